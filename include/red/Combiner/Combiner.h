@@ -1,0 +1,138 @@
+// What each kind computes, on scalars or vectors, with no notion of shape.
+//
+// A slice is cut into *leaves* (see Order.h). A leaf is swept once or twice:
+//
+//   accumulator = start()                  one for each lane
+//   accumulator = step(accumulator, x)     at most kMaxSteps times
+//   partial     = settle(accumulator)
+//   partial     = join(partial, partial)   if lanes share the leaf
+//   state       = conclude(partial)        or the context of the next sweep
+//
+// The leaves' states then `merge`, and the last one is `finish`ed. Since a leaf
+// is short, its accumulators can be narrower and cheaper than a state.
+
+#ifndef RED_COMBINER_COMBINER_H
+#define RED_COMBINER_COMBINER_H
+
+#include "red/Combiner/Numerics.h"
+#include "red/Dialect/RedOps.h"
+
+namespace mlir::red {
+
+inline constexpr int64_t kMaxSteps = 128;
+inline constexpr int64_t kMaxLanes = 128;
+
+/// One pass over a leaf.
+struct Sweep {
+  unsigned number = 0;
+  int64_t lanes = 1;
+  /// Whether the lanes hold neighbouring elements of one slice, rather than
+  /// one element each of different slices.
+  bool sharesSlice = false;
+  /// Whether there are too few steps to pay for a costly `settle`.
+  bool isShort = false;
+  /// Whether `start` may give fewer lanes, each to take several elements of a
+  /// shared slice in one step.
+  bool mayPack = false;
+};
+
+/// The elements that a step takes.
+struct Step {
+  Lanes element;
+  /// The number, within its leaf, of the element in lane 0.
+  Index first;
+  /// What the previous sweep concluded, in each lane.
+  Fields context;
+  /// If set, the lanes that hold an element. The others must change nothing.
+  Lanes mask;
+};
+
+struct Leaf {
+  Index elements;
+  /// The difference in logical position between neighbouring elements.
+  Index positionStep;
+};
+
+/// What a schedule may know of a combiner.
+struct CombinerTraits {
+  unsigned sweeps = 1;
+  /// Whether the result is the same in any order of evaluation.
+  bool isExact = true;
+  /// The width of the narrowest accumulator, and of all of a sweep's together.
+  int64_t laneBits = 0;
+  int64_t accumulatorBits = 0;
+  SmallVector<Type> stateTypes;
+};
+
+struct CombinerOptions {
+  Instructions instructions;
+  /// Whether every position in a slice fits in `i32`.
+  bool hasShortSlices = false;
+};
+
+class Combiner {
+public:
+  static std::unique_ptr<Combiner> create(CombinerAttr attr,
+                                          const CombinerOptions &options);
+  virtual ~Combiner() = default;
+
+  virtual CombinerTraits getTraits() const = 0;
+
+  virtual Fields start(ImplicitLocOpBuilder &builder, Sweep sweep) const = 0;
+  virtual Fields step(Sweep sweep, const Fields &accumulator,
+                      const Step &step) const = 0;
+  virtual Fields settle(Sweep, const Fields &accumulator) const {
+    return accumulator;
+  }
+  virtual Fields join(Sweep sweep, const Fields &a, const Fields &b) const = 0;
+  /// Positions in the state count from the leaf's first element.
+  virtual Fields conclude(Sweep, const Fields &partial,
+                          const Fields & /*context*/, const Leaf &) const {
+    return partial;
+  }
+
+  /// The state of no elements.
+  virtual Fields identity(ImplicitLocOpBuilder &builder,
+                          int64_t lanes) const = 0;
+  /// `state` with `distance` added to its positions.
+  virtual Fields advance(const Fields &state, Index /*distance*/) const {
+    return state;
+  }
+  virtual Fields merge(const Fields &a, const Fields &b) const = 0;
+  /// The result, for slices of `elements` each.
+  virtual Lanes finish(const Fields &state, Index elements) const = 0;
+
+  /// For a kind whose answer lies in a single leaf: a cheaper combiner that
+  /// tells which. It has the same state, whose last field is a position, and
+  /// concludes position 0 for every leaf.
+  virtual std::unique_ptr<Combiner> createScreen() const { return nullptr; }
+
+protected:
+  Combiner(CombinerAttr attr, const CombinerOptions &options)
+      : attr(attr), options(options) {}
+
+  /// `value` as `element`, with this combiner's signedness.
+  Lanes to(Type element, Lanes value) const {
+    return convert(value, element, options.instructions, attr.zeroExtends());
+  }
+  IntegerType getIntegerType(unsigned bits) const {
+    return IntegerType::get(attr.getContext(), bits);
+  }
+  /// The bits of an input element in memory.
+  unsigned getInputBits() const {
+    return std::max(8U, attr.getInput().getIntOrFloatBitWidth());
+  }
+  /// Counts in a state are whole numbers in `f64`: exact up to 2^53, and
+  /// unlike `i64` quick to divide by in a vector.
+  Type getCountType() const { return Float64Type::get(attr.getContext()); }
+  /// `next`, but `previous` in the lanes that `step` masks off.
+  static Fields unlessMasked(const Step &step, Fields next,
+                             const Fields &previous);
+
+  CombinerAttr attr;
+  CombinerOptions options;
+};
+
+} // namespace mlir::red
+
+#endif // RED_COMBINER_COMBINER_H

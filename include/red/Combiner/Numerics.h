@@ -1,0 +1,43 @@
+// Conversions and elementary functions, emitted inline so that they vectorize
+// and need no library.
+
+#ifndef RED_COMBINER_NUMERICS_H
+#define RED_COMBINER_NUMERICS_H
+
+#include "red/Support/Lanes.h"
+
+namespace mlir::red {
+
+/// The instructions that a target offers beyond plain arithmetic.
+struct Instructions {
+  bool fusedMultiplyAdd = false;
+  /// Between `f16` and `f32`.
+  bool halfConversion = false;
+  /// The most bytes that x86's `psadbw` takes at once, or 0.
+  int64_t byteSumLanes = 0;
+};
+
+/// `value` as `element`. A float is rounded once, to nearest even; an integer
+/// that narrows keeps its low bits. No float becomes an integer.
+Lanes convert(Lanes value, Type element, const Instructions &instructions,
+              bool isUnsigned = false);
+
+/// The bits of a float without its sign.
+Lanes getMagnitudeBits(Lanes value);
+/// Which lanes of a float of any width hold a NaN, by integer operations.
+Lanes hasNanBits(Lanes value);
+
+/// e^x for an `f32` or `f64` of at most 0. Where that is too small to change a
+/// sum that holds a 1, and for a NaN, it gives some such small number.
+Lanes expOfNonPositive(Lanes x, const Instructions &instructions);
+
+/// The natural logarithm of any `f32` or `f64`.
+Lanes logarithm(Lanes x);
+
+/// The sums of each eight neighbouring unsigned bytes, as `i64`. Needs a
+/// multiple of 16 lanes, up to `byteSumLanes`.
+Lanes sumEightBytes(Lanes bytes);
+
+} // namespace mlir::red
+
+#endif // RED_COMBINER_NUMERICS_H

@@ -1,0 +1,107 @@
+// Attributes: the enumerations, the combiner and the CPU schedule.
+
+#ifndef RED_DIALECT_REDATTRS_TD
+#define RED_DIALECT_REDATTRS_TD
+
+include "mlir/IR/AttrTypeBase.td"
+include "red/Dialect/RedBase.td"
+
+class Red_EnumAttr<EnumInfo info, string mnemonic>
+    : EnumAttr<Red_Dialect, info, mnemonic> {
+  let assemblyFormat = "`<` $value `>`";
+}
+
+def Red_KindAttr : Red_EnumAttr<Red_Kind, "kind">;
+def Red_NanPolicyAttr : Red_EnumAttr<Red_NanPolicy, "nan">;
+def Red_TieAttr : Red_EnumAttr<Red_Tie, "tie">;
+
+class Red_Attr<string name, string attrMnemonic> : AttrDef<Red_Dialect, name> {
+  let mnemonic = attrMnemonic;
+  let genVerifyDecl = 1;
+}
+
+def Red_CombinerAttr : Red_Attr<"Combiner", "combiner"> {
+  let summary = "What is computed of each slice (internal)";
+  let description = [{
+    A kind with its clauses and its three element types, and nothing about
+    shapes. The public ops and the internal ones share its type rules.
+
+    ```mlir
+    #red.combiner<mean, input = f16, acc = f32, result = f16, nan = ignore>
+    ```
+  }];
+  let parameters = (ins
+    EnumParameter<Red_Kind>:$kind,
+    "::mlir::Type":$input,
+    "::mlir::Type":$acc,
+    "::mlir::Type":$result,
+    DefaultValuedParameter<"bool", "false">:$is_unsigned,
+    DefaultValuedParameter<"NanPolicy", "NanPolicy::Propagate">:$nan,
+    DefaultValuedParameter<"Tie", "Tie::First">:$tie,
+    OptionalParameter<"::mlir::FloatAttr">:$correction
+  );
+  let assemblyFormat = [{
+    `<` $kind `,`
+    struct($input, $acc, $result, $is_unsigned, $nan, $tie, $correction) `>`
+  }];
+  let extraClassDeclaration = [{
+    /// Whether the result is a position.
+    bool findsPosition() const;
+    /// Whether larger values win. For the kinds that select.
+    bool prefersLarger() const;
+    /// Whether the input can hold NaNs and they count as absent.
+    bool ignoresNan() const;
+    /// Whether integers extend with zeros: under `unsigned`, and for `i1`.
+    bool zeroExtends() const;
+    double getCorrectionValue() const;
+  }];
+}
+
+def Red_CpuVersionAttr : Red_Attr<"CpuVersion", "cpu_version"> {
+  let summary = "One way to run a reduction on a CPU (internal)";
+  let description = [{
+    | Parameter | Meaning |
+    |---|---|
+    | `strategy` | how memory is walked |
+    | `strip` | the most results that a thread works on at once, 1 to 8192 |
+    | `streams` | how many rows are read at once: 1, 2, 4 or 8 |
+    | `extent` | the reduced extents it takes: exactly this for `packed_rows`, at least this for `long_rows`, at most this for `short_columns` |
+    | `strided` | takes any dynamic stride; otherwise such a stride must be 1 along the vectors |
+  }];
+  let parameters = (ins
+    EnumParameter<Red_CpuStrategy>:$strategy,
+    "int64_t":$strip,
+    DefaultValuedParameter<"int64_t", "1">:$streams,
+    DefaultValuedParameter<"int64_t", "0">:$extent,
+    DefaultValuedParameter<"bool", "false">:$strided
+  );
+  let assemblyFormat = [{
+    `<` $strategy `,` struct($strip, $streams, $extent, $strided) `>`
+  }];
+}
+
+def Red_CpuScheduleAttr : Red_Attr<"CpuSchedule", "cpu_schedule"> {
+  let summary = "Who computes what on a CPU (internal)";
+  let description = [{
+    The first of `versions` that fits the extents and strides runs. `grain` is
+    the fewest bytes of input that are worth a task of their own. No parameter
+    but `cpu` can change a result's bits.
+
+    ```mlir
+    #red.cpu_schedule<cpu = "x86-64-v3", vector_bits = 256, grain = 131072,
+                      versions = [<rows, strip = 1024, streams = 4>]>
+    ```
+  }];
+  let parameters = (ins
+    StringRefParameter<>:$cpu,
+    "int64_t":$vector_bits,
+    "int64_t":$grain,
+    ArrayRefParameter<"CpuVersionAttr">:$versions
+  );
+  let assemblyFormat = [{
+    `<` `cpu` `=` $cpu `,` `vector_bits` `=` $vector_bits `,`
+    `grain` `=` $grain `,` `versions` `=` `[` $versions `]` `>`
+  }];
+}
+
+#endif // RED_DIALECT_REDATTRS_TD

@@ -1,0 +1,67 @@
+// The dialect and its enumerations.
+
+#ifndef RED_DIALECT_REDBASE_TD
+#define RED_DIALECT_REDBASE_TD
+
+include "mlir/IR/DialectBase.td"
+include "mlir/IR/EnumAttr.td"
+
+def Red_Dialect : Dialect {
+  let name = "red";
+  let cppNamespace = "::mlir::red";
+  let summary = "Tensor reductions";
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::tensor::TensorDialect"
+  ];
+  let hasConstantMaterializer = 1;
+  let useDefaultAttributePrinterParser = 1;
+  let extraClassDeclaration = [{
+    void registerAttributes();
+  }];
+}
+
+class Red_Enum<string name, string summary, list<EnumCase> cases>
+    : I32Enum<name, summary, cases> {
+  let cppNamespace = Red_Dialect.cppNamespace;
+}
+
+// The numbers are stored in bytecode: append, never renumber.
+def Red_Kind : Red_Enum<"Kind", "kind of reduction", [
+  I32EnumCase<"Sum", 0, "sum">,
+  I32EnumCase<"Prod", 1, "prod">,
+  I32EnumCase<"Min", 2, "min">,
+  I32EnumCase<"Max", 3, "max">,
+  I32EnumCase<"Mean", 4, "mean">,
+  I32EnumCase<"SumSq", 5, "sum_sq">,
+  I32EnumCase<"L1", 6, "l1">,
+  I32EnumCase<"L2", 7, "l2">,
+  I32EnumCase<"LogSum", 8, "log_sum">,
+  I32EnumCase<"LogSumExp", 9, "logsumexp">,
+  I32EnumCase<"Var", 10, "var">,
+  I32EnumCase<"Std", 11, "std">,
+  I32EnumCase<"Any", 12, "any">,
+  I32EnumCase<"All", 13, "all">,
+  I32EnumCase<"ArgMin", 14, "argmin">,
+  I32EnumCase<"ArgMax", 15, "argmax">
+]>;
+
+def Red_NanPolicy : Red_Enum<"NanPolicy", "what a NaN in the input does", [
+  I32EnumCase<"Propagate", 0, "propagate">,
+  I32EnumCase<"Ignore", 1, "ignore">
+]>;
+
+def Red_Tie : Red_Enum<"Tie", "which of several equal values wins", [
+  I32EnumCase<"First", 0, "first">,
+  I32EnumCase<"Last", 1, "last">
+]>;
+
+def Red_CpuStrategy : Red_Enum<"CpuStrategy", "how a CPU walks a reduction", [
+  I32EnumCase<"PackedRows", 0, "packed_rows">,
+  I32EnumCase<"Rows", 1, "rows">,
+  I32EnumCase<"LongRows", 2, "long_rows">,
+  I32EnumCase<"ShortColumns", 3, "short_columns">,
+  I32EnumCase<"Columns", 4, "columns">,
+  I32EnumCase<"NarrowColumns", 5, "narrow_columns">
+]>;
+
+#endif // RED_DIALECT_REDBASE_TD

@@ -1,0 +1,58 @@
+// The `red` dialect: its attributes and ops.
+
+#ifndef RED_DIALECT_REDOPS_H
+#define RED_DIALECT_REDOPS_H
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/Dialect.h"
+#include "mlir/IR/OpDefinition.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/Interfaces/ControlFlowInterfaces.h"
+#include "mlir/Interfaces/DestinationStyleOpInterface.h"
+#include "mlir/Interfaces/InferTypeOpInterface.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+#include "llvm/ADT/SmallBitVector.h"
+
+#include "red/Dialect/RedDialect.h.inc"
+#include "red/Dialect/RedEnums.h.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "red/Dialect/RedAttrs.h.inc"
+
+#define GET_OP_CLASSES
+#include "red/Dialect/RedOps.h.inc"
+
+namespace mlir::red {
+
+bool isSupportedElementType(Type type);
+
+/// The accumulator that an op without `acc` gets.
+Type getDefaultAccumulator(Kind kind, Type input, Type result);
+
+/// Whether `to` holds every value of `from`. Both are supported element types.
+bool holdsEveryValue(Type to, Type from);
+
+/// The extents that remain of `extents`: the reduced ones go, or under
+/// `keepdim` become `one`.
+template <typename T>
+SmallVector<T> getResultExtents(ArrayRef<T> extents,
+                                const llvm::SmallBitVector &reduced,
+                                bool keepdim, T one) {
+  SmallVector<T> result;
+  for (auto [axis, extent] : llvm::enumerate(extents))
+    if (!reduced[axis] || keepdim)
+      result.push_back(reduced[axis] ? one : extent);
+  return result;
+}
+
+/// The result type of a public op with as many static extents as its input has.
+template <typename Op> RankedTensorType getRefinedResultType(Op op) {
+  return op.getType().clone(
+      getResultExtents<int64_t>(op.getInput().getType().getShape(),
+                                op.getReducedAxes(), op.getKeepdim(), 1));
+}
+
+} // namespace mlir::red
+
+#endif // RED_DIALECT_REDOPS_H

@@ -1,0 +1,261 @@
+// The public ops, then the internal ones that they lower through.
+
+#ifndef RED_DIALECT_REDOPS_TD
+#define RED_DIALECT_REDOPS_TD
+
+include "mlir/IR/OpBase.td"
+include "mlir/Interfaces/ControlFlowInterfaces.td"
+include "mlir/Interfaces/DestinationStyleOpInterface.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+include "red/Dialect/RedAttrs.td"
+
+class Red_Op<string mnemonic, list<Trait> traits = []>
+    : Op<Red_Dialect, mnemonic, traits>;
+
+defvar Red_ReifiesShapes = DeclareOpInterfaceMethods<
+    ReifyRankedShapedTypeOpInterface, ["reifyResultShapes"]>;
+
+//===----------------------------------------------------------------------===//
+// Public ops
+//===----------------------------------------------------------------------===//
+
+class Red_PublicOp<string mnemonic, dag clauses, list<Trait> traits>
+    : Red_Op<mnemonic, !listconcat(traits,
+                                   [InferShapedTypeOpAdaptor,
+                                    Red_ReifiesShapes])> {
+  let arguments = !con((ins
+    AnyRankedTensor:$input,
+    Red_KindAttr:$kind,
+    OptionalAttr<DenseI64ArrayAttr>:$axis,
+    UnitAttr:$keepdim,
+    UnitAttr:$is_unsigned,
+    DefaultValuedOptionalAttr<Red_NanPolicyAttr, "NanPolicy::Propagate">:$nan
+  ), clauses);
+  let results = (outs AnyRankedTensor:$result);
+  let hasCustomAssemblyFormat = 1;
+  let hasVerifier = 1;
+  let hasFolder = 1;
+  let hasCanonicalizer = 1;
+  string sharedDeclarations = [{
+    /// One bit per axis of the input, set where the axis is reduced.
+    ::llvm::SmallBitVector getReducedAxes();
+    /// The kind, clauses and element types, with defaults filled in.
+    CombinerAttr getCombiner();
+  }];
+  let extraClassDeclaration = sharedDeclarations;
+}
+
+def Red_ReduceOp : Red_PublicOp<"reduce", (ins
+    OptionalAttr<TypeAttr>:$acc,
+    OptionalAttr<F64Attr>:$correction), [Pure]> {
+  let summary = "Reduces each slice of a tensor to one value";
+  let description = [{
+    The kind is `sum`, `prod`, `min`, `max`, `mean`, `sum_sq`, `l1`, `l2`,
+    `log_sum`, `logsumexp`, `var`, `std`, `any` or `all`. The clauses `axis`,
+    `keepdim`, `unsigned`, `acc`, `nan` and `correction` are optional and parse
+    in any order. [Semantics](semantics.md) defines each.
+
+    ```mlir
+    func.func @examples(%x: tensor<?x4xf32>, %bytes: tensor<8x4xi8>) {
+      %a = red.reduce max %x axis = -1 keepdim : tensor<?x4xf32> -> tensor<?x1xf32>
+      %b = red.reduce var %x axis = 0 nan = ignore correction = 1 : tensor<?x4xf32> -> tensor<4xf32>
+      %c = red.reduce sum %bytes unsigned : tensor<8x4xi8> -> tensor<i32>
+      return
+    }
+    ```
+
+    Constraints:
+
+    - (C1) The rank is at most 64, no tensor has an encoding, and the number of
+      elements fits in 63 bits.
+    - (C2) Each axis is in range and is named once.
+    - (C3) The result has the input's shape without the reduced axes, or with
+      extent 1 there under `keepdim`. It may leave a known extent dynamic.
+    - (C4) Element types are `f16`, `bf16`, `f32`, `f64`, `i1`, `i8`, `i16`,
+      `i32` or `i64`.
+    - (C5) `i1` is the result of `any` and `all`, may be that of `min` and `max`
+      of `i1`, and is that of nothing else.
+    - (C6) Otherwise the result is a float if the input is, and for `l2`,
+      `log_sum`, `logsumexp`, `var` and `std`.
+    - (C7) The result of `min` and `max` holds every value of the input's type.
+    - (C8) `acc` is the default accumulator or a wider type of the same class.
+    - (C9) `unsigned` needs an integer input. `correction` is finite and needs
+      `var` or `std`.
+  }];
+}
+
+def Red_ArgReduceOp : Red_PublicOp<"argreduce", (ins
+    DefaultValuedOptionalAttr<Red_TieAttr, "Tie::First">:$tie),
+    // Not speculatable: an empty slice is an error at run time.
+    [NoMemoryEffect]> {
+  let summary = "Finds the position of each slice's extreme value";
+  let description = [{
+    The kind is `min` or `max`. With several axes, the position is row-major
+    within those axes, whatever the layout in memory. The clauses `axis`,
+    `keepdim`, `unsigned`, `nan` and `tie` are optional and parse in any order.
+
+    ```mlir
+    func.func @example(%x: tensor<8x4xf32>) {
+      %i = red.argreduce max %x axis = 1 keepdim tie = last : tensor<8x4xf32> -> tensor<8x1xi64>
+      return
+    }
+    ```
+
+    Constraints: (C1) to (C4) and (C9) of `red.reduce`, and
+
+    - (C10) The result is `i8`, `i16`, `i32` or `i64`, and holds the last
+      position as a signed number.
+    - (C11) No reduced extent is 0.
+
+    With dynamic extents, (C10) and (C11) are checked at run time.
+  }];
+  let extraClassDeclaration = sharedDeclarations # [{
+    /// The fewest elements that a slice can have, given the static extents.
+    int64_t getFewestSliceElements();
+    /// Whether the static extents leave (C10) and (C11) possible.
+    bool holdsEveryPosition();
+  }];
+}
+
+//===----------------------------------------------------------------------===//
+// Internal ops
+//===----------------------------------------------------------------------===//
+
+class Red_InternalOp<string mnemonic, list<Trait> traits = []>
+    : Red_Op<mnemonic, !listconcat(traits, [
+        AttrSizedOperandSegments, IsolatedFromAbove, SingleBlock,
+        DeclareOpInterfaceMethods<MemoryEffectsOpInterface>])> {
+  let regions = (region SizedRegion<1>:$region);
+  let hasVerifier = 1;
+  let hasRegionVerifier = 1;
+  string operandsFormat = [{
+    `ins` `(` $inputs `:` type($inputs) `)`
+    (`late` `(` $late_inputs^ `:` type($late_inputs) `)`)?
+    `outs` `(` $outputs `:` type($outputs) `)`
+  }];
+  string sharedDeclarations = [{
+    /// The attribute of each `red.combine` in the body.
+    SmallVector<CombinerAttr> getCombiners();
+  }];
+}
+
+def Red_ShapedOperand : AnyTypeOf<[AnyRankedTensor, AnyMemRef]>;
+
+def Red_GenericOp : Red_InternalOp<"generic",
+    [DestinationStyleOpInterface, Red_ReifiesShapes]> {
+  let summary = "Any number of reductions over one iteration space (internal)";
+  let description = [{
+    Reduces the dimensions in `reduce` of the space `extents`. The body takes
+    one element of each input and of each `late` input, and yields one of each
+    output. What feeds a `red.combine` is the *prologue*, and runs on the inputs
+    at every point. What leads from there to the yield is the *epilogue*, and
+    runs once for each slice. Outputs are overwritten and never read: a start
+    value is a `late` input that the epilogue merges in.
+
+    `maps` has a linear map for each input, late input and output, over the
+    dimensions and the `symbols`. That is how transposes, broadcasts, slices and
+    reshapes are read in place. Operands are all tensors or all memrefs.
+
+    ```mlir
+    func.func @example(%x: tensor<4x8xf32>, %out: tensor<8xf32>) -> tensor<8xf32> {
+      %0 = red.generic ins(%x : tensor<4x8xf32>) outs(%out : tensor<8xf32>)
+          extents [8, 4] reduce [1]
+          maps [affine_map<(i, j) -> (j, i)>, affine_map<(i, j) -> (i)>]
+      {
+      ^bb0(%element: f32):
+        %twice = arith.addf %element, %element : f32
+        %sum = red.combine %twice <sum, input = f32, acc = f32, result = f32>
+        red.yield %sum : f32
+      } -> tensor<8xf32>
+      return %0 : tensor<8xf32>
+    }
+    ```
+  }];
+  let arguments = (ins
+    Variadic<Red_ShapedOperand>:$inputs,
+    Variadic<Red_ShapedOperand>:$late_inputs,
+    Variadic<Red_ShapedOperand>:$outputs,
+    Variadic<Index>:$dynamic_extents,
+    Variadic<Index>:$symbols,
+    DenseI64ArrayAttr:$static_extents,
+    DenseI64ArrayAttr:$reduced_dims,
+    AffineMapArrayAttr:$maps
+  );
+  let results = (outs Variadic<AnyRankedTensor>:$results);
+  let assemblyFormat = operandsFormat # [{
+    `extents` custom<DynamicIndexList>($dynamic_extents, $static_extents)
+    `reduce` $reduced_dims `maps` $maps (`symbols` `[` $symbols^ `]`)?
+    attr-dict-with-keyword $region (`->` type($results)^)?
+  }];
+  let extraClassDeclaration = sharedDeclarations # [{
+    MutableOperandRange getDpsInitsMutable() { return getOutputsMutable(); }
+    /// The inputs, late inputs and outputs, in the order of `maps`.
+    OperandRange getShapedOperands();
+    SmallVector<AffineMap> getIndexingMaps();
+    SmallVector<OpFoldResult> getMixedExtents();
+  }];
+}
+
+def Red_FlatBuffer : MemRefRankOf<[AnyType], [1]>;
+def Red_GroupsAttr : TypedArrayAttrBase<DenseI64ArrayAttr, "array of groups">;
+
+def Red_StridedOp : Red_InternalOp<"strided"> {
+  let summary = "A `red.generic` in normal form (internal)";
+  let description = [{
+    Each operand is a flat buffer that spans just the elements in use, with the
+    offset of its first element. Axes have become groups, slowest first. A group
+    is an extent and one stride for each operand that moves along it; a reduced
+    group also has a weight in the logical position. Strides may be zero or
+    negative. The order of addition follows from the last groups.
+
+    ```mlir
+    func.func @example(%x: memref<32xf32>, %out: memref<8xf32>) {
+      red.strided ins(%x : memref<32xf32>) outs(%out : memref<8xf32>)
+          offsets [0, 0] kept(8 by [4, 1]) reduced(4 by [1] weight 1) {
+      ^bb0(%element: f32):
+        %sum = red.combine %element <sum, input = f32, acc = f32, result = f32>
+        red.yield %sum : f32
+      }
+      return
+    }
+    ```
+  }];
+  let arguments = (ins
+    Variadic<Red_FlatBuffer>:$inputs,
+    Variadic<Red_FlatBuffer>:$late_inputs,
+    Variadic<Red_FlatBuffer>:$outputs,
+    Variadic<Index>:$dynamic_layout,
+    DenseI64ArrayAttr:$offsets,
+    Red_GroupsAttr:$kept,
+    Red_GroupsAttr:$reduced,
+    OptionalAttr<Red_CpuScheduleAttr>:$schedule
+  );
+  let assemblyFormat = operandsFormat # [{
+    custom<Layout>($dynamic_layout, $offsets, $kept, $reduced)
+    (`schedule` qualified($schedule)^)? attr-dict-with-keyword $region
+  }];
+  let extraClassDeclaration = sharedDeclarations # [{
+    /// The inputs, late inputs and outputs.
+    OperandRange getBuffers();
+  }];
+}
+
+def Red_CombineOp : Red_Op<"combine", [
+    // It adds to the state of its slice.
+    MemoryEffects<[MemWrite]>, ParentOneOf<["GenericOp", "StridedOp"]>]> {
+  let summary = "Reduces a term over the slice (internal)";
+  let arguments = (ins AnyType:$term, Red_CombinerAttr:$combiner);
+  let results = (outs AnyType:$result);
+  let hasCustomAssemblyFormat = 1;
+  let hasVerifier = 1;
+}
+
+def Red_YieldOp : Red_Op<"yield", [
+    Pure, ReturnLike, Terminator, ParentOneOf<["GenericOp", "StridedOp"]>]> {
+  let summary = "Gives the elements of the outputs (internal)";
+  let arguments = (ins Variadic<AnyType>:$values);
+  let assemblyFormat = "$values attr-dict `:` type($values)";
+}
+
+#endif // RED_DIALECT_REDOPS_TD

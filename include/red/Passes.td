@@ -1,0 +1,131 @@
+// Every pass, in the order in which the pipelines run them.
+
+#ifndef RED_PASSES_TD
+#define RED_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+// A pass takes reductions at any earlier stage, so it needs the dialects of
+// the stages before it.
+defvar GeneralizeDialects = [
+  "::mlir::affine::AffineDialect", "::mlir::arith::ArithDialect",
+  "::mlir::memref::MemRefDialect", "::mlir::red::RedDialect",
+  "::mlir::tensor::TensorDialect"
+];
+defvar LayoutDialects = GeneralizeDialects # [
+  "::mlir::bufferization::BufferizationDialect"
+];
+defvar ConversionDialects = LayoutDialects # [
+  "::mlir::func::FuncDialect", "::mlir::LLVM::LLVMDialect",
+  "::mlir::math::MathDialect", "::mlir::scf::SCFDialect",
+  "::mlir::vector::VectorDialect"
+];
+
+def RedGeneralize : Pass<"red-generalize"> {
+  let summary = "Rewrite the public ops as red.generic, reading views in place";
+  let description = [{
+    Turns `red.reduce` and `red.argreduce` into `red.generic`, and folds the
+    views that feed it into its maps: `linalg.transpose`, `linalg.broadcast`, a
+    `linalg.generic` that only moves elements, `tensor.extract_slice`,
+    `tensor.expand_shape`, `tensor.collapse_shape` and `tensor.cast`. Run it
+    before bufferization, which would copy several of those.
+  }];
+  let dependentDialects = GeneralizeDialects;
+}
+
+def RedBufferize : Pass<"red-bufferize", "::mlir::ModuleOp"> {
+  let summary = "Bufferize a whole module and free its temporaries";
+  let description = [{
+    Upstream's one-shot bufferization and ownership-based deallocation, with
+    this contract at function boundaries: a tensor becomes a memref of identity
+    layout, arguments are never written, and each result is a separate
+    allocation that the caller frees. Memrefs that the module already had stay
+    under its own management.
+  }];
+  let dependentDialects = LayoutDialects # [
+    "::mlir::cf::ControlFlowDialect", "::mlir::func::FuncDialect",
+    "::mlir::linalg::LinalgDialect", "::mlir::scf::SCFDialect"
+  ];
+}
+
+def RedCanonicalizeLayout : Pass<"red-canonicalize-layout"> {
+  let summary = "Bring each reduction to the normal form, red.strided";
+  let description = [{
+    Drops unit extents, orders the kept axes and the reduced axes by stride, and
+    merges neighbours that are contiguous. What depends on dynamic extents or
+    strides becomes a few `arith` ops that take the same steps at run time. No
+    operand is copied.
+
+    Reductions that are still on tensors are generalized and bufferized first.
+    Other ops keep their tensors.
+  }];
+  let dependentDialects = LayoutDialects;
+}
+
+def RedTileCpu : Pass<"red-tile-cpu"> {
+  let summary = "Attach a CPU schedule to each reduction";
+  let description = [{
+    Gives each `red.strided` a `#red.cpu_schedule`, with one version for a static
+    layout and one for each case that a dynamic layout can turn out to be. A
+    schedule that is already there stays. Earlier stages run first if needed.
+
+    All options but `cpu` are for tests and tuning, and change no result.
+  }];
+  let options = [
+    Option<"cpu", "cpu", "std::string", "\"native\"",
+           "An LLVM name of an x86-64 or AArch64 CPU, or native">,
+    Option<"strategy", "strategy", "std::string", "",
+           "Use this strategy on every layout that it can take">,
+    Option<"vectorBits", "vector-bits", "int64_t", "0",
+           "Vector width: 128, 256 or 512. By default the CPU's">,
+    Option<"strip", "strip", "int64_t", "0",
+           "The most results that a thread works on at once">,
+    Option<"grain", "grain", "int64_t", "0",
+           "The fewest bytes that are worth a task">
+  ];
+  let dependentDialects = LayoutDialects;
+}
+
+def ConvertRedToVector : Pass<"convert-red-to-vector", "::mlir::ModuleOp"> {
+  let summary = "Emit scf and vector code as the CPU schedules say";
+  let description = [{
+    Each reduction becomes a call to a core function that allocates nothing and
+    returns a status. Its tasks are an `scf.parallel`. Earlier stages run first
+    if needed, with their default options.
+  }];
+  let options = [
+    Option<"threads", "threads", "int64_t", "0",
+           "How many threads to use; 0 for all that the process may use. With "
+           "1, the code needs no runtime library">
+  ];
+  let dependentDialects = ConversionDialects;
+}
+
+def ConvertRedToLoops : Pass<"convert-red-to-loops", "::mlir::ModuleOp"> {
+  let summary = "Emit plain scalar loops";
+  let description = [{
+    The readable reference: the same combiners and calling convention as
+    `convert-red-to-vector`, with no schedule, vector or thread. It keeps every
+    numerical promise, but adds in an order of its own, so the last bits of a
+    float sum can differ. Earlier stages run first if needed.
+  }];
+  let dependentDialects = ConversionDialects;
+}
+
+def RedLowerToLLVM : Pass<"red-lower-to-llvm", "::mlir::ModuleOp"> {
+  let summary = "Lower a bufferized module without reductions to the LLVM dialect";
+  let description = [{
+    Runs upstream's conversions. Around them it hands the kernels' parallel
+    loops to the runtime library, makes a failed allocation a reported error,
+    and marks every function with the target CPU. An op that is left unlowered
+    is an error.
+  }];
+  let options = [
+    Option<"cpu", "cpu", "std::string", "",
+           "The target CPU. By default that of the kernels, or the one that "
+           "compiles the LLVM IR">
+  ];
+  let dependentDialects = ConversionDialects;
+}
+
+#endif // RED_PASSES_TD

@@ -1,0 +1,30 @@
+// From a whole module to the LLVM dialect.
+
+#ifndef RED_PIPELINES_PIPELINES_H
+#define RED_PIPELINES_PIPELINES_H
+
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Pass/PassOptions.h"
+
+namespace mlir::red {
+
+struct CpuPipelineOptions : PassPipelineOptions<CpuPipelineOptions> {
+  Option<std::string> cpu{
+      *this, "cpu",
+      llvm::cl::desc("An LLVM name of an x86-64 or AArch64 CPU, or native (default)")};
+  Option<int64_t> threads{
+      *this, "threads",
+      llvm::cl::desc("How many threads to use; 0 for all that the process may "
+                     "use. With 1, the code needs no runtime library"),
+      llvm::cl::init(0)};
+};
+
+/// `red-to-cpu`: vectorized and threaded.
+void buildCpuPipeline(OpPassManager &passes, const CpuPipelineOptions &options);
+
+/// `red-to-loops`: plain scalar loops.
+void buildLoopsPipeline(OpPassManager &passes);
+
+} // namespace mlir::red
+
+#endif // RED_PIPELINES_PIPELINES_H

@@ -1,0 +1,21 @@
+// Adds `red` to another compiler. This header is stable.
+
+#ifndef RED_REGISTRATION_H
+#define RED_REGISTRATION_H
+
+namespace mlir {
+class DialectRegistry;
+} // namespace mlir
+
+namespace mlir::red {
+
+/// Adds the dialect and its interfaces. The pipelines also need upstream's
+/// dialects and extensions.
+void registerDialect(DialectRegistry &registry);
+
+/// Makes the passes and pipelines available by name. Safe to call again.
+void registerPasses();
+
+} // namespace mlir::red
+
+#endif // RED_REGISTRATION_H

@@ -1,0 +1,49 @@
+// The order of addition: the tree in which the floats of a slice meet.
+//
+// It follows from the layout alone, never from the batch, the threads, an
+// address or the vector width. Work is split only at this tree's nodes.
+//
+// 1. The fastest reduced group is a *segment* of the slice. It is cut into
+//    *leaves* of a fixed length, the last one shorter.
+// 2. In a row, element i of a leaf is added to lane i mod 16, and the lanes
+//    join by halves: lane j with j + 8, then j + 4, j + 2 and j + 1.
+// 3. In a column, the elements of a leaf are added one after another. A narrow
+//    column has L lanes: element i goes to lane i mod L, each lane concludes a
+//    state, the elements after the last full round merge in singly, and the
+//    lanes merge by halves, the larger half first.
+// 4. The leaves of a segment merge pairwise, and then the segments do.
+//
+// No lane takes more than 128 additions. Exact kinds are free of all this.
+
+#ifndef RED_SCHEDULE_ORDER_H
+#define RED_SCHEDULE_ORDER_H
+
+#include "red/Combiner/Combiner.h"
+#include "red/Transforms/Layout.h"
+
+namespace mlir::red {
+
+/// One cache line of `f32`. A fixed number, rather than the CPU's own, gives
+/// every CPU the same sums.
+inline constexpr int64_t kRowLanes = 16;
+inline constexpr int64_t kRowSteps = kMaxSteps;
+
+/// The most elements in the lanes of all narrow columns together: wide enough
+/// that neighbouring steps are separate streams to the prefetcher.
+inline constexpr int64_t kNarrowRowElements = 2048;
+
+/// Steps in a leaf of a column. Few, so that a second sweep finds a strip of
+/// leaves still in the L2 cache.
+int64_t getColumnSteps(const CombinerTraits &traits);
+
+/// Whether a kept group is the fastest in memory. Otherwise it is a row.
+Condition isColumn(const Layout &layout);
+
+/// Whether a column reduction has several lanes, and if so how many: a power of
+/// two.
+Index getColumnLanes(const Layout &layout);
+Condition isNarrow(const Layout &layout);
+
+} // namespace mlir::red
+
+#endif // RED_SCHEDULE_ORDER_H

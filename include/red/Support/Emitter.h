@@ -1,0 +1,67 @@
+// A builder whose calls read like the loops and branches that they emit.
+
+#ifndef RED_SUPPORT_EMITTER_H
+#define RED_SUPPORT_EMITTER_H
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/SymbolTable.h"
+#include "red/Support/Lanes.h"
+
+namespace mlir::red {
+
+/// Control flow that constants decide leaves no op behind.
+class Emitter : public ImplicitLocOpBuilder {
+public:
+  /// Marks the functions that an emitter defined.
+  static constexpr StringLiteral kGeneratedAttrName = "red.generated";
+
+  /// Inserts before `op`. New functions go into `symbols`.
+  Emitter(Operation *op, SymbolTable &symbols);
+
+  Index index(OpFoldResult value) { return Index(this, value); }
+
+  /// Runs `body` for `begin`, `begin + step` and so on below `end`.
+  void loop(Index begin, Index end, Index step, function_ref<void(Index)> body);
+  void loop(Index count, function_ref<void(Index)> body) {
+    loop(0, count, 1, body);
+  }
+  /// The same, with a state that each trip hands to the next.
+  State loop(Index begin, Index end, Index step, const State &start,
+             function_ref<State(Index, const State &)> body);
+
+  void when(Condition condition, function_ref<void()> then,
+            function_ref<void()> otherwise = nullptr);
+  State choose(Condition condition, function_ref<State()> then,
+               function_ref<State()> otherwise);
+  /// Like `select`, but `then` runs only if it is needed.
+  Index chooseIndex(Condition condition, function_ref<Index()> then,
+                    Index otherwise);
+
+  /// An empty private function. Its name may get a suffix, to be unique.
+  func::FuncOp createFunction(StringRef name, TypeRange arguments,
+                              TypeRange results);
+  /// Runs `body` with the insertion point in `function`.
+  void define(func::FuncOp function, function_ref<void(ValueRange)> body);
+  /// Emits `body` as a function of its own, and a call to it. Outer values
+  /// that it uses become arguments.
+  func::CallOp outline(StringRef name, function_ref<void()> body);
+  /// Calls a function that is defined outside the module.
+  ValueRange callExternal(StringRef name, TypeRange results,
+                          ValueRange arguments);
+
+  /// Uninitialized stack memory that lasts as long as the current function.
+  /// With a dynamic `size`, do not call it inside a loop.
+  Value allocateOnStack(Type element, Index size);
+  /// Neighbouring elements of a memref of rank 1.
+  Lanes load(Value buffer, Index at, int64_t lanes = 1);
+  void store(Lanes value, Value buffer, Index at);
+
+private:
+  SymbolTable &symbols;
+  /// The entry block of the function being emitted.
+  Block *entry;
+};
+
+} // namespace mlir::red
+
+#endif // RED_SUPPORT_EMITTER_H

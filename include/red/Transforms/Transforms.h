@@ -1,0 +1,35 @@
+// The stages from the public ops to the normal form. Each takes the reductions
+// under `root`, whatever earlier stage they are at.
+
+#ifndef RED_TRANSFORMS_TRANSFORMS_H
+#define RED_TRANSFORMS_TRANSFORMS_H
+
+#include "mlir/IR/PatternMatch.h"
+#include "red/Dialect/RedOps.h"
+
+namespace mlir::red {
+
+/// Leaves `red.generic` ops, which read their views in place.
+void generalizeReductions(Operation *root);
+void foldViews(RewriterBase &rewriter, GenericOp op);
+
+/// Replaces `op` by one on memrefs, and leaves the tensors around it.
+GenericOp bufferizeAlone(RewriterBase &rewriter, GenericOp op);
+void registerBufferizableOpInterface(DialectRegistry &registry);
+
+/// Marks the `memref.alloc` of a tensor, which `red-bufferize` is to free.
+inline constexpr StringLiteral kTensorStorageAttrName = "red.tensor_storage";
+
+/// Leaves `red.strided` ops.
+LogicalResult normalizeReductions(Operation *root);
+
+/// The ops of a type under `root`, as a list that survives rewriting them.
+template <typename Op> SmallVector<Op> collectOps(Operation *root) {
+  SmallVector<Op> ops;
+  root->walk([&](Op op) { ops.push_back(op); });
+  return ops;
+}
+
+} // namespace mlir::red
+
+#endif // RED_TRANSFORMS_TRANSFORMS_H

@@ -1,0 +1,72 @@
+add_subdirectory(Runtime)
+
+add_library(RedCompiler STATIC
+  Combiner/Combiner.cpp
+  Combiner/CombinerSet.cpp
+  Combiner/Convert.cpp
+  Combiner/Elementary.cpp
+  Combiner/Extreme.cpp
+  Combiner/LogSumExp.cpp
+  Combiner/Position.cpp
+  Combiner/Sum.cpp
+  Combiner/Truth.cpp
+  Combiner/Variance.cpp
+  Conversion/Common/CallingConvention.cpp
+  Conversion/Common/Operands.cpp
+  Conversion/Common/StateArray.cpp
+  Conversion/RedToLoops/RedToLoops.cpp
+  Conversion/RedToVector/Columns.cpp
+  Conversion/RedToVector/PackedRows.cpp
+  Conversion/RedToVector/RedToVector.cpp
+  Conversion/RedToVector/Rows.cpp
+  Conversion/RedToVector/Tasks.cpp
+  Conversion/ToLLVM/Failures.cpp
+  Conversion/ToLLVM/LowerToLLVM.cpp
+  Conversion/ToLLVM/ParallelLoops.cpp
+  Dialect/Canonicalize.cpp
+  Dialect/Clauses.cpp
+  Dialect/Fold.cpp
+  Dialect/InternalOps.cpp
+  Dialect/LayoutSyntax.cpp
+  Dialect/PublicOps.cpp
+  Dialect/RedAttrs.cpp
+  Dialect/RedDialect.cpp
+  Pipelines/Pipelines.cpp
+  Registration.cpp
+  Schedule/CpuPlan.cpp
+  Schedule/CpuTarget.cpp
+  Schedule/CpuVersions.cpp
+  Schedule/Order.cpp
+  Schedule/TileCpu.cpp
+  Support/Emitter.cpp
+  Support/Index.cpp
+  Support/Lanes.cpp
+  Transforms/Bufferize.cpp
+  Transforms/BufferizeGeneric.cpp
+  Transforms/CanonicalizeLayout.cpp
+  Transforms/FoldViews.cpp
+  Transforms/Generalize.cpp
+  Transforms/Layout.cpp)
+add_dependencies(RedCompiler RedIncGen)
+
+target_include_directories(RedCompiler
+  PUBLIC ${PROJECT_SOURCE_DIR}/include
+  PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(RedCompiler SYSTEM
+  PUBLIC ${PROJECT_BINARY_DIR}/include ${MLIR_INCLUDE_DIRS} ${LLVM_INCLUDE_DIRS})
+target_link_libraries(RedCompiler PUBLIC MLIR LLVM)
+if(NOT LLVM_ENABLE_RTTI)
+  target_compile_options(RedCompiler PUBLIC -fno-rtti)
+endif()
+
+# Parsing MLIR's headers would take most of each file's compile time.
+target_precompile_headers(RedCompiler PRIVATE
+  <mlir/Dialect/Affine/IR/AffineOps.h>
+  <mlir/Dialect/Bufferization/IR/Bufferization.h>
+  <mlir/Dialect/Func/IR/FuncOps.h>
+  <mlir/Dialect/LLVMIR/LLVMDialect.h>
+  <mlir/Dialect/Linalg/IR/Linalg.h>
+  <mlir/Dialect/Math/IR/Math.h>
+  <mlir/Dialect/SCF/IR/SCF.h>
+  <mlir/Dialect/Vector/IR/VectorOps.h>
+  <mlir/Pass/PassManager.h>)

@@ -1,0 +1,88 @@
+// logsumexp. The first sweep finds a leaf's maximum and the second sums
+// e^(x - max), which is the state. A maximum that is not finite is the answer,
+// so the sum never has to carry a NaN or an infinity.
+
+#include "Kinds.h"
+
+using namespace mlir;
+using namespace mlir::red;
+
+namespace {
+class LogSumExp final : public Combiner {
+public:
+  LogSumExp(CombinerAttr attr, const CombinerOptions &options)
+      : Combiner(attr, options),
+        maximum(createExtremeOf(attr, Kind::Max, options)) {}
+
+  CombinerTraits getTraits() const override {
+    CombinerTraits traits;
+    traits.sweeps = 2;
+    traits.isExact = false;
+    traits.laneBits = attr.getAcc().getIntOrFloatBitWidth();
+    traits.accumulatorBits =
+        std::max(traits.laneBits, maximum->getTraits().accumulatorBits);
+    traits.stateTypes = {attr.getAcc(), attr.getAcc()};
+    return traits;
+  }
+
+  Fields start(ImplicitLocOpBuilder &builder, Sweep sweep) const override {
+    if (sweep.number == 0)
+      return maximum->start(builder, sweep);
+    return {Lanes::number(builder, attr.getAcc(), sweep.lanes, -0.0)};
+  }
+
+  Fields step(Sweep sweep, const Fields &accumulator,
+              const Step &step) const override {
+    if (sweep.number == 0)
+      return maximum->step(sweep, accumulator, step);
+    Lanes term = exp(to(attr.getAcc(), step.element) - step.context[0]);
+    return unlessMasked(step, {accumulator[0] + term}, accumulator);
+  }
+
+  Fields settle(Sweep sweep, const Fields &accumulator) const override {
+    return sweep.number == 0 ? maximum->settle(sweep, accumulator)
+                             : accumulator;
+  }
+
+  Fields join(Sweep sweep, const Fields &a, const Fields &b) const override {
+    return sweep.number == 0 ? maximum->join(sweep, a, b) : Fields{a[0] + b[0]};
+  }
+
+  Fields conclude(Sweep sweep, const Fields &partial, const Fields &context,
+                  const Leaf &) const override {
+    if (sweep.number == 1)
+      return {context[0], partial[0]};
+    Lanes top = to(attr.getAcc(), maximum->finish(partial, 1));
+    return {attr.ignoresNan() ? plainMax(top, top.like(-kInfinity)) : top};
+  }
+
+  Fields identity(ImplicitLocOpBuilder &builder, int64_t lanes) const override {
+    Lanes zero = Lanes::number(builder, attr.getAcc(), lanes, 0);
+    return {zero.like(-kInfinity), zero};
+  }
+
+  Fields merge(const Fields &a, const Fields &b) const override {
+    Lanes bLeads = (b[0] > a[0]) | ~isNumber(b[0]);
+    Lanes top = select(bLeads, b[0], a[0]);
+    Lanes scale = exp(select(bLeads, a[0], b[0]) - top);
+    return {top, select(bLeads, b[1], a[1]) + select(bLeads, a[1], b[1]) * scale};
+  }
+
+  Lanes finish(const Fields &state, Index) const override {
+    // Under a finite maximum the sum holds a 1; under any other it must only
+    // be harmless.
+    Lanes sum = plainMax(state[1], state[1].like(1));
+    return to(attr.getResult(), state[0] + logarithm(sum));
+  }
+
+private:
+  Lanes exp(Lanes x) const { return expOfNonPositive(x, options.instructions); }
+
+  std::unique_ptr<Combiner> maximum;
+};
+} // namespace
+
+std::unique_ptr<Combiner> red::createLogSumExp(CombinerAttr attr,
+                                               const CombinerOptions &options) {
+  return std::make_unique<LogSumExp>(attr, options);
+}

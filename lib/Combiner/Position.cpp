@@ -1,0 +1,187 @@
+// argmin and argmax. The state is a key and its logical position; inside a
+// leaf the position is an element number, as narrow as the key.
+
+#include "Kinds.h"
+
+using namespace mlir;
+using namespace mlir::red;
+
+namespace {
+class Position : public Combiner {
+public:
+  Position(CombinerAttr attr, const CombinerOptions &options)
+      : Combiner(attr, options),
+        numberType(getIntegerType(std::max(16U, getInputBits()))),
+        keyType(attr.getInput().isFloat() && getInputBits() >= 32
+                    ? attr.getInput()
+                    : numberType),
+        positionType(getIntegerType(options.hasShortSlices ? 32 : 64)) {}
+
+  CombinerTraits getTraits() const override {
+    CombinerTraits traits;
+    traits.laneBits = numberType.getWidth();
+    traits.accumulatorBits = 2 * traits.laneBits;
+    traits.stateTypes = {keyType, positionType};
+    return traits;
+  }
+
+  /// If no element beats the losing key, all equal it and number 0 is right.
+  Fields start(ImplicitLocOpBuilder &builder, Sweep sweep) const override {
+    return {getLosingKey(builder, sweep.lanes),
+            Lanes::number(builder, numberType, sweep.lanes, 0)};
+  }
+
+  Fields step(Sweep sweep, const Fields &accumulator,
+              const Step &step) const override {
+    ImplicitLocOpBuilder &builder = step.element.getBuilder();
+    Lanes key = toKey(step.element);
+    Lanes best = accumulator[0];
+    Lanes number = Lanes::index(builder, numberType, key.size(), step.first);
+    if (sweep.sharesSlice)
+      number = number + Lanes::iota(builder, numberType, key.size());
+
+    Lanes wins = prefersFirst() ? beats(key, best) : ~beats(best, key);
+    if (step.mask)
+      wins = wins & step.mask;
+    // A plain extreme keeps the comparison off the path to the next step.
+    if (key.isFloat() || step.mask)
+      best = select(wins, key, best);
+    else
+      best = attr.prefersLarger() ? plainMax(key, best) : plainMin(key, best);
+    return {best, select(wins, number, accumulator[1])};
+  }
+
+  Fields join(Sweep, const Fields &a, const Fields &b) const override {
+    return merge(a, b);
+  }
+
+  Fields conclude(Sweep, const Fields &partial, const Fields &,
+                  const Leaf &leaf) const override {
+    Lanes position = to(positionType, partial[1]);
+    if (!leaf.positionStep.is(1))
+      position = position * getPosition(position, leaf.positionStep);
+    return {partial[0], position};
+  }
+
+  Fields identity(ImplicitLocOpBuilder &builder, int64_t lanes) const override {
+    Lanes losing = Lanes::number(builder, positionType, lanes, -1);
+    return {getLosingKey(builder, lanes), prefersFirst() ? losing >> 1 : losing};
+  }
+
+  Fields advance(const Fields &state, Index distance) const override {
+    return {state[0], state[1] + getPosition(state[1], distance)};
+  }
+
+  Fields merge(const Fields &a, const Fields &b) const override {
+    Lanes winsTie = prefersFirst() ? b[1] < a[1] : b[1] > a[1];
+    Lanes wins = beats(b[0], a[0]) | (winsTie & ~beats(a[0], b[0]));
+    return {select(wins, b[0], a[0]), select(wins, b[1], a[1])};
+  }
+
+  Lanes finish(const Fields &state, Index) const override {
+    return to(attr.getResult(), state[1]);
+  }
+
+  std::unique_ptr<Combiner> createScreen() const override;
+
+protected:
+  /// `f32` and `f64` are their own keys. The rest become signed integers that
+  /// are equal exactly where the elements tie.
+  Lanes toKey(Lanes element) const {
+    if (keyType.isFloat())
+      return element;
+    if (!element.isFloat()) {
+      Lanes key = to(keyType, element);
+      if (attr.zeroExtends() && key.getBits() == element.getBits())
+        return key ^ key.like(APInt::getSignMask(key.getBits()));
+      return key;
+    }
+    Lanes magnitude = getMagnitudeBits(element);
+    Lanes sign = shiftRightSigned(element.bitcast(), element.getBits() - 1);
+    Lanes nanKey = getLosingKey(element.getBuilder(), element.size());
+    return select(hasNanBits(element), attr.ignoresNan() ? nanKey : ~nanKey,
+                  (magnitude ^ sign) - sign);
+  }
+
+  IntegerType numberType;
+  Type keyType;
+  IntegerType positionType;
+
+private:
+  bool prefersFirst() const { return attr.getTie() == Tie::First; }
+
+  Lanes getPosition(Lanes model, Index position) const {
+    return Lanes::index(model.getBuilder(), positionType, model.size(),
+                        position);
+  }
+
+  Lanes getLosingKey(ImplicitLocOpBuilder &builder, int64_t lanes) const {
+    if (keyType.isFloat()) {
+      double infinity = attr.prefersLarger() ? -kInfinity : kInfinity;
+      return Lanes::number(builder, keyType, lanes,
+                           attr.ignoresNan() ? kNan : infinity);
+    }
+    APInt lowest = APInt::getSignedMinValue(numberType.getWidth());
+    return Lanes::constant(
+        builder,
+        IntegerAttr::get(keyType, attr.prefersLarger() ? lowest : ~lowest),
+        lanes);
+  }
+
+  /// Whether key `a` is strictly better than key `b`.
+  Lanes beats(Lanes a, Lanes b) const {
+    if (!a.isFloat())
+      return attr.prefersLarger() ? a > b : a < b;
+    Lanes betterOrNan = ~(attr.prefersLarger() ? a <= b : b <= a);
+    return betterOrNan & isNumber(attr.ignoresNan() ? a : b);
+  }
+};
+
+/// Finds each leaf's extreme with plain `min` or `max`, and not where it is.
+class Screen final : public Position {
+public:
+  Screen(CombinerAttr attr, const CombinerOptions &options)
+      : Position(attr, options),
+        extreme(createExtremeOf(
+            attr, attr.prefersLarger() ? Kind::Max : Kind::Min, options)) {}
+
+  CombinerTraits getTraits() const override {
+    CombinerTraits traits = extreme->getTraits();
+    traits.stateTypes = {keyType, positionType};
+    return traits;
+  }
+  Fields start(ImplicitLocOpBuilder &builder, Sweep sweep) const override {
+    return extreme->start(builder, sweep);
+  }
+  Fields step(Sweep sweep, const Fields &accumulator,
+              const Step &step) const override {
+    return extreme->step(sweep, accumulator, step);
+  }
+  Fields settle(Sweep sweep, const Fields &accumulator) const override {
+    return extreme->settle(sweep, accumulator);
+  }
+  Fields join(Sweep sweep, const Fields &a, const Fields &b) const override {
+    return extreme->join(sweep, a, b);
+  }
+  Fields conclude(Sweep, const Fields &partial, const Fields &,
+                  const Leaf &) const override {
+    Lanes key = toKey(extreme->finish(partial, 1));
+    return {key, Lanes::number(key.getBuilder(), positionType, key.size(), 0)};
+  }
+
+private:
+  std::unique_ptr<Combiner> extreme;
+};
+} // namespace
+
+std::unique_ptr<Combiner> Position::createScreen() const {
+  // Without 64-bit min and max instructions a screen would save nothing.
+  if (getInputBits() == 64)
+    return nullptr;
+  return std::make_unique<Screen>(attr, options);
+}
+
+std::unique_ptr<Combiner> red::createPosition(CombinerAttr attr,
+                                              const CombinerOptions &options) {
+  return std::make_unique<Position>(attr, options);
+}

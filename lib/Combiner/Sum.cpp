@@ -1,0 +1,191 @@
+// sum, prod, mean, sum_sq, l1, l2 and log_sum: a term for each element, one
+// total, and a last step. A mean that ignores NaNs also counts.
+
+#include "Kinds.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+
+using namespace mlir;
+using namespace mlir::red;
+
+namespace {
+class Sum final : public Combiner {
+public:
+  Sum(CombinerAttr attr, const CombinerOptions &options)
+      : Combiner(attr, options), runType(attr.getAcc()),
+        partialType(attr.getAcc()) {
+    // Small integers add exactly in narrow lanes: kMaxSteps of them in twice
+    // their width, and a whole leaf in 32 bits.
+    unsigned termBits = getInputBits() * (squares() ? 2 : 1);
+    if (attr.getInput().isFloat() || multiplies() || termBits > 16)
+      return;
+    unsigned accBits = attr.getAcc().getIntOrFloatBitWidth();
+    runType = getIntegerType(std::min(2 * termBits, accBits));
+    partialType = getIntegerType(std::min(32U, accBits));
+  }
+
+  CombinerTraits getTraits() const override {
+    CombinerTraits traits;
+    traits.isExact = attr.getAcc().isInteger();
+    traits.laneBits = runType.getIntOrFloatBitWidth();
+    traits.accumulatorBits = traits.laneBits * (counts() ? 2 : 1);
+    traits.stateTypes = {attr.getAcc()};
+    if (counts())
+      traits.stateTypes.push_back(getCountType());
+    return traits;
+  }
+
+  Fields start(ImplicitLocOpBuilder &builder, Sweep sweep) const override {
+    if (sweep.mayPack && sweep.sharesSlice) {
+      if (addsBytes() && sweep.lanes % 16 == 0 &&
+          sweep.lanes <= options.instructions.byteSumLanes)
+        return {Lanes::number(builder, getIntegerType(64), sweep.lanes / 8, 0)};
+      if (runType.isInteger(32) && getInputBits() <= 16 && !multiplies())
+        return {Lanes::number(builder, runType, sweep.lanes / 2, 0)};
+    }
+    return getNeutralFields(builder, sweep.lanes, runType, runType);
+  }
+
+  Fields step(Sweep, const Fields &accumulator,
+              const Step &step) const override {
+    Lanes total = accumulator[0];
+    if (total.size() < step.element.size())
+      return {total + addNeighbours(step, step.element.size() / total.size())};
+    Lanes x = to(runType, step.element);
+    Lanes term = getTerm(x);
+    if (attr.ignoresNan())
+      term = select(isNumber(x), term, term.like(multiplies() ? 1 : 0));
+    Fields next{combine(total, term)};
+    if (counts())
+      next.push_back(accumulator[1] + select(isNumber(x), x.like(1), x.like(0)));
+    return unlessMasked(step, next, accumulator);
+  }
+
+  Fields settle(Sweep, const Fields &accumulator) const override {
+    Fields partial = accumulator;
+    partial[0] = toSigned(partialType, partial[0]);
+    return partial;
+  }
+
+  Fields join(Sweep, const Fields &a, const Fields &b) const override {
+    return merge(a, b);
+  }
+
+  Fields conclude(Sweep, const Fields &partial, const Fields &,
+                  const Leaf &) const override {
+    Fields state{toSigned(attr.getAcc(), partial[0])};
+    if (counts())
+      state.push_back(to(getCountType(), partial[1]));
+    return state;
+  }
+
+  Fields identity(ImplicitLocOpBuilder &builder, int64_t lanes) const override {
+    return getNeutralFields(builder, lanes, attr.getAcc(), getCountType());
+  }
+
+  Fields merge(const Fields &a, const Fields &b) const override {
+    Fields merged{combine(a[0], b[0])};
+    if (counts())
+      merged.push_back(a[1] + b[1]);
+    return merged;
+  }
+
+  Lanes finish(const Fields &state, Index elements) const override {
+    Lanes total =
+        select(elements == 0, state[0].like(multiplies() ? 1 : 0), state[0]);
+    if (attr.getKind() == Kind::Mean)
+      total = divide(state, elements);
+    else if (attr.getKind() == Kind::L2)
+      total = total.apply<math::SqrtOp>();
+    else if (attr.getKind() == Kind::LogSum)
+      total = logarithm(total);
+    return to(attr.getResult(), total);
+  }
+
+private:
+  bool multiplies() const { return attr.getKind() == Kind::Prod; }
+  bool squares() const {
+    return attr.getKind() == Kind::SumSq || attr.getKind() == Kind::L2;
+  }
+  bool takesMagnitude() const {
+    return attr.getKind() == Kind::L1 && !attr.zeroExtends();
+  }
+  bool counts() const {
+    return attr.getKind() == Kind::Mean && attr.ignoresNan();
+  }
+  bool addsBytes() const {
+    return getInputBits() == 8 && !multiplies() && !squares();
+  }
+
+  /// -0 is the float that changes no sum, so padding changes no bit.
+  Fields getNeutralFields(ImplicitLocOpBuilder &builder, int64_t lanes,
+                          Type totalType, Type countType) const {
+    Fields fields{
+        Lanes::number(builder, totalType, lanes, multiplies() ? 1.0 : -0.0)};
+    if (counts())
+      fields.push_back(Lanes::number(builder, countType, lanes, 0));
+    return fields;
+  }
+
+  /// A narrow total never overflows its lane, even as a signed number.
+  Lanes toSigned(Type type, Lanes total) const {
+    return convert(total, type, options.instructions);
+  }
+
+  Lanes combine(Lanes a, Lanes b) const { return multiplies() ? a * b : a + b; }
+
+  Lanes getTerm(Lanes x) const {
+    if (squares())
+      return x * x;
+    if (takesMagnitude())
+      return x.isFloat() ? x.apply<math::AbsFOp>() : x.apply<math::AbsIOp>();
+    return x;
+  }
+
+  /// The sum of the terms of each `count` neighbours.
+  Lanes addNeighbours(const Step &step, int64_t count) const {
+    Lanes x = to(getIntegerType(getInputBits()), step.element);
+    if (step.mask)
+      x = select(step.mask, x, x.like(0));
+    if (count == 2) {
+      // The form that LLVM turns into a widening multiply-add.
+      Lanes terms = getTerm(to(runType, x));
+      auto pick = [&](int64_t parity) {
+        return terms.shuffle(terms, terms.size() / 2,
+                             [&](int64_t i) { return 2 * i + parity; });
+      };
+      return pick(0) + pick(1);
+    }
+    if (attr.zeroExtends() || takesMagnitude())
+      return sumEightBytes(getTerm(x));
+    Lanes biased = sumEightBytes(x ^ x.like(128));
+    return biased - biased.like(8 * 128);
+  }
+
+  Lanes divide(const Fields &state, Index elements) const {
+    Lanes total = state[0];
+    auto getDivisor = [&](Type type, Index number) {
+      return Lanes::index(total.getBuilder(), type, total.size(), number);
+    };
+    if (!total.isFloat()) {
+      Lanes divisor = getDivisor(attr.getAcc(), max(elements, 1));
+      return attr.zeroExtends() ? total.apply<arith::DivUIOp>(divisor)
+                                : total.apply<arith::DivSIOp>(divisor);
+    }
+    // Where the count fits in `f32`, dividing in `f64` gives the same bits.
+    if (!counts() && (elements <= 1 << 24).isTrue())
+      return total / getDivisor(attr.getAcc(), elements);
+    Lanes count = counts() ? state[1] : getDivisor(getCountType(), elements);
+    return to(attr.getAcc(), to(getCountType(), total) / count);
+  }
+
+  /// The types of a total in one lane of a leaf, and in a whole leaf.
+  Type runType;
+  Type partialType;
+};
+} // namespace
+
+std::unique_ptr<Combiner> red::createSum(CombinerAttr attr,
+                                         const CombinerOptions &options) {
+  return std::make_unique<Sum>(attr, options);
+}

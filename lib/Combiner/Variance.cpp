@@ -1,0 +1,126 @@
+// var and std: corrected two-pass within a leaf, Chan's formula between leaves.
+//
+// The first sweep finds a pivot near the leaf's mean. The second sums the
+// deviations from it and their squares. A mean stays split into that pivot and
+// a small offset, because one float near 10^4 cannot hold it closely enough.
+
+#include "Kinds.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+
+using namespace mlir;
+using namespace mlir::red;
+
+namespace {
+class Variance final : public Combiner {
+public:
+  Variance(CombinerAttr attr, const CombinerOptions &options)
+      : Combiner(attr, options) {}
+
+  CombinerTraits getTraits() const override {
+    Type acc = attr.getAcc();
+    CombinerTraits traits;
+    traits.sweeps = 2;
+    traits.isExact = false;
+    traits.laneBits = acc.getIntOrFloatBitWidth();
+    traits.accumulatorBits = traits.laneBits * (attr.ignoresNan() ? 4 : 3);
+    traits.stateTypes = {getCountType(), acc, acc, acc};
+    return traits;
+  }
+
+  /// Sweep 0: sum, lowest, highest and, if NaNs are ignored, count.
+  /// Sweep 1: the sums of deviations and of their squares.
+  Fields start(ImplicitLocOpBuilder &builder, Sweep sweep) const override {
+    Lanes zero = Lanes::number(builder, attr.getAcc(), sweep.lanes, -0.0);
+    if (sweep.number == 1)
+      return {zero, zero};
+    Fields fields{zero, zero.like(kInfinity), zero.like(-kInfinity)};
+    if (attr.ignoresNan())
+      fields.push_back(zero);
+    return fields;
+  }
+
+  Fields step(Sweep sweep, const Fields &accumulator,
+              const Step &step) const override {
+    Lanes x = to(attr.getAcc(), step.element);
+    auto ifPresent = [&](Lanes term) {
+      return attr.ignoresNan() ? select(isNumber(x), term, x.like(0)) : term;
+    };
+    Fields terms;
+    if (sweep.number == 1) {
+      Lanes deviation = ifPresent(x - step.context[0]);
+      terms = {deviation, deviation * deviation};
+    } else {
+      terms = {ifPresent(x), x, x, ifPresent(x.like(1))};
+    }
+    return unlessMasked(step, join(sweep, accumulator, terms), accumulator);
+  }
+
+  Fields join(Sweep sweep, const Fields &a, const Fields &b) const override {
+    if (sweep.number == 1)
+      return {a[0] + b[0], a[1] + b[1]};
+    Fields joined{a[0] + b[0], plainMin(b[1], a[1]), plainMax(b[2], a[2])};
+    if (attr.ignoresNan())
+      joined.push_back(a[3] + b[3]);
+    return joined;
+  }
+
+  /// The context is the pivot and the count.
+  Fields conclude(Sweep sweep, const Fields &partial, const Fields &context,
+                  const Leaf &leaf) const override {
+    Lanes sum = partial[0];
+    if (sweep.number == 0) {
+      Lanes count = attr.ignoresNan()
+                        ? partial[3]
+                        : Lanes::index(sum.getBuilder(), attr.getAcc(),
+                                       sum.size(), leaf.elements);
+      // Clamped, the pivot of equal values is that value, even if their sum
+      // rounds or overflows; so their variance is exactly 0.
+      return {plainMin(plainMax(sum / count, partial[1]), partial[2]), count};
+    }
+    Lanes offset = sum / context[1];
+    return {to(getCountType(), context[1]), context[0], offset,
+            partial[1] - sum * offset};
+  }
+
+  /// The count, pivot, offset and sum of squared deviations from the mean.
+  /// With a count of 0 the rest mean nothing.
+  Fields identity(ImplicitLocOpBuilder &builder, int64_t lanes) const override {
+    Lanes zero = Lanes::number(builder, attr.getAcc(), lanes, 0);
+    return {Lanes::number(builder, getCountType(), lanes, 0), zero, zero, zero};
+  }
+
+  Fields merge(const Fields &a, const Fields &b) const override {
+    Lanes count = a[0] + b[0];
+    Lanes countA = to(attr.getAcc(), a[0]);
+    Lanes countB = to(attr.getAcc(), b[0]);
+    Lanes gap = (b[1] - a[1]) + (b[2] - a[2]);
+    Lanes shift = gap * (countB / to(attr.getAcc(), count));
+    Fields merged{count, a[1], a[2] + shift,
+                  (a[3] + b[3]) + gap * shift * countA};
+    Lanes aIsEmpty = countA == countA.like(0);
+    Lanes bIsEmpty = countB == countB.like(0);
+    for (size_t i = 1; i < merged.size(); ++i)
+      merged[i] = select(aIsEmpty, b[i], select(bIsEmpty, a[i], merged[i]));
+    return merged;
+  }
+
+  Lanes finish(const Fields &state, Index) const override {
+    Lanes count = state[0];
+    Lanes zero = count.like(0);
+    Lanes squares = to(getCountType(), plainMax(state[3].like(0), state[3]));
+    Lanes divisor = count - count.like(attr.getCorrectionValue());
+    Lanes isDefined = (divisor > zero) & (count > zero);
+    Lanes result = to(attr.getAcc(),
+                      select(isDefined, squares / divisor, count.like(kNan)));
+    if (attr.getKind() == Kind::Std)
+      result = result.apply<math::SqrtOp>();
+    return to(attr.getResult(), result);
+  }
+};
+} // namespace
+
+std::unique_ptr<Combiner> red::createVariance(CombinerAttr attr,
+                                              const CombinerOptions &options) {
+  return std::make_unique<Variance>(attr, options);
+}

@@ -1,0 +1,234 @@
+#include "CallingConvention.h"
+
+#include "Operands.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/Dominance.h"
+#include "mlir/IR/Iterators.h"
+#include "mlir/Transforms/CSE.h"
+#include "red/Combiner/CombinerSet.h"
+#include "red/Transforms/Transforms.h"
+
+using namespace mlir;
+using namespace mlir::red;
+
+static constexpr int64_t kWorkspaceAlignment = 64;
+
+void red::emitStatusCheck(Emitter &emitter, Index status) {
+  emitter.when(status != RedSuccess, [&] {
+    Value code = Lanes::index(emitter, emitter.getI32Type(), 1, status);
+    emitter.callExternal(kFailFunctionName, {}, code);
+  });
+}
+
+static Condition hasWork(const Layout &layout) {
+  return countPoints(layout.kept) != 0 && countPoints(layout.reduced) != 0;
+}
+
+/// The failures that extents alone cause.
+static Index checkExtents(StridedOp op, const Layout &layout) {
+  Index elements = countPoints(layout.reduced);
+  Index status = RedSuccess;
+  for (CombinerAttr combiner : op.getCombiners()) {
+    if (!combiner.findsPosition())
+      continue;
+    int64_t largest = llvm::maxIntN(combiner.getResult().getIntOrFloatBitWidth());
+    status = select(elements - 1 > largest, RedPositionOverflow, status);
+    status = select(elements == 0, RedEmptySlice, status);
+  }
+  return status;
+}
+
+static void emitEmptySlices(Emitter &emitter, const Core &core) {
+  CombinerSet combiners(core.op.getCombiners(), {});
+  Operands operands(emitter, core.op, core.buffers);
+  Fields results = combiners.finish(combiners.identity(emitter, 1), 0);
+  emitter.loop(countPoints(core.layout.kept), [&](Index slice) {
+    operands.write({locate({core.layout.offsets}, core.layout.kept, slice).offsets},
+                   results);
+  });
+}
+
+namespace {
+/// The functions of one reduction.
+struct Kernel {
+  StridedOp op;
+  func::FuncOp core;
+  /// Null if the core needs no workspace.
+  func::FuncOp workspace;
+};
+
+class Converter {
+public:
+  Converter(ModuleOp module, Backend &backend)
+      : symbols(module), backend(backend) {}
+
+  void convert(StridedOp op) {
+    Emitter emitter(op, symbols);
+    Index threads = backend.emitThreadCount(
+        emitter, op, Layout::read(op, op.getDynamicLayout(), &emitter));
+    const Kernel *kernel = llvm::find_if(
+        kernels, [&](const Kernel &other) { return isSame(op, other.op); });
+    if (kernel == kernels.end())
+      kernel = &kernels.emplace_back(define(emitter, op, threads.is(1)));
+    emitCall(emitter, op, *kernel, threads);
+  }
+
+private:
+  static bool isSame(StridedOp a, StridedOp b) {
+    auto constants = [](StridedOp op) {
+      return llvm::map_to_vector(op.getDynamicLayout(), [](Value value) {
+        return getConstantIntValue(value);
+      });
+    };
+    return a.getProperties() == b.getProperties() &&
+           llvm::equal(a->getOperandTypes(), b->getOperandTypes()) &&
+           constants(a) == constants(b) &&
+           OperationEquivalence::isRegionEquivalentTo(
+               &a.getRegion(), &b.getRegion(),
+               OperationEquivalence::IgnoreLocations);
+  }
+
+  static MemRefType getWorkspaceType(Builder &builder) {
+    return MemRefType::get(ShapedType::kDynamic, builder.getI8Type());
+  }
+
+  /// Returns null where the answer is always 0.
+  func::FuncOp defineWorkspace(Emitter &emitter, StridedOp op, StringRef name,
+                               bool isSerial) {
+    Type index = emitter.getIndexType();
+    func::FuncOp function = emitter.createFunction(
+        (name + "_workspace").str(),
+        SmallVector<Type>(op.getDynamicLayout().size() + 1, index), index);
+    bool isNeeded = false;
+    emitter.define(function, [&](ValueRange arguments) {
+      Layout layout = Layout::read(op, arguments, &emitter);
+      Index threads = isSerial ? 1 : emitter.index(arguments.back());
+      auto getBytes = [&] {
+        Index bytes = backend.emitWorkspaceBytes(op, layout, threads);
+        isNeeded = !bytes.is(0);
+        return bytes;
+      };
+      func::ReturnOp::create(
+          emitter, emitter.chooseIndex(hasWork(layout), getBytes, 0).get(emitter));
+    });
+    if (isNeeded)
+      return function;
+    symbols.erase(function);
+    return nullptr;
+  }
+
+  Kernel define(Emitter &emitter, StridedOp op, bool isSerial) {
+    SmallVector<Type> types(op->getOperandTypes());
+    types.append({getWorkspaceType(emitter),
+                  LLVM::LLVMPointerType::get(op.getContext()),
+                  emitter.getIndexType()});
+    Kind kind = op.getCombiners().front().getKind();
+    func::FuncOp function = emitter.createFunction(
+        ("red_" + stringifyKind(kind) + "_" + Twine(kernels.size())).str(),
+        types, emitter.getI32Type());
+    function.setArgAttr(types.size() - 2, kContextAttrName, emitter.getUnitAttr());
+    function.setArgAttr(types.size() - 1, kThreadsAttrName, emitter.getUnitAttr());
+    Kernel kernel{op, function,
+                  defineWorkspace(emitter, op, function.getName(), isSerial)};
+
+    emitter.define(function, [&](ValueRange arguments) {
+      ValueRange dynamicLayout = arguments.slice(op.getBuffers().size(),
+                                                 op.getDynamicLayout().size());
+      Core core{op,
+                function.getName(),
+                arguments.take_front(op.getBuffers().size()),
+                Layout::read(op, dynamicLayout, &emitter),
+                arguments[op->getNumOperands()],
+                isSerial ? 1 : emitter.index(arguments.back())};
+      Index status = checkExtents(op, core.layout);
+      if (kernel.workspace) {
+        Index needed = callWorkspace(emitter, kernel, dynamicLayout, core.threads);
+        Index given = emitter.index(
+            memref::getMixedSize(emitter, op.getLoc(), core.workspace, 0));
+        status = select(given < needed, RedWorkspaceTooSmall, status);
+      }
+      emitter.when(status == RedSuccess, [&] {
+        emitter.when(
+            hasWork(core.layout), [&] { backend.emitReduction(emitter, core); },
+            [&] { emitEmptySlices(emitter, core); });
+      });
+      func::ReturnOp::create(
+          emitter, Value(Lanes::index(emitter, emitter.getI32Type(), 1, status)));
+    });
+    return kernel;
+  }
+
+  static Index callWorkspace(Emitter &emitter, const Kernel &kernel,
+                             ValueRange dynamicLayout, Index threads) {
+    SmallVector<Value> arguments(dynamicLayout);
+    arguments.push_back(threads.get(emitter));
+    return emitter.index(
+        func::CallOp::create(emitter, kernel.workspace, arguments).getResult(0));
+  }
+
+  static void emitCall(Emitter &emitter, StridedOp op, const Kernel &kernel,
+                       Index threads) {
+    auto callCore = [&](Value workspace) {
+      SmallVector<Value> arguments(op->getOperands());
+      Type pointer = LLVM::LLVMPointerType::get(op.getContext());
+      arguments.append({workspace, LLVM::ZeroOp::create(emitter, pointer),
+                        threads.get(emitter)});
+      Value status = func::CallOp::create(emitter, kernel.core, arguments).getResult(0);
+      emitStatusCheck(emitter, emitter.index(arith::IndexCastOp::create(
+                                   emitter, emitter.getIndexType(), status).getResult()));
+    };
+    Index bytes = kernel.workspace
+                      ? callWorkspace(emitter, kernel, op.getDynamicLayout(), threads)
+                      : 0;
+    emitter.when(
+        bytes == 0,
+        [&] {
+          Value none = emitter.allocateOnStack(emitter.getI8Type(), 0);
+          callCore(memref::CastOp::create(emitter, getWorkspaceType(emitter), none));
+        },
+        [&] {
+          Value workspace = memref::AllocOp::create(
+              emitter, getWorkspaceType(emitter), bytes.get(emitter),
+              emitter.getI64IntegerAttr(kWorkspaceAlignment));
+          callCore(workspace);
+          memref::DeallocOp::create(emitter, workspace);
+        });
+  }
+
+  SymbolTable symbols;
+  Backend &backend;
+  SmallVector<Kernel> kernels;
+};
+} // namespace
+
+static void eraseDeadOps(func::FuncOp function) {
+  function.getBody().walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+    if (isOpTriviallyDead(op))
+      op->erase();
+  });
+}
+
+LogicalResult red::convertToCalls(ModuleOp module, Backend &backend) {
+  SmallVector<StridedOp> ops = collectOps<StridedOp>(module);
+  for (StridedOp op : ops)
+    if (!op->getParentOfType<FunctionOpInterface>() ||
+        SymbolTable::getNearestSymbolTable(op) != module)
+      return op.emitError("expected a reduction in a function of the top "
+                          "module, found one elsewhere");
+  Converter converter(module, backend);
+  for (StridedOp op : ops)
+    converter.convert(op);
+  for (StridedOp op : ops)
+    op.erase();
+
+  // Emitters leave repeated and unused arithmetic behind, for brevity's sake.
+  IRRewriter rewriter(module.getContext());
+  DominanceInfo dominance;
+  for (auto function : module.getOps<func::FuncOp>())
+    if (function->hasAttr(Emitter::kGeneratedAttrName)) {
+      eraseDeadOps(function);
+      eliminateCommonSubExpressions(rewriter, dominance, function);
+    }
+  return success();
+}

@@ -1,0 +1,63 @@
+// Turns reductions into calls of core functions.
+//
+//   core(buffers..., layout..., workspace, context, threads) -> RedStatus
+//   core_workspace(layout..., threads) -> bytes
+//
+// `layout` is the op's dynamic extents, strides and offsets. A core allocates
+// nothing, and makes all its checks before it starts work. Only the call site
+// allocates, and it alone ends the process on a failure.
+
+#ifndef RED_LIB_CONVERSION_COMMON_CALLINGCONVENTION_H
+#define RED_LIB_CONVERSION_COMMON_CALLINGCONVENTION_H
+
+#include "mlir/IR/BuiltinOps.h"
+#include "red/Runtime/Runtime.h"
+#include "red/Support/Emitter.h"
+#include "red/Transforms/Layout.h"
+
+namespace mlir::red {
+
+/// Mark the arguments of a core that its parallel loops need.
+inline constexpr StringLiteral kContextAttrName = "red.context";
+inline constexpr StringLiteral kThreadsAttrName = "red.threads";
+
+/// Declared by the call sites; see Runtime.h.
+inline constexpr StringLiteral kFailFunctionName = "redFail";
+
+/// The arguments of a core function.
+struct Core {
+  mutable StridedOp op;
+  StringRef name;
+  ValueRange buffers;
+  Layout layout;
+  Value workspace;
+  Index threads;
+};
+
+/// What a conversion adds to the convention.
+class Backend {
+public:
+  virtual ~Backend() = default;
+
+  /// The most threads for a call, emitted at its site.
+  virtual Index emitThreadCount(Emitter &, StridedOp, const Layout &) {
+    return 1;
+  }
+  /// For a layout that is not empty.
+  virtual Index emitWorkspaceBytes(StridedOp, const Layout &,
+                                   Index /*threads*/) {
+    return 0;
+  }
+  /// For a layout that is not empty.
+  virtual void emitReduction(Emitter &emitter, const Core &core) = 0;
+};
+
+/// Replaces each `red.strided` in `module`. Equal ops share their functions.
+LogicalResult convertToCalls(ModuleOp module, Backend &backend);
+
+/// Emits a call that ends the process unless `status` is RedSuccess.
+void emitStatusCheck(Emitter &emitter, Index status);
+
+} // namespace mlir::red
+
+#endif // RED_LIB_CONVERSION_COMMON_CALLINGCONVENTION_H

@@ -1,0 +1,210 @@
+#include "Operands.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace mlir::red;
+
+Operands::Operands(Emitter &emitter, StridedOp op, ValueRange buffers,
+                   unsigned maskedLoadBits)
+    : emitter(emitter), op(op), buffers(buffers),
+      maskedLoadBits(maskedLoadBits) {
+  // A memref holds a byte for each `i1`, but a vector load would read bits. No
+  // upstream op changes the element type; both lower to one descriptor.
+  for (Value &buffer : this->buffers) {
+    auto type = cast<MemRefType>(buffer.getType());
+    if (!type.getElementType().isInteger(1))
+      continue;
+    MemRefType bytes = MemRefType::Builder(type).setElementType(emitter.getI8Type());
+    buffer = UnrealizedConversionCastOp::create(emitter, bytes, buffer).getResult(0);
+  }
+}
+
+int64_t Operands::getBits(size_t operand) {
+  return getElementTypeOrSelf(buffers[operand]).getIntOrFloatBitWidth();
+}
+
+static Lanes asMovable(Lanes value) {
+  return value.getBits() == 16 ? value.bitcast() : value;
+}
+
+static Lanes loadAt(Emitter &emitter, Value buffer, Index offset,
+                    int64_t lanes) {
+  return asMovable(emitter.load(buffer, offset, lanes));
+}
+
+Lanes Operands::getMask(const Access &access, unsigned bits) {
+  if (!access.valid || access.valid->is(access.lanes) || access.lanes == 1)
+    return {};
+  // Lanes as wide as the data's give a mask that needs no conversion.
+  Type type = emitter.getIntegerType(bits);
+  return Lanes::iota(emitter, type, access.lanes) <=
+         Lanes::index(emitter, type, access.lanes, *access.valid - 1);
+}
+
+Lanes Operands::loadContiguous(Value buffer, Index offset,
+                               const Access &access) {
+  Type element = getElementTypeOrSelf(buffer);
+  unsigned bits = element.getIntOrFloatBitWidth();
+  Index valid = access.valid.value_or(access.lanes);
+  if (valid.is(access.lanes))
+    return loadAt(emitter, buffer, offset, access.lanes);
+
+  // LLVM would scalarize a masked load of halves through a library call.
+  if (bits >= maskedLoadBits && !element.isBF16()) {
+    Lanes zero = Lanes::number(emitter, element, access.lanes, 0);
+    return asMovable(Lanes(
+        emitter, vector::MaskedLoadOp::create(emitter, zero.getType(), buffer,
+                                              offset.get(emitter),
+                                              getMask(access, bits), zero)));
+  }
+
+  // Spare lanes may read on into the buffer. Only at its end is a copy needed.
+  Index size =
+      emitter.index(memref::getMixedSize(emitter, emitter.getLoc(), buffer, 0));
+  State loaded = emitter.choose(
+      offset + access.lanes <= size,
+      [&] { return State{{loadAt(emitter, buffer, offset, access.lanes)}}; },
+      [&] {
+        Value copy = emitter.allocateOnStack(element, access.lanes);
+        emitter.store(Lanes::number(emitter, element, access.lanes, 0), copy, 0);
+        emitter.loop(valid, [&](Index i) {
+          emitter.store(emitter.load(buffer, offset + i), copy, i);
+        });
+        return State{{loadAt(emitter, copy, 0, access.lanes)}};
+      });
+  return loaded[0][0];
+}
+
+Lanes Operands::gather(Value buffer, Index offset, Index stride,
+                       const Access &access) {
+  if (access.valid && !access.valid->is(access.lanes)) {
+    // A loop, since code for the last vector of a row should be small.
+    Value copy = emitter.allocateOnStack(getElementTypeOrSelf(buffer), access.lanes);
+    emitter.store(emitter.load(buffer, offset).splat(access.lanes), copy, 0);
+    emitter.loop(1, *access.valid, 1, [&](Index i) {
+      emitter.store(emitter.load(buffer, offset + stride * i), copy, i);
+    });
+    return loadAt(emitter, copy, 0, access.lanes);
+  }
+  SmallVector<Value> elements;
+  for (int64_t lane = 0; lane < access.lanes; ++lane, offset = offset + stride)
+    elements.push_back(loadAt(emitter, buffer, offset, 1));
+  return Lanes(emitter, vector::FromElementsOp::create(
+                            emitter,
+                            VectorType::get(access.lanes, elements[0].getType()),
+                            elements));
+}
+
+Lanes Operands::load(size_t operand, const Access &access) {
+  Value buffer = buffers[operand];
+  Index offset = access.offsets[operand];
+  int64_t lanes = access.lanes;
+  if (lanes == 1 || access.strides[operand].is(0))
+    return loadAt(emitter, buffer, offset, 1).splat(lanes);
+  Index stride = access.strides[operand];
+  if (stride.is(1))
+    return loadContiguous(buffer, offset, access);
+  if (!stride.is(-1) || access.valid)
+    return gather(buffer, offset, stride, access);
+  Lanes backward = loadAt(emitter, buffer, offset - (lanes - 1), lanes);
+  return backward.shuffle(backward, lanes,
+                          [&](int64_t lane) { return lanes - 1 - lane; });
+}
+
+void Operands::prefetch(const Offsets &offsets) {
+  for (size_t input = 0; input < getNumInputs(); ++input)
+    memref::PrefetchOp::create(emitter, buffers[input],
+                               offsets[input].get(emitter), /*isWrite=*/false,
+                               /*localityHint=*/2, /*isDataCache=*/true);
+}
+
+Fields Operands::evaluate(ValueRange roots, ValueRange leaves,
+                          const Fields &values, Lanes mask) {
+  int64_t lanes = values.front().size();
+  bool computes = llvm::any_of(
+      roots, [&](Value root) { return !llvm::is_contained(leaves, root); });
+  IRMapping known;
+  for (auto [leaf, loaded] : llvm::zip_equal(leaves, values)) {
+    Lanes value = loaded;
+    // Spare lanes repeat a real element, so that they cannot trap.
+    if (mask && computes)
+      value = select(mask, value, value.extract(0).splat(lanes));
+    known.map(leaf, Value(leaf.getType().isInteger(1)
+                              ? value.cast<arith::TruncIOp>(leaf.getType())
+                              : value.bitcast(leaf.getType())));
+  }
+
+  // The body is in order, so one pass finds all that the leaves determine.
+  for (Operation &inner : op.getBody()->without_terminator()) {
+    if (!computes || isa<CombineOp>(inner) ||
+        !llvm::all_of(inner.getOperands(),
+                      [&](Value operand) { return known.contains(operand); }))
+      continue;
+    Operation *copy = emitter.clone(inner, known);
+    for (auto [result, own] : llvm::zip(inner.getResults(), copy->getResults()))
+      if (inner.getNumOperands() == 0)
+        known.map(result, Value(Lanes(emitter, own).splat(lanes)));
+      else
+        own.setType(getLanesType(own.getType(), lanes));
+  }
+  return llvm::map_to_vector<4>(
+      roots, [&](Value root) { return Lanes(emitter, known.lookup(root)); });
+}
+
+Fields Operands::runPrologue(const Fields &loaded, Lanes mask) {
+  SmallVector<Value> terms;
+  for (CombineOp combine : op.getBody()->getOps<CombineOp>())
+    terms.push_back(combine.getTerm());
+  return evaluate(terms, op.getBody()->getArguments().take_front(getNumInputs()),
+                  loaded, mask);
+}
+
+Terms Operands::read(const Access &access) {
+  Fields loaded;
+  for (size_t input = 0; input < getNumInputs(); ++input)
+    loaded.push_back(load(input, access));
+  Lanes mask = getMask(access, loaded.front().getBits());
+  return {runPrologue(loaded, mask), mask};
+}
+
+void Operands::store(size_t operand, const Access &access, Lanes value) {
+  Value buffer = buffers[operand];
+  Index offset = access.offsets[operand];
+  if (value.getBits() == 1)
+    value = value.cast<arith::ExtUIOp>(emitter.getI8Type());
+  if (access.lanes == 1)
+    return emitter.store(value, buffer, offset);
+
+  Index stride = access.strides[operand];
+  Index valid = access.valid.value_or(access.lanes);
+  emitter.when(
+      stride == 1 && valid == access.lanes,
+      [&] { emitter.store(value, buffer, offset); },
+      [&] {
+        Value copy = emitter.allocateOnStack(value.getElementType(), access.lanes);
+        emitter.store(value, copy, 0);
+        emitter.loop(valid, [&](Index i) {
+          emitter.store(emitter.load(copy, i), buffer, offset + stride * i);
+        });
+      });
+}
+
+void Operands::write(const Access &access, const Fields &results) {
+  Block *body = op.getBody();
+  SmallVector<Value> leaves;
+  for (CombineOp combine : body->getOps<CombineOp>())
+    leaves.push_back(combine);
+  Fields values = results;
+  for (BlockArgument late : body->getArguments().drop_front(getNumInputs())) {
+    leaves.push_back(late);
+    values.push_back(load(late.getArgNumber(), access));
+  }
+  Fields outputs = evaluate(body->getTerminator()->getOperands(), leaves, values,
+                            getMask(access, 32));
+  for (auto [i, output] : llvm::enumerate(outputs))
+    store(body->getNumArguments() + i, access, output);
+}

@@ -1,0 +1,69 @@
+// Reads and writes the buffers of a `red.strided` op, through its body.
+
+#ifndef RED_LIB_CONVERSION_COMMON_OPERANDS_H
+#define RED_LIB_CONVERSION_COMMON_OPERANDS_H
+
+#include "red/Support/Emitter.h"
+#include "red/Transforms/Layout.h"
+
+namespace mlir::red {
+
+/// Elements that one vector takes from each operand.
+struct Access {
+  Offsets offsets;
+  /// From one lane to the next.
+  ArrayRef<Index> strides = {};
+  int64_t lanes = 1;
+  /// If set, only this many lanes exist: at least one.
+  std::optional<Index> valid = std::nullopt;
+};
+
+/// The terms of a step, one for each combiner, and which lanes hold any.
+struct Terms {
+  Fields values;
+  Lanes mask;
+};
+
+/// No access touches a byte outside its buffer.
+class Operands {
+public:
+  /// `buffers` stand for those of `op`. Elements of `maskedLoadBits` or more
+  /// have masked loads.
+  Operands(Emitter &emitter, StridedOp op, ValueRange buffers,
+           unsigned maskedLoadBits = std::numeric_limits<unsigned>::max());
+
+  /// Loads the inputs and runs the prologue.
+  Terms read(const Access &access);
+  /// Runs the epilogue on the combiners' `results` and stores the outputs.
+  void write(const Access &access, const Fields &results);
+  /// Hints that the inputs at `offsets`, which need not exist, come soon.
+  void prefetch(const Offsets &offsets);
+
+  /// The two halves of `read`, for a caller that moves lanes between them.
+  /// Loads give halves as `i16` and booleans as `i8`, which every CPU can
+  /// shuffle.
+  Lanes load(size_t operand, const Access &access);
+  Fields runPrologue(const Fields &loaded, Lanes mask = {});
+
+  size_t getNumInputs() { return op.getInputs().size(); }
+  /// The size of an element in memory.
+  int64_t getBits(size_t operand);
+
+private:
+  Lanes loadContiguous(Value buffer, Index offset, const Access &access);
+  Lanes gather(Value buffer, Index offset, Index stride, const Access &access);
+  void store(size_t operand, const Access &access, Lanes value);
+  Lanes getMask(const Access &access, unsigned bits);
+  /// Evaluates `roots` of the body on lanes, given `leaves`.
+  Fields evaluate(ValueRange roots, ValueRange leaves, const Fields &values,
+                  Lanes mask);
+
+  Emitter &emitter;
+  StridedOp op;
+  SmallVector<Value> buffers;
+  unsigned maskedLoadBits;
+};
+
+} // namespace mlir::red
+
+#endif // RED_LIB_CONVERSION_COMMON_OPERANDS_H

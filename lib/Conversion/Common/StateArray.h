@@ -1,0 +1,47 @@
+// States in memory, and the pairwise merging that goes through them.
+
+#ifndef RED_LIB_CONVERSION_COMMON_STATEARRAY_H
+#define RED_LIB_CONVERSION_COMMON_STATEARRAY_H
+
+#include "red/Support/Emitter.h"
+
+namespace mlir::red {
+
+/// One array for each field, so that neighbouring states load as vectors.
+class StateArray {
+public:
+  /// `size` states with the element types of `model`, on the stack.
+  static StateArray allocate(Emitter &emitter, const State &model, Index size);
+  /// The same inside `bytes`, a `memref<?xi8>`.
+  static StateArray view(Emitter &emitter, const State &model, Index size,
+                         Value bytes);
+
+  /// The array that starts `offset` states later.
+  StateArray from(Index offset) const;
+  State load(Index at, int64_t lanes = 1) const;
+  void store(const State &state, Index at) const;
+
+private:
+  StateArray(Emitter &emitter, State arrays)
+      : emitter(&emitter), arrays(std::move(arrays)) {}
+
+  Emitter *emitter;
+  /// Has a memref in place of each field.
+  State arrays;
+  Index start = 0;
+};
+
+/// Emits the pairwise merge of `inner` nodes in each of `outer` groups, and
+/// then of the groups, on a stack of slots. `produce(group, node, slot)` fills
+/// a slot, and `merge(slot)` merges the slot after it into it. The result is
+/// in slot 0. Both counts are at least 1.
+void emitPairwise(Emitter &emitter, Index outer, Index inner,
+                  function_ref<void(Index, Index, Index)> produce,
+                  function_ref<void(Index)> merge);
+
+/// How many slots that takes.
+Index countPairwiseSlots(Index outer, Index inner);
+
+} // namespace mlir::red
+
+#endif // RED_LIB_CONVERSION_COMMON_STATEARRAY_H

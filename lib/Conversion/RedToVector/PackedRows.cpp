@@ -1,0 +1,139 @@
+// Very short rows, vectorized across rows: contiguous loads are shuffled until
+// vector k holds element k of each row.
+
+#include "Strategies.h"
+
+using namespace mlir;
+using namespace mlir::red;
+
+/// x86 shuffles are cheap only within blocks of this size.
+static constexpr int64_t kBlockBits = 128;
+
+static Lanes concatenate(ArrayRef<Lanes> parts) {
+  if (parts.size() == 1)
+    return parts.front();
+  Lanes low = concatenate(parts.take_front(parts.size() / 2));
+  Lanes high = concatenate(parts.drop_front(parts.size() / 2));
+  return low.shuffle(high, 2 * low.size(), [](int64_t lane) { return lane; });
+}
+
+/// Block b of `vectors`, one after another, is a sequence. Gives the vector
+/// whose block b has every `vectors.size()`th element of it, from `first` on.
+static Lanes pickEvery(ArrayRef<Lanes> vectors, int64_t first) {
+  Lanes picked = vectors.front();
+  int64_t lanes = picked.size();
+  int64_t block = kBlockBits / picked.getBits();
+  auto count = static_cast<int64_t>(vectors.size());
+  for (int64_t next = 1; next < count; ++next)
+    picked = picked.shuffle(vectors[next], lanes, [&](int64_t lane) {
+      int64_t wanted = first + lane % block * count;
+      int64_t source = lane - lane % block + wanted % block;
+      if (wanted / block == next)
+        return lanes + source;
+      return next == 1 ? source : lane;
+    });
+  return picked;
+}
+
+/// `pickEvery` for each `first`. Factors of two share their shuffles.
+static SmallVector<Lanes> deinterleave(ArrayRef<Lanes> vectors) {
+  auto count = static_cast<int64_t>(vectors.size());
+  SmallVector<Lanes> result(count);
+  if (count % 2 == 1) {
+    for (int64_t first = 0; first < count; ++first)
+      result[first] = pickEvery(vectors, first);
+    return result;
+  }
+  for (int64_t parity : {0, 1}) {
+    SmallVector<Lanes> half;
+    for (int64_t i = 0; i < count; i += 2)
+      half.push_back(pickEvery(vectors.slice(i, 2), parity));
+    for (auto [i, vector] : llvm::enumerate(deinterleave(half)))
+      result[2 * i + parity] = vector;
+  }
+  return result;
+}
+
+/// Element k of each of `lanes` rows of one input, for every k.
+static SmallVector<Lanes> loadAcross(const Kernel &kernel, size_t input,
+                                     const Offsets &offsets, int64_t lanes) {
+  int64_t length = kernel.version.getExtent();
+  Offsets unit(kernel.operands.getNumInputs(), 1);
+  auto load = [&](int64_t at, int64_t count) {
+    return kernel.operands.load(input, {advance(offsets, unit, at), unit, count});
+  };
+  SmallVector<Lanes> vectors;
+  if (lanes == 1 || length == 1) {
+    for (int64_t k = 0; k < length; ++k)
+      vectors.push_back(load(k, lanes));
+    return vectors;
+  }
+  // Each block gets whole rows, so that no shuffle has to cross blocks.
+  int64_t block = kBlockBits / kernel.operands.getBits(input);
+  for (int64_t k = 0; k < length; ++k) {
+    SmallVector<Lanes> blocks;
+    for (int64_t row = 0; row < lanes; row += block)
+      blocks.push_back(load(row * length + k * block, block));
+    vectors.push_back(concatenate(blocks));
+  }
+  return deinterleave(vectors);
+}
+
+/// One leaf whose elements are all at hand.
+static State reduceElements(const Kernel &kernel, ArrayRef<Fields> elements) {
+  const CombinerSet &combiners = kernel.combiners;
+  auto length = static_cast<int64_t>(elements.size());
+  // Each element has a lane of the order to itself; exact kinds need just one.
+  int64_t used = combiners.getTraits().isExact ? 1 : length;
+  Sweep sweep;
+  sweep.lanes = elements.front().front().size();
+  sweep.isShort = true;
+  State state;
+  for (; sweep.number < combiners.getTraits().sweeps; ++sweep.number) {
+    SmallVector<State> lanes(used, combiners.start(kernel.emitter, sweep));
+    for (int64_t k = 0; k < length; ++k)
+      lanes[k % used] = combiners.step(sweep, lanes[k % used], elements[k], k, state);
+    for (State &lane : lanes)
+      lane = combiners.settle(sweep, lane);
+    for (int64_t half = kRowLanes / 2; half > 0; half /= 2)
+      for (int64_t k = 0; k < half && k + half < used; ++k)
+        lanes[k] = combiners.join(sweep, lanes[k], lanes[k + half]);
+    state = combiners.conclude(sweep, lanes.front(), state,
+                               {length, kernel.getReduced().weight});
+  }
+  return state;
+}
+
+static void reduceRowsAt(const Kernel &kernel, const Tile &tile, Index row,
+                         int64_t lanes) {
+  size_t numInputs = kernel.operands.getNumInputs();
+  int64_t length = kernel.version.getExtent();
+  Offsets offsets = advance(tile.first.offsets, Offsets(numInputs, length), row);
+  SmallVector<Fields> elements(length);
+  for (size_t input = 0; input < numInputs; ++input)
+    for (auto [k, vector] : llvm::enumerate(loadAcross(kernel, input, offsets, lanes)))
+      elements[k].push_back(vector);
+  for (Fields &element : elements)
+    element = kernel.operands.runPrologue(element);
+  tile.results.store(kernel.combiners.advance(reduceElements(kernel, elements),
+                                              tile.first.position),
+                     row);
+}
+
+void red::emitPackedRows(const Kernel &kernel, const Tile &tile) {
+  int64_t lanes = kernel.sizes.native;
+  for (size_t input = 0; input < kernel.operands.getNumInputs(); ++input)
+    lanes = std::max(lanes, kBlockBits / kernel.operands.getBits(input));
+
+  // Trips take turns among distant parts of the strip, to make several streams.
+  int64_t streams = kernel.version.getStreams();
+  Index vectors = tile.width / lanes;
+  Index perStream = vectors / streams;
+  kernel.emitter.loop(vectors, [&](Index trip) {
+    Index vector = select(trip < perStream * streams,
+                          trip % streams * perStream + trip / streams, trip);
+    reduceRowsAt(kernel, tile, vector * lanes, lanes);
+  });
+  kernel.emitter.loop(vectors * lanes, tile.width, 1,
+                      [&](Index row) { reduceRowsAt(kernel, tile, row, 1); });
+}

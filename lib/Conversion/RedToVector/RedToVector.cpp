@@ -1,0 +1,96 @@
+// Obeys the CPU schedules.
+
+#include "PassDetail.h"
+#include "Tasks.h"
+#include "red/Schedule/CpuSchedule.h"
+#include "red/Schedule/TileCpu.h"
+#include "red/Transforms/Transforms.h"
+
+namespace mlir::red {
+#define GEN_PASS_DEF_CONVERTREDTOVECTOR
+#include "red/Passes.h.inc"
+} // namespace mlir::red
+
+using namespace mlir;
+using namespace mlir::red;
+
+static constexpr int64_t kMostThreads = 4096;
+
+namespace {
+class VectorBackend final : public Backend {
+public:
+  VectorBackend(CpuTarget target, int64_t threads)
+      : target(std::move(target)), threads(threads) {}
+
+private:
+  Index emitThreadCount(Emitter &emitter, StridedOp op,
+                        const Layout &layout) override {
+    if (threads == 1)
+      return 1;
+    // Small work does not even ask.
+    Condition isLarge =
+        countBytes(op, layout) >= 2 * op.getScheduleAttr().getGrain();
+    return emitter.chooseIndex(
+        isLarge,
+        [&] {
+          return emitter.index(
+              emitter.callExternal("redGetThreadCount", emitter.getIndexType(),
+                                   Index(threads).get(emitter))[0]);
+        },
+        1);
+  }
+
+  Index emitWorkspaceBytes(StridedOp op, const Layout &layout,
+                           Index available) override {
+    CombinerSet combiners = createCombiners(op, target.instructions);
+    return CpuPlan(op, layout, combiners, available).workspaceStates *
+           combiners.getStateBytes();
+  }
+
+  void emitReduction(Emitter &emitter, const Core &core) override {
+    emitTasks(emitter, core, target);
+  }
+
+  CpuTarget target;
+  int64_t threads;
+};
+
+struct ConvertRedToVector final
+    : red::impl::ConvertRedToVectorBase<ConvertRedToVector> {
+  using ConvertRedToVectorBase::ConvertRedToVectorBase;
+
+  void runOnOperation() override {
+    if (failed(convert(getOperation())))
+      signalPassFailure();
+  }
+
+  LogicalResult convert(ModuleOp module) {
+    if (threads < 0 || threads > kMostThreads)
+      return emitError(module.getLoc(), "expected `threads` from 0 to ")
+             << kMostThreads << ", found " << threads.getValue();
+    if (failed(tileForCpu(module, {})))
+      return failure();
+    SmallVector<StridedOp> ops = collectOps<StridedOp>(module);
+    if (ops.empty())
+      return success();
+
+    // The kernels may use instructions of their CPU, so the module records it.
+    auto cpu = module->getAttrOfType<StringAttr>(kCpuAttrName);
+    if (!cpu)
+      cpu = StringAttr::get(&getContext(), ops[0].getScheduleAttr().getCpu());
+    for (StridedOp op : ops) {
+      if (op.getScheduleAttr().getCpu() != cpu.getValue())
+        return op.emitError("expected a schedule for the module's CPU, ")
+               << cpu << ", found one for \"" << op.getScheduleAttr().getCpu() << '"';
+      if (failed(verifyCoverage(op)))
+        return failure();
+    }
+    std::optional<CpuTarget> target = CpuTarget::lookup(cpu, ops[0].getLoc());
+    if (!target)
+      return failure();
+    module->setAttr(kCpuAttrName, cpu);
+    VectorBackend backend(*target, threads);
+    return convertToCalls(module, backend);
+  }
+};
+} // namespace

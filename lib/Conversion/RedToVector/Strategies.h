@@ -1,0 +1,56 @@
+// The CPU strategies. Each reduces one tile of one slab to states in memory.
+
+#ifndef RED_LIB_CONVERSION_REDTOVECTOR_STRATEGIES_H
+#define RED_LIB_CONVERSION_REDTOVECTOR_STRATEGIES_H
+
+#include "Conversion/Common/Operands.h"
+#include "Conversion/Common/StateArray.h"
+#include "red/Schedule/CpuSchedule.h"
+
+namespace mlir::red {
+
+/// A strategy may write this many states past the end of its results.
+inline constexpr int64_t kStatePadding = kMaxLanes;
+
+/// `width` slices along the fastest kept group, `length` elements of each.
+struct Tile {
+  Point first;
+  Index width;
+  Index length;
+  StateArray results;
+};
+
+/// What a strategy works with.
+struct Kernel {
+  const Group &getKept() const { return layout.kept.back(); }
+  const Group &getReduced() const { return layout.reduced.back(); }
+  /// Stack memory for `size` states.
+  StateArray allocateStates(int64_t size) const {
+    return StateArray::allocate(emitter, combiners.identity(emitter, 1),
+                                size + kStatePadding);
+  }
+
+  Emitter &emitter;
+  Operands &operands;
+  const CombinerSet &combiners;
+  Layout layout;
+  CpuVersionAttr version;
+  VectorSizes sizes;
+};
+
+/// Rows of a known, short length that follow one another without a gap.
+void emitPackedRows(const Kernel &kernel, const Tile &tile);
+/// One leaf of each row, a few rows at once.
+void emitRows(const Kernel &kernel, const Tile &tile);
+/// Many leaves of each row, a few leaves at once.
+void emitLongRows(const Kernel &kernel, const Tile &tile);
+/// Each vector of columns from top to bottom, in registers.
+void emitShortColumns(const Kernel &kernel, const Tile &tile);
+/// A few rows at a time, into a strip of accumulators in the cache.
+void emitColumns(const Kernel &kernel, const Tile &tile);
+/// Many narrow rows as one wide row, whose lanes merge at the end.
+void emitNarrowColumns(const Kernel &kernel, const Tile &tile);
+
+} // namespace mlir::red
+
+#endif // RED_LIB_CONVERSION_REDTOVECTOR_STRATEGIES_H

@@ -1,0 +1,237 @@
+// All that the strategies share: finding a task's strip and tiles, merging the
+// tiles' states in the order's tree, and finishing them.
+
+#include "Tasks.h"
+
+#include "Strategies.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/IRMapping.h"
+
+using namespace mlir;
+using namespace mlir::red;
+
+static auto getEmitFunction(CpuStrategy strategy) {
+  switch (strategy) {
+  case CpuStrategy::PackedRows:
+    return emitPackedRows;
+  case CpuStrategy::Rows:
+    return emitRows;
+  case CpuStrategy::LongRows:
+    return emitLongRows;
+  case CpuStrategy::ShortColumns:
+    return emitShortColumns;
+  case CpuStrategy::Columns:
+    return emitColumns;
+  case CpuStrategy::NarrowColumns:
+    return emitNarrowColumns;
+  }
+  llvm_unreachable("every strategy has an emitter");
+}
+
+namespace {
+struct Strip {
+  Index getSize() const { return width * slabs; }
+
+  Point first;
+  Index width;
+  Index slabs;
+};
+
+class TaskEmitter {
+public:
+  TaskEmitter(Emitter &emitter, const Core &core, const CpuTarget &target)
+      : emitter(emitter), core(core), layout(core.layout),
+        schedule(core.op.getScheduleAttr()),
+        combiners(createCombiners(core.op, target.instructions)),
+        operands(emitter, core.op, core.buffers, target.maskedLoadBits),
+        sizes(combiners.getTraits(), schedule.getVectorBits()),
+        plan(core.op, layout, combiners, core.threads),
+        lanes((plan.width * plan.slabs).is(1) ? 1 : sizes.state),
+        pitch(roundUp(plan.width * plan.slabs, sizes.state) + kStatePadding) {}
+
+  void emit() {
+    Index parts = plan.getParts();
+    runTasks("task", plan.strips * parts, plan.threads > 1,
+             [&](Index task) { reducePart(task / parts, task % parts); });
+    Index bytes = plan.workspaceStates * combiners.getStateBytes();
+    emitter.when(parts > 1, [&] {
+      runTasks("merge", plan.strips, bytes >= 2 * schedule.getGrain(),
+               [&](Index strip) { mergeParts(strip); });
+    });
+  }
+
+private:
+  void runTasks(StringRef role, Index count, Condition isWorthThreads,
+                function_ref<void(Index)> body) {
+    Condition isParallel = isWorthThreads && count > 1;
+    if (isParallel.isFalse())
+      return emitter.loop(count, [&](Index task) {
+        emitter.outline(getName(role), [&] { body(task); });
+      });
+    Value zero = Index(0).get(emitter);
+    Value one = Index(1).get(emitter);
+    Value bound = count.get(emitter);
+    scf::ParallelOp parallel;
+    emitter.when(
+        isParallel,
+        [&] {
+          parallel = scf::ParallelOp::create(emitter, zero, bound, one);
+          OpBuilder::InsertionGuard guard(emitter);
+          emitter.setInsertionPointToStart(parallel.getBody());
+          emitter.outline(getName(role), [&] {
+            body(emitter.index(parallel.getInductionVars().front()));
+          });
+        },
+        [&] {
+          // The same function, called with no help from the runtime.
+          emitter.loop(count, [&](Index task) {
+            IRMapping mapping;
+            mapping.map(parallel.getInductionVars().front(), task.get(emitter));
+            emitter.clone(parallel.getBody()->front(), mapping);
+          });
+        });
+  }
+
+  std::string getName(StringRef role) { return (core.name + "_" + role).str(); }
+
+  Strip locateStrip(Index number) {
+    ArrayRef<Group> kept = layout.kept;
+    Index perRow = ceilDiv(kept.back().extent, plan.width);
+    Span columns = getPiece(kept.back().extent, plan.width, number % perRow);
+    Point first = locate({layout.offsets}, kept.back(), columns.begin);
+    if (kept.size() == 1)
+      return {first, columns.size, 1};
+
+    const Group &outer = kept[kept.size() - 2];
+    number = number / perRow;
+    Index perOuter = ceilDiv(outer.extent, plan.slabs);
+    Span slabs = getPiece(outer.extent, plan.slabs,
+                          kept.size() == 2 ? number : number % perOuter);
+    first = locate(first, outer, slabs.begin);
+    if (kept.size() > 2)
+      first = locate(first, kept.drop_back(2), number / perOuter);
+    return {first, columns.size, slabs.size};
+  }
+
+  StateArray allocateStack(Index outer, Index inner) {
+    return StateArray::allocate(emitter, combiners.identity(emitter, 1),
+                                countPairwiseSlots(outer, inner) * pitch);
+  }
+
+  StateArray getWorkspace(Index strip, Index part) {
+    return StateArray::view(emitter, combiners.identity(emitter, 1),
+                            plan.workspaceStates, core.workspace)
+        .from((strip * plan.getParts() + part) * plan.workspacePitch);
+  }
+
+  void copy(const Strip &strip, const StateArray &from, const StateArray &to) {
+    emitter.loop(0, strip.getSize(), lanes,
+                 [&](Index i) { to.store(from.load(i, lanes), i); });
+  }
+
+  /// Merges the strips of states that `produce` stores, into slot 0 of `stack`.
+  void mergePairwise(const Strip &strip, const StateArray &stack, Index outer,
+                     Index inner,
+                     function_ref<void(Index, Index, const StateArray &)> produce) {
+    emitPairwise(
+        emitter, outer, inner,
+        [&](Index group, Index node, Index slot) {
+          produce(group, node, stack.from(slot * pitch));
+        },
+        [&](Index slot) {
+          StateArray left = stack.from(slot * pitch);
+          emitter.loop(0, strip.getSize(), lanes, [&](Index i) {
+            State state = left.load(i, lanes);
+            left.store(combiners.merge(state, left.load(pitch + i, lanes)), i);
+          });
+        });
+  }
+
+  void reducePart(Index stripNumber, Index part) {
+    const Group &along = layout.reduced.back();
+    Strip strip = locateStrip(stripNumber);
+    Span segments = getPiece(plan.segments.count, plan.segments.perPart,
+                             part / plan.tiles.parts);
+    Span tiles = getPiece(plan.tiles.count, plan.tiles.perPart,
+                          part % plan.tiles.parts);
+    StateArray stack = allocateStack(plan.segments.perPart, plan.tiles.perPart);
+    mergePairwise(
+        strip, stack, segments.size, tiles.size,
+        [&](Index segment, Index tile, const StateArray &results) {
+          Span span = getPiece(along.extent, plan.tileLength, tiles.begin + tile);
+          Point first = locate(strip.first, layout.getSegmentGroups(),
+                               segments.begin + segment);
+          dispatch({locate(first, along, span.begin), strip.width, span.size, results},
+                   strip.slabs, 0);
+        });
+    emitter.when(
+        plan.getParts() == 1, [&] { finish(strip, stack); },
+        [&] { copy(strip, stack, getWorkspace(stripNumber, part)); });
+  }
+
+  void mergeParts(Index stripNumber) {
+    Strip strip = locateStrip(stripNumber);
+    StateArray stack = allocateStack(plan.segments.parts, plan.tiles.parts);
+    mergePairwise(strip, stack, plan.segments.parts, plan.tiles.parts,
+                  [&](Index group, Index node, const StateArray &results) {
+                    Index part = group * plan.tiles.parts + node;
+                    copy(strip, getWorkspace(stripNumber, part), results);
+                  });
+    finish(strip, stack);
+  }
+
+  /// Runs the plan's version, which is number `first` or a later one.
+  void dispatch(const Tile &tile, Index slabs, int64_t first) {
+    ArrayRef<CpuVersionAttr> versions = schedule.getVersions();
+    CpuVersionAttr version = versions[first];
+    emitter.when(
+        first + 1 == static_cast<int64_t>(versions.size()) || plan.version == first,
+        [&] {
+          emitter.outline(getName(stringifyCpuStrategy(version.getStrategy())),
+                          [&] { reduceSlabs(version, tile, slabs); });
+        },
+        [&] { dispatch(tile, slabs, first + 1); });
+  }
+
+  /// In ascending order, so that each slab overwrites the padding of the last.
+  void reduceSlabs(CpuVersionAttr version, const Tile &tile, Index slabs) {
+    Kernel kernel{emitter, operands, combiners, specialize(layout, version),
+                  version, sizes};
+    emitter.loop(slabs, [&](Index slab) {
+      Tile own = tile;
+      if (layout.kept.size() > 1)
+        own.first = locate(tile.first, layout.kept[layout.kept.size() - 2], slab);
+      own.results = tile.results.from(slab * tile.width);
+      getEmitFunction(version.getStrategy())(kernel, own);
+    });
+  }
+
+  void finish(const Strip &strip, const StateArray &states) {
+    ArrayRef<Index> strides = layout.kept.back().strides;
+    Index elements = countPoints(layout.reduced);
+    Index size = strip.getSize();
+    emitter.loop(0, size, lanes, [&](Index i) {
+      Index valid = (size % lanes).is(0) ? lanes : min(size - i, lanes);
+      operands.write({advance(strip.first.offsets, strides, i), strides, lanes, valid},
+                     combiners.finish(states.load(i, lanes), elements));
+    });
+  }
+
+  Emitter &emitter;
+  const Core &core;
+  const Layout &layout;
+  CpuScheduleAttr schedule;
+  CombinerSet combiners;
+  Operands operands;
+  VectorSizes sizes;
+  CpuPlan plan;
+  /// For merging and finishing.
+  int64_t lanes;
+  /// From one slot of a stack to the next.
+  Index pitch;
+};
+} // namespace
+
+void red::emitTasks(Emitter &emitter, const Core &core, const CpuTarget &target) {
+  TaskEmitter(emitter, core, target).emit();
+}

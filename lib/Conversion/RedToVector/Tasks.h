@@ -1,0 +1,16 @@
+// The body of a CPU core function.
+
+#ifndef RED_LIB_CONVERSION_REDTOVECTOR_TASKS_H
+#define RED_LIB_CONVERSION_REDTOVECTOR_TASKS_H
+
+#include "Conversion/Common/CallingConvention.h"
+#include "red/Schedule/CpuTarget.h"
+
+namespace mlir::red {
+
+/// Emits the tasks of a CpuPlan, and the merge of their parts.
+void emitTasks(Emitter &emitter, const Core &core, const CpuTarget &target);
+
+} // namespace mlir::red
+
+#endif // RED_LIB_CONVERSION_REDTOVECTOR_TASKS_H

@@ -1,0 +1,165 @@
+// From buffers and loops to the LLVM dialect.
+
+#include "Conversion/Common/CallingConvention.h"
+#include "PassDetail.h"
+#include "Steps.h"
+#include "red/Schedule/CpuTarget.h"
+
+#include "mlir/Conversion/Passes.h"
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/Linalg/Passes.h"
+#include "mlir/Dialect/Math/Transforms/Passes.h"
+#include "mlir/Dialect/MemRef/Transforms/Passes.h"
+#include "mlir/Dialect/Vector/Transforms/Passes.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/Passes.h"
+
+namespace mlir::red {
+#define GEN_PASS_DEF_REDLOWERTOLLVM
+#include "red/Passes.h.inc"
+} // namespace mlir::red
+
+using namespace mlir;
+using namespace mlir::red;
+
+/// The kernels' loops are as unrolled and as vectorized as they should be. Left
+/// to LLVM they would only take longer to compile.
+static void pinKernelLoops(ModuleOp module) {
+  MLIRContext *context = module.getContext();
+  auto yes = BoolAttr::get(context, true);
+  auto annotation = LLVM::LoopAnnotationAttr::get(
+      context, {},
+      LLVM::LoopVectorizeAttr::get(context, yes, {}, {}, {}, {}, {}, {}), {},
+      LLVM::LoopUnrollAttr::get(context, yes, {}, {}, {}, {}, {}, {}), {}, {}, {},
+      {}, {}, {}, {}, yes, {}, {}, {});
+  for (auto function : module.getOps<func::FuncOp>())
+    if (function->removeAttr(Emitter::kGeneratedAttrName))
+      function.walk([&](scf::ForOp loop) {
+        loop->setAttr("loop_annotation", annotation);
+      });
+}
+
+/// LLVM would call a helper that older C runtimes lack.
+static void expandBFloatTruncations(ModuleOp module) {
+  module.walk([](arith::TruncFOp op) {
+    ImplicitLocOpBuilder builder(op.getLoc(), op);
+    Lanes value(builder, op.getIn());
+    auto vector = dyn_cast<VectorType>(op.getType());
+    bool isFlat = !vector || (vector.getRank() == 1 && !vector.isScalable() &&
+                              value.size() > 1);
+    if (!getElementTypeOrSelf(op.getType()).isBF16() || !isFlat ||
+        op.getRoundingmode() || value.getBits() > 64)
+      return;
+    op.replaceAllUsesWith(Value(convert(value, builder.getBF16Type(), {})));
+    op.erase();
+  });
+}
+
+static void addUpstreamConversions(OpPassManager &passes) {
+  OpPassManager &functions = passes.nest<func::FuncOp>();
+  functions.addPass(vector::createLowerVectorMaskPass());
+  functions.addPass(vector::createLowerVectorMultiReductionPass());
+  passes.addPass(createConvertVectorToSCFPass());
+  passes.addPass(memref::createExpandOpsPass());
+  passes.addPass(memref::createExpandStridedMetadataPass());
+  passes.addPass(createLowerAffinePass());
+  passes.addPass(createSCFToControlFlowPass());
+  // Indices may pass 2^31.
+  ConvertVectorToLLVMPassOptions vectorOptions;
+  vectorOptions.force32BitVectorIndices = false;
+  passes.addPass(createConvertVectorToLLVMPass(vectorOptions));
+  passes.addPass(createConvertMathToLLVMPass({/*approximateLog1p=*/false}));
+  passes.addPass(createConvertMathToFuncs());
+  passes.addPass(createConvertMathToLibmPass());
+  passes.addPass(createSCFToControlFlowPass());
+  passes.addPass(createConvertToLLVMPass());
+  passes.addPass(createReconcileUnrealizedCastsPass());
+}
+
+/// The JIT would use the host's instructions in a function that lacks either
+/// attribute.
+static void setTarget(ModuleOp module, const CpuTarget &target) {
+  Builder builder(module);
+  auto features = LLVM::TargetFeaturesAttr::get(
+      module.getContext(), llvm::to_vector_of<StringRef>(target.features));
+  for (auto function : module.getOps<LLVM::LLVMFuncOp>()) {
+    if (function.isExternal())
+      continue;
+    function.setTargetCpu(target.name);
+    function.setTargetFeaturesAttr(features);
+  }
+  if (!target.triple.empty())
+    module->setAttr(LLVM::LLVMDialect::getTargetTripleAttrName(),
+                    builder.getStringAttr(target.triple));
+}
+
+static LogicalResult checkAllLowered(ModuleOp module) {
+  // A leftover cast only points at its cause, so any other op is named first.
+  Operation *leftover = nullptr;
+  module.getBody()->walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if (!isa_and_present<LLVM::LLVMDialect>(op->getDialect()) &&
+        (!leftover || (isa<UnrealizedConversionCastOp>(leftover) &&
+                       !isa<UnrealizedConversionCastOp>(op))))
+      leftover = op;
+  });
+  if (!leftover)
+    return success();
+  return leftover->emitError("expected an op that lowers to the LLVM dialect, found '")
+         << leftover->getName() << "'";
+}
+
+namespace {
+struct LowerToLLVM final : red::impl::RedLowerToLLVMBase<LowerToLLVM> {
+  using RedLowerToLLVMBase::RedLowerToLLVMBase;
+
+  static void addStructuredLowerings(OpPassManager &passes) {
+    passes.addPass(createConvertLinalgToLoopsPass());
+    passes.addPass(memref::createExpandReallocPass());
+  }
+
+  void getDependentDialects(DialectRegistry &registry) const override {
+    RedLowerToLLVMBase::getDependentDialects(registry);
+    OpPassManager passes(ModuleOp::getOperationName());
+    addStructuredLowerings(passes);
+    addUpstreamConversions(passes);
+    passes.getDependentDialects(registry);
+  }
+
+  void runOnOperation() override {
+    if (failed(lower(getOperation())))
+      signalPassFailure();
+  }
+
+  LogicalResult run(void (*add)(OpPassManager &)) {
+    OpPassManager passes(ModuleOp::getOperationName());
+    add(passes);
+    return runPipeline(passes, getOperation());
+  }
+
+  LogicalResult lower(ModuleOp module) {
+    StringRef name = cpu;
+    if (auto kernels = dyn_cast_if_present<StringAttr>(module->removeAttr(kCpuAttrName))) {
+      if (!name.empty() && name != kernels.getValue())
+        return emitError(module.getLoc(), "expected the CPU of the module's kernels, ")
+               << kernels << ", found \"" << name << '"';
+      name = kernels.getValue();
+    }
+    std::optional<CpuTarget> target;
+    if (!name.empty() && !(target = CpuTarget::lookup(name, module.getLoc())))
+      return failure();
+
+    if (failed(run(addStructuredLowerings)))
+      return failure();
+    lowerParallelLoops(module);
+    checkAllocations(module);
+    pinKernelLoops(module);
+    expandBFloatTruncations(module);
+    if (failed(run(addUpstreamConversions)) || failed(checkAllLowered(module)))
+      return failure();
+    defineFailFunction(module);
+    if (target)
+      setTarget(module, *target);
+    return success();
+  }
+};
+} // namespace

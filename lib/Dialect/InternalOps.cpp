@@ -1,0 +1,274 @@
+// Verifiers and interfaces of the internal ops.
+
+#include "red/Dialect/RedOps.h"
+
+#include "LayoutSyntax.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "mlir/Interfaces/ViewLikeInterface.h"
+
+using namespace mlir;
+using namespace mlir::red;
+
+#define GET_OP_CLASSES
+#include "red/Dialect/RedOps.cpp.inc"
+
+using Effects = SmallVectorImpl<MemoryEffects::EffectInstance>;
+
+static SmallVector<Type> getElementTypes(ValueRange values) {
+  return llvm::map_to_vector(
+      values, [](Value value) { return getElementTypeOrSelf(value); });
+}
+
+static bool isLaneWise(Operation &op) {
+  auto isScalar = [](Type type) { return type.isIntOrFloat(); };
+  return (op.hasTrait<OpTrait::ConstantLike>() ||
+          OpTrait::hasElementwiseMappableTraits(&op)) &&
+         isMemoryEffectFree(&op) && llvm::all_of(op.getResultTypes(), isScalar);
+}
+
+template <typename Op> static SmallVector<CombinerAttr> collectCombiners(Op op) {
+  return llvm::map_to_vector(
+      op.getBody()->template getOps<CombineOp>(),
+      [](CombineOp combine) { return combine.getCombiner(); });
+}
+
+/// Checks that no value mixes those of a point with those of a slice.
+static LogicalResult verifyPhases(Block &body, size_t numInputs) {
+  enum Phase : uint8_t { Constant = 0, Prologue = 1, Epilogue = 2 };
+  DenseMap<Value, unsigned> phases;
+  for (BlockArgument argument : body.getArguments())
+    phases[argument] = argument.getArgNumber() < numInputs ? Prologue : Epilogue;
+  for (Operation &op : body) {
+    unsigned phase = Constant;
+    for (Value operand : op.getOperands())
+      phase |= phases.lookup(operand);
+    if (isa<CombineOp>(op) && (phase & Epilogue))
+      return op.emitOpError("expected a term made of the inputs, found one "
+                            "that needs a result or a late input");
+    if (isa<YieldOp>(op) && (phase & Prologue))
+      return op.emitOpError("expected values of a whole slice, found an input "
+                            "that no red.combine has reduced");
+    for (Value result : op.getResults())
+      phases[result] = isa<CombineOp>(op) ? unsigned{Epilogue} : phase;
+  }
+  return success();
+}
+
+template <typename Op> static LogicalResult verifyBody(Op op) {
+  Block &body = *op.getBody();
+  auto yield = dyn_cast<YieldOp>(body.back());
+  if (!yield || op.getCombiners().empty())
+    return op.emitOpError(
+        "expected a body that has a red.combine and ends in red.yield");
+  SmallVector<Type> arguments = getElementTypes(op.getInputs());
+  llvm::append_range(arguments, getElementTypes(op.getLateInputs()));
+  Builder builder(op.getContext());
+  Type expected =
+      builder.getFunctionType(arguments, getElementTypes(op.getOutputs()));
+  Type found =
+      builder.getFunctionType(body.getArgumentTypes(), yield.getOperandTypes());
+  if (found != expected)
+    return op.emitOpError("expected a body of type ")
+           << expected << ", found " << found;
+  for (Operation &inner : body.without_terminator())
+    if (!isa<CombineOp>(inner) && !isLaneWise(inner))
+      return inner.emitOpError("cannot be in a reduction: expected an "
+                               "elementwise op on scalars");
+  return verifyPhases(body, op.getInputs().size());
+}
+
+template <typename Op>
+static LogicalResult verifyOperands(Op op, OperandRange operands) {
+  if (op.getInputs().empty() || op.getOutputs().empty())
+    return op.emitOpError("expected at least one input and one output");
+  for (Type type : getElementTypes(operands))
+    if (!isSupportedElementType(type))
+      return op.emitOpError("expected a supported element type, found ")
+             << type;
+  return success();
+}
+
+template <typename Op> static OperandRange getLeadingOperands(Op op) {
+  return op->getOperands().take_front(op.getInputs().size() +
+                                      op.getLateInputs().size() +
+                                      op.getOutputs().size());
+}
+
+template <typename Op> static void addEffects(Op op, Effects &effects) {
+  unsigned firstOutput = op.getInputs().size() + op.getLateInputs().size();
+  for (OpOperand &operand : op->getOpOperands()) {
+    if (!isa<MemRefType>(operand.get().getType()))
+      continue;
+    if (operand.getOperandNumber() < firstOutput)
+      effects.emplace_back(MemoryEffects::Read::get(), &operand);
+    else
+      effects.emplace_back(MemoryEffects::Write::get(), &operand);
+  }
+}
+
+//===----------------------------------------------------------------------===//
+// GenericOp
+//===----------------------------------------------------------------------===//
+
+OperandRange GenericOp::getShapedOperands() {
+  return getLeadingOperands(*this);
+}
+
+SmallVector<AffineMap> GenericOp::getIndexingMaps() {
+  return llvm::to_vector(getMaps().getAsValueRange<AffineMapAttr>());
+}
+
+SmallVector<OpFoldResult> GenericOp::getMixedExtents() {
+  return getMixedValues(getStaticExtents(), getDynamicExtents(), getContext());
+}
+
+/// The verifier of AffineMap already keeps dimensions from multiplying.
+static bool isLinear(AffineMap map) {
+  bool linear = true;
+  for (AffineExpr result : map.getResults())
+    result.walk([&](AffineExpr part) {
+      linear &= !isa<AffineBinaryOpExpr>(part) ||
+                part.getKind() == AffineExprKind::Add ||
+                part.getKind() == AffineExprKind::Mul;
+    });
+  return linear;
+}
+
+static LogicalResult verifyMap(GenericOp op, unsigned operand, AffineMap map) {
+  auto type = cast<ShapedType>(op->getOperand(operand).getType());
+  if (map.getNumDims() != op.getStaticExtents().size() ||
+      map.getNumSymbols() != op.getSymbols().size() ||
+      map.getNumResults() != type.getRank() || !isLinear(map))
+    return op.emitOpError("expected a linear map from ")
+           << op.getStaticExtents().size() << " dimensions and "
+           << op.getSymbols().size() << " symbols to " << type << ", found "
+           << AffineMapAttr::get(map);
+  for (int64_t dim : op.getReducedDims())
+    if (operand >= op.getInputs().size() && map.isFunctionOfDim(dim))
+      return op.emitOpError("expected only inputs to use the reduced dimension ")
+             << dim << ", found it in the map of operand " << operand;
+  return success();
+}
+
+LogicalResult GenericOp::verify() {
+  if (failed(verifyOperands(*this, getShapedOperands())) ||
+      failed(verifyListOfOperandsOrIntegers(*this, "extent",
+                                            getStaticExtents().size(),
+                                            getStaticExtents(),
+                                            getDynamicExtents())))
+    return failure();
+  if (!hasPureTensorSemantics() && !hasPureBufferSemantics())
+    return emitOpError("expected all tensors or all memrefs, found both");
+  for (int64_t extent : getStaticExtents())
+    if (extent < 0 && ShapedType::isStatic(extent))
+      return emitOpError("expected no negative extent, found ") << extent;
+  int64_t previous = -1;
+  for (int64_t dim : getReducedDims()) {
+    if (dim <= previous || dim >= static_cast<int64_t>(getStaticExtents().size()))
+      return emitOpError("expected ascending reduced dimensions below ")
+             << getStaticExtents().size() << ", found " << dim;
+    previous = dim;
+  }
+  if (getMaps().size() != getShapedOperands().size())
+    return emitOpError("expected ")
+           << getShapedOperands().size() << " maps, found " << getMaps().size();
+  for (auto [operand, map] : llvm::enumerate(getIndexingMaps()))
+    if (failed(verifyMap(*this, operand, map)))
+      return failure();
+  return success();
+}
+
+LogicalResult GenericOp::verifyRegions() { return verifyBody(*this); }
+
+SmallVector<CombinerAttr> GenericOp::getCombiners() { return collectCombiners(*this); }
+
+void GenericOp::getEffects(Effects &effects) { addEffects(*this, effects); }
+
+LogicalResult
+GenericOp::reifyResultShapes(OpBuilder &builder,
+                             ReifiedRankedShapedTypeDims &reifiedReturnShapes) {
+  for (Value output : getOutputs().take_front(getNumResults()))
+    reifiedReturnShapes.push_back(
+        tensor::getMixedSizes(builder, getLoc(), output));
+  return success();
+}
+
+//===----------------------------------------------------------------------===//
+// StridedOp
+//===----------------------------------------------------------------------===//
+
+OperandRange StridedOp::getBuffers() { return getLeadingOperands(*this); }
+
+LogicalResult StridedOp::verify() {
+  if (failed(verifyOperands(*this, getBuffers())))
+    return failure();
+  for (Value buffer : getBuffers()) {
+    auto type = cast<MemRefType>(buffer.getType());
+    if (!type.isLastDimUnitStride() || type.getMemorySpace())
+      return emitOpError("expected a buffer of stride 1 in the default memory "
+                         "space, found ")
+             << type;
+  }
+  if (getOffsets().size() != getBuffers().size())
+    return emitOpError("expected ")
+           << getBuffers().size() << " offsets, found " << getOffsets().size();
+
+  size_t dynamicEntries = llvm::count(getOffsets(), ShapedType::kDynamic);
+  auto areGroups = [&](ArrayAttr groups, size_t entries) {
+    return !groups.empty() && llvm::all_of(groups, [&](Attribute attr) {
+      ArrayRef<int64_t> group = cast<DenseI64ArrayAttr>(attr);
+      dynamicEntries += llvm::count(group, ShapedType::kDynamic);
+      return group.size() == entries &&
+             (group.front() >= 0 || ShapedType::isDynamic(group.front()));
+    });
+  };
+  if (!areGroups(getKept(), 1 + getBuffers().size()) ||
+      !areGroups(getReduced(), 2 + getInputs().size()))
+    return emitOpError("expected kept groups with ")
+           << getBuffers().size() << " strides and reduced groups with "
+           << getInputs().size() << ", at least one of each, and no negative extent";
+  if (dynamicEntries != getDynamicLayout().size())
+    return emitOpError("expected ")
+           << dynamicEntries << " dynamic layout operands, found "
+           << getDynamicLayout().size();
+  return success();
+}
+
+LogicalResult StridedOp::verifyRegions() { return verifyBody(*this); }
+
+SmallVector<CombinerAttr> StridedOp::getCombiners() { return collectCombiners(*this); }
+
+void StridedOp::getEffects(Effects &effects) { addEffects(*this, effects); }
+
+//===----------------------------------------------------------------------===//
+// CombineOp
+//===----------------------------------------------------------------------===//
+
+ParseResult CombineOp::parse(OpAsmParser &parser, OperationState &result) {
+  OpAsmParser::UnresolvedOperand term;
+  CombinerAttr combiner;
+  if (parser.parseOperand(term) ||
+      parser.parseCustomAttributeWithFallback(combiner, Type(), "combiner",
+                                              result.attributes) ||
+      parser.parseOptionalAttrDict(result.attributes))
+    return failure();
+  result.addTypes(combiner.getResult());
+  return parser.resolveOperand(term, combiner.getInput(), result.operands);
+}
+
+void CombineOp::print(OpAsmPrinter &p) {
+  p << ' ' << getTerm() << ' ';
+  p.printStrippedAttrOrType(getCombiner());
+  p.printOptionalAttrDict((*this)->getAttrs(), {"combiner"});
+}
+
+LogicalResult CombineOp::verify() {
+  if (getTerm().getType() == getCombiner().getInput() &&
+      getType() == getCombiner().getResult())
+    return success();
+  return emitOpError("expected the combiner's types, ")
+         << getCombiner().getInput() << " and " << getCombiner().getResult()
+         << ", found " << getTerm().getType() << " and " << getType();
+}

@@ -1,0 +1,175 @@
+// The attributes: a combiner's type rules and a schedule's limits.
+
+#include "red/Dialect/RedOps.h"
+
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/DialectImplementation.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::red;
+
+#include "red/Dialect/RedEnums.cpp.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "red/Dialect/RedAttrs.cpp.inc"
+
+using ErrorFn = function_ref<InFlightDiagnostic()>;
+
+void RedDialect::registerAttributes() {
+  addAttributes<
+#define GET_ATTRDEF_LIST
+#include "red/Dialect/RedAttrs.cpp.inc"
+      >();
+}
+
+static unsigned bits(Type type) { return type.getIntOrFloatBitWidth(); }
+
+static bool isAnyOf(Kind kind, std::initializer_list<Kind> kinds) {
+  return llvm::is_contained(kinds, kind);
+}
+
+Type red::getDefaultAccumulator(Kind kind, Type input, Type result) {
+  Builder builder(input.getContext());
+  // The verifier reports these.
+  if (!input.isIntOrFloat() || !result.isIntOrFloat())
+    return input;
+  if (isAnyOf(kind, {Kind::ArgMin, Kind::ArgMax}))
+    return input;
+  if (input.isFloat() || result.isFloat()) {
+    bool wide = input.isF64() || result.isF64() ||
+                (input.isInteger() && bits(input) >= 32);
+    return wide ? Type(builder.getF64Type()) : builder.getF32Type();
+  }
+  if (kind == Kind::Mean)
+    return builder.getI64Type();
+  return bits(input) > bits(result) ? input : result;
+}
+
+bool red::holdsEveryValue(Type to, Type from) {
+  if (to == from)
+    return true;
+  if (to.isFloat() == from.isFloat())
+    return bits(to) > bits(from);
+  return to.isFloat() && cast<FloatType>(to).getFPMantissaWidth() >= bits(from);
+}
+
+bool red::isSupportedElementType(Type type) {
+  return isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(type) ||
+         (type.isSignlessInteger() &&
+          llvm::is_contained({1U, 8U, 16U, 32U, 64U}, bits(type)));
+}
+
+/// (C4)
+static LogicalResult verifyElementType(ErrorFn error, Type type,
+                                       StringRef role) {
+  if (isSupportedElementType(type))
+    return success();
+  if (type.isSignedInteger() || type.isUnsignedInteger())
+    return error() << "expected a signless " << role << " type, found " << type
+                   << "; integers are signed unless the op says `unsigned`";
+  return error() << "expected the " << role
+                 << " type to be f16, bf16, f32, f64, i1, i8, i16, i32 or i64, "
+                    "found "
+                 << type;
+}
+
+/// (C5) to (C7), and the types in (C10).
+static LogicalResult verifyResultType(ErrorFn error, Kind kind, Type input,
+                                      Type result) {
+  auto expected = [&](StringRef what) -> LogicalResult {
+    return error() << "expected " << what << " for " << stringifyKind(kind)
+                   << " of " << input << ", found " << result;
+  };
+  if (isAnyOf(kind, {Kind::ArgMin, Kind::ArgMax}))
+    return result.isInteger() && bits(result) >= 8
+               ? success()
+               : expected("an i8, i16, i32 or i64 result");
+  if (isAnyOf(kind, {Kind::Any, Kind::All}))
+    return result.isInteger(1) ? success() : expected("an i1 result");
+  bool needsFloat =
+      input.isFloat() || isAnyOf(kind, {Kind::L2, Kind::LogSum, Kind::LogSumExp,
+                                        Kind::Var, Kind::Std});
+  if (needsFloat && !result.isFloat())
+    return expected("a float result");
+  if (isAnyOf(kind, {Kind::Min, Kind::Max}))
+    return holdsEveryValue(result, input)
+               ? success()
+               : expected("a result that keeps or widens the input's type");
+  return result.isInteger(1) ? expected("a result wider than i1") : success();
+}
+
+LogicalResult CombinerAttr::verify(ErrorFn error, Kind kind, Type input,
+                                   Type acc, Type result, bool isUnsigned,
+                                   NanPolicy, Tie, FloatAttr correction) {
+  if (failed(verifyElementType(error, input, "input")) ||
+      failed(verifyElementType(error, result, "result")) ||
+      failed(verifyElementType(error, acc, "accumulator")) ||
+      failed(verifyResultType(error, kind, input, result)))
+    return failure();
+
+  // (C8)
+  Type narrowest = getDefaultAccumulator(kind, input, result);
+  if (acc.isFloat() != narrowest.isFloat() || !holdsEveryValue(acc, narrowest))
+    return error() << "expected `acc` to be " << narrowest << " or a wider "
+                   << (narrowest.isFloat() ? "float" : "integer") << ", found "
+                   << acc;
+
+  // (C9)
+  if (isUnsigned && input.isFloat())
+    return error() << "expected an integer input for `unsigned`, found "
+                   << input;
+  if (correction && !isAnyOf(kind, {Kind::Var, Kind::Std}))
+    return error() << "expected var or std for `correction`, found "
+                   << stringifyKind(kind);
+  if (correction && !correction.getValue().isFinite())
+    return error() << "expected a finite `correction`, found "
+                   << correction.getValueAsDouble();
+  return success();
+}
+
+bool CombinerAttr::findsPosition() const {
+  return isAnyOf(getKind(), {Kind::ArgMin, Kind::ArgMax});
+}
+
+bool CombinerAttr::prefersLarger() const {
+  return isAnyOf(getKind(), {Kind::Max, Kind::ArgMax});
+}
+
+bool CombinerAttr::ignoresNan() const {
+  return getNan() == NanPolicy::Ignore && getInput().isFloat();
+}
+
+bool CombinerAttr::zeroExtends() const {
+  return getIsUnsigned() || getInput().isInteger(1);
+}
+
+double CombinerAttr::getCorrectionValue() const {
+  return getCorrection() ? getCorrection().getValueAsDouble() : 0.0;
+}
+
+LogicalResult CpuVersionAttr::verify(ErrorFn error, CpuStrategy strategy,
+                                     int64_t strip, int64_t streams,
+                                     int64_t extent, bool) {
+  // A strip's states live on the stack.
+  if (strip < 1 || strip > 8192)
+    return error() << "expected `strip` from 1 to 8192, found " << strip;
+  if (!llvm::is_contained({1, 2, 4, 8}, streams))
+    return error() << "expected `streams` to be 1, 2, 4 or 8, found "
+                   << streams;
+  if (strategy == CpuStrategy::PackedRows && (extent < 1 || extent > 16))
+    return error() << "expected `extent` from 1 to 16 for packed_rows, found "
+                   << extent;
+  return success();
+}
+
+LogicalResult CpuScheduleAttr::verify(ErrorFn error, StringRef,
+                                      int64_t vectorBits, int64_t grain,
+                                      ArrayRef<CpuVersionAttr>) {
+  if (!llvm::is_contained({128, 256, 512}, vectorBits))
+    return error() << "expected `vector_bits` to be 128, 256 or 512, found "
+                   << vectorBits;
+  if (grain < 1 || grain > (int64_t{1} << 40))
+    return error() << "expected `grain` from 1 to 2^40, found " << grain;
+  return success();
+}

@@ -1,0 +1,37 @@
+#include "red/Pipelines/Pipelines.h"
+
+#include "mlir/Dialect/Bufferization/Transforms/Passes.h"
+#include "mlir/Dialect/Linalg/Passes.h"
+#include "mlir/Transforms/Passes.h"
+#include "red/Passes.h"
+
+using namespace mlir;
+using namespace mlir::red;
+
+/// Generalizing comes first, or canonicalization would turn the reductions that
+/// only widen into scalar loops.
+static void addNormalization(OpPassManager &passes) {
+  passes.addPass(createRedGeneralize());
+  passes.addPass(createConvertElementwiseToLinalgPass());
+  passes.addPass(createCanonicalizerPass());
+  passes.addPass(bufferization::createEmptyTensorToAllocTensorPass());
+  passes.addPass(createRedBufferize());
+  passes.addPass(createRedCanonicalizeLayout());
+}
+
+void red::buildCpuPipeline(OpPassManager &passes,
+                           const CpuPipelineOptions &options) {
+  RedTileCpuOptions tileOptions;
+  if (!options.cpu.empty())
+    tileOptions.cpu = options.cpu;
+  addNormalization(passes);
+  passes.addPass(createRedTileCpu(tileOptions));
+  passes.addPass(createConvertRedToVector({options.threads}));
+  passes.addPass(createRedLowerToLLVM({options.cpu}));
+}
+
+void red::buildLoopsPipeline(OpPassManager &passes) {
+  addNormalization(passes);
+  passes.addPass(createConvertRedToLoops());
+  passes.addPass(createRedLowerToLLVM());
+}

@@ -1,0 +1,35 @@
+#include "red/Registration.h"
+
+#include "red/Passes.h"
+#include "red/Pipelines/Pipelines.h"
+#include "red/Transforms/Transforms.h"
+
+#include <mutex>
+
+using namespace mlir;
+using namespace mlir::red;
+
+namespace {
+#define GEN_PASS_REGISTRATION
+#include "red/Passes.h.inc"
+} // namespace
+
+void red::registerDialect(DialectRegistry &registry) {
+  registry.insert<RedDialect>();
+  registerBufferizableOpInterface(registry);
+}
+
+void red::registerPasses() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    registerRedPasses();
+    PassPipelineRegistration<CpuPipelineOptions>(
+        "red-to-cpu",
+        "Lower a module to the LLVM dialect, with vectorized, threaded reductions",
+        buildCpuPipeline);
+    PassPipelineRegistration<>(
+        "red-to-loops",
+        "Lower a module to the LLVM dialect, with reductions as scalar loops",
+        buildLoopsPipeline);
+  });
+}

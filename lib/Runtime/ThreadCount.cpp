@@ -1,0 +1,45 @@
+#include "CgroupQuota.h"
+#include "red/Runtime/Runtime.h"
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <limits>
+#include <thread>
+
+#ifdef __linux__
+#include <sched.h>
+#endif
+
+static constexpr int64_t kUnlimited = std::numeric_limits<int64_t>::max();
+
+static int64_t countUsableCpus() {
+  int64_t cpus = std::max(1U, std::thread::hardware_concurrency());
+#ifdef __linux__
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
+    cpus = CPU_COUNT(&allowed);
+#endif
+  return std::min(cpus, red::readCgroupQuota().value_or(kUnlimited));
+}
+
+static int64_t readCap() {
+  const char *text = std::getenv("RED_NUM_THREADS");
+  if (!text || !*text)
+    return kUnlimited;
+  char *end = nullptr;
+  int64_t cap = std::strtoll(text, &end, 10);
+  if (*end == '\0' && cap >= 1)
+    return cap;
+  std::fprintf(stderr,
+               "red: warning: ignoring RED_NUM_THREADS: expected a positive "
+               "integer, found '%s'\n",
+               text);
+  return kUnlimited;
+}
+
+int64_t redGetThreadCount(int64_t requested) {
+  static const int64_t usable = countUsableCpus();
+  static const int64_t cap = readCap();
+  return std::min(requested > 0 ? requested : usable, cap);
+}

@@ -1,0 +1,155 @@
+// Cuts a reduction into tasks. The cuts may depend on the number of threads,
+// because they fall on nodes of the order's tree.
+
+#include "red/Schedule/CpuSchedule.h"
+
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace mlir::red;
+
+/// Tasks for each thread: enough that all threads finish at about one time.
+static constexpr int64_t kTasksPerThread = 32;
+/// Narrow strips read memory worse, so they are cut only to get this many.
+static constexpr int64_t kFewestTasksPerThread = 4;
+/// A multiple of every vector's lanes.
+static constexpr int64_t kStripAlignment = 64;
+/// Input bytes for each byte of workspace, which keeps that under 1%.
+static constexpr int64_t kInputPerWorkspace = 128;
+
+static int64_t countElementBytes(ValueRange buffers) {
+  int64_t bytes = 0;
+  for (Value buffer : buffers)
+    bytes += llvm::divideCeil(
+        getElementTypeOrSelf(buffer).getIntOrFloatBitWidth(), 8);
+  return bytes;
+}
+
+Index red::countBytes(StridedOp op, const Layout &layout) {
+  return countPoints(layout.kept) *
+         (countPoints(layout.reduced) * countElementBytes(op.getInputs()) +
+          countElementBytes(op.getOutputs()));
+}
+
+static Index clamp(Index value, Index low, Index high) {
+  return (high <= low).isTrue() ? high : min(max(value, low), high);
+}
+
+static Index getTileLength(CpuVersionAttr version, const Layout &layout,
+                           const CombinerTraits &traits, VectorSizes sizes) {
+  switch (version.getStrategy()) {
+  case CpuStrategy::PackedRows:
+  case CpuStrategy::Rows:
+    return sizes.getRowLeaf();
+  case CpuStrategy::LongRows:
+    return sizes.getRowLeaf() * kLeavesPerLongTile;
+  case CpuStrategy::ShortColumns:
+  case CpuStrategy::Columns:
+    return getColumnSteps(traits);
+  case CpuStrategy::NarrowColumns:
+    return getColumnSteps(traits) * getColumnLanes(layout);
+  }
+  llvm_unreachable("every strategy has a tile");
+}
+
+/// `grain` is in elements, and `stripsWanted` counts along the fastest group.
+static Index getWidth(CpuVersionAttr version, const Layout &layout, Index grain,
+                      Index stripsWanted) {
+  Index extent = layout.kept.back().extent;
+  if (version.getStrategy() == CpuStrategy::NarrowColumns)
+    return extent;
+  bool isAlongRows = version.getStrategy() == CpuStrategy::Rows ||
+                     version.getStrategy() == CpuStrategy::LongRows;
+  int64_t unit = isAlongRows ? version.getStreams() : kStripAlignment;
+  Index widest = min(extent, version.getStrip());
+  if ((widest <= unit).isTrue())
+    return widest;
+  Index wanted = isAlongRows ? ceilDiv(grain, layout.reduced.back().extent)
+                             : ceilDiv(extent, stripsWanted);
+  return min(roundUp(wanted, unit), widest);
+}
+
+/// Slabs share a strip only if their results follow one another in memory.
+static Index getSlabs(const Layout &layout, Index width, Index strip,
+                      Index grain) {
+  if (layout.kept.size() == 1)
+    return 1;
+  const Group &inner = layout.kept.back();
+  const Group &outer = layout.kept[layout.kept.size() - 2];
+  Condition adjoin = inner.extent * 2 <= strip && width == inner.extent;
+  for (size_t i = layout.getNumInputs(); i < layout.offsets.size(); ++i)
+    adjoin = adjoin && outer.strides[i] == inner.strides[i] * inner.extent;
+  Index byGrain = grain / (inner.extent * layout.reduced.back().extent);
+  return select(adjoin,
+                clamp(byGrain, 1, min(strip / inner.extent, outer.extent)), 1);
+}
+
+static Cut cut(Index count, Index parts) {
+  if (count.is(1) || parts.is(1))
+    return {count, count, 1};
+  Index perPart = min(ceilPowerOfTwo(ceilDiv(count, parts)), count);
+  return {count, perPart, ceilDiv(count, perPart)};
+}
+
+CpuPlan::CpuPlan(StridedOp op, const Layout &layout,
+                 const CombinerSet &combiners, Index availableThreads) {
+  CpuScheduleAttr schedule = op.getScheduleAttr();
+  ArrayRef<CpuVersionAttr> versions = schedule.getVersions();
+  VectorSizes sizes(combiners.getTraits(), schedule.getVectorBits());
+
+  version = static_cast<int64_t>(versions.size()) - 1;
+  for (size_t i = versions.size() - 1; i-- > 0;)
+    version = select(isInFamily(layout, getFamily(versions[i].getStrategy())) &&
+                         fits(versions[i], layout),
+                     static_cast<int64_t>(i), version);
+  auto ofVersion = [&](function_ref<Index(CpuVersionAttr)> get) {
+    Index result = get(versions.back());
+    for (auto [i, other] : llvm::enumerate(versions.drop_back()))
+      result = select(version == static_cast<int64_t>(i), get(other), result);
+    return result;
+  };
+
+  Index grains = countBytes(op, layout) / schedule.getGrain();
+  threads = clamp(grains, 1, availableThreads);
+  auto getTasks = [&](int64_t perThread) {
+    return select(threads == 1, 1, min(grains, threads * perThread));
+  };
+
+  tileLength = ofVersion([&](CpuVersionAttr each) {
+    return getTileLength(each, layout, combiners.getTraits(), sizes);
+  });
+  Index segmentCount = countPoints(layout.getSegmentGroups());
+  Index tileCount = ceilDiv(layout.reduced.back().extent, tileLength);
+  int64_t inputBytes = countElementBytes(op.getInputs());
+  Index mostParts = clamp(countPoints(layout.reduced) * inputBytes /
+                              (kInputPerWorkspace * combiners.getStateBytes()),
+                          1, segmentCount * tileCount);
+
+  ArrayRef<Group> outerKept = ArrayRef(layout.kept).drop_back();
+  Index extent = layout.kept.back().extent;
+  Index grain = std::max<int64_t>(schedule.getGrain() / inputBytes, 1);
+  Index stripsWanted = ceilDiv(getTasks(kFewestTasksPerThread),
+                               mostParts * countPoints(outerKept));
+  width = ofVersion([&](CpuVersionAttr each) {
+    return getWidth(each, layout, grain, stripsWanted);
+  });
+  slabs = getSlabs(layout, width,
+                   ofVersion([](CpuVersionAttr each) { return each.getStrip(); }),
+                   grain);
+  strips = ceilDiv(extent, width);
+  if (!outerKept.empty())
+    strips = strips * countPoints(outerKept.drop_back()) *
+             ceilDiv(outerKept.back().extent, slabs);
+
+  // Padding counts against the workspace too.
+  workspacePitch = roundUp(width * slabs, sizes.state);
+  Index affordable =
+      countBytes(op, layout) / (strips * workspacePitch *
+                                (kInputPerWorkspace * combiners.getStateBytes()));
+  Index parts = clamp(min(ceilDiv(getTasks(kTasksPerThread), strips), affordable),
+                      1, threads.is(1) ? 1 : mostParts);
+  segments = cut(segmentCount, parts);
+  tiles = cut(tileCount, max(parts / segmentCount, 1));
+  workspaceStates =
+      select(getParts() == 1, 0, getParts() * strips * workspacePitch);
+}

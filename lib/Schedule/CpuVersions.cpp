@@ -1,0 +1,108 @@
+// Which layouts a version of a CPU schedule takes.
+
+#include "red/Schedule/CpuSchedule.h"
+
+using namespace mlir;
+using namespace mlir::red;
+
+Family red::getFamily(CpuStrategy strategy) {
+  switch (strategy) {
+  case CpuStrategy::PackedRows:
+  case CpuStrategy::Rows:
+  case CpuStrategy::LongRows:
+    return Family::Row;
+  case CpuStrategy::ShortColumns:
+  case CpuStrategy::Columns:
+    return Family::Column;
+  case CpuStrategy::NarrowColumns:
+    return Family::NarrowColumn;
+  }
+  llvm_unreachable("every strategy has a family");
+}
+
+Condition red::isInFamily(const Layout &layout, Family family) {
+  if (family == Family::Row)
+    return !isColumn(layout);
+  Condition narrow = isNarrow(layout);
+  return isColumn(layout) && (family == Family::NarrowColumn ? narrow : !narrow);
+}
+
+/// The input strides along which `version` loads vectors.
+static MutableArrayRef<Index> getVectorStrides(Layout &layout,
+                                               CpuVersionAttr version) {
+  bool isRow = getFamily(version.getStrategy()) == Family::Row;
+  return MutableArrayRef<Index>((isRow ? layout.reduced : layout.kept).back().strides)
+      .take_front(layout.getNumInputs());
+}
+
+Layout red::specialize(Layout layout, CpuVersionAttr version) {
+  for (Index &stride : getVectorStrides(layout, version))
+    if (!stride.getConstant() && !version.getStrided())
+      stride = 1;
+  return layout;
+}
+
+static Condition hasPackedRows(const Layout &layout, int64_t length) {
+  const Group &row = layout.reduced.back();
+  Condition result = row.extent == length;
+  for (auto [along, across] : llvm::zip(row.strides, layout.kept.back().strides))
+    result = result && across == length && (length == 1 || along == 1);
+  return result;
+}
+
+Condition red::fits(CpuVersionAttr version, const Layout &layout) {
+  if (version.getStrategy() == CpuStrategy::PackedRows)
+    return hasPackedRows(layout, version.getExtent());
+
+  Condition result = true;
+  Layout copy = layout;
+  for (Index stride : getVectorStrides(copy, version))
+    if (!stride.getConstant() && !version.getStrided())
+      result = result && stride == 1;
+
+  Index length = layout.reduced.back().extent;
+  if (version.getStrategy() == CpuStrategy::ShortColumns)
+    return result && length <= version.getExtent();
+  if (version.getStrategy() != CpuStrategy::LongRows || version.getExtent() <= 1)
+    return result;
+  // With too few rows to fill the streams, it pays from the second leaf on.
+  Condition fewRows = layout.kept.back().extent < version.getStreams();
+  return result && (length >= version.getExtent() ||
+                    (fewRows && length > kRowLanes * kRowSteps));
+}
+
+LogicalResult red::verifyCoverage(StridedOp op) {
+  Layout layout = Layout::read(op, {}, nullptr);
+  for (Family family : kFamilies) {
+    auto covers = [&](CpuVersionAttr version) {
+      return getFamily(version.getStrategy()) == family &&
+             fits(version, layout).isTrue();
+    };
+    if (isInFamily(layout, family).isFalse() ||
+        llvm::any_of(op.getScheduleAttr().getVersions(), covers))
+      continue;
+    StringRef general = family == Family::Row      ? "rows"
+                        : family == Family::Column ? "columns"
+                                                   : "narrow_columns";
+    return op.emitOpError("expected a schedule that covers its layout, found "
+                          "none of the versions sure to fit; a strided `")
+           << general << "` would";
+  }
+  return success();
+}
+
+CombinerSet red::createCombiners(StridedOp op, const Instructions &instructions) {
+  Index elements = countPoints(Layout::read(op, {}, nullptr).reduced);
+  return {op.getCombiners(),
+          {instructions, (elements <= llvm::maxIntN(32)).isTrue()}};
+}
+
+VectorSizes::VectorSizes(const CombinerTraits &traits, int64_t bits)
+    : bits(bits), native(bits / traits.laneBits), row(kRowLanes),
+      state(bits / 64) {
+  // Two registers for each stream hide the latency of a lone instruction.
+  if (traits.isExact)
+    row = native * (traits.accumulatorBits == traits.laneBits ? 2 : 1);
+  for (Type type : traits.stateTypes)
+    state = std::max<int64_t>(state, bits / type.getIntOrFloatBitWidth());
+}

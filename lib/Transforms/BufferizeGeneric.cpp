@@ -1,0 +1,104 @@
+// Moves a `red.generic` from tensors to memrefs, as part of upstream's one-shot
+// bufferization or by itself.
+
+#include "red/Transforms/Transforms.h"
+
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/Bufferization/IR/DstBufferizableOpInterfaceImpl.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Tensor/Utils/Utils.h"
+
+using namespace mlir;
+using namespace mlir::bufferization;
+using namespace mlir::red;
+
+/// A copy of `op` that has `buffers` for its tensors, and takes its body.
+static GenericOp moveToBuffers(RewriterBase &rewriter, GenericOp op,
+                               ArrayRef<Value> buffers) {
+  SmallVector<Value> operands = op->getOperands();
+  llvm::copy(buffers, operands.begin());
+  auto result = GenericOp::create(rewriter, op.getLoc(), TypeRange(), operands,
+                                  op.getProperties());
+  rewriter.inlineRegionBefore(op.getRegion(), result.getRegion(),
+                              result.getRegion().end());
+  return result;
+}
+
+static MemRefType getDenseType(Value tensor) {
+  auto type = cast<RankedTensorType>(tensor.getType());
+  return MemRefType::get(type.getShape(), type.getElementType());
+}
+
+static Value getBufferToRead(OpBuilder &builder, Location loc, Value tensor) {
+  if (auto view = tensor.getDefiningOp<ToTensorOp>())
+    return view.getBuffer();
+  return ToBufferOp::create(builder, loc, getDenseType(tensor), tensor,
+                            /*read_only=*/true);
+}
+
+static Value allocateLike(OpBuilder &builder, Location loc, Value tensor) {
+  constexpr int64_t kCacheLine = 64;
+  auto alloc = memref::AllocOp::create(
+      builder, loc, getDenseType(tensor),
+      tensor::createDynamicDimValues(builder, loc, tensor),
+      builder.getI64IntegerAttr(kCacheLine));
+  alloc->setAttr(kTensorStorageAttrName, builder.getUnitAttr());
+  return alloc;
+}
+
+GenericOp red::bufferizeAlone(RewriterBase &rewriter, GenericOp op) {
+  Location loc = op.getLoc();
+  rewriter.setInsertionPoint(op);
+  SmallVector<Value> buffers;
+  for (Value input : op.getShapedOperands().drop_back(op.getNumResults()))
+    buffers.push_back(getBufferToRead(rewriter, loc, input));
+  SmallVector<Value> outputs = op.getOutputs();
+  for (Value output : outputs)
+    buffers.push_back(allocateLike(rewriter, loc, output));
+
+  GenericOp result = moveToBuffers(rewriter, op, buffers);
+  SmallVector<Value> tensors;
+  for (auto [type, buffer] :
+       llvm::zip_equal(op.getResultTypes(), result.getOutputs()))
+    tensors.push_back(ToTensorOp::create(rewriter, loc, type, buffer,
+                                         /*restrict=*/true,
+                                         /*writeable=*/true));
+  rewriter.replaceOp(op, tensors);
+  for (Value output : SetVector<Value>(llvm::from_range, outputs))
+    if (output.use_empty() && output.getDefiningOp<tensor::EmptyOp>())
+      rewriter.eraseOp(output.getDefiningOp());
+  return result;
+}
+
+namespace {
+struct GenericModel final
+    : DstBufferizableOpInterfaceExternalModel<GenericModel, GenericOp> {
+  bool bufferizesToMemoryRead(Operation *op, OpOperand &operand,
+                              const AnalysisState &) const {
+    return !cast<GenericOp>(op).isDpsInit(&operand);
+  }
+
+  LogicalResult bufferize(Operation *operation, RewriterBase &rewriter,
+                          const BufferizationOptions &options,
+                          BufferizationState &state) const {
+    auto op = cast<GenericOp>(operation);
+    SmallVector<Value> buffers;
+    for (Value tensor : op.getShapedOperands()) {
+      FailureOr<Value> buffer = getBuffer(rewriter, tensor, options, state);
+      if (failed(buffer))
+        return failure();
+      buffers.push_back(*buffer);
+    }
+    replaceOpWithBufferizedValues(
+        rewriter, op, moveToBuffers(rewriter, op, buffers).getOutputs());
+    return success();
+  }
+};
+} // namespace
+
+void red::registerBufferizableOpInterface(DialectRegistry &registry) {
+  registry.addExtension(+[](MLIRContext *context, RedDialect *) {
+    GenericOp::attachInterface<GenericModel>(*context);
+  });
+}

@@ -1,0 +1,234 @@
+// Folds the views that feed a `red.generic` into its maps.
+
+#include "red/Transforms/Transforms.h"
+
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Interfaces/ValueBoundsOpInterface.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::red;
+
+/// The input of `op` if it only transposes or broadcasts that.
+static OpOperand *getMovedInput(linalg::LinalgOp op) {
+  if (!op.hasPureTensorSemantics() || op.getNumDpsInputs() != 1 ||
+      op.getNumDpsInits() != 1 || op.getNumReductionLoops() != 0)
+    return nullptr;
+  OpOperand *input = op.getDpsInputOperand(0);
+  Value yielded = op.getBlock()->getTerminator()->getOperand(0);
+  bool moves =
+      isa<RankedTensorType>(input->get().getType()) &&
+      yielded == op.getMatchingBlockArgument(input) &&
+      op.getMatchingIndexingMap(input).isProjectedPermutation(true) &&
+      op.getMatchingIndexingMap(op.getDpsInitOperand(0)).isPermutation();
+  return moves ? input : nullptr;
+}
+
+namespace {
+class ViewFolder {
+public:
+  ViewFolder(RewriterBase &rewriter, GenericOp op)
+      : rewriter(rewriter), op(op), extents(op.getMixedExtents()),
+        isReduced(extents.size()), symbols(op.getSymbols()) {
+    for (int64_t dim : op.getReducedDims())
+      isReduced[dim] = true;
+    for (AffineMap map : op.getIndexingMaps())
+      indices.emplace_back(map.getResults());
+  }
+
+  void run() {
+    rewriter.setInsertionPoint(op);
+    for (OpOperand &input : op.getInputsMutable())
+      while (Value source = foldOne(input)) {
+        views.remove(input.get().getDefiningOp());
+        views.insert(input.get().getDefiningOp());
+        rewriter.modifyOpInPlace(op, [&] { input.set(source); });
+      }
+    rewriter.modifyOpInPlace(op, [&] { writeBack(); });
+    eraseDeadViews();
+  }
+
+private:
+  using Indices = SmallVector<AffineExpr>;
+
+  /// If `input` is a view, makes its indices those of the source and returns
+  /// the source.
+  Value foldOne(OpOperand &input) {
+    Operation *view = input.get().getDefiningOp();
+    Indices &own = indices[input.getOperandNumber()];
+    if (!view)
+      return nullptr;
+    return TypeSwitch<Operation *, Value>(view)
+        .Case([](tensor::CastOp cast) -> Value {
+          return dyn_cast<TypedValue<RankedTensorType>>(Value(cast.getSource()));
+        })
+        .Case<tensor::ExtractSliceOp, tensor::ExpandShapeOp,
+              tensor::CollapseShapeOp, linalg::LinalgOp>(
+            [&](auto typed) { return fold(typed, own); })
+        .Default(Value());
+  }
+
+  Value fold(linalg::LinalgOp view, Indices &own) {
+    OpOperand *input = getMovedInput(view);
+    if (!input)
+      return nullptr;
+    AffineMap toSource = view.getMatchingIndexingMap(input).compose(
+        inversePermutation(view.getIndexingMapsArray().back()));
+    own = llvm::map_to_vector(toSource.getResults(), [&](AffineExpr index) {
+      return index.replaceDimsAndSymbols(own, {});
+    });
+    return input->get();
+  }
+
+  Value fold(tensor::ExtractSliceOp view, Indices &own) {
+    llvm::SmallBitVector dropped = view.getDroppedDims();
+    Indices result;
+    size_t next = 0;
+    for (auto [dim, offset, step] :
+         llvm::enumerate(view.getMixedOffsets(), view.getMixedStrides())) {
+      AffineExpr index = toExpr(offset);
+      result.push_back(dropped[dim] ? index : index + own[next++] * toExpr(step));
+    }
+    own = result;
+    return view.getSource();
+  }
+
+  Value fold(tensor::ExpandShapeOp view, Indices &own) {
+    SmallVector<OpFoldResult> sizes = view.getMixedOutputShape();
+    Indices result;
+    for (const ReassociationIndices &group : view.getReassociationIndices()) {
+      AffineExpr index = own[group.front()];
+      for (int64_t dim : llvm::drop_begin(group))
+        index = index * toExpr(sizes[dim]) + own[dim];
+      result.push_back(index);
+    }
+    own = result;
+    return view.getSrc();
+  }
+
+  /// The reduction walks the source's axes in place of each collapsed one. That
+  /// needs a collapsed axis to be walked whole by one dimension.
+  Value fold(tensor::CollapseShapeOp view, Indices &own) {
+    SmallVector<ReassociationIndices> groups = view.getReassociationIndices();
+    for (auto [axis, group] : llvm::enumerate(groups))
+      if (group.size() > 1 && !walksWholeAxis(view, own, axis))
+        return nullptr;
+
+    // A source that collapses to rank 0 has only unit extents.
+    size_t rank = groups.size();
+    own.append(view.getSrcType().getRank(), rewriter.getAffineConstantExpr(0));
+    for (auto [axis, group] : llvm::enumerate(groups)) {
+      if (group.size() == 1) {
+        own[rank + group.front()] = own[axis];
+        continue;
+      }
+      unsigned dim = cast<AffineDimExpr>(own[axis]).getPosition();
+      split(dim, llvm::map_to_vector(group, [&](int64_t part) {
+              return getSize(view.getSrc(), part);
+            }));
+      for (auto [i, part] : llvm::enumerate(group))
+        own[rank + part] = rewriter.getAffineDimExpr(dim + i);
+    }
+    own.erase(own.begin(), own.begin() + rank);
+    return view.getSrc();
+  }
+
+  bool walksWholeAxis(Value tensor, const Indices &own, size_t axis) {
+    auto dim = dyn_cast<AffineDimExpr>(own[axis]);
+    return dim && llvm::count(own, dim) == 1 &&
+           ValueBoundsConstraintSet::compare(
+               extents[dim.getPosition()], ValueBoundsConstraintSet::EQ,
+               {tensor, static_cast<int64_t>(axis)});
+  }
+
+  /// Replaces dimension `dim` by one for each of `sizes`, in row-major order.
+  void split(unsigned dim, ArrayRef<OpFoldResult> sizes) {
+    unsigned added = sizes.size() - 1;
+    Indices renamed;
+    for (unsigned old = 0; old < extents.size(); ++old)
+      renamed.push_back(rewriter.getAffineDimExpr(old > dim ? old + added : old));
+    for (unsigned i = 1; i <= added; ++i)
+      renamed[dim] =
+          renamed[dim] * toExpr(sizes[i]) + rewriter.getAffineDimExpr(dim + i);
+    for (Indices &operand : indices)
+      for (AffineExpr &index : operand)
+        index = index.replaceDimsAndSymbols(renamed, {});
+    extents.insert(extents.erase(extents.begin() + dim), sizes.begin(),
+                   sizes.end());
+    isReduced.insert(isReduced.begin() + dim, added, bool{isReduced[dim]});
+  }
+
+  OpFoldResult getSize(Value tensor, int64_t dim) {
+    return tensor::getMixedSize(rewriter, op.getLoc(), tensor, dim);
+  }
+
+  AffineExpr toExpr(OpFoldResult value) {
+    if (std::optional<int64_t> constant = getConstantIntValue(value))
+      return rewriter.getAffineConstantExpr(*constant);
+    symbols.push_back(cast<Value>(value));
+    return rewriter.getAffineSymbolExpr(symbols.size() - 1);
+  }
+
+  void writeBack() {
+    SmallVector<AffineMap> maps;
+    for (const Indices &operand : indices)
+      maps.push_back(AffineMap::get(extents.size(), symbols.size(), operand,
+                                    op.getContext()));
+    SmallVector<int64_t> reducedDims;
+    for (auto [dim, reduced] : llvm::enumerate(isReduced))
+      if (reduced)
+        reducedDims.push_back(static_cast<int64_t>(dim));
+    auto [staticExtents, dynamicExtents] = decomposeMixedValues(extents);
+    op.setMapsAttr(rewriter.getAffineMapArrayAttr(maps));
+    op.setReducedDims(reducedDims);
+    op.setStaticExtents(staticExtents);
+    op.getDynamicExtentsMutable().assign(dynamicExtents);
+    op.getSymbolsMutable().assign(symbols);
+  }
+
+  /// Extent `dim` of the result of `view`, without using that result.
+  OpFoldResult getSizeWithout(Operation *view, int64_t dim) {
+    if (auto moved = dyn_cast<linalg::LinalgOp>(view))
+      return getSize(moved.getDpsInits().front(), dim);
+    if (auto hiding = dyn_cast<tensor::CastOp>(view))
+      return getSize(hiding.getSource(), dim);
+    ReifiedRankedShapedTypeDims sizes;
+    return succeeded(reifyResultShapes(rewriter, view, sizes)) ? sizes[0][dim]
+                                                               : OpFoldResult();
+  }
+
+  /// A view that is asked only for its extents would still be computed.
+  void eraseDeadViews() {
+    for (Operation *view : views) {
+      for (Operation *user : llvm::to_vector(view->getUsers())) {
+        auto dim = dyn_cast<tensor::DimOp>(user);
+        std::optional<int64_t> axis = dim ? dim.getConstantIndex() : std::nullopt;
+        if (!axis || *axis < 0 || *axis >= dim.getSource().getType().getRank())
+          continue;
+        rewriter.setInsertionPoint(dim);
+        if (OpFoldResult size = getSizeWithout(view, *axis))
+          rewriter.replaceOp(
+              dim, getValueOrCreateConstantIndexOp(rewriter, dim.getLoc(), size));
+      }
+      if (view->use_empty())
+        rewriter.eraseOp(view);
+    }
+  }
+
+  RewriterBase &rewriter;
+  GenericOp op;
+  SmallVector<OpFoldResult> extents;
+  SmallVector<bool> isReduced;
+  SmallVector<Value> symbols;
+  /// For each operand, its indices in terms of dimensions and symbols.
+  SmallVector<Indices> indices;
+  /// Each comes after the views that use it.
+  SetVector<Operation *> views;
+};
+} // namespace
+
+void red::foldViews(RewriterBase &rewriter, GenericOp op) {
+  ViewFolder(rewriter, op).run();
+}
