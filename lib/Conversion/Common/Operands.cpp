@@ -12,28 +12,22 @@ Operands::Operands(Emitter &emitter, StridedOp op, ValueRange buffers,
                    unsigned maskedLoadBits)
     : emitter(emitter), op(op), buffers(buffers),
       maskedLoadBits(maskedLoadBits) {
-  // A memref holds a byte for each `i1`, but a vector load would read bits. No
-  // upstream op changes the element type; both lower to one descriptor.
+  // A memref holds a byte for each `i1`, but a vector load would read bits. And
+  // where a CPU lacks halves, LLVM converts even those that it only moves. No
+  // upstream op changes an element type; both types lower to one descriptor.
   for (Value &buffer : this->buffers) {
     auto type = cast<MemRefType>(buffer.getType());
-    if (!type.getElementType().isInteger(1))
+    unsigned bits = type.getElementTypeBitWidth();
+    if (bits != 1 && (bits != 16 || type.getElementType().isInteger()))
       continue;
-    MemRefType bytes = MemRefType::Builder(type).setElementType(emitter.getI8Type());
-    buffer = UnrealizedConversionCastOp::create(emitter, bytes, buffer).getResult(0);
+    MemRefType integers = MemRefType::Builder(type).setElementType(
+        emitter.getIntegerType(std::max(bits, 8U)));
+    buffer = UnrealizedConversionCastOp::create(emitter, integers, buffer).getResult(0);
   }
 }
 
 int64_t Operands::getBits(size_t operand) {
   return getElementTypeOrSelf(buffers[operand]).getIntOrFloatBitWidth();
-}
-
-static Lanes asMovable(Lanes value) {
-  return value.getBits() == 16 ? value.bitcast() : value;
-}
-
-static Lanes loadAt(Emitter &emitter, Value buffer, Index offset,
-                    int64_t lanes) {
-  return asMovable(emitter.load(buffer, offset, lanes));
 }
 
 Lanes Operands::getMask(const Access &access, unsigned bits) {
@@ -51,15 +45,14 @@ Lanes Operands::loadContiguous(Value buffer, Index offset,
   unsigned bits = element.getIntOrFloatBitWidth();
   Index valid = access.valid.value_or(access.lanes);
   if (valid.is(access.lanes))
-    return loadAt(emitter, buffer, offset, access.lanes);
+    return emitter.load(buffer, offset, access.lanes);
 
-  // LLVM would scalarize a masked load of halves through a library call.
-  if (bits >= maskedLoadBits && !element.isBF16()) {
+  if (bits >= maskedLoadBits) {
     Lanes zero = Lanes::number(emitter, element, access.lanes, 0);
-    return asMovable(Lanes(
+    return Lanes(
         emitter, vector::MaskedLoadOp::create(emitter, zero.getType(), buffer,
                                               offset.get(emitter),
-                                              getMask(access, bits), zero)));
+                                              getMask(access, bits), zero));
   }
 
   // Spare lanes may read on into the buffer. Only at its end is a copy needed.
@@ -67,14 +60,14 @@ Lanes Operands::loadContiguous(Value buffer, Index offset,
       emitter.index(memref::getMixedSize(emitter, emitter.getLoc(), buffer, 0));
   State loaded = emitter.choose(
       offset + access.lanes <= size,
-      [&] { return State{{loadAt(emitter, buffer, offset, access.lanes)}}; },
+      [&] { return State{{emitter.load(buffer, offset, access.lanes)}}; },
       [&] {
         Value copy = emitter.allocateOnStack(element, access.lanes);
         emitter.store(Lanes::number(emitter, element, access.lanes, 0), copy, 0);
         emitter.loop(valid, [&](Index i) {
           emitter.store(emitter.load(buffer, offset + i), copy, i);
         });
-        return State{{loadAt(emitter, copy, 0, access.lanes)}};
+        return State{{emitter.load(copy, 0, access.lanes)}};
       });
   return loaded[0][0];
 }
@@ -88,11 +81,11 @@ Lanes Operands::gather(Value buffer, Index offset, Index stride,
     emitter.loop(1, *access.valid, 1, [&](Index i) {
       emitter.store(emitter.load(buffer, offset + stride * i), copy, i);
     });
-    return loadAt(emitter, copy, 0, access.lanes);
+    return emitter.load(copy, 0, access.lanes);
   }
   SmallVector<Value> elements;
   for (int64_t lane = 0; lane < access.lanes; ++lane, offset = offset + stride)
-    elements.push_back(loadAt(emitter, buffer, offset, 1));
+    elements.push_back(emitter.load(buffer, offset));
   return Lanes(emitter, vector::FromElementsOp::create(
                             emitter,
                             VectorType::get(access.lanes, elements[0].getType()),
@@ -104,13 +97,13 @@ Lanes Operands::load(size_t operand, const Access &access) {
   Index offset = access.offsets[operand];
   int64_t lanes = access.lanes;
   if (lanes == 1 || access.strides[operand].is(0))
-    return loadAt(emitter, buffer, offset, 1).splat(lanes);
+    return emitter.load(buffer, offset).splat(lanes);
   Index stride = access.strides[operand];
   if (stride.is(1))
     return loadContiguous(buffer, offset, access);
   if (!stride.is(-1) || access.valid)
     return gather(buffer, offset, stride, access);
-  Lanes backward = loadAt(emitter, buffer, offset - (lanes - 1), lanes);
+  Lanes backward = emitter.load(buffer, offset - (lanes - 1), lanes);
   return backward.shuffle(backward, lanes,
                           [&](int64_t lane) { return lanes - 1 - lane; });
 }
@@ -174,8 +167,8 @@ Terms Operands::read(const Access &access) {
 void Operands::store(size_t operand, const Access &access, Lanes value) {
   Value buffer = buffers[operand];
   Index offset = access.offsets[operand];
-  if (value.getBits() == 1)
-    value = value.cast<arith::ExtUIOp>(emitter.getI8Type());
+  value = value.getBits() == 1 ? value.cast<arith::ExtUIOp>(emitter.getI8Type())
+                               : value.bitcast(getElementTypeOrSelf(buffer));
   if (access.lanes == 1)
     return emitter.store(value, buffer, offset);
 

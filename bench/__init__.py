@@ -1,0 +1,1 @@
+"""The benchmark: `red` beside its peers and the machine's limit. See docs/performance.md."""

@@ -1,0 +1,34 @@
+import argparse
+import re
+import tempfile
+from pathlib import Path
+
+from bench.cases import read_cases
+from bench.contenders import CONTENDERS
+from bench.costs import report_costs
+from bench.speed import report_speed
+
+
+def main() -> None:
+    others = [name for name in CONTENDERS if name != "red"]
+    parser = argparse.ArgumentParser("python -m bench", description="Prints Markdown tables.")
+    parser.add_argument("--cases", type=Path, default=Path(__file__).with_name("cases.tsv"))
+    parser.add_argument("--only", default="", help="a regular expression for case names")
+    parser.add_argument("--against", nargs="*", choices=others, default=others)
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--flags", default="", help="options of --red-to-cpu")
+    parser.add_argument("--speed-only", action="store_true", help="skip the second table")
+    arguments = parser.parse_args()
+    cases = [case for case in read_cases(arguments.cases) if re.search(arguments.only, case.name)]
+    if not cases or arguments.rounds < 1:
+        parser.error("expected at least one case and one round")
+
+    with tempfile.TemporaryDirectory() as folder:
+        names = ["red", *arguments.against]
+        report_speed(cases, names, arguments.rounds, Path(folder), arguments.flags)
+        if not arguments.speed_only:
+            report_costs(cases, Path(folder), arguments.flags)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,83 @@
+"""Times the cases and prints the table."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from bench.cases import Case
+from bench.worker import Worker
+
+PEERS = ("torch", "numpy")
+OURS = ("red", "dynamic")
+
+
+@dataclass
+class Timing:
+    case: Case
+    seconds: dict[str, float]
+    inaccurate: list[str]
+
+    def ratios(self) -> dict[str, float]:
+        """Each is higher if `red` is faster."""
+        seconds, ratios = self.seconds, {}
+        if "read" in seconds:
+            ratios["of read"] = seconds["read"] / seconds["red"]
+        if peers := [seconds[name] for name in PEERS if name in seconds]:
+            ratios["vs peer"] = min(peers) / seconds["red"]
+        if "dynamic" in seconds:
+            ratios["dyn/static"] = seconds["red"] / seconds["dynamic"]
+        return ratios
+
+
+def _measure(case: Case, workers: dict[str, Worker], rounds: int) -> Timing:
+    reference = case.reference()
+    inaccurate = [name for name, worker in workers.items() if not worker.prepare(case, reference)]
+    if any(name in OURS for name in inaccurate):
+        raise SystemExit(f"red computed {case.name} wrongly")
+    turns: dict[str, list[list[float]]] = {name: [] for name in workers}
+    for _ in range(rounds):
+        for name, worker in workers.items():
+            turns[name].append(worker.time())
+    seconds = {
+        name: min(statistics.median(way) for way in zip(*times, strict=True))
+        for name, times in turns.items()
+    }
+    return Timing(case, seconds, inaccurate)
+
+
+def _print_row(name: str, cells: Sequence[str]) -> None:
+    print(f"| {name:<20} |" + "".join(f" {cell:>10} |" for cell in cells), flush=True)
+
+
+def _three_digits(number: float) -> str:
+    return f"{number:.{max(0, 2 - math.floor(math.log10(number)))}f}"
+
+
+def report_speed(
+    cases: Sequence[Case], names: Sequence[str], rounds: int, folder: Path, flags: str
+) -> None:
+    timings: list[Timing] = []
+    with ExitStack() as stack:
+        workers = {n: stack.enter_context(closing(Worker(n, folder, flags))) for n in names}
+        for case in cases:
+            timing = _measure(case, workers, rounds)
+            if not timings:
+                headings = ["MB", *(f"{name} µs" for name in names), *timing.ratios()]
+                _print_row("case", headings)
+                _print_row("---", ["---:"] * len(headings))
+            timings.append(timing)
+            times = [
+                _three_digits(seconds * 1e6) + "*" * (name in timing.inaccurate)
+                for name, seconds in timing.seconds.items()
+            ]
+            ratios = [f"{ratio:.2f}" for ratio in timing.ratios().values()]
+            _print_row(case.name, [f"{case.input_bytes / 1e6:.1f}", *times, *ratios])
+
+    if large := [timing.ratios() for timing in timings if timing.case.is_large]:
+        means = [f"{statistics.geometric_mean(r[key] for r in large):.2f}" for key in large[0]]
+        _print_row("geomean from 48 MB", [""] * (1 + len(names)) + means)
+    if any(timing.inaccurate for timing in timings):
+        print("\n\\* The peer's result was off by more than the tolerance. It counts all the same.")

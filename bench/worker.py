@@ -1,0 +1,103 @@
+"""A contender in a process of its own, which is stopped between its turns."""
+
+import multiprocessing
+import os
+import signal
+import statistics
+import time
+import traceback
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bench.cases import Case
+from bench.contenders import CONTENDERS, Call, Way
+
+# A sample is long against the clock's resolution, and a turn holds several.
+SAMPLE_SECONDS = 0.001
+TURN_SECONDS = 0.05
+# Of many ways, this many go on from a trial to the rounds.
+FINALISTS = 3
+
+
+def time_call(call: Call) -> float:
+    """The median seconds of a call, over one turn."""
+
+    def sample(calls: int) -> float:
+        start = time.perf_counter()
+        for _ in range(calls):
+            call()
+        return (time.perf_counter() - start) / calls
+
+    calls = 1
+    while (seconds := sample(calls)) * calls < SAMPLE_SECONDS:
+        calls *= 2
+    # One call of a slow contender outlasts a turn, and needs no warming up.
+    samples = [seconds] if seconds > TURN_SECONDS else []
+    while sum(samples) * calls < TURN_SECONDS:
+        samples.append(sample(calls))
+    return statistics.median(samples)
+
+
+class _Contender:
+    def __init__(self, name: str, folder: Path, flags: str) -> None:
+        self._name, self._folder, self._flags = name, folder, flags
+        self._ways: list[Way] = []
+
+    def prepare(self, case: Case, reference: NDArray[Any]) -> bool:
+        self._ways = []
+        ways = CONTENDERS[self._name](case, self._folder, self._flags)
+        results = (way.result() for way in ways if way.result)
+        agrees = all(case.agrees(np.asarray(each, reference.dtype), reference) for each in results)
+        if len(ways) > FINALISTS:
+            ways = sorted(ways, key=lambda way: time_call(way.call))[:FINALISTS]
+        self._ways = ways
+        return agrees
+
+    def time(self) -> list[float]:
+        return [time_call(way.call) for way in self._ways]
+
+
+def _serve(pipe: Connection, name: str, folder: Path, flags: str) -> None:
+    contender = _Contender(name, folder, flags)
+    while True:
+        method, arguments = pipe.recv()
+        try:
+            pipe.send(getattr(contender, method)(*arguments))
+        except Exception:
+            pipe.send(RuntimeError(f"{name} failed:\n{traceback.format_exc()}"))
+
+
+class Worker:
+    def __init__(self, name: str, folder: Path, flags: str) -> None:
+        context = multiprocessing.get_context("spawn")
+        self._pipe, theirs = context.Pipe()
+        self._process = context.Process(target=_serve, args=(theirs, name, folder, flags))
+        self._process.start()
+        theirs.close()
+
+    def prepare(self, case: Case, reference: NDArray[Any]) -> bool:
+        """Sets a case up, and says whether the results are right."""
+        return bool(self._ask("prepare", case, reference))
+
+    def time(self) -> list[float]:
+        """The seconds of each way."""
+        return list(self._ask("time"))
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.join()
+
+    def _ask(self, method: str, *arguments: Any) -> Any:
+        assert self._process.pid is not None
+        os.kill(self._process.pid, signal.SIGCONT)
+        self._pipe.send((method, arguments))
+        answer = self._pipe.recv()
+        # Its idle threads would spin through the next contender's turn.
+        os.kill(self._process.pid, signal.SIGSTOP)
+        if isinstance(answer, Exception):
+            raise answer
+        return answer

@@ -1,0 +1,64 @@
+"""Calls `_mlir_ciface_` functions, which take and give memref descriptors."""
+
+import ctypes
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from red_harness.reduction import DTYPES, Reduction
+
+# Allocated pointer, aligned pointer and offset; then the sizes and the strides.
+_HEADER_WORDS = 3
+
+
+def _describe(array: NDArray[Any]) -> "ctypes.Array[ctypes.c_int64]":
+    address = array.ctypes.data
+    strides = [stride // array.itemsize for stride in array.strides]
+    words = [address, address, 0, *array.shape, *strides]
+    return (ctypes.c_int64 * len(words))(*words)
+
+
+class Function:
+    """A compiled function with one result."""
+
+    def __init__(self, entry: Any, free: Any, dtype: np.dtype[Any], rank: int) -> None:
+        self._entry, self._free, self._dtype, self._rank = entry, free, dtype, rank
+        self._result_type = ctypes.c_int64 * (_HEADER_WORDS + 2 * rank)
+
+    def __call__(self, *arrays: NDArray[Any]) -> NDArray[Any]:
+        result = self._result_type()
+        self._entry(result, *map(_describe, arrays))
+        values = np.empty(result[_HEADER_WORDS : _HEADER_WORDS + self._rank], self._dtype)
+        ctypes.memmove(values.ctypes.data, result[1] + result[2] * values.itemsize, values.nbytes)
+        self._free(result[0])
+        return values
+
+    def bind(self, array: NDArray[Any]) -> Callable[[], None]:
+        """A call that allocates, computes and frees the result, for timing."""
+        entry, free, result, argument = self._entry, self._free, self._result_type(), _describe(array)
+
+        def call() -> None:
+            entry(result, argument)
+            free(result[0])
+
+        return call
+
+
+class Library:
+    def __init__(self, path: Path, free: str = "free") -> None:
+        self.handle = ctypes.CDLL(str(path))
+        self._free = self.handle[free]
+        self._free.argtypes = [ctypes.c_void_p]
+        self._free.restype = None
+
+    def function(self, name: str, dtype: str, rank: int) -> Function:
+        entry = self.handle[f"_mlir_ciface_{name}"]
+        entry.restype = None
+        return Function(entry, self._free, DTYPES[dtype], rank)
+
+    def reduction(self, name: str, reduction: Reduction) -> Function:
+        rank = len(reduction.result_shape(reduction.shape))
+        return self.function(name, reduction.result_dtype, rank)

@@ -1,0 +1,65 @@
+"""The programs that turn MLIR text into a shared library."""
+
+import json
+import os
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+
+def _run(command: Sequence[str | Path], source: bytes = b"") -> bytes:
+    done = subprocess.run(command, input=source, capture_output=True, check=False)
+    if done.returncode != 0:
+        raise RuntimeError(
+            f"{' '.join(map(str, command))} ended with status {done.returncode}:\n"
+            + done.stderr.decode(errors="replace")[:4000]
+        )
+    return done.stdout
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    red_opt: Path
+    runtime: Path
+    llvm_tools: Path
+    c_compiler: Path
+
+    @classmethod
+    def find(cls) -> "Toolchain":
+        """The tools of RED_BUILD_DIR, by default `build` in the repository."""
+        build = Path(os.environ.get("RED_BUILD_DIR", Path(__file__).parents[2] / "build"))
+        paths = json.loads((build / "toolchain.json").read_text())
+        return cls(**{name: Path(path) for name, path in paths.items()})
+
+    def optimize(self, source: str, passes: Sequence[str]) -> str:
+        return _run([self.red_opt, *passes], source.encode()).decode()
+
+    def compile(self, source: str, passes: Sequence[str], filetype: str = "obj") -> bytes:
+        """Machine code, or with "asm" its text, optimized as by `mlir-runner -O3`."""
+        lowered = _run([self.red_opt, *passes], source.encode())
+        ir = _run([self.llvm_tools / "mlir-translate", "--mlir-to-llvmir"], lowered)
+        # LLVM picks no target for a module that names none.
+        triple = [] if b"target triple" in ir else [f"-mtriple={self._host_triple()}"]
+        optimized = _run([self.llvm_tools / "opt", "-O3", *triple], ir)
+        flags = ["-O3", "-relocation-model=pic", f"-filetype={filetype}"]
+        return _run([self.llvm_tools / "llc", *flags], optimized)
+
+    def link(self, inputs: Sequence[str | Path], library: Path) -> None:
+        """`inputs` are objects, C files and flags."""
+        runtime = [self.runtime, f"-Wl,-rpath,{self.runtime.parent}"]
+        _run([self.c_compiler, "-shared", "-fPIC", "-o", library, *inputs, *runtime, "-lm"])
+
+    def build(
+        self,
+        source: str,
+        library: Path,
+        passes: Sequence[str] = ("--red-to-cpu",),
+        extra_inputs: Sequence[str | Path] = (),
+    ) -> None:
+        code = library.with_suffix(".o")
+        code.write_bytes(self.compile(source, passes))
+        self.link([code, *extra_inputs], library)
+
+    def _host_triple(self) -> str:
+        return _run([self.llvm_tools / "llvm-config", "--host-target"]).decode().strip()

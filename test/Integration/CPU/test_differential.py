@@ -1,0 +1,97 @@
+"""Random kernels on random inputs, against the oracle. `--rounds N` runs more."""
+
+import math
+import zlib
+from dataclasses import replace
+
+import generate
+import numpy as np
+import oracle
+import pipelines
+import pytest
+from generate import KINDS, LONG, MEDIUM, SHORT, pick
+
+
+@pytest.fixture
+def rng(request, seed):
+    return np.random.default_rng([seed, zlib.crc32(request.node.name.encode())])
+
+
+def run_static(compiler, rng, reductions, passes):
+    for reduction, kernel in zip(reductions, compiler.reductions(reductions, passes), strict=True):
+        for _ in range(6):
+            x = generate.random_input(rng, reduction, reduction.shape, reduction.strides)
+            oracle.check(reduction, x, kernel(x))
+
+
+def random_static(rng, kind):
+    while True:
+        rank = pick(rng, [0, 1, 1, 2, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6])
+        shape = generate.random_shape(rng, rank)
+        reduction = replace(
+            generate.random_operation(rng, kind),
+            shape=shape,
+            axes=generate.random_axes(rng, rank),
+            strides=generate.random_strides(rng, shape) if rng.random() < 0.35 else None,
+        )
+        if generate.is_valid(reduction, shape):
+            return reduction
+
+
+@pytest.mark.parametrize("passes", pipelines.ALL)
+def test_static_shapes(compiler, rng, passes):
+    run_static(compiler, rng, [random_static(rng, kind) for kind in KINDS * 3], passes)
+
+
+@pytest.mark.parametrize("passes", pipelines.ALL)
+def test_dynamic_shapes(compiler, rng, passes):
+    reductions = []
+    for kind in KINDS:
+        rank = pick(rng, [1, 2, 2, 2, 3, 3, 4])
+        reductions.append(
+            replace(
+                generate.random_operation(rng, kind),
+                shape=tuple(pick(rng, SHORT) if rng.random() < 0.15 else None for _ in range(rank)),
+                axes=generate.random_axes(rng, rank),
+                strides=(None,) * rank if rng.random() < 0.4 else None,
+            )
+        )
+    for reduction, kernel in zip(reductions, compiler.reductions(reductions, passes), strict=True):
+        for _ in range(40):
+            free = iter(generate.random_shape(rng, reduction.shape.count(None)))
+            shape = tuple(extent or next(free) for extent in reduction.shape)
+            if not generate.is_valid(reduction, shape) or math.prod(shape) > 1_000_000:
+                continue
+            strides = generate.random_strides(rng, shape) if reduction.strides else None
+            x = generate.random_input(rng, reduction, shape, strides)
+            oracle.check(reduction, x, kernel(x))
+
+
+# The reduced and the inner extents that each strategy can take.
+FORCED = {
+    "packed_rows": (range(2, 17), [1]),
+    "rows": (SHORT + MEDIUM + LONG[:2], [1]),
+    "long_rows": (SHORT + MEDIUM + LONG[:2], [1]),
+    "short_columns": (range(2, 128), SHORT[2:] + MEDIUM[:9]),
+    "columns": (range(2, 128), SHORT[2:] + MEDIUM[:9]),
+    "narrow_columns": ([128, 129, 255, 1023, 1025, 2053], SHORT[2:] + MEDIUM[:3]),
+}
+
+
+@pytest.mark.parametrize("strategy", FORCED)
+def test_forced_strategy(compiler, rng, strategy):
+    reduced, inner = FORCED[strategy]
+    outer = [2, 3, 67, 131] if inner == [1] else [1, 2, 5]
+    reductions = [
+        replace(
+            generate.random_operation(rng, kind),
+            shape=(pick(rng, outer), pick(rng, reduced), pick(rng, inner)),
+            axes=(1,),
+        )
+        for kind in KINDS * 2
+    ]
+    options = f"strategy={strategy} strip={pick(rng, [1, 7, 100])} grain={pick(rng, [1, 2048])}"
+    source = "".join(each.function(f"f{i}") for i, each in enumerate(reductions))
+    scheduled = compiler.toolchain.optimize(source, [f"--red-tile-cpu={options}"])
+    assert scheduled.count(f"versions = [<{strategy},") == len(reductions)
+    run_static(compiler, rng, reductions, pipelines.tiled(options, threads=3))

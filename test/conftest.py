@@ -1,0 +1,9 @@
+def pytest_addoption(parser):
+    parser.addoption("--rounds", type=int, default=1, help="rounds of differential tests")
+    parser.addoption("--seed", type=int, default=0, help="seed of the first round")
+
+
+def pytest_generate_tests(metafunc):
+    if "seed" in metafunc.fixturenames:
+        first = metafunc.config.getoption("seed")
+        metafunc.parametrize("seed", range(first, first + metafunc.config.getoption("rounds")))
