@@ -13,6 +13,8 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 
+option(RED_SANITIZE "Build the compiler with ASan and UBSan" OFF)
+
 include(cmake/FindToolchain.cmake)
 
 add_compile_options(-Wall -Wextra -Wno-unused-parameter)

@@ -92,7 +92,11 @@ class Case:
         if result.shape != reference.shape:
             return False
         if not self.is_float or self.kind in ("argmin", "argmax", "min", "max"):
-            return bool(np.allclose(result, reference, 1e-5, 1e-4) if self.result_dtype == "f32" else (result == reference).all())
+            return bool(
+                np.allclose(result, reference, 1e-5, 1e-4)
+                if self.result_dtype == "f32"
+                else (result == reference).all()
+            )
         tolerance = 1e-2 if DTYPES[self.dtype].itemsize == 2 else 1e-4
         return bool(abs(result - reference).max() <= tolerance * abs(reference).max())
 

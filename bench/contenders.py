@@ -107,7 +107,12 @@ def _plain_read(case: Case, folder: Path, _flags: str) -> list[Way]:
     aligned = data[-data.ctypes.data % line :].ctypes.data_as(ctypes.c_void_p)
     tasks_per_thread = (1, 32) if case.is_large else (0, 1)
     return [
-        Way(functools.partial(_build_plain_read(folder), aligned, *map(ctypes.c_int64, (size, *way))), None)
+        Way(
+            functools.partial(
+                _build_plain_read(folder), aligned, *map(ctypes.c_int64, (size, *way))
+            ),
+            None,
+        )
         for way in itertools.product(tasks_per_thread, (1, 2, 4, 8), (0, 1))
     ]
 

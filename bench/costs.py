@@ -67,7 +67,9 @@ def report_costs(cases: Sequence[Case], folder: Path, flags: str) -> None:
         rows.append(("time for ten times the input", ".1f", growth))
     static = {case.name: _compile_seconds(case.reduction(), flags) for case in cases}
     dynamic = {
-        f"{kind} {dtype} {list(axes)}": _compile_seconds(Reduction(kind, dtype, (None,) * 4, axes), flags)
+        f"{kind} {dtype} {list(axes)}": _compile_seconds(
+            Reduction(kind, dtype, (None,) * 4, axes), flags
+        )
         for kind, dtype in (("sum", "f32"), ("argmax", "f16"), ("var", "f32"), ("logsumexp", "f64"))
         for axes in ((3,), (0, 2))
     }

@@ -25,7 +25,8 @@ void red::registerPasses() {
     registerRedPasses();
     PassPipelineRegistration<CpuPipelineOptions>(
         "red-to-cpu",
-        "Lower a module to the LLVM dialect, with vectorized, threaded reductions",
+        "Lower a module to the LLVM dialect, with vectorized, threaded "
+        "reductions",
         buildCpuPipeline);
     PassPipelineRegistration<>(
         "red-to-loops",

@@ -6,3 +6,16 @@ file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/toolchain.json CONTENT "{
   \"c_compiler\": \"${CMAKE_C_COMPILER}\"
 }
 ")
+
+add_executable(red-cgroup-quota
+  Runtime/cgroup_quota.cpp ${PROJECT_SOURCE_DIR}/lib/Runtime/CgroupQuota.cpp)
+target_include_directories(red-cgroup-quota PRIVATE ${PROJECT_SOURCE_DIR}/lib)
+set_target_properties(red-cgroup-quota PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)
+
+configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
+find_program(RED_LIT lit HINTS ${LLVM_TOOLS_BINARY_DIR})
+add_custom_target(check-red
+  COMMAND ${RED_LIT} -sv ${CMAKE_CURRENT_BINARY_DIR}
+  DEPENDS red-opt red_runtime red-cgroup-quota
+  USES_TERMINAL)

@@ -3,7 +3,8 @@
 using namespace mlir;
 using namespace mlir::red;
 
-CombinerSet::CombinerSet(ArrayRef<CombinerAttr> combiners, const CombinerOptions &options) {
+CombinerSet::CombinerSet(ArrayRef<CombinerAttr> combiners,
+                         const CombinerOptions &options) {
   for (CombinerAttr attr : combiners)
     add(Combiner::create(attr, options));
 }

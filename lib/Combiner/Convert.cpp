@@ -62,9 +62,9 @@ static Lanes narrowToHalf(Lanes value, Type half,
     result = shiftRounding(bits, 16);
   } else {
     Lanes magnitude = getMagnitudeBits(value);
-    Lanes normal = plainMin(
-        shiftRounding(magnitude - bits.like(kHalfRebias), kHalfShift),
-        bits.like(0x7c00));
+    Lanes normal =
+        plainMin(shiftRounding(magnitude - bits.like(kHalfRebias), kHalfShift),
+                 bits.like(0x7c00));
     // Next to 0.5, floats are as far apart as subnormal halves are.
     Lanes size = value.apply<math::AbsFOp>();
     Lanes anchor = value.like(0.5);
@@ -82,8 +82,8 @@ static Lanes narrowToHalf(Lanes value, Type half,
 static Lanes narrowToOdd(Lanes value) {
   Type f32 = value.getBuilder().getF32Type();
   Lanes nearest = value.cast<arith::TruncFOp>(f32);
-  Lanes got = nearest.cast<arith::ExtFOp>(value.getElementType())
-                  .apply<math::AbsFOp>();
+  Lanes got =
+      nearest.cast<arith::ExtFOp>(value.getElementType()).apply<math::AbsFOp>();
   Lanes wanted = value.apply<math::AbsFOp>();
   Lanes bits = nearest.bitcast();
   Lanes one = bits.like(1);
@@ -127,7 +127,8 @@ Lanes red::sumEightBytes(Lanes bytes) {
   ImplicitLocOpBuilder &builder = bytes.getBuilder();
   StringRef name = "llvm.x86.avx512.psad.bw.512";
   if (bytes.size() < 64)
-    name = bytes.size() == 32 ? "llvm.x86.avx2.psad.bw" : "llvm.x86.sse2.psad.bw";
+    name =
+        bytes.size() == 32 ? "llvm.x86.avx2.psad.bw" : "llvm.x86.sse2.psad.bw";
   auto call = LLVM::CallIntrinsicOp::create(
       builder, VectorType::get(bytes.size() / 8, builder.getI64Type()),
       builder.getStringAttr(name), ValueRange{bytes, bytes.like(0)});

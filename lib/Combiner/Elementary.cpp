@@ -43,7 +43,8 @@ Lanes red::expOfNonPositive(Lanes x, const Instructions &instructions) {
 
   // x = k ln 2 + r. Adding this number rounds to k and leaves it in the low
   // bits.
-  Lanes rounder = x.like(std::ldexp(1.5, static_cast<int>(format.fractionBits)));
+  Lanes rounder =
+      x.like(std::ldexp(1.5, static_cast<int>(format.fractionBits)));
   Lanes rounded = multiplyAdd(x, x.like(llvm::numbers::log2e), rounder);
   Lanes k = rounded - rounder;
   Lanes r = multiplyAdd(k, x.like(-format.ln2High), x);
@@ -75,7 +76,8 @@ Lanes red::logarithm(Lanes x) {
   // x = 2^k (1 + f), with 1 + f between the roots of 1/2 and of 2.
   Lanes exponent = shiftRightSigned(
       bits - x.like(llvm::numbers::inv_sqrt2).bitcast(), format.fractionBits);
-  Lanes f = (bits - (exponent << format.fractionBits)).bitcast(type) - x.like(1);
+  Lanes f =
+      (bits - (exponent << format.fractionBits)).bitcast(type) - x.like(1);
   Lanes k = exponent.cast<arith::TruncIOp>(x.getBuilder().getI32Type())
                 .cast<arith::SIToFPOp>(type);
   k = select(isSubnormal, k - x.like(kSubnormalShift), k);

@@ -67,7 +67,8 @@ public:
 
   Fields merge(const Fields &a, const Fields &b) const override {
     if (!attr.zeroExtends())
-      return {attr.prefersLarger() ? plainMax(a[0], b[0]) : plainMin(a[0], b[0])};
+      return {attr.prefersLarger() ? plainMax(a[0], b[0])
+                                   : plainMin(a[0], b[0])};
     return {attr.prefersLarger() ? a[0].apply<arith::MaxUIOp>(b[0])
                                  : a[0].apply<arith::MinUIOp>(b[0])};
   }

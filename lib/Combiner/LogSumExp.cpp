@@ -65,7 +65,8 @@ public:
     Lanes bLeads = (b[0] > a[0]) | ~isNumber(b[0]);
     Lanes top = select(bLeads, b[0], a[0]);
     Lanes scale = exp(select(bLeads, a[0], b[0]) - top);
-    return {top, select(bLeads, b[1], a[1]) + select(bLeads, a[1], b[1]) * scale};
+    return {top,
+            select(bLeads, b[1], a[1]) + select(bLeads, a[1], b[1]) * scale};
   }
 
   Lanes finish(const Fields &state, Index) const override {

@@ -65,7 +65,8 @@ public:
 
   Fields identity(ImplicitLocOpBuilder &builder, int64_t lanes) const override {
     Lanes losing = Lanes::number(builder, positionType, lanes, -1);
-    return {getLosingKey(builder, lanes), prefersFirst() ? losing >> 1 : losing};
+    return {getLosingKey(builder, lanes),
+            prefersFirst() ? losing >> 1 : losing};
   }
 
   Fields advance(const Fields &state, Index distance) const override {

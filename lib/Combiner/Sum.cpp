@@ -57,7 +57,8 @@ public:
       term = select(isNumber(x), term, term.like(multiplies() ? 1 : 0));
     Fields next{combine(total, term)};
     if (counts())
-      next.push_back(accumulator[1] + select(isNumber(x), x.like(1), x.like(0)));
+      next.push_back(accumulator[1] +
+                     select(isNumber(x), x.like(1), x.like(0)));
     return unlessMasked(step, next, accumulator);
   }
 

@@ -109,8 +109,9 @@ static ParseResult parseReduction(OpAsmParser &parser, OperationState &state,
 
   Type inputType;
   if (parser.parseOptionalAttrDict(state.attributes) ||
-      state.name.verifyInherentAttrs(state.attributes,
-                                     [&] { return parser.emitError(loc); })
+      state.name
+          .verifyInherentAttrs(state.attributes,
+                               [&] { return parser.emitError(loc); })
           .failed() ||
       parser.parseColonType(inputType) || parser.parseArrow() ||
       parser.parseType(state.types.emplace_back()))

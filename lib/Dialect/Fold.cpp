@@ -133,8 +133,7 @@ static int getLowestBit(double value) {
 }
 
 /// The sum, if that of every subset of `terms` is exact in `acc`.
-static std::optional<double> sumExactly(ArrayRef<double> terms,
-                                        FloatType acc) {
+static std::optional<double> sumExactly(ArrayRef<double> terms, FloatType acc) {
   double total = terms.empty() ? 0.0 : -0.0;
   double magnitude = 0;
   int lowestBit = std::numeric_limits<double>::max_exponent;
@@ -188,8 +187,8 @@ static Attribute foldFloatSum(CombinerAttr combiner,
       x = roundTo(acc, x * x);
     terms.push_back(kind == Kind::L1 ? std::abs(x) : x);
   }
-  std::optional<double> total = kind == Kind::Prod ? multiplyExactly(terms, acc)
-                                                   : sumExactly(terms, acc);
+  std::optional<double> total =
+      kind == Kind::Prod ? multiplyExactly(terms, acc) : sumExactly(terms, acc);
   if (!total)
     return {};
   double value = *total;
@@ -236,7 +235,8 @@ static Attribute foldSlice(CombinerAttr combiner, ArrayRef<Attribute> slice) {
   return {};
 }
 
-template <typename Op> static Attribute foldReduction(Op op, Attribute operand) {
+template <typename Op>
+static Attribute foldReduction(Op op, Attribute operand) {
   auto input = dyn_cast_if_present<DenseElementsAttr>(operand);
   RankedTensorType type = op.getType();
   if (!input || !type.hasStaticShape() ||

@@ -28,7 +28,8 @@ static bool isLaneWise(Operation &op) {
          isMemoryEffectFree(&op) && llvm::all_of(op.getResultTypes(), isScalar);
 }
 
-template <typename Op> static SmallVector<CombinerAttr> collectCombiners(Op op) {
+template <typename Op>
+static SmallVector<CombinerAttr> collectCombiners(Op op) {
   return llvm::map_to_vector(
       op.getBody()->template getOps<CombineOp>(),
       [](CombineOp combine) { return combine.getCombiner(); });
@@ -39,7 +40,8 @@ static LogicalResult verifyPhases(Block &body, size_t numInputs) {
   enum Phase : uint8_t { Constant = 0, Prologue = 1, Epilogue = 2 };
   DenseMap<Value, unsigned> phases;
   for (BlockArgument argument : body.getArguments())
-    phases[argument] = argument.getArgNumber() < numInputs ? Prologue : Epilogue;
+    phases[argument] =
+        argument.getArgNumber() < numInputs ? Prologue : Epilogue;
   for (Operation &op : body) {
     unsigned phase = Constant;
     for (Value operand : op.getOperands())
@@ -147,17 +149,17 @@ static LogicalResult verifyMap(GenericOp op, unsigned operand, AffineMap map) {
            << AffineMapAttr::get(map);
   for (int64_t dim : op.getReducedDims())
     if (operand >= op.getInputs().size() && map.isFunctionOfDim(dim))
-      return op.emitOpError("expected only inputs to use the reduced dimension ")
+      return op.emitOpError(
+                 "expected only inputs to use the reduced dimension ")
              << dim << ", found it in the map of operand " << operand;
   return success();
 }
 
 LogicalResult GenericOp::verify() {
   if (failed(verifyOperands(*this, getShapedOperands())) ||
-      failed(verifyListOfOperandsOrIntegers(*this, "extent",
-                                            getStaticExtents().size(),
-                                            getStaticExtents(),
-                                            getDynamicExtents())))
+      failed(verifyListOfOperandsOrIntegers(
+          *this, "extent", getStaticExtents().size(), getStaticExtents(),
+          getDynamicExtents())))
     return failure();
   if (!hasPureTensorSemantics() && !hasPureBufferSemantics())
     return emitOpError("expected all tensors or all memrefs, found both");
@@ -166,7 +168,8 @@ LogicalResult GenericOp::verify() {
       return emitOpError("expected no negative extent, found ") << extent;
   int64_t previous = -1;
   for (int64_t dim : getReducedDims()) {
-    if (dim <= previous || dim >= static_cast<int64_t>(getStaticExtents().size()))
+    if (dim <= previous ||
+        dim >= static_cast<int64_t>(getStaticExtents().size()))
       return emitOpError("expected ascending reduced dimensions below ")
              << getStaticExtents().size() << ", found " << dim;
     previous = dim;
@@ -182,7 +185,9 @@ LogicalResult GenericOp::verify() {
 
 LogicalResult GenericOp::verifyRegions() { return verifyBody(*this); }
 
-SmallVector<CombinerAttr> GenericOp::getCombiners() { return collectCombiners(*this); }
+SmallVector<CombinerAttr> GenericOp::getCombiners() {
+  return collectCombiners(*this);
+}
 
 void GenericOp::getEffects(Effects &effects) { addEffects(*this, effects); }
 
@@ -228,7 +233,8 @@ LogicalResult StridedOp::verify() {
       !areGroups(getReduced(), 2 + getInputs().size()))
     return emitOpError("expected kept groups with ")
            << getBuffers().size() << " strides and reduced groups with "
-           << getInputs().size() << ", at least one of each, and no negative extent";
+           << getInputs().size()
+           << ", at least one of each, and no negative extent";
   if (dynamicEntries != getDynamicLayout().size())
     return emitOpError("expected ")
            << dynamicEntries << " dynamic layout operands, found "
@@ -238,7 +244,9 @@ LogicalResult StridedOp::verify() {
 
 LogicalResult StridedOp::verifyRegions() { return verifyBody(*this); }
 
-SmallVector<CombinerAttr> StridedOp::getCombiners() { return collectCombiners(*this); }
+SmallVector<CombinerAttr> StridedOp::getCombiners() {
+  return collectCombiners(*this);
+}
 
 void StridedOp::getEffects(Effects &effects) { addEffects(*this, effects); }
 

@@ -50,10 +50,10 @@ static CombinerAttr getCheckedCombiner(ReduceOp op) {
   Type result = op.getType().getElementType();
   Type acc =
       op.getAcc().value_or(getDefaultAccumulator(op.getKind(), input, result));
-  return CombinerAttr::getChecked(
-      [&] { return op.emitOpError(); }, op.getContext(), op.getKind(), input,
-      acc, result, op.getIsUnsigned(), op.getNan(), Tie::First,
-      op.getCorrectionAttr());
+  return CombinerAttr::getChecked([&] { return op.emitOpError(); },
+                                  op.getContext(), op.getKind(), input, acc,
+                                  result, op.getIsUnsigned(), op.getNan(),
+                                  Tie::First, op.getCorrectionAttr());
 }
 
 static CombinerAttr getCheckedCombiner(ArgReduceOp op) {

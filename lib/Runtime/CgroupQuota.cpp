@@ -27,10 +27,12 @@ std::optional<int64_t> red::readCgroupQuota(const std::string &root) {
     if (second == std::string::npos)
       continue;
     std::string controllers = line.substr(first + 1, second - first - 1);
-    bool isVersion1 = ("," + controllers + ",").find(",cpu,") != std::string::npos;
+    bool isVersion1 =
+        ("," + controllers + ",").find(",cpu,") != std::string::npos;
     if (!isVersion1 && !controllers.empty())
       continue;
-    std::string mount = root + (isVersion1 ? "/sys/fs/cgroup/cpu" : "/sys/fs/cgroup");
+    std::string mount =
+        root + (isVersion1 ? "/sys/fs/cgroup/cpu" : "/sys/fs/cgroup");
     // In a container the mount may be this very group, so go up to its root.
     for (std::string path = line.substr(second + 1);;) {
       if (std::optional<int64_t> quota = readFolder(mount + path))

@@ -52,7 +52,8 @@ static void work(int32_t *, int32_t *thread, Job *job) {
   for (int64_t i = 0; i < job->threads; ++i) {
     Share &share = job->shares[(*thread + i) % job->threads];
     while (share.next.load(std::memory_order_relaxed) < share.end) {
-      int64_t begin = share.next.fetch_add(job->batch, std::memory_order_relaxed);
+      int64_t begin =
+          share.next.fetch_add(job->batch, std::memory_order_relaxed);
       if (begin < share.end)
         job->run(job->closure, begin, std::min(begin + job->batch, share.end));
     }

@@ -133,9 +133,9 @@ CpuPlan::CpuPlan(StridedOp op, const Layout &layout,
   width = ofVersion([&](CpuVersionAttr each) {
     return getWidth(each, layout, grain, stripsWanted);
   });
-  slabs = getSlabs(layout, width,
-                   ofVersion([](CpuVersionAttr each) { return each.getStrip(); }),
-                   grain);
+  slabs = getSlabs(
+      layout, width,
+      ofVersion([](CpuVersionAttr each) { return each.getStrip(); }), grain);
   strips = ceilDiv(extent, width);
   if (!outerKept.empty())
     strips = strips * countPoints(outerKept.drop_back()) *
@@ -143,11 +143,12 @@ CpuPlan::CpuPlan(StridedOp op, const Layout &layout,
 
   // Padding counts against the workspace too.
   workspacePitch = roundUp(width * slabs, sizes.state);
-  Index affordable =
-      countBytes(op, layout) / (strips * workspacePitch *
-                                (kInputPerWorkspace * combiners.getStateBytes()));
-  Index parts = clamp(min(ceilDiv(getTasks(kTasksPerThread), strips), affordable),
-                      1, threads.is(1) ? 1 : mostParts);
+  Index affordable = countBytes(op, layout) /
+                     (strips * workspacePitch *
+                      (kInputPerWorkspace * combiners.getStateBytes()));
+  Index parts =
+      clamp(min(ceilDiv(getTasks(kTasksPerThread), strips), affordable), 1,
+            threads.is(1) ? 1 : mostParts);
   segments = cut(segmentCount, parts);
   tiles = cut(tileCount, max(parts / segmentCount, 1));
   workspaceStates =

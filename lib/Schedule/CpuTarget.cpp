@@ -73,7 +73,8 @@ std::optional<CpuTarget> CpuTarget::lookup(StringRef name, Location loc) {
   else if (triple.isAArch64())
     describeAArch64(target);
   for (const auto &feature : features)
-    target.features.push_back((feature.second ? "+" : "-") + feature.first().str());
+    target.features.push_back((feature.second ? "+" : "-") +
+                              feature.first().str());
   llvm::sort(target.features);
   return target;
 }

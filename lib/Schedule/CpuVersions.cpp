@@ -24,14 +24,16 @@ Condition red::isInFamily(const Layout &layout, Family family) {
   if (family == Family::Row)
     return !isColumn(layout);
   Condition narrow = isNarrow(layout);
-  return isColumn(layout) && (family == Family::NarrowColumn ? narrow : !narrow);
+  return isColumn(layout) &&
+         (family == Family::NarrowColumn ? narrow : !narrow);
 }
 
 /// The input strides along which `version` loads vectors.
 static MutableArrayRef<Index> getVectorStrides(Layout &layout,
                                                CpuVersionAttr version) {
   bool isRow = getFamily(version.getStrategy()) == Family::Row;
-  return MutableArrayRef<Index>((isRow ? layout.reduced : layout.kept).back().strides)
+  return MutableArrayRef<Index>(
+             (isRow ? layout.reduced : layout.kept).back().strides)
       .take_front(layout.getNumInputs());
 }
 
@@ -45,7 +47,8 @@ Layout red::specialize(Layout layout, CpuVersionAttr version) {
 static Condition hasPackedRows(const Layout &layout, int64_t length) {
   const Group &row = layout.reduced.back();
   Condition result = row.extent == length;
-  for (auto [along, across] : llvm::zip(row.strides, layout.kept.back().strides))
+  for (auto [along, across] :
+       llvm::zip(row.strides, layout.kept.back().strides))
     result = result && across == length && (length == 1 || along == 1);
   return result;
 }
@@ -63,7 +66,8 @@ Condition red::fits(CpuVersionAttr version, const Layout &layout) {
   Index length = layout.reduced.back().extent;
   if (version.getStrategy() == CpuStrategy::ShortColumns)
     return result && length <= version.getExtent();
-  if (version.getStrategy() != CpuStrategy::LongRows || version.getExtent() <= 1)
+  if (version.getStrategy() != CpuStrategy::LongRows ||
+      version.getExtent() <= 1)
     return result;
   // With too few rows to fill the streams, it pays from the second leaf on.
   Condition fewRows = layout.kept.back().extent < version.getStreams();
@@ -91,7 +95,8 @@ LogicalResult red::verifyCoverage(StridedOp op) {
   return success();
 }
 
-CombinerSet red::createCombiners(StridedOp op, const Instructions &instructions) {
+CombinerSet red::createCombiners(StridedOp op,
+                                 const Instructions &instructions) {
   Index elements = countPoints(Layout::read(op, {}, nullptr).reduced);
   return {op.getCombiners(),
           {instructions, (elements <= llvm::maxIntN(32)).isTrue()}};

@@ -20,10 +20,12 @@ static constexpr int64_t kStripBytes = 16 << 10;
 static constexpr int64_t kSweptTwiceRowBytes = 8 << 10;
 /// Several streams read memory 10 to 25% faster than one; more than four don't.
 static constexpr int64_t kStreams = 4;
+/// Columns also load and store their accumulators once for this many rows.
+static constexpr int64_t kColumnStreams = 8;
 /// Up to here, shuffling rows apart is cheaper than folding a vector for each.
 static constexpr int64_t kLongestPackedRow = 16;
 /// The lengths that get such a version where they are dynamic.
-static constexpr int64_t kCommonShortRows[] = {1, 2, 3, 4, 8};
+static constexpr int64_t kCommonShortRows[] = {1, 2, 3, 4, 5, 6, 7, 8};
 /// Up to here, all rows of a column can be streams at once.
 static constexpr int64_t kLongestShortColumn = 8;
 /// From this many leaves on, streams within one row are seldom left idle.
@@ -86,9 +88,9 @@ private:
       for (int64_t common : kCommonShortRows)
         candidates.push_back({CpuStrategy::PackedRows, common});
 
-    int64_t longRow = sizes.getRowLeaf() * (combiners.createScreen()
-                                                ? kScreenedRowLeaves
-                                                : kLongRowLeaves);
+    int64_t longRow =
+        sizes.getRowLeaf() *
+        (combiners.createScreen() ? kScreenedRowLeaves : kLongRowLeaves);
     candidates.append({{CpuStrategy::LongRows, longRow},
                        {CpuStrategy::Rows},
                        {CpuStrategy::Rows, 0, /*strided=*/true},
@@ -120,8 +122,9 @@ private:
   }
 
   int64_t getStreams(Candidate candidate) {
-    if (candidate.strategy != CpuStrategy::Rows &&
-        candidate.strategy != CpuStrategy::LongRows)
+    if (getFamily(candidate.strategy) != Family::Row)
+      return candidate.strided ? 1 : kColumnStreams;
+    if (candidate.strategy == CpuStrategy::PackedRows)
       return kStreams;
     // Gathering takes an instruction for each element, so memory is no limit.
     if (candidate.strided ||
@@ -171,8 +174,9 @@ LogicalResult red::tileForCpu(Operation *root,
     return failure();
   root->walk([&](StridedOp op) {
     if (!op.getSchedule())
-      op.setScheduleAttr(Tiler(op, *target, options)
-                             .getSchedule(symbolizeCpuStrategy(options.strategy)));
+      op.setScheduleAttr(
+          Tiler(op, *target, options)
+              .getSchedule(symbolizeCpuStrategy(options.strategy)));
   });
   return success();
 }

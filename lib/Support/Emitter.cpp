@@ -33,13 +33,14 @@ State Emitter::loop(Index begin, Index end, Index step, const State &start,
                     function_ref<State(Index, const State &)> body) {
   if ((begin >= end).isTrue())
     return start;
-  if (begin.getConstant() && end.getConstant() && (begin + step >= end).isTrue())
+  if (begin.getConstant() && end.getConstant() &&
+      (begin + step >= end).isTrue())
     return body(begin, start);
   SmallVector<Value, 3> bounds{begin.get(*this), end.get(*this),
                                step.get(*this)};
-  auto op = scf::ForOp::create(*this, bounds[0], bounds[1], bounds[2],
-                               flatten(start),
-                               [](OpBuilder &, Location, Value, ValueRange) {});
+  auto op =
+      scf::ForOp::create(*this, bounds[0], bounds[1], bounds[2], flatten(start),
+                         [](OpBuilder &, Location, Value, ValueRange) {});
   InsertionGuard guard(*this);
   setInsertionPointToStart(op.getBody());
   State next = body(index(op.getInductionVar()),
@@ -86,7 +87,9 @@ State Emitter::choose(Condition condition, function_ref<State()> then,
 
 Index Emitter::chooseIndex(Condition condition, function_ref<Index()> then,
                            Index otherwise) {
-  auto yield = [&](Index value) { return State{{Lanes(*this, value.get(*this))}}; };
+  auto yield = [&](Index value) {
+    return State{{Lanes(*this, value.get(*this))}};
+  };
   return index(Value(choose(
       condition, [&] { return yield(then()); },
       [&] { return yield(otherwise); })[0][0]));
@@ -116,8 +119,8 @@ void Emitter::define(func::FuncOp function,
 /// Moves the ops of `body` into a new function. Its arguments are `captures`:
 /// the outer values in use, constants apart.
 static func::FuncOp moveIntoFunction(Emitter &emitter, StringRef name,
-                                   Region &body,
-                                   SmallVectorImpl<Value> &captures) {
+                                     Region &body,
+                                     SmallVectorImpl<Value> &captures) {
   OpBuilder::InsertionGuard guard(emitter);
   Block &block = body.front();
   SetVector<Value> outer;

@@ -53,9 +53,10 @@ Lanes Lanes::iota(ImplicitLocOpBuilder &builder, Type element, int64_t count) {
   SmallVector<APInt> lanes;
   for (int64_t lane = 0; lane < count; ++lane)
     lanes.emplace_back(element.getIntOrFloatBitWidth(), lane);
-  return Lanes(builder, arith::ConstantOp::create(
-                            builder, DenseElementsAttr::get(
-                                         VectorType::get(count, element), lanes)));
+  return Lanes(builder,
+               arith::ConstantOp::create(
+                   builder, DenseElementsAttr::get(
+                                VectorType::get(count, element), lanes)));
 }
 
 Lanes Lanes::like(double number) const {
@@ -78,8 +79,9 @@ Lanes Lanes::bitcast(Type element) const {
 Lanes Lanes::splat(int64_t count) const {
   if (count == 1)
     return *this;
-  return Lanes(*builder, vector::BroadcastOp::create(
-                             *builder, VectorType::get(count, getType()), value));
+  return Lanes(*builder,
+               vector::BroadcastOp::create(
+                   *builder, VectorType::get(count, getType()), value));
 }
 
 Lanes Lanes::extract(int64_t lane) const {
@@ -89,7 +91,8 @@ Lanes Lanes::extract(int64_t lane) const {
 Lanes Lanes::shuffle(Lanes other, int64_t count,
                      function_ref<int64_t(int64_t)> pick) const {
   if (count == 1)
-    return pick(0) < size() ? extract(pick(0)) : other.extract(pick(0) - size());
+    return pick(0) < size() ? extract(pick(0))
+                            : other.extract(pick(0) - size());
   SmallVector<int64_t> mask = llvm::map_to_vector(llvm::seq(count), pick);
   return apply<vector::ShuffleOp>(other, ArrayRef(mask));
 }

@@ -32,7 +32,8 @@ static bool usesTensors(func::FuncOp function) {
   };
   return function
       .walk([&](Operation *op) {
-        return hasTensor(op->getOperandTypes()) || hasTensor(op->getResultTypes())
+        return hasTensor(op->getOperandTypes()) ||
+                       hasTensor(op->getResultTypes())
                    ? WalkResult::interrupt()
                    : WalkResult::advance();
       })
@@ -64,7 +65,8 @@ static void prepare(func::FuncOp function) {
   function.walk([&](Operation *op) {
     auto dealloc = dyn_cast<memref::DeallocOp>(op);
     // A tensor is freed for the user, who may also have said so.
-    if (isa<DeallocTensorOp>(op) || (dealloc && holdsTensor(dealloc.getMemref())))
+    if (isa<DeallocTensorOp>(op) ||
+        (dealloc && holdsTensor(dealloc.getMemref())))
       return op->erase();
     if (isa<memref::AllocOp, memref::DeallocOp, memref::ReallocOp>(op) &&
         !op->removeAttr(kTensorStorageAttrName))

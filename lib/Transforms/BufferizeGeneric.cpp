@@ -39,10 +39,13 @@ static Value getBufferToRead(OpBuilder &builder, Location loc, Value tensor) {
 
 static Value allocateLike(OpBuilder &builder, Location loc, Value tensor) {
   constexpr int64_t kCacheLine = 64;
-  auto alloc = memref::AllocOp::create(
-      builder, loc, getDenseType(tensor),
-      tensor::createDynamicDimValues(builder, loc, tensor),
-      builder.getI64IntegerAttr(kCacheLine));
+  auto empty = tensor.getDefiningOp<tensor::EmptyOp>();
+  SmallVector<Value> sizes =
+      empty ? llvm::to_vector_of<Value>(empty.getDynamicSizes())
+            : tensor::createDynamicDimValues(builder, loc, tensor);
+  auto alloc =
+      memref::AllocOp::create(builder, loc, getDenseType(tensor), sizes,
+                              builder.getI64IntegerAttr(kCacheLine));
   alloc->setAttr(kTensorStorageAttrName, builder.getUnitAttr());
   return alloc;
 }

@@ -37,12 +37,14 @@ static Addressing getMemoryAddressing(ImplicitLocOpBuilder &builder,
   Addressing result{0, SmallVector<Index>(type.getRank(), 1)};
   if (type.getLayout().isIdentity()) {
     for (int64_t dim = type.getRank() - 1; dim > 0; --dim)
-      result.strides[dim - 1] = result.strides[dim] * getSize(builder, buffer, dim);
+      result.strides[dim - 1] =
+          result.strides[dim] * getSize(builder, buffer, dim);
     return result;
   }
   auto metadata = memref::ExtractStridedMetadataOp::create(builder, buffer);
   result.offset = Index(&builder, metadata.getConstifiedMixedOffset());
-  for (auto [dim, stride] : llvm::enumerate(metadata.getConstifiedMixedStrides()))
+  for (auto [dim, stride] :
+       llvm::enumerate(metadata.getConstifiedMixedStrides()))
     result.strides[dim] = Index(&builder, stride);
   return result;
 }
@@ -73,8 +75,7 @@ static void addScaled(Addressing &sum, AffineExpr expr, Index scale,
 /// The flat buffer from the lowest to the highest element that `walk` reaches.
 /// Makes the offset of `walk` relative to it, and so every index non-negative.
 static Value flatten(ImplicitLocOpBuilder &builder, Value buffer,
-                     Addressing &walk, ArrayRef<Index> extents,
-                     bool isDense) {
+                     Addressing &walk, ArrayRef<Index> extents, bool isDense) {
   Index below = 0;
   Index span = 1;
   for (auto [stride, extent] : llvm::zip_equal(walk.strides, extents)) {
@@ -92,9 +93,8 @@ static Value flatten(ImplicitLocOpBuilder &builder, Value buffer,
   };
   OpFoldResult offset = toMixed(walk.offset - below);
   walk.offset = below;
-  return memref::ReinterpretCastOp::create(builder, buffer, offset,
-                                           {toMixed(span)},
-                                           {builder.getIndexAttr(1)});
+  return memref::ReinterpretCastOp::create(
+      builder, buffer, offset, {toMixed(span)}, {builder.getIndexAttr(1)});
 }
 
 /// Whether `map` walks a dense buffer in order, so that strides descend and
@@ -112,8 +112,9 @@ static bool walksInOrder(Value buffer, AffineMap map) {
 
 static Layout groupAxes(GenericOp op, ArrayRef<Addressing> walks,
                         ArrayRef<Index> extents) {
-  bool needsPositions = llvm::any_of(
-      op.getCombiners(), [](CombinerAttr attr) { return attr.findsPosition(); });
+  bool needsPositions = llvm::any_of(op.getCombiners(), [](CombinerAttr attr) {
+    return attr.findsPosition();
+  });
   Layout layout;
   for (const Addressing &walk : walks)
     layout.offsets.push_back(walk.offset);
@@ -138,8 +139,8 @@ static Index getExtent(ImplicitLocOpBuilder &builder, OpFoldResult extent) {
   auto value = dyn_cast<Value>(extent);
   if (auto dim = value ? value.getDefiningOp<tensor::DimOp>() : nullptr)
     if (auto view = dim.getSource().getDefiningOp<bufferization::ToTensorOp>())
-      extent = builder.createOrFold<memref::DimOp>(view.getBuffer(),
-                                                   dim.getIndex());
+      extent =
+          builder.createOrFold<memref::DimOp>(view.getBuffer(), dim.getIndex());
   return {&builder, extent};
 }
 
@@ -163,7 +164,8 @@ static LogicalResult normalize(RewriterBase &rewriter, GenericOp op) {
   for (auto [buffer, map] : llvm::zip_equal(op.getShapedOperands(), maps)) {
     Addressing memory = getMemoryAddressing(builder, buffer);
     Addressing walk{memory.offset, SmallVector<Index>(extents.size())};
-    for (auto [index, stride] : llvm::zip_equal(map.getResults(), memory.strides))
+    for (auto [index, stride] :
+         llvm::zip_equal(map.getResults(), memory.strides))
       addScaled(walk, index, stride, symbols);
     operands.push_back(
         flatten(builder, buffer, walk, extents, walksInOrder(buffer, map)));

@@ -40,12 +40,14 @@ public:
 
   void run() {
     rewriter.setInsertionPoint(op);
-    for (OpOperand &input : op.getInputsMutable())
+    for (OpOperand &input : op.getInputsMutable()) {
+      walksWholeAxes = checkWholeAxes(input);
       while (Value source = foldOne(input)) {
         views.remove(input.get().getDefiningOp());
         views.insert(input.get().getDefiningOp());
         rewriter.modifyOpInPlace(op, [&] { input.set(source); });
       }
+    }
     rewriter.modifyOpInPlace(op, [&] { writeBack(); });
     eraseDeadViews();
   }
@@ -62,7 +64,8 @@ private:
       return nullptr;
     return TypeSwitch<Operation *, Value>(view)
         .Case([](tensor::CastOp cast) -> Value {
-          return dyn_cast<TypedValue<RankedTensorType>>(Value(cast.getSource()));
+          return dyn_cast<TypedValue<RankedTensorType>>(
+              Value(cast.getSource()));
         })
         .Case<tensor::ExtractSliceOp, tensor::ExpandShapeOp,
               tensor::CollapseShapeOp, linalg::LinalgOp>(
@@ -89,9 +92,11 @@ private:
     for (auto [dim, offset, step] :
          llvm::enumerate(view.getMixedOffsets(), view.getMixedStrides())) {
       AffineExpr index = toExpr(offset);
-      result.push_back(dropped[dim] ? index : index + own[next++] * toExpr(step));
+      result.push_back(dropped[dim] ? index
+                                    : index + own[next++] * toExpr(step));
     }
     own = result;
+    walksWholeAxes = false;
     return view.getSource();
   }
 
@@ -112,8 +117,9 @@ private:
   /// needs a collapsed axis to be walked whole by one dimension.
   Value fold(tensor::CollapseShapeOp view, Indices &own) {
     SmallVector<ReassociationIndices> groups = view.getReassociationIndices();
-    for (auto [axis, group] : llvm::enumerate(groups))
-      if (group.size() > 1 && !walksWholeAxis(view, own, axis))
+    for (auto [index, group] : llvm::zip_equal(own, groups))
+      if (group.size() > 1 && (!walksWholeAxes || !isa<AffineDimExpr>(index) ||
+                               llvm::count(own, index) > 1))
         return nullptr;
 
     // A source that collapses to rank 0 has only unit extents.
@@ -135,12 +141,15 @@ private:
     return view.getSrc();
   }
 
-  bool walksWholeAxis(Value tensor, const Indices &own, size_t axis) {
-    auto dim = dyn_cast<AffineDimExpr>(own[axis]);
-    return dim && llvm::count(own, dim) == 1 &&
-           ValueBoundsConstraintSet::compare(
-               extents[dim.getPosition()], ValueBoundsConstraintSet::EQ,
-               {tensor, static_cast<int64_t>(axis)});
+  bool checkWholeAxes(OpOperand &input) {
+    return llvm::all_of(
+        llvm::enumerate(indices[input.getOperandNumber()]), [&](auto index) {
+          auto dim = dyn_cast<AffineDimExpr>(index.value());
+          return !dim ||
+                 ValueBoundsConstraintSet::compare(
+                     extents[dim.getPosition()], ValueBoundsConstraintSet::EQ,
+                     {input.get(), static_cast<int64_t>(index.index())});
+        });
   }
 
   /// Replaces dimension `dim` by one for each of `sizes`, in row-major order.
@@ -148,7 +157,8 @@ private:
     unsigned added = sizes.size() - 1;
     Indices renamed;
     for (unsigned old = 0; old < extents.size(); ++old)
-      renamed.push_back(rewriter.getAffineDimExpr(old > dim ? old + added : old));
+      renamed.push_back(
+          rewriter.getAffineDimExpr(old > dim ? old + added : old));
     for (unsigned i = 1; i <= added; ++i)
       renamed[dim] =
           renamed[dim] * toExpr(sizes[i]) + rewriter.getAffineDimExpr(dim + i);
@@ -204,13 +214,14 @@ private:
     for (Operation *view : views) {
       for (Operation *user : llvm::to_vector(view->getUsers())) {
         auto dim = dyn_cast<tensor::DimOp>(user);
-        std::optional<int64_t> axis = dim ? dim.getConstantIndex() : std::nullopt;
+        std::optional<int64_t> axis =
+            dim ? dim.getConstantIndex() : std::nullopt;
         if (!axis || *axis < 0 || *axis >= dim.getSource().getType().getRank())
           continue;
         rewriter.setInsertionPoint(dim);
         if (OpFoldResult size = getSizeWithout(view, *axis))
-          rewriter.replaceOp(
-              dim, getValueOrCreateConstantIndexOp(rewriter, dim.getLoc(), size));
+          rewriter.replaceOp(dim, getValueOrCreateConstantIndexOp(
+                                      rewriter, dim.getLoc(), size));
       }
       if (view->use_empty())
         rewriter.eraseOp(view);
@@ -224,6 +235,9 @@ private:
   SmallVector<Value> symbols;
   /// For each operand, its indices in terms of dimensions and symbols.
   SmallVector<Indices> indices;
+  /// Whether each index of the current input that is a plain dimension runs
+  /// over the whole of its axis.
+  bool walksWholeAxes = false;
   /// Each comes after the views that use it.
   SetVector<Operation *> views;
 };

@@ -48,7 +48,9 @@ Layout Layout::read(StridedOp op, ValueRange values,
     });
   };
   return {readEntries(op.getOffsets()), readGroups(op.getKept(), false),
-          readGroups(op.getReduced(), true)};
+          readGroups(op.getReduced(), true),
+          cast<MemRefType>(op.getInputs().front().getType())
+              .getElementTypeBitWidth()};
 }
 
 SmallVector<Value> Layout::write(ImplicitLocOpBuilder &builder,
@@ -84,7 +86,8 @@ SmallVector<Value> Layout::write(ImplicitLocOpBuilder &builder,
 //===----------------------------------------------------------------------===//
 
 static Group selectGroup(Condition condition, const Group &a, const Group &b) {
-  Group result{select(condition, a.extent, b.extent), {},
+  Group result{select(condition, a.extent, b.extent),
+               {},
                select(condition, a.weight, b.weight)};
   for (auto [x, y] : llvm::zip_equal(a.strides, b.strides))
     result.strides.push_back(select(condition, x, y));
@@ -108,7 +111,8 @@ static void mergeNeighbours(SmallVectorImpl<Group> &groups) {
     Condition joins = continues(outer, inner);
     Condition moves = joins.isTrue() ? false : inner.extent == 1;
     Group both{outer.extent * inner.extent, inner.strides, inner.weight};
-    merged.push_back(selectGroup(moves, outer, selectGroup(joins, both, inner)));
+    merged.push_back(
+        selectGroup(moves, outer, selectGroup(joins, both, inner)));
     outer.extent = select(joins || moves, 1, outer.extent);
     if (!outer.extent.is(1))
       merged.insert(std::prev(merged.end()), outer);

@@ -38,7 +38,12 @@ class Function:
 
     def bind(self, array: NDArray[Any]) -> Callable[[], None]:
         """A call that allocates, computes and frees the result, for timing."""
-        entry, free, result, argument = self._entry, self._free, self._result_type(), _describe(array)
+        entry, free, result, argument = (
+            self._entry,
+            self._free,
+            self._result_type(),
+            _describe(array),
+        )
 
         def call() -> None:
             entry(result, argument)

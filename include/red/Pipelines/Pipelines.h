@@ -11,7 +11,8 @@ namespace mlir::red {
 struct CpuPipelineOptions : PassPipelineOptions<CpuPipelineOptions> {
   Option<std::string> cpu{
       *this, "cpu",
-      llvm::cl::desc("An LLVM name of an x86-64 or AArch64 CPU, or native (default)")};
+      llvm::cl::desc(
+          "An LLVM name of an x86-64 or AArch64 CPU, or native (default)")};
   Option<int64_t> threads{
       *this, "threads",
       llvm::cl::desc("How many threads to use; 0 for all that the process may "

@@ -1,7 +1,8 @@
 // The order of addition: the tree in which the floats of a slice meet.
 //
-// It follows from the layout alone, never from the batch, the threads, an
-// address or the vector width. Work is split only at this tree's nodes.
+// It follows from the layout and the types alone, never from the batch, the
+// threads, an address or the vector width. Work is split only at this tree's
+// nodes.
 //
 // 1. The fastest reduced group is a *segment* of the slice. It is cut into
 //    *leaves* of a fixed length, the last one shorter.
@@ -30,7 +31,7 @@ inline constexpr int64_t kRowSteps = kMaxSteps;
 
 /// The most elements in the lanes of all narrow columns together: wide enough
 /// that neighbouring steps are separate streams to the prefetcher.
-inline constexpr int64_t kNarrowRowElements = 2048;
+int64_t getNarrowRowElements(const Layout &layout);
 
 /// Steps in a leaf of a column. Few, so that a second sweep finds a strip of
 /// leaves still in the L2 cache.

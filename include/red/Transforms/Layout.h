@@ -58,6 +58,8 @@ struct Layout {
   /// extent is 1 only if all are.
   SmallVector<Group, 2> kept;
   SmallVector<Group, 2> reduced;
+  /// Of the first input.
+  int64_t elementBits = 0;
 };
 
 } // namespace mlir::red

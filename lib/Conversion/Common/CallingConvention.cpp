@@ -32,7 +32,8 @@ static Index checkExtents(StridedOp op, const Layout &layout) {
   for (CombinerAttr combiner : op.getCombiners()) {
     if (!combiner.findsPosition())
       continue;
-    int64_t largest = llvm::maxIntN(combiner.getResult().getIntOrFloatBitWidth());
+    int64_t largest =
+        llvm::maxIntN(combiner.getResult().getIntOrFloatBitWidth());
     status = select(elements - 1 > largest, RedPositionOverflow, status);
     status = select(elements == 0, RedEmptySlice, status);
   }
@@ -44,8 +45,9 @@ static void emitEmptySlices(Emitter &emitter, const Core &core) {
   Operands operands(emitter, core.op, core.buffers);
   Fields results = combiners.finish(combiners.identity(emitter, 1), 0);
   emitter.loop(countPoints(core.layout.kept), [&](Index slice) {
-    operands.write({locate({core.layout.offsets}, core.layout.kept, slice).offsets},
-                   results);
+    operands.write(
+        {locate({core.layout.offsets}, core.layout.kept, slice).offsets},
+        results);
   });
 }
 
@@ -110,7 +112,8 @@ private:
         return bytes;
       };
       func::ReturnOp::create(
-          emitter, emitter.chooseIndex(hasWork(layout), getBytes, 0).get(emitter));
+          emitter,
+          emitter.chooseIndex(hasWork(layout), getBytes, 0).get(emitter));
     });
     if (isNeeded)
       return function;
@@ -127,14 +130,16 @@ private:
     func::FuncOp function = emitter.createFunction(
         ("red_" + stringifyKind(kind) + "_" + Twine(kernels.size())).str(),
         types, emitter.getI32Type());
-    function.setArgAttr(types.size() - 2, kContextAttrName, emitter.getUnitAttr());
-    function.setArgAttr(types.size() - 1, kThreadsAttrName, emitter.getUnitAttr());
+    function.setArgAttr(types.size() - 2, kContextAttrName,
+                        emitter.getUnitAttr());
+    function.setArgAttr(types.size() - 1, kThreadsAttrName,
+                        emitter.getUnitAttr());
     Kernel kernel{op, function,
                   defineWorkspace(emitter, op, function.getName(), isSerial)};
 
     emitter.define(function, [&](ValueRange arguments) {
-      ValueRange dynamicLayout = arguments.slice(op.getBuffers().size(),
-                                                 op.getDynamicLayout().size());
+      ValueRange dynamicLayout =
+          arguments.slice(op.getBuffers().size(), op.getDynamicLayout().size());
       Core core{op,
                 function.getName(),
                 arguments.take_front(op.getBuffers().size()),
@@ -143,7 +148,8 @@ private:
                 isSerial ? 1 : emitter.index(arguments.back())};
       Index status = checkExtents(op, core.layout);
       if (kernel.workspace) {
-        Index needed = callWorkspace(emitter, kernel, dynamicLayout, core.threads);
+        Index needed =
+            callWorkspace(emitter, kernel, dynamicLayout, core.threads);
         Index given = emitter.index(
             memref::getMixedSize(emitter, op.getLoc(), core.workspace, 0));
         status = select(given < needed, RedWorkspaceTooSmall, status);
@@ -154,7 +160,8 @@ private:
             [&] { emitEmptySlices(emitter, core); });
       });
       func::ReturnOp::create(
-          emitter, Value(Lanes::index(emitter, emitter.getI32Type(), 1, status)));
+          emitter,
+          Value(Lanes::index(emitter, emitter.getI32Type(), 1, status)));
     });
     return kernel;
   }
@@ -164,7 +171,8 @@ private:
     SmallVector<Value> arguments(dynamicLayout);
     arguments.push_back(threads.get(emitter));
     return emitter.index(
-        func::CallOp::create(emitter, kernel.workspace, arguments).getResult(0));
+        func::CallOp::create(emitter, kernel.workspace, arguments)
+            .getResult(0));
   }
 
   static void emitCall(Emitter &emitter, StridedOp op, const Kernel &kernel,
@@ -174,18 +182,23 @@ private:
       Type pointer = LLVM::LLVMPointerType::get(op.getContext());
       arguments.append({workspace, LLVM::ZeroOp::create(emitter, pointer),
                         threads.get(emitter)});
-      Value status = func::CallOp::create(emitter, kernel.core, arguments).getResult(0);
-      emitStatusCheck(emitter, emitter.index(arith::IndexCastOp::create(
-                                   emitter, emitter.getIndexType(), status).getResult()));
+      Value status =
+          func::CallOp::create(emitter, kernel.core, arguments).getResult(0);
+      emitStatusCheck(emitter,
+                      emitter.index(arith::IndexCastOp::create(
+                                        emitter, emitter.getIndexType(), status)
+                                        .getResult()));
     };
-    Index bytes = kernel.workspace
-                      ? callWorkspace(emitter, kernel, op.getDynamicLayout(), threads)
-                      : 0;
+    Index bytes =
+        kernel.workspace
+            ? callWorkspace(emitter, kernel, op.getDynamicLayout(), threads)
+            : 0;
     emitter.when(
         bytes == 0,
         [&] {
           Value none = emitter.allocateOnStack(emitter.getI8Type(), 0);
-          callCore(memref::CastOp::create(emitter, getWorkspaceType(emitter), none));
+          callCore(
+              memref::CastOp::create(emitter, getWorkspaceType(emitter), none));
         },
         [&] {
           Value workspace = memref::AllocOp::create(
@@ -203,10 +216,11 @@ private:
 } // namespace
 
 static void eraseDeadOps(func::FuncOp function) {
-  function.getBody().walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
-    if (isOpTriviallyDead(op))
-      op->erase();
-  });
+  function.getBody().walk<WalkOrder::PostOrder, ReverseIterator>(
+      [](Operation *op) {
+        if (isOpTriviallyDead(op))
+          op->erase();
+      });
 }
 
 LogicalResult red::convertToCalls(ModuleOp module, Backend &backend) {

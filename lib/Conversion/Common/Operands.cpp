@@ -22,7 +22,8 @@ Operands::Operands(Emitter &emitter, StridedOp op, ValueRange buffers,
       continue;
     MemRefType integers = MemRefType::Builder(type).setElementType(
         emitter.getIntegerType(std::max(bits, 8U)));
-    buffer = UnrealizedConversionCastOp::create(emitter, integers, buffer).getResult(0);
+    buffer = UnrealizedConversionCastOp::create(emitter, integers, buffer)
+                 .getResult(0);
   }
 }
 
@@ -49,8 +50,8 @@ Lanes Operands::loadContiguous(Value buffer, Index offset,
 
   if (bits >= maskedLoadBits) {
     Lanes zero = Lanes::number(emitter, element, access.lanes, 0);
-    return Lanes(
-        emitter, vector::MaskedLoadOp::create(emitter, zero.getType(), buffer,
+    return Lanes(emitter,
+                 vector::MaskedLoadOp::create(emitter, zero.getType(), buffer,
                                               offset.get(emitter),
                                               getMask(access, bits), zero));
   }
@@ -63,7 +64,8 @@ Lanes Operands::loadContiguous(Value buffer, Index offset,
       [&] { return State{{emitter.load(buffer, offset, access.lanes)}}; },
       [&] {
         Value copy = emitter.allocateOnStack(element, access.lanes);
-        emitter.store(Lanes::number(emitter, element, access.lanes, 0), copy, 0);
+        emitter.store(Lanes::number(emitter, element, access.lanes, 0), copy,
+                      0);
         emitter.loop(valid, [&](Index i) {
           emitter.store(emitter.load(buffer, offset + i), copy, i);
         });
@@ -76,7 +78,8 @@ Lanes Operands::gather(Value buffer, Index offset, Index stride,
                        const Access &access) {
   if (access.valid && !access.valid->is(access.lanes)) {
     // A loop, since code for the last vector of a row should be small.
-    Value copy = emitter.allocateOnStack(getElementTypeOrSelf(buffer), access.lanes);
+    Value copy =
+        emitter.allocateOnStack(getElementTypeOrSelf(buffer), access.lanes);
     emitter.store(emitter.load(buffer, offset).splat(access.lanes), copy, 0);
     emitter.loop(1, *access.valid, 1, [&](Index i) {
       emitter.store(emitter.load(buffer, offset + stride * i), copy, i);
@@ -86,10 +89,11 @@ Lanes Operands::gather(Value buffer, Index offset, Index stride,
   SmallVector<Value> elements;
   for (int64_t lane = 0; lane < access.lanes; ++lane, offset = offset + stride)
     elements.push_back(emitter.load(buffer, offset));
-  return Lanes(emitter, vector::FromElementsOp::create(
-                            emitter,
-                            VectorType::get(access.lanes, elements[0].getType()),
-                            elements));
+  return Lanes(emitter,
+               vector::FromElementsOp::create(
+                   emitter,
+                   VectorType::get(access.lanes, elements[0].getType()),
+                   elements));
 }
 
 Lanes Operands::load(size_t operand, const Access &access) {
@@ -152,7 +156,8 @@ Fields Operands::runPrologue(const Fields &loaded, Lanes mask) {
   SmallVector<Value> terms;
   for (CombineOp combine : op.getBody()->getOps<CombineOp>())
     terms.push_back(combine.getTerm());
-  return evaluate(terms, op.getBody()->getArguments().take_front(getNumInputs()),
+  return evaluate(terms,
+                  op.getBody()->getArguments().take_front(getNumInputs()),
                   loaded, mask);
 }
 
@@ -178,7 +183,8 @@ void Operands::store(size_t operand, const Access &access, Lanes value) {
       stride == 1 && valid == access.lanes,
       [&] { emitter.store(value, buffer, offset); },
       [&] {
-        Value copy = emitter.allocateOnStack(value.getElementType(), access.lanes);
+        Value copy =
+            emitter.allocateOnStack(value.getElementType(), access.lanes);
         emitter.store(value, copy, 0);
         emitter.loop(valid, [&](Index i) {
           emitter.store(emitter.load(copy, i), buffer, offset + stride * i);
@@ -196,8 +202,8 @@ void Operands::write(const Access &access, const Fields &results) {
     leaves.push_back(late);
     values.push_back(load(late.getArgNumber(), access));
   }
-  Fields outputs = evaluate(body->getTerminator()->getOperands(), leaves, values,
-                            getMask(access, 32));
+  Fields outputs = evaluate(body->getTerminator()->getOperands(), leaves,
+                            values, getMask(access, 32));
   for (auto [i, output] : llvm::enumerate(outputs))
     store(body->getNumArguments() + i, access, output);
 }

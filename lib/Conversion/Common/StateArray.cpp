@@ -25,9 +25,11 @@ StateArray StateArray::view(Emitter &emitter, const State &model, Index size,
   SmallVector<Value> views(fields.size());
   Index shift = 0;
   for (size_t i : byWidth) {
-    auto type = MemRefType::get(ShapedType::kDynamic, fields[i].getElementType());
+    auto type =
+        MemRefType::get(ShapedType::kDynamic, fields[i].getElementType());
     Value at = shift.get(emitter);
-    views[i] = memref::ViewOp::create(emitter, type, bytes, at, size.get(emitter));
+    views[i] =
+        memref::ViewOp::create(emitter, type, bytes, at, size.get(emitter));
     shift = shift + size * (fields[i].getBits() / 8);
   }
   return {emitter, unflatten(model, views)};
@@ -62,8 +64,10 @@ void red::emitPairwise(Emitter &emitter, Index outer, Index inner,
     emitter.loop(inner, [&](Index node) {
       Index slot = below + popCount(node);
       produce(group, node, slot);
-      Index depth = select(node + 1 < inner, below + popCount(node + 1), afterGroup);
-      emitter.loop(slot + 1 - depth, [&](Index done) { merge(slot - 1 - done); });
+      Index depth =
+          select(node + 1 < inner, below + popCount(node + 1), afterGroup);
+      emitter.loop(slot + 1 - depth,
+                   [&](Index done) { merge(slot - 1 - done); });
     });
   });
 }

@@ -33,7 +33,8 @@ class LoopsBackend final : public Backend {
         State accumulator = emitter.loop(
             0, length, 1, combiners.start(emitter, sweep),
             [&](Index i, const State &previous) {
-              Terms terms = operands.read({advance(first.offsets, row.strides, i)});
+              Terms terms =
+                  operands.read({advance(first.offsets, row.strides, i)});
               return combiners.step(sweep, previous, terms.values, i, state);
             });
         state = combiners.conclude(sweep, combiners.settle(sweep, accumulator),
@@ -54,14 +55,16 @@ class LoopsBackend final : public Backend {
           [&](Index segment, Index leaf, Index slot) {
             Span span = getPiece(row.extent, kLeafLength, leaf);
             Point start = locate(slice, layout.getSegmentGroups(), segment);
-            stack.store(reduceLeaf(locate(start, row, span.begin), span.size), slot);
+            stack.store(reduceLeaf(locate(start, row, span.begin), span.size),
+                        slot);
           },
           [&](Index slot) {
             State left = stack.load(slot);
             stack.store(combiners.merge(left, stack.load(slot + 1)), slot);
           });
-      operands.write({slice.offsets},
-                     combiners.finish(stack.load(0), countPoints(layout.reduced)));
+      operands.write(
+          {slice.offsets},
+          combiners.finish(stack.load(0), countPoints(layout.reduced)));
     });
   }
 };

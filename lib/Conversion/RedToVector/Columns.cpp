@@ -52,8 +52,9 @@ public:
 
 private:
   /// Returns the contexts of the next sweep, if there is one.
-  std::optional<StateArray> sweepStrip(Sweep sweep, Index width, int64_t capacity,
-                                       const std::optional<StateArray> &contexts) {
+  std::optional<StateArray>
+  sweepStrip(Sweep sweep, Index width, int64_t capacity,
+             const std::optional<StateArray> &contexts) {
     int64_t lanes = sweep.lanes;
     auto getContext = [&](Index column) {
       return contexts ? contexts->load(column, lanes) : State();
@@ -69,17 +70,18 @@ private:
     emitter.loop(0, early, streams, [&](Index row) {
       emitter.loop(0, width, lanes, [&](Index column) {
         State accumulator = accumulators.load(column, lanes);
-        accumulators.store(
-            addRows(sweep, accumulator, getContext(column), {row, streams}, column),
-            column);
+        accumulators.store(addRows(sweep, accumulator, getContext(column),
+                                   {row, streams}, column),
+                           column);
       });
     });
 
     std::optional<StateArray> next;
     emitter.loop(0, width, lanes, [&](Index column) {
       State context = getContext(column);
-      State accumulator = addRows(sweep, accumulators.load(column, lanes), context,
-                                  {early, tile.length - early}, column);
+      State accumulator =
+          addRows(sweep, accumulators.load(column, lanes), context,
+                  {early, tile.length - early}, column);
       State state = conclude(sweep, accumulator, context);
       if (sweep.number + 1 == combiners.getTraits().sweeps)
         return store(state, column);
@@ -146,9 +148,10 @@ static void mergeInto(const Kernel &kernel, const StateArray &target,
         left, kernel.combiners.advance(source.load(i, lanes), distance));
     Lanes isMerged = Lanes::iota(emitter, i32, lanes) <
                      Lanes::index(emitter, i32, lanes, count - i);
-    target.store(zipFields(merged, left,
-                           [&](Lanes a, Lanes b) { return select(isMerged, a, b); }),
-                 i);
+    target.store(
+        zipFields(merged, left,
+                  [&](Lanes a, Lanes b) { return select(isMerged, a, b); }),
+        i);
   });
 }
 
@@ -158,19 +161,21 @@ void red::emitNarrowColumns(const Kernel &kernel, const Tile &tile) {
   Index lanes = min(getColumnLanes(kernel.layout), tile.length);
   Index rounds = tile.length / lanes;
   Index leftover = tile.length % lanes;
-  Group wideDown{rounds, advance(Offsets(down.strides.size()), down.strides, lanes),
+  Group wideDown{rounds,
+                 advance(Offsets(down.strides.size()), down.strides, lanes),
                  down.weight * lanes};
 
   // The full rounds, and in a second trip through the same code the leftover.
-  constexpr int64_t kPitch = kNarrowRowElements + kStatePadding;
-  StateArray states = kernel.allocateStates(2 * kPitch);
+  int64_t capacity = getNarrowRowElements(kernel.layout);
+  int64_t pitch = capacity + kStatePadding;
+  StateArray states = kernel.allocateStates(2 * pitch);
   emitter.loop(select(leftover == 0, 1, 2), [&](Index trip) {
     Tile wide{locate(tile.first, wideDown, trip * rounds),
               select(trip == 0, lanes, leftover) * tile.width,
-              select(trip == 0, rounds, 1), states.from(trip * kPitch)};
-    ColumnReducer(kernel, wide, wideDown).reduceThroughCache(kNarrowRowElements);
+              select(trip == 0, rounds, 1), states.from(trip * pitch)};
+    ColumnReducer(kernel, wide, wideDown).reduceThroughCache(capacity);
   });
-  mergeInto(kernel, states, states.from(kPitch), leftover * tile.width, 0);
+  mergeInto(kernel, states, states.from(pitch), leftover * tile.width, 0);
 
   emitter.loop(bitWidth(lanes - 1), [&](Index level) {
     Index left = ceilDiv(lanes, powerOfTwo(level));

@@ -60,7 +60,8 @@ static SmallVector<Lanes> loadAcross(const Kernel &kernel, size_t input,
   int64_t length = kernel.version.getExtent();
   Offsets unit(kernel.operands.getNumInputs(), 1);
   auto load = [&](int64_t at, int64_t count) {
-    return kernel.operands.load(input, {advance(offsets, unit, at), unit, count});
+    return kernel.operands.load(input,
+                                {advance(offsets, unit, at), unit, count});
   };
   SmallVector<Lanes> vectors;
   if (lanes == 1 || length == 1) {
@@ -92,7 +93,8 @@ static State reduceElements(const Kernel &kernel, ArrayRef<Fields> elements) {
   for (; sweep.number < combiners.getTraits().sweeps; ++sweep.number) {
     SmallVector<State> lanes(used, combiners.start(kernel.emitter, sweep));
     for (int64_t k = 0; k < length; ++k)
-      lanes[k % used] = combiners.step(sweep, lanes[k % used], elements[k], k, state);
+      lanes[k % used] =
+          combiners.step(sweep, lanes[k % used], elements[k], k, state);
     for (State &lane : lanes)
       lane = combiners.settle(sweep, lane);
     for (int64_t half = kRowLanes / 2; half > 0; half /= 2)
@@ -108,10 +110,12 @@ static void reduceRowsAt(const Kernel &kernel, const Tile &tile, Index row,
                          int64_t lanes) {
   size_t numInputs = kernel.operands.getNumInputs();
   int64_t length = kernel.version.getExtent();
-  Offsets offsets = advance(tile.first.offsets, Offsets(numInputs, length), row);
+  Offsets offsets =
+      advance(tile.first.offsets, Offsets(numInputs, length), row);
   SmallVector<Fields> elements(length);
   for (size_t input = 0; input < numInputs; ++input)
-    for (auto [k, vector] : llvm::enumerate(loadAcross(kernel, input, offsets, lanes)))
+    for (auto [k, vector] :
+         llvm::enumerate(loadAcross(kernel, input, offsets, lanes)))
       elements[k].push_back(vector);
   for (Fields &element : elements)
     element = kernel.operands.runPrologue(element);
@@ -123,7 +127,7 @@ static void reduceRowsAt(const Kernel &kernel, const Tile &tile, Index row,
 void red::emitPackedRows(const Kernel &kernel, const Tile &tile) {
   int64_t lanes = kernel.sizes.native;
   for (size_t input = 0; input < kernel.operands.getNumInputs(); ++input)
-    lanes = std::max(lanes, kBlockBits / kernel.operands.getBits(input));
+    lanes = std::max(lanes, kernel.sizes.bits / kernel.operands.getBits(input));
 
   // Trips take turns among distant parts of the strip, to make several streams.
   int64_t streams = kernel.version.getStreams();

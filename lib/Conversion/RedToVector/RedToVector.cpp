@@ -81,7 +81,8 @@ struct ConvertRedToVector final
     for (StridedOp op : ops) {
       if (op.getScheduleAttr().getCpu() != cpu.getValue())
         return op.emitError("expected a schedule for the module's CPU, ")
-               << cpu << ", found one for \"" << op.getScheduleAttr().getCpu() << '"';
+               << cpu << ", found one for \"" << op.getScheduleAttr().getCpu()
+               << '"';
       if (failed(verifyCoverage(op)))
         return failure();
     }

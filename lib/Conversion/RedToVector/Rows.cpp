@@ -21,7 +21,8 @@ struct Leaves {
 
 class RowReducer {
 public:
-  RowReducer(const Kernel &kernel, const CombinerSet &combiners, int64_t streams)
+  RowReducer(const Kernel &kernel, const CombinerSet &combiners,
+             int64_t streams)
       : kernel(kernel), emitter(kernel.emitter), combiners(combiners),
         streams(streams),
         lanes(VectorSizes(combiners.getTraits(), kernel.sizes.bits).row) {}
@@ -37,7 +38,8 @@ public:
       SmallVector<Offsets> starts;
       for (int64_t stream = 0; stream < streams; ++stream) {
         Index number = trip + perStream * stream;
-        numbers.push_back(isEven.isTrue() ? number : min(number, leaves.count - 1));
+        numbers.push_back(isEven.isTrue() ? number
+                                          : min(number, leaves.count - 1));
         starts.push_back(advance(leaves.first, leaves.strides, numbers.back()));
       }
       State state;
@@ -61,19 +63,23 @@ private:
 
   /// The settled accumulators of each stream. `context` has a lane for each.
   SmallVector<State> accumulate(Sweep sweep, const Leaves &leaves,
-                                ArrayRef<Offsets> starts, const State &context) {
+                                ArrayRef<Offsets> starts,
+                                const State &context) {
     ArrayRef<Index> strides = kernel.getReduced().strides;
     SmallVector<State> contexts;
     State all;
     for (int64_t stream = 0; stream < streams; ++stream) {
-      contexts.push_back(mapFields(getLane(context, stream),
-                                   [&](Lanes field) { return field.splat(lanes); }));
+      contexts.push_back(mapFields(getLane(context, stream), [&](Lanes field) {
+        return field.splat(lanes);
+      }));
       llvm::append_range(all, combiners.start(emitter, sweep));
     }
     auto getOwn = [&](const State &state, int64_t stream) {
-      return State(ArrayRef(state).slice(stream * combiners.size(), combiners.size()));
+      return State(
+          ArrayRef(state).slice(stream * combiners.size(), combiners.size()));
     };
-    auto step = [&](Index i, const State &previous, std::optional<Index> valid) {
+    auto step = [&](Index i, const State &previous,
+                    std::optional<Index> valid) {
       State next;
       for (int64_t stream = 0; stream < streams; ++stream) {
         Offsets offsets = advance(starts[stream], strides, i);
@@ -81,18 +87,19 @@ private:
         if (sweep.number > 0)
           prefetch(advance(offsets, leaves.strides, 1));
         Terms terms = kernel.operands.read({offsets, strides, lanes, valid});
-        llvm::append_range(next,
-                           combiners.step(sweep, getOwn(previous, stream), terms.values,
-                                          i, contexts[stream], terms.mask));
+        llvm::append_range(next, combiners.step(sweep, getOwn(previous, stream),
+                                                terms.values, i,
+                                                contexts[stream], terms.mask));
       }
       return next;
     };
 
     Index rest = leaves.length % lanes;
     Index whole = leaves.length - rest;
-    all = emitter.loop(0, whole, lanes, all, [&](Index i, const State &previous) {
-      return step(i, previous, std::nullopt);
-    });
+    all =
+        emitter.loop(0, whole, lanes, all, [&](Index i, const State &previous) {
+          return step(i, previous, std::nullopt);
+        });
     all = emitter.choose(
         rest != 0, [&] { return step(whole, all, rest); }, [&] { return all; });
     return llvm::map_to_vector(llvm::seq(streams), [&](int64_t stream) {
@@ -103,7 +110,8 @@ private:
   void prefetch(const Offsets &offsets) {
     int64_t perLine = kCacheLineBits / kernel.operands.getBits(0);
     for (int64_t lane = 0; lane < lanes; lane += perLine)
-      kernel.operands.prefetch(advance(offsets, kernel.getReduced().strides, lane));
+      kernel.operands.prefetch(
+          advance(offsets, kernel.getReduced().strides, lane));
   }
 
   /// Joins lane `pick(i)` of `a` followed by `b` with the lane `distance` on.
@@ -138,13 +146,15 @@ private:
     for (int64_t count = streams / 2; count > 0; count /= 2) {
       width /= 2;
       for (int64_t s = 0; s < count; ++s)
-        partials[s] = joinPicked(sweep, partials[s], partials[s + count], size, width,
-                                 [&](int64_t i) { return i & width ? size + i - width : i; });
+        partials[s] = joinPicked(
+            sweep, partials[s], partials[s + count], size, width,
+            [&](int64_t i) { return i & width ? size + i - width : i; });
     }
     State joined = partials.front();
     for (width /= 2; width > 0; width /= 2)
-      joined = joinPicked(sweep, joined, joined, streams * width, width,
-                          [&](int64_t i) { return i / width * 2 * width + i % width; });
+      joined = joinPicked(
+          sweep, joined, joined, streams * width, width,
+          [&](int64_t i) { return i / width * 2 * width + i % width; });
     return joined;
   }
 
@@ -173,7 +183,8 @@ void red::emitRows(const Kernel &kernel, const Tile &tile) {
   while ((tile.width <= streams / 2).isTrue())
     streams /= 2;
   RowReducer(kernel, kernel.combiners, streams)
-      .reduce({tile.first.offsets, kernel.getKept().strides, tile.width, tile.length},
+      .reduce({tile.first.offsets, kernel.getKept().strides, tile.width,
+               tile.length},
               [&](Index row, const State &state) {
                 tile.results.store(
                     kernel.combiners.advance(state, tile.first.position), row);
@@ -183,7 +194,8 @@ void red::emitRows(const Kernel &kernel, const Tile &tile) {
 /// The state of `length` elements from `first`, whose leaves are `leafWeight`
 /// apart in position.
 static State reduceLeaves(const Kernel &kernel, const CombinerSet &combiners,
-                          const Offsets &first, Index length, Index leafWeight) {
+                          const Offsets &first, Index length,
+                          Index leafWeight) {
   Emitter &emitter = kernel.emitter;
   int64_t leaf = kernel.sizes.getRowLeaf();
   Offsets leafStrides = advance(Offsets(kernel.operands.getNumInputs()),
@@ -196,7 +208,8 @@ static State reduceLeaves(const Kernel &kernel, const CombinerSet &combiners,
   emitter.loop(select(length % leaf == 0, 1, 2), [&](Index trip) {
     Index begin = trip * whole;
     Leaves leaves{advance(first, leafStrides, begin), leafStrides,
-                  select(trip == 0, whole, 1), select(trip == 0, leaf, length % leaf)};
+                  select(trip == 0, whole, 1),
+                  select(trip == 0, leaf, length % leaf)};
     RowReducer(kernel, combiners, kernel.version.getStreams())
         .reduce(leaves, [&](Index number, const State &state) {
           number = begin + number;
@@ -225,17 +238,19 @@ void red::emitLongRows(const Kernel &kernel, const Tile &tile) {
       tile.results.store(combiners.advance(state, first.position), row);
     };
     if (!screen)
-      return store(row, reduceLeaves(kernel, combiners, first.offsets, tile.length,
-                                     along.weight * leaf));
+      return store(row, reduceLeaves(kernel, combiners, first.offsets,
+                                     tile.length, along.weight * leaf));
 
     // With leaves 1 apart, the winning position is the number of a leaf.
-    Lanes winner =
-        reduceLeaves(kernel, *screen, first.offsets, tile.length, 1).front().back();
-    Span span = getPiece(
-        tile.length, leaf,
-        kernel.emitter.index(Value(
-            winner.cast<arith::IndexCastOp>(kernel.emitter.getIndexType()))));
+    Lanes winner = reduceLeaves(kernel, *screen, first.offsets, tile.length, 1)
+                       .front()
+                       .back();
+    Span span =
+        getPiece(tile.length, leaf,
+                 kernel.emitter.index(Value(winner.cast<arith::IndexCastOp>(
+                     kernel.emitter.getIndexType()))));
     first = locate(first, along, span.begin);
-    RowReducer(kernel, combiners, 1).reduce({first.offsets, {}, 1, span.size}, store);
+    RowReducer(kernel, combiners, 1)
+        .reduce({first.offsets, {}, 1, span.size}, store);
   });
 }

@@ -130,9 +130,10 @@ private:
   }
 
   /// Merges the strips of states that `produce` stores, into slot 0 of `stack`.
-  void mergePairwise(const Strip &strip, const StateArray &stack, Index outer,
-                     Index inner,
-                     function_ref<void(Index, Index, const StateArray &)> produce) {
+  void
+  mergePairwise(const Strip &strip, const StateArray &stack, Index outer,
+                Index inner,
+                function_ref<void(Index, Index, const StateArray &)> produce) {
     emitPairwise(
         emitter, outer, inner,
         [&](Index group, Index node, Index slot) {
@@ -152,18 +153,19 @@ private:
     Strip strip = locateStrip(stripNumber);
     Span segments = getPiece(plan.segments.count, plan.segments.perPart,
                              part / plan.tiles.parts);
-    Span tiles = getPiece(plan.tiles.count, plan.tiles.perPart,
-                          part % plan.tiles.parts);
+    Span tiles =
+        getPiece(plan.tiles.count, plan.tiles.perPart, part % plan.tiles.parts);
     StateArray stack = allocateStack(plan.segments.perPart, plan.tiles.perPart);
-    mergePairwise(
-        strip, stack, segments.size, tiles.size,
-        [&](Index segment, Index tile, const StateArray &results) {
-          Span span = getPiece(along.extent, plan.tileLength, tiles.begin + tile);
-          Point first = locate(strip.first, layout.getSegmentGroups(),
-                               segments.begin + segment);
-          dispatch({locate(first, along, span.begin), strip.width, span.size, results},
-                   strip.slabs, 0);
-        });
+    mergePairwise(strip, stack, segments.size, tiles.size,
+                  [&](Index segment, Index tile, const StateArray &results) {
+                    Span span = getPiece(along.extent, plan.tileLength,
+                                         tiles.begin + tile);
+                    Point first = locate(strip.first, layout.getSegmentGroups(),
+                                         segments.begin + segment);
+                    dispatch({locate(first, along, span.begin), strip.width,
+                              span.size, results},
+                             strip.slabs, 0);
+                  });
     emitter.when(
         plan.getParts() == 1, [&] { finish(strip, stack); },
         [&] { copy(strip, stack, getWorkspace(stripNumber, part)); });
@@ -185,7 +187,8 @@ private:
     ArrayRef<CpuVersionAttr> versions = schedule.getVersions();
     CpuVersionAttr version = versions[first];
     emitter.when(
-        first + 1 == static_cast<int64_t>(versions.size()) || plan.version == first,
+        first + 1 == static_cast<int64_t>(versions.size()) ||
+            plan.version == first,
         [&] {
           emitter.outline(getName(stringifyCpuStrategy(version.getStrategy())),
                           [&] { reduceSlabs(version, tile, slabs); });
@@ -200,7 +203,8 @@ private:
     emitter.loop(slabs, [&](Index slab) {
       Tile own = tile;
       if (layout.kept.size() > 1)
-        own.first = locate(tile.first, layout.kept[layout.kept.size() - 2], slab);
+        own.first =
+            locate(tile.first, layout.kept[layout.kept.size() - 2], slab);
       own.results = tile.results.from(slab * tile.width);
       getEmitFunction(version.getStrategy())(kernel, own);
     });
@@ -212,8 +216,9 @@ private:
     Index size = strip.getSize();
     emitter.loop(0, size, lanes, [&](Index i) {
       Index valid = (size % lanes).is(0) ? lanes : min(size - i, lanes);
-      operands.write({advance(strip.first.offsets, strides, i), strides, lanes, valid},
-                     combiners.finish(states.load(i, lanes), elements));
+      operands.write(
+          {advance(strip.first.offsets, strides, i), strides, lanes, valid},
+          combiners.finish(states.load(i, lanes), elements));
     });
   }
 
@@ -232,6 +237,7 @@ private:
 };
 } // namespace
 
-void red::emitTasks(Emitter &emitter, const Core &core, const CpuTarget &target) {
+void red::emitTasks(Emitter &emitter, const Core &core,
+                    const CpuTarget &target) {
   TaskEmitter(emitter, core, target).emit();
 }

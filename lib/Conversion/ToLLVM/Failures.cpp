@@ -26,7 +26,8 @@ static void checkAllocation(memref::AllocOp alloc, SymbolTable &symbols) {
 
   emitter.setInsertionPointAfter(alloc);
   Index address = emitter.index(
-      memref::ExtractAlignedPointerAsIndexOp::create(emitter, alloc).getResult());
+      memref::ExtractAlignedPointerAsIndexOp::create(emitter, alloc)
+          .getResult());
   emitStatusCheck(emitter, select(isHuge || (address == 0 && !isEmpty),
                                   RedOutOfMemory, RedSuccess));
 }
@@ -45,7 +46,8 @@ static void callLibc(ImplicitLocOpBuilder &builder, SymbolTable &symbols,
                      ValueRange arguments) {
   if (!symbols.lookup(name)) {
     OpBuilder detached(builder.getContext());
-    symbols.insert(LLVM::LLVMFuncOp::create(detached, builder.getLoc(), name, type));
+    symbols.insert(
+        LLVM::LLVMFuncOp::create(detached, builder.getLoc(), name, type));
   }
   SmallVector<Value> operands{LLVM::AddressOfOp::create(
       builder, LLVM::LLVMPointerType::get(builder.getContext()), name)};
@@ -69,21 +71,27 @@ void red::defineFailFunction(ModuleOp module) {
 
   Value message;
   for (int32_t status = RedSuccess + 1; redDescribeStatus(status); ++status) {
-    std::string text = (Twine("red: error: ") + redDescribeStatus(status) + "\n").str();
+    std::string text =
+        (Twine("red: error: ") + redDescribeStatus(status) + "\n").str();
     text.push_back('\0');
     Value own = LLVM::createGlobalString(
-        function.getLoc(), builder, (kFailFunctionName + ".cause." + Twine(status)).str(),
-        text, LLVM::Linkage::Private);
-    Value matches = LLVM::ICmpOp::create(builder, LLVM::ICmpPredicate::eq,
-                                         function.getArgument(0), getNumber(status));
-    message = message ? LLVM::SelectOp::create(builder, matches, own, message) : own;
+        function.getLoc(), builder,
+        (kFailFunctionName + ".cause." + Twine(status)).str(), text,
+        LLVM::Linkage::Private);
+    Value matches =
+        LLVM::ICmpOp::create(builder, LLVM::ICmpPredicate::eq,
+                             function.getArgument(0), getNumber(status));
+    message =
+        message ? LLVM::SelectOp::create(builder, matches, own, message) : own;
   }
   constexpr int32_t kStandardError = 2;
   callLibc(builder, symbols, "dprintf",
-           LLVM::LLVMFunctionType::get(i32, {i32, message.getType()}, /*isVarArg=*/true),
+           LLVM::LLVMFunctionType::get(i32, {i32, message.getType()},
+                                       /*isVarArg=*/true),
            {getNumber(kStandardError), message});
   callLibc(builder, symbols, "exit",
-           LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(module.getContext()), i32),
+           LLVM::LLVMFunctionType::get(
+               LLVM::LLVMVoidType::get(module.getContext()), i32),
            getNumber(EXIT_FAILURE));
   LLVM::UnreachableOp::create(builder);
 }

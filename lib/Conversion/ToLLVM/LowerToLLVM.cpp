@@ -30,8 +30,8 @@ static void pinKernelLoops(ModuleOp module) {
   auto annotation = LLVM::LoopAnnotationAttr::get(
       context, {},
       LLVM::LoopVectorizeAttr::get(context, yes, {}, {}, {}, {}, {}, {}), {},
-      LLVM::LoopUnrollAttr::get(context, yes, {}, {}, {}, {}, {}, {}), {}, {}, {},
-      {}, {}, {}, {}, yes, {}, {}, {});
+      LLVM::LoopUnrollAttr::get(context, yes, {}, {}, {}, {}, {}, {}), {}, {},
+      {}, {}, {}, {}, {}, yes, {}, {}, {});
   for (auto function : module.getOps<func::FuncOp>())
     if (function->removeAttr(Emitter::kGeneratedAttrName))
       function.walk([&](scf::ForOp loop) {
@@ -104,7 +104,8 @@ static LogicalResult checkAllLowered(ModuleOp module) {
   });
   if (!leftover)
     return success();
-  return leftover->emitError("expected an op that lowers to the LLVM dialect, found '")
+  return leftover->emitError(
+             "expected an op that lowers to the LLVM dialect, found '")
          << leftover->getName() << "'";
 }
 
@@ -138,9 +139,11 @@ struct LowerToLLVM final : red::impl::RedLowerToLLVMBase<LowerToLLVM> {
 
   LogicalResult lower(ModuleOp module) {
     StringRef name = cpu;
-    if (auto kernels = dyn_cast_if_present<StringAttr>(module->removeAttr(kCpuAttrName))) {
+    if (auto kernels =
+            dyn_cast_if_present<StringAttr>(module->removeAttr(kCpuAttrName))) {
       if (!name.empty() && name != kernels.getValue())
-        return emitError(module.getLoc(), "expected the CPU of the module's kernels, ")
+        return emitError(module.getLoc(),
+                         "expected the CPU of the module's kernels, ")
                << kernels << ", found \"" << name << '"';
       name = kernels.getValue();
     }

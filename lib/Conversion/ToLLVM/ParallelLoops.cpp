@@ -40,17 +40,19 @@ static void lower(scf::ParallelOp loop, func::FuncOp core,
         return converter.convertType(value.getType());
       }));
 
-  func::FuncOp range = emitter.createFunction(
-      (core.getName() + "_range").str(), {pointer, index, index}, {});
+  func::FuncOp range = emitter.createFunction((core.getName() + "_range").str(),
+                                              {pointer, index, index}, {});
   emitter.define(range, [&](ValueRange arguments) {
     Value fields = LLVM::LoadOp::create(emitter, closureType, arguments[0]);
     IRMapping mapping;
     for (auto [i, value] : llvm::enumerate(captures))
-      mapping.map(value, castTo(emitter, value.getType(),
-                                LLVM::ExtractValueOp::create(emitter, fields, i)));
+      mapping.map(value,
+                  castTo(emitter, value.getType(),
+                         LLVM::ExtractValueOp::create(emitter, fields, i)));
     emitter.loop(emitter.index(arguments[1]), emitter.index(arguments[2]), 1,
                  [&](Index task) {
-                   mapping.map(loop.getInductionVars().front(), task.get(emitter));
+                   mapping.map(loop.getInductionVars().front(),
+                               task.get(emitter));
                    for (Operation &op : loop.getBody()->without_terminator())
                      emitter.clone(op, mapping);
                  });
@@ -77,7 +79,8 @@ void red::lowerParallelLoops(ModuleOp module) {
   SymbolTable symbols(module);
   LLVMTypeConverter converter(module.getContext());
   for (auto core : llvm::to_vector(module.getOps<func::FuncOp>())) {
-    if (!findArgument(core, kContextAttrName) || !findArgument(core, kThreadsAttrName))
+    if (!findArgument(core, kContextAttrName) ||
+        !findArgument(core, kThreadsAttrName))
       continue;
     for (scf::ParallelOp loop : collectOps<scf::ParallelOp>(core))
       lower(loop, core, converter, symbols);

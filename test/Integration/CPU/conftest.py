@@ -6,7 +6,10 @@ import pytest
 
 from red_harness import Library, Toolchain
 
-TRACKING = [Path(__file__).with_name("tracked_malloc.c"), "-Wl,--wrap=malloc,--wrap=free"]
+TRACKING = [
+    Path(__file__).with_name("tracked_malloc.c"),
+    "-Wl,--wrap=malloc,--wrap=calloc,--wrap=free",
+]
 
 
 class TrackedLibrary(Library):

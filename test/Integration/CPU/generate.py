@@ -121,7 +121,9 @@ def random_floats(rng, kind, count):
 
 
 def random_integers(rng, kind, dtype, count, as_floats):
-    low, high = (0, 1) if dtype == "i1" else (np.iinfo(DTYPES[dtype]).min, np.iinfo(DTYPES[dtype]).max)
+    low, high = (
+        (0, 1) if dtype == "i1" else (np.iinfo(DTYPES[dtype]).min, np.iinfo(DTYPES[dtype]).max)
+    )
     wide = np.uint64 if low == 0 else np.int64
     if kind == "prod" and as_floats:
         values = np.ones(count, wide)

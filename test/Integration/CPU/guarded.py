@@ -32,7 +32,9 @@ def span(shape, strides):
     """The elements from the lowest to the highest of a view."""
     if 0 in shape:
         return 0
-    return 1 + sum(abs(stride) * (extent - 1) for extent, stride in zip(shape, strides, strict=True))
+    return 1 + sum(
+        abs(stride) * (extent - 1) for extent, stride in zip(shape, strides, strict=True)
+    )
 
 
 def view(buffer, shape, strides):

@@ -54,7 +54,11 @@ def positions(reduction, rows):
 def extremes(reduction, rows):
     is_max = reduction.kind == "max"
     if reduction.dtype not in FLOATS:
-        low, high = (False, True) if rows.dtype == bool else (np.iinfo(rows.dtype).min, np.iinfo(rows.dtype).max)
+        low, high = (
+            (False, True)
+            if rows.dtype == bool
+            else (np.iinfo(rows.dtype).min, np.iinfo(rows.dtype).max)
+        )
         return rows.max(axis=1, initial=low) if is_max else rows.min(axis=1, initial=high)
     values = widen(rows) if is_max else -widen(rows)
     if rows.shape[1] == 0:

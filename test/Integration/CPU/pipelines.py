@@ -26,6 +26,10 @@ SPLIT = tiled("grain=1", threads=3)
 SSE2 = pytest.param(("--red-to-cpu=cpu=x86-64 threads=1",), id="sse2", marks=_needs("sse2"))
 AVX2 = pytest.param(("--red-to-cpu=cpu=x86-64-v3",), id="avx2", marks=_needs("avx2", "fma"))
 
-BASIC = [pytest.param(CPU, id="cpu"), pytest.param(SPLIT, id="split"), pytest.param(LOOPS, id="loops")]
+BASIC = [
+    pytest.param(CPU, id="cpu"),
+    pytest.param(SPLIT, id="split"),
+    pytest.param(LOOPS, id="loops"),
+]
 # Any CPU runs the schedule of a wider one, since LLVM splits the vectors.
 ALL = [*BASIC, SSE2, AVX2, pytest.param(tiled("vector-bits=512 grain=4096"), id="512-bit")]

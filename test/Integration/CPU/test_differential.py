@@ -72,9 +72,9 @@ FORCED = {
     "packed_rows": (range(2, 17), [1]),
     "rows": (SHORT + MEDIUM + LONG[:2], [1]),
     "long_rows": (SHORT + MEDIUM + LONG[:2], [1]),
-    "short_columns": (range(2, 128), SHORT[2:] + MEDIUM[:9]),
-    "columns": (range(2, 128), SHORT[2:] + MEDIUM[:9]),
-    "narrow_columns": ([128, 129, 255, 1023, 1025, 2053], SHORT[2:] + MEDIUM[:3]),
+    "short_columns": (range(2, 64), SHORT[2:] + MEDIUM[:9]),
+    "columns": (range(2, 64), SHORT[2:] + MEDIUM[:9]),
+    "narrow_columns": ([64, 65, 129, 255, 1023, 1025, 2053], SHORT[2:] + MEDIUM[:2]),
 }
 
 

@@ -27,6 +27,12 @@ void *__wrap_malloc(size_t size) {
   return (char *)block + kAlignment;
 }
 
+// LLVM turns a malloc that is then zeroed into this.
+void *__wrap_calloc(size_t count, size_t size) {
+  void *memory = __wrap_malloc(count * size);
+  return memory ? memset(memory, 0, count * size) : NULL;
+}
+
 void __wrap_free(void *memory) {
   unsigned char *block = (unsigned char *)memory - kAlignment;
   size_t size = *(size_t *)block;

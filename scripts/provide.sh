@@ -1,0 +1,124 @@
+#!/usr/bin/env bash
+# Finds or installs tools, and records where they are in environment.sh in the build folder.
+#
+#   provide.sh [compiler] [linters] [python GROUP]...
+#
+# System tools come from apt if we are root and it has MLIR 22, else from conda-forge.
+# GROUP names a file in requirements/, which goes into a virtual environment.
+set -euo pipefail
+
+root=$(cd "$(dirname "$0")/.." && pwd)
+build=${RED_BUILD_DIR:-$root/build}
+conda_prefix=$build/toolchain
+apt_prefix=${RED_APT_PREFIX:-/usr/lib/llvm-22}
+mkdir -p "$build"
+
+fail() {
+  echo "error: $*" >&2
+  exit 1
+}
+
+has() { command -v "$1" >/dev/null; }
+
+is_mlir() { grep -qs 'PACKAGE_VERSION "22\.1\.' "$1/MLIRConfigVersion.cmake"; }
+
+if [[ -n ${MLIR_DIR:-} ]]; then
+  is_mlir "$MLIR_DIR" || fail "expected MLIR 22.1 in MLIR_DIR, found none in $MLIR_DIR"
+fi
+
+# Sets mlir_dir, llvm_prefix and PATH from what is installed now.
+locate() {
+  mlir_dir=
+  for folder in "${MLIR_DIR:-}" {"$conda_prefix","$apt_prefix","${CONDA_PREFIX:-}"}/lib/cmake/mlir; do
+    if [[ -z $mlir_dir ]] && is_mlir "$folder"; then mlir_dir=$folder; fi
+  done
+  llvm_prefix=$apt_prefix
+  if [[ -n $mlir_dir ]]; then llvm_prefix=$(cd "$mlir_dir/../../.." && pwd); fi
+  tool_path=$llvm_prefix/bin:$llvm_prefix/libexec/llvm:$conda_prefix/bin:$apt_prefix/bin
+  PATH=$tool_path:$PATH
+}
+
+can_use_apt() {
+  [[ $(id -u) == 0 ]] && has apt-get || return 1
+  apt-get update -qq || true
+  apt-cache show libmlir-22-dev >/dev/null 2>&1
+}
+
+# need CHECK APT_PACKAGES CONDA_PACKAGES
+need() {
+  if ! eval "$1" >/dev/null 2>&1; then
+    read -ra more <<<"$2" && from_apt+=("${more[@]}")
+    read -ra more <<<"$3" && from_conda+=("${more[@]}")
+  fi
+}
+
+install_needed() {
+  ((${#from_apt[@]})) || return 0
+  if [[ ! -d $conda_prefix/conda-meta ]] && can_use_apt; then
+    echo "Installing from apt: ${from_apt[*]}"
+    DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${from_apt[@]}"
+  else
+    local client action=create
+    client=$(command -v micromamba mamba conda | head -n 1 || true)
+    [[ -n $client ]] || fail "missing: ${from_conda[*]}. Install micromamba, mamba or conda" \
+      "and run this again; or, where apt has them, install: ${from_apt[*]}"
+    [[ ! -d $conda_prefix/conda-meta ]] || action=install
+    echo "Installing from conda-forge into $conda_prefix: ${from_conda[*]}"
+    "$client" "$action" -y -p "$conda_prefix" --override-channels -c conda-forge "${from_conda[@]}"
+  fi
+  from_apt=() from_conda=()
+  locate
+}
+
+need_compiler() {
+  # conda-forge's MLIR needs a newer C++ library than many systems have.
+  need '[[ -n $mlir_dir ]] && has mlir-tblgen && has mlir-runner && has FileCheck' \
+    "libmlir-22-dev mlir-22-tools llvm-22-dev llvm-22-tools clang-22" \
+    "mlir=22.1 llvmdev=22.1 zlib cxx-compiler"
+  need 'compgen -G "$llvm_prefix/lib/libomp.*" || compgen -G "$conda_prefix/lib/libomp.*" ||
+        compgen -G "$apt_prefix/lib/libomp.*"' libomp-22-dev llvm-openmp
+  need 'has "${CXX:-c++}" || has clang++' g++ cxx-compiler
+  need 'has cmake' cmake cmake
+  need 'has ninja' ninja-build ninja
+}
+
+need_linters() {
+  need 'clang-format --version | grep "version 22\."' clang-format-22 clang-format=22.1
+  need 'clang-tidy --version | grep "version 22\."' clang-tidy-22 clang-tools=22.1
+}
+
+install_python_group() {
+  local requirements=$root/requirements/$1.txt stamp=$build/venv/$1.installed
+  if [[ ! -x $build/venv/bin/pip ]]; then
+    need 'python3 -c "import ensurepip, sys; sys.exit(sys.version_info < (3, 10))"' \
+      "python3 python3-venv" "python>=3.10"
+    install_needed
+    python3 -m venv "$build/venv"
+  fi
+  if ! cat "$requirements" "$root/requirements/harness.txt" | cmp -s - "$stamp"; then
+    echo "Installing from PyPI into $build/venv: $(grep -v '^[#-]' "$requirements" | xargs)"
+    "$build/venv/bin/pip" install -q --disable-pip-version-check -r "$requirements"
+    cat "$requirements" "$root/requirements/harness.txt" >"$stamp"
+  fi
+}
+
+from_apt=() from_conda=()
+locate
+while (($#)); do
+  case $1 in
+    compiler | linters) "need_$1" && install_needed ;;
+    python) shift && install_python_group "$1" ;;
+    *) fail "expected compiler, linters or python, found $1" ;;
+  esac
+  shift
+done
+
+{
+  echo "export PATH='$build/venv/bin:$build/bin:$tool_path':\"\$PATH\""
+  echo "export MLIR_DIR='$mlir_dir' LLVM='$llvm_prefix'"
+  echo "export CMAKE_PREFIX_PATH='$llvm_prefix:$conda_prefix:$apt_prefix'"
+  # Clang builds this project faster.
+  if [[ -z ${CXX:-} && -x $llvm_prefix/bin/clang++ ]]; then
+    echo "export CC='$llvm_prefix/bin/clang' CXX='$llvm_prefix/bin/clang++'"
+  fi
+} >"$build/environment.sh"

@@ -1,0 +1,241 @@
+// RUN: red-opt %s --split-input-file --verify-diagnostics
+
+func.func @f(%x: memref<4xf32>, %y: memref<f32>) {
+  // expected-error@+1 {{expected at least one input and one output}}
+  "red.generic"(%x) <{static_extents = array<i64: 4>, reduced_dims = array<i64: 0>, maps = [],
+                      operandSegmentSizes = array<i32: 1, 0, 0, 0, 0>}> ({
+  ^bb0(%a: f32):
+    red.yield %a : f32
+  }) : (memref<4xf32>) -> ()
+  return
+}
+
+// -----
+
+func.func @f(%x: memref<4xf32>, %y: memref<index>) {
+  // expected-error@+1 {{expected a supported element type, found 'index'}}
+  red.generic ins(%x : memref<4xf32>) outs(%y : memref<index>) extents [4] reduce [0] maps [affine_map<(i) -> (i)>, affine_map<(i) -> ()>] {
+  ^bb0(%a: f32):
+    %s = red.combine %a <sum, input = f32, acc = f32, result = f32>
+    red.yield %s : f32
+  }
+  return
+}
+
+// -----
+
+func.func @f(%x: tensor<4xf32>, %y: memref<f32>) {
+  // expected-error@+1 {{expected all tensors or all memrefs, found both}}
+  red.generic ins(%x : tensor<4xf32>) outs(%y : memref<f32>) extents [4] reduce [0] maps [affine_map<(i) -> (i)>, affine_map<(i) -> ()>] {
+  ^bb0(%a: f32):
+    %s = red.combine %a <sum, input = f32, acc = f32, result = f32>
+    red.yield %s : f32
+  }
+  return
+}
+
+// -----
+
+func.func @f(%x: memref<4xf32>, %y: memref<f32>) {
+  // expected-error@+1 {{expected no negative extent, found -4}}
+  red.generic ins(%x : memref<4xf32>) outs(%y : memref<f32>) extents [-4] reduce [0] maps [affine_map<(i) -> (i)>, affine_map<(i) -> ()>] {
+  ^bb0(%a: f32):
+    %s = red.combine %a <sum, input = f32, acc = f32, result = f32>
+    red.yield %s : f32
+  }
+  return
+}
+
+// -----
+
+func.func @f(%x: memref<4xf32>, %y: memref<f32>) {
+  // expected-error@+1 {{expected ascending reduced dimensions below 1, found 1}}
+  red.generic ins(%x : memref<4xf32>) outs(%y : memref<f32>) extents [4] reduce [1] maps [affine_map<(i) -> (i)>, affine_map<(i) -> ()>] {
+  ^bb0(%a: f32):
+    %s = red.combine %a <sum, input = f32, acc = f32, result = f32>
+    red.yield %s : f32
+  }
+  return
+}
+
+// -----
+
+func.func @f(%x: memref<4xf32>, %y: memref<f32>) {
+  // expected-error@+1 {{expected 2 maps, found 1}}
+  red.generic ins(%x : memref<4xf32>) outs(%y : memref<f32>) extents [4] reduce [0] maps [affine_map<(i) -> (i)>] {
+  ^bb0(%a: f32):
+    %s = red.combine %a <sum, input = f32, acc = f32, result = f32>
+    red.yield %s : f32
+  }
+  return
+}
+
+// -----
+
+func.func @f(%x: memref<4xf32>, %y: memref<f32>) {
+  // expected-error@+1 {{expected a linear map from 1 dimensions and 0 symbols to 'memref<4xf32>'}}
+  red.generic ins(%x : memref<4xf32>) outs(%y : memref<f32>) extents [4] reduce [0] maps [affine_map<(i) -> (i mod 2)>, affine_map<(i) -> ()>] {
+  ^bb0(%a: f32):
+    %s = red.combine %a <sum, input = f32, acc = f32, result = f32>
+    red.yield %s : f32
+  }
+  return
+}
+
+// -----
+
+func.func @f(%x: memref<4xf32>, %y: memref<f32>) {
+  // expected-error@+1 {{expected only inputs to use the reduced dimension 0}}
+  red.generic ins(%x : memref<4xf32>) outs(%x : memref<4xf32>) extents [4] reduce [0] maps [affine_map<(i) -> (i)>, affine_map<(i) -> (i)>] {
+  ^bb0(%a: f32):
+    %s = red.combine %a <sum, input = f32, acc = f32, result = f32>
+    red.yield %s : f32
+  }
+  return
+}
+
+// -----
+
+func.func @f(%x: memref<4xf32>, %y: memref<f32>) {
+  // expected-error@+1 {{expected a body that has a red.combine and ends in red.yield}}
+  red.generic ins(%x : memref<4xf32>) outs(%y : memref<f32>) extents [4] reduce [0] maps [affine_map<(i) -> (i)>, affine_map<(i) -> ()>] {
+  ^bb0(%a: f32):
+    red.yield %a : f32
+  }
+  return
+}
+
+// -----
+
+func.func @f(%x: memref<4xf32>, %y: memref<f32>) {
+  // expected-error@+1 {{expected a body of type '(f32) -> f32', found '(f32, f32) -> f32'}}
+  red.generic ins(%x : memref<4xf32>) outs(%y : memref<f32>) extents [4] reduce [0] maps [affine_map<(i) -> (i)>, affine_map<(i) -> ()>] {
+  ^bb0(%a: f32, %b: f32):
+    %s = red.combine %a <sum, input = f32, acc = f32, result = f32>
+    red.yield %s : f32
+  }
+  return
+}
+
+// -----
+
+func.func @f(%x: memref<4xf32>, %y: memref<f32>) {
+  red.generic ins(%x : memref<4xf32>) outs(%y : memref<f32>) extents [4] reduce [0] maps [affine_map<(i) -> (i)>, affine_map<(i) -> ()>] {
+  ^bb0(%a: f32):
+    // expected-error@+1 {{cannot be in a reduction: expected an elementwise op on scalars}}
+    %m = memref.alloc() : memref<f32>
+    %s = red.combine %a <sum, input = f32, acc = f32, result = f32>
+    red.yield %s : f32
+  }
+  return
+}
+
+// -----
+
+func.func @f(%x: memref<4xf32>, %y: memref<f32>) {
+  red.generic ins(%x : memref<4xf32>) outs(%y : memref<f32>) extents [4] reduce [0] maps [affine_map<(i) -> (i)>, affine_map<(i) -> ()>] {
+  ^bb0(%a: f32):
+    %s = red.combine %a <sum, input = f32, acc = f32, result = f32>
+    // expected-error@+1 {{expected a term made of the inputs}}
+    %t = red.combine %s <sum, input = f32, acc = f32, result = f32>
+    red.yield %t : f32
+  }
+  return
+}
+
+// -----
+
+func.func @f(%x: memref<4xf32>, %y: memref<f32>) {
+  red.generic ins(%x : memref<4xf32>) outs(%y : memref<f32>) extents [4] reduce [0] maps [affine_map<(i) -> (i)>, affine_map<(i) -> ()>] {
+  ^bb0(%a: f32):
+    %s = red.combine %a <sum, input = f32, acc = f32, result = f32>
+    // expected-error@+1 {{expected values of a whole slice}}
+    red.yield %a : f32
+  }
+  return
+}
+
+// -----
+
+func.func @f(%x: memref<4xf32>, %y: memref<f32>) {
+  red.generic ins(%x : memref<4xf32>) outs(%y : memref<f32>) extents [4] reduce [0] maps [affine_map<(i) -> (i)>, affine_map<(i) -> ()>] {
+  ^bb0(%a: f32):
+    // expected-error@+1 {{expected the combiner's types, 'f64' and 'f64', found 'f32' and 'f32'}}
+    %s = "red.combine"(%a) <{combiner = #red.combiner<sum, input = f64, acc = f64, result = f64>}> : (f32) -> f32
+    red.yield %s : f32
+  }
+  return
+}
+
+// -----
+
+func.func @f(%x: memref<4xf32, strided<[2]>>, %y: memref<1xf32>) {
+  // expected-error@+1 {{expected a buffer of stride 1 in the default memory space}}
+  red.strided ins(%x : memref<4xf32, strided<[2]>>) outs(%y : memref<1xf32>) offsets [0, 0] kept(1 by [1, 1]) reduced(4 by [1] weight 0) {
+  ^bb0(%a: f32):
+    %s = red.combine %a <sum, input = f32, acc = f32, result = f32>
+    red.yield %s : f32
+  }
+  return
+}
+
+// -----
+
+func.func @f(%x: memref<4xf32>, %y: memref<1xf32>) {
+  // expected-error@+1 {{expected 2 offsets, found 1}}
+  red.strided ins(%x : memref<4xf32>) outs(%y : memref<1xf32>) offsets [0] kept(1 by [1, 1]) reduced(4 by [1] weight 0) {
+  ^bb0(%a: f32):
+    %s = red.combine %a <sum, input = f32, acc = f32, result = f32>
+    red.yield %s : f32
+  }
+  return
+}
+
+// -----
+
+func.func @f(%x: memref<4xf32>, %y: memref<1xf32>) {
+  // expected-error@+1 {{expected kept groups with 2 strides and reduced groups with 1}}
+  red.strided ins(%x : memref<4xf32>) outs(%y : memref<1xf32>) offsets [0, 0] kept(1 by [1]) reduced(4 by [1] weight 0) {
+  ^bb0(%a: f32):
+    %s = red.combine %a <sum, input = f32, acc = f32, result = f32>
+    red.yield %s : f32
+  }
+  return
+}
+
+// -----
+
+func.func @f(%x: memref<4xf32>, %y: memref<1xf32>) {
+  // expected-error@+1 {{expected 1 dynamic layout operands, found 0}}
+  red.strided ins(%x : memref<4xf32>) outs(%y : memref<1xf32>) offsets [-9223372036854775808, 0] kept(1 by [1, 1]) reduced(4 by [1] weight 0) {
+  ^bb0(%a: f32):
+    %s = red.combine %a <sum, input = f32, acc = f32, result = f32>
+    red.yield %s : f32
+  }
+  return
+}
+
+// -----
+
+// expected-error@+1 {{expected `strip` from 1 to 8192, found 0}}
+#version = #red.cpu_version<rows, strip = 0>
+
+// -----
+
+// expected-error@+1 {{expected `streams` to be 1, 2, 4 or 8, found 3}}
+#version = #red.cpu_version<rows, strip = 8, streams = 3>
+
+// -----
+
+// expected-error@+1 {{expected `extent` from 1 to 16 for packed_rows, found 17}}
+#version = #red.cpu_version<packed_rows, strip = 8, extent = 17>
+
+// -----
+
+// expected-error@+1 {{expected `vector_bits` to be 128, 256 or 512, found 64}}
+#schedule = #red.cpu_schedule<cpu = "native", vector_bits = 64, grain = 1, versions = [<rows, strip = 8>]>
+
+// -----
+
+// expected-error@+1 {{expected `grain` from 1 to 2^40, found 0}}
+#schedule = #red.cpu_schedule<cpu = "native", vector_bits = 256, grain = 0, versions = [<rows, strip = 8>]>

@@ -1,0 +1,55 @@
+"""The examples in the README and the manual work as shown.
+
+An `mlir` block lowers with both pipelines. In a `console` block each `$` command runs, and its
+output has the pieces of text below it, in order; `...` separates pieces.
+"""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from red_harness import Toolchain
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(language):
+    return [
+        pytest.param(block, id=f"{page.name}-{number}")
+        for page in PAGES
+        for number, block in enumerate(
+            re.findall(f"```{language}\n(.*?)```", page.read_text(), re.S)
+        )
+    ]
+
+
+@pytest.mark.parametrize("block", blocks("mlir"))
+@pytest.mark.parametrize("pipeline", ["--red-to-cpu", "--red-to-loops"])
+def test_mlir_lowers(block, pipeline):
+    source = f"#example = {block}\nfunc.func private @f()" if block.startswith("#red.") else block
+    assert "llvm.func" in Toolchain.find().optimize(source, [pipeline])
+
+
+@pytest.mark.parametrize("block", blocks("console"))
+def test_commands_print_what_is_shown(block):
+    tools = Toolchain.find()
+    path = os.pathsep.join(map(str, [tools.red_opt.parent, tools.llvm_tools, os.environ["PATH"]]))
+    environment = {**os.environ, "PATH": path, "LLVM": str(tools.llvm_tools.parent)}
+    for example in re.split(r"^\$ ", block.replace("\\\n", ""), flags=re.M)[1:]:
+        command, expected = example.split("\n", 1)
+        command = command.replace("build/lib", str(tools.runtime.parent))
+        output = subprocess.check_output(
+            ["bash", "-o", "pipefail", "-c", command], cwd=ROOT, env=environment, text=True
+        )
+        pieces = (re.escape("".join(piece.split())) for piece in expected.split("..."))
+        assert re.search(".*".join(pieces), "".join(output.split())), output
+
+
+@pytest.mark.parametrize("name", ["ops.md", "passes.md"])
+def test_the_reference_is_current(name):
+    generated = Toolchain.find().red_opt.parents[1] / "docs" / name
+    assert (ROOT / "docs" / name).read_text() == generated.read_text(), "run `make docs`"

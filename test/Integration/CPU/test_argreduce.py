@@ -1,0 +1,35 @@
+"""argreduce on data that is full of ties, along each axis of common shapes."""
+
+import numpy as np
+import pytest
+from guarded import guarded
+
+from red_harness import DTYPES, Reduction
+
+SHAPES = [
+    *[(512,), (1200,), (64, 16), (4, 32, 8), (16, 8, 4, 2)],
+    *[(2, 8, 4, 2, 5), (4, 8, 1, 2, 16), (1,), (1, 1, 1, 1, 1)],
+]
+
+
+@pytest.mark.parametrize("dtype", ["f16", "f32", "f64", "u8", "i16", "i32", "i64"])
+def test_each_axis(compiler, dtype):
+    cases = [
+        Reduction(kind, dtype, shape, (axis,), keepdim=keepdim)
+        for kind in ("argmin", "argmax")
+        for shape in SHAPES
+        for axis in range(len(shape))
+        for keepdim in (False, True)
+    ]
+    rng = np.random.default_rng(0)
+    for case, kernel in zip(cases, compiler.reductions(cases), strict=True):
+        x = guarded(rng.integers(0, 10, case.shape, endpoint=True).astype(DTYPES[dtype]))
+        expected = getattr(np, case.kind)(x, axis=case.axes[0], keepdims=case.keepdim)
+        np.testing.assert_array_equal(kernel(x), expected, str(case), strict=True)
+
+
+@pytest.mark.parametrize(("result", "length"), [("i8", 128), ("i16", 32768)])
+def test_the_last_position_of_a_narrow_result(compiler, result, length):
+    cases = [Reduction("argmax", "f32", shape, result=result) for shape in [(length,), (None,)]]
+    for kernel in compiler.reductions(cases):
+        assert kernel(np.arange(length, dtype=np.float32)) == length - 1

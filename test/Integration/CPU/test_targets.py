@@ -1,0 +1,55 @@
+"""Each CPU gets its own instructions, and code that does not grow with extents."""
+
+import re
+
+import numpy as np
+import oracle
+import pytest
+
+from red_harness import Reduction, Toolchain
+
+KERNELS = [
+    Reduction("sum", "f32", (None, None), (1,)),
+    Reduction("sum", "i8", (1000, 1001), (1,), "i32"),
+    Reduction("sum_sq", "i8", (1000, 1001), (1,), "i32"),
+    Reduction("argmax", "f16", (None, None), (1,)),
+    Reduction("var", "bf16", (1000, 1001), (0,)),
+    Reduction("logsumexp", "f16", (1000, 1001), (1,)),
+    Reduction("any", "i1", (1000, 1001), (0,)),
+]
+
+
+@pytest.mark.parametrize(
+    ("cpu", "wanted", "unwanted"),
+    [
+        ("x86-64", ["addps", "psadbw", "pmaddwd"], ["ymm", "vfmadd"]),
+        ("x86-64-v3", [r"vaddps.*ymm", r"vpsadbw.*ymm", r"vpmaddwd.*ymm", "vcvtph2ps"], ["zmm"]),
+        ("x86-64-v4", [r"vaddps.*zmm", r"vpsadbw.*zmm", r"\{%k\d\} \{z\}"], []),
+        ("neoverse-n1", [r"fadd\s+v\d+\.4s", "fcvtl"], ["xmm"]),
+    ],
+)
+def test_instructions(cpu, wanted, unwanted):
+    source = "".join(each.function(f"f{i}") for i, each in enumerate(KERNELS))
+    assembly = Toolchain.find().compile(source, [f"--red-to-cpu=cpu={cpu}"], "asm").decode()
+    for pattern in wanted:
+        assert re.search(pattern, assembly), pattern
+    # No lane goes through a library call.
+    for pattern in [*unwanted, "__trunc", "__extend", r"\b(expf|logf|fmaf)\b"]:
+        assert not re.search(pattern, assembly), pattern
+
+
+@pytest.mark.parametrize("axes", [(0,), (1,), None])
+def test_output_is_repeatable_and_does_not_grow(axes):
+    def lower(extent):
+        source = Reduction("var", "f32", (extent, extent), axes).function("f")
+        return Toolchain.find().optimize(source, ["--red-to-cpu"])
+
+    assert lower(100_003) == lower(100_003)
+    assert lower(1_000_000_007).count("\n") <= 1.1 * lower(100_003).count("\n")
+
+
+def test_rank_64(compiler):
+    reduction = Reduction("argmax", "f32", (2, None, 1, 1) * 4 + (1,) * 48, tuple(range(0, 64, 3)))
+    (kernel,) = compiler.reductions([reduction])
+    x = np.random.default_rng(0).random([n or 3 for n in reduction.shape], np.float32)
+    oracle.check(reduction, x, kernel(x))

@@ -1,0 +1,81 @@
+// RUN: red-opt %s --red-tile-cpu=cpu=x86-64-v3 | FileCheck %s
+// RUN: red-opt %s --red-tile-cpu=cpu=x86-64-v4 | FileCheck %s --check-prefix=AVX512
+// RUN: red-opt %s --red-tile-cpu="strategy=long_rows strip=7" | FileCheck %s --check-prefix=FORCED
+
+// A schedule that is already there stays.
+// RUN: red-opt %s --red-tile-cpu=cpu=x86-64-v3 --red-tile-cpu=strategy=rows | FileCheck %s
+
+// RUN: %fails red-opt %s --red-tile-cpu=cpu=z80 2>&1 | FileCheck %s --check-prefix=CPU
+// CPU: error: expected `native` or an x86-64 or AArch64 CPU {{.*}} found 'z80'
+// RUN: %fails red-opt %s --red-tile-cpu=strategy=fast 2>&1 | FileCheck %s --check-prefix=STRATEGY
+// STRATEGY: error: expected packed_rows, {{.*}} found 'fast'
+// RUN: %fails red-opt %s --red-tile-cpu=vector-bits=100 2>&1 | FileCheck %s --check-prefix=BITS
+// BITS: error: expected `vector_bits` to be 128, 256 or 512, found 100
+
+// CHECK-LABEL: func @rows_of_three
+// CHECK: versions = [<packed_rows, strip = {{[0-9]+}}, streams = 4, extent = 3>]
+// AVX512: vector_bits = 512
+// FORCED: versions = [<long_rows, strip = 7
+func.func @rows_of_three(%x: tensor<?x3xf32>) -> tensor<?xf32> {
+  %0 = red.reduce sum %x axis = 1 : tensor<?x3xf32> -> tensor<?xf32>
+  return %0 : tensor<?xf32>
+}
+
+// CHECK-LABEL: func @rows
+// CHECK: versions = [<rows, strip = {{[0-9]+}}, streams = 4>]
+func.func @rows(%x: tensor<1000x768xf32>) -> tensor<1000xf32> {
+  %0 = red.reduce sum %x axis = 1 : tensor<1000x768xf32> -> tensor<1000xf32>
+  return %0 : tensor<1000xf32>
+}
+
+// CHECK-LABEL: func @many_accumulators
+// CHECK: versions = [<rows, strip = {{[0-9]+}}, streams = 2>]
+// AVX512-LABEL: func @many_accumulators
+// AVX512: streams = 4
+func.func @many_accumulators(%x: tensor<1000x768xf32>) -> tensor<1000xf32> {
+  %0 = red.reduce var %x axis = 1 : tensor<1000x768xf32> -> tensor<1000xf32>
+  return %0 : tensor<1000xf32>
+}
+
+// CHECK-LABEL: func @one_long_row
+// CHECK: versions = [<long_rows, strip = {{[0-9]+}}{{[^>]*}}>]
+func.func @one_long_row(%x: tensor<100000000xf32>) -> tensor<f32> {
+  %0 = red.reduce sum %x axis = 0 : tensor<100000000xf32> -> tensor<f32>
+  return %0 : tensor<f32>
+}
+
+// CHECK-LABEL: func @few_rows_over_wide_columns
+// CHECK: versions = [<short_columns, strip = {{[0-9]+}}{{[^>]*}}>]
+func.func @few_rows_over_wide_columns(%x: tensor<4x100000xf32>) -> tensor<100000xf32> {
+  %0 = red.reduce sum %x axis = 0 : tensor<4x100000xf32> -> tensor<100000xf32>
+  return %0 : tensor<100000xf32>
+}
+
+// CHECK-LABEL: func @wide_columns
+// CHECK: versions = [<columns, strip = {{[0-9]+}}{{[^>]*}}>]
+func.func @wide_columns(%x: tensor<4096x4096xf32>) -> tensor<4096xi64> {
+  %0 = red.argreduce min %x axis = 0 : tensor<4096x4096xf32> -> tensor<4096xi64>
+  return %0 : tensor<4096xi64>
+}
+
+// CHECK-LABEL: func @narrow_columns
+// CHECK: versions = [<narrow_columns, strip = {{[0-9]+}}{{[^>]*}}>]
+func.func @narrow_columns(%x: tensor<1000000x3xf32>) -> tensor<3xf32> {
+  %0 = red.reduce sum %x axis = 0 : tensor<1000000x3xf32> -> tensor<3xf32>
+  return %0 : tensor<3xf32>
+}
+
+// CHECK-LABEL: func @dynamic_rows
+// CHECK: versions = [<packed_rows, {{.*}} extent = 2>, {{.*}} <long_rows, {{[^>]*}}>, <rows, {{[^>]*}}>]
+func.func @dynamic_rows(%x: tensor<?x?xf32>) -> tensor<?xf32> {
+  %0 = red.reduce sum %x axis = 1 : tensor<?x?xf32> -> tensor<?xf32>
+  return %0 : tensor<?xf32>
+}
+
+// With one column, this is a row.
+// CHECK-LABEL: func @dynamic_columns
+// CHECK: versions = [{{.*}}<rows, {{.*}}<narrow_columns, {{.*}}<short_columns, {{.*}}<columns, {{[^>]*}}>]
+func.func @dynamic_columns(%x: tensor<?x?xf32>) -> tensor<?xf32> {
+  %0 = red.reduce sum %x axis = 0 : tensor<?x?xf32> -> tensor<?xf32>
+  return %0 : tensor<?xf32>
+}
