@@ -13,7 +13,7 @@ func.func @keepdim(%x: tensor<?x4xf16>) -> tensor<?x1xi32> {
 
 // CHECK-LABEL: func @slice_of_transpose
 // CHECK-NOT: linalg.transpose
-// CHECK: red.generic ins(%arg0 : {{.*}} maps [affine_map<(d0)[s0] -> (d0 * 2 + 1, s0)>, {{.*}} symbols [%arg1]
+// CHECK: red.generic ins(%arg0 : {{.*}} maps [affine_map<(d0)[s0] -> (d0 * 2 + 1, s0)>, {{.*}} symbols[%arg1]
 func.func @slice_of_transpose(%x: tensor<8x4xf32>, %row: index) -> tensor<f32> {
   %empty = tensor.empty() : tensor<4x8xf32>
   %t = linalg.transpose ins(%x : tensor<8x4xf32>) outs(%empty : tensor<4x8xf32>) permutation = [1, 0]
