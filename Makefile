@@ -10,7 +10,7 @@ PROVIDE := scripts/provide.sh
 # Runs a command with the tools that $(PROVIDE) found on its path.
 RUN := . $(BUILD)/environment.sh &&
 
-.PHONY: build demo test lint format bench docs clean
+.PHONY: build demo test lint format bench gpu-bundle docs clean
 
 build:
 	@$(PROVIDE) compiler
@@ -21,7 +21,7 @@ demo: build
 	@$(RUN) scripts/demo.sh
 
 test: build
-	@$(PROVIDE) python test
+	@$(PROVIDE) python test cuda
 	@$(RUN) python scripts/run_tests.py --jobs $(JOBS) $(TEST_FLAGS)
 
 lint: build
@@ -35,6 +35,10 @@ format:
 bench: build
 	@$(PROVIDE) python bench
 	@$(RUN) python -m bench $(BENCH_FLAGS)
+
+gpu-bundle: build
+	@$(PROVIDE) python test cuda
+	@$(RUN) PYTHONPATH=$$PYTHONPATH:test/Integration python -m bench.gpu.build $(BUILD)/gpu-bundle
 
 docs: build
 	cp $(BUILD)/docs/ops.md $(BUILD)/docs/passes.md docs

@@ -3,7 +3,7 @@ import re
 import tempfile
 from pathlib import Path
 
-from bench.cases import read_cases
+from bench.cases import CASES_FILE, read_cases
 from bench.contenders import CONTENDERS
 from bench.costs import report_costs
 from bench.speed import report_speed
@@ -12,7 +12,7 @@ from bench.speed import report_speed
 def main() -> None:
     others = [name for name in CONTENDERS if name != "red"]
     parser = argparse.ArgumentParser("python -m bench", description="Prints Markdown tables.")
-    parser.add_argument("--cases", type=Path, default=Path(__file__).with_name("cases.tsv"))
+    parser.add_argument("--cases", type=Path, default=CASES_FILE)
     parser.add_argument("--only", default="", help="a regular expression for case names")
     parser.add_argument("--against", nargs="*", choices=others, default=others)
     parser.add_argument("--rounds", type=int, default=7)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from red_harness import DTYPES, Reduction
 
+CASES_FILE = Path(__file__).with_name("cases.tsv")
 LARGE_BYTES = 48_000_000
 
 
@@ -57,6 +58,15 @@ class Case:
     def is_large(self) -> bool:
         return self.input_bytes >= LARGE_BYTES
 
+    def scaled_down(self, elements: int) -> "Case":
+        """About that many elements. The first axis shrinks first, which keeps the strategy."""
+        shape = list(self.shape)
+        shortest_first = 1024 if len(shape) == 2 and 0 in self.axes else 4
+        while math.prod(shape) > elements:
+            axis = 0 if shape[0] >= 2 * shortest_first else 1 + shape[1:].index(max(shape[1:]))
+            shape[axis] //= 2
+        return replace(self, shape=tuple(shape))
+
     def data(self) -> NDArray[Any]:
         """The same in every process."""
         rng = np.random.default_rng(0)
@@ -101,7 +111,7 @@ class Case:
         return bool(abs(result - reference).max() <= tolerance * abs(reference).max())
 
 
-def read_cases(path: Path) -> list[Case]:
+def read_cases(path: Path = CASES_FILE) -> list[Case]:
     with path.open() as file:
         return [
             Case(

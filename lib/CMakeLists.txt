@@ -1,4 +1,5 @@
 add_subdirectory(Runtime)
+add_subdirectory(Emulator)
 
 add_library(RedCompiler STATIC
   Combiner/Combiner.cpp
@@ -11,9 +12,21 @@ add_library(RedCompiler STATIC
   Combiner/Sum.cpp
   Combiner/Truth.cpp
   Combiner/Variance.cpp
+  Conversion/Common/Buffers.cpp
   Conversion/Common/CallingConvention.cpp
   Conversion/Common/Operands.cpp
   Conversion/Common/StateArray.cpp
+  Conversion/GPUToNVVM/Emulate.cpp
+  Conversion/GPUToNVVM/HostCalls.cpp
+  Conversion/GPUToNVVM/LowerGpuToNVVM.cpp
+  Conversion/GPUToNVVM/Serialize.cpp
+  Conversion/RedToGPU/Columns.cpp
+  Conversion/RedToGPU/DeviceMemory.cpp
+  Conversion/RedToGPU/Launcher.cpp
+  Conversion/RedToGPU/Parts.cpp
+  Conversion/RedToGPU/RedToGPU.cpp
+  Conversion/RedToGPU/Rows.cpp
+  Conversion/RedToGPU/Warp.cpp
   Conversion/RedToLoops/RedToLoops.cpp
   Conversion/RedToVector/Columns.cpp
   Conversion/RedToVector/PackedRows.cpp
@@ -33,11 +46,15 @@ add_library(RedCompiler STATIC
   Dialect/RedDialect.cpp
   Pipelines/Pipelines.cpp
   Registration.cpp
+  Schedule/CpuOrder.cpp
   Schedule/CpuPlan.cpp
   Schedule/CpuTarget.cpp
   Schedule/CpuVersions.cpp
-  Schedule/Order.cpp
+  Schedule/GpuOrder.cpp
+  Schedule/GpuVersions.cpp
+  Schedule/Schedule.cpp
   Schedule/TileCpu.cpp
+  Schedule/TileGpu.cpp
   Support/Emitter.cpp
   Support/Index.cpp
   Support/Lanes.cpp
@@ -70,7 +87,8 @@ target_precompile_headers(RedCompiler PRIVATE
   <mlir/Dialect/Affine/IR/AffineOps.h>
   <mlir/Dialect/Bufferization/IR/Bufferization.h>
   <mlir/Dialect/Func/IR/FuncOps.h>
-  <mlir/Dialect/LLVMIR/LLVMDialect.h>
+  <mlir/Dialect/GPU/IR/GPUDialect.h>
+  <mlir/Dialect/LLVMIR/NVVMDialect.h>
   <mlir/Dialect/Linalg/IR/Linalg.h>
   <mlir/Dialect/Math/IR/Math.h>
   <mlir/Dialect/SCF/IR/SCF.h>

@@ -28,6 +28,10 @@ void red::registerPasses() {
         "Lower a module to the LLVM dialect, with vectorized, threaded "
         "reductions",
         buildCpuPipeline);
+    PassPipelineRegistration<NVVMPipelineOptions>(
+        "red-to-nvvm",
+        "Lower a module to the LLVM dialect, with reductions as NVIDIA kernels",
+        buildNVVMPipeline);
     PassPipelineRegistration<>(
         "red-to-loops",
         "Lower a module to the LLVM dialect, with reductions as scalar loops",

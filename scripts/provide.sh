@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Finds or installs tools, and records where they are in environment.sh in the build folder.
 #
-#   provide.sh [compiler] [linters] [python GROUP]...
+#   provide.sh [compiler] [linters] [cuda] [python GROUP]...
 #
 # System tools come from apt if we are root and it has MLIR 22, else from conda-forge.
 # GROUP names a file in requirements/, which goes into a virtual environment.
@@ -38,6 +38,8 @@ locate() {
   PATH=$tool_path:$PATH
 }
 
+find_conda() { command -v micromamba mamba conda | head -n 1 || true; }
+
 can_use_apt() {
   [[ $(id -u) == 0 ]] && has apt-get || return 1
   apt-get update -qq || true
@@ -59,7 +61,7 @@ install_needed() {
     DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${from_apt[@]}"
   else
     local client action=create
-    client=$(command -v micromamba mamba conda | head -n 1 || true)
+    client=$(find_conda)
     [[ -n $client ]] || fail "missing: ${from_conda[*]}. Install micromamba, mamba or conda" \
       "and run this again; or, where apt has them, install: ${from_apt[*]}"
     [[ ! -d $conda_prefix/conda-meta ]] || action=install
@@ -87,6 +89,22 @@ need_linters() {
   need 'clang-tidy --version | grep "version 22\."' clang-tidy-22 clang-tools=22.1
 }
 
+# The toolkit is optional: without it, kernels are still emulated and compiled to PTX.
+install_cuda() {
+  local client
+  client=$(find_conda)
+  if [[ -n ${CUDA_HOME:-} || -x /usr/local/cuda/bin/ptxas || -x $build/cuda/bin/ptxas ]] || has ptxas; then
+    return
+  elif [[ -z $client ]]; then
+    echo "No CUDA Toolkit, and no micromamba, mamba or conda to get one: going on without ptxas."
+    return
+  fi
+  local packages=(cuda-nvcc-tools cuda-nvvm-tools cuda-cudart-dev "cuda-version>=12.8")
+  echo "Installing from conda-forge into $build/cuda: ${packages[*]}"
+  "$client" create -y -q -p "$build/cuda" --override-channels -c conda-forge "${packages[@]}" ||
+    echo "That failed: going on without ptxas."
+}
+
 install_python_group() {
   local requirements=$root/requirements/$1.txt stamp=$build/venv/$1.installed
   if [[ ! -x $build/venv/bin/pip ]]; then
@@ -106,9 +124,13 @@ from_apt=() from_conda=()
 locate
 while (($#)); do
   case $1 in
-    compiler | linters) "need_$1" && install_needed ;;
+    compiler | linters)
+      "need_$1"
+      install_needed
+      ;;
+    cuda) install_cuda ;;
     python) shift && install_python_group "$1" ;;
-    *) fail "expected compiler, linters or python, found $1" ;;
+    *) fail "expected compiler, linters, cuda or python, found $1" ;;
   esac
   shift
 done
@@ -117,6 +139,9 @@ done
   echo "export PATH='$build/venv/bin:$build/bin:$tool_path':\"\$PATH\""
   echo "export MLIR_DIR='$mlir_dir' LLVM='$llvm_prefix'"
   echo "export CMAKE_PREFIX_PATH='$llvm_prefix:$conda_prefix:$apt_prefix'"
+  if [[ -z ${CUDA_HOME:-} && -x $build/cuda/bin/ptxas ]]; then
+    echo "export CUDA_HOME='$build/cuda'"
+  fi
   # Clang builds this project faster.
   if [[ -z ${CXX:-} && -x $llvm_prefix/bin/clang++ ]]; then
     echo "export CC='$llvm_prefix/bin/clang' CXX='$llvm_prefix/bin/clang++'"

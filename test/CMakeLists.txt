@@ -2,6 +2,7 @@
 file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/toolchain.json CONTENT "{
   \"red_opt\": \"$<TARGET_FILE:red-opt>\",
   \"runtime\": \"$<TARGET_FILE:red_runtime>\",
+  \"emulator\": \"$<TARGET_FILE:red_emulator>\",
   \"llvm_tools\": \"${LLVM_TOOLS_BINARY_DIR}\",
   \"c_compiler\": \"${CMAKE_C_COMPILER}\"
 }
@@ -17,5 +18,5 @@ configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 find_program(RED_LIT lit HINTS ${LLVM_TOOLS_BINARY_DIR})
 add_custom_target(check-red
   COMMAND ${RED_LIT} -sv ${CMAKE_CURRENT_BINARY_DIR}
-  DEPENDS red-opt red_runtime red-cgroup-quota
+  DEPENDS red-opt red_runtime red_emulator red-cgroup-quota
   USES_TERMINAL)

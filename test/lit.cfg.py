@@ -26,6 +26,7 @@ runner = (
 )
 config.substitutions += [
     ("%run_without_runtime", runner),
+    ("%emulate", f"{runner},{config.red_build}/lib/libred_emulator.so"),
     ("%run", f"{runner},{config.red_build}/lib/libred_runtime.so"),
     # Passes only if the command exits with exactly 1, so not on a crash.
     ("%fails", "sh -c '\"$@\"; test $? = 1' fails"),

@@ -112,6 +112,69 @@ def ConvertRedToLoops : Pass<"convert-red-to-loops", "::mlir::ModuleOp"> {
   let dependentDialects = ConversionDialects;
 }
 
+def RedTileGpu : Pass<"red-tile-gpu"> {
+  let summary = "Attach a GPU schedule to each reduction";
+  let description = [{
+    Gives each `red.strided` a `#red.gpu_schedule`. A static layout gets a version
+    with wide loads, if its strides allow, and one for any alignment. A dynamic
+    layout gets such a pair for each bucket of extents. A GPU schedule that is
+    already there stays. Earlier stages run first if needed.
+
+    The options are for tests and tuning, and change no result.
+  }];
+  let options = [
+    Option<"maxLoadWidth", "max-load-width", "int64_t", "16",
+           "The most elements in one load">,
+    Option<"maxWarps", "max-warps", "int64_t", "8",
+           "The most warps in a block: 1, 2, 4 or 8">,
+    Option<"maxBlocks", "max-blocks", "int64_t", "2147483647",
+           "The most blocks in a launch">,
+    Option<"wideIndices", "wide-indices", "bool", "false",
+           "Use 64-bit indices even where 32 bits are enough">
+  ];
+  let dependentDialects = LayoutDialects;
+}
+
+def ConvertRedToGpu : Pass<"convert-red-to-gpu", "::mlir::ModuleOp"> {
+  let summary = "Emit kernels in the gpu dialect as the GPU schedules say";
+  let description = [{
+    Each reduction becomes a call to a core function that picks a kernel, launches
+    it and any that merge its parts, and returns a status. Nothing in the output
+    is specific to NVIDIA. Earlier stages run first if needed.
+
+    With `memory=host`, operands are copied to the device and back around each
+    reduction. With `memory=device`, all buffers of the module are on the device:
+    elementwise ops, fills and copies become kernels too, and any other access is
+    an error. That needs a module that is wholly bufferized.
+  }];
+  let options = [
+    Option<"memory", "memory", "std::string", "\"host\"",
+           "Where the module's buffers are: host or device">
+  ];
+  let dependentDialects = ConversionDialects # [
+    "::mlir::gpu::GPUDialect", "::mlir::linalg::LinalgDialect"
+  ];
+}
+
+def RedLowerGpuToNVVM : Pass<"red-lower-gpu-to-nvvm", "::mlir::ModuleOp"> {
+  let summary = "Compile gpu modules, and turn gpu ops on the host into runtime calls";
+  let description = [{
+    Lowers each `gpu.module` to the NVVM dialect, and embeds it as PTX or a cubin.
+    With `emulate`, that same NVVM code becomes host functions for
+    `libred_emulator.so` instead. Launches, allocations and copies become calls
+    into the runtime library.
+  }];
+  let options = [
+    Option<"chip", "chip", "std::string", "\"sm_80\"", "The GPU to compile for">,
+    Option<"format", "format", "std::string", "\"ptx\"",
+           "ptx, which the driver compiles for this or any later GPU, or cubin">,
+    Option<"emulate", "emulate", "bool", "false", "Compile for the emulator">
+  ];
+  let dependentDialects = ConversionDialects # [
+    "::mlir::gpu::GPUDialect", "::mlir::NVVM::NVVMDialect"
+  ];
+}
+
 def RedLowerToLLVM : Pass<"red-lower-to-llvm", "::mlir::ModuleOp"> {
   let summary = "Lower a bufferized module without reductions to the LLVM dialect";
   let description = [{

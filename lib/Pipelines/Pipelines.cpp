@@ -35,3 +35,13 @@ void red::buildLoopsPipeline(OpPassManager &passes) {
   passes.addPass(createConvertRedToLoops());
   passes.addPass(createRedLowerToLLVM());
 }
+
+void red::buildNVVMPipeline(OpPassManager &passes,
+                            const NVVMPipelineOptions &options) {
+  addNormalization(passes);
+  passes.addPass(createRedTileGpu());
+  passes.addPass(createConvertRedToGpu({options.memory}));
+  passes.addPass(
+      createRedLowerGpuToNVVM({options.chip, options.format, options.emulate}));
+  passes.addPass(createRedLowerToLLVM());
+}

@@ -73,7 +73,7 @@ void redParallelFor(RedContext *context, int64_t threads, int64_t tasks,
                     RedTaskRange run, void *closure) {
   constexpr int64_t kBatchesPerShare = 64;
   threads = std::min(threads, tasks);
-  if (context && threads > 1)
+  if (context && context->parallelFor && threads > 1)
     return context->parallelFor(context, threads, tasks, run, closure);
   std::unique_ptr<Share[]> shares;
   if (threads > 1)

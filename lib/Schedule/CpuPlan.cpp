@@ -3,8 +3,6 @@
 
 #include "red/Schedule/CpuSchedule.h"
 
-#include "mlir/IR/TypeUtilities.h"
-
 using namespace mlir;
 using namespace mlir::red;
 
@@ -20,8 +18,7 @@ static constexpr int64_t kInputPerWorkspace = 128;
 static int64_t countElementBytes(ValueRange buffers) {
   int64_t bytes = 0;
   for (Value buffer : buffers)
-    bytes += llvm::divideCeil(
-        getElementTypeOrSelf(buffer).getIntOrFloatBitWidth(), 8);
+    bytes += getElementBytes(buffer);
   return bytes;
 }
 
@@ -93,15 +90,16 @@ static Cut cut(Index count, Index parts) {
 
 CpuPlan::CpuPlan(StridedOp op, const Layout &layout,
                  const CombinerSet &combiners, Index availableThreads) {
-  CpuScheduleAttr schedule = op.getScheduleAttr();
+  CpuScheduleAttr schedule = op.getCpuSchedule();
   ArrayRef<CpuVersionAttr> versions = schedule.getVersions();
   VectorSizes sizes(combiners.getTraits(), schedule.getVectorBits());
 
   version = static_cast<int64_t>(versions.size()) - 1;
   for (size_t i = versions.size() - 1; i-- > 0;)
-    version = select(isInFamily(layout, getFamily(versions[i].getStrategy())) &&
-                         fits(versions[i], layout),
-                     static_cast<int64_t>(i), version);
+    version =
+        select(isInCpuFamily(layout, getFamily(versions[i].getStrategy())) &&
+                   fits(versions[i], layout),
+               static_cast<int64_t>(i), version);
   auto ofVersion = [&](function_ref<Index(CpuVersionAttr)> get) {
     Index result = get(versions.back());
     for (auto [i, other] : llvm::enumerate(versions.drop_back()))

@@ -20,12 +20,8 @@ Family red::getFamily(CpuStrategy strategy) {
   llvm_unreachable("every strategy has a family");
 }
 
-Condition red::isInFamily(const Layout &layout, Family family) {
-  if (family == Family::Row)
-    return !isColumn(layout);
-  Condition narrow = isNarrow(layout);
-  return isColumn(layout) &&
-         (family == Family::NarrowColumn ? narrow : !narrow);
+Condition red::isInCpuFamily(const Layout &layout, Family family) {
+  return isInFamily(layout, family, isNarrow(layout));
 }
 
 /// The input strides along which `version` loads vectors.
@@ -75,15 +71,15 @@ Condition red::fits(CpuVersionAttr version, const Layout &layout) {
                     (fewRows && length > kRowLanes * kRowSteps));
 }
 
-LogicalResult red::verifyCoverage(StridedOp op) {
+LogicalResult red::verifyCpuSchedule(StridedOp op) {
   Layout layout = Layout::read(op, {}, nullptr);
   for (Family family : kFamilies) {
     auto covers = [&](CpuVersionAttr version) {
       return getFamily(version.getStrategy()) == family &&
              fits(version, layout).isTrue();
     };
-    if (isInFamily(layout, family).isFalse() ||
-        llvm::any_of(op.getScheduleAttr().getVersions(), covers))
+    if (isInCpuFamily(layout, family).isFalse() ||
+        llvm::any_of(op.getCpuSchedule().getVersions(), covers))
       continue;
     StringRef general = family == Family::Row      ? "rows"
                         : family == Family::Column ? "columns"
@@ -93,13 +89,6 @@ LogicalResult red::verifyCoverage(StridedOp op) {
            << general << "` would";
   }
   return success();
-}
-
-CombinerSet red::createCombiners(StridedOp op,
-                                 const Instructions &instructions) {
-  Index elements = countPoints(Layout::read(op, {}, nullptr).reduced);
-  return {op.getCombiners(),
-          {instructions, (elements <= llvm::maxIntN(32)).isTrue()}};
 }
 
 VectorSizes::VectorSizes(const CombinerTraits &traits, int64_t bits)

@@ -54,7 +54,7 @@ public:
   CpuScheduleAttr getSchedule(std::optional<CpuStrategy> forced) {
     SmallVector<CpuVersionAttr> versions;
     for (Family family : kFamilies) {
-      if (isInFamily(layout, family).isFalse())
+      if (isInCpuFamily(layout, family).isFalse())
         continue;
       for (Candidate candidate : getCandidates(forced)) {
         if (getFamily(candidate.strategy) != family)
@@ -173,7 +173,7 @@ LogicalResult red::tileForCpu(Operation *root,
       failed(normalizeReductions(root)))
     return failure();
   root->walk([&](StridedOp op) {
-    if (!op.getSchedule())
+    if (!op.getCpuSchedule())
       op.setScheduleAttr(
           Tiler(op, *target, options)
               .getSchedule(symbolizeCpuStrategy(options.strategy)));

@@ -71,28 +71,41 @@ State Emitter::choose(Condition condition, function_ref<State()> then,
                       function_ref<State()> otherwise) {
   if (condition.isTrue() || condition.isFalse())
     return condition.isTrue() ? then() : otherwise();
+  // The result types are known only once the branches are there.
+  auto draft =
+      scf::IfOp::create(*this, TypeRange(), condition.get(*this),
+                        /*addThenBlock=*/false, /*addElseBlock=*/false);
   State model;
-  auto branch = [&](function_ref<State()> body) {
-    return [&, body](OpBuilder &nested, Location) {
-      InsertionGuard guard(*this);
-      restoreInsertionPoint(nested.saveInsertionPoint());
-      model = body();
-      scf::YieldOp::create(*this, flatten(model));
-    };
-  };
-  auto op = scf::IfOp::create(*this, condition.get(*this), branch(then),
-                              branch(otherwise));
+  for (auto [region, body] :
+       llvm::zip(draft->getRegions(), std::array{then, otherwise})) {
+    InsertionGuard guard(*this);
+    createBlock(&region);
+    model = body();
+    scf::YieldOp::create(*this, flatten(model));
+  }
+  auto op = scf::IfOp::create(*this, draft.thenYield().getOperandTypes(),
+                              draft.getCondition(),
+                              /*addThenBlock=*/false, /*addElseBlock=*/false);
+  for (auto [region, drafted] :
+       llvm::zip(op->getRegions(), draft->getRegions()))
+    region.takeBody(drafted);
+  draft.erase();
   return unflatten(model, op.getResults());
 }
 
 Index Emitter::chooseIndex(Condition condition, function_ref<Index()> then,
-                           Index otherwise) {
+                           function_ref<Index()> otherwise) {
+  SmallVector<std::optional<int64_t>, 2> constants;
   auto yield = [&](Index value) {
+    constants.push_back(value.getConstant());
     return State{{Lanes(*this, value.get(*this))}};
   };
-  return index(Value(choose(
+  Value result = choose(
       condition, [&] { return yield(then()); },
-      [&] { return yield(otherwise); })[0][0]));
+      [&] { return yield(otherwise()); })[0][0];
+  if (constants.front() && llvm::all_equal(constants))
+    return *constants.front();
+  return index(result);
 }
 
 func::FuncOp Emitter::createFunction(StringRef name, TypeRange arguments,
@@ -116,44 +129,43 @@ void Emitter::define(func::FuncOp function,
   entry = outer;
 }
 
-/// Moves the ops of `body` into a new function. Its arguments are `captures`:
-/// the outer values in use, constants apart.
-static func::FuncOp moveIntoFunction(Emitter &emitter, StringRef name,
-                                     Region &body,
-                                     SmallVectorImpl<Value> &captures) {
-  OpBuilder::InsertionGuard guard(emitter);
-  Block &block = body.front();
+SmallVector<Value> Emitter::isolate(Region &region, function_ref<void()> body) {
+  // While it is emitted, the block is where the outer values are in scope.
+  auto holder = scf::ExecuteRegionOp::create(*this, TypeRange());
+  Block *block = createBlock(&holder.getRegion());
+  Block *outerEntry = std::exchange(entry, block);
+  body();
+  entry = outerEntry;
+
   SetVector<Value> outer;
-  getUsedValuesDefinedAbove(body, outer);
-  emitter.setInsertionPointToStart(&block);
+  getUsedValuesDefinedAbove(holder.getRegion(), outer);
+  SmallVector<Value> captures;
+  setInsertionPointToStart(block);
   for (Value value : outer) {
     Operation *op = value.getDefiningOp();
+    Value inner;
     if (op && op->hasTrait<OpTrait::ConstantLike>()) {
-      replaceAllUsesInRegionWith(value, emitter.clone(*op)->getResult(0), body);
-      continue;
+      inner = clone(*op)->getResult(0);
+    } else {
+      inner = block->addArgument(value.getType(), value.getLoc());
+      captures.push_back(value);
     }
-    captures.push_back(value);
-    replaceAllUsesInRegionWith(
-        value, block.addArgument(value.getType(), value.getLoc()), body);
+    replaceAllUsesInRegionWith(value, inner, holder.getRegion());
   }
-  emitter.setInsertionPointToEnd(&block);
-  func::ReturnOp::create(emitter);
-  func::FuncOp function =
-      emitter.createFunction(name, block.getArgumentTypes(), {});
-  function.getBody().takeBody(body);
-  return function;
+  region.takeBody(holder.getRegion());
+  setInsertionPointAfter(holder);
+  holder.erase();
+  return captures;
 }
 
 func::CallOp Emitter::outline(StringRef name, function_ref<void()> body) {
-  auto holder = scf::ExecuteRegionOp::create(*this, TypeRange());
-  Block *outer = std::exchange(entry, createBlock(&holder.getRegion()));
-  body();
-  entry = outer;
-  SmallVector<Value> captures;
-  func::FuncOp function =
-      moveIntoFunction(*this, name, holder.getRegion(), captures);
-  setInsertionPointAfter(holder);
-  holder.erase();
+  func::FuncOp function = createFunction(name, {}, {});
+  SmallVector<Value> captures = isolate(function.getBody(), [&] {
+    body();
+    func::ReturnOp::create(*this);
+  });
+  function.setFunctionType(
+      getFunctionType(ValueRange(captures).getTypes(), {}));
   return func::CallOp::create(*this, function, captures);
 }
 
@@ -179,12 +191,15 @@ Value Emitter::allocateOnStack(Type element, Index size) {
       dynamicSize, getI64IntegerAttr(kStackAlignment));
 }
 
-Lanes Emitter::load(Value buffer, Index at, int64_t lanes) {
+Lanes Emitter::load(Value buffer, Index at, int64_t lanes, bool isAligned) {
   Value index = at.get(*this);
   if (lanes == 1)
     return Lanes(*this, memref::LoadOp::create(*this, buffer, index));
   auto type = VectorType::get(lanes, getElementTypeOrSelf(buffer));
-  return Lanes(*this, vector::LoadOp::create(*this, type, buffer, index));
+  auto op = vector::LoadOp::create(*this, type, buffer, index);
+  if (isAligned)
+    op.setAlignment(lanes * type.getElementTypeBitWidth() / 8);
+  return Lanes(*this, op);
 }
 
 void Emitter::store(Lanes value, Value buffer, Index at) {

@@ -68,7 +68,8 @@ static void prepare(func::FuncOp function) {
     if (isa<DeallocTensorOp>(op) ||
         (dealloc && holdsTensor(dealloc.getMemref())))
       return op->erase();
-    if (isa<memref::AllocOp, memref::DeallocOp, memref::ReallocOp>(op) &&
+    if (isa<memref::AllocOp, memref::DeallocOp, memref::ReallocOp, gpu::AllocOp,
+            gpu::DeallocOp>(op) &&
         !op->removeAttr(kTensorStorageAttrName))
       op->setAttr(BufferizationDialect::kManualDeallocation,
                   builder.getUnitAttr());

@@ -78,12 +78,14 @@ static Value flatten(ImplicitLocOpBuilder &builder, Value buffer,
                      Addressing &walk, ArrayRef<Index> extents, bool isDense) {
   Index below = 0;
   Index span = 1;
+  bool isEmpty = false;
   for (auto [stride, extent] : llvm::zip_equal(walk.strides, extents)) {
+    isEmpty |= extent.is(0) && !stride.is(0);
     Index reach = stride * (extent - 1);
     below = below + (isDense ? 0 : max(0 - reach, 0));
     span = span + (isDense ? reach : abs(reach));
   }
-  if (llvm::any_of(extents, [](Index extent) { return extent.is(0); }))
+  if (isEmpty)
     below = span = 0;
   auto toMixed = [&](Index index) -> OpFoldResult {
     int64_t number = index.getConstant().value_or(-1);

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from red_harness.device import describe
 from red_harness.reduction import DTYPES, Reduction
 
 # Allocated pointer, aligned pointer and offset; then the sizes and the strides.
@@ -15,10 +16,7 @@ _HEADER_WORDS = 3
 
 
 def _describe(array: NDArray[Any]) -> "ctypes.Array[ctypes.c_int64]":
-    address = array.ctypes.data
-    strides = [stride // array.itemsize for stride in array.strides]
-    words = [address, address, 0, *array.shape, *strides]
-    return (ctypes.c_int64 * len(words))(*words)
+    return describe(array.ctypes.data, array.shape, [s // array.itemsize for s in array.strides])
 
 
 class Function:

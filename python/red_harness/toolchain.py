@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,10 +19,19 @@ def _run(command: Sequence[str | Path], source: bytes = b"") -> bytes:
     return done.stdout
 
 
+def find_cuda(*files: str) -> Path | None:
+    """The first of `files` that the CUDA Toolkit has, if there is a toolkit."""
+    ptxas = shutil.which("ptxas")
+    default = Path(ptxas).parents[1] if ptxas else "/usr/local/cuda"
+    paths = (Path(os.environ.get("CUDA_HOME", default), file) for file in files)
+    return next((path for path in paths if path.exists()), None)
+
+
 @dataclass(frozen=True)
 class Toolchain:
     red_opt: Path
     runtime: Path
+    emulator: Path
     llvm_tools: Path
     c_compiler: Path
 
@@ -45,9 +55,9 @@ class Toolchain:
         flags = ["-O3", "-relocation-model=pic", f"-filetype={filetype}"]
         return _run([self.llvm_tools / "llc", *flags], optimized)
 
-    def link(self, inputs: Sequence[str | Path], library: Path) -> None:
+    def link(self, inputs: Sequence[str | Path], library: Path, emulated: bool = False) -> None:
         """`inputs` are objects, C files and flags."""
-        runtime = [self.runtime, f"-Wl,-rpath,{self.runtime.parent}"]
+        runtime = [self.emulator if emulated else self.runtime, f"-Wl,-rpath,{self.runtime.parent}"]
         _run([self.c_compiler, "-shared", "-fPIC", "-o", library, *inputs, *runtime, "-lm"])
 
     def build(
@@ -59,7 +69,7 @@ class Toolchain:
     ) -> None:
         code = library.with_suffix(".o")
         code.write_bytes(self.compile(source, passes))
-        self.link([code, *extra_inputs], library)
+        self.link([code, *extra_inputs], library, any("emulate" in each for each in passes))
 
     def _host_triple(self) -> str:
         return _run([self.llvm_tools / "llvm-config", "--host-target"]).decode().strip()

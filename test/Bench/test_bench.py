@@ -1,13 +1,11 @@
 """The benchmark runs, and would notice a wrong result. Nothing here judges speed."""
 
-from pathlib import Path
-
 import pytest
 
 from bench.cases import read_cases
 from bench.speed import report_speed
 
-CASES = {case.name: case for case in read_cases(Path(__file__).parents[2] / "bench/cases.tsv")}
+CASES = {case.name: case for case in read_cases()}
 
 
 def test_a_small_case_gets_a_row(tmp_path, capsys):

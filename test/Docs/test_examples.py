@@ -1,6 +1,6 @@
 """The examples in the README and the manual work as shown.
 
-An `mlir` block lowers with both pipelines. In a `console` block each `$` command runs, and its
+An `mlir` block lowers with each pipeline. In a `console` block each `$` command runs, and its
 output has the pieces of text below it, in order; `...` separates pieces.
 """
 
@@ -28,7 +28,7 @@ def blocks(language):
 
 
 @pytest.mark.parametrize("block", blocks("mlir"))
-@pytest.mark.parametrize("pipeline", ["--red-to-cpu", "--red-to-loops"])
+@pytest.mark.parametrize("pipeline", ["--red-to-cpu", "--red-to-loops", "--red-to-nvvm"])
 def test_mlir_lowers(block, pipeline):
     source = f"#example = {block}\nfunc.func private @f()" if block.startswith("#red.") else block
     assert "llvm.func" in Toolchain.find().optimize(source, [pipeline])

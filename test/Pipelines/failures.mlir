@@ -8,6 +8,10 @@
 // RUN: %fails %run %t.cpu -e no_memory 2>&1 | FileCheck %s --check-prefix=MEMORY
 // RUN: %fails %run %t.cpu -e size_wraps 2>&1 | FileCheck %s --check-prefix=MEMORY
 // RUN: %run %t.cpu -e no_slices | FileCheck %s --check-prefix=FINE
+// RUN: red-opt %s --red-to-nvvm=emulate -o %t.gpu
+// RUN: %fails %emulate %t.gpu -e empty 2>&1 | FileCheck %s --check-prefix=EMPTY
+// RUN: %fails %emulate %t.gpu -e narrow 2>&1 | FileCheck %s --check-prefix=NARROW
+// RUN: %emulate %t.gpu -e no_slices | FileCheck %s --check-prefix=FINE
 
 // EMPTY: red: error: argreduce of an empty slice
 // NARROW: red: error: argreduce result type is too narrow for the last position

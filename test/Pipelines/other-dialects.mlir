@@ -2,6 +2,7 @@
 
 // RUN: red-opt %s --red-to-cpu | %run | FileCheck %s
 // RUN: red-opt %s --red-to-loops | %run | FileCheck %s
+// RUN: red-opt %s --red-to-nvvm=emulate | %emulate | FileCheck %s
 
 func.func @show(%x: tensor<2xf32>) {
   %c0 = arith.constant 0 : index

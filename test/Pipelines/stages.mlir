@@ -16,6 +16,12 @@
 // RUN: red-opt %s --red-to-cpu=threads=1 | %run_without_runtime | FileCheck %s
 // RUN: red-opt %s --red-to-loops | %run_without_runtime | FileCheck %s
 
+// DEFINE: %{finish_gpu} = red-opt --red-to-nvvm=emulate | %emulate | FileCheck %s
+// RUN: cat %s | %{finish_gpu}
+// RUN: red-opt %s --red-tile-gpu | %{finish_gpu}
+// RUN: red-opt %s --convert-red-to-gpu | %{finish_gpu}
+// RUN: red-opt %s --convert-red-to-gpu --red-lower-gpu-to-nvvm=emulate | %{finish_gpu}
+
 func.func private @printMemrefF32(tensor<*xf32>)
 
 func.func @reduce(%x: tensor<?x?xf32>) -> (tensor<?xf32>, tensor<i64>, tensor<i1>) {

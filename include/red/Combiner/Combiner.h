@@ -1,6 +1,7 @@
 // What each kind computes, on scalars or vectors, with no notion of shape.
 //
-// A slice is cut into *leaves* (see Order.h). A leaf is swept once or twice:
+// A slice is cut into *leaves* by the order of addition. A leaf is swept once
+// or twice:
 //
 //   accumulator = start()                  one for each lane
 //   accumulator = step(accumulator, x)     at most kMaxSteps times

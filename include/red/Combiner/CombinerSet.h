@@ -15,6 +15,9 @@ public:
 
   const CombinerTraits &getTraits() const { return traits; }
   size_t size() const { return members.size(); }
+  bool isExact(size_t member) const {
+    return members[member]->getTraits().isExact;
+  }
   int64_t getStateBytes() const;
 
   State start(ImplicitLocOpBuilder &builder, Sweep sweep) const;

@@ -1,4 +1,4 @@
-// Attributes: the enumerations, the combiner and the CPU schedule.
+// Attributes: the enumerations, the combiner and the schedules.
 
 #ifndef RED_DIALECT_REDATTRS_TD
 #define RED_DIALECT_REDATTRS_TD
@@ -101,6 +101,57 @@ def Red_CpuScheduleAttr : Red_Attr<"CpuSchedule", "cpu_schedule"> {
   let assemblyFormat = [{
     `<` `cpu` `=` $cpu `,` `vector_bits` `=` $vector_bits `,`
     `grain` `=` $grain `,` `versions` `=` `[` $versions `]` `>`
+  }];
+}
+
+def Red_GpuVersionAttr : Red_Attr<"GpuVersion", "gpu_version"> {
+  let summary = "One kernel for a reduction on a GPU (internal)";
+  let description = [{
+    A *row* here is a slice, whether or not it is a row in memory.
+
+    | Parameter | Meaning |
+    |---|---|
+    | `strategy` | whether lanes lie along a slice (`rows`) or across slices |
+    | `load_width` | elements in one load: 1, or more if all addresses are aligned for it |
+    | `loads` | how many loads a lane makes for one leaf of a row |
+    | `lanes_per_row` | the lanes of a warp that share a row: a power of two; 1 for columns |
+    | `rows_per_warp` | how many rows a warp takes |
+    | `warps_per_row` | the warps of a block that share a row, through shared memory |
+    | `warps_per_block` | a multiple of `warps_per_row`, up to 8 |
+    | `blocks_per_row` | the blocks that share a row, through a second launch; 0 for as many as it needs |
+  }];
+  let parameters = (ins
+    EnumParameter<Red_GpuStrategy>:$strategy,
+    "int64_t":$load_width,
+    "int64_t":$loads,
+    "int64_t":$lanes_per_row,
+    "int64_t":$rows_per_warp,
+    "int64_t":$warps_per_row,
+    "int64_t":$warps_per_block,
+    "int64_t":$blocks_per_row
+  );
+  let assemblyFormat = [{
+    `<` $strategy `,`
+    struct($load_width, $loads, $lanes_per_row, $rows_per_warp, $warps_per_row,
+           $warps_per_block, $blocks_per_row) `>`
+  }];
+}
+
+def Red_GpuScheduleAttr : Red_Attr<"GpuSchedule", "gpu_schedule"> {
+  let summary = "Who computes what on a GPU (internal)";
+  let description = [{
+    The first of `versions` that fits the extents, strides and addresses is
+    launched. `index_bits` is 32 or 64. A launch has at most `max_blocks` blocks,
+    which loop if there is more work. No parameter can change a result's bits.
+  }];
+  let parameters = (ins
+    "int64_t":$index_bits,
+    "int64_t":$max_blocks,
+    ArrayRefParameter<"GpuVersionAttr">:$versions
+  );
+  let assemblyFormat = [{
+    `<` `index_bits` `=` $index_bits `,` `max_blocks` `=` $max_blocks `,`
+    `versions` `=` `[` $versions `]` `>`
   }];
 }
 

@@ -64,4 +64,10 @@ def Red_CpuStrategy : Red_Enum<"CpuStrategy", "how a CPU walks a reduction", [
   I32EnumCase<"NarrowColumns", 5, "narrow_columns">
 ]>;
 
+def Red_GpuStrategy : Red_Enum<"GpuStrategy", "how a GPU walks a reduction", [
+  I32EnumCase<"Rows", 0, "rows">,
+  I32EnumCase<"Columns", 1, "columns">,
+  I32EnumCase<"NarrowColumns", 2, "narrow_columns">
+]>;
+
 #endif // RED_DIALECT_REDBASE_TD

@@ -25,6 +25,10 @@
 
 namespace mlir::red {
 
+inline constexpr int64_t kWarpLanes = 32;
+/// The most blocks along the x axis of a grid.
+inline constexpr int64_t kMaxGridBlocks = (int64_t{1} << 31) - 1;
+
 bool isSupportedElementType(Type type);
 
 /// The accumulator that an op without `acc` gets.

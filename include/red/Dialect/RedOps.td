@@ -229,15 +229,23 @@ def Red_StridedOp : Red_InternalOp<"strided"> {
     DenseI64ArrayAttr:$offsets,
     Red_GroupsAttr:$kept,
     Red_GroupsAttr:$reduced,
-    OptionalAttr<Red_CpuScheduleAttr>:$schedule
+    OptionalAttr<AnyAttrOf<[Red_CpuScheduleAttr,
+                            Red_GpuScheduleAttr]>>:$schedule
   );
   let assemblyFormat = operandsFormat # [{
     custom<Layout>($dynamic_layout, $offsets, $kept, $reduced)
-    (`schedule` qualified($schedule)^)? attr-dict-with-keyword $region
+    (`schedule` $schedule^)? attr-dict-with-keyword $region
   }];
   let extraClassDeclaration = sharedDeclarations # [{
     /// The inputs, late inputs and outputs.
     OperandRange getBuffers();
+    /// Null unless the schedule is of that sort.
+    CpuScheduleAttr getCpuSchedule() {
+      return ::llvm::dyn_cast_if_present<CpuScheduleAttr>(getScheduleAttr());
+    }
+    GpuScheduleAttr getGpuSchedule() {
+      return ::llvm::dyn_cast_if_present<GpuScheduleAttr>(getScheduleAttr());
+    }
   }];
 }
 

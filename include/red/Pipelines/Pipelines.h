@@ -20,6 +20,25 @@ struct CpuPipelineOptions : PassPipelineOptions<CpuPipelineOptions> {
       llvm::cl::init(0)};
 };
 
+struct NVVMPipelineOptions : PassPipelineOptions<NVVMPipelineOptions> {
+  Option<std::string> chip{*this, "chip",
+                           llvm::cl::desc("The GPU to compile for"),
+                           llvm::cl::init("sm_80")};
+  Option<std::string> format{*this, "format", llvm::cl::desc("ptx or cubin"),
+                             llvm::cl::init("ptx")};
+  Option<std::string> memory{
+      *this, "memory",
+      llvm::cl::desc("Where the module's buffers are: host or device"),
+      llvm::cl::init("host")};
+  Option<bool> emulate{*this, "emulate",
+                       llvm::cl::desc("Compile for libred_emulator.so"),
+                       llvm::cl::init(false)};
+};
+
+/// `red-to-nvvm`: host code that launches NVIDIA kernels.
+void buildNVVMPipeline(OpPassManager &passes,
+                       const NVVMPipelineOptions &options);
+
 /// `red-to-cpu`: vectorized and threaded.
 void buildCpuPipeline(OpPassManager &passes, const CpuPipelineOptions &options);
 

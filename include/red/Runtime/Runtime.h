@@ -16,6 +16,8 @@ enum RedStatus { // NOLINT(performance-enum-size)
   RedPositionOverflow = 2,
   RedOutOfMemory = 3,
   RedWorkspaceTooSmall = 4,
+  RedNoGpu = 5,
+  RedGpuError = 6,
 };
 
 /// The cause of a status, as a phrase. Null for a number that is none.
@@ -31,6 +33,10 @@ static inline const char *redDescribeStatus(int32_t status) {
     return "out of memory";
   case RedWorkspaceTooSmall:
     return "the workspace is too small for these extents";
+  case RedNoGpu:
+    return "no GPU";
+  case RedGpuError:
+    return "a CUDA call failed";
   default:
     return 0; // NOLINT(modernize-use-nullptr)
   }
@@ -39,11 +45,15 @@ static inline const char *redDescribeStatus(int32_t status) {
 /// Runs the tasks from `begin` up to `end`.
 typedef void (*RedTaskRange)(void *closure, int64_t begin, int64_t end);
 
-/// A host's own thread pool. A null context stands for OpenMP's threads.
+/// Where a core runs its work. A null context stands for OpenMP's threads and
+/// the calling thread's GPU stream.
 typedef struct RedContext {
-  /// Must run each of `tasks` tasks once, and return when all have ended.
+  /// A host's own thread pool, or null. Must run each of `tasks` tasks once,
+  /// and return when all have ended.
   void (*parallelFor)(struct RedContext *context, int64_t threads,
                       int64_t tasks, RedTaskRange run, void *closure);
+  /// A `CUstream`.
+  void *stream;
 } RedContext;
 
 /// How many threads to use. `requested` is 0 for all that the process may use,

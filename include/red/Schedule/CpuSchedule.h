@@ -4,19 +4,13 @@
 #ifndef RED_SCHEDULE_CPUSCHEDULE_H
 #define RED_SCHEDULE_CPUSCHEDULE_H
 
-#include "red/Combiner/CombinerSet.h"
+#include "red/Schedule/CpuOrder.h"
 #include "red/Schedule/CpuTarget.h"
-#include "red/Schedule/Order.h"
 
 namespace mlir::red {
 
-/// The strategies of a family follow the same case of the order of addition.
-enum class Family : uint8_t { Row, Column, NarrowColumn };
-inline constexpr Family kFamilies[] = {Family::Row, Family::NarrowColumn,
-                                       Family::Column};
-
 Family getFamily(CpuStrategy strategy);
-Condition isInFamily(const Layout &layout, Family family);
+Condition isInCpuFamily(const Layout &layout, Family family);
 
 /// Whether `version` can run `layout`, which is of its family.
 Condition fits(CpuVersionAttr version, const Layout &layout);
@@ -25,9 +19,7 @@ Condition fits(CpuVersionAttr version, const Layout &layout);
 Layout specialize(Layout layout, CpuVersionAttr version);
 
 /// Checks that some version fits whatever the layout turns out to be.
-LogicalResult verifyCoverage(StridedOp op);
-
-CombinerSet createCombiners(StridedOp op, const Instructions &instructions);
+LogicalResult verifyCpuSchedule(StridedOp op);
 
 /// Vector sizes, in lanes.
 struct VectorSizes {

@@ -33,9 +33,9 @@ public:
             function_ref<void()> otherwise = nullptr);
   State choose(Condition condition, function_ref<State()> then,
                function_ref<State()> otherwise);
-  /// Like `select`, but `then` runs only if it is needed.
+  /// Like `select`, but each side runs only if it is taken.
   Index chooseIndex(Condition condition, function_ref<Index()> then,
-                    Index otherwise);
+                    function_ref<Index()> otherwise);
 
   /// An empty private function. Its name may get a suffix, to be unique.
   func::FuncOp createFunction(StringRef name, TypeRange arguments,
@@ -45,6 +45,12 @@ public:
   /// Emits `body` as a function of its own, and a call to it. Outer values
   /// that it uses become arguments.
   func::CallOp outline(StringRef name, function_ref<void()> body);
+  /// Emits `body` into `region`, which has no block yet, and cuts it off from
+  /// the code around it. Returns the outer values that it used, constants
+  /// apart, for which its block now has arguments.
+  SmallVector<Value> isolate(Region &region, function_ref<void()> body);
+  /// Puts a detached op into the module, under a unique name.
+  void addSymbol(Operation *symbol) { symbols.insert(symbol); }
   /// Calls a function that is defined outside the module.
   ValueRange callExternal(StringRef name, TypeRange results,
                           ValueRange arguments);
@@ -52,8 +58,9 @@ public:
   /// Uninitialized stack memory that lasts as long as the current function.
   /// With a dynamic `size`, do not call it inside a loop.
   Value allocateOnStack(Type element, Index size);
-  /// Neighbouring elements of a memref of rank 1.
-  Lanes load(Value buffer, Index at, int64_t lanes = 1);
+  /// Neighbouring elements of a memref of rank 1. `isAligned` says that their
+  /// address is a multiple of their size.
+  Lanes load(Value buffer, Index at, int64_t lanes = 1, bool isAligned = false);
   void store(Lanes value, Value buffer, Index at);
 
 private:

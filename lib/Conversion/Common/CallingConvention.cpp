@@ -21,6 +21,23 @@ void red::emitStatusCheck(Emitter &emitter, Index status) {
   });
 }
 
+static Index toIndex(Emitter &emitter, Value status) {
+  return emitter.index(Value(
+      arith::IndexCastOp::create(emitter, emitter.getIndexType(), status)));
+}
+
+Index red::emitGpuStatus(Emitter &emitter) {
+  return toIndex(emitter, emitter.callExternal(kGpuStatusFunctionName,
+                                               emitter.getI32Type(), {})[0]);
+}
+
+Value red::findMarkedArgument(func::FuncOp function, StringRef attrName) {
+  for (BlockArgument argument : function.getArguments())
+    if (function.getArgAttr(argument.getArgNumber(), attrName))
+      return argument;
+  return nullptr;
+}
+
 static Condition hasWork(const Layout &layout) {
   return countPoints(layout.kept) != 0 && countPoints(layout.reduced) != 0;
 }
@@ -40,15 +57,29 @@ static Index checkExtents(StridedOp op, const Layout &layout) {
   return status;
 }
 
-static void emitEmptySlices(Emitter &emitter, const Core &core) {
+static void emitEmptySlices(Emitter &emitter, const Core &core,
+                            Backend &backend) {
   CombinerSet combiners(core.op.getCombiners(), {});
   Operands operands(emitter, core.op, core.buffers);
-  Fields results = combiners.finish(combiners.identity(emitter, 1), 0);
-  emitter.loop(countPoints(core.layout.kept), [&](Index slice) {
-    operands.write(
-        {locate({core.layout.offsets}, core.layout.kept, slice).offsets},
-        results);
-  });
+  backend.emitForEachSlice(
+      emitter, core, countPoints(core.layout.kept), [&](Index slice) {
+        Point point = locate({core.layout.offsets}, core.layout.kept, slice);
+        operands.write({point.offsets},
+                       combiners.finish(combiners.identity(emitter, 1), 0));
+      });
+}
+
+MemRefType red::getBytesType(Builder &builder) {
+  return MemRefType::get(ShapedType::kDynamic, builder.getI8Type());
+}
+
+void Backend::withWorkspace(Emitter &emitter, Index bytes,
+                            function_ref<void(Value)> use) {
+  Value workspace = memref::AllocOp::create(
+      emitter, getBytesType(emitter), bytes.get(emitter),
+      emitter.getI64IntegerAttr(kWorkspaceAlignment));
+  use(workspace);
+  memref::DeallocOp::create(emitter, workspace);
 }
 
 namespace {
@@ -91,10 +122,6 @@ private:
                OperationEquivalence::IgnoreLocations);
   }
 
-  static MemRefType getWorkspaceType(Builder &builder) {
-    return MemRefType::get(ShapedType::kDynamic, builder.getI8Type());
-  }
-
   /// Returns null where the answer is always 0.
   func::FuncOp defineWorkspace(Emitter &emitter, StridedOp op, StringRef name,
                                bool isSerial) {
@@ -106,14 +133,12 @@ private:
     emitter.define(function, [&](ValueRange arguments) {
       Layout layout = Layout::read(op, arguments, &emitter);
       Index threads = isSerial ? 1 : emitter.index(arguments.back());
-      auto getBytes = [&] {
-        Index bytes = backend.emitWorkspaceBytes(op, layout, threads);
-        isNeeded = !bytes.is(0);
-        return bytes;
-      };
-      func::ReturnOp::create(
-          emitter,
-          emitter.chooseIndex(hasWork(layout), getBytes, 0).get(emitter));
+      Index bytes = emitter.chooseIndex(
+          hasWork(layout),
+          [&] { return backend.emitWorkspaceBytes(op, layout, threads); },
+          [] { return Index(0); });
+      isNeeded = !bytes.is(0);
+      func::ReturnOp::create(emitter, bytes.get(emitter));
     });
     if (isNeeded)
       return function;
@@ -123,7 +148,7 @@ private:
 
   Kernel define(Emitter &emitter, StridedOp op, bool isSerial) {
     SmallVector<Type> types(op->getOperandTypes());
-    types.append({getWorkspaceType(emitter),
+    types.append({getBytesType(emitter),
                   LLVM::LLVMPointerType::get(op.getContext()),
                   emitter.getIndexType()});
     Kind kind = op.getCombiners().front().getKind();
@@ -157,8 +182,12 @@ private:
       emitter.when(status == RedSuccess, [&] {
         emitter.when(
             hasWork(core.layout), [&] { backend.emitReduction(emitter, core); },
-            [&] { emitEmptySlices(emitter, core); });
+            [&] { emitEmptySlices(emitter, core, backend); });
       });
+      Index ofWork = backend.emitWorkStatus(emitter);
+      status = ofWork.is(RedSuccess)
+                   ? status
+                   : select(status == RedSuccess, ofWork, status);
       func::ReturnOp::create(
           emitter,
           Value(Lanes::index(emitter, emitter.getI32Type(), 1, status)));
@@ -175,8 +204,8 @@ private:
             .getResult(0));
   }
 
-  static void emitCall(Emitter &emitter, StridedOp op, const Kernel &kernel,
-                       Index threads) {
+  void emitCall(Emitter &emitter, StridedOp op, const Kernel &kernel,
+                Index threads) {
     auto callCore = [&](Value workspace) {
       SmallVector<Value> arguments(op->getOperands());
       Type pointer = LLVM::LLVMPointerType::get(op.getContext());
@@ -184,10 +213,7 @@ private:
                         threads.get(emitter)});
       Value status =
           func::CallOp::create(emitter, kernel.core, arguments).getResult(0);
-      emitStatusCheck(emitter,
-                      emitter.index(arith::IndexCastOp::create(
-                                        emitter, emitter.getIndexType(), status)
-                                        .getResult()));
+      emitStatusCheck(emitter, toIndex(emitter, status));
     };
     Index bytes =
         kernel.workspace
@@ -198,15 +224,9 @@ private:
         [&] {
           Value none = emitter.allocateOnStack(emitter.getI8Type(), 0);
           callCore(
-              memref::CastOp::create(emitter, getWorkspaceType(emitter), none));
+              memref::CastOp::create(emitter, getBytesType(emitter), none));
         },
-        [&] {
-          Value workspace = memref::AllocOp::create(
-              emitter, getWorkspaceType(emitter), bytes.get(emitter),
-              emitter.getI64IntegerAttr(kWorkspaceAlignment));
-          callCore(workspace);
-          memref::DeallocOp::create(emitter, workspace);
-        });
+        [&] { backend.withWorkspace(emitter, bytes, callCore); });
   }
 
   SymbolTable symbols;
@@ -215,21 +235,25 @@ private:
 };
 } // namespace
 
-static void eraseDeadOps(func::FuncOp function) {
-  function.getBody().walk<WalkOrder::PostOrder, ReverseIterator>(
+static void eraseDeadOps(FunctionOpInterface function) {
+  function.getFunctionBody().walk<WalkOrder::PostOrder, ReverseIterator>(
       [](Operation *op) {
         if (isOpTriviallyDead(op))
           op->erase();
       });
 }
 
-LogicalResult red::convertToCalls(ModuleOp module, Backend &backend) {
-  SmallVector<StridedOp> ops = collectOps<StridedOp>(module);
-  for (StridedOp op : ops)
+LogicalResult red::verifyPlacement(ModuleOp module) {
+  for (StridedOp op : collectOps<StridedOp>(module))
     if (!op->getParentOfType<FunctionOpInterface>() ||
         SymbolTable::getNearestSymbolTable(op) != module)
       return op.emitError("expected a reduction in a function of the top "
                           "module, found one elsewhere");
+  return success();
+}
+
+void red::convertToCalls(ModuleOp module, Backend &backend) {
+  SmallVector<StridedOp> ops = collectOps<StridedOp>(module);
   Converter converter(module, backend);
   for (StridedOp op : ops)
     converter.convert(op);
@@ -239,10 +263,9 @@ LogicalResult red::convertToCalls(ModuleOp module, Backend &backend) {
   // Emitters leave repeated and unused arithmetic behind, for brevity's sake.
   IRRewriter rewriter(module.getContext());
   DominanceInfo dominance;
-  for (auto function : module.getOps<func::FuncOp>())
+  for (auto function : collectOps<FunctionOpInterface>(module))
     if (function->hasAttr(Emitter::kGeneratedAttrName)) {
       eraseDeadOps(function);
       eliminateCommonSubExpressions(rewriter, dominance, function);
     }
-  return success();
 }

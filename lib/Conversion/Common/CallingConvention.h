@@ -23,6 +23,7 @@ inline constexpr StringLiteral kThreadsAttrName = "red.threads";
 
 /// Declared by the call sites; see Runtime.h.
 inline constexpr StringLiteral kFailFunctionName = "redFail";
+inline constexpr StringLiteral kGpuStatusFunctionName = "redGpuTakeStatus";
 
 /// The arguments of a core function.
 struct Core {
@@ -50,10 +51,33 @@ public:
   }
   /// For a layout that is not empty.
   virtual void emitReduction(Emitter &emitter, const Core &core) = 0;
+  /// Runs `body` for each of `count` slices that are empty.
+  virtual void emitForEachSlice(Emitter &emitter, const Core &, Index count,
+                                function_ref<void(Index)> body) {
+    emitter.loop(count, body);
+  }
+  /// The status of the work that a core has started.
+  virtual Index emitWorkStatus(Emitter &) { return RedSuccess; }
+
+  /// Gives `use` a `memref<?xi8>` that lasts until its work is done.
+  virtual void withWorkspace(Emitter &emitter, Index bytes,
+                             function_ref<void(Value)> use);
 };
 
+/// Checks that each `red.strided` is where a call can stand.
+LogicalResult verifyPlacement(ModuleOp module);
+
 /// Replaces each `red.strided` in `module`. Equal ops share their functions.
-LogicalResult convertToCalls(ModuleOp module, Backend &backend);
+void convertToCalls(ModuleOp module, Backend &backend);
+
+/// The argument of a core that has the mark `attrName`. Null elsewhere.
+Value findMarkedArgument(func::FuncOp function, StringRef attrName);
+
+/// Takes the status of this thread's GPU calls since it was last taken.
+Index emitGpuStatus(Emitter &emitter);
+
+/// The type of a workspace.
+MemRefType getBytesType(Builder &builder);
 
 /// Emits a call that ends the process unless `status` is RedSuccess.
 void emitStatusCheck(Emitter &emitter, Index status);

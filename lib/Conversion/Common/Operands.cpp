@@ -1,5 +1,6 @@
 #include "Operands.h"
 
+#include "Buffers.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/IRMapping.h"
@@ -22,8 +23,7 @@ Operands::Operands(Emitter &emitter, StridedOp op, ValueRange buffers,
       continue;
     MemRefType integers = MemRefType::Builder(type).setElementType(
         emitter.getIntegerType(std::max(bits, 8U)));
-    buffer = UnrealizedConversionCastOp::create(emitter, integers, buffer)
-                 .getResult(0);
+    buffer = castUnrealized(emitter, integers, buffer);
   }
 }
 
@@ -46,7 +46,7 @@ Lanes Operands::loadContiguous(Value buffer, Index offset,
   unsigned bits = element.getIntOrFloatBitWidth();
   Index valid = access.valid.value_or(access.lanes);
   if (valid.is(access.lanes))
-    return emitter.load(buffer, offset, access.lanes);
+    return emitter.load(buffer, offset, access.lanes, access.isAligned);
 
   if (bits >= maskedLoadBits) {
     Lanes zero = Lanes::number(emitter, element, access.lanes, 0);
@@ -130,9 +130,12 @@ Fields Operands::evaluate(ValueRange roots, ValueRange leaves,
     // Spare lanes repeat a real element, so that they cannot trap.
     if (mask && computes)
       value = select(mask, value, value.extract(0).splat(lanes));
-    known.map(leaf, Value(leaf.getType().isInteger(1)
-                              ? value.cast<arith::TruncIOp>(leaf.getType())
-                              : value.bitcast(leaf.getType())));
+    // Combiners and stores take a boolean as its byte, which keeps loads wide.
+    if (!leaf.getType().isInteger(1))
+      value = value.bitcast(leaf.getType());
+    else if (computes)
+      value = value.cast<arith::TruncIOp>(leaf.getType());
+    known.map(leaf, Value(value));
   }
 
   // The body is in order, so one pass finds all that the leaves determine.

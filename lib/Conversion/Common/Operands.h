@@ -16,6 +16,8 @@ struct Access {
   int64_t lanes = 1;
   /// If set, only this many lanes exist: at least one.
   std::optional<Index> valid = std::nullopt;
+  /// Whether contiguous lanes start at a multiple of their size.
+  bool isAligned = false;
 };
 
 /// The terms of a step, one for each combiner, and which lanes hold any.

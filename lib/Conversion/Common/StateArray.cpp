@@ -7,9 +7,15 @@ using namespace mlir::red;
 
 StateArray StateArray::allocate(Emitter &emitter, const State &model,
                                 Index size) {
+  return allocate(emitter, model, [&](Type element) {
+    return emitter.allocateOnStack(element, size);
+  });
+}
+
+StateArray StateArray::allocate(Emitter &emitter, const State &model,
+                                function_ref<Value(Type)> allocateField) {
   return {emitter, mapFields(model, [&](Lanes field) {
-            return Lanes(emitter,
-                         emitter.allocateOnStack(field.getElementType(), size));
+            return Lanes(emitter, allocateField(field.getElementType()));
           })};
 }
 

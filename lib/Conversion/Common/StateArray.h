@@ -12,6 +12,9 @@ class StateArray {
 public:
   /// `size` states with the element types of `model`, on the stack.
   static StateArray allocate(Emitter &emitter, const State &model, Index size);
+  /// The same in memory that `allocateField` gives for each element type.
+  static StateArray allocate(Emitter &emitter, const State &model,
+                             function_ref<Value(Type)> allocateField);
   /// The same inside `bytes`, a `memref<?xi8>`.
   static StateArray view(Emitter &emitter, const State &model, Index size,
                          Value bytes);

@@ -74,8 +74,9 @@ struct ConvertRedToLoops final
   void runOnOperation() override {
     LoopsBackend backend;
     if (failed(normalizeReductions(getOperation())) ||
-        failed(convertToCalls(getOperation(), backend)))
-      signalPassFailure();
+        failed(verifyPlacement(getOperation())))
+      return signalPassFailure();
+    convertToCalls(getOperation(), backend);
   }
 };
 } // namespace

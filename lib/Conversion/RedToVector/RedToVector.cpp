@@ -29,7 +29,7 @@ private:
       return 1;
     // Small work does not even ask.
     Condition isLarge =
-        countBytes(op, layout) >= 2 * op.getScheduleAttr().getGrain();
+        countBytes(op, layout) >= 2 * op.getCpuSchedule().getGrain();
     return emitter.chooseIndex(
         isLarge,
         [&] {
@@ -37,7 +37,7 @@ private:
               emitter.callExternal("redGetThreadCount", emitter.getIndexType(),
                                    Index(threads).get(emitter))[0]);
         },
-        1);
+        [] { return Index(1); });
   }
 
   Index emitWorkspaceBytes(StridedOp op, const Layout &layout,
@@ -68,7 +68,7 @@ struct ConvertRedToVector final
     if (threads < 0 || threads > kMostThreads)
       return emitError(module.getLoc(), "expected `threads` from 0 to ")
              << kMostThreads << ", found " << threads.getValue();
-    if (failed(tileForCpu(module, {})))
+    if (failed(tileForCpu(module, {})) || failed(verifyPlacement(module)))
       return failure();
     SmallVector<StridedOp> ops = collectOps<StridedOp>(module);
     if (ops.empty())
@@ -77,13 +77,13 @@ struct ConvertRedToVector final
     // The kernels may use instructions of their CPU, so the module records it.
     auto cpu = module->getAttrOfType<StringAttr>(kCpuAttrName);
     if (!cpu)
-      cpu = StringAttr::get(&getContext(), ops[0].getScheduleAttr().getCpu());
+      cpu = StringAttr::get(&getContext(), ops[0].getCpuSchedule().getCpu());
     for (StridedOp op : ops) {
-      if (op.getScheduleAttr().getCpu() != cpu.getValue())
+      if (op.getCpuSchedule().getCpu() != cpu.getValue())
         return op.emitError("expected a schedule for the module's CPU, ")
-               << cpu << ", found one for \"" << op.getScheduleAttr().getCpu()
+               << cpu << ", found one for \"" << op.getCpuSchedule().getCpu()
                << '"';
-      if (failed(verifyCoverage(op)))
+      if (failed(verifyCpuSchedule(op)))
         return failure();
     }
     std::optional<CpuTarget> target = CpuTarget::lookup(cpu, ops[0].getLoc());
@@ -91,7 +91,8 @@ struct ConvertRedToVector final
       return failure();
     module->setAttr(kCpuAttrName, cpu);
     VectorBackend backend(*target, threads);
-    return convertToCalls(module, backend);
+    convertToCalls(module, backend);
+    return success();
   }
 };
 } // namespace

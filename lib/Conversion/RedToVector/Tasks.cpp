@@ -41,7 +41,7 @@ class TaskEmitter {
 public:
   TaskEmitter(Emitter &emitter, const Core &core, const CpuTarget &target)
       : emitter(emitter), core(core), layout(core.layout),
-        schedule(core.op.getScheduleAttr()),
+        schedule(core.op.getCpuSchedule()),
         combiners(createCombiners(core.op, target.instructions)),
         operands(emitter, core.op, core.buffers, target.maskedLoadBits),
         sizes(combiners.getTraits(), schedule.getVectorBits()),

@@ -1,6 +1,7 @@
 // Run-time failures of a function in upstream's style, which has no status to
 // return: it prints the cause and exits.
 
+#include "Conversion/Common/Buffers.h"
 #include "Conversion/Common/CallingConvention.h"
 #include "Steps.h"
 
@@ -11,18 +12,12 @@
 using namespace mlir;
 using namespace mlir::red;
 
-/// More elements than any machine holds, and too few for their bytes to wrap.
-static constexpr double kTooManyElements = 0x1p56;
-
 static void checkAllocation(memref::AllocOp alloc, SymbolTable &symbols) {
   Emitter emitter(alloc, symbols);
-  // A product of floats cannot wrap around to a small size.
-  Type f64 = emitter.getF64Type();
-  Lanes elements = Lanes::number(emitter, f64, 1, 1);
+  Condition isHuge = isTooLarge(emitter, alloc.getMixedSizes());
+  Condition isEmpty = false;
   for (OpFoldResult size : alloc.getMixedSizes())
-    elements = elements * Lanes::index(emitter, f64, 1, emitter.index(size));
-  Condition isHuge(emitter, elements > elements.like(kTooManyElements));
-  Condition isEmpty(emitter, elements == elements.like(0));
+    isEmpty = isEmpty || emitter.index(size) == 0;
 
   emitter.setInsertionPointAfter(alloc);
   Index address = emitter.index(
@@ -58,7 +53,9 @@ static void callLibc(ImplicitLocOpBuilder &builder, SymbolTable &symbols,
 void red::defineFailFunction(ModuleOp module) {
   SymbolTable symbols(module);
   auto function = symbols.lookup<LLVM::LLVMFuncOp>(kFailFunctionName);
-  if (!function || !function.isExternal() || function.getNumArguments() != 1)
+  // GPU code needs the runtime library anyway, which knows more of the cause.
+  if (!function || !function.isExternal() || function.getNumArguments() != 1 ||
+      symbols.lookup(kGpuStatusFunctionName))
     return;
   ImplicitLocOpBuilder builder(function.getLoc(), function);
   function.setLinkage(LLVM::Linkage::Internal);

@@ -1,6 +1,7 @@
 // A parallel loop becomes a function over a range of tasks, and a closure on
 // the stack. Unlike `omp` ops, that lets a host supply its own thread pool.
 
+#include "Conversion/Common/Buffers.h"
 #include "Conversion/Common/CallingConvention.h"
 #include "Steps.h"
 
@@ -13,20 +14,6 @@
 
 using namespace mlir;
 using namespace mlir::red;
-
-static Value findArgument(func::FuncOp function, StringRef attrName) {
-  for (BlockArgument argument : function.getArguments())
-    if (function.getArgAttr(argument.getArgNumber(), attrName))
-      return argument;
-  return nullptr;
-}
-
-/// Upstream's conversions cancel these casts.
-static Value castTo(Emitter &emitter, Type type, Value value) {
-  if (value.getType() == type)
-    return value;
-  return UnrealizedConversionCastOp::create(emitter, type, value).getResult(0);
-}
 
 static void lower(scf::ParallelOp loop, func::FuncOp core,
                   const LLVMTypeConverter &converter, SymbolTable &symbols) {
@@ -46,9 +33,9 @@ static void lower(scf::ParallelOp loop, func::FuncOp core,
     Value fields = LLVM::LoadOp::create(emitter, closureType, arguments[0]);
     IRMapping mapping;
     for (auto [i, value] : llvm::enumerate(captures))
-      mapping.map(value,
-                  castTo(emitter, value.getType(),
-                         LLVM::ExtractValueOp::create(emitter, fields, i)));
+      mapping.map(value, castUnrealized(
+                             emitter, value.getType(),
+                             LLVM::ExtractValueOp::create(emitter, fields, i)));
     emitter.loop(emitter.index(arguments[1]), emitter.index(arguments[2]), 1,
                  [&](Index task) {
                    mapping.map(loop.getInductionVars().front(),
@@ -62,15 +49,16 @@ static void lower(scf::ParallelOp loop, func::FuncOp core,
   Value fields = LLVM::PoisonOp::create(emitter, closureType);
   for (auto [i, value] : llvm::enumerate(captures))
     fields = LLVM::InsertValueOp::create(
-        emitter, fields, castTo(emitter, closureType.getBody()[i], value), i);
+        emitter, fields,
+        castUnrealized(emitter, closureType.getBody()[i], value), i);
   Value one = LLVM::ConstantOp::create(emitter, emitter.getI64Type(), 1);
   Value closure = LLVM::AllocaOp::create(emitter, pointer, closureType, one);
   LLVM::StoreOp::create(emitter, fields, closure);
   Value run = func::ConstantOp::create(emitter, range.getFunctionType(),
                                        range.getName());
   emitter.callExternal("redParallelFor", {},
-                       {findArgument(core, kContextAttrName),
-                        findArgument(core, kThreadsAttrName),
+                       {findMarkedArgument(core, kContextAttrName),
+                        findMarkedArgument(core, kThreadsAttrName),
                         loop.getUpperBound().front(), run, closure});
   loop.erase();
 }
@@ -79,8 +67,8 @@ void red::lowerParallelLoops(ModuleOp module) {
   SymbolTable symbols(module);
   LLVMTypeConverter converter(module.getContext());
   for (auto core : llvm::to_vector(module.getOps<func::FuncOp>())) {
-    if (!findArgument(core, kContextAttrName) ||
-        !findArgument(core, kThreadsAttrName))
+    if (!findMarkedArgument(core, kContextAttrName) ||
+        !findMarkedArgument(core, kThreadsAttrName))
       continue;
     for (scf::ParallelOp loop : collectOps<scf::ParallelOp>(core))
       lower(loop, core, converter, symbols);

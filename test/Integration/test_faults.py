@@ -70,7 +70,7 @@ def test_a_nan_in_each_position(compiler, passes):
             assert np.isnan(oracle.widen(kernel(guarded(x)))).all(), case
 
 
-@pytest.mark.parametrize("passes", pipelines.BASIC[::2])
+@pytest.mark.parametrize("passes", pipelines.DEVICES)
 def test_long_columns_are_blocked_at_every_level(compiler, passes):
     (mean,) = compiler.reductions([Reduction("mean", "f32", (2**25, 2), (0,))], passes)
     assert (mean(np.ones((2**25, 2), np.float32)) == 1).all()
@@ -99,7 +99,7 @@ def test_axes_and_views(compiler, passes):
         assert kernel(x).tolist() == answer, reduction
 
 
-@pytest.mark.parametrize("passes", pipelines.BASIC[::2])
+@pytest.mark.parametrize("passes", pipelines.CPUS)
 def test_positions_beyond_32_bits(compiler, passes):
     length = 2**31 + 3
     # Pages that are only read take no memory.

@@ -1,4 +1,4 @@
-// The order of addition: the tree in which the floats of a slice meet.
+// The order of addition on a CPU: the tree in which the floats of a slice meet.
 //
 // It follows from the layout and the types alone, never from the batch, the
 // threads, an address or the vector width. Work is split only at this tree's
@@ -16,11 +16,10 @@
 //
 // No lane takes more than 128 additions. Exact kinds are free of all this.
 
-#ifndef RED_SCHEDULE_ORDER_H
-#define RED_SCHEDULE_ORDER_H
+#ifndef RED_SCHEDULE_CPUORDER_H
+#define RED_SCHEDULE_CPUORDER_H
 
-#include "red/Combiner/Combiner.h"
-#include "red/Transforms/Layout.h"
+#include "red/Schedule/Schedule.h"
 
 namespace mlir::red {
 
@@ -37,9 +36,6 @@ int64_t getNarrowRowElements(const Layout &layout);
 /// leaves still in the L2 cache.
 int64_t getColumnSteps(const CombinerTraits &traits);
 
-/// Whether a kept group is the fastest in memory. Otherwise it is a row.
-Condition isColumn(const Layout &layout);
-
 /// Whether a column reduction has several lanes, and if so how many: a power of
 /// two.
 Index getColumnLanes(const Layout &layout);
@@ -47,4 +43,4 @@ Condition isNarrow(const Layout &layout);
 
 } // namespace mlir::red
 
-#endif // RED_SCHEDULE_ORDER_H
+#endif // RED_SCHEDULE_CPUORDER_H

@@ -1,4 +1,4 @@
-#include "red/Schedule/Order.h"
+#include "red/Schedule/CpuOrder.h"
 
 using namespace mlir;
 using namespace mlir::red;
@@ -17,16 +17,6 @@ int64_t red::getColumnSteps(const CombinerTraits &traits) {
   return traits.isExact ? kMaxSteps : kColumnSteps;
 }
 
-Condition red::isColumn(const Layout &layout) {
-  Index keptStride = abs(layout.kept.back().strides.front());
-  Index reducedStride = abs(layout.reduced.back().strides.front());
-  if ((reducedStride <= 1).isTrue())
-    return false;
-  // A broadcast axis is a batch, whose size must not change the order.
-  return layout.kept.back().extent > 1 && keptStride != 0 &&
-         keptStride < reducedStride;
-}
-
 int64_t red::getNarrowRowElements(const Layout &layout) {
   return layout.elementBits <= 16 ? 4096 : 2048;
 }
@@ -34,14 +24,11 @@ int64_t red::getNarrowRowElements(const Layout &layout) {
 Condition red::isNarrow(const Layout &layout) {
   const Group &kept = layout.kept.back();
   const Group &reduced = layout.reduced.back();
-  Condition result = kept.extent <= getNarrowRowElements(layout) / 2 &&
-                     reduced.extent >= kShortestNarrowColumn &&
-                     (kept.extent <= kFullVectorElements / 2 ||
-                      reduced.extent >= 2 * kStepsToMakeStreams);
-  // Several rows can act as one only if each starts where the last one ended.
-  for (auto [down, across] : llvm::zip(reduced.strides, kept.strides))
-    result = result && down == across * kept.extent;
-  return result;
+  return hasDenseRows(layout) &&
+         kept.extent <= getNarrowRowElements(layout) / 2 &&
+         reduced.extent >= kShortestNarrowColumn &&
+         (kept.extent <= kFullVectorElements / 2 ||
+          reduced.extent >= 2 * kStepsToMakeStreams);
 }
 
 Index red::getColumnLanes(const Layout &layout) {

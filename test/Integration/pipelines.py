@@ -26,10 +26,18 @@ SPLIT = tiled("grain=1", threads=3)
 SSE2 = pytest.param(("--red-to-cpu=cpu=x86-64 threads=1",), id="sse2", marks=_needs("sse2"))
 AVX2 = pytest.param(("--red-to-cpu=cpu=x86-64-v3",), id="avx2", marks=_needs("avx2", "fma"))
 
-BASIC = [
-    pytest.param(CPU, id="cpu"),
-    pytest.param(SPLIT, id="split"),
-    pytest.param(LOOPS, id="loops"),
+GPU = ("--red-to-nvvm=emulate",)
+# Small blocks and grids, and 64-bit indices: what only huge inputs would get.
+GPU_FORCED = ("--red-tile-gpu=max-warps=2 max-blocks=3 wide-indices", *GPU)
+
+CPUS = [pytest.param(CPU, id="cpu"), pytest.param(LOOPS, id="loops")]
+DEVICES = [*CPUS, pytest.param(GPU, id="gpu")]
+BASIC = [*DEVICES, pytest.param(SPLIT, id="split")]
+ALL = [
+    *BASIC,
+    SSE2,
+    AVX2,
+    # Any CPU runs the schedule of a wider one, since LLVM splits the vectors.
+    pytest.param(tiled("vector-bits=512 grain=4096"), id="512-bit"),
+    pytest.param(GPU_FORCED, id="gpu-forced"),
 ]
-# Any CPU runs the schedule of a wider one, since LLVM splits the vectors.
-ALL = [*BASIC, SSE2, AVX2, pytest.param(tiled("vector-bits=512 grain=4096"), id="512-bit")]

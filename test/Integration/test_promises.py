@@ -159,7 +159,7 @@ def test_sums_have_the_same_bits_on_every_cpu(compiler, passes):
             assert_same_bits(there(x), here(x))
 
 
-@pytest.mark.parametrize("passes", [*pipelines.BASIC[::2], pipelines.SSE2])
+@pytest.mark.parametrize("passes", [*pipelines.DEVICES, pipelines.SSE2])
 @pytest.mark.parametrize("dtype", ["f16", "bf16"])
 def test_halves_convert_exactly_and_round_once(compiler, passes, dtype):
     def copy(source, result):
@@ -216,7 +216,7 @@ def test_no_shortcuts(compiler, passes, dtype):
     assert total(np.full((1, 100), info.smallest_subnormal)) == 100 * info.smallest_subnormal
 
 
-@pytest.mark.parametrize("passes", pipelines.BASIC[::2])
+@pytest.mark.parametrize("passes", pipelines.DEVICES)
 def test_the_accumulator_sets_the_range(compiler, passes):
     plain = Reduction("l2", "f32", (2,))
     narrow, wide = compiler.reductions([plain, replace(plain, acc="f64")], passes)

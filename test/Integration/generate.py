@@ -170,3 +170,17 @@ def random_input(rng, reduction, shape, strides=None):
 
 def is_valid(reduction, shape):
     return not reduction.finds_position or all(shape[axis] for axis in reduction.reduced_axes)
+
+
+def random_static(rng, kind):
+    while True:
+        rank = pick(rng, [0, 1, 1, 2, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6])
+        shape = random_shape(rng, rank)
+        reduction = replace(
+            random_operation(rng, kind),
+            shape=shape,
+            axes=random_axes(rng, rank),
+            strides=random_strides(rng, shape) if rng.random() < 0.35 else None,
+        )
+        if is_valid(reduction, shape):
+            return reduction

@@ -24,29 +24,17 @@ def run_static(compiler, rng, reductions, passes):
             oracle.check(reduction, x, kernel(x))
 
 
-def random_static(rng, kind):
-    while True:
-        rank = pick(rng, [0, 1, 1, 2, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6])
-        shape = generate.random_shape(rng, rank)
-        reduction = replace(
-            generate.random_operation(rng, kind),
-            shape=shape,
-            axes=generate.random_axes(rng, rank),
-            strides=generate.random_strides(rng, shape) if rng.random() < 0.35 else None,
-        )
-        if generate.is_valid(reduction, shape):
-            return reduction
-
-
 @pytest.mark.parametrize("passes", pipelines.ALL)
 def test_static_shapes(compiler, rng, passes):
-    run_static(compiler, rng, [random_static(rng, kind) for kind in KINDS * 3], passes)
+    run_static(compiler, rng, [generate.random_static(rng, kind) for kind in KINDS * 3], passes)
 
 
 @pytest.mark.parametrize("passes", pipelines.ALL)
 def test_dynamic_shapes(compiler, rng, passes):
     reductions = []
-    for kind in KINDS:
+    # A dynamic op has some twenty GPU kernels, so each GPU pipeline takes half of the kinds.
+    kinds = {pipelines.GPU: KINDS[::2], pipelines.GPU_FORCED: KINDS[1::2]}.get(passes, KINDS)
+    for kind in kinds:
         rank = pick(rng, [1, 2, 2, 2, 3, 3, 4])
         reductions.append(
             replace(

@@ -1,0 +1,42 @@
+// The GPU half of the runtime library. Usable from C.
+//
+// Calls work in the calling thread's CUDA context, or else in the primary one
+// of device 0. The first that fails leaves a status with its thread, and later
+// ones do nothing, but for freeing, until `redGpuTakeStatus` has taken it.
+
+#ifndef RED_RUNTIME_GPU_H
+#define RED_RUNTIME_GPU_H
+
+#include "red/Runtime/Runtime.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/// Sets the `CUstream` of this thread's calls. At first it is the default one.
+void redGpuSetStream(void *stream);
+
+/// Memory that the stream may use from now on. Null for 0 bytes.
+void *redGpuAllocate(int64_t bytes);
+/// Gives memory back once the stream gets here. Other streams reuse it safely.
+void redGpuFree(void *memory);
+/// Copies in any direction, and waits for the stream.
+void redGpuCopy(void *target, const void *source, int64_t bytes);
+
+/// Launches kernel `name` of `image` without waiting. `library` and `kernel`
+/// cache the driver's handles, and start as null. `words` has the three extents
+/// of the grid and of a block, and then a word for each parameter.
+void redGpuLaunch(RedContext *context, const void *image, const char *name,
+                  void **library, void **kernel, int64_t *words,
+                  int64_t parameters);
+
+/// Returns this thread's RedStatus, and resets it.
+int32_t redGpuTakeStatus(void);
+/// The cause of this thread's last RedNoGpu or RedGpuError.
+const char *redGpuDescribeFailure(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif // RED_RUNTIME_GPU_H

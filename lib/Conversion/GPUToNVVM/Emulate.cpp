@@ -1,0 +1,253 @@
+// Binds NVVM kernels to the emulator. They stay as they are, except that
+// special registers, shuffles, barriers and shared arrays become calls, and a
+// call checks each access. See red/Runtime/Emulator.h.
+
+#include "Steps.h"
+
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/IR/ImplicitLocOpBuilder.h"
+#include "mlir/Interfaces/DataLayoutInterfaces.h"
+#include "red/Runtime/Emulator.h"
+#include "red/Transforms/Transforms.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::red;
+
+static constexpr unsigned kSharedSpace = 3;
+
+/// The number of a special register in the emulator: tid, ntid, ctaid and
+/// nctaid, each with x, y and z.
+static std::optional<int64_t> getRegisterNumber(Operation *op) {
+  StringRef name = op->getName().getStringRef();
+  int64_t number = 0;
+  for (StringRef kind : {"tid", "ntid", "ctaid", "nctaid"})
+    for (StringRef axis : {"x", "y", "z"}) {
+      if (name == ("nvvm.read.ptx.sreg." + kind + "." + axis).str())
+        return number;
+      ++number;
+    }
+  return std::nullopt;
+}
+
+/// Whether `pointer` is into the thread's own stack.
+static bool isLocal(Value pointer) {
+  while (auto offset = pointer.getDefiningOp<LLVM::GEPOp>())
+    pointer = offset.getBase();
+  return pointer.getDefiningOp<LLVM::AllocaOp>() != nullptr;
+}
+
+namespace {
+class Binder {
+public:
+  Binder(gpu::GPUModuleOp kernels, SymbolTable &host)
+      : kernels(kernels), host(host),
+        builder(kernels.getLoc(), kernels.getContext()),
+        pointer(LLVM::LLVMPointerType::get(kernels.getContext())) {}
+
+  FailureOr<LLVM::GlobalOp> run() {
+    SmallVector<std::pair<LLVM::GlobalOp, LLVM::LLVMFuncOp>> entries;
+    for (auto kernel : llvm::to_vector(kernels.getOps<LLVM::LLVMFuncOp>())) {
+      if (kernel.isExternal())
+        continue;
+      for (Operation *op : collectOps<Operation *>(kernel))
+        if (failed(bind(op)))
+          return failure();
+      LLVM::GlobalOp name =
+          addBytes(host, kernel.getLoc(), kernel.getName() + ".name",
+                   kernel.getName().str() + '\0');
+      entries.emplace_back(name, createEntry(kernel));
+    }
+    return createImage(entries);
+  }
+
+private:
+  Value getNumber(int64_t number) {
+    return LLVM::ConstantOp::create(builder, builder.getI32Type(), number);
+  }
+
+  Value call(StringRef name, Type result, ValueRange arguments) {
+    auto function = host.lookup<LLVM::LLVMFuncOp>(name);
+    if (!function) {
+      OpBuilder detached(builder.getContext());
+      function = LLVM::LLVMFuncOp::create(
+          detached, builder.getLoc(), name,
+          LLVM::LLVMFunctionType::get(
+              result ? result : LLVM::LLVMVoidType::get(builder.getContext()),
+              llvm::to_vector(arguments.getTypes())));
+      host.insert(function);
+    }
+    return LLVM::CallOp::create(builder, function, arguments).getResult();
+  }
+
+  static LogicalResult replace(Operation *op, Value value) {
+    if (value)
+      op->getResult(0).replaceAllUsesWith(value);
+    op->erase();
+    return success();
+  }
+
+  static LogicalResult refuse(Operation *op) {
+    return op->emitError("expected an op that the emulator models, found '")
+           << op->getName() << "'";
+  }
+
+  LogicalResult bind(Operation *op) {
+    builder.setInsertionPoint(op);
+    builder.setLoc(op->getLoc());
+    if (std::optional<int64_t> number = getRegisterNumber(op))
+      return replace(op, call("redEmulatorReadRegister", builder.getI32Type(),
+                              getNumber(*number)));
+    return TypeSwitch<Operation *, LogicalResult>(op)
+        .Case([&](LLVM::LoadOp load) {
+          return check(load, load.getType(), /*isStore=*/false);
+        })
+        .Case([&](LLVM::StoreOp store) {
+          return check(store, store.getValue().getType(), /*isStore=*/true);
+        })
+        .Case([&](NVVM::Barrier0Op) {
+          return replace(
+              op, call("redEmulatorBarrier", nullptr, getNumber(sites++)));
+        })
+        .Case<NVVM::ShflOp, LLVM::AddressOfOp, LLVM::CallOp>(
+            [&](auto typed) { return bindTyped(typed); })
+        .Default([&](Operation *) {
+          bool isOpaque = isa<NVVM::NVVMDialect>(op->getDialect()) ||
+                          !(isMemoryEffectFree(op) ||
+                            isa<LLVM::AllocaOp, LLVM::LLVMFuncOp>(op));
+          return isOpaque ? refuse(op) : success();
+        });
+  }
+
+  template <typename Op> LogicalResult check(Op op, Type type, bool isStore) {
+    Value address = op.getAddr();
+    if (isLocal(address))
+      return success();
+    auto size =
+        static_cast<int64_t>(DataLayout().getTypeSize(type).getFixedValue());
+    // With a smaller alignment stated, LLVM would split the access.
+    int64_t alignment =
+        std::min<int64_t>(op.getAlignment().value_or(size), size);
+    bool isShared =
+        cast<LLVM::LLVMPointerType>(address.getType()).getAddressSpace() ==
+        kSharedSpace;
+    if (address.getType() != pointer)
+      address = LLVM::AddrSpaceCastOp::create(builder, pointer, address);
+    int64_t flags =
+        (isStore ? RedAccessStore : 0) | (isShared ? RedAccessShared : 0);
+    call("redEmulatorAccess", nullptr,
+         {address, getNumber(size), getNumber(alignment), getNumber(flags),
+          getNumber(sites++)});
+    return success();
+  }
+
+  LogicalResult bindTyped(NVVM::ShflOp op) {
+    if (op.getReturnValueAndIsValid() || op.getKind() != NVVM::ShflKind::bfly)
+      return refuse(op);
+    Type i32 = builder.getI32Type();
+    Value value = builder.createOrFold<LLVM::BitcastOp>(i32, op.getVal());
+    value = call("redEmulatorShuffleXor", i32,
+                 {op.getThreadMask(), value, op.getOffset(),
+                  op.getMaskAndClamp(), getNumber(sites++)});
+    return replace(op,
+                   builder.createOrFold<LLVM::BitcastOp>(op.getType(), value));
+  }
+
+  LogicalResult bindTyped(LLVM::AddressOfOp op) {
+    auto global = kernels.lookupSymbol<LLVM::GlobalOp>(op.getGlobalName());
+    if (!global || global.getAddrSpace() != kSharedSpace)
+      return refuse(op);
+    auto size = static_cast<int64_t>(
+        DataLayout().getTypeSize(global.getType()).getFixedValue());
+    int64_t number =
+        sharedArrays.try_emplace(global, sharedArrays.size()).first->second;
+    Value address = call("redEmulatorSharedArray", pointer,
+                         {getNumber(number), getNumber(size)});
+    return replace(
+        op, LLVM::AddrSpaceCastOp::create(builder, op.getType(), address));
+  }
+
+  /// libm stands in for libdevice, whose functions have its names.
+  LogicalResult bindTyped(LLVM::CallOp op) {
+    StringRef name = op.getCallee().value_or("");
+    if (!name.consume_front("__nv_") || op.getNumResults() != 1)
+      return refuse(op);
+    Type type = op.getResult().getType();
+    if (name == "rsqrtf" || name == "rsqrt") {
+      Value one =
+          LLVM::ConstantOp::create(builder, builder.getFloatAttr(type, 1));
+      return replace(op, LLVM::FDivOp::create(
+                             builder, one,
+                             LLVM::SqrtOp::create(builder, op.getOperand(0))));
+    }
+    return replace(op, call(name, type, op.getOperands()));
+  }
+
+  /// A host function that takes the kernel's parameters as the driver does.
+  LLVM::LLVMFuncOp createEntry(LLVM::LLVMFuncOp kernel) {
+    builder.clearInsertionPoint();
+    auto entry = LLVM::LLVMFuncOp::create(
+        builder, (kernel.getName() + ".emulated").str(),
+        LLVM::LLVMFunctionType::get(
+            LLVM::LLVMVoidType::get(builder.getContext()), pointer),
+        LLVM::Linkage::Internal);
+    host.insert(entry);
+    entry.getBody().takeBody(kernel.getBody());
+    Block *block = &entry.front();
+    unsigned count = block->getNumArguments();
+    Value parameters = block->addArgument(pointer, kernel.getLoc());
+    builder.setInsertionPointToStart(block);
+    for (BlockArgument argument : block->getArguments().take_front(count)) {
+      Value slot =
+          LLVM::GEPOp::create(builder, pointer, pointer, parameters,
+                              ArrayRef<LLVM::GEPArg>(static_cast<int32_t>(
+                                  argument.getArgNumber())));
+      argument.replaceAllUsesWith(
+          LLVM::LoadOp::create(builder, argument.getType(),
+                               LLVM::LoadOp::create(builder, pointer, slot)));
+    }
+    block->eraseArguments(0, count);
+    // Optimizing all this would take longer than emulating a test does.
+    entry.setNoInline(true);
+    entry.setOptimizeNone(true);
+    return entry;
+  }
+
+  /// A magic number, a name and an entry for each kernel, and a null name.
+  LLVM::GlobalOp
+  createImage(ArrayRef<std::pair<LLVM::GlobalOp, LLVM::LLVMFuncOp>> entries) {
+    builder.clearInsertionPoint();
+    auto type = LLVM::LLVMArrayType::get(pointer, 2 * entries.size() + 2);
+    auto image = LLVM::GlobalOp::create(
+        builder, type, /*isConstant=*/true, LLVM::Linkage::Private,
+        (kernels.getName() + ".image").str(), Attribute());
+    host.insert(image);
+    builder.createBlock(&image.getInitializerRegion());
+    Value magic = LLVM::ConstantOp::create(builder, builder.getI64Type(),
+                                           RED_EMULATOR_MAGIC);
+    SmallVector<Value> words{LLVM::IntToPtrOp::create(builder, pointer, magic)};
+    for (auto [name, entry] : entries)
+      words.append({LLVM::AddressOfOp::create(builder, name),
+                    LLVM::AddressOfOp::create(builder, entry)});
+    Value table = LLVM::ZeroOp::create(builder, type);
+    for (auto [i, word] : llvm::enumerate(words))
+      table = LLVM::InsertValueOp::create(builder, table, word,
+                                          static_cast<int64_t>(i));
+    LLVM::ReturnOp::create(builder, table);
+    return image;
+  }
+
+  gpu::GPUModuleOp kernels;
+  SymbolTable &host;
+  ImplicitLocOpBuilder builder;
+  Type pointer;
+  /// Numbers the accesses, shuffles and barriers.
+  int64_t sites = 0;
+  DenseMap<Operation *, int64_t> sharedArrays;
+};
+} // namespace
+
+FailureOr<LLVM::GlobalOp> red::emulateKernels(gpu::GPUModuleOp kernels,
+                                              SymbolTable &host) {
+  return Binder(kernels, host).run();
+}

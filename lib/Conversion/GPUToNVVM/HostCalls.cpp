@@ -1,0 +1,228 @@
+// The host's `gpu` ops as calls of the runtime; see red/Runtime/Gpu.h.
+// Upstream's lowering would load modules in a global constructor, make and wait
+// for a stream at each launch, and report no failure.
+
+#include "Conversion/Common/Buffers.h"
+#include "Conversion/Common/CallingConvention.h"
+#include "Steps.h"
+
+#include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
+#include "mlir/Conversion/LLVMCommon/TypeConverter.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "red/Transforms/Transforms.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::red;
+
+LLVM::GlobalOp red::addBytes(SymbolTable &symbols, Location loc,
+                             const Twine &name, StringRef bytes) {
+  // A cubin is an ELF file, which must be aligned.
+  constexpr uint64_t kAlignment = 8;
+  OpBuilder builder(loc.getContext());
+  auto global = LLVM::GlobalOp::create(
+      builder, loc, LLVM::LLVMArrayType::get(builder.getI8Type(), bytes.size()),
+      /*isConstant=*/true, LLVM::Linkage::Private, name.str(),
+      builder.getStringAttr(bytes), kAlignment);
+  symbols.insert(global);
+  return global;
+}
+
+namespace {
+class HostLowering {
+public:
+  HostLowering(Operation *op, SymbolTable &symbols,
+               const LLVMTypeConverter &converter)
+      : emitter(op, symbols), symbols(symbols), converter(converter),
+        pointer(LLVM::LLVMPointerType::get(op->getContext())),
+        function(op->getParentOfType<func::FuncOp>()) {}
+
+  void lower(gpu::AllocOp op) {
+    MemRefType type = op.getType();
+    auto sizes =
+        getMixedValues(type.getShape(), op.getDynamicSizes(), op.getContext());
+    // The runtime refuses a size this large.
+    Index bytes =
+        select(isTooLarge(emitter, sizes), std::numeric_limits<int64_t>::max(),
+               countBytes(type, sizes));
+    Value address =
+        emitter.callExternal("redGpuAllocate", pointer, bytes.get(emitter))[0];
+    checkStatus();
+
+    MemRefType flat = getBytesType(emitter);
+    Location loc = op.getLoc();
+    auto descriptor =
+        MemRefDescriptor::poison(emitter, loc, converter.convertType(flat));
+    descriptor.setAllocatedPtr(emitter, loc, address);
+    descriptor.setAlignedPtr(emitter, loc, address);
+    descriptor.setConstantOffset(emitter, loc, 0);
+    descriptor.setSize(emitter, loc, 0, toWord(bytes));
+    descriptor.setConstantStride(emitter, loc, 0, 1);
+    Value buffer = castUnrealized(emitter, flat, descriptor);
+    op.getMemref().replaceAllUsesWith(memref::ViewOp::create(
+        emitter, type, buffer, Index(0).get(emitter), op.getDynamicSizes()));
+  }
+
+  void lower(gpu::DeallocOp op) {
+    Value address =
+        memref::ExtractAlignedPointerAsIndexOp::create(emitter, op.getMemref());
+    emitter.callExternal("redGpuFree", {}, toPointer(emitter.index(address)));
+    checkStatus();
+  }
+
+  void lower(gpu::MemcpyOp op) {
+    // An empty view may claim any size, so the allocation's counts.
+    Value sized =
+        op.getSrc().getDefiningOp<memref::ViewOp>() ? op.getSrc() : op.getDst();
+    Index bytes =
+        countBytes(cast<MemRefType>(sized.getType()),
+                   memref::getMixedSizes(emitter, op.getLoc(), sized));
+    emitter.callExternal("redGpuCopy", {},
+                         {toPointer(getAddress(emitter, op.getDst())),
+                          toPointer(getAddress(emitter, op.getSrc())),
+                          bytes.get(emitter)});
+    checkStatus();
+  }
+
+  void lower(gpu::LaunchFuncOp op, LLVM::GlobalOp image) {
+    SmallVector<Value> words;
+    for (gpu::KernelDim3 sizes :
+         {op.getGridSizeOperandValues(), op.getBlockSizeOperandValues()})
+      words.append({sizes.x, sizes.y, sizes.z});
+    size_t numSizes = words.size();
+    for (Value operand : op.getKernelOperands())
+      appendParameters(words, operand);
+
+    // Each takes a slot of 8 bytes. A narrower parameter reads the low ones.
+    Type i64 = emitter.getI64Type();
+    Value slots = toPointer(getAddress(
+        emitter,
+        emitter.allocateOnStack(i64, static_cast<int64_t>(words.size()))));
+    for (auto [i, word] : llvm::enumerate(words))
+      LLVM::StoreOp::create(
+          emitter,
+          castUnrealized(emitter, converter.convertType(word.getType()), word),
+          LLVM::GEPOp::create(emitter, pointer, i64, slots,
+                              ArrayRef<LLVM::GEPArg>(static_cast<int32_t>(i))));
+
+    std::string name = op.getKernelName().str();
+    Value context = findMarkedArgument(function, kContextAttrName);
+    emitter.callExternal(
+        "redGpuLaunch", {},
+        {context ? context : LLVM::ZeroOp::create(emitter, pointer),
+         LLVM::AddressOfOp::create(emitter, image),
+         LLVM::AddressOfOp::create(
+             emitter,
+             addBytes(symbols, op.getLoc(), name + ".name", name + '\0')),
+         getCache(image.getName()),
+         getCache((image.getName() + "." + name).str()), slots,
+         Index(static_cast<int64_t>(words.size() - numSizes)).get(emitter)});
+    // A core hands the status on.
+    if (!context)
+      checkStatus();
+  }
+
+private:
+  void checkStatus() { emitStatusCheck(emitter, emitGpuStatus(emitter)); }
+
+  Value toWord(Index index) {
+    return Lanes::index(emitter, emitter.getI64Type(), 1, index);
+  }
+  Value toPointer(Index address) {
+    return LLVM::IntToPtrOp::create(emitter, pointer, toWord(address));
+  }
+
+  Index countBytes(MemRefType type, ArrayRef<OpFoldResult> sizes) {
+    Index bytes =
+        static_cast<int64_t>(DataLayout().getTypeSize(type.getElementType()));
+    for (OpFoldResult size : sizes)
+      bytes = bytes * emitter.index(size);
+    return bytes;
+  }
+
+  /// A memref is the fields of its descriptor.
+  void appendParameters(SmallVectorImpl<Value> &words, Value operand) {
+    auto type = dyn_cast<MemRefType>(operand.getType());
+    if (!type)
+      return words.push_back(operand);
+    auto metadata = memref::ExtractStridedMetadataOp::create(emitter, operand);
+    // A dynamic offset moves into the pointer, since indices may have 32 bits.
+    Value address =
+        ShapedType::isDynamic(type.getStridesAndOffset().second)
+            ? getAddress(emitter, operand).get(emitter)
+            : memref::ExtractAlignedPointerAsIndexOp::create(emitter, operand);
+    words.append({address, address, Index(0).get(emitter)});
+    llvm::append_range(words, metadata.getSizes());
+    llvm::append_range(words, metadata.getStrides());
+  }
+
+  /// A pointer in the module's data, where the runtime keeps a handle.
+  Value getCache(StringRef owner) {
+    std::string name = (owner + ".handle").str();
+    auto global = symbols.lookup<LLVM::GlobalOp>(name);
+    if (!global) {
+      OpBuilder detached(emitter.getContext());
+      global = LLVM::GlobalOp::create(
+          detached, emitter.getLoc(), detached.getI64Type(),
+          /*isConstant=*/false, LLVM::Linkage::Private, name,
+          detached.getI64IntegerAttr(0), /*alignment=*/8);
+      symbols.insert(global);
+    }
+    return LLVM::AddressOfOp::create(emitter, global);
+  }
+
+  Emitter emitter;
+  SymbolTable &symbols;
+  const LLVMTypeConverter &converter;
+  Type pointer;
+  func::FuncOp function;
+};
+} // namespace
+
+static bool isSupported(Operation *op) {
+  auto isDense = [](Type type) {
+    auto buffer = dyn_cast<MemRefType>(type);
+    return !buffer || (buffer.areTrailingDimsContiguous(buffer.getRank()) &&
+                       !buffer.getMemorySpace());
+  };
+  if (!isa<gpu::AllocOp, gpu::DeallocOp, gpu::MemcpyOp, gpu::LaunchFuncOp>(
+          op) ||
+      cast<gpu::AsyncOpInterface>(op).getAsyncToken() ||
+      !cast<gpu::AsyncOpInterface>(op).getAsyncDependencies().empty())
+    return false;
+  if (auto launch = dyn_cast<gpu::LaunchFuncOp>(op))
+    return !launch.getDynamicSharedMemorySize() && !launch.hasClusterSize() &&
+           llvm::all_of(launch.getKernelOperands().getTypes(), [](Type type) {
+             auto buffer = dyn_cast<MemRefType>(type);
+             return buffer ? buffer.isStrided()
+                           : type.isIndex() ||
+                                 (type.isIntOrFloat() &&
+                                  type.getIntOrFloatBitWidth() <= 64);
+           });
+  return llvm::all_of(op->getOperandTypes(), isDense) &&
+         llvm::all_of(op->getResultTypes(), isDense);
+}
+
+LogicalResult
+red::lowerHostOps(ModuleOp module, SymbolTable &symbols,
+                  const DenseMap<StringAttr, LLVM::GlobalOp> &images) {
+  LLVMTypeConverter converter(module.getContext());
+  for (auto function : llvm::to_vector(module.getOps<func::FuncOp>()))
+    for (Operation *op : collectOps<Operation *>(function)) {
+      if (!isa_and_present<gpu::GPUDialect>(op->getDialect()))
+        continue;
+      if (!isSupported(op))
+        return op->emitError("expected a plain, synchronous launch, allocation "
+                             "or copy, found '")
+               << op->getName() << "'";
+      HostLowering lowering(op, symbols, converter);
+      TypeSwitch<Operation *>(op)
+          .Case([&](gpu::LaunchFuncOp launch) {
+            lowering.lower(launch, images.lookup(launch.getKernelModuleName()));
+          })
+          .Case<gpu::AllocOp, gpu::DeallocOp, gpu::MemcpyOp>(
+              [&](auto typed) { lowering.lower(typed); });
+      op->erase();
+    }
+  return success();
+}

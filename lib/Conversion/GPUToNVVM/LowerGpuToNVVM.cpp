@@ -1,0 +1,128 @@
+// From the `gpu` dialect to embedded NVIDIA kernels and calls of the runtime.
+
+#include "Conversion/RedToGPU/Launcher.h"
+#include "PassDetail.h"
+#include "Steps.h"
+#include "red/Transforms/Transforms.h"
+
+#include "mlir/Conversion/Passes.h"
+#include "mlir/Dialect/MemRef/Transforms/Passes.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Target/LLVM/NVVM/Target.h"
+#include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
+#include "mlir/Transforms/Passes.h"
+
+namespace mlir::red {
+#define GEN_PASS_DEF_REDLOWERGPUTONVVM
+#include "red/Passes.h.inc"
+} // namespace mlir::red
+
+using namespace mlir;
+using namespace mlir::red;
+
+/// Upstream calls libdevice for these, whose `f32` square root is only
+/// approximate. LLVM's intrinsics are exact, and need no toolkit.
+static Value createExactIntrinsic(LLVM::CallOp call) {
+  ImplicitLocOpBuilder builder(call.getLoc(), call);
+  StringRef name = call.getCallee().value_or("");
+  ValueRange arguments = call.getArgOperands();
+  if (name == "__nv_sqrtf" || name == "__nv_sqrt")
+    return LLVM::SqrtOp::create(builder, arguments[0]);
+  if (name == "__nv_fmaf" || name == "__nv_fma")
+    return LLVM::FMAOp::create(builder, arguments[0], arguments[1],
+                               arguments[2]);
+  if (name == "__nv_fabsf" || name == "__nv_fabs")
+    return LLVM::FAbsOp::create(builder, arguments[0]);
+  if (name == "__nv_abs")
+    return LLVM::AbsOp::create(builder, arguments[0].getType(), arguments[0],
+                               /*is_int_min_poison=*/false);
+  return nullptr;
+}
+
+static void useExactIntrinsics(gpu::GPUModuleOp kernels) {
+  for (LLVM::CallOp call : collectOps<LLVM::CallOp>(kernels))
+    if (Value exact = createExactIntrinsic(call)) {
+      call.getResult().replaceAllUsesWith(exact);
+      call.erase();
+    }
+  for (LLVM::LLVMFuncOp function : collectOps<LLVM::LLVMFuncOp>(kernels))
+    if (function.isExternal() && function.symbolKnownUseEmpty(kernels))
+      function.erase();
+}
+
+static void addKernelLowering(OpPassManager &passes, bool hasNarrowIndices) {
+  passes.addPass(createLowerAffinePass());
+  passes.addPass(createSCFToControlFlowPass());
+  ConvertGpuOpsToNVVMOpsOptions options;
+  options.indexBitwidth = hasNarrowIndices ? 32 : 64;
+  passes.addPass(createConvertGpuOpsToNVVMOps(options));
+  passes.addPass(createReconcileUnrealizedCastsPass());
+  passes.addPass(createCanonicalizerPass());
+}
+
+namespace {
+struct LowerGpuToNVVM final : red::impl::RedLowerGpuToNVVMBase<LowerGpuToNVVM> {
+  using RedLowerGpuToNVVMBase::RedLowerGpuToNVVMBase;
+
+  void getDependentDialects(DialectRegistry &registry) const override {
+    RedLowerGpuToNVVMBase::getDependentDialects(registry);
+    OpPassManager passes(gpu::GPUModuleOp::getOperationName());
+    addKernelLowering(passes, false);
+    passes.getDependentDialects(registry);
+    NVVM::registerNVVMTargetInterfaceExternalModels(registry);
+    registerGPUDialectTranslation(registry);
+    registerLLVMDialectTranslation(registry);
+    registerNVVMDialectTranslation(registry);
+  }
+
+  void runOnOperation() override {
+    if (failed(lower(getOperation())))
+      signalPassFailure();
+  }
+
+  FailureOr<LLVM::GlobalOp> compile(gpu::GPUModuleOp kernels,
+                                    SymbolTable &symbols) {
+    OpPassManager passes(gpu::GPUModuleOp::getOperationName());
+    addKernelLowering(passes, kernels->hasAttr(kNarrowIndicesAttrName));
+    if (failed(runPipeline(passes, kernels)))
+      return failure();
+    useExactIntrinsics(kernels);
+    if (emulate)
+      return emulateKernels(kernels, symbols);
+    FailureOr<std::string> object = serialize(kernels, chip, format == "cubin");
+    if (failed(object))
+      return failure();
+    return addBytes(symbols, kernels.getLoc(), kernels.getName() + "." + format,
+                    *object);
+  }
+
+  LogicalResult lower(ModuleOp module) {
+    if (getPtxFeature(chip).empty())
+      return emitError(module.getLoc(), "expected a `chip` from sm_75 on, such "
+                                        "as sm_80, sm_90 or sm_100; found '")
+             << chip << "'";
+    if (format != "ptx" && format != "cubin")
+      return emitError(module.getLoc(),
+                       "expected ptx or cubin for `format`, found '")
+             << format << "'";
+
+    SymbolTable symbols(module);
+    auto modules = llvm::to_vector(module.getOps<gpu::GPUModuleOp>());
+    DenseMap<StringAttr, LLVM::GlobalOp> images;
+    for (gpu::GPUModuleOp kernels : modules) {
+      FailureOr<LLVM::GlobalOp> image = compile(kernels, symbols);
+      if (failed(image))
+        return failure();
+      images[kernels.getSymNameAttr()] = *image;
+    }
+    if (failed(lowerHostOps(module, symbols, images)))
+      return failure();
+    for (gpu::GPUModuleOp kernels : modules)
+      symbols.erase(kernels);
+    module->removeAttr(gpu::GPUDialect::getContainerModuleAttrName());
+    return success();
+  }
+};
+} // namespace

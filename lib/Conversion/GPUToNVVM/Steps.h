@@ -1,0 +1,36 @@
+// The steps of `red-lower-gpu-to-nvvm`.
+
+#ifndef RED_LIB_CONVERSION_GPUTONVVM_STEPS_H
+#define RED_LIB_CONVERSION_GPUTONVVM_STEPS_H
+
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/IR/BuiltinOps.h"
+
+namespace mlir::red {
+
+/// The PTX version that introduced `chip`, as an LLVM feature. Empty for a chip
+/// that is unknown or older than sm_75.
+StringRef getPtxFeature(StringRef chip);
+
+/// The PTX or cubin of a module in the NVVM dialect, with a 0 at its end.
+FailureOr<std::string> serialize(gpu::GPUModuleOp kernels, StringRef chip,
+                                 bool asCubin);
+
+/// Moves the kernels of a module in the NVVM dialect into the host's module,
+/// and returns the global that the emulated driver takes as their image.
+FailureOr<LLVM::GlobalOp> emulateKernels(gpu::GPUModuleOp kernels,
+                                         SymbolTable &host);
+
+/// Turns the `gpu` ops in host functions into calls of the runtime. `images`
+/// has the global for each `gpu.module`, by name.
+LogicalResult lowerHostOps(ModuleOp module, SymbolTable &symbols,
+                           const DenseMap<StringAttr, LLVM::GlobalOp> &images);
+
+/// Adds a private constant that holds `bytes` to the module.
+LLVM::GlobalOp addBytes(SymbolTable &symbols, Location loc, const Twine &name,
+                        StringRef bytes);
+
+} // namespace mlir::red
+
+#endif // RED_LIB_CONVERSION_GPUTONVVM_STEPS_H

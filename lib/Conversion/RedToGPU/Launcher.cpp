@@ -1,0 +1,101 @@
+#include "Launcher.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+using namespace mlir;
+using namespace mlir::red;
+
+Launcher::Launcher(Emitter &emitter, StringRef name, GpuScheduleAttr schedule)
+    : emitter(emitter), name(name),
+      maxBlocks(schedule ? schedule.getMaxBlocks() : kMaxGridBlocks),
+      hasNarrowIndices(schedule && schedule.getIndexBits() == 32) {}
+
+Value Launcher::allocateShared(Type element, int64_t size) {
+  auto space = gpu::AddressSpaceAttr::get(emitter.getContext(),
+                                          gpu::AddressSpace::Workgroup);
+  // It stands in for an attribution until the kernel exists.
+  auto array = memref::AllocaOp::create(
+      emitter, MemRefType::get(size, element, AffineMap(), space));
+  sharedArrays.push_back(array);
+  return array;
+}
+
+void Launcher::launch(StringRef role, Index blocks, int64_t threads,
+                      function_ref<void(Index, Index)> body) {
+  OpBuilder builder(emitter.getContext());
+  if (!module) {
+    module =
+        gpu::GPUModuleOp::create(builder, emitter.getLoc(), name + "_kernels");
+    if (hasNarrowIndices)
+      module->setAttr(kNarrowIndicesAttrName, builder.getUnitAttr());
+    emitter.addSymbol(module);
+    module->getParentOp()->setAttr(
+        gpu::GPUDialect::getContainerModuleAttrName(), builder.getUnitAttr());
+  }
+  auto kernel = gpu::GPUFuncOp::create(builder, emitter.getLoc(),
+                                       (name + "_" + role).str(),
+                                       builder.getFunctionType({}, {}));
+  kernel->setAttr(gpu::GPUDialect::getKernelFuncAttrName(),
+                  builder.getUnitAttr());
+  kernel->setAttr(Emitter::kGeneratedAttrName, builder.getUnitAttr());
+  kernel.setKnownBlockSize(
+      ArrayRef<int32_t>{static_cast<int32_t>(threads), 1, 1});
+  SymbolTable(module).insert(kernel);
+
+  SmallVector<Value> captures = emitter.isolate(kernel.getBody(), [&] {
+    Index thread = emitter.index(
+        Value(gpu::ThreadIdOp::create(emitter, gpu::Dimension::x)));
+    Index first = emitter.index(
+        Value(gpu::BlockIdOp::create(emitter, gpu::Dimension::x)));
+    // With narrow indices there are never this many, and the step would wrap.
+    bool isOutOfReach = hasNarrowIndices && maxBlocks >= kMaxGridBlocks / 2;
+    if (isOutOfReach || (blocks <= maxBlocks).isTrue()) {
+      body(blocks.is(1) ? 0 : first, thread);
+    } else {
+      emitter.loop(first, blocks, maxBlocks, [&](Index block) {
+        body(block, thread);
+        // The next trip overwrites what some warp may still be reading.
+        if (!sharedArrays.empty())
+          gpu::BarrierOp::create(emitter);
+      });
+    }
+    gpu::ReturnOp::create(emitter);
+  });
+
+  // A launch moves a dynamic offset into the pointer, where it has 64 bits.
+  for (auto [capture, argument] :
+       llvm::zip(captures, kernel.getBody().getArguments())) {
+    auto type = dyn_cast<MemRefType>(capture.getType());
+    if (!hasNarrowIndices || !type || type.getLayout().isIdentity())
+      continue;
+    argument.setType(MemRefType::Builder(type).setLayout(StridedLayoutAttr::get(
+        emitter.getContext(), ShapedType::kDynamic, {1})));
+    capture = emitter.createOrFold<memref::CastOp>(argument.getType(), capture);
+  }
+  kernel.setFunctionType(
+      builder.getFunctionType(ValueRange(captures).getTypes(), {}));
+  for (Operation *array : std::exchange(sharedArrays, {})) {
+    array->getResult(0).replaceAllUsesWith(kernel.addWorkgroupAttribution(
+        array->getResult(0).getType(), array->getLoc()));
+    array->erase();
+  }
+
+  Value one = Index(1).get(emitter);
+  Value grid = min(blocks, maxBlocks).get(emitter);
+  Value block = Index(threads).get(emitter);
+  gpu::LaunchFuncOp::create(emitter, kernel, gpu::KernelDim3{grid, one, one},
+                            gpu::KernelDim3{block, one, one}, Value(),
+                            captures);
+}
+
+void Launcher::launchForEach(StringRef role, Index count,
+                             function_ref<void(Index)> body) {
+  constexpr int64_t kThreads = 256;
+  emitter.when(count != 0, [&] {
+    launch(role, ceilDiv(count, kThreads), kThreads,
+           [&](Index block, Index thread) {
+             Index number = block * kThreads + thread;
+             emitter.when(number < count, [&] { body(number); });
+           });
+  });
+}

@@ -1,0 +1,44 @@
+// Emits kernels and their launches.
+
+#ifndef RED_LIB_CONVERSION_REDTOGPU_LAUNCHER_H
+#define RED_LIB_CONVERSION_REDTOGPU_LAUNCHER_H
+
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "red/Dialect/RedOps.h"
+#include "red/Support/Emitter.h"
+
+namespace mlir::red {
+
+/// On a `gpu.module` whose `index` type may be lowered to 32 bits.
+inline constexpr StringLiteral kNarrowIndicesAttrName = "red.narrow_indices";
+
+/// The kernels of one launcher share a `gpu.module`.
+class Launcher {
+public:
+  Launcher(Emitter &emitter, StringRef name,
+           GpuScheduleAttr schedule = nullptr);
+
+  /// Runs `body(block, thread)` for at least one block. Outer values that it
+  /// uses become the kernel's arguments.
+  void launch(StringRef role, Index blocks, int64_t threads,
+              function_ref<void(Index, Index)> body);
+  /// Runs `body` on each number below `count`, one for each thread.
+  void launchForEach(StringRef role, Index count,
+                     function_ref<void(Index)> body);
+
+  /// Inside a kernel: an array in the block's shared memory.
+  Value allocateShared(Type element, int64_t size);
+
+private:
+  Emitter &emitter;
+  std::string name;
+  int64_t maxBlocks;
+  bool hasNarrowIndices;
+  gpu::GPUModuleOp module;
+  /// Of the kernel being emitted.
+  SmallVector<Operation *> sharedArrays;
+};
+
+} // namespace mlir::red
+
+#endif // RED_LIB_CONVERSION_REDTOGPU_LAUNCHER_H

@@ -1,0 +1,231 @@
+// Rows on a GPU. A group of lanes holds a leaf in registers: with loads of V
+// elements and G lanes, element (k G + lane) V + v comes with a lane's load k.
+
+#include "Kernels.h"
+
+using namespace mlir;
+using namespace mlir::red;
+
+namespace {
+/// One load of a lane. Beyond the row's end it repeats the last load, which
+/// needs no branch and cannot trap in the prologue.
+struct Load {
+  SmallVector<Fields> terms;
+  Index position;
+  Condition exists;
+};
+
+class RowReducer {
+public:
+  RowReducer(const GpuReduction &reduction, GpuVersionAttr version,
+             const GpuShape &shape, const Place &place)
+      : reduction(reduction), emitter(reduction.emitter),
+        combiners(reduction.combiners), version(version), shape(shape),
+        width(version.getLoadWidth()), lanes(version.getLanesPerRow()),
+        lane(place.lane % lanes), begin(place.share * shape.perWarp) {}
+
+  /// The state of the warp's leaf of each of `slices`, in its group's first
+  /// lane.
+  SmallVector<State> reduce(ArrayRef<Index> slices) {
+    int64_t capacity = lanes * version.getLoads() * width;
+    if (slices.size() > 1 || capacity < shape.perWarp)
+      return reduce(slices, false);
+    // The whole warp takes one side, and most leaves need no masks.
+    Condition isFull =
+        hasNoSpareWarps() ? true : begin + capacity <= shape.length;
+    return {emitter.choose(
+        isFull, [&] { return reduce(slices, true).front(); },
+        [&] { return reduce(slices, false).front(); })};
+  }
+
+private:
+  bool hasNoSpareWarps() {
+    return (countBlocksPerRow(version, shape) * version.getWarpsPerRow() *
+                shape.perWarp ==
+            shape.length)
+        .isTrue();
+  }
+
+  SmallVector<State> reduce(ArrayRef<Index> slices, bool isFull) {
+    // All loads come first, so that they are in flight together.
+    auto loads = llvm::map_to_vector(
+        slices, [&](Index slice) { return load(slice, isFull); });
+    Index elements = isFull ? shape.perWarp
+                            : min(max(shape.length - begin, 0), shape.perWarp);
+    return llvm::map_to_vector(loads, [&](ArrayRef<Load> own) {
+      // Each combiner keeps the state from the way that suits it.
+      State state(combiners.size());
+      if (!combiners.getTraits().isExact)
+        state = selectState(elements > 0, joinByHalves(own, elements),
+                            reduction.getIdentity());
+      std::optional<State> merged;
+      for (size_t member = 0; member < combiners.size(); ++member) {
+        if (!combiners.isExact(member))
+          continue;
+        if (!merged)
+          merged = mergeInWarp(reduction, mergeLoads(own), lanes);
+        state[member] = (*merged)[member];
+      }
+      return state;
+    });
+  }
+
+  SmallVector<Load> load(Index slice, bool isFull) {
+    const Layout &layout = shape.layout;
+    Point first = locate({layout.offsets}, layout.kept, slice);
+    SmallVector<Load> loads;
+    for (int64_t k = 0; k < version.getLoads(); ++k) {
+      Index number = begin + lane * width + k * lanes * width;
+      bool isSure =
+          isFull || (begin + (k + 1) * lanes * width <= shape.length).isTrue();
+      Point point = locate(first, layout.reduced,
+                           isSure ? number : min(number, shape.length - width));
+      loads.push_back({loadTerms(reduction, point.offsets, width,
+                                 layout.reduced.back().strides),
+                       point.position, isSure ? true : number < shape.length});
+    }
+    return loads;
+  }
+
+  Sweep getSweep(unsigned number) const {
+    return {number, 1, false, /*isShort=*/true};
+  }
+
+  /// For exact kinds each load is a leaf of its own, so positions can be in any
+  /// order.
+  State mergeLoads(ArrayRef<Load> loads) {
+    Sweep sweep = getSweep(0);
+    auto states = llvm::map_to_vector(loads, [&](const Load &load) {
+      State accumulator = combiners.start(emitter, sweep);
+      for (int64_t v = 0; v < width; ++v)
+        accumulator = combiners.step(sweep, accumulator, load.terms[v], v, {});
+      State state =
+          combiners.conclude(sweep, combiners.settle(sweep, accumulator), {},
+                             {width, shape.layout.reduced.back().weight});
+      return selectState(load.exists, combiners.advance(state, load.position),
+                         reduction.getIdentity());
+    });
+    return mergePairwise(combiners, states);
+  }
+
+  State joinByHalves(ArrayRef<Load> loads, Index elements) {
+    State state;
+    for (unsigned number = 0; number < combiners.getTraits().sweeps; ++number) {
+      Sweep sweep = getSweep(number);
+      auto partials = llvm::map_to_vector(llvm::seq(width), [&](int64_t v) {
+        return joinInThread(sweep, loads, v, state);
+      });
+      state = combiners.conclude(sweep, joinInWarp(sweep, partials), state,
+                                 {elements, 1});
+    }
+    return state;
+  }
+
+  /// Element `v` of each load.
+  State joinInThread(Sweep sweep, ArrayRef<Load> loads, int64_t v,
+                     const State &context) {
+    State start = combiners.start(emitter, sweep);
+    State nothing = combiners.settle(sweep, start);
+    auto partials = llvm::map_to_vector(loads, [&](const Load &load) {
+      State one = combiners.step(sweep, start, load.terms[v], 0, context);
+      return selectState(load.exists, combiners.settle(sweep, one), nothing);
+    });
+    for (size_t half = llvm::PowerOf2Ceil(partials.size()) / 2; half > 0;
+         half /= 2)
+      for (size_t k = 0; k < half && k + half < partials.size(); ++k)
+        partials[k] = combiners.join(sweep, partials[k], partials[k + half]);
+    return partials.front();
+  }
+
+  /// Joins across the lanes, then across `partials`, for every lane to have.
+  /// Lanes that meet split the partials between them, which saves shuffles.
+  State joinInWarp(Sweep sweep, SmallVector<State> partials) {
+    auto joinAcross = [&](const State &own, const State &sent, int64_t mask) {
+      return combiners.join(sweep, own, shuffleXor(emitter, sent, mask));
+    };
+    SmallVector<int64_t> splits;
+    for (int64_t mask = lanes / 2; mask > 0; mask /= 2) {
+      size_t half = partials.size() / 2;
+      if (half == 0) {
+        partials[0] = joinAcross(partials[0], partials[0], mask);
+        continue;
+      }
+      Condition isUpper = lane / mask % 2 == 1;
+      for (size_t v = 0; v < half; ++v) {
+        State own = selectState(isUpper, partials[v + half], partials[v]);
+        partials[v] = joinAcross(
+            own, selectState(isUpper, partials[v], partials[v + half]), mask);
+      }
+      partials.truncate(half);
+      splits.push_back(mask);
+    }
+    for (int64_t mask : splits)
+      for (State &partial : partials)
+        partial = joinAcross(partial, partial, mask);
+    for (size_t half = partials.size() / 2; half > 0; half /= 2)
+      for (size_t v = 0; v < half; ++v)
+        partials[v] = combiners.join(sweep, partials[v], partials[v + half]);
+    return partials.front();
+  }
+
+  const GpuReduction &reduction;
+  Emitter &emitter;
+  const CombinerSet &combiners;
+  GpuVersionAttr version;
+  const GpuShape &shape;
+  int64_t width;
+  int64_t lanes;
+  /// Within the group.
+  Index lane;
+  /// The first element of the warp's leaf.
+  Index begin;
+};
+} // namespace
+
+/// Gives the first warp of each row the merged state, in its first lane.
+static State mergeAcrossWarps(const GpuReduction &reduction,
+                              GpuVersionAttr version, const Place &place,
+                              const State &state) {
+  Emitter &emitter = reduction.emitter;
+  int64_t warps = version.getWarpsPerRow();
+  StateArray shared = reduction.allocateShared(version.getWarpsPerBlock());
+  emitter.when(place.lane == 0, [&] { shared.store(state, place.warp); });
+  gpu::BarrierOp::create(emitter);
+  return emitter.choose(
+      place.shareInBlock == 0,
+      [&] {
+        State own =
+            selectState(place.lane < warps,
+                        shared.load(place.warp + min(place.lane, warps - 1)),
+                        reduction.getIdentity());
+        return mergeInWarp(reduction, own, ceilPowerOfTwo(warps));
+      },
+      [&] { return state; });
+}
+
+void red::emitRowKernel(const GpuReduction &reduction, GpuVersionAttr version,
+                        const GpuShape &shape, const Place &place,
+                        Index parts) {
+  int64_t lanes = version.getLanesPerRow();
+  SmallVector<Index> slices;
+  for (int64_t turn = 0; turn < version.getRowsPerWarp();
+       turn += kWarpLanes / lanes)
+    slices.push_back(place.firstSlice + place.lane / lanes + turn);
+
+  // Spare lanes take part in the shuffles, so they repeat the last slice.
+  SmallVector<State> states =
+      RowReducer(reduction, version, shape, place)
+          .reduce(llvm::map_to_vector(slices, [&](Index slice) {
+            return min(slice, shape.slices - 1);
+          }));
+  if (version.getWarpsPerRow() > 1)
+    states.front() =
+        mergeAcrossWarps(reduction, version, place, states.front());
+
+  Emitter &emitter = reduction.emitter;
+  emitter.when(place.lane % lanes == 0 && place.shareInBlock == 0, [&] {
+    forEachSliceBelow(emitter, slices, shape.slices, [&](size_t turn) {
+      storePart(reduction, slices[turn], place.block, parts, states[turn]);
+    });
+  });
+}

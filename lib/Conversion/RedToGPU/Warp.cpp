@@ -1,0 +1,103 @@
+// Moves and merges states within a thread and a warp.
+
+#include "Kernels.h"
+
+using namespace mlir;
+using namespace mlir::red;
+
+StateArray GpuReduction::allocateShared(int64_t size) const {
+  return StateArray::allocate(emitter, getIdentity(), [&](Type element) {
+    return launcher.allocateShared(element, size);
+  });
+}
+
+void GpuReduction::finish(Index slice, const State &state) const {
+  Point point = locate({layout.offsets}, layout.kept, slice);
+  operands.write({point.offsets},
+                 combiners.finish(state, countPoints(layout.reduced)));
+}
+
+SmallVector<Fields> red::loadTerms(const GpuReduction &reduction,
+                                   const Offsets &offsets, int64_t width,
+                                   ArrayRef<Index> strides) {
+  // A version with wide loads runs only where these strides are 1 or 0.
+  Offsets steps = llvm::map_to_vector<2>(
+      strides, [](Index stride) { return Index(stride.is(0) ? 0 : 1); });
+  SmallVector<Fields> elements(width);
+  for (size_t input = 0; input < reduction.operands.getNumInputs(); ++input) {
+    Lanes loaded = reduction.operands.load(
+        input, {offsets, steps, width, std::nullopt, /*isAligned=*/true});
+    for (int64_t i = 0; i < width; ++i)
+      elements[i].push_back(loaded.extract(i));
+  }
+  for (Fields &element : elements)
+    element = reduction.operands.runPrologue(element);
+  return elements;
+}
+
+void red::forEachSliceBelow(Emitter &emitter, ArrayRef<Index> slices, Index end,
+                            function_ref<void(size_t)> store) {
+  // Under a branch each, LLVM would sink the slices' loads there too, and they
+  // would wait for one another.
+  emitter.when(
+      slices.back() < end,
+      [&] {
+        for (size_t i = 0; i < slices.size(); ++i)
+          store(i);
+      },
+      [&] {
+        for (size_t i = 0; i + 1 < slices.size(); ++i)
+          emitter.when(slices[i] < end, [&] { store(i); });
+      });
+}
+
+State red::selectState(Condition condition, const State &ifTrue,
+                       const State &ifFalse) {
+  return zipFields(ifTrue, ifFalse,
+                   [&](Lanes a, Lanes b) { return select(condition, a, b); });
+}
+
+State red::mergePairwise(const CombinerSet &combiners, ArrayRef<State> states) {
+  if (states.size() == 1)
+    return states.front();
+  size_t half = llvm::PowerOf2Ceil(states.size()) / 2;
+  State left = mergePairwise(combiners, states.take_front(half));
+  return combiners.merge(left,
+                         mergePairwise(combiners, states.drop_front(half)));
+}
+
+State red::shuffleXor(Emitter &emitter, const State &state, int64_t mask) {
+  Type i32 = emitter.getI32Type();
+  // A narrower width would name only the first lanes, not groups of them.
+  auto shuffleWord = [&](Lanes word) {
+    return Lanes(emitter, gpu::ShuffleOp::create(
+                              emitter, word.cast<arith::TruncIOp>(i32), mask,
+                              kWarpLanes, gpu::ShuffleMode::XOR)
+                              .getShuffleResult());
+  };
+  return mapFields(state, [&](Lanes field) {
+    Lanes bits = field.bitcast();
+    Type type = bits.getType();
+    if (bits.getBits() <= 32)
+      return shuffleWord(bits.cast<arith::ExtUIOp>(i32))
+          .cast<arith::TruncIOp>(type)
+          .bitcast(field.getType());
+    Lanes low = shuffleWord(bits).cast<arith::ExtUIOp>(type);
+    Lanes high = shuffleWord(bits >> 32).cast<arith::ExtUIOp>(type);
+    return (low | (high << 32)).bitcast(field.getType());
+  });
+}
+
+State red::mergeInWarp(const GpuReduction &reduction, State state,
+                       Index lanes) {
+  Emitter &emitter = reduction.emitter;
+  for (int64_t mask = 1; mask < kWarpLanes; mask *= 2)
+    state = emitter.choose(
+        lanes > mask,
+        [&] {
+          return reduction.combiners.merge(state,
+                                           shuffleXor(emitter, state, mask));
+        },
+        [&] { return state; });
+  return state;
+}

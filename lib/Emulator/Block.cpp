@@ -1,0 +1,259 @@
+// A thread runs until it ends or waits at a shuffle or a barrier. A warp runs
+// until none of its shuffles can go on, and a block until all wait at a
+// barrier.
+
+#include "Block.h"
+
+#include "Fiber.h"
+#include "SharedMemory.h"
+
+#include <algorithm>
+#include <deque>
+#include <numeric>
+#include <random>
+
+using namespace red::emulator;
+
+static constexpr uint32_t kWarpLanes = 32;
+
+namespace {
+enum class Status : uint8_t { New, Ready, AtShuffle, AtBarrier, Ended };
+
+struct Thread {
+  Status status = Status::New;
+  int32_t site = 0;
+  /// Of the shuffle that it waits at.
+  uint32_t members = 0;
+  uint32_t sourceLane = 0;
+  uint32_t sent = 0;
+  uint32_t received = 0;
+};
+
+class Runner {
+public:
+  explicit Runner(const Launch &launch) : launch(launch), random(launch.seed) {}
+
+  std::string run() {
+    // Stepping by a number that shares no factor with the count visits each
+    // once.
+    uint64_t blocks = count(launch.grid);
+    uint64_t step = 0;
+    while (std::gcd(step = random() % blocks + 1, blocks) != 1) {
+    }
+    block = random() % blocks;
+    for (uint64_t i = 0; i < blocks && fault.empty();
+         ++i, block = (block + step) % blocks)
+      runBlock();
+    return fault;
+  }
+
+  // What the running thread can do.
+
+  uint32_t readRegister(int32_t number) const {
+    auto split = [](uint64_t flat, Extents extents) {
+      return Extents{static_cast<uint32_t>(flat % extents[0]),
+                     static_cast<uint32_t>(flat / extents[0] % extents[1]),
+                     static_cast<uint32_t>(flat / extents[0] / extents[1])};
+    };
+    const Extents registers[] = {split(current, launch.block), launch.block,
+                                 split(block, launch.grid), launch.grid};
+    return registers[number / 3][number % 3];
+  }
+
+  void access(uintptr_t address, int32_t size, int32_t alignment, int32_t flags,
+              int32_t site) {
+    bool isStore = flags & RedAccessStore;
+    auto describe = [&](const char *flaw) {
+      return flaw + std::string(isStore ? " store of " : " load of ") +
+             std::to_string(size) + " bytes";
+    };
+    if (address % alignment != 0)
+      report(describe("misaligned"));
+    else if (flags & RedAccessShared)
+      report(
+          shared.access(address, size, isStore, static_cast<int32_t>(current)));
+    else if (!launch.memory.contains(address, size))
+      report(describe("out of bounds:") + " outside every device allocation");
+    else if (launch.report && !isStore)
+      launch.report->record(static_cast<int32_t>(current), site, address, size);
+    stopOnFault();
+  }
+
+  void *getSharedArray(int32_t number, int32_t bytes) {
+    void *array = shared.getArray(number, bytes);
+    if (!array)
+      report("beyond CUDA's limits: more than 48 KiB of shared memory");
+    stopOnFault();
+    return array;
+  }
+
+  uint32_t shuffleXor(uint32_t members, uint32_t value, uint32_t laneMask,
+                      uint32_t segmentAndClamp, int32_t site) {
+    // As the PTX manual defines `shfl.sync.bfly`.
+    uint32_t lane = current % kWarpLanes;
+    uint32_t segmentMask = (segmentAndClamp >> 8) % kWarpLanes;
+    uint32_t lastLane =
+        (lane & segmentMask) | (segmentAndClamp % kWarpLanes & ~segmentMask);
+    uint32_t source = lane ^ (laneMask % kWarpLanes);
+    source = source <= lastLane ? source : lane;
+    if (!(members >> lane & 1))
+      report("shuffle by a lane that its mask does not name");
+    else if (!(members >> source & 1))
+      report("shuffle from a lane that its mask does not name");
+    stopOnFault();
+    Thread &self = threads[current];
+    self = {Status::AtShuffle, site, members, source, value, 0};
+    Fiber::yield();
+    return self.received;
+  }
+
+  void waitAtBarrier(int32_t site) {
+    threads[current] = {Status::AtBarrier, site};
+    Fiber::yield();
+  }
+
+  void runKernel() {
+    launch.kernel(launch.parameters);
+    threads[current].status = Status::Ended;
+  }
+
+private:
+  void report(const std::string &what) {
+    if (fault.empty() && !what.empty())
+      fault = "block " + std::to_string(block) + ", thread " +
+              std::to_string(current) + ": " + what;
+  }
+
+  /// The fiber is never resumed.
+  void stopOnFault() const {
+    if (!fault.empty())
+      Fiber::yield();
+  }
+
+  void runBlock() {
+    threads.assign(count(launch.block), {});
+    shared.startBlock();
+    std::vector<uint32_t> warps((threads.size() + kWarpLanes - 1) / kWarpLanes);
+    std::iota(warps.begin(), warps.end(), 0);
+    do {
+      std::shuffle(warps.begin(), warps.end(), random);
+      for (uint32_t warp : warps)
+        runWarp(warp * kWarpLanes);
+    } while (fault.empty() && releaseBarrier());
+    if (launch.report)
+      launch.report->endBlock(block);
+  }
+
+  void runWarp(uint32_t first) {
+    uint32_t lanes = std::min<uint32_t>(kWarpLanes, threads.size() - first);
+    do {
+      uint32_t order = random() % kWarpLanes;
+      for (uint32_t i = 0; i < kWarpLanes && fault.empty(); ++i)
+        if ((i ^ order) < lanes)
+          runThread(first + (i ^ order));
+    } while (fault.empty() && releaseShuffles(first, lanes));
+  }
+
+  void runThread(uint32_t number);
+
+  /// Returns whether any could go on.
+  bool releaseShuffles(uint32_t first, uint32_t lanes) {
+    bool hasReleased = false;
+    for (uint32_t lane = 0; lane < lanes; ++lane) {
+      Thread waiting = threads[first + lane];
+      if (waiting.status != Status::AtShuffle)
+        continue;
+      uint32_t arrived = 0;
+      for (uint32_t other = 0; other < lanes; ++other) {
+        const Thread &thread = threads[first + other];
+        if (thread.status == Status::AtShuffle && thread.site == waiting.site &&
+            thread.members == waiting.members)
+          arrived |= 1U << other;
+      }
+      if (arrived != waiting.members)
+        continue;
+      for (uint32_t other = 0; other < lanes; ++other)
+        if (Thread &thread = threads[first + other]; arrived >> other & 1) {
+          thread.received = threads[first + thread.sourceLane].sent;
+          thread.status = Status::Ready;
+        }
+      hasReleased = true;
+    }
+    for (current = first; !hasReleased && current < first + lanes; ++current)
+      if (threads[current].status == Status::AtShuffle)
+        report("shuffle that some lanes in its mask never reach");
+    return hasReleased;
+  }
+
+  /// Returns false once all threads have ended.
+  bool releaseBarrier() {
+    auto waiting =
+        std::find_if(threads.begin(), threads.end(), [](const Thread &thread) {
+          return thread.status == Status::AtBarrier;
+        });
+    if (waiting == threads.end())
+      return false;
+    int32_t site = waiting->site;
+    for (current = 0; current < threads.size(); ++current) {
+      Thread &thread = threads[current];
+      if (thread.status != Status::AtBarrier || thread.site != site)
+        report("never reaches a barrier that other threads wait at");
+      thread.status = Status::Ready;
+    }
+    shared.passBarrier();
+    return fault.empty();
+  }
+
+  const Launch &launch;
+  std::mt19937_64 random;
+  SharedMemory shared;
+  std::vector<Thread> threads;
+  uint64_t block = 0;
+  uint32_t current = 0;
+  std::string fault;
+};
+} // namespace
+
+static Runner *runner = nullptr;
+
+void Runner::runThread(uint32_t number) {
+  static auto &fibers = *new std::deque<Fiber>;
+  while (fibers.size() <= number)
+    fibers.emplace_back();
+  current = number;
+  if (threads[number].status == Status::New)
+    fibers[number].start([] { runner->runKernel(); });
+  else if (threads[number].status == Status::Ready)
+    fibers[number].resume();
+}
+
+std::string red::emulator::runBlocks(const Launch &launch) {
+  DeviceMemory::Access access(launch.memory);
+  Runner own(launch);
+  runner = &own;
+  std::string fault = own.run();
+  runner = nullptr;
+  return fault;
+}
+
+void redEmulatorAccess(void *address, int32_t size, int32_t alignment,
+                       int32_t flags, int32_t site) {
+  runner->access(reinterpret_cast<uintptr_t>(address), size, alignment, flags,
+                 site);
+}
+
+uint32_t redEmulatorShuffleXor(uint32_t members, uint32_t value,
+                               uint32_t laneMask, uint32_t segmentAndClamp,
+                               int32_t site) {
+  return runner->shuffleXor(members, value, laneMask, segmentAndClamp, site);
+}
+
+void redEmulatorBarrier(int32_t site) { runner->waitAtBarrier(site); }
+
+uint32_t redEmulatorReadRegister(int32_t number) {
+  return runner->readRegister(number);
+}
+
+void *redEmulatorSharedArray(int32_t number, int32_t bytes) {
+  return runner->getSharedArray(number, bytes);
+}
