@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import itertools
+import string
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,9 +39,9 @@ def _numpy(case: Case, _folder: Path, _flags: str) -> list[Way]:
 
     def sum_sq() -> Any:
         wide = x.astype(np.float32) if case.dtype == "bf16" else x
-        labels = list(range(x.ndim))
-        kept = [axis for axis in labels if axis not in axes]
-        return np.einsum(wide, labels, wide, labels, kept, dtype=dtype)
+        labels = string.ascii_lowercase[: x.ndim]
+        kept = "".join(label for axis, label in enumerate(labels) if axis not in axes)
+        return np.einsum(f"{labels},{labels}->{kept}", wide, wide, dtype=dtype)
 
     def logsumexp() -> Any:
         top = x.max(axes, keepdims=True)

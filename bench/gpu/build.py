@@ -9,9 +9,9 @@ import zipfile
 from dataclasses import asdict
 from pathlib import Path
 
-import gpu_cases
 import numpy as np
 
+import gpu_cases
 from bench.cases import Case, read_cases
 from red_harness import Reduction, Toolchain
 from red_harness.device import Device

@@ -27,7 +27,7 @@ def eager(case: Case, x: Any, dtype: Any) -> Any:
         return x.var(axes, correction=0)
     if kind in ("argmin", "argmax"):
         return getattr(x, kind)(axes[0])
-    return getattr(x, {"min": "amin", "max": "amax"}.get(kind, kind))(axes)
+    return getattr(x, f"a{kind}" if kind in ("min", "max") else kind)(axes)
 
 
 def compiled(case: Case, x: Any) -> Call:
@@ -68,7 +68,7 @@ def _checked(function: Any, *arguments: Any) -> None:
 
 
 def with_cub(baselines: ctypes.CDLL, case: Case, x: Any) -> tuple[Call, Callable[[], Any]] | None:
-    """A call, and its result as the case wants it. CUB has only rows, and a mean counts as a sum."""
+    """A call, and a way to its result. CUB has only rows, and a mean counts as a sum."""
     kind, axes = case["kind"], case["axes"]
     name = f"cub_{'sum' if kind == 'mean' else kind}_{case['dtype']}"
     if case["transposed"] or axes != list(range(axes[0], x.ndim)) or not hasattr(baselines, name):

@@ -173,8 +173,7 @@ def time_all(bundle: Path, name: str, emulated: bool) -> bool:
     large = [ratios for ratios in results if ratios]
     for key in large[0] if large else ():
         values = [ratios[key] for ratios in large]
-        print(
-            f"From 48 MB, {key}: geometric mean {statistics.geometric_mean(values):.2f}, worst {min(values):.2f}"
-        )
+        mean = statistics.geometric_mean(values)
+        print(f"From 48 MB, {key}: geometric mean {mean:.2f}, worst {min(values):.2f}")
     print("JAX is timed on the host, so its launch counts. * marks a result beyond the tolerance.")
     return None not in results

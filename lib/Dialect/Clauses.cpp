@@ -7,10 +7,10 @@
 using namespace mlir;
 using namespace mlir::red;
 
-static const StringRef kReduceClauses[] = {"axis", "keepdim", "unsigned",
-                                           "acc",  "nan",     "correction"};
-static const StringRef kArgReduceClauses[] = {"axis", "keepdim", "unsigned",
-                                              "nan", "tie"};
+static constexpr StringLiteral kReduceClauses[] = {
+    "axis", "keepdim", "unsigned", "acc", "nan", "correction"};
+static constexpr StringLiteral kArgReduceClauses[] = {"axis", "keepdim",
+                                                      "unsigned", "nan", "tie"};
 
 /// The attribute that stores a clause. `unsigned` cannot name a C++ member.
 static StringRef getAttrName(StringRef clause) {
@@ -85,7 +85,7 @@ static Attribute parseClauseValue(OpAsmParser &parser, StringRef clause) {
 
 static ParseResult parseReduction(OpAsmParser &parser, OperationState &state,
                                   StringRef kinds,
-                                  ArrayRef<StringRef> clauses) {
+                                  ArrayRef<StringLiteral> clauses) {
   Attribute kind = parseKeywordAttr<KindAttr>(parser, kinds);
   OpAsmParser::UnresolvedOperand input;
   if (!kind || parser.parseOperand(input))
@@ -154,7 +154,7 @@ static void printClause(OpAsmPrinter &printer, StringRef clause,
 }
 
 static void printReduction(OpAsmPrinter &printer, Operation *op, Kind kind,
-                           ArrayRef<StringRef> clauses) {
+                           ArrayRef<StringLiteral> clauses) {
   printer << ' ' << stringifyKind(kind) << ' ' << op->getOperand(0);
   for (StringRef clause : clauses)
     if (Attribute value = op->getAttr(getAttrName(clause)))

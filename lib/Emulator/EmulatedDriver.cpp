@@ -107,9 +107,10 @@ static Result copy(Address target, Address source, size_t bytes,
     if (memory.isOnDevice(address) && !memory.contains(address, bytes))
       return fail(InvalidValue, "copy out of bounds");
   DeviceMemory::Access access(memory);
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  // NOLINTBEGIN(performance-no-int-to-ptr)
   std::memmove(reinterpret_cast<void *>(target),
                reinterpret_cast<void *>(source), bytes);
+  // NOLINTEND(performance-no-int-to-ptr)
   return Success;
 }
 
@@ -156,8 +157,8 @@ static Result launchKernel(Handle kernel, unsigned gridX, unsigned gridY,
   if (std::string_view detail = getVariable("RED_EMULATOR_REPORT");
       !detail.empty())
     report.emplace(entry.name, detail == "loads");
-  uint64_t seed =
-      std::strtoull(getVariable("RED_EMULATOR_SEED").data(), nullptr, 10);
+  uint64_t seed = std::strtoull(
+      std::string(getVariable("RED_EMULATOR_SEED")).c_str(), nullptr, 10);
   Device &device = getDevice();
   std::lock_guard<std::mutex> lock(device.mutex);
   std::string fault = runBlocks({entry.kernel, parameters, grid, block,

@@ -21,8 +21,9 @@ static constexpr int64_t kThreadsToFillDevice = 1 << 18;
 static constexpr int64_t kLoadsPerLane = 4;
 /// but at least this many if it can use them, so that they read whole sectors.
 static constexpr int64_t kFewestLanes = 8;
-/// The states that a thread can hold in registers.
-static constexpr int64_t kMostSlicesPerThread = 32;
+/// The states of a thread's slices stay in its registers if they are this
+/// small.
+static constexpr int64_t kStateBytesPerThread = 192;
 /// The lengths up to which dynamic slices get a kernel of their own.
 static constexpr int64_t kRowBuckets[] = {4, 16, 64, 256};
 static constexpr int64_t kColumnBuckets[] = {4, kGpuColumnRun};
@@ -127,8 +128,8 @@ private:
     int64_t atOnce = isRows ? kWarpLanes / lanes : kWarpLanes * width;
     int64_t turns =
         llvm::divideCeilSigned(kBytesInFlight, loads * width * elementBytes);
-    int64_t mostSlices =
-        warpsPerRow > 1 ? getMostSharedSlices() : kMostSlicesPerThread;
+    int64_t mostSlices = warpsPerRow > 1 ? getMostSharedSlices()
+                                         : kStateBytesPerThread / stateBytes;
     turns = std::clamp<int64_t>(mostSlices / (isRows ? 1 : width), 1, turns);
     Index threads = ceilDiv(shape.slices, atOnce) * kWarpLanes *
                     std::max<int64_t>(warps, 1);

@@ -80,7 +80,7 @@ class Device:
         strides: Sequence[int],
         gap: int = 0,
     ) -> bytes:
-        """Runs on the view that starts at byte `first` of `data`, `gap` bytes into an allocation."""
+        """Runs on the view from byte `first` of `data`, `gap` bytes into an allocation."""
         address = self.allocate(gap + len(data))
         self.write(address + gap, data)
         result = self.run(name, rank, itemsize, describe(address + gap + first, shape, strides))

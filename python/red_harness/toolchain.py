@@ -57,7 +57,10 @@ class Toolchain:
 
     def link(self, inputs: Sequence[str | Path], library: Path, emulated: bool = False) -> None:
         """`inputs` are objects, C files and flags."""
-        runtime = [self.emulator if emulated else self.runtime, f"-Wl,-rpath,{self.runtime.parent}"]
+        runtime: list[str | Path] = [
+            self.emulator if emulated else self.runtime,
+            f"-Wl,-rpath,{self.runtime.parent}",
+        ]
         _run([self.c_compiler, "-shared", "-fPIC", "-o", library, *inputs, *runtime, "-lm"])
 
     def build(

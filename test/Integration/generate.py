@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import ml_dtypes
 import numpy as np
+
 from guarded import guarded, span, view
 from oracle import FLOATS, accumulator, bits
-
 from red_harness import DTYPES, Reduction
 
 FLOAT_KINDS = ("l2", "log_sum", "logsumexp", "var", "std")

@@ -3,11 +3,11 @@
 import math
 from dataclasses import replace
 
-import generate
 import numpy as np
+
+import generate
 import oracle
 from guarded import span, view
-
 from red_harness import DTYPES, Reduction
 
 MOST_ELEMENTS = 60_000

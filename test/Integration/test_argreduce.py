@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from guarded import guarded
 
+from guarded import guarded
 from red_harness import DTYPES, Reduction
 
 SHAPES = [

@@ -4,11 +4,12 @@ import math
 import zlib
 from dataclasses import replace
 
-import generate
 import numpy as np
+import pytest
+
+import generate
 import oracle
 import pipelines
-import pytest
 from generate import KINDS, LONG, MEDIUM, SHORT, pick
 
 

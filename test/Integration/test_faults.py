@@ -4,12 +4,12 @@ A fault on one slice is tried as a lone row, among many rows, and among many and
 """
 
 import numpy as np
-import oracle
-import pipelines
 import pytest
-from guarded import guarded, view
 from numpy import inf, nan
 
+import oracle
+import pipelines
+from guarded import guarded, view
 from red_harness import DTYPES, Reduction
 
 INT_MIN = -(2**31)

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-import generate
 import numpy as np
-import oracle
 
+import generate
+import oracle
 from red_harness import DTYPES
 
 
@@ -28,7 +28,8 @@ def test_folding_changes_no_bit(compiler, seed):
             x = rng.integers(0, 4, shape).astype(DTYPES[reduction.dtype])
         cases.append((reduction, x))
         source += (
-            f"func.func @f{number}() -> {reduction.result_type} attributes {{llvm.emit_c_interface}} {{\n"
+            f"func.func @f{number}() -> {reduction.result_type}"
+            " attributes {llvm.emit_c_interface} {\n"
             f"  %x = arith.constant {constant(x, reduction)}\n"
             f"  %y = {reduction.op('%x')}\n  return %y : {reduction.result_type}\n}}\n"
         )

@@ -1,8 +1,9 @@
 """`red.generic` with several inputs and combiners, a prologue and an epilogue."""
 
 import numpy as np
-import pipelines
 import pytest
+
+import pipelines
 from guarded import guarded
 
 SOURCE = """

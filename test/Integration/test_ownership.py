@@ -6,8 +6,9 @@ The `compiler` fixture checks the heap, and a guarded input is read-only.
 import ctypes
 
 import numpy as np
-import pipelines
 import pytest
+
+import pipelines
 from guarded import guarded
 
 SOURCE = """

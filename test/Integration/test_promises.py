@@ -4,12 +4,12 @@ import math
 from dataclasses import replace
 
 import numpy as np
+import pytest
+
 import oracle
 import pipelines
-import pytest
 from generate import dense_strides, random_strides
 from guarded import guarded, span, view
-
 from red_harness import DTYPES, Reduction
 
 INEXACT = [

@@ -3,11 +3,11 @@
 import math
 
 import numpy as np
-import oracle
 import pytest
+
+import oracle
 from generate import pick, random_axes
 from guarded import guarded
-
 from red_harness import Reduction
 
 

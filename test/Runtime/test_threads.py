@@ -15,7 +15,8 @@ ParallelFor = ctypes.CFUNCTYPE(
 
 
 def count_threads(requested, cap=None, cpus=None):
-    script = f"import ctypes; print(ctypes.CDLL('{Toolchain.find().runtime}').redGetThreadCount({requested}))"
+    runtime = Toolchain.find().runtime
+    script = f"import ctypes; print(ctypes.CDLL('{runtime}').redGetThreadCount({requested}))"
     environment = {**os.environ, "RED_NUM_THREADS": cap or ""}
     done = subprocess.run(
         [sys.executable, "-c", script],

@@ -112,9 +112,10 @@ private:
         .Case<NVVM::ShflOp, LLVM::AddressOfOp, LLVM::CallOp>(
             [&](auto typed) { return bindTyped(typed); })
         .Default([&](Operation *) {
-          bool isOpaque = isa<NVVM::NVVMDialect>(op->getDialect()) ||
-                          !(isMemoryEffectFree(op) ||
-                            isa<LLVM::AllocaOp, LLVM::LLVMFuncOp>(op));
+          bool isOpaque =
+              !isa_and_present<LLVM::LLVMDialect>(op->getDialect()) ||
+              !(isMemoryEffectFree(op) ||
+                isa<LLVM::AllocaOp, LLVM::LLVMFuncOp>(op));
           return isOpaque ? refuse(op) : success();
         });
   }

@@ -58,6 +58,8 @@ static void addKernelLowering(OpPassManager &passes, bool hasNarrowIndices) {
   ConvertGpuOpsToNVVMOpsOptions options;
   options.indexBitwidth = hasNarrowIndices ? 32 : 64;
   passes.addPass(createConvertGpuOpsToNVVMOps(options));
+  // What libdevice lacks, such as the magnitude of a byte.
+  passes.addPass(createConvertMathToLLVMPass({/*approximateLog1p=*/false}));
   passes.addPass(createReconcileUnrealizedCastsPass());
   passes.addPass(createCanonicalizerPass());
 }
@@ -91,6 +93,11 @@ struct LowerGpuToNVVM final : red::impl::RedLowerGpuToNVVMBase<LowerGpuToNVVM> {
     useExactIntrinsics(kernels);
     if (emulate)
       return emulateKernels(kernels, symbols);
+    // Otherwise ptxas spills a few registers to fit one more block.
+    for (auto kernel : kernels.getOps<LLVM::LLVMFuncOp>())
+      if (kernel->hasAttr(NVVM::NVVMDialect::getMaxntidAttrName()))
+        kernel->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
+                        Builder(kernel).getI32IntegerAttr(1));
     FailureOr<std::string> object = serialize(kernels, chip, format == "cubin");
     if (failed(object))
       return failure();

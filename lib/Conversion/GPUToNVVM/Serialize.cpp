@@ -49,20 +49,22 @@ static std::optional<std::string> findToolkit(StringRef file) {
 
 FailureOr<std::string> red::serialize(gpu::GPUModuleOp kernels, StringRef chip,
                                       bool asCubin) {
-  auto lacks = [&](StringRef file, const Twine &purpose) {
-    return emitError(kernels.getLoc(), "expected a CUDA Toolkit with ")
-           << file << " " << purpose << ", found none; set CUDA_HOME to one";
-  };
   std::optional<std::string> toolkit;
-  constexpr StringLiteral kPtxas = "bin/ptxas";
-  if (asCubin && !(toolkit = findToolkit(kPtxas)))
-    return lacks(kPtxas, "for format=cubin");
+  auto require = [&](StringRef file, const Twine &purpose) -> LogicalResult {
+    toolkit = findToolkit(file);
+    if (toolkit)
+      return success();
+    return emitError(kernels.getLoc(), "expected a CUDA Toolkit with ")
+           << file << " for " << purpose
+           << ", found none; set CUDA_HOME to one";
+  };
+  if (asCubin && failed(require("bin/ptxas", "format=cubin")))
+    return failure();
   // Without libdevice, upstream would quietly leave its functions undefined.
-  constexpr StringLiteral kLibdevice = "nvvm/libdevice/libdevice.10.bc";
   for (auto function : kernels.getOps<LLVM::LLVMFuncOp>())
     if (function.getName().starts_with("__nv_") &&
-        !(toolkit = findToolkit(kLibdevice)))
-      return lacks(kLibdevice, "for " + function.getName());
+        failed(require("nvvm/libdevice/libdevice.10.bc", function.getName())))
+      return failure();
 
   auto target = cast<gpu::TargetAttrInterface>(NVVM::NVVMTargetAttr::get(
       kernels.getContext(), /*optLevel=*/3, "nvptx64-nvidia-cuda", chip,

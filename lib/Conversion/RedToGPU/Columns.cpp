@@ -30,7 +30,8 @@ public:
     auto slices = llvm::map_to_vector(llvm::seq(perThread), [&](int64_t i) {
       return place.firstSlice + getSliceInWarp(i);
     });
-    forEachSliceBelow(emitter, slices, shape.slices,
+    forEachSliceBelow(emitter, slices,
+                      place.firstSlice + version.getRowsPerWarp(), shape.slices,
                       [&](size_t i) { store(slices[i], states[i]); });
   }
 

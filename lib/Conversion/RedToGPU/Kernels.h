@@ -37,9 +37,10 @@ SmallVector<Fields> loadTerms(const GpuReduction &reduction,
                               const Offsets &offsets, int64_t width,
                               ArrayRef<Index> strides);
 
-/// Runs `store` on the number of each of the ascending `slices` below `end`.
-void forEachSliceBelow(Emitter &emitter, ArrayRef<Index> slices, Index end,
-                       function_ref<void(size_t)> store);
+/// Runs `store` on the number of each of `slices` that is below `end`. All are
+/// below `warpEnd`.
+void forEachSliceBelow(Emitter &emitter, ArrayRef<Index> slices, Index warpEnd,
+                       Index end, function_ref<void(size_t)> store);
 
 State selectState(Condition condition, const State &ifTrue,
                   const State &ifFalse);

@@ -94,14 +94,19 @@ private:
   /// For exact kinds each load is a leaf of its own, so positions can be in any
   /// order.
   State mergeLoads(ArrayRef<Load> loads) {
-    Sweep sweep = getSweep(0);
     auto states = llvm::map_to_vector(loads, [&](const Load &load) {
-      State accumulator = combiners.start(emitter, sweep);
-      for (int64_t v = 0; v < width; ++v)
-        accumulator = combiners.step(sweep, accumulator, load.terms[v], v, {});
-      State state =
-          combiners.conclude(sweep, combiners.settle(sweep, accumulator), {},
-                             {width, shape.layout.reduced.back().weight});
+      State state;
+      for (unsigned number = 0; number < combiners.getTraits().sweeps;
+           ++number) {
+        Sweep sweep = getSweep(number);
+        State accumulator = combiners.start(emitter, sweep);
+        for (int64_t v = 0; v < width; ++v)
+          accumulator =
+              combiners.step(sweep, accumulator, load.terms[v], v, state);
+        state = combiners.conclude(sweep, combiners.settle(sweep, accumulator),
+                                   state,
+                                   {width, shape.layout.reduced.back().weight});
+      }
       return selectState(load.exists, combiners.advance(state, load.position),
                          reduction.getIdentity());
     });
@@ -224,8 +229,10 @@ void red::emitRowKernel(const GpuReduction &reduction, GpuVersionAttr version,
 
   Emitter &emitter = reduction.emitter;
   emitter.when(place.lane % lanes == 0 && place.shareInBlock == 0, [&] {
-    forEachSliceBelow(emitter, slices, shape.slices, [&](size_t turn) {
-      storePart(reduction, slices[turn], place.block, parts, states[turn]);
-    });
+    forEachSliceBelow(
+        emitter, slices, place.firstSlice + version.getRowsPerWarp(),
+        shape.slices, [&](size_t turn) {
+          storePart(reduction, slices[turn], place.block, parts, states[turn]);
+        });
   });
 }

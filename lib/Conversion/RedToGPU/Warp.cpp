@@ -35,18 +35,19 @@ SmallVector<Fields> red::loadTerms(const GpuReduction &reduction,
   return elements;
 }
 
-void red::forEachSliceBelow(Emitter &emitter, ArrayRef<Index> slices, Index end,
+void red::forEachSliceBelow(Emitter &emitter, ArrayRef<Index> slices,
+                            Index warpEnd, Index end,
                             function_ref<void(size_t)> store) {
   // Under a branch each, LLVM would sink the slices' loads there too, and they
   // would wait for one another.
   emitter.when(
-      slices.back() < end,
+      slices.size() == 1 ? false : warpEnd <= end,
       [&] {
         for (size_t i = 0; i < slices.size(); ++i)
           store(i);
       },
       [&] {
-        for (size_t i = 0; i + 1 < slices.size(); ++i)
+        for (size_t i = 0; i < slices.size(); ++i)
           emitter.when(slices[i] < end, [&] { store(i); });
       });
 }

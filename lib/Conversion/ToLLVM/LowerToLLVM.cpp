@@ -147,8 +147,9 @@ struct LowerToLLVM final : red::impl::RedLowerToLLVMBase<LowerToLLVM> {
                << kernels << ", found \"" << name << '"';
       name = kernels.getValue();
     }
-    std::optional<CpuTarget> target;
-    if (!name.empty() && !(target = CpuTarget::lookup(name, module.getLoc())))
+    std::optional<CpuTarget> target =
+        name.empty() ? std::nullopt : CpuTarget::lookup(name, module.getLoc());
+    if (!name.empty() && !target)
       return failure();
 
     if (failed(run(addStructuredLowerings)))

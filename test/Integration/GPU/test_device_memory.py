@@ -4,11 +4,11 @@ import re
 from dataclasses import replace
 
 import numpy as np
-import oracle
 import pytest
+
+import oracle
 from generate import dense_strides
 from gpu_cases import LAYOUTS
-
 from red_harness import DTYPES, Reduction, Toolchain
 from red_harness.device import Device, describe
 

@@ -4,9 +4,11 @@ import math
 import re
 import subprocess
 
-import pipelines
 import pytest
 
+import generate
+import numpy as np
+import pipelines
 from bench.cases import read_cases
 from red_harness import DTYPES, Reduction, Toolchain
 from red_harness.toolchain import find_cuda
@@ -84,7 +86,10 @@ def test_kernels_assemble_without_local_memory(tmp_path, chip):
         Reduction("logsumexp", "f64", (None,) * 3, (0, 2)),
         Reduction("argmin", "u8", (None,) * 3, (1,)),
     ]
-    source = source_of([case.reduction() for case in CASES] + dynamic)
+    rng = np.random.default_rng(int(chip[3:]))
+    others = [generate.random_static(rng, kind) for kind in generate.KINDS * 2]
+    others.append(Reduction("l1", "i8", (9, 31)))
+    source = source_of([case.reduction() for case in CASES] + dynamic + others)
     modules = extract_ptx(Toolchain.find().optimize(source, [f"--red-to-nvvm=chip={chip}"]))
     assert len(modules) >= len(CASES) + len(dynamic)
     for ptx in modules:

@@ -1,10 +1,10 @@
 """Kinds of fault that only a GPU has. The emulator would stop on either."""
 
 import numpy as np
-import oracle
-import pipelines
 import pytest
 
+import oracle
+import pipelines
 from red_harness import Reduction
 
 
@@ -22,7 +22,8 @@ def test_two_reductions_in_turn(compiler, passes, shape):
     rows = Reduction("sum", "f32", shape, (1,))
     total = Reduction("max", "f32", shape[:1])
     source = rows.function("rows") + total.function("total")
-    source += f"""func.func @f(%x: {rows.input_type}) -> tensor<f32> attributes {{llvm.emit_c_interface}} {{
+    source += f"""func.func @f(%x: {rows.input_type}) -> tensor<f32>
+        attributes {{llvm.emit_c_interface}} {{
       %0 = call @rows(%x) : ({rows.input_type}) -> {rows.result_type}
       %1 = call @total(%0) : ({rows.result_type}) -> tensor<f32>
       return %1 : tensor<f32>
