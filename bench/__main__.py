@@ -11,13 +11,14 @@ from bench.speed import report_speed
 
 def main() -> None:
     others = [name for name in CONTENDERS if name != "red"]
+    tables = ["speed", "costs"]
     parser = argparse.ArgumentParser("python -m bench", description="Prints Markdown tables.")
     parser.add_argument("--cases", type=Path, default=CASES_FILE)
     parser.add_argument("--only", default="", help="a regular expression for case names")
     parser.add_argument("--against", nargs="*", choices=others, default=others)
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--flags", default="", help="options of --red-to-cpu")
-    parser.add_argument("--speed-only", action="store_true", help="skip the second table")
+    parser.add_argument("--tables", nargs="+", choices=tables, default=tables)
     arguments = parser.parse_args()
     cases = [case for case in read_cases(arguments.cases) if re.search(arguments.only, case.name)]
     if not cases or arguments.rounds < 1:
@@ -25,8 +26,9 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as folder:
         names = ["red", *arguments.against]
-        report_speed(cases, names, arguments.rounds, Path(folder), arguments.flags)
-        if not arguments.speed_only:
+        if "speed" in arguments.tables:
+            report_speed(cases, names, arguments.rounds, Path(folder), arguments.flags)
+        if "costs" in arguments.tables:
             report_costs(cases, Path(folder), arguments.flags)
 
 

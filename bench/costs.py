@@ -5,6 +5,7 @@ import re
 import statistics
 import time
 from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -57,11 +58,11 @@ def report_costs(cases: Sequence[Case], folder: Path, flags: str) -> None:
     large = [case for case in cases if case.is_large]
     rows: list[tuple[str, str, dict[str, float]]] = []
     if large:
-        with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-            memory = {
-                case.name: pool.apply(_extra_memory, (case, folder, flags)) / case.input_bytes
-                for case in large
-            }
+        memory = {}
+        for case in large:
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+                extra = process.submit(_extra_memory, case, folder, flags).result()
+            memory[case.name] = extra / case.input_bytes
         growth = {case.name: _growth(case, folder, flags) for case in large}
         rows.append(("memory beyond the result, of the input", ".2%", memory))
         rows.append(("time for ten times the input", ".1f", growth))

@@ -43,7 +43,8 @@ class Function:
             _describe(array),
         )
 
-        def call() -> None:
+        # The default keeps the array alive.
+        def call(_array: NDArray[Any] = array) -> None:
             entry(result, argument)
             free(result[0])
 
