@@ -43,7 +43,7 @@ def _growth(case: Case, folder: Path, flags: str) -> float:
 
 
 def _compile_seconds(reduction: Reduction, flags: str) -> float:
-    """From text to an object file, with the start-up of five programs."""
+    """From text to an object file, with the start-up of four programs."""
     toolchain, source = Toolchain.find(), reduction.function("f")
 
     def once() -> float:

@@ -33,6 +33,7 @@ add_library(RedCompiler STATIC
   Conversion/RedToVector/RedToVector.cpp
   Conversion/RedToVector/Rows.cpp
   Conversion/RedToVector/Tasks.cpp
+  Conversion/ToLLVM/Allocations.cpp
   Conversion/ToLLVM/Failures.cpp
   Conversion/ToLLVM/LowerToLLVM.cpp
   Conversion/ToLLVM/ParallelLoops.cpp

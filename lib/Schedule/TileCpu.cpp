@@ -24,8 +24,9 @@ static constexpr int64_t kStreams = 4;
 static constexpr int64_t kColumnStreams = 8;
 /// Up to here, shuffling rows apart is cheaper than folding a vector for each.
 static constexpr int64_t kLongestPackedRow = 16;
-/// The lengths that get such a version where they are dynamic.
-static constexpr int64_t kCommonShortRows[] = {1, 2, 3, 4, 5, 6, 7, 8};
+/// Where the length is dynamic, each up to this gets such a version. Kinds that
+/// sweep twice have far more code for each element, and stop at half of it.
+static constexpr int64_t kLongestDynamicPackedRow = 8;
 /// Up to here, all rows of a column can be streams at once.
 static constexpr int64_t kLongestShortColumn = 8;
 /// From this many leaves on, streams within one row are seldom left idle.
@@ -85,8 +86,10 @@ private:
     if (length >= 1 && length <= kLongestPackedRow)
       candidates.push_back({CpuStrategy::PackedRows, length});
     else
-      for (int64_t common : kCommonShortRows)
-        candidates.push_back({CpuStrategy::PackedRows, common});
+      for (int64_t each = 1;
+           each * combiners.getTraits().sweeps <= kLongestDynamicPackedRow;
+           ++each)
+        candidates.push_back({CpuStrategy::PackedRows, each});
 
     int64_t longRow =
         sizes.getRowLeaf() *

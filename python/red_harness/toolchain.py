@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import shutil
 import subprocess
 from collections.abc import Sequence
@@ -50,7 +51,7 @@ class Toolchain:
         lowered = _run([self.red_opt, *passes], source.encode())
         ir = _run([self.llvm_tools / "mlir-translate", "--mlir-to-llvmir"], lowered)
         # LLVM picks no target for a module that names none.
-        triple = [] if b"target triple" in ir else [f"-mtriple={self._host_triple()}"]
+        triple = [] if b"target triple" in ir else [f"-mtriple={platform.machine()}-linux-gnu"]
         optimized = _run([self.llvm_tools / "opt", "-O3", *triple], ir)
         flags = ["-O3", "-relocation-model=pic", f"-filetype={filetype}"]
         return _run([self.llvm_tools / "llc", *flags], optimized)
@@ -73,6 +74,3 @@ class Toolchain:
         code = library.with_suffix(".o")
         code.write_bytes(self.compile(source, passes))
         self.link([code, *extra_inputs], library, any("emulate" in each for each in passes))
-
-    def _host_triple(self) -> str:
-        return _run([self.llvm_tools / "llvm-config", "--host-target"]).decode().strip()

@@ -94,7 +94,9 @@ private:
       return next;
     };
 
-    Index rest = leaves.length % lanes;
+    // Leaves are whole vectors but for the last, which ends where the row does.
+    Index rest =
+        (kernel.getReduced().extent % lanes).is(0) ? 0 : leaves.length % lanes;
     Index whole = leaves.length - rest;
     all =
         emitter.loop(0, whole, lanes, all, [&](Index i, const State &previous) {

@@ -1,38 +1,13 @@
 // Run-time failures of a function in upstream's style, which has no status to
 // return: it prints the cause and exits.
 
-#include "Conversion/Common/Buffers.h"
 #include "Conversion/Common/CallingConvention.h"
 #include "Steps.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "red/Transforms/Transforms.h"
 
 using namespace mlir;
 using namespace mlir::red;
-
-static void checkAllocation(memref::AllocOp alloc, SymbolTable &symbols) {
-  Emitter emitter(alloc, symbols);
-  Condition isHuge = isTooLarge(emitter, alloc.getMixedSizes());
-  Condition isEmpty = false;
-  for (OpFoldResult size : alloc.getMixedSizes())
-    isEmpty = isEmpty || emitter.index(size) == 0;
-
-  emitter.setInsertionPointAfter(alloc);
-  Index address = emitter.index(
-      memref::ExtractAlignedPointerAsIndexOp::create(emitter, alloc)
-          .getResult());
-  emitStatusCheck(emitter, select(isHuge || (address == 0 && !isEmpty),
-                                  RedOutOfMemory, RedSuccess));
-}
-
-void red::checkAllocations(ModuleOp module) {
-  SymbolTable symbols(module);
-  for (auto function : llvm::to_vector(module.getOps<func::FuncOp>()))
-    for (memref::AllocOp alloc : collectOps<memref::AllocOp>(function))
-      checkAllocation(alloc, symbols);
-}
 
 /// Calls libc through a pointer, in case the module declares the function with
 /// another type.

@@ -10,7 +10,8 @@ namespace mlir::red {
 /// Replaces the `scf.parallel` ops of core functions by `redParallelFor`.
 void lowerParallelLoops(ModuleOp module);
 
-/// Makes each `memref.alloc` fail with a message rather than give null.
+/// Makes each `memref.alloc` fail with a message rather than give null, and
+/// ask for huge pages if it is large.
 void checkAllocations(ModuleOp module);
 
 /// In the LLVM dialect: gives a declared `redFail` a body that needs only libc.

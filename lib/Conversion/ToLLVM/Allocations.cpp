@@ -1,0 +1,62 @@
+// What follows each allocation on the heap: a check, and a hint to the kernel.
+
+#include "Conversion/Common/Buffers.h"
+#include "Conversion/Common/CallingConvention.h"
+#include "Steps.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "red/Transforms/Transforms.h"
+
+using namespace mlir;
+using namespace mlir::red;
+
+/// Faulting a large result in by small pages takes longer than computing it.
+static void askForHugePages(Emitter &emitter, SymbolTable &symbols,
+                            memref::AllocOp alloc, Index address) {
+  constexpr int64_t kFewestBytes = 4 << 20;
+  constexpr int64_t kLargestPage = 64 << 10;
+  constexpr int32_t kLinuxAdviseHugePages = 14;
+  Type element = alloc.getType().getElementType();
+  Type i32 = emitter.getI32Type();
+  Type index = emitter.getIndexType();
+  Operation *declared = symbols.lookup("madvise");
+  auto function = dyn_cast_if_present<func::FuncOp>(declared);
+  if (!element.isIntOrFloat() ||
+      (declared &&
+       (!function || function.getFunctionType() !=
+                         emitter.getFunctionType({index, index, i32}, i32))))
+    return;
+  Index bytes = (element.getIntOrFloatBitWidth() + 7) / 8;
+  for (OpFoldResult size : alloc.getMixedSizes())
+    bytes = bytes * emitter.index(size);
+  emitter.when(bytes >= kFewestBytes, [&] {
+    emitter.callExternal(
+        "madvise", i32,
+        {roundUp(address, kLargestPage).get(emitter),
+         (bytes - 2 * kLargestPage).get(emitter),
+         Lanes::number(emitter, i32, 1, kLinuxAdviseHugePages)});
+  });
+}
+
+static void checkAllocation(memref::AllocOp alloc, SymbolTable &symbols) {
+  Emitter emitter(alloc, symbols);
+  Condition isHuge = isTooLarge(emitter, alloc.getMixedSizes());
+  Condition isEmpty = false;
+  for (OpFoldResult size : alloc.getMixedSizes())
+    isEmpty = isEmpty || emitter.index(size) == 0;
+
+  emitter.setInsertionPointAfter(alloc);
+  Index address = emitter.index(
+      memref::ExtractAlignedPointerAsIndexOp::create(emitter, alloc)
+          .getResult());
+  emitStatusCheck(emitter, select(isHuge || (address == 0 && !isEmpty),
+                                  RedOutOfMemory, RedSuccess));
+  askForHugePages(emitter, symbols, alloc, address);
+}
+
+void red::checkAllocations(ModuleOp module) {
+  SymbolTable symbols(module);
+  for (auto function : llvm::to_vector(module.getOps<func::FuncOp>()))
+    for (memref::AllocOp alloc : collectOps<memref::AllocOp>(function))
+      checkAllocation(alloc, symbols);
+}
