@@ -79,7 +79,7 @@ endif()
 
 if(RED_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
-  target_compile_options(RedCompiler PUBLIC ${sanitizers} -O1 -g1)
+  target_compile_options(RedCompiler PUBLIC ${sanitizers} -g1)
   target_link_options(RedCompiler PUBLIC ${sanitizers})
 endif()
 

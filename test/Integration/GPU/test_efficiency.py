@@ -4,10 +4,10 @@ import math
 import re
 import subprocess
 
+import numpy as np
 import pytest
 
 import generate
-import numpy as np
 import pipelines
 from bench.cases import read_cases
 from red_harness import DTYPES, Reduction, Toolchain
