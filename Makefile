@@ -4,17 +4,18 @@ BUILD ?= build
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
 export RED_BUILD_DIR := $(abspath $(BUILD))
-export PYTHONPATH := $(CURDIR)/python$(if $(PYTHONPATH),:$(PYTHONPATH))
+
 
 PROVIDE := scripts/provide.sh
 # Runs a command with the tools that $(PROVIDE) found on its path.
 RUN := . $(BUILD)/environment.sh &&
 
-.PHONY: build demo test lint format bench gpu-bundle docs clean
+.PHONY: build demo test lint format bench models gpu-bundle wheel docs clean
 
 build:
-	@$(PROVIDE) compiler
-	@$(RUN) test -f $(BUILD)/toolchain.json || cmake -S . -B $(BUILD) -G Ninja $(CMAKE_FLAGS)
+	@$(PROVIDE) compiler python harness
+	@$(RUN) test -f $(BUILD)/python/cmake_install.cmake || cmake -S . -B $(BUILD) -G Ninja \
+		-DRED_PYTHON=ON -DPython_EXECUTABLE=$(RED_BUILD_DIR)/venv/bin/python $(CMAKE_FLAGS)
 	@$(RUN) cmake --build $(BUILD) --parallel $(JOBS)
 
 demo: build
@@ -38,7 +39,16 @@ bench: build
 
 gpu-bundle: build
 	@$(PROVIDE) python test cuda
-	@$(RUN) PYTHONPATH=$$PYTHONPATH:test/Integration python -m bench.gpu.build $(BUILD)/gpu-bundle
+	@$(RUN) PYTHONPATH=test/Integration python -m bench.gpu.build $(BUILD)/gpu-bundle
+
+models: build
+	@$(PROVIDE) python models
+	@$(RUN) python -m bench.models
+
+wheel:
+	@$(PROVIDE) compiler python harness
+	@$(RUN) pip wheel --no-deps --disable-pip-version-check -w $(BUILD)/wheel \
+		-Cbuild-dir=$(RED_BUILD_DIR)/wheel-build .
 
 docs: build
 	cp $(BUILD)/docs/ops.md $(BUILD)/docs/passes.md docs

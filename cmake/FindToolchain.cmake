@@ -1,10 +1,14 @@
-# Finds MLIR 22.1 and LLVM's OpenMP runtime.
+# Finds MLIR 22.1.
 
-find_package(MLIR 22.1 CONFIG QUIET PATHS /usr/lib/llvm-22)
+find_package(MLIR 22.1 CONFIG QUIET PATHS /usr/lib/llvm-22 $ENV{CONDA_PREFIX})
 if(NOT MLIR_FOUND)
   message(FATAL_ERROR
-    "MLIR 22.1 was not found. Run `make build`, which installs it, or set "
-    "MLIR_DIR to the folder that holds MLIRConfig.cmake.")
+    "MLIR 22.1 was not found. Install it with\n"
+    "  apt install libmlir-22-dev mlir-22-tools llvm-22-dev lld-22 zlib1g-dev libzstd-dev\n"
+    "or\n"
+    "  conda install -c conda-forge mlir=22.1 llvmdev=22.1 lld=22.1\n"
+    "or, in a checkout, with `make build`. For a copy elsewhere, set MLIR_DIR to "
+    "the folder that holds MLIRConfig.cmake.")
 endif()
 message(STATUS "Using MLIR ${LLVM_PACKAGE_VERSION} from ${MLIR_DIR}")
 
@@ -15,9 +19,4 @@ include(TableGen)
 include(AddLLVM)
 include(AddMLIR)
 
-find_library(RED_OPENMP_LIBRARY NAMES omp HINTS ${LLVM_LIBRARY_DIR})
-if(NOT RED_OPENMP_LIBRARY)
-  message(FATAL_ERROR
-    "LLVM's OpenMP runtime (libomp) was not found. Install libomp-22-dev or "
-    "conda-forge's llvm-openmp, or set RED_OPENMP_LIBRARY.")
-endif()
+find_package(Threads REQUIRED)

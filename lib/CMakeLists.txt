@@ -2,6 +2,7 @@ add_subdirectory(Runtime)
 add_subdirectory(Emulator)
 
 add_library(RedCompiler STATIC
+  Combiner/Bitwise.cpp
   Combiner/Combiner.cpp
   Combiner/CombinerSet.cpp
   Combiner/Convert.cpp
@@ -14,12 +15,17 @@ add_library(RedCompiler STATIC
   Combiner/Variance.cpp
   Conversion/Common/Buffers.cpp
   Conversion/Common/CallingConvention.cpp
+  Conversion/Common/LaneWise.cpp
   Conversion/Common/Operands.cpp
   Conversion/Common/StateArray.cpp
   Conversion/GPUToNVVM/Emulate.cpp
   Conversion/GPUToNVVM/HostCalls.cpp
   Conversion/GPUToNVVM/LowerGpuToNVVM.cpp
   Conversion/GPUToNVVM/Serialize.cpp
+  Conversion/LinalgToRed/Accumulation.cpp
+  Conversion/LinalgToRed/LinalgToRed.cpp
+  Conversion/LinalgToRed/Positions.cpp
+  Conversion/LinalgToRed/Selection.cpp
   Conversion/RedToGPU/Columns.cpp
   Conversion/RedToGPU/DeviceMemory.cpp
   Conversion/RedToGPU/Launcher.cpp
@@ -27,6 +33,7 @@ add_library(RedCompiler STATIC
   Conversion/RedToGPU/RedToGPU.cpp
   Conversion/RedToGPU/Rows.cpp
   Conversion/RedToGPU/Warp.cpp
+  Conversion/RedToLinalg/RedToLinalg.cpp
   Conversion/RedToLoops/RedToLoops.cpp
   Conversion/RedToVector/Columns.cpp
   Conversion/RedToVector/PackedRows.cpp
@@ -34,9 +41,13 @@ add_library(RedCompiler STATIC
   Conversion/RedToVector/Rows.cpp
   Conversion/RedToVector/Tasks.cpp
   Conversion/ToLLVM/Allocations.cpp
+  Conversion/ToLLVM/EntryTable.cpp
+  Conversion/ToLLVM/Export.cpp
   Conversion/ToLLVM/Failures.cpp
   Conversion/ToLLVM/LowerToLLVM.cpp
   Conversion/ToLLVM/ParallelLoops.cpp
+  Conversion/ToLLVM/Plan.cpp
+  Dialect/BytecodeVersion.cpp
   Dialect/Canonicalize.cpp
   Dialect/Clauses.cpp
   Dialect/Fold.cpp
@@ -62,19 +73,24 @@ add_library(RedCompiler STATIC
   Transforms/Bufferize.cpp
   Transforms/BufferizeGeneric.cpp
   Transforms/CanonicalizeLayout.cpp
+  Transforms/Draft.cpp
+  Transforms/Elementwise.cpp
   Transforms/FoldViews.cpp
+  Transforms/Fuse.cpp
   Transforms/Generalize.cpp
-  Transforms/Layout.cpp)
+  Transforms/Layout.cpp
+  Transforms/UnreadTensors.cpp)
 add_dependencies(RedCompiler RedIncGen)
 
 target_include_directories(RedCompiler
-  PUBLIC ${PROJECT_SOURCE_DIR}/include
+  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(RedCompiler SYSTEM
-  PUBLIC ${PROJECT_BINARY_DIR}/include ${MLIR_INCLUDE_DIRS} ${LLVM_INCLUDE_DIRS})
+  PUBLIC "$<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include;${MLIR_INCLUDE_DIRS};${LLVM_INCLUDE_DIRS}>")
+target_compile_features(RedCompiler PUBLIC cxx_std_17)
 target_link_libraries(RedCompiler PUBLIC MLIR LLVM)
 if(NOT LLVM_ENABLE_RTTI)
-  target_compile_options(RedCompiler PUBLIC -fno-rtti)
+  target_compile_options(RedCompiler PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-fno-rtti>)
 endif()
 
 if(RED_SANITIZE)
@@ -95,3 +111,6 @@ target_precompile_headers(RedCompiler PRIVATE
   <mlir/Dialect/SCF/IR/SCF.h>
   <mlir/Dialect/Vector/IR/VectorOps.h>
   <mlir/Pass/PassManager.h>)
+
+add_subdirectory(Driver)
+add_subdirectory(CAPI)

@@ -1,5 +1,7 @@
 #include "red/Registration.h"
 
+#include "mlir/InitAllDialects.h"
+#include "mlir/InitAllExtensions.h"
 #include "red/Passes.h"
 #include "red/Pipelines/Pipelines.h"
 #include "red/Transforms/Transforms.h"
@@ -27,14 +29,25 @@ void red::registerPasses() {
         "red-to-cpu",
         "Lower a module to the LLVM dialect, with vectorized, threaded "
         "reductions",
-        buildCpuPipeline);
+        [](OpPassManager &passes, const CpuPipelineOptions &options) {
+          buildCpuPipeline(passes, options);
+        });
     PassPipelineRegistration<NVVMPipelineOptions>(
         "red-to-nvvm",
         "Lower a module to the LLVM dialect, with reductions as NVIDIA kernels",
-        buildNVVMPipeline);
+        [](OpPassManager &passes, const NVVMPipelineOptions &options) {
+          buildNVVMPipeline(passes, options);
+        });
     PassPipelineRegistration<>(
         "red-to-loops",
         "Lower a module to the LLVM dialect, with reductions as scalar loops",
         buildLoopsPipeline);
   });
+}
+
+void red::registerAll(DialectRegistry &registry) {
+  registerAllDialects(registry);
+  registerAllExtensions(registry);
+  registerDialect(registry);
+  registerPasses();
 }

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-FOLDERS = ("bench", "examples", "include", "lib", "test", "tools")
+FOLDERS = ("bench", "examples", "include", "lib", "python", "test", "tools")
 
 
 def find(*suffixes: str) -> list[str]:
@@ -34,9 +34,15 @@ def tidy_commands(build: Path) -> list[list[str]]:
     database.mkdir(exist_ok=True)
     (database / "compile_commands.json").write_text(json.dumps(entries))
     built = {entry["file"] for entry in entries}
+
+    # The examples and the tests of an installed copy are no part of the build.
+    for source in ("examples/host/stats.mlir", "test/Install/kernels.mlir"):
+        library = database / f"lib{Path(source).stem}.so"
+        subprocess.run(["red-compile", ROOT / source, "-o", library], check=True)
+    headers = (Path(os.environ["LLVM"]) / "include", database)
+    flags = ["--", f"-I{ROOT / 'include'}", *(f"-isystem{folder}" for folder in headers)]
     return [
-        ["clang-tidy", "--quiet", f"-p={database}", file]
-        + ([] if file in built else ["--", f"-I{ROOT / 'include'}"])
+        ["clang-tidy", "--quiet", f"-p={database}", file] + ([] if file in built else flags)
         for file in find(".c", ".cpp")
     ]
 

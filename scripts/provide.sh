@@ -75,10 +75,10 @@ install_needed() {
 need_compiler() {
   # conda-forge's MLIR needs a newer C++ library than many systems have.
   need '[[ -n $mlir_dir ]] && has mlir-tblgen && has mlir-runner && has FileCheck' \
-    "libmlir-22-dev mlir-22-tools llvm-22-dev llvm-22-tools clang-22" \
+    "libmlir-22-dev mlir-22-tools llvm-22-dev llvm-22-tools clang-22 zlib1g-dev libzstd-dev" \
     "mlir=22.1 llvmdev=22.1 zlib cxx-compiler"
-  need 'compgen -G "$llvm_prefix/lib/libomp.*" || compgen -G "$conda_prefix/lib/libomp.*" ||
-        compgen -G "$apt_prefix/lib/libomp.*"' libomp-22-dev llvm-openmp
+  # Linking LLVM statically, as Python's module does, takes GNU ld minutes.
+  need 'has ld.lld' lld-22 lld=22.1
   need 'has "${CXX:-c++}" || has clang++' g++ cxx-compiler
   need 'has cmake' cmake cmake
   need 'has ninja' ninja-build ninja
@@ -108,15 +108,21 @@ install_cuda() {
 install_python_group() {
   local requirements=$root/requirements/$1.txt stamp=$build/venv/$1.installed
   if [[ ! -x $build/venv/bin/pip ]]; then
-    need 'python3 -c "import ensurepip, sys; sys.exit(sys.version_info < (3, 10))"' \
-      "python3 python3-venv" "python>=3.10"
+    need 'python3 -c "import ensurepip, os, sys, sysconfig
+header = sysconfig.get_path(\"include\") + \"/Python.h\"
+sys.exit(sys.version_info < (3, 10) or not os.path.exists(header))"' \
+      "python3 python3-dev python3-venv" "python>=3.10"
     install_needed
     python3 -m venv "$build/venv"
   fi
-  if ! cat "$requirements" "$root/requirements/harness.txt" | cmp -s - "$stamp"; then
+  if ! cat "$root"/requirements/*.txt | cmp -s - "$stamp"; then
     echo "Installing from PyPI into $build/venv: $(grep -v '^[#-]' "$requirements" | xargs)"
     "$build/venv/bin/pip" install -q --disable-pip-version-check -r "$requirements"
-    cat "$requirements" "$root/requirements/harness.txt" >"$stamp"
+    # So `import red` finds the package that the build makes.
+    for packages in "$build"/venv/lib/python*/site-packages; do
+      echo "$build/python" >"$packages/red.pth"
+    done
+    cat "$root"/requirements/*.txt >"$stamp"
   fi
 }
 

@@ -36,8 +36,7 @@ def _copy_programs(folder: Path, tools: Toolchain) -> None:
         target.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(ROOT / source, target)
     shutil.copy(ROOT / "bench/gpu/run.py", folder)
-    linked = subprocess.check_output(["ldd", tools.runtime], text=True)
-    for library in [tools.runtime, tools.emulator, *re.findall(r"libomp\S* => (\S+)", linked)]:
+    for library in (tools.runtime, tools.emulator):
         shutil.copy(library, folder / "lib")
 
 

@@ -36,10 +36,9 @@ def main() -> int:
     arguments = parser.parse_args()
     suffix = "_emulated" if arguments.emulate else ""
 
-    # Loaded first, these copies stand for the paths of the machine that built the bundle.
+    # Loaded first, this copy stands for the path on the machine that built the bundle.
     runtime = "libred_emulator.so" if arguments.emulate else "libred_runtime.so"
-    for library in [*BUNDLE.glob("lib/libomp*"), BUNDLE / "lib" / runtime]:
-        ctypes.CDLL(str(library))
+    ctypes.CDLL(str(BUNDLE / "lib" / runtime))
 
     if "check" in arguments.only and not check_all(
         Device(BUNDLE / f"lib/checks{suffix}.so"), BUNDLE / "checks.zip"

@@ -21,6 +21,41 @@ defvar ConversionDialects = LayoutDialects # [
   "::mlir::vector::VectorDialect"
 ];
 
+def ConvertLinalgToRed : Pass<"convert-linalg-to-red"> {
+  let summary = "Raise linalg's reductions to red.generic";
+  let description = [{
+    Recognizes `linalg.reduce`, reducing `linalg.generic` ops and pooling over a
+    whole image, on tensors or memrefs. Start values, accumulator types, NaNs,
+    signed zeros and ties keep the source's meaning. **The order of float
+    additions and multiplications may change**, and nothing else.
+
+    Matmuls, convolutions, sliding windows and whatever is not recognized stay
+    as they are. [Raising and fusion](linalg.md) lists the idioms.
+  }];
+  let options = [
+    Option<"explain", "explain", "bool", "false",
+           "Say in a remark why each reduction that stays was not raised">
+  ];
+  let dependentDialects = GeneralizeDialects # [
+    "::mlir::linalg::LinalgDialect", "::mlir::scf::SCFDialect"
+  ];
+}
+
+def ConvertRedToLinalg : Pass<"convert-red-to-linalg"> {
+  let summary = "Rewrite reductions on tensors as linalg ops";
+  let description = [{
+    For back ends that `red` lacks. Each op becomes a reducing `linalg.generic`
+    and, if it has a last step such as a division, an elementwise one. Types,
+    NaNs, ties and empty slices keep their meaning, and the run-time checks of
+    `red.argreduce` become `cf.assert`. The order of addition is the back end's,
+    so the promises of accuracy and of equal bits are up to it.
+  }];
+  let dependentDialects = GeneralizeDialects # [
+    "::mlir::cf::ControlFlowDialect", "::mlir::linalg::LinalgDialect",
+    "::mlir::math::MathDialect"
+  ];
+}
+
 def RedGeneralize : Pass<"red-generalize"> {
   let summary = "Rewrite the public ops as red.generic, reading views in place";
   let description = [{
@@ -29,6 +64,17 @@ def RedGeneralize : Pass<"red-generalize"> {
     `linalg.generic` that only moves elements, `tensor.extract_slice`,
     `tensor.expand_shape`, `tensor.collapse_shape` and `tensor.cast`. Run it
     before bufferization, which would copy several of those.
+  }];
+  let dependentDialects = GeneralizeDialects;
+}
+
+def RedFuse : Pass<"red-fuse"> {
+  let summary = "Fuse reductions with elementwise ops and with one another";
+  let description = [{
+    Elementwise producers go before the combiners of a `red.generic`, and
+    elementwise consumers after them. Reductions of one input over the same axes
+    become one op. Public ops are generalized first, and no op that is not fused
+    changes. [Raising and fusion](linalg.md#fusion) has the rules.
   }];
   let dependentDialects = GeneralizeDialects;
 }
@@ -151,6 +197,19 @@ def ConvertRedToGpu : Pass<"convert-red-to-gpu", "::mlir::ModuleOp"> {
     Option<"memory", "memory", "std::string", "\"host\"",
            "Where the module's buffers are: host or device">
   ];
+  let dependentDialects = ConversionDialects # [
+    "::mlir::gpu::GPUDialect", "::mlir::linalg::LinalgDialect"
+  ];
+}
+
+def RedExport : Pass<"red-export", "::mlir::ModuleOp"> {
+  let summary = "Give each public function the entry points that a host calls (internal)";
+  let description = [{
+    The C API and `red-compile` run this once the reductions have become calls.
+    A function gets an entry that writes its results where the host says, and a
+    twin that only works out their extents and the workspace. Failures,
+    allocations and parallel loops then go through the runtime's current call.
+  }];
   let dependentDialects = ConversionDialects # [
     "::mlir::gpu::GPUDialect", "::mlir::linalg::LinalgDialect"
   ];

@@ -9,6 +9,10 @@ class DialectRegistry;
 
 namespace mlir::red {
 
+/// All that a compiler needs: the two calls below, and upstream's dialects and
+/// extensions.
+void registerAll(DialectRegistry &registry);
+
 /// Adds the dialect and its interfaces. The pipelines also need upstream's
 /// dialects and extensions.
 void registerDialect(DialectRegistry &registry);

@@ -23,6 +23,10 @@ std::unique_ptr<Combiner> Combiner::create(CombinerAttr attr,
   case Kind::Any:
   case Kind::All:
     return createTruth(attr, options);
+  case Kind::BitAnd:
+  case Kind::BitOr:
+  case Kind::BitXor:
+    return createBitwise(attr, options);
   case Kind::Var:
   case Kind::Std:
     return createVariance(attr, options);
@@ -46,6 +50,7 @@ std::unique_ptr<Combiner> red::createExtremeOf(CombinerAttr attr, Kind kind,
   return createExtreme(
       CombinerAttr::get(attr.getContext(), kind, type,
                         getDefaultAccumulator(kind, type, type), type,
-                        attr.getIsUnsigned(), attr.getNan(), Tie::First, {}),
+                        attr.getIsUnsigned(), attr.getNan(), Tie::First, {},
+                        false),
       options);
 }

@@ -102,7 +102,7 @@ State CombinerSet::merge(const State &a, const State &b) const {
 Fields CombinerSet::finish(const State &state, Index elements) const {
   Fields results;
   for (auto [member, fields] : llvm::zip_equal(members, state))
-    results.push_back(member->finish(fields, elements));
+    results.append(member->finishAll(fields, elements));
   return results;
 }
 

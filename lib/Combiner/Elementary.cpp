@@ -33,13 +33,15 @@ static Format getFormat(Lanes x) {
                            : Format{52, 1023, 0x1.62e42feep-1, -600, 13, 10};
 }
 
-Lanes red::expOfNonPositive(Lanes x, const Instructions &instructions) {
+/// Splits e^x into a series near 1 and, in the low bits of the second value,
+/// the power of two that scales it.
+static std::pair<Lanes, Lanes> splitExp(Lanes x, int degree,
+                                        const Instructions &instructions) {
   auto multiplyAdd = [&](Lanes a, Lanes b, Lanes c) {
     return instructions.fusedMultiplyAdd ? a.apply<math::FmaOp>(b, c)
                                          : a * b + c;
   };
   Format format = getFormat(x);
-  x = plainMax(x, x.like(format.lowestExponent));
 
   // x = k ln 2 + r. Adding this number rounds to k and leaves it in the low
   // bits.
@@ -56,11 +58,35 @@ Lanes red::expOfNonPositive(Lanes x, const Instructions &instructions) {
       factorial *= i;
     return x.like(1 / factorial);
   };
-  Lanes series = coefficient(format.expDegree);
-  for (int n = format.expDegree - 1; n >= 0; --n)
+  Lanes series = coefficient(degree);
+  for (int n = degree - 1; n >= 0; --n)
     series = multiplyAdd(series, r, coefficient(n));
-  return (series.bitcast() + (rounded.bitcast() << format.fractionBits))
+  return {series, rounded.bitcast()};
+}
+
+Lanes red::expOfNonPositive(Lanes x, const Instructions &instructions) {
+  Format format = getFormat(x);
+  auto [series, power] = splitExp(plainMax(x, x.like(format.lowestExponent)),
+                                  format.expDegree, instructions);
+  return (series.bitcast() + (power << format.fractionBits))
       .bitcast(x.getElementType());
+}
+
+Lanes red::exponential(Lanes x, const Instructions &instructions) {
+  Format format = getFormat(x);
+  // Beyond this the answer is 0 or infinity. A NaN passes the clamp.
+  Lanes limit =
+      x.like((format.bias + format.fractionBits + 2) * llvm::numbers::ln2);
+  auto [series, power] =
+      splitExp(plainMin(limit, plainMax(x.like(0) - limit, x)),
+               format.expDegree + 1, instructions);
+  // Two factors, each a normal number, reach subnormals and infinity too.
+  auto getFactor = [&](Lanes exponent) {
+    return ((exponent + exponent.like(format.bias)) << format.fractionBits)
+        .bitcast(x.getElementType());
+  };
+  Lanes half = power >> 1;
+  return series * getFactor(half) * getFactor(power - half);
 }
 
 Lanes red::logarithm(Lanes x) {

@@ -83,6 +83,13 @@ public:
     return to(attr.getResult(), state[1]);
   }
 
+  Fields finishAll(const Fields &state, Index elements) const override {
+    Fields results{finish(state, elements)};
+    if (attr.getWithElement())
+      results.push_back(to(attr.getInput(), flipUnsigned(state[0])));
+    return results;
+  }
+
   std::unique_ptr<Combiner> createScreen() const override;
 
 protected:
@@ -91,12 +98,8 @@ protected:
   Lanes toKey(Lanes element) const {
     if (keyType.isFloat())
       return element;
-    if (!element.isFloat()) {
-      Lanes key = to(keyType, element);
-      if (attr.zeroExtends() && key.getBits() == element.getBits())
-        return key ^ key.like(APInt::getSignMask(key.getBits()));
-      return key;
-    }
+    if (!element.isFloat())
+      return flipUnsigned(to(keyType, element));
     Lanes magnitude = getMagnitudeBits(element);
     Lanes sign = shiftRightSigned(element.bitcast(), element.getBits() - 1);
     Lanes nanKey = getLosingKey(element.getBuilder(), element.size());
@@ -109,6 +112,13 @@ protected:
   IntegerType positionType;
 
 private:
+  /// Turns unsigned order into signed order, and back.
+  Lanes flipUnsigned(Lanes key) const {
+    if (!attr.zeroExtends() || key.getBits() != getInputBits())
+      return key;
+    return key ^ key.like(APInt::getSignMask(key.getBits()));
+  }
+
   bool prefersFirst() const { return attr.getTie() == Tie::First; }
 
   Lanes getPosition(Lanes model, Index position) const {

@@ -12,24 +12,26 @@ namespace {
 class Sum final : public Combiner {
 public:
   Sum(CombinerAttr attr, const CombinerOptions &options)
-      : Combiner(attr, options), runType(attr.getAcc()),
-        partialType(attr.getAcc()) {
+      : Combiner(attr, options),
+        totalType(roundsToHalf() ? Float32Type::get(attr.getContext())
+                                 : attr.getAcc()),
+        runType(totalType), partialType(totalType) {
     // Small integers add exactly in narrow lanes: kMaxSteps of them in twice
     // their width, and a whole leaf in 32 bits.
     unsigned termBits = getInputBits() * (squares() ? 2 : 1);
     if (attr.getInput().isFloat() || multiplies() || termBits > 16)
       return;
-    unsigned accBits = attr.getAcc().getIntOrFloatBitWidth();
+    unsigned accBits = totalType.getIntOrFloatBitWidth();
     runType = getIntegerType(std::min(2 * termBits, accBits));
     partialType = getIntegerType(std::min(32U, accBits));
   }
 
   CombinerTraits getTraits() const override {
     CombinerTraits traits;
-    traits.isExact = attr.getAcc().isInteger();
+    traits.isExact = totalType.isInteger();
     traits.laneBits = runType.getIntOrFloatBitWidth();
     traits.accumulatorBits = traits.laneBits * (counts() ? 2 : 1);
-    traits.stateTypes = {attr.getAcc()};
+    traits.stateTypes = {totalType};
     if (counts())
       traits.stateTypes.push_back(getCountType());
     return traits;
@@ -74,14 +76,14 @@ public:
 
   Fields conclude(Sweep, const Fields &partial, const Fields &,
                   const Leaf &) const override {
-    Fields state{toSigned(attr.getAcc(), partial[0])};
+    Fields state{toSigned(totalType, partial[0])};
     if (counts())
       state.push_back(to(getCountType(), partial[1]));
     return state;
   }
 
   Fields identity(ImplicitLocOpBuilder &builder, int64_t lanes) const override {
-    return getNeutralFields(builder, lanes, attr.getAcc(), getCountType());
+    return getNeutralFields(builder, lanes, totalType, getCountType());
   }
 
   Fields merge(const Fields &a, const Fields &b) const override {
@@ -114,6 +116,9 @@ private:
   bool counts() const {
     return attr.getKind() == Kind::Mean && attr.ignoresNan();
   }
+  bool roundsToHalf() const {
+    return attr.getAcc().isF16() || attr.getAcc().isBF16();
+  }
   bool addsBytes() const {
     return getInputBits() == 8 && !multiplies() && !squares();
   }
@@ -133,7 +138,11 @@ private:
     return convert(total, type, options.instructions);
   }
 
-  Lanes combine(Lanes a, Lanes b) const { return multiplies() ? a * b : a + b; }
+  Lanes combine(Lanes a, Lanes b) const {
+    Lanes total = multiplies() ? a * b : a + b;
+    // Rounding to `f32` first cannot change how a step rounds to a half.
+    return roundsToHalf() ? to(totalType, to(attr.getAcc(), total)) : total;
+  }
 
   Lanes getTerm(Lanes x) const {
     if (squares())
@@ -169,18 +178,20 @@ private:
       return Lanes::index(total.getBuilder(), type, total.size(), number);
     };
     if (!total.isFloat()) {
-      Lanes divisor = getDivisor(attr.getAcc(), max(elements, 1));
+      Lanes divisor = getDivisor(totalType, max(elements, 1));
       return attr.zeroExtends() ? total.apply<arith::DivUIOp>(divisor)
                                 : total.apply<arith::DivSIOp>(divisor);
     }
     // Where the count fits in `f32`, dividing in `f64` gives the same bits.
     if (!counts() && (elements <= 1 << 24).isTrue())
-      return total / getDivisor(attr.getAcc(), elements);
+      return total / getDivisor(totalType, elements);
     Lanes count = counts() ? state[1] : getDivisor(getCountType(), elements);
-    return to(attr.getAcc(), to(getCountType(), total) / count);
+    return to(totalType, to(getCountType(), total) / count);
   }
 
-  /// The types of a total in one lane of a leaf, and in a whole leaf.
+  /// The types of a total in a state, in one lane of a leaf, and in a whole
+  /// leaf.
+  Type totalType;
   Type runType;
   Type partialType;
 };

@@ -230,6 +230,9 @@ static Attribute foldSlice(CombinerAttr combiner, ArrayRef<Attribute> slice) {
   case Kind::LogSumExp:
   case Kind::Var:
   case Kind::Std:
+  case Kind::BitAnd:
+  case Kind::BitOr:
+  case Kind::BitXor:
     break;
   }
   return {};

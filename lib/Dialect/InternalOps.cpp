@@ -21,11 +21,11 @@ static SmallVector<Type> getElementTypes(ValueRange values) {
       values, [](Value value) { return getElementTypeOrSelf(value); });
 }
 
-static bool isLaneWise(Operation &op) {
+bool red::isLaneWise(Operation *op) {
   auto isScalar = [](Type type) { return type.isIntOrFloat(); };
-  return (op.hasTrait<OpTrait::ConstantLike>() ||
-          OpTrait::hasElementwiseMappableTraits(&op)) &&
-         isMemoryEffectFree(&op) && llvm::all_of(op.getResultTypes(), isScalar);
+  return (op->hasTrait<OpTrait::ConstantLike>() ||
+          OpTrait::hasElementwiseMappableTraits(op)) &&
+         isMemoryEffectFree(op) && llvm::all_of(op->getResultTypes(), isScalar);
 }
 
 template <typename Op>
@@ -36,10 +36,11 @@ static SmallVector<CombinerAttr> collectCombiners(Op op) {
 }
 
 /// Checks that no value mixes those of a point with those of a slice.
-static LogicalResult verifyPhases(Block &body, size_t numInputs) {
+static LogicalResult verifyPhases(Block &body, size_t numInputs,
+                                  size_t numScalars) {
   enum Phase : uint8_t { Constant = 0, Prologue = 1, Epilogue = 2 };
   DenseMap<Value, unsigned> phases;
-  for (BlockArgument argument : body.getArguments())
+  for (BlockArgument argument : body.getArguments().drop_back(numScalars))
     phases[argument] =
         argument.getArgNumber() < numInputs ? Prologue : Epilogue;
   for (Operation &op : body) {
@@ -66,6 +67,7 @@ template <typename Op> static LogicalResult verifyBody(Op op) {
         "expected a body that has a red.combine and ends in red.yield");
   SmallVector<Type> arguments = getElementTypes(op.getInputs());
   llvm::append_range(arguments, getElementTypes(op.getLateInputs()));
+  llvm::append_range(arguments, op.getScalars().getTypes());
   Builder builder(op.getContext());
   Type expected =
       builder.getFunctionType(arguments, getElementTypes(op.getOutputs()));
@@ -75,17 +77,19 @@ template <typename Op> static LogicalResult verifyBody(Op op) {
     return op.emitOpError("expected a body of type ")
            << expected << ", found " << found;
   for (Operation &inner : body.without_terminator())
-    if (!isa<CombineOp>(inner) && !isLaneWise(inner))
+    if (!isa<CombineOp>(inner) && !isLaneWise(&inner))
       return inner.emitOpError("cannot be in a reduction: expected an "
                                "elementwise op on scalars");
-  return verifyPhases(body, op.getInputs().size());
+  return verifyPhases(body, op.getInputs().size(), op.getScalars().size());
 }
 
 template <typename Op>
 static LogicalResult verifyOperands(Op op, OperandRange operands) {
   if (op.getInputs().empty() || op.getOutputs().empty())
     return op.emitOpError("expected at least one input and one output");
-  for (Type type : getElementTypes(operands))
+  SmallVector<Type> types = getElementTypes(operands);
+  llvm::append_range(types, op.getScalars().getTypes());
+  for (Type type : types)
     if (!isSupportedElementType(type))
       return op.emitOpError("expected a supported element type, found ")
              << type;
@@ -262,7 +266,7 @@ ParseResult CombineOp::parse(OpAsmParser &parser, OperationState &result) {
                                               result.attributes) ||
       parser.parseOptionalAttrDict(result.attributes))
     return failure();
-  result.addTypes(combiner.getResult());
+  result.addTypes(combiner.getResultTypes());
   return parser.resolveOperand(term, combiner.getInput(), result.operands);
 }
 
@@ -273,10 +277,11 @@ void CombineOp::print(OpAsmPrinter &p) {
 }
 
 LogicalResult CombineOp::verify() {
+  SmallVector<Type, 2> expected = getCombiner().getResultTypes();
   if (getTerm().getType() == getCombiner().getInput() &&
-      getType() == getCombiner().getResult())
+      llvm::equal(getResultTypes(), expected))
     return success();
   return emitOpError("expected the combiner's types, ")
-         << getCombiner().getInput() << " and " << getCombiner().getResult()
-         << ", found " << getTerm().getType() << " and " << getType();
+         << getCombiner().getInput() << " and " << TypeRange(expected)
+         << ", found " << getTerm().getType() << " and " << getResultTypes();
 }

@@ -53,7 +53,7 @@ static CombinerAttr getCheckedCombiner(ReduceOp op) {
   return CombinerAttr::getChecked([&] { return op.emitOpError(); },
                                   op.getContext(), op.getKind(), input, acc,
                                   result, op.getIsUnsigned(), op.getNan(),
-                                  Tie::First, op.getCorrectionAttr());
+                                  Tie::First, op.getCorrectionAttr(), false);
 }
 
 static CombinerAttr getCheckedCombiner(ArgReduceOp op) {
@@ -62,7 +62,7 @@ static CombinerAttr getCheckedCombiner(ArgReduceOp op) {
       [&] { return op.emitOpError(); }, op.getContext(),
       op.getKind() == Kind::Max ? Kind::ArgMax : Kind::ArgMin, input, input,
       op.getType().getElementType(), op.getIsUnsigned(), op.getNan(),
-      op.getTie(), FloatAttr());
+      op.getTie(), FloatAttr(), false);
 }
 
 CombinerAttr ReduceOp::getCombiner() { return getCheckedCombiner(*this); }
@@ -164,7 +164,16 @@ LogicalResult ReduceOp::verify() {
   if (getKind() == Kind::ArgMin || getKind() == Kind::ArgMax)
     return emitOpError("expected a kind that gives a value, found ")
            << stringifyKind(getKind()) << "; red.argreduce gives positions";
-  return verifyReduction(*this);
+  if (getKind() > Kind::ArgMax)
+    return emitOpError("expected a public kind, found ")
+           << stringifyKind(getKind());
+  if (failed(verifyReduction(*this)))
+    return failure();
+  // A combiner would also take the narrow accumulator of a raised op.
+  CombinerAttr combiner = getCombiner();
+  return verifyAccumulator([&] { return emitOpError(); }, getKind(),
+                           combiner.getInput(), combiner.getAcc(),
+                           combiner.getResult());
 }
 
 LogicalResult ArgReduceOp::verify() {

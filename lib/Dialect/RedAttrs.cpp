@@ -85,6 +85,10 @@ static LogicalResult verifyResultType(ErrorFn error, Kind kind, Type input,
     return result.isInteger() && bits(result) >= 8
                ? success()
                : expected("an i8, i16, i32 or i64 result");
+  if (isAnyOf(kind, {Kind::BitAnd, Kind::BitOr, Kind::BitXor}))
+    return input.isInteger() && result == input
+               ? success()
+               : expected("one integer type throughout");
   if (isAnyOf(kind, {Kind::Any, Kind::All}))
     return result.isInteger(1) ? success() : expected("an i1 result");
   bool needsFloat =
@@ -99,21 +103,36 @@ static LogicalResult verifyResultType(ErrorFn error, Kind kind, Type input,
   return result.isInteger(1) ? expected("a result wider than i1") : success();
 }
 
+LogicalResult red::verifyAccumulator(ErrorFn error, Kind kind, Type input,
+                                     Type acc, Type result) {
+  Type narrowest = getDefaultAccumulator(kind, input, result);
+  if (acc.isFloat() == narrowest.isFloat() && holdsEveryValue(acc, narrowest))
+    return success();
+  return error() << "expected `acc` to be " << narrowest << " or a wider "
+                 << (narrowest.isFloat() ? "float" : "integer") << ", found "
+                 << acc;
+}
+
 LogicalResult CombinerAttr::verify(ErrorFn error, Kind kind, Type input,
                                    Type acc, Type result, bool isUnsigned,
-                                   NanPolicy, Tie, FloatAttr correction) {
+                                   NanPolicy, Tie, FloatAttr correction,
+                                   bool withElement) {
   if (failed(verifyElementType(error, input, "input")) ||
       failed(verifyElementType(error, result, "result")) ||
       failed(verifyElementType(error, acc, "accumulator")) ||
       failed(verifyResultType(error, kind, input, result)))
     return failure();
 
-  // (C8)
-  Type narrowest = getDefaultAccumulator(kind, input, result);
-  if (acc.isFloat() != narrowest.isFloat() || !holdsEveryValue(acc, narrowest))
-    return error() << "expected `acc` to be " << narrowest << " or a wider "
-                   << (narrowest.isFloat() ? "float" : "integer") << ", found "
-                   << acc;
+  bool staysNarrow =
+      isAnyOf(kind, {Kind::Sum, Kind::Prod}) && acc == input && acc == result;
+  if (!staysNarrow &&
+      failed(verifyAccumulator(error, kind, input, acc, result)))
+    return failure();
+  if (withElement && (!isAnyOf(kind, {Kind::ArgMin, Kind::ArgMax}) ||
+                      bits(input) < (input.isFloat() ? 32 : 8)))
+    return error() << "expected argmin or argmax of f32, f64 or a wide integer "
+                      "for `with_element`, found "
+                   << stringifyKind(kind) << " of " << input;
 
   // (C9)
   if (isUnsigned && input.isFloat())
@@ -146,6 +165,12 @@ bool CombinerAttr::zeroExtends() const {
 
 double CombinerAttr::getCorrectionValue() const {
   return getCorrection() ? getCorrection().getValueAsDouble() : 0.0;
+}
+
+SmallVector<Type, 2> CombinerAttr::getResultTypes() const {
+  if (getWithElement())
+    return {getResult(), getInput()};
+  return {getResult()};
 }
 
 LogicalResult CpuVersionAttr::verify(ErrorFn error, CpuStrategy strategy,

@@ -29,6 +29,7 @@ void RedDialect::initialize() {
 #include "red/Dialect/RedOps.cpp.inc"
       >();
   addInterfaces<RedInliner>();
+  registerBytecodeVersion();
   declarePromisedInterface<bufferization::BufferizableOpInterface, GenericOp>();
 }
 

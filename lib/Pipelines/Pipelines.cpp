@@ -10,8 +10,10 @@ using namespace mlir::red;
 
 /// Generalizing comes first, or canonicalization would turn the reductions that
 /// only widen into scalar loops.
-static void addNormalization(OpPassManager &passes) {
-  passes.addPass(createRedGeneralize());
+static void addNormalization(OpPassManager &passes, bool raise, bool fuse) {
+  if (raise)
+    passes.addPass(createConvertLinalgToRed());
+  passes.addPass(fuse ? createRedFuse() : createRedGeneralize());
   passes.addPass(createConvertElementwiseToLinalgPass());
   passes.addPass(createCanonicalizerPass());
   passes.addPass(bufferization::createEmptyTensorToAllocTensorPass());
@@ -20,27 +22,33 @@ static void addNormalization(OpPassManager &passes) {
 }
 
 void red::buildCpuPipeline(OpPassManager &passes,
-                           const CpuPipelineOptions &options) {
+                           const CpuPipelineOptions &options,
+                           bool exportsFunctions) {
   RedTileCpuOptions tileOptions;
   if (!options.cpu.empty())
     tileOptions.cpu = options.cpu;
-  addNormalization(passes);
+  addNormalization(passes, options.raise, options.fuse);
   passes.addPass(createRedTileCpu(tileOptions));
   passes.addPass(createConvertRedToVector({options.threads}));
+  if (exportsFunctions)
+    passes.addPass(createRedExport());
   passes.addPass(createRedLowerToLLVM({options.cpu}));
 }
 
 void red::buildLoopsPipeline(OpPassManager &passes) {
-  addNormalization(passes);
+  addNormalization(passes, /*raise=*/false, /*fuse=*/false);
   passes.addPass(createConvertRedToLoops());
   passes.addPass(createRedLowerToLLVM());
 }
 
 void red::buildNVVMPipeline(OpPassManager &passes,
-                            const NVVMPipelineOptions &options) {
-  addNormalization(passes);
+                            const NVVMPipelineOptions &options,
+                            bool exportsFunctions) {
+  addNormalization(passes, options.raise, options.fuse);
   passes.addPass(createRedTileGpu());
   passes.addPass(createConvertRedToGpu({options.memory}));
+  if (exportsFunctions)
+    passes.addPass(createRedExport());
   passes.addPass(
       createRedLowerGpuToNVVM({options.chip, options.format, options.emulate}));
   passes.addPass(createRedLowerToLLVM());

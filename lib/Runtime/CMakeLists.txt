@@ -1,18 +1,27 @@
 # All of the runtime but its CUDA driver.
 add_library(RedRuntimeCore OBJECT
+  ActiveCall.cpp
+  BFloat.cpp
   CgroupQuota.cpp
+  CpuFeatures.cpp
+  Entry.cpp
   Failure.cpp
   Gpu.cpp
   ParallelFor.cpp
-  ThreadCount.cpp)
+  ThreadCount.cpp
+  Workspace.cpp)
 target_include_directories(RedRuntimeCore
   PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/lib)
-target_link_libraries(RedRuntimeCore PUBLIC ${RED_OPENMP_LIBRARY})
-if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
-  # Idle OpenMP threads outlive a host that unloads the library. And with both
-  # libraries in one process, each must keep to its own driver.
-  target_link_options(RedRuntimeCore PUBLIC LINKER:-z,nodelete LINKER:-Bsymbolic)
-endif()
+target_link_libraries(RedRuntimeCore PUBLIC Threads::Threads)
+# Idle threads outlive a host that unloads the library. And with both libraries
+# in one process, each must keep to its own driver.
+target_link_options(RedRuntimeCore PUBLIC LINKER:-z,nodelete LINKER:-Bsymbolic)
 
 add_library(red_runtime SHARED SystemDriver.cpp)
 target_link_libraries(red_runtime PRIVATE RedRuntimeCore ${CMAKE_DL_LIBS})
+target_include_directories(red_runtime INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+
+# red-compile links this into each library that it makes.
+add_library(red_runtime_static STATIC SystemDriver.cpp $<TARGET_OBJECTS:RedRuntimeCore>)
+set_target_properties(red_runtime_static PROPERTIES OUTPUT_NAME red_runtime)

@@ -1,15 +1,43 @@
-// `red-lower-to-llvm` gives a CPU module its own copy of this function. This
-// one serves GPU modules, and those that another pipeline finished.
+// Records and reports failures. `red-lower-to-llvm` gives a CPU module without
+// entries its own `redFail`, so that it needs no library.
 
+#include "ActiveCall.h"
 #include "red/Runtime/Gpu.h"
 
+#include <cstdarg>
 #include <cstdio>
 #include <cstdlib>
 
-void redFail(int32_t status) {
-  const char *cause = status == RedNoGpu || status == RedGpuError
-                          ? redGpuDescribeFailure()
-                          : redDescribeStatus(status);
-  std::fprintf(stderr, "red: error: %s\n", cause ? cause : "unknown status");
+using namespace red;
+
+static thread_local char cause[1024];
+
+int32_t red::reportFailure(int32_t status, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  std::vsnprintf(cause, sizeof cause, format, arguments);
+  va_end(arguments);
+  return status;
+}
+
+int32_t red::reportStatus(int32_t status) {
+  const char *text = status == RedNoGpu || status == RedGpuError
+                         ? redGpuDescribeFailure()
+                         : redDescribeStatus(status);
+  return reportFailure(status, "%s", text ? text : "unknown status");
+}
+
+const char *redDescribeFailure() { return cause; }
+
+[[noreturn]] static void leave(int32_t status) {
+  if (ActiveCall *call = ActiveCall::get())
+    call->fail(status);
+  std::fprintf(stderr, "red: error: %s\n", cause);
   std::exit(EXIT_FAILURE);
+}
+
+void redFail(int32_t status) { leave(reportStatus(status)); }
+
+void redCallFailAssertion(const char *message) {
+  leave(reportFailure(RedAssertionFailed, "%s", message));
 }

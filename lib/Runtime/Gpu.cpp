@@ -69,14 +69,16 @@ static bool check(const char *call, Result result) {
 
 #define RED_CALL(name, ...) check(#name, getProcess().driver.name(__VA_ARGS__))
 
-static bool ensureContext() {
+static bool startDriver() {
   ProcessState &process = getProcess();
-  if (!process.absence.empty())
-    return failWithoutGpu(process.absence);
+  return process.absence.empty() ? check("cuInit", process.initialized)
+                                 : failWithoutGpu(process.absence);
+}
+
+static bool ensureContext() {
   Handle context = nullptr;
   int device = 0;
-  return check("cuInit", process.initialized) &&
-         RED_CALL(cuCtxGetCurrent, &context) &&
+  return startDriver() && RED_CALL(cuCtxGetCurrent, &context) &&
          (context || (RED_CALL(cuDeviceGet, &device, 0) &&
                       RED_CALL(cuDevicePrimaryCtxRetain, &context, device) &&
                       RED_CALL(cuCtxSetCurrent, context)));
@@ -105,6 +107,26 @@ static Address toAddress(const void *pointer) {
 
 void redGpuSetStream(void *stream) { thread.stream = stream; }
 
+void *redGpuGetStream() { return thread.stream; }
+
+void *redGpuEnterDevice(int32_t ordinal) {
+  Handle previous = nullptr;
+  Handle context = nullptr;
+  int device = 0;
+  if (!startDriver() || !RED_CALL(cuCtxGetCurrent, &previous) ||
+      (previous && RED_CALL(cuCtxGetDevice, &device) && device == ordinal))
+    return nullptr;
+  if (RED_CALL(cuDeviceGet, &device, ordinal) &&
+      RED_CALL(cuDevicePrimaryCtxRetain, &context, device))
+    RED_CALL(cuCtxSetCurrent, context);
+  return previous;
+}
+
+void redGpuLeaveDevice(void *previous) {
+  if (previous)
+    RED_CALL(cuCtxSetCurrent, previous);
+}
+
 void *redGpuAllocate(int64_t bytes) {
   if (!isReady() || bytes == 0)
     return nullptr;
@@ -119,6 +141,11 @@ void *redGpuAllocate(int64_t bytes) {
 void redGpuFree(void *memory) {
   if (memory && ensureContext())
     RED_CALL(cuMemFreeAsync, toAddress(memory), thread.stream);
+}
+
+void redGpuWait() {
+  if (isReady())
+    RED_CALL(cuStreamSynchronize, thread.stream);
 }
 
 void redGpuCopy(void *target, const void *source, int64_t bytes) {

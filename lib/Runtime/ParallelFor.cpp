@@ -1,96 +1,194 @@
-// Runs tasks on the threads of LLVM's OpenMP runtime.
+// Runs tasks on the runtime's own threads.
 //
-// It is called by its own entry points rather than through `#pragma omp`, with
-// which GCC would pick another runtime.
+// OpenMP would be a library that each compiled one needs at run time, would
+// clash with the copy that a framework in the same process brings, and would
+// allocate in a call.
 
+#include "ActiveCall.h"
 #include "red/Runtime/Runtime.h"
 
 #include <algorithm>
 #include <atomic>
+#include <cerrno>
+#include <chrono>
+#include <csignal>
 #include <cstdlib>
-#include <memory>
+#include <deque>
+#include <thread>
+
+#include <pthread.h>
+#include <semaphore.h>
+#include <strings.h>
+
+using Clock = std::chrono::steady_clock;
+
+/// Long enough to bridge the calls of one loop, and short enough to starve no
+/// pool of the host's. OpenMP's settings for this are heeded.
+static Clock::duration getIdleSpin() {
+  static const long milliseconds = [] {
+    if (const char *time = std::getenv("KMP_BLOCKTIME"))
+      return std::clamp(std::strtol(time, nullptr, 10), 0L, 1000L);
+    const char *policy = std::getenv("OMP_WAIT_POLICY");
+    return !policy ? 1L : strcasecmp(policy, "active") == 0 ? 200L : 0L;
+  }();
+  return std::chrono::milliseconds(milliseconds);
+}
+
+/// Waits a moment, and now and then lets another thread have the core.
+static void relax(int64_t round) {
+  constexpr int64_t kRoundsPerYield = 256;
+  if (round % kRoundsPerYield == 0)
+    return std::this_thread::yield();
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#endif
+}
 
 namespace {
-/// The runtime's `ident_t`.
-struct SourceLocation {
-  int32_t reserved = 0;
-  int32_t flags = 2; // KMP_IDENT_KMPC
-  int32_t alsoReserved[2] = {};
-  const char *text = ";red;redParallelFor;0;0;;";
+class Pool;
+
+/// A thread and its share of the tasks, alone in their cache lines.
+struct Seat {
+  enum State : uint8_t { Idle, Asleep, Offered, Working };
+
+  Pool *pool = nullptr;
+  int64_t number = 0;
+  std::atomic<State> state = Idle;
+  sem_t bell;
+  alignas(64) std::atomic<int64_t> next = 0;
+  int64_t end = 0;
 };
 
-/// One thread's tasks, alone in a cache line.
-struct alignas(64) Share {
-  std::atomic<int64_t> next;
-  int64_t end;
-};
+/// The caller has seat 0. It never waits for a thread that has not started on
+/// the job, so a thread that is slow to wake delays nothing.
+class Pool {
+public:
+  /// Returns false, and runs nothing, if another call has the pool.
+  bool tryRun(int64_t wanted, int64_t tasks, RedTaskRange range, void *data) {
+    constexpr int64_t kBatchesPerShare = 64;
+    if (isBusy.exchange(true, std::memory_order_acquire))
+      return false;
+    threads = grow(wanted);
+    run = range;
+    closure = data;
+    batch = tasks / (threads * kBatchesPerShare) + 1;
+    for (int64_t i = 0, begin = 0; i < threads; ++i) {
+      seats[i].next.store(begin, std::memory_order_relaxed);
+      begin += tasks / threads + (i < tasks % threads ? 1 : 0);
+      seats[i].end = begin;
+    }
+    for (int64_t i = 1; i < threads; ++i)
+      if (seats[i].state.exchange(Seat::Offered) == Seat::Asleep)
+        sem_post(&seats[i].bell);
+    work(0);
+    for (int64_t i = 1; i < threads; ++i) {
+      Seat::State offered = Seat::Offered;
+      seats[i].state.compare_exchange_strong(offered, Seat::Idle);
+      for (int64_t round = 1; seats[i].state == Seat::Working; ++round)
+        relax(round);
+    }
+    isBusy.store(false, std::memory_order_release);
+    return true;
+  }
 
-struct Job {
-  RedTaskRange run;
-  void *closure;
-  int64_t threads;
+private:
+  /// Returns how many of `wanted` seats there are.
+  int64_t grow(int64_t wanted) {
+    while (static_cast<int64_t>(seats.size()) < wanted) {
+      Seat &seat = seats.emplace_back();
+      seat.pool = this;
+      seat.number = static_cast<int64_t>(seats.size()) - 1;
+      if (seat.number > 0 && !start(seat)) {
+        seats.pop_back();
+        return static_cast<int64_t>(seats.size());
+      }
+    }
+    return wanted;
+  }
+
+  /// The host's signals stay with the host's threads.
+  static bool start(Seat &seat) {
+    sem_init(&seat.bell, 0, 0);
+    sigset_t all;
+    sigset_t previous;
+    sigfillset(&all);
+    for (int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGPROF})
+      sigdelset(&all, fault);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    pthread_t thread;
+    bool started = pthread_create(&thread, nullptr, serve, &seat) == 0;
+    pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+    return started && pthread_detach(thread) == 0;
+  }
+
+  static void *serve(void *argument) {
+    Seat &seat = *static_cast<Seat *>(argument);
+    while (true) {
+      Clock::time_point deadline = Clock::now() + getIdleSpin();
+      for (int64_t round = 1;
+           seat.state == Seat::Idle && Clock::now() < deadline; ++round)
+        relax(round);
+      Seat::State seen = Seat::Idle;
+      if (seat.state.compare_exchange_strong(seen, Seat::Asleep)) {
+        while (sem_wait(&seat.bell) != 0 && errno == EINTR)
+          continue;
+      } else if (seat.state.compare_exchange_strong(seen, Seat::Working)) {
+        seat.pool->work(seat.number);
+        seat.state = Seat::Idle;
+      }
+    }
+  }
+
+  /// A thread starts with its own share, which keeps its reads sequential and,
+  /// from call to call, in its own cache. Then it helps the others.
+  void work(int64_t number) {
+    for (int64_t i = 0; i < threads; ++i) {
+      Seat &share = seats[(number + i) % threads];
+      while (share.next.load(std::memory_order_relaxed) < share.end) {
+        int64_t begin = share.next.fetch_add(batch, std::memory_order_relaxed);
+        if (begin < share.end)
+          run(closure, begin, std::min(begin + batch, share.end));
+      }
+    }
+  }
+
+  std::atomic<bool> isBusy = false;
+  std::deque<Seat> seats;
+  int64_t threads = 0;
+  RedTaskRange run = nullptr;
+  void *closure = nullptr;
   /// How many tasks to claim at once.
-  int64_t batch;
-  Share *shares;
+  int64_t batch = 0;
 };
 } // namespace
 
-// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
-extern "C" {
-int32_t __kmpc_global_thread_num(SourceLocation *);
-void __kmpc_push_num_threads(SourceLocation *, int32_t thread, int32_t count);
-void __kmpc_fork_call(SourceLocation *, int32_t arguments,
-                      void (*work)(int32_t *, int32_t *, Job *), ...);
-int kmp_get_blocktime();
-void kmp_set_blocktime(int milliseconds);
-}
-// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
+/// Never destroyed, since its threads last as long as the process.
+static std::atomic<Pool *> sharedPool;
 
-/// A thread starts with its own share, which keeps its reads sequential and,
-/// from call to call, in its own cache. Then it helps the others.
-static void work(int32_t *, int32_t *thread, Job *job) {
-  for (int64_t i = 0; i < job->threads; ++i) {
-    Share &share = job->shares[(*thread + i) % job->threads];
-    while (share.next.load(std::memory_order_relaxed) < share.end) {
-      int64_t begin =
-          share.next.fetch_add(job->batch, std::memory_order_relaxed);
-      if (begin < share.end)
-        job->run(job->closure, begin, std::min(begin + job->batch, share.end));
-    }
-  }
+/// A child of `fork` has none of the threads, so it starts anew.
+[[gnu::constructor]] static void forgetPoolAfterFork() {
+  pthread_atfork(nullptr, nullptr, [] { sharedPool = nullptr; });
 }
 
-/// By default idle threads spin for 200 ms, which starves a host's own pool.
-/// The setting belongs to the calling thread.
-static void shortenIdleSpin() {
-  static const bool isUsersChoice =
-      std::getenv("KMP_BLOCKTIME") || std::getenv("OMP_WAIT_POLICY");
-  if (!isUsersChoice && kmp_get_blocktime() > 1)
-    kmp_set_blocktime(1);
+static Pool &getPool() {
+  Pool *pool = sharedPool;
+  if (pool)
+    return *pool;
+  auto *created = new Pool;
+  if (sharedPool.compare_exchange_strong(pool, created))
+    return *created;
+  delete created;
+  return *pool;
 }
 
 void redParallelFor(RedContext *context, int64_t threads, int64_t tasks,
                     RedTaskRange run, void *closure) {
-  constexpr int64_t kBatchesPerShare = 64;
   threads = std::min(threads, tasks);
-  if (context && context->parallelFor && threads > 1)
+  if (!context)
+    context = red::ActiveCall::getOptions().context;
+  if (threads > 1 && context && context->parallelFor)
     return context->parallelFor(context, threads, tasks, run, closure);
-  std::unique_ptr<Share[]> shares;
-  if (threads > 1)
-    shares.reset(new (std::nothrow) Share[threads]);
-  if (!shares)
-    return run(closure, 0, tasks);
-
-  for (int64_t i = 0, begin = 0; i < threads; ++i) {
-    shares[i].next.store(begin, std::memory_order_relaxed);
-    begin += tasks / threads + (i < tasks % threads ? 1 : 0);
-    shares[i].end = begin;
-  }
-  Job job{run, closure, threads, tasks / (threads * kBatchesPerShare) + 1,
-          shares.get()};
-  static SourceLocation location;
-  int32_t caller = __kmpc_global_thread_num(&location);
-  shortenIdleSpin();
-  __kmpc_push_num_threads(&location, caller, static_cast<int32_t>(threads));
-  __kmpc_fork_call(&location, 1, work, &job);
+  // If the pool is busy, so are the cores.
+  if (threads <= 1 || !getPool().tryRun(threads, tasks, run, closure))
+    run(closure, 0, tasks);
 }

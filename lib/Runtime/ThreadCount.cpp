@@ -1,3 +1,4 @@
+#include "ActiveCall.h"
 #include "CgroupQuota.h"
 #include "red/Runtime/Runtime.h"
 
@@ -12,6 +13,8 @@
 #endif
 
 static constexpr int64_t kUnlimited = std::numeric_limits<int64_t>::max();
+
+static constexpr int64_t kMostThreads = 4096;
 
 static int64_t countUsableCpus() {
   int64_t cpus = std::max(1U, std::thread::hardware_concurrency());
@@ -41,5 +44,8 @@ static int64_t readCap() {
 int64_t redGetThreadCount(int64_t requested) {
   static const int64_t usable = countUsableCpus();
   static const int64_t cap = readCap();
+  int64_t allowed = red::ActiveCall::getOptions().threads;
+  if (allowed > 0)
+    requested = std::min(requested > 0 ? requested : kMostThreads, allowed);
   return std::min(requested > 0 ? requested : usable, cap);
 }

@@ -72,6 +72,8 @@ Condition red::fits(CpuVersionAttr version, const Layout &layout) {
 }
 
 LogicalResult red::verifyCpuSchedule(StridedOp op) {
+  if (op->hasAttr(kAssumeFitAttrName))
+    return success();
   Layout layout = Layout::read(op, {}, nullptr);
   for (Family family : kFamilies) {
     auto covers = [&](CpuVersionAttr version) {

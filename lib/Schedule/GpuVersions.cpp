@@ -146,6 +146,8 @@ LogicalResult red::verifyGpuSchedule(StridedOp op) {
       return op.emitOpError("expected a version that ")
              << flaw << ", found " << version;
 
+  if (op->hasAttr(kAssumeFitAttrName))
+    return success();
   Offsets unknown(layout.getNumInputs(), Index(nullptr, Value()));
   for (Family family : kFamilies)
     if (!isInGpuFamily(layout, family).isFalse() &&

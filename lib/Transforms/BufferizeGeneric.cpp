@@ -82,6 +82,19 @@ struct GenericModel final
     return !cast<GenericOp>(op).isDpsInit(&operand);
   }
 
+  /// An output may overwrite the late input that holds its start values.
+  bool bufferizesToElementwiseAccess(Operation *operation,
+                                     const AnalysisState &,
+                                     ArrayRef<OpOperand *> operands) const {
+    auto op = cast<GenericOp>(operation);
+    return llvm::all_of(operands, [&](OpOperand *operand) {
+      unsigned number = operand->getOperandNumber();
+      return number >= op.getInputs().size() &&
+             op.getMaps()[number] ==
+                 op.getMaps()[operands.front()->getOperandNumber()];
+    });
+  }
+
   LogicalResult bufferize(Operation *operation, RewriterBase &rewriter,
                           const BufferizationOptions &options,
                           BufferizationState &state) const {

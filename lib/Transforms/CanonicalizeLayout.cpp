@@ -112,30 +112,6 @@ static bool walksInOrder(Value buffer, AffineMap map) {
          });
 }
 
-static Layout groupAxes(GenericOp op, ArrayRef<Addressing> walks,
-                        ArrayRef<Index> extents) {
-  bool needsPositions = llvm::any_of(op.getCombiners(), [](CombinerAttr attr) {
-    return attr.findsPosition();
-  });
-  Layout layout;
-  for (const Addressing &walk : walks)
-    layout.offsets.push_back(walk.offset);
-  // Weights of 0 keep no axes from merging.
-  Index weight = needsPositions ? 1 : 0;
-  for (size_t dim = extents.size(); dim-- > 0;) {
-    bool isReduced = llvm::is_contained(op.getReducedDims(), dim);
-    Group group{extents[dim], {}, isReduced ? weight : 0};
-    for (const Addressing &walk :
-         isReduced ? walks.take_front(op.getInputs().size()) : walks)
-      group.strides.push_back(walk.strides[dim]);
-    auto &groups = isReduced ? layout.reduced : layout.kept;
-    groups.insert(groups.begin(), group);
-    if (isReduced)
-      weight = weight * extents[dim];
-  }
-  return layout;
-}
-
 /// An extent of the op. A `tensor.dim` of a memref is asked of the memref.
 static Index getExtent(ImplicitLocOpBuilder &builder, OpFoldResult extent) {
   auto value = dyn_cast<Value>(extent);
@@ -161,7 +137,8 @@ static LogicalResult normalize(RewriterBase &rewriter, GenericOp op) {
   auto symbols = llvm::map_to_vector(op.getSymbols(), toIndex);
 
   SmallVector<AffineMap> maps = op.getIndexingMaps();
-  SmallVector<Addressing> walks;
+  Offsets offsets;
+  SmallVector<SmallVector<Index>> strides;
   SmallVector<Value> operands;
   for (auto [buffer, map] : llvm::zip_equal(op.getShapedOperands(), maps)) {
     Addressing memory = getMemoryAddressing(builder, buffer);
@@ -171,22 +148,17 @@ static LogicalResult normalize(RewriterBase &rewriter, GenericOp op) {
       addScaled(walk, index, stride, symbols);
     operands.push_back(
         flatten(builder, buffer, walk, extents, walksInOrder(buffer, map)));
-    walks.push_back(walk);
+    offsets.push_back(walk.offset);
+    strides.push_back(walk.strides);
   }
 
-  Layout layout = groupAxes(op, walks, extents);
+  Layout layout =
+      Layout::groupAxes(op, offsets, strides, extents, op.getReducedDims());
   layout.normalize(op.getInputs().size(),
                    walksInOrder(op.getInputs().front(), maps.front()) &&
                        maps.front().isIdentity());
 
-  StridedOp::Properties properties;
-  SmallVector<Value> dynamicLayout = layout.write(builder, properties);
-  llvm::append_range(operands, dynamicLayout);
-  llvm::copy(ArrayRef(op.getProperties().operandSegmentSizes).take_front(3),
-             properties.operandSegmentSizes.begin());
-  properties.operandSegmentSizes.back() =
-      static_cast<int32_t>(dynamicLayout.size());
-  auto strided = StridedOp::create(builder, TypeRange(), operands, properties);
+  StridedOp strided = layout.createOp(builder, op, operands, op.getScalars());
   strided.getRegion().takeBody(op.getRegion());
   rewriter.eraseOp(op);
 

@@ -2,7 +2,6 @@
 
 #include "red/Transforms/Transforms.h"
 
-#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Interfaces/ValueBoundsOpInterface.h"
@@ -40,16 +39,17 @@ public:
 
   void run() {
     rewriter.setInsertionPoint(op);
-    for (OpOperand &input : op.getInputsMutable()) {
+    SmallVector<Value> replaced;
+    for (OpOperand &input : op->getOpOperands().take_front(
+             op.getInputs().size() + op.getLateInputs().size())) {
       walksWholeAxes = checkWholeAxes(input);
       while (Value source = foldOne(input)) {
-        views.remove(input.get().getDefiningOp());
-        views.insert(input.get().getDefiningOp());
+        replaced.push_back(input.get());
         rewriter.modifyOpInPlace(op, [&] { input.set(source); });
       }
     }
     rewriter.modifyOpInPlace(op, [&] { writeBack(); });
-    eraseDeadViews();
+    eraseIfUnread(rewriter, replaced);
   }
 
 private:
@@ -198,36 +198,6 @@ private:
     op.getSymbolsMutable().assign(symbols);
   }
 
-  /// Extent `dim` of the result of `view`, without using that result.
-  OpFoldResult getSizeWithout(Operation *view, int64_t dim) {
-    if (auto moved = dyn_cast<linalg::LinalgOp>(view))
-      return getSize(moved.getDpsInits().front(), dim);
-    if (auto hiding = dyn_cast<tensor::CastOp>(view))
-      return getSize(hiding.getSource(), dim);
-    ReifiedRankedShapedTypeDims sizes;
-    return succeeded(reifyResultShapes(rewriter, view, sizes)) ? sizes[0][dim]
-                                                               : OpFoldResult();
-  }
-
-  /// A view that is asked only for its extents would still be computed.
-  void eraseDeadViews() {
-    for (Operation *view : views) {
-      for (Operation *user : llvm::to_vector(view->getUsers())) {
-        auto dim = dyn_cast<tensor::DimOp>(user);
-        std::optional<int64_t> axis =
-            dim ? dim.getConstantIndex() : std::nullopt;
-        if (!axis || *axis < 0 || *axis >= dim.getSource().getType().getRank())
-          continue;
-        rewriter.setInsertionPoint(dim);
-        if (OpFoldResult size = getSizeWithout(view, *axis))
-          rewriter.replaceOp(dim, getValueOrCreateConstantIndexOp(
-                                      rewriter, dim.getLoc(), size));
-      }
-      if (view->use_empty())
-        rewriter.eraseOp(view);
-    }
-  }
-
   RewriterBase &rewriter;
   GenericOp op;
   SmallVector<OpFoldResult> extents;
@@ -238,8 +208,6 @@ private:
   /// Whether each index of the current input that is a plain dimension runs
   /// over the whole of its axis.
   bool walksWholeAxes = false;
-  /// Each comes after the views that use it.
-  SetVector<Operation *> views;
 };
 } // namespace
 

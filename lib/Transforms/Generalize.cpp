@@ -32,28 +32,32 @@ template <typename Op> static void generalize(RewriterBase &rewriter, Op op) {
   auto [staticExtents, dynamicExtents] = decomposeMixedValues(extents);
   auto generic = GenericOp::create(
       rewriter, loc, output.getType(), op.getInput(), ValueRange(), output,
-      dynamicExtents, ValueRange(), staticExtents,
+      dynamicExtents, ValueRange(), ValueRange(), staticExtents,
       llvm::to_vector_of<int64_t>(reduced.set_bits()),
       rewriter.getAffineMapArrayAttr({inputMap, outputMap}));
 
   CombinerAttr combiner = op.getCombiner();
   Block *body =
       rewriter.createBlock(&generic.getRegion(), {}, combiner.getInput(), loc);
-  Value result = CombineOp::create(rewriter, loc, combiner.getResult(),
-                                   body->getArgument(0), combiner);
-  YieldOp::create(rewriter, loc, result);
+  auto combine =
+      CombineOp::create(rewriter, loc, body->getArgument(0), combiner);
+  YieldOp::create(rewriter, loc, combine.getResults());
 
   rewriter.setInsertionPointAfter(generic);
   rewriter.replaceOp(op, rewriter.createOrFold<tensor::CastOp>(
                              loc, op.getType(), generic.getResult(0)));
 }
 
-void red::generalizeReductions(Operation *root) {
-  IRRewriter rewriter(root->getContext());
+void red::generalizePublicOps(RewriterBase &rewriter, Operation *root) {
   for (ReduceOp op : collectOps<ReduceOp>(root))
     generalize(rewriter, op);
   for (ArgReduceOp op : collectOps<ArgReduceOp>(root))
     generalize(rewriter, op);
+}
+
+void red::generalizeReductions(Operation *root) {
+  IRRewriter rewriter(root->getContext());
+  generalizePublicOps(rewriter, root);
   for (GenericOp op : collectOps<GenericOp>(root))
     if (op.hasPureTensorSemantics())
       foldViews(rewriter, op);

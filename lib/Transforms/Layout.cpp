@@ -53,8 +53,8 @@ Layout Layout::read(StridedOp op, ValueRange values,
               .getElementTypeBitWidth()};
 }
 
-SmallVector<Value> Layout::write(ImplicitLocOpBuilder &builder,
-                                 StridedOp::Properties &properties) const {
+StridedOp Layout::createOp(ImplicitLocOpBuilder &builder, GenericOp model,
+                           ValueRange buffers, ValueRange scalars) const {
   SmallVector<Value> values;
   auto writeEntries = [&](ArrayRef<Index> entries) {
     return builder.getDenseI64ArrayAttr(
@@ -75,10 +75,47 @@ SmallVector<Value> Layout::write(ImplicitLocOpBuilder &builder,
           return writeEntries(entries);
         }));
   };
+  StridedOp::Properties properties;
   properties.setOffsets(writeEntries(offsets));
   properties.setKept(writeGroups(kept, false));
   properties.setReduced(writeGroups(reduced, true));
-  return values;
+  auto count = [](ValueRange group) {
+    return static_cast<int32_t>(group.size());
+  };
+  properties.operandSegmentSizes = {
+      count(model.getInputs()), count(model.getLateInputs()),
+      count(model.getOutputs()), count(values), count(scalars)};
+  SmallVector<Value> operands(buffers);
+  operands.append(values);
+  llvm::append_range(operands, scalars);
+  return StridedOp::create(builder, TypeRange(), operands, properties);
+}
+
+Layout Layout::groupAxes(GenericOp op, Offsets offsets,
+                         ArrayRef<SmallVector<Index>> strides,
+                         ArrayRef<Index> extents,
+                         ArrayRef<int64_t> reducedDims) {
+  bool needsPositions = llvm::any_of(op.getCombiners(), [](CombinerAttr attr) {
+    return attr.findsPosition();
+  });
+  Layout layout;
+  layout.offsets = std::move(offsets);
+  layout.elementBits = cast<ShapedType>(op.getInputs().front().getType())
+                           .getElementTypeBitWidth();
+  // Weights of 0 keep no axes from merging.
+  Index weight = needsPositions ? 1 : 0;
+  for (size_t dim = extents.size(); dim-- > 0;) {
+    bool isReduced = llvm::is_contained(reducedDims, dim);
+    Group group{extents[dim], {}, isReduced ? weight : 0};
+    for (const SmallVector<Index> &own :
+         isReduced ? strides.take_front(op.getInputs().size()) : strides)
+      group.strides.push_back(own[dim]);
+    auto &groups = isReduced ? layout.reduced : layout.kept;
+    groups.insert(groups.begin(), group);
+    if (isReduced)
+      weight = weight * extents[dim];
+  }
+  return layout;
 }
 
 //===----------------------------------------------------------------------===//

@@ -45,6 +45,12 @@ class Device:
         self._library.redGpuCopy(address, data, len(data))
         self._check()
 
+    def read(self, address: int, size: int) -> bytes:
+        data = ctypes.create_string_buffer(size)
+        self._library.redGpuCopy(data, address, size)
+        self._check()
+        return data.raw
+
     def bind(
         self, name: str, rank: int, argument: ctypes.Array[ctypes.c_int64]
     ) -> Callable[[], None]:
@@ -64,10 +70,9 @@ class Device:
         """The bytes of the function's result."""
         result = describe(0, [0] * rank, [0] * rank)
         self._library[f"_mlir_ciface_{name}"](result, argument)
-        data = ctypes.create_string_buffer(math.prod(result[3 : 3 + rank]) * itemsize)
-        self._library.redGpuCopy(data, result[1], len(data))
+        data = self.read(result[1], math.prod(result[3 : 3 + rank]) * itemsize)
         self.free(result[0])
-        return data.raw
+        return data
 
     def run_on_copy(
         self,

@@ -1,7 +1,7 @@
 """Calls `_mlir_ciface_` functions, which take and give memref descriptors."""
 
 import ctypes
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,19 +20,28 @@ def _describe(array: NDArray[Any]) -> "ctypes.Array[ctypes.c_int64]":
 
 
 class Function:
-    """A compiled function with one result."""
+    """A compiled function. `results` has the type and the rank of each."""
 
-    def __init__(self, entry: Any, free: Any, dtype: np.dtype[Any], rank: int) -> None:
-        self._entry, self._free, self._dtype, self._rank = entry, free, dtype, rank
-        self._result_type = ctypes.c_int64 * (_HEADER_WORDS + 2 * rank)
+    def __init__(self, entry: Any, free: Any, results: Sequence[tuple[str, int]]) -> None:
+        self._entry, self._free, self._results = entry, free, results
+        self._result_type = ctypes.c_int64 * sum(_HEADER_WORDS + 2 * rank for _, rank in results)
+
+    def call(self, *arrays: NDArray[Any]) -> list[NDArray[Any]]:
+        descriptors = self._result_type()
+        self._entry(descriptors, *map(_describe, arrays))
+        words, results = list(descriptors), []
+        for dtype, rank in self._results:
+            allocated, aligned, offset, *words = words
+            values = np.empty(words[:rank], DTYPES[dtype])
+            ctypes.memmove(values.ctypes.data, aligned + offset * values.itemsize, values.nbytes)
+            self._free(allocated)
+            results.append(values)
+            words = words[2 * rank :]
+        return results
 
     def __call__(self, *arrays: NDArray[Any]) -> NDArray[Any]:
-        result = self._result_type()
-        self._entry(result, *map(_describe, arrays))
-        values = np.empty(result[_HEADER_WORDS : _HEADER_WORDS + self._rank], self._dtype)
-        ctypes.memmove(values.ctypes.data, result[1] + result[2] * values.itemsize, values.nbytes)
-        self._free(result[0])
-        return values
+        (result,) = self.call(*arrays)
+        return result
 
     def bind(self, array: NDArray[Any]) -> Callable[[], None]:
         """A call that allocates, computes and frees the result, for timing."""
@@ -59,9 +68,12 @@ class Library:
         self._free.restype = None
 
     def function(self, name: str, dtype: str, rank: int) -> Function:
+        return self.with_results(name, [(dtype, rank)])
+
+    def with_results(self, name: str, results: Sequence[tuple[str, int]]) -> Function:
         entry = self.handle[f"_mlir_ciface_{name}"]
         entry.restype = None
-        return Function(entry, self._free, DTYPES[dtype], rank)
+        return Function(entry, self._free, results)
 
     def reduction(self, name: str, reduction: Reduction) -> Function:
         rank = len(reduction.result_shape(reduction.shape))

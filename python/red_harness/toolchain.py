@@ -39,7 +39,7 @@ class Toolchain:
     @classmethod
     def find(cls) -> "Toolchain":
         """The tools of RED_BUILD_DIR, by default `build` in the repository."""
-        build = Path(os.environ.get("RED_BUILD_DIR", Path(__file__).parents[2] / "build"))
+        build = Path(os.environ.get("RED_BUILD_DIR", Path(__file__).resolve().parents[2] / "build"))
         paths = json.loads((build / "toolchain.json").read_text())
         return cls(**{name: Path(path) for name, path in paths.items()})
 

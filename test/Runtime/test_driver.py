@@ -21,5 +21,5 @@ def test_declarations_agree_with_the_toolkit():
 
 def test_the_runtime_links_neither_llvm_nor_cuda():
     linked = subprocess.check_output(["ldd", Toolchain.find().runtime], text=True)
-    assert "libomp" in linked
-    assert not any(name in linked for name in ("libLLVM", "libMLIR", "libcuda"))
+    assert "libc.so" in linked
+    assert not any(name in linked for name in ("libLLVM", "libMLIR", "libomp", "libcuda"))

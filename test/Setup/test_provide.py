@@ -59,7 +59,7 @@ def test_mlir_dir_is_used_if_it_has_the_version(tmp_path, version, status):
     config = tmp_path / "llvm/lib/cmake/mlir"
     config.mkdir(parents=True)
     (config / "MLIRConfigVersion.cmake").write_text(f'set(PACKAGE_VERSION "{version}")')
-    for name in ("bin/mlir-tblgen", "bin/mlir-runner", "bin/FileCheck", "lib/libomp.so"):
+    for name in ("bin/mlir-tblgen", "bin/mlir-runner", "bin/FileCheck", "bin/ld.lld"):
         write_program(tmp_path / "llvm" / name)
     done, notes = provide(tmp_path, MLIR_DIR=config)
     assert (done.returncode, notes) == (status, "")

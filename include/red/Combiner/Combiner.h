@@ -102,6 +102,10 @@ public:
   virtual Fields merge(const Fields &a, const Fields &b) const = 0;
   /// The result, for slices of `elements` each.
   virtual Lanes finish(const Fields &state, Index elements) const = 0;
+  /// All the results of the `red.combine`.
+  virtual Fields finishAll(const Fields &state, Index elements) const {
+    return {finish(state, elements)};
+  }
 
   /// For a kind whose answer lies in a single leaf: a cheaper combiner that
   /// tells which. It has the same state, whose last field is a position, and

@@ -31,6 +31,9 @@ Lanes hasNanBits(Lanes value);
 /// sum that holds a 1, and for a NaN, it gives some such small number.
 Lanes expOfNonPositive(Lanes x, const Instructions &instructions);
 
+/// e^x for any `f32` or `f64`.
+Lanes exponential(Lanes x, const Instructions &instructions);
+
 /// The natural logarithm of any `f32` or `f64`.
 Lanes logarithm(Lanes x);
 

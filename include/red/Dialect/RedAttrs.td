@@ -24,7 +24,13 @@ def Red_CombinerAttr : Red_Attr<"Combiner", "combiner"> {
   let summary = "What is computed of each slice (internal)";
   let description = [{
     A kind with its clauses and its three element types, and nothing about
-    shapes. The public ops and the internal ones share its type rules.
+    shapes. The public ops and the internal ones share its type rules. For the
+    sake of raised ops, it also offers `bit_and`, `bit_or` and `bit_xor`, and a
+    `sum` or `prod` that rounds to `f16` or `bf16` at each step.
+
+    With `with_element`, `argmin` and `argmax` also give the element that won,
+    which is an `f32`, an `f64` or an integer wider than `i1`. The extents are
+    then not checked, and an empty slice gives any values.
 
     ```mlir
     #red.combiner<mean, input = f16, acc = f32, result = f16, nan = ignore>
@@ -38,11 +44,13 @@ def Red_CombinerAttr : Red_Attr<"Combiner", "combiner"> {
     DefaultValuedParameter<"bool", "false">:$is_unsigned,
     DefaultValuedParameter<"NanPolicy", "NanPolicy::Propagate">:$nan,
     DefaultValuedParameter<"Tie", "Tie::First">:$tie,
-    OptionalParameter<"::mlir::FloatAttr">:$correction
+    OptionalParameter<"::mlir::FloatAttr">:$correction,
+    DefaultValuedParameter<"bool", "false">:$with_element
   );
   let assemblyFormat = [{
     `<` $kind `,`
-    struct($input, $acc, $result, $is_unsigned, $nan, $tie, $correction) `>`
+    struct($input, $acc, $result, $is_unsigned, $nan, $tie, $correction,
+           $with_element) `>`
   }];
   let extraClassDeclaration = [{
     /// Whether the result is a position.
@@ -54,6 +62,8 @@ def Red_CombinerAttr : Red_Attr<"Combiner", "combiner"> {
     /// Whether integers extend with zeros: under `unsigned`, and for `i1`.
     bool zeroExtends() const;
     double getCorrectionValue() const;
+    /// Those of a `red.combine`.
+    SmallVector<Type, 2> getResultTypes() const;
   }];
 }
 

@@ -17,6 +17,7 @@ def Red_Dialect : Dialect {
   let useDefaultAttributePrinterParser = 1;
   let extraClassDeclaration = [{
     void registerAttributes();
+    void registerBytecodeVersion();
   }];
 }
 
@@ -42,7 +43,10 @@ def Red_Kind : Red_Enum<"Kind", "kind of reduction", [
   I32EnumCase<"Any", 12, "any">,
   I32EnumCase<"All", 13, "all">,
   I32EnumCase<"ArgMin", 14, "argmin">,
-  I32EnumCase<"ArgMax", 15, "argmax">
+  I32EnumCase<"ArgMax", 15, "argmax">,
+  I32EnumCase<"BitAnd", 16, "bit_and">,
+  I32EnumCase<"BitOr", 17, "bit_or">,
+  I32EnumCase<"BitXor", 18, "bit_xor">
 ]>;
 
 def Red_NanPolicy : Red_Enum<"NanPolicy", "what a NaN in the input does", [

@@ -31,6 +31,13 @@ inline constexpr int64_t kMaxGridBlocks = (int64_t{1} << 31) - 1;
 
 bool isSupportedElementType(Type type);
 
+/// Whether `op` can be in the body of a reduction, and so run on vectors.
+bool isLaneWise(Operation *op);
+
+/// (C8): checks that `acc` is the default accumulator or a wider one.
+LogicalResult verifyAccumulator(function_ref<InFlightDiagnostic()> error,
+                                Kind kind, Type input, Type acc, Type result);
+
 /// The accumulator that an op without `acc` gets.
 Type getDefaultAccumulator(Kind kind, Type input, Type result);
 

@@ -132,6 +132,7 @@ class Red_InternalOp<string mnemonic, list<Trait> traits = []>
   string operandsFormat = [{
     `ins` `(` $inputs `:` type($inputs) `)`
     (`late` `(` $late_inputs^ `:` type($late_inputs) `)`)?
+    (`scalars` `(` $scalars^ `:` type($scalars) `)`)?
     `outs` `(` $outputs `:` type($outputs) `)`
   }];
   string sharedDeclarations = [{
@@ -147,11 +148,12 @@ def Red_GenericOp : Red_InternalOp<"generic",
   let summary = "Any number of reductions over one iteration space (internal)";
   let description = [{
     Reduces the dimensions in `reduce` of the space `extents`. The body takes
-    one element of each input and of each `late` input, and yields one of each
-    output. What feeds a `red.combine` is the *prologue*, and runs on the inputs
-    at every point. What leads from there to the yield is the *epilogue*, and
-    runs once for each slice. Outputs are overwritten and never read: a start
-    value is a `late` input that the epilogue merges in.
+    one element of each input and of each `late` input, then the `scalars`, and
+    yields one element of each output. What feeds a `red.combine` is the
+    *prologue*, and runs on the inputs at every point. What leads from there to
+    the yield is the *epilogue*, and runs once for each slice. Both may use the
+    scalars. Outputs are overwritten and never read: a start value is a `late`
+    input that the epilogue merges in.
 
     `maps` has a linear map for each input, late input and output, over the
     dimensions and the `symbols`. That is how transposes, broadcasts, slices and
@@ -178,6 +180,7 @@ def Red_GenericOp : Red_InternalOp<"generic",
     Variadic<Red_ShapedOperand>:$outputs,
     Variadic<Index>:$dynamic_extents,
     Variadic<Index>:$symbols,
+    Variadic<AnyType>:$scalars,
     DenseI64ArrayAttr:$static_extents,
     DenseI64ArrayAttr:$reduced_dims,
     AffineMapArrayAttr:$maps
@@ -226,6 +229,7 @@ def Red_StridedOp : Red_InternalOp<"strided"> {
     Variadic<Red_FlatBuffer>:$late_inputs,
     Variadic<Red_FlatBuffer>:$outputs,
     Variadic<Index>:$dynamic_layout,
+    Variadic<AnyType>:$scalars,
     DenseI64ArrayAttr:$offsets,
     Red_GroupsAttr:$kept,
     Red_GroupsAttr:$reduced,
@@ -254,7 +258,10 @@ def Red_CombineOp : Red_Op<"combine", [
     MemoryEffects<[MemWrite]>, ParentOneOf<["GenericOp", "StridedOp"]>]> {
   let summary = "Reduces a term over the slice (internal)";
   let arguments = (ins AnyType:$term, Red_CombinerAttr:$combiner);
-  let results = (outs AnyType:$result);
+  let results = (outs Variadic<AnyType>:$results);
+  let builders = [OpBuilder<(ins "Value":$term, "CombinerAttr":$combiner), [{
+    build($_builder, $_state, combiner.getResultTypes(), term, combiner);
+  }]>];
   let hasCustomAssemblyFormat = 1;
   let hasVerifier = 1;
 }

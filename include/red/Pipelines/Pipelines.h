@@ -8,7 +8,18 @@
 
 namespace mlir::red {
 
-struct CpuPipelineOptions : PassPipelineOptions<CpuPipelineOptions> {
+/// The options that `red-to-cpu` and `red-to-nvvm` share.
+template <typename Derived> struct FrontOptions : PassPipelineOptions<Derived> {
+  template <typename T> using Option = mlir::detail::PassOptions::Option<T>;
+
+  Option<bool> raise{*this, "raise",
+                     llvm::cl::desc("Run convert-linalg-to-red"),
+                     llvm::cl::init(true)};
+  Option<bool> fuse{*this, "fuse", llvm::cl::desc("Run red-fuse"),
+                    llvm::cl::init(true)};
+};
+
+struct CpuPipelineOptions : FrontOptions<CpuPipelineOptions> {
   Option<std::string> cpu{
       *this, "cpu",
       llvm::cl::desc(
@@ -20,7 +31,7 @@ struct CpuPipelineOptions : PassPipelineOptions<CpuPipelineOptions> {
       llvm::cl::init(0)};
 };
 
-struct NVVMPipelineOptions : PassPipelineOptions<NVVMPipelineOptions> {
+struct NVVMPipelineOptions : FrontOptions<NVVMPipelineOptions> {
   Option<std::string> chip{*this, "chip",
                            llvm::cl::desc("The GPU to compile for"),
                            llvm::cl::init("sm_80")};
@@ -35,12 +46,16 @@ struct NVVMPipelineOptions : PassPipelineOptions<NVVMPipelineOptions> {
                        llvm::cl::init(false)};
 };
 
+/// With `exportsFunctions`, a pipeline also runs `red-export`.
+
 /// `red-to-nvvm`: host code that launches NVIDIA kernels.
 void buildNVVMPipeline(OpPassManager &passes,
-                       const NVVMPipelineOptions &options);
+                       const NVVMPipelineOptions &options,
+                       bool exportsFunctions = false);
 
 /// `red-to-cpu`: vectorized and threaded.
-void buildCpuPipeline(OpPassManager &passes, const CpuPipelineOptions &options);
+void buildCpuPipeline(OpPassManager &passes, const CpuPipelineOptions &options,
+                      bool exportsFunctions = false);
 
 /// `red-to-loops`: plain scalar loops.
 void buildLoopsPipeline(OpPassManager &passes);

@@ -15,11 +15,19 @@ extern "C" {
 
 /// Sets the `CUstream` of this thread's calls. At first it is the default one.
 void redGpuSetStream(void *stream);
+void *redGpuGetStream(void);
+
+/// Makes this thread work on device `ordinal`, if it does not yet. The answer
+/// is for `redGpuLeaveDevice`, which undoes that.
+void *redGpuEnterDevice(int32_t ordinal);
+void redGpuLeaveDevice(void *previous);
 
 /// Memory that the stream may use from now on. Null for 0 bytes.
 void *redGpuAllocate(int64_t bytes);
 /// Gives memory back once the stream gets here. Other streams reuse it safely.
 void redGpuFree(void *memory);
+/// Waits for the stream.
+void redGpuWait(void);
 /// Copies in any direction, and waits for the stream.
 void redGpuCopy(void *target, const void *source, int64_t bytes);
 

@@ -14,6 +14,9 @@ enum class Family : uint8_t { Row, Column, NarrowColumn };
 inline constexpr Family kFamilies[] = {Family::Row, Family::NarrowColumn,
                                        Family::Column};
 
+/// On a `red.strided` whose caller has checked that its last version fits.
+inline constexpr StringLiteral kAssumeFitAttrName = "red.assume_fit";
+
 /// `isNarrow` is what the device's order says, should `layout` be a column.
 Condition isInFamily(const Layout &layout, Family family, Condition isNarrow);
 

@@ -39,10 +39,16 @@ struct Layout {
   /// Without a builder those are unknown.
   static Layout read(StridedOp op, ValueRange values,
                      ImplicitLocOpBuilder *builder);
-  /// Stores the layout in `properties`. Returns the dynamic entries.
-  SmallVector<Value> write(ImplicitLocOpBuilder &builder,
-                           StridedOp::Properties &properties) const;
+  /// An op with this layout, the operand groups of `model`, and no body yet.
+  StridedOp createOp(ImplicitLocOpBuilder &builder, GenericOp model,
+                     ValueRange buffers, ValueRange scalars) const;
 
+  /// One group for each axis. `strides` has those of each operand along all
+  /// axes, the inputs of `op` first.
+  static Layout groupAxes(GenericOp op, Offsets offsets,
+                          ArrayRef<SmallVector<Index>> strides,
+                          ArrayRef<Index> extents,
+                          ArrayRef<int64_t> reducedDims);
   /// Turns one group for each axis into the normal form. The first input
   /// decides the order; `isOrdered` says that its strides already descend.
   void normalize(size_t numInputs, bool isOrdered);

@@ -11,7 +11,15 @@ namespace mlir::red {
 
 /// Leaves `red.generic` ops, which read their views in place.
 void generalizeReductions(Operation *root);
+/// The two halves of that.
+void generalizePublicOps(RewriterBase &rewriter, Operation *root);
 void foldViews(RewriterBase &rewriter, GenericOp op);
+
+/// Answers each `tensor.dim` of a result of `op` from its operands.
+void resolveExtents(RewriterBase &rewriter, Operation *op);
+/// Erases the op behind each of `tensors` if at most its extents are used, for
+/// which it would still be computed. Then does the same for its operands.
+void eraseIfUnread(RewriterBase &rewriter, ValueRange tensors);
 
 /// Replaces `op` by one on memrefs, and leaves the tensors around it.
 GenericOp bufferizeAlone(RewriterBase &rewriter, GenericOp op);

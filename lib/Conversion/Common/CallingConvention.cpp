@@ -42,12 +42,10 @@ static Condition hasWork(const Layout &layout) {
   return countPoints(layout.kept) != 0 && countPoints(layout.reduced) != 0;
 }
 
-/// The failures that extents alone cause.
-static Index checkExtents(StridedOp op, const Layout &layout) {
-  Index elements = countPoints(layout.reduced);
+Index red::checkSlices(ArrayRef<CombinerAttr> combiners, Index elements) {
   Index status = RedSuccess;
-  for (CombinerAttr combiner : op.getCombiners()) {
-    if (!combiner.findsPosition())
+  for (CombinerAttr combiner : combiners) {
+    if (!combiner.findsPosition() || combiner.getWithElement())
       continue;
     int64_t largest =
         llvm::maxIntN(combiner.getResult().getIntOrFloatBitWidth());
@@ -60,7 +58,7 @@ static Index checkExtents(StridedOp op, const Layout &layout) {
 static void emitEmptySlices(Emitter &emitter, const Core &core,
                             Backend &backend) {
   CombinerSet combiners(core.op.getCombiners(), {});
-  Operands operands(emitter, core.op, core.buffers);
+  Operands operands(emitter, core.op, core.operands);
   backend.emitForEachSlice(
       emitter, core, countPoints(core.layout.kept), [&](Index slice) {
         Point point = locate({core.layout.offsets}, core.layout.kept, slice);
@@ -167,11 +165,12 @@ private:
           arguments.slice(op.getBuffers().size(), op.getDynamicLayout().size());
       Core core{op,
                 function.getName(),
-                arguments.take_front(op.getBuffers().size()),
+                arguments.take_front(op->getNumOperands()),
                 Layout::read(op, dynamicLayout, &emitter),
                 arguments[op->getNumOperands()],
-                isSerial ? 1 : emitter.index(arguments.back())};
-      Index status = checkExtents(op, core.layout);
+                isSerial ? 1 : max(emitter.index(arguments.back()), 1)};
+      Index status =
+          checkSlices(op.getCombiners(), countPoints(core.layout.reduced));
       if (kernel.workspace) {
         Index needed =
             callWorkspace(emitter, kernel, dynamicLayout, core.threads);
@@ -179,7 +178,8 @@ private:
             memref::getMixedSize(emitter, op.getLoc(), core.workspace, 0));
         status = select(given < needed, RedWorkspaceTooSmall, status);
       }
-      emitter.when(status == RedSuccess, [&] {
+      Condition isWanted = emitter.index(arguments.back()) != kOnlyCheck;
+      emitter.when(status == RedSuccess && isWanted, [&] {
         emitter.when(
             hasWork(core.layout), [&] { backend.emitReduction(emitter, core); },
             [&] { emitEmptySlices(emitter, core, backend); });

@@ -1,6 +1,7 @@
 // Turns reductions into calls of core functions.
 //
-//   core(buffers..., layout..., workspace, context, threads) -> RedStatus
+//   core(buffers..., layout..., scalars..., workspace, context, threads)
+//       -> RedStatus
 //   core_workspace(layout..., threads) -> bytes
 //
 // `layout` is the op's dynamic extents, strides and offsets. A core allocates
@@ -21,6 +22,13 @@ namespace mlir::red {
 inline constexpr StringLiteral kContextAttrName = "red.context";
 inline constexpr StringLiteral kThreadsAttrName = "red.threads";
 
+/// The module attribute that says where `convert-red-to-gpu` has put the
+/// buffers: "host" or "device".
+inline constexpr StringLiteral kMemoryAttrName = "red.memory";
+
+/// A core that gets this for its threads makes its checks and does no work.
+inline constexpr int64_t kOnlyCheck = 0;
+
 /// Declared by the call sites; see Runtime.h.
 inline constexpr StringLiteral kFailFunctionName = "redFail";
 inline constexpr StringLiteral kGpuStatusFunctionName = "redGpuTakeStatus";
@@ -29,7 +37,8 @@ inline constexpr StringLiteral kGpuStatusFunctionName = "redGpuTakeStatus";
 struct Core {
   mutable StridedOp op;
   StringRef name;
-  ValueRange buffers;
+  /// One for each operand of `op`.
+  ValueRange operands;
   Layout layout;
   Value workspace;
   Index threads;
@@ -63,6 +72,9 @@ public:
   virtual void withWorkspace(Emitter &emitter, Index bytes,
                              function_ref<void(Value)> use);
 };
+
+/// The RedStatus that slices of so many elements cause.
+Index checkSlices(ArrayRef<CombinerAttr> combiners, Index elements);
 
 /// Checks that each `red.strided` is where a call can stand.
 LogicalResult verifyPlacement(ModuleOp module);

@@ -1,6 +1,7 @@
 #include "Operands.h"
 
 #include "Buffers.h"
+#include "LaneWise.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/IRMapping.h"
@@ -9,14 +10,16 @@
 using namespace mlir;
 using namespace mlir::red;
 
-Operands::Operands(Emitter &emitter, StridedOp op, ValueRange buffers,
-                   unsigned maskedLoadBits)
-    : emitter(emitter), op(op), buffers(buffers),
-      maskedLoadBits(maskedLoadBits) {
+Operands::Operands(Emitter &emitter, StridedOp op, ValueRange values,
+                   const Instructions &instructions, unsigned maskedLoadBits)
+    : emitter(emitter), op(op),
+      buffers(values.take_front(op.getBuffers().size())),
+      scalars(values.take_back(op.getScalars().size())),
+      instructions(instructions), maskedLoadBits(maskedLoadBits) {
   // A memref holds a byte for each `i1`, but a vector load would read bits. And
   // where a CPU lacks halves, LLVM converts even those that it only moves. No
   // upstream op changes an element type; both types lower to one descriptor.
-  for (Value &buffer : this->buffers) {
+  for (Value &buffer : buffers) {
     auto type = cast<MemRefType>(buffer.getType());
     unsigned bits = type.getElementTypeBitWidth();
     if (bits != 1 && (bits != 16 || type.getElementType().isInteger()))
@@ -138,19 +141,16 @@ Fields Operands::evaluate(ValueRange roots, ValueRange leaves,
     known.map(leaf, Value(value));
   }
 
+  for (auto [argument, scalar] : llvm::zip_equal(
+           op.getBody()->getArguments().take_back(scalars.size()), scalars))
+    known.map(argument, Value(Lanes(emitter, scalar).splat(lanes)));
+
   // The body is in order, so one pass finds all that the leaves determine.
-  for (Operation &inner : op.getBody()->without_terminator()) {
-    if (!computes || isa<CombineOp>(inner) ||
-        !llvm::all_of(inner.getOperands(),
-                      [&](Value operand) { return known.contains(operand); }))
-      continue;
-    Operation *copy = emitter.clone(inner, known);
-    for (auto [result, own] : llvm::zip(inner.getResults(), copy->getResults()))
-      if (inner.getNumOperands() == 0)
-        known.map(result, Value(Lanes(emitter, own).splat(lanes)));
-      else
-        own.setType(getLanesType(own.getType(), lanes));
-  }
+  for (Operation &inner : op.getBody()->without_terminator())
+    if (computes && !isa<CombineOp>(inner) &&
+        llvm::all_of(inner.getOperands(),
+                     [&](Value operand) { return known.contains(operand); }))
+      emitOnLanes(emitter, &inner, lanes, instructions, known);
   return llvm::map_to_vector<4>(
       roots, [&](Value root) { return Lanes(emitter, known.lookup(root)); });
 }
@@ -199,14 +199,16 @@ void Operands::write(const Access &access, const Fields &results) {
   Block *body = op.getBody();
   SmallVector<Value> leaves;
   for (CombineOp combine : body->getOps<CombineOp>())
-    leaves.push_back(combine);
+    llvm::append_range(leaves, combine.getResults());
   Fields values = results;
-  for (BlockArgument late : body->getArguments().drop_front(getNumInputs())) {
+  size_t numLate = op.getLateInputs().size();
+  for (BlockArgument late :
+       body->getArguments().slice(getNumInputs(), numLate)) {
     leaves.push_back(late);
     values.push_back(load(late.getArgNumber(), access));
   }
   Fields outputs = evaluate(body->getTerminator()->getOperands(), leaves,
                             values, getMask(access, 32));
   for (auto [i, output] : llvm::enumerate(outputs))
-    store(body->getNumArguments() + i, access, output);
+    store(getNumInputs() + numLate + i, access, output);
 }

@@ -3,6 +3,7 @@
 #ifndef RED_LIB_CONVERSION_COMMON_OPERANDS_H
 #define RED_LIB_CONVERSION_COMMON_OPERANDS_H
 
+#include "red/Combiner/Numerics.h"
 #include "red/Support/Emitter.h"
 #include "red/Transforms/Layout.h"
 
@@ -29,9 +30,10 @@ struct Terms {
 /// No access touches a byte outside its buffer.
 class Operands {
 public:
-  /// `buffers` stand for those of `op`. Elements of `maskedLoadBits` or more
-  /// have masked loads.
-  Operands(Emitter &emitter, StridedOp op, ValueRange buffers,
+  /// `values` stand for the operands of `op`. Elements of `maskedLoadBits` or
+  /// more have masked loads.
+  Operands(Emitter &emitter, StridedOp op, ValueRange values,
+           const Instructions &instructions = {},
            unsigned maskedLoadBits = std::numeric_limits<unsigned>::max());
 
   /// Loads the inputs and runs the prologue.
@@ -63,6 +65,8 @@ private:
   Emitter &emitter;
   StridedOp op;
   SmallVector<Value> buffers;
+  SmallVector<Value> scalars;
+  Instructions instructions;
   unsigned maskedLoadBits;
 };
 

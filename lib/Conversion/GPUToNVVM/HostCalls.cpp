@@ -6,7 +6,6 @@
 #include "Conversion/Common/CallingConvention.h"
 #include "Steps.h"
 
-#include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
 #include "mlir/Conversion/LLVMCommon/TypeConverter.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "red/Transforms/Transforms.h"
@@ -14,19 +13,6 @@
 
 using namespace mlir;
 using namespace mlir::red;
-
-LLVM::GlobalOp red::addBytes(SymbolTable &symbols, Location loc,
-                             const Twine &name, StringRef bytes) {
-  // A cubin is an ELF file, which must be aligned.
-  constexpr uint64_t kAlignment = 8;
-  OpBuilder builder(loc.getContext());
-  auto global = LLVM::GlobalOp::create(
-      builder, loc, LLVM::LLVMArrayType::get(builder.getI8Type(), bytes.size()),
-      /*isConstant=*/true, LLVM::Linkage::Private, name.str(),
-      builder.getStringAttr(bytes), kAlignment);
-  symbols.insert(global);
-  return global;
-}
 
 namespace {
 class HostLowering {
@@ -44,21 +30,13 @@ public:
     // The runtime refuses a size this large.
     Index bytes =
         select(isTooLarge(emitter, sizes), std::numeric_limits<int64_t>::max(),
-               countBytes(type, sizes));
+               countDenseBytes(emitter, type, sizes));
     Value address =
         emitter.callExternal("redGpuAllocate", pointer, bytes.get(emitter))[0];
     checkStatus();
 
-    MemRefType flat = getBytesType(emitter);
-    Location loc = op.getLoc();
-    auto descriptor =
-        MemRefDescriptor::poison(emitter, loc, converter.convertType(flat));
-    descriptor.setAllocatedPtr(emitter, loc, address);
-    descriptor.setAlignedPtr(emitter, loc, address);
-    descriptor.setConstantOffset(emitter, loc, 0);
-    descriptor.setSize(emitter, loc, 0, toWord(bytes));
-    descriptor.setConstantStride(emitter, loc, 0, 1);
-    Value buffer = castUnrealized(emitter, flat, descriptor);
+    Value buffer =
+        createDenseBuffer(emitter, getBytesType(emitter), address, bytes);
     op.getMemref().replaceAllUsesWith(memref::ViewOp::create(
         emitter, type, buffer, Index(0).get(emitter), op.getDynamicSizes()));
   }
@@ -75,8 +53,8 @@ public:
     Value sized =
         op.getSrc().getDefiningOp<memref::ViewOp>() ? op.getSrc() : op.getDst();
     Index bytes =
-        countBytes(cast<MemRefType>(sized.getType()),
-                   memref::getMixedSizes(emitter, op.getLoc(), sized));
+        countDenseBytes(emitter, cast<MemRefType>(sized.getType()),
+                        memref::getMixedSizes(emitter, op.getLoc(), sized));
     emitter.callExternal("redGpuCopy", {},
                          {toPointer(getAddress(emitter, op.getDst())),
                           toPointer(getAddress(emitter, op.getSrc())),
@@ -130,14 +108,6 @@ private:
   }
   Value toPointer(Index address) {
     return LLVM::IntToPtrOp::create(emitter, pointer, toWord(address));
-  }
-
-  Index countBytes(MemRefType type, ArrayRef<OpFoldResult> sizes) {
-    Index bytes =
-        static_cast<int64_t>(DataLayout().getTypeSize(type.getElementType()));
-    for (OpFoldResult size : sizes)
-      bytes = bytes * emitter.index(size);
-    return bytes;
   }
 
   /// A memref is the fields of its descriptor.

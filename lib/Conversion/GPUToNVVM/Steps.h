@@ -3,6 +3,7 @@
 #ifndef RED_LIB_CONVERSION_GPUTONVVM_STEPS_H
 #define RED_LIB_CONVERSION_GPUTONVVM_STEPS_H
 
+#include "Conversion/Common/Buffers.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/BuiltinOps.h"
@@ -26,10 +27,6 @@ FailureOr<LLVM::GlobalOp> emulateKernels(gpu::GPUModuleOp kernels,
 /// has the global for each `gpu.module`, by name.
 LogicalResult lowerHostOps(ModuleOp module, SymbolTable &symbols,
                            const DenseMap<StringAttr, LLVM::GlobalOp> &images);
-
-/// Adds a private constant that holds `bytes` to the module.
-LLVM::GlobalOp addBytes(SymbolTable &symbols, Location loc, const Twine &name,
-                        StringRef bytes);
 
 } // namespace mlir::red
 

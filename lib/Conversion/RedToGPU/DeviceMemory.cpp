@@ -4,6 +4,7 @@
 #include "mlir/Dialect/Affine/Utils.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/IRMapping.h"
 #include "red/Transforms/Layout.h"
 #include "red/Transforms/Transforms.h"
@@ -66,12 +67,15 @@ void red::stageThroughDevice(ModuleOp module) {
 }
 
 static bool isElementwise(linalg::LinalgOp op) {
+  WalkResult effects = op.getBlock()->walk([](Operation *inner) {
+    // Bufferization turns a `tensor.extract` into a load.
+    return isMemoryEffectFree(inner) ||
+                   isa<memref::LoadOp, scf::IfOp, scf::ForOp>(inner)
+               ? WalkResult::advance()
+               : WalkResult::interrupt();
+  });
   return op.hasPureBufferSemantics() && op.getNumReductionLoops() == 0 &&
-         llvm::all_of(
-             op.getBlock()->without_terminator(), [](Operation &inner) {
-               // Bufferization turns a `tensor.extract` into a load.
-               return isMemoryEffectFree(&inner) || isa<memref::LoadOp>(inner);
-             });
+         !effects.wasInterrupted();
 }
 
 /// One thread for each point.

@@ -15,14 +15,11 @@ namespace mlir::red {
 using namespace mlir;
 using namespace mlir::red;
 
-/// The module attribute that says where the pass has put the buffers.
-static constexpr StringLiteral kMemoryAttrName = "red.memory";
-
 /// The address of each input's first element, counted in elements.
 static Offsets getAddresses(Emitter &emitter, const Core &core) {
   Offsets addresses;
   for (size_t input = 0; input < core.layout.getNumInputs(); ++input) {
-    Value buffer = core.buffers[input];
+    Value buffer = core.operands[input];
     addresses.push_back(getAddress(emitter, buffer) / getElementBytes(buffer) +
                         core.layout.offsets[input]);
   }
@@ -92,7 +89,7 @@ class GpuBackend final : public Backend {
   void emitReduction(Emitter &emitter, const Core &core) override {
     GpuScheduleAttr schedule = core.op.getGpuSchedule();
     Launcher launcher(emitter, core.name, schedule);
-    Operands operands(emitter, core.op, core.buffers);
+    Operands operands(emitter, core.op, core.operands, kGpuInstructions);
     CombinerSet combiners = createCombiners(core.op, kGpuInstructions);
     GpuReduction reduction{emitter,   launcher,    operands,
                            combiners, core.layout, core.workspace};

@@ -24,7 +24,7 @@ class LoopsBackend final : public Backend {
     const Layout &layout = core.layout;
     const Group &row = layout.reduced.back();
     CombinerSet combiners(core.op.getCombiners(), {});
-    Operands operands(emitter, core.op, core.buffers);
+    Operands operands(emitter, core.op, core.operands);
 
     auto reduceLeaf = [&](const Point &first, Index length) {
       State state;

@@ -5,16 +5,14 @@
 #include "Steps.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "red/Runtime/Entry.h"
 #include "red/Transforms/Transforms.h"
 
 using namespace mlir;
 using namespace mlir::red;
 
-/// Faulting a large result in by small pages takes longer than computing it.
 static void askForHugePages(Emitter &emitter, SymbolTable &symbols,
                             memref::AllocOp alloc, Index address) {
-  constexpr int64_t kFewestBytes = 4 << 20;
-  constexpr int64_t kLargestPage = 64 << 10;
   constexpr int32_t kLinuxAdviseHugePages = 14;
   Type element = alloc.getType().getElementType();
   Type i32 = emitter.getI32Type();
@@ -26,14 +24,13 @@ static void askForHugePages(Emitter &emitter, SymbolTable &symbols,
        (!function || function.getFunctionType() !=
                          emitter.getFunctionType({index, index, i32}, i32))))
     return;
-  Index bytes = (element.getIntOrFloatBitWidth() + 7) / 8;
-  for (OpFoldResult size : alloc.getMixedSizes())
-    bytes = bytes * emitter.index(size);
-  emitter.when(bytes >= kFewestBytes, [&] {
+  Index bytes =
+      countDenseBytes(emitter, alloc.getType(), alloc.getMixedSizes());
+  emitter.when(bytes >= red_abi::kFewestHugePageBytes, [&] {
     emitter.callExternal(
         "madvise", i32,
-        {roundUp(address, kLargestPage).get(emitter),
-         (bytes - 2 * kLargestPage).get(emitter),
+        {roundUp(address, red_abi::kLargestPage).get(emitter),
+         (bytes - 2 * red_abi::kLargestPage).get(emitter),
          Lanes::number(emitter, i32, 1, kLinuxAdviseHugePages)});
   });
 }
@@ -51,7 +48,9 @@ static void checkAllocation(memref::AllocOp alloc, SymbolTable &symbols) {
           .getResult());
   emitStatusCheck(emitter, select(isHuge || (address == 0 && !isEmpty),
                                   RedOutOfMemory, RedSuccess));
-  askForHugePages(emitter, symbols, alloc, address);
+  // In an entry, the runtime allocates, and asks by itself.
+  if (!symbols.getOp()->hasAttr(kExportedAttrName))
+    askForHugePages(emitter, symbols, alloc, address);
 }
 
 void red::checkAllocations(ModuleOp module) {

@@ -160,7 +160,10 @@ struct LowerToLLVM final : red::impl::RedLowerToLLVMBase<LowerToLLVM> {
     expandBFloatTruncations(module);
     if (failed(run(addUpstreamConversions)) || failed(checkAllLowered(module)))
       return failure();
-    defineFailFunction(module);
+    if (module->removeAttr(kExportedAttrName))
+      finishExports(module);
+    else
+      defineFailFunction(module);
     if (target)
       setTarget(module, *target);
     return success();

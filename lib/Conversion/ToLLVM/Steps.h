@@ -3,9 +3,22 @@
 #ifndef RED_LIB_CONVERSION_TOLLVM_STEPS_H
 #define RED_LIB_CONVERSION_TOLLVM_STEPS_H
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
 
 namespace mlir::red {
+
+/// `red-export` marks the module, and each entry with its name, its signature
+/// and its plan.
+inline constexpr StringLiteral kExportedAttrName = "red.exported";
+inline constexpr StringLiteral kEntryAttrName = "red.entry";
+
+/// A twin of `entry` that touches no data. Null if there can be none.
+func::FuncOp createPlan(func::FuncOp entry, SymbolTable &symbols);
+
+/// In the LLVM dialect: defines `redEntries`, and sends each allocation through
+/// the current call.
+void finishExports(ModuleOp module);
 
 /// Replaces the `scf.parallel` ops of core functions by `redParallelFor`.
 void lowerParallelLoops(ModuleOp module);

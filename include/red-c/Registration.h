@@ -1,0 +1,26 @@
+// Adds `red` to a compiler that uses MLIR's C API. This header is stable.
+
+#ifndef RED_C_REGISTRATION_H
+#define RED_C_REGISTRATION_H
+
+#include "mlir-c/IR.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+MLIR_DECLARE_CAPI_DIALECT_REGISTRATION(Red, red);
+
+/// Makes the passes and pipelines available by name. Safe to call again.
+MLIR_CAPI_EXPORTED void mlirRegisterRedPasses(void);
+
+/// The dialect, the passes, and upstream's dialects and extensions, which the
+/// pipelines need.
+MLIR_CAPI_EXPORTED void redRegisterAll(MlirDialectRegistry registry);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif // RED_C_REGISTRATION_H

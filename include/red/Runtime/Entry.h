@@ -1,0 +1,129 @@
+// How the runtime calls the functions that `red-export` made. Usable from C.
+// The C API and the code that red-compile writes rest on this; hosts do not.
+
+#ifndef RED_RUNTIME_ENTRY_H
+#define RED_RUNTIME_ENTRY_H
+
+#include "red/Runtime/Types.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/// Takes, for each argument, the value of a scalar in the low bytes of a word,
+/// or else the address, the extents and the strides.
+typedef void (*RedEntryFunction)(const int64_t *words);
+
+/// A module has an array of these, `redEntries`, which ends with a null name.
+typedef struct RedEntry {
+  const char *name;
+  /// See red_abi::Signature.
+  const int64_t *signature;
+  RedEntryFunction run;
+  /// Allocates as `run` does, and makes its checks, but touches no data. Null
+  /// if that cannot be done.
+  RedEntryFunction plan;
+} RedEntry;
+
+/// Sets the types, ranks and extents of `results`, and the bytes of workspace.
+int32_t redPlanEntry(const RedEntry *entry, const RedArray *arguments,
+                     RedArray *results, const RedCall *call,
+                     int64_t *workspaceBytes);
+/// Checks the operands and runs. A result whose data is null is allocated.
+int32_t redCallEntry(const RedEntry *entry, const RedArray *arguments,
+                     RedArray *results, const RedCall *call);
+/// Runs an entry that has no results, with no checks.
+int32_t redRunEntry(const RedEntry *entry, const int64_t *words,
+                    const RedCall *call);
+void redFreeResult(int32_t isOnDevice, void *data, const RedCall *call);
+/// The cause of the last status other than RedSuccess on this thread.
+const char *redDescribeFailure(void);
+
+/// RedUnsupportedCpu, unless this CPU has each of the LLVM `features` that can
+/// matter. The list ends with null.
+int32_t redCheckCpu(const char *cpu, const char *const *features);
+
+// An entry calls these. Outside one, the first four only allocate and free.
+void *redCallAllocate(int64_t bytes);
+void redCallFree(void *memory);
+void *redCallGpuAllocate(int64_t bytes);
+void redCallGpuFree(void *memory);
+/// Says an extent of the next result.
+void redCallSetExtent(int64_t axis, int64_t extent);
+/// Where result `number` goes.
+void *redCallGetResult(int64_t number);
+/// Ends the call with RedAssertionFailed.
+void redCallFailAssertion(const char *message);
+
+#ifdef __cplusplus
+}
+
+namespace red_abi {
+
+inline constexpr int64_t kMaxRank = 64;
+/// Faulting a large result in by small pages takes longer than computing it.
+inline constexpr int64_t kFewestHugePageBytes = 4 << 20;
+inline constexpr int64_t kLargestPage = 64 << 10;
+
+inline int64_t getTypeBytes(int64_t type) {
+  constexpr int64_t kBytes[] = {0, 2, 2, 4, 8, 1, 1, 2, 4, 8};
+  return kBytes[type];
+}
+
+/// As MLIR spells it.
+inline const char *getTypeName(int64_t type) {
+  constexpr const char *kNames[] = {"?",  "f16", "bf16", "f32", "f64",
+                                    "i1", "i8",  "i16",  "i32", "i64"};
+  return kNames[type >= RedF16 && type <= RedI64 ? type : 0];
+}
+
+/// The words of a signature that describe one argument or result: a RedType, a
+/// Form, a rank, the extents and, if it is strided, the strides.
+class OperandType {
+public:
+  enum Form : uint8_t { Scalar, Dense, Strided };
+  /// An extent or stride that only the call knows. As in MLIR.
+  static constexpr int64_t kDynamic = INT64_MIN;
+
+  explicit OperandType(const int64_t *words) : words(words) {}
+
+  int32_t getType() const { return static_cast<int32_t>(words[0]); }
+  Form getForm() const { return static_cast<Form>(words[1]); }
+  int32_t getRank() const { return static_cast<int32_t>(words[2]); }
+  const int64_t *getShape() const { return words + 3; }
+  const int64_t *getStrides() const { return getShape() + getRank(); }
+  OperandType getNext() const {
+    return OperandType(getStrides() + (getForm() == Strided ? getRank() : 0));
+  }
+
+private:
+  const int64_t *words;
+};
+
+/// The numbers of arguments and results, whether their data is on the device,
+/// and then the type of each.
+class Signature {
+public:
+  explicit Signature(const RedEntry &entry) : words(entry.signature) {}
+
+  int64_t countArguments() const { return words[0]; }
+  int64_t countResults() const { return words[1]; }
+  bool isOnDevice() const { return words[2] != 0; }
+  OperandType getArgument(int64_t number) const {
+    OperandType type(words + 3);
+    for (; number > 0; --number)
+      type = type.getNext();
+    return type;
+  }
+  OperandType getResult(int64_t number) const {
+    return getArgument(countArguments() + number);
+  }
+
+private:
+  const int64_t *words;
+};
+
+} // namespace red_abi
+#endif
+
+#endif // RED_RUNTIME_ENTRY_H

@@ -1,0 +1,147 @@
+#include "Positions.h"
+
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+using namespace mlir::red;
+
+static std::optional<unsigned> getDim(AffineMap map, unsigned axis) {
+  if (auto dim = dyn_cast<AffineDimExpr>(map.getResult(axis)))
+    return dim.getPosition();
+  return std::nullopt;
+}
+
+/// The axis along which `tensor` counts.
+static std::optional<unsigned> findCountedAxis(Value tensor) {
+  DenseIntElementsAttr constant;
+  if (matchPattern(tensor, m_Constant(&constant))) {
+    int64_t stride = constant.getNumElements();
+    for (auto [axis, extent] : llvm::enumerate(constant.getType().getShape())) {
+      stride /= std::max<int64_t>(extent, 1);
+      int64_t period = extent;
+      if (llvm::all_of(llvm::enumerate(constant), [&](auto element) {
+            return element.value().getSExtValue() ==
+                   static_cast<int64_t>(element.index()) / stride % period;
+          }))
+        return axis;
+    }
+  }
+  auto producer = tensor.getDefiningOp<linalg::LinalgOp>();
+  if (!producer || producer.getNumReductionLoops() != 0)
+    return std::nullopt;
+  auto result = cast<OpResult>(tensor);
+  AffineMap map = producer.getIndexingMapMatchingResult(result);
+  std::optional<unsigned> loop = findCountedLoop(
+      producer, producer.getBlock()->getTerminator()->getOperand(
+                    result.getResultNumber()));
+  if (!loop || !map.isPermutation())
+    return std::nullopt;
+  return map.getResultPosition(getAffineDimExpr(*loop, tensor.getContext()));
+}
+
+std::optional<unsigned> red::findCountedLoop(linalg::LinalgOp op, Value value) {
+  // Front ends count in 32 bits whatever the extent, so that is taken to fit.
+  unsigned narrowest = 32;
+  while (true) {
+    if (!value.getType().isIntOrIndex())
+      return std::nullopt;
+    if (value.getType().isInteger())
+      narrowest = std::min(narrowest, value.getType().getIntOrFloatBitWidth());
+    if (!isa_and_present<arith::IndexCastOp, arith::IndexCastUIOp,
+                         arith::TruncIOp, arith::ExtSIOp, arith::ExtUIOp>(
+            value.getDefiningOp()))
+      break;
+    value = value.getDefiningOp()->getOperand(0);
+  }
+  if (value.getParentBlock() != op.getBlock())
+    return std::nullopt;
+
+  std::optional<unsigned> loop;
+  if (auto index = value.getDefiningOp<linalg::IndexOp>()) {
+    loop = index.getDim();
+  } else if (auto argument = dyn_cast<BlockArgument>(value)) {
+    OpOperand *operand = op.getMatchingOpOperand(argument);
+    if (std::optional<unsigned> axis = findCountedAxis(operand->get()))
+      loop = getDim(op.getMatchingIndexingMap(operand), *axis);
+  }
+  if (!loop || narrowest == 32)
+    return loop;
+  int64_t extent = op.getStaticLoopRanges()[*loop];
+  bool fits =
+      ShapedType::isStatic(extent) && extent - 1 <= llvm::maxIntN(narrowest);
+  return fits ? loop : std::nullopt;
+}
+
+Value red::redoSlices(OpBuilder &builder, linalg::LinalgOp op,
+                      ArrayRef<OpFoldResult> extents, unsigned output,
+                      Value positions, Value isWrong) {
+  Location loc = op.getLoc();
+  AffineMap outputMap = op.getMatchingIndexingMap(op.getDpsInitOperand(output));
+  SmallVector<unsigned> reduced;
+  op.getReductionDims(reduced);
+  auto getNumber = [&](int64_t number) -> Value {
+    return arith::ConstantIndexOp::create(builder, loc, number);
+  };
+  SmallVector<Value> point(extents.size(), getNumber(0));
+  Value length =
+      getValueOrCreateConstantIndexOp(builder, loc, extents[reduced.front()]);
+
+  auto read = [&](OpOperand &operand) -> Value {
+    if (op.isScalar(&operand))
+      return operand.get();
+    AffineMap map = op.getMatchingIndexingMap(&operand);
+    auto indices =
+        llvm::map_to_vector(llvm::seq(map.getNumResults()), [&](unsigned axis) {
+          std::optional<unsigned> dim = getDim(map, axis);
+          return dim ? point[*dim] : getNumber(0);
+        });
+    return tensor::ExtractOp::create(builder, loc, operand.get(), indices);
+  };
+  auto step = [&](OpBuilder &, Location, Value counter, ValueRange previous) {
+    point[reduced.front()] = counter;
+    IRMapping known;
+    known.map(op.getRegionOutputArgs(), previous);
+    for (OpOperand *input : op.getDpsInputOperands())
+      known.map(op.getMatchingBlockArgument(input), read(*input));
+    for (Operation &inner : op.getBlock()->without_terminator())
+      if (auto index = dyn_cast<linalg::IndexOp>(inner))
+        known.map(index.getResult(), point[index.getDim()]);
+      else
+        builder.clone(inner, known);
+    scf::YieldOp::create(
+        builder, loc,
+        llvm::map_to_vector(
+            op.getBlock()->getTerminator()->getOperands(),
+            [&](Value value) { return known.lookupOrDefault(value); }));
+  };
+  auto redo = [&](OpBuilder &, Location) {
+    SmallVector<Value> starts =
+        llvm::map_to_vector(op.getDpsInitsMutable(), read);
+    auto loop = scf::ForOp::create(builder, loc, getNumber(0), length,
+                                   getNumber(1), starts, step);
+    scf::YieldOp::create(builder, loc, loop.getResult(output));
+  };
+
+  unsigned rank = outputMap.getNumResults();
+  AffineMap identity = builder.getMultiDimIdentityMap(rank);
+  auto body = [&](OpBuilder &, Location, ValueRange elements) {
+    for (unsigned axis = 0; axis < rank; ++axis)
+      if (std::optional<unsigned> dim = getDim(outputMap, axis))
+        point[*dim] = linalg::IndexOp::create(builder, loc, axis);
+    auto choice = scf::IfOp::create(
+        builder, loc, elements[0], redo, [&](OpBuilder &, Location) {
+          scf::YieldOp::create(builder, loc, elements[1]);
+        });
+    linalg::YieldOp::create(builder, loc, choice.getResults());
+  };
+  return linalg::GenericOp::create(builder, loc, positions.getType(), isWrong,
+                                   positions, ArrayRef{identity, identity},
+                                   SmallVector<utils::IteratorType>(
+                                       rank, utils::IteratorType::parallel),
+                                   body)
+      .getResult(0);
+}

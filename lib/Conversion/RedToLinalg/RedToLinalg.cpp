@@ -1,0 +1,258 @@
+// Reductions as linalg ops: the fields of the combiners' states are the
+// accumulators, and each element is a leaf of its own.
+
+#include "Conversion/Common/CallingConvention.h"
+#include "PassDetail.h"
+#include "red/Combiner/Combiner.h"
+#include "red/Transforms/Transforms.h"
+
+#include "mlir/IR/IRMapping.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+
+namespace mlir::red {
+#define GEN_PASS_DEF_CONVERTREDTOLINALG
+#include "red/Passes.h.inc"
+} // namespace mlir::red
+
+using namespace mlir;
+using namespace mlir::red;
+
+namespace {
+/// Float `min` and `max` by `arith`'s own ops, which a back end recognizes.
+class PlainExtreme final : public Combiner {
+public:
+  explicit PlainExtreme(CombinerAttr attr) : Combiner(attr, {}) {}
+
+  CombinerTraits getTraits() const override { return {}; }
+  Fields start(ImplicitLocOpBuilder &builder, Sweep) const override {
+    return {};
+  }
+  Fields step(Sweep, const Fields &, const Step &step) const override {
+    return {step.element};
+  }
+  Fields join(Sweep, const Fields &a, const Fields &b) const override {
+    return merge(a, b);
+  }
+  Fields identity(ImplicitLocOpBuilder &builder, int64_t lanes) const override {
+    return {Lanes::number(builder, attr.getInput(), lanes,
+                          attr.ignoresNan() ? std::nan("") : getLoser())};
+  }
+  Fields merge(const Fields &a, const Fields &b) const override {
+    Lanes best = attr.prefersLarger() ? a[0].apply<arith::MaximumFOp>(b[0])
+                                      : a[0].apply<arith::MinimumFOp>(b[0]);
+    // `maxnumf` would leave the sign of a zero open.
+    if (attr.ignoresNan())
+      best = select(isNumber(a[0]), select(isNumber(b[0]), best, a[0]), b[0]);
+    return {best};
+  }
+  Lanes finish(const Fields &state, Index elements) const override {
+    Lanes best = state[0];
+    if (attr.ignoresNan())
+      best = select(elements == 0, best.like(getLoser()), best);
+    return to(attr.getResult(), best);
+  }
+
+private:
+  double getLoser() const {
+    return attr.prefersLarger() ? -HUGE_VAL : HUGE_VAL;
+  }
+};
+
+class Expander {
+public:
+  explicit Expander(GenericOp op)
+      : op(op), builder(op.getLoc(), op), maps(op.getIndexingMaps()),
+        extents(op.getMixedExtents()), isReduced(extents.size()) {
+    for (int64_t dim : op.getReducedDims()) {
+      isReduced.set(dim);
+      elements = elements * Index(&builder, extents[dim]);
+    }
+    for (CombinerAttr attr : op.getCombiners()) {
+      bool isExtreme =
+          attr.getKind() == Kind::Min || attr.getKind() == Kind::Max;
+      combiners.push_back(
+          isExtreme && attr.getInput().isFloat()
+              ? std::make_unique<PlainExtreme>(attr)
+              : Combiner::create(attr, {{/*fusedMultiplyAdd=*/false,
+                                         /*halfConversion=*/true}}));
+    }
+  }
+
+  void expand() {
+    Index status = checkSlices(op.getCombiners(), elements);
+    for (RedStatus failure : {RedEmptySlice, RedPositionOverflow})
+      if (Condition holds = status != failure; !holds.isTrue())
+        cf::AssertOp::create(builder, holds.get(builder),
+                             redDescribeStatus(failure));
+    op->replaceAllUsesWith(finish(reduce()));
+    op.erase();
+  }
+
+private:
+  /// Copies the ops of the body that `known` has all the operands of.
+  void evaluate(IRMapping &known) {
+    known.map(op.getBody()->getArguments().take_back(op.getScalars().size()),
+              op.getScalars());
+    for (Operation &inner : op.getBody()->without_terminator())
+      if (!isa<CombineOp>(inner) &&
+          llvm::all_of(inner.getOperands(),
+                       [&](Value operand) { return known.contains(operand); }))
+        builder.clone(inner, known);
+  }
+
+  Value createEmpty(ArrayRef<OpFoldResult> sizes, Type element) {
+    return tensor::EmptyOp::create(builder, sizes, element);
+  }
+
+  linalg::GenericOp
+  createGeneric(ValueRange inputs, ValueRange outputs, ArrayRef<AffineMap> maps,
+                const llvm::SmallBitVector &reduced,
+                function_ref<SmallVector<Value>(ValueRange)> body) {
+    auto iterators =
+        llvm::map_to_vector(llvm::seq(reduced.size()), [&](auto i) {
+          return reduced[i] ? utils::IteratorType::reduction
+                            : utils::IteratorType::parallel;
+        });
+    auto generic = linalg::GenericOp::create(
+        builder, outputs.getTypes(), inputs, outputs, maps, iterators,
+        [&](OpBuilder &, Location, ValueRange arguments) {
+          linalg::YieldOp::create(builder, body(arguments));
+        });
+    GreedyRewriteConfig config;
+    (void)applyPatternsGreedily(generic.getRegion(), {},
+                                config.setRegionSimplificationLevel(
+                                    GreedySimplifyRegionLevel::Disabled));
+    return generic;
+  }
+
+  Index emitPosition() {
+    Index position = 0;
+    for (int64_t dim : op.getReducedDims())
+      position = position * Index(&builder, extents[dim]) +
+                 Index(&builder, Value(linalg::IndexOp::create(builder, dim)));
+    return position;
+  }
+
+  Fields lift(const Combiner &combiner, Lanes term) {
+    Fields state;
+    for (Sweep sweep{0, 1, false, /*isShort=*/true};
+         sweep.number < combiner.getTraits().sweeps; ++sweep.number) {
+      Fields one = combiner.step(sweep, combiner.start(builder, sweep),
+                                 {term, 0, state, {}});
+      state =
+          combiner.conclude(sweep, combiner.settle(sweep, one), state, {1, 1});
+    }
+    return combiner.advance(state, emitPosition());
+  }
+
+  /// A tensor for each field of the states.
+  ValueRange reduce() {
+    AffineMap whole = builder.getMultiDimIdentityMap(extents.size());
+    SmallVector<Value> inputs = op.getInputs();
+    SmallVector<AffineMap> ownMaps(ArrayRef(maps).take_front(inputs.size()));
+    // linalg reads its extents off its operands.
+    if (!ownMaps.front().isIdentity() ||
+        !llvm::equal(op.getStaticExtents(),
+                     cast<ShapedType>(inputs.front().getType()).getShape())) {
+      inputs.push_back(createEmpty(extents, builder.getI1Type()));
+      ownMaps.push_back(whole);
+    }
+
+    SmallVector<OpFoldResult> sizes =
+        getResultExtents<OpFoldResult>(extents, isReduced, false, {});
+    for (const auto &combiner : combiners)
+      identities.push_back(combiner->identity(builder, 1));
+    SmallVector<Value> starts;
+    for (Value field : flatten(identities)) {
+      starts.push_back(linalg::FillOp::create(
+                           builder, field, createEmpty(sizes, field.getType()))
+                           .getResult(0));
+      ownMaps.push_back(whole.dropResults(isReduced));
+    }
+
+    auto body = [&](ValueRange arguments) {
+      IRMapping known;
+      known.map(op.getBody()->getArguments().take_front(op.getInputs().size()),
+                arguments);
+      evaluate(known);
+      State state = unflatten(identities, arguments.drop_front(inputs.size()));
+      for (auto [combine, combiner, fields] :
+           llvm::zip_equal(op.getBody()->getOps<CombineOp>(), combiners, state))
+        fields = combiner->merge(
+            fields,
+            lift(*combiner, {builder, known.lookup(combine.getTerm())}));
+      return flatten(state);
+    };
+    return createGeneric(inputs, starts, ownMaps, isReduced, body).getResults();
+  }
+
+  SmallVector<Value> finish(ValueRange fields) {
+    size_t numInputs = op.getInputs().size();
+    llvm::SmallBitVector noneReduced(extents.size() - isReduced.count());
+    SmallVector<Value> inputs(fields);
+    llvm::append_range(inputs, op.getLateInputs());
+    SmallVector<AffineMap> ownMaps(
+        fields.size(), builder.getMultiDimIdentityMap(noneReduced.size()));
+    for (AffineMap map : ArrayRef(maps).drop_front(numInputs))
+      ownMaps.push_back(compressDims(map, isReduced));
+
+    auto body = [&](ValueRange arguments) {
+      IRMapping known;
+      known.map(op.getBody()->getArguments().slice(numInputs,
+                                                   op.getLateInputs().size()),
+                arguments.drop_front(fields.size()));
+      for (auto [combine, combiner, own] :
+           llvm::zip_equal(op.getBody()->getOps<CombineOp>(), combiners,
+                           unflatten(identities, arguments)))
+        for (auto [result, value] : llvm::zip_equal(
+                 combine.getResults(), combiner->finishAll(own, elements)))
+          known.map(result, Value(value));
+      evaluate(known);
+      return llvm::map_to_vector(
+          op.getBody()->getTerminator()->getOperands(),
+          [&](Value value) { return known.lookup(value); });
+    };
+    linalg::GenericOp last =
+        createGeneric(inputs, op.getOutputs(), ownMaps, noneReduced, body);
+    Block *block = last.getBody();
+    if (last->getNumOperands() != 2 || ownMaps.front() != ownMaps.back() ||
+        fields.front().getType() != last.getResult(0).getType() ||
+        block->getTerminator()->getOperand(0) != block->getArgument(0))
+      return last.getResults();
+    last.erase();
+    return fields;
+  }
+
+  GenericOp op;
+  ImplicitLocOpBuilder builder;
+  SmallVector<AffineMap> maps;
+  SmallVector<OpFoldResult> extents;
+  llvm::SmallBitVector isReduced;
+  Index elements = 1;
+  SmallVector<std::unique_ptr<Combiner>> combiners;
+  State identities;
+};
+
+struct ConvertRedToLinalg final
+    : red::impl::ConvertRedToLinalgBase<ConvertRedToLinalg> {
+  void runOnOperation() override {
+    IRRewriter rewriter(&getContext());
+    generalizePublicOps(rewriter, getOperation());
+    for (Operation *op : collectOps<Operation *>(getOperation())) {
+      auto generic = dyn_cast<GenericOp>(op);
+      if (isa<StridedOp>(op) ||
+          (generic && (!generic.hasPureTensorSemantics() ||
+                       !generic.getSymbols().empty()))) {
+        op->emitError("expected a reduction on tensors whose maps have no "
+                      "symbols, found one that was lowered further");
+        return signalPassFailure();
+      }
+    }
+    for (GenericOp op : collectOps<GenericOp>(getOperation())) {
+      SmallVector<Value> outputs = op.getOutputs();
+      Expander(op).expand();
+      eraseIfUnread(rewriter, outputs);
+    }
+  }
+};
+} // namespace

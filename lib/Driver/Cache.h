@@ -1,0 +1,18 @@
+// Object files on disk.
+
+#ifndef RED_LIB_DRIVER_CACHE_H
+#define RED_LIB_DRIVER_CACHE_H
+
+#include "Compile.h"
+
+namespace mlir::red {
+
+/// The object file of `source`, from `folder` if it is there and whole. If the
+/// folder is empty, or cannot be read or written, this only compiles.
+llvm::Expected<std::string> compileOrReuse(StringRef source,
+                                           const CompileOptions &options,
+                                           StringRef folder);
+
+} // namespace mlir::red
+
+#endif // RED_LIB_DRIVER_CACHE_H

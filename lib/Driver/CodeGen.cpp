@@ -1,0 +1,101 @@
+#include "CodeGen.h"
+
+#include "mlir/IR/Diagnostics.h"
+#include "mlir/Support/DebugStringHelper.h"
+#include "red/Schedule/CpuTarget.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/MC/MCSubtargetInfo.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Target/TargetMachine.h"
+#include "llvm/TargetParser/Host.h"
+#include "llvm/Transforms/Utils/Cloning.h"
+
+using namespace mlir;
+using namespace mlir::red;
+
+static std::unique_ptr<llvm::TargetMachine> createMachine(StringRef cpu,
+                                                          Location loc) {
+  [[maybe_unused]] static const bool hasFailed =
+      llvm::InitializeNativeTarget() ||
+      llvm::InitializeNativeTargetAsmPrinter();
+  std::optional<CpuTarget> target =
+      cpu.empty() ? CpuTarget() : CpuTarget::lookup(cpu, loc);
+  if (!target)
+    return nullptr;
+  llvm::Triple triple(llvm::sys::getProcessTriple());
+  std::string error;
+  const llvm::Target *backend =
+      llvm::TargetRegistry::lookupTarget(triple, error);
+  if (!backend || !target->triple.empty()) {
+    emitError(loc, "expected a CPU of this machine's architecture, found '")
+        << cpu << "'; red-opt can compile for others";
+    return nullptr;
+  }
+  return std::unique_ptr<llvm::TargetMachine>(backend->createTargetMachine(
+      triple, target->name, llvm::join(target->features, ","), {},
+      llvm::Reloc::PIC_, llvm::CodeModel::Small,
+      llvm::CodeGenOptLevel::Aggressive));
+}
+
+/// What kernels need of -O3, in a third of its time.
+static constexpr const char *kKernelPasses =
+    "function(sroa,early-cse,simplifycfg),ipsccp,"
+    "cgscc(inline,function(sroa,instcombine<no-verify-fixpoint>,simplifycfg)),"
+    "globaldce,function(early-cse<memssa>,loop-mssa(loop-rotate,licm),"
+    "instcombine<no-verify-fixpoint>,simplifycfg)";
+
+static void optimize(llvm::Module &module, llvm::TargetMachine &machine,
+                     StringRef pipeline) {
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager callGraph;
+  llvm::ModuleAnalysisManager modules;
+  llvm::PipelineTuningOptions tuning;
+  tuning.SLPVectorization = true;
+  llvm::PassBuilder builder(&machine, tuning);
+  builder.registerModuleAnalyses(modules);
+  builder.registerCGSCCAnalyses(callGraph);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerLoopAnalyses(loops);
+  builder.crossRegisterProxies(loops, functions, callGraph, modules);
+  llvm::ModulePassManager passes;
+  llvm::cantFail(builder.parsePassPipeline(passes, pipeline));
+  passes.run(module, modules);
+}
+
+static std::string emit(llvm::Module &module, llvm::TargetMachine &machine,
+                        llvm::CodeGenFileType type) {
+  SmallString<0> bytes;
+  llvm::raw_svector_ostream stream(bytes);
+  llvm::legacy::PassManager passes;
+  machine.addPassesToEmitFile(passes, stream, nullptr, type);
+  passes.run(module);
+  return std::string(bytes);
+}
+
+LogicalResult red::generateCode(llvm::Module &module, StringRef cpu,
+                                const CompileOptions &options, Location loc,
+                                Compiled &compiled, Listing *listing) {
+  std::unique_ptr<llvm::TargetMachine> machine = createMachine(cpu, loc);
+  if (!machine)
+    return failure();
+  compiled.cpu = machine->getTargetCPU();
+  for (const llvm::SubtargetFeatureKV &feature :
+       machine->getMCSubtargetInfo()->getEnabledProcessorFeatures())
+    compiled.features.emplace_back(feature.Key);
+
+  module.setTargetTriple(machine->getTargetTriple());
+  module.setDataLayout(machine->createDataLayout());
+  optimize(module, *machine,
+           options.isKernelOnly ? kKernelPasses : "default<O3>");
+  if (listing) {
+    listing->emplace_back("llvm", debugString(module));
+    listing->emplace_back("assembly",
+                          emit(*llvm::CloneModule(module), *machine,
+                               llvm::CodeGenFileType::AssemblyFile));
+  }
+  compiled.object = emit(module, *machine, llvm::CodeGenFileType::ObjectFile);
+  return success();
+}

@@ -1,0 +1,152 @@
+#include "Compile.h"
+
+#include "CodeGen.h"
+#include "Session.h"
+#include "red/Pipelines/Pipelines.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Pass/Pass.h"
+#include "mlir/Pass/PassInstrumentation.h"
+#include "mlir/Support/DebugStringHelper.h"
+#include "mlir/Target/LLVMIR/Export.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
+using namespace mlir::red;
+
+llvm::Expected<Target> red::parseTarget(StringRef name) {
+  if (name == "cpu")
+    return Target::Cpu;
+  if (name == "cuda")
+    return Target::Cuda;
+  if (name == "emulator")
+    return Target::Emulator;
+  return createFailure(
+      RedCompileError,
+      "expected cpu, cuda or emulator for the target, found '" + name + "'");
+}
+
+namespace {
+/// Lists the module after each pass of the pipeline, but not after theirs.
+class Lister final : public PassInstrumentation {
+public:
+  explicit Lister(Listing &listing) : listing(listing) {}
+
+private:
+  void runBeforePass(Pass *, Operation *) override { ++depth; }
+  void runAfterPass(Pass *pass, Operation *op) override {
+    if (--depth == 0)
+      listing.emplace_back(pass->getArgument(), debugString(*op));
+  }
+
+  Listing &listing;
+  int64_t depth = 0;
+};
+} // namespace
+
+/// An entry owns the buffers that its function returns, which holds only for
+/// those that were tensors.
+static LogicalResult collectFunctions(ModuleOp module, Compiled &compiled) {
+  auto spell = [](TypeRange types) {
+    std::vector<std::string> names;
+    for (Type type : types)
+      names.push_back(debugString(type));
+    return names;
+  };
+  for (auto function : module.getOps<func::FuncOp>()) {
+    if (!function.isPublic() || function.isExternal())
+      continue;
+    for (Type type : function.getResultTypes())
+      if (isa<BaseMemRefType>(type))
+        return emitError(function.getLoc(),
+                         "expected tensors or scalars as the "
+                         "results of a public function, found ")
+               << type;
+    compiled.functions.push_back({function.getName().str(),
+                                  spell(function.getArgumentTypes()),
+                                  spell(function.getResultTypes())});
+  }
+  if (compiled.functions.empty())
+    return emitError(module.getLoc(),
+                     "expected a public func.func with a body, found none");
+  return success();
+}
+
+/// Returns the CPU to compile for.
+static FailureOr<std::string> addPipeline(PassManager &passes,
+                                          const CompileOptions &options,
+                                          Compiled &compiled) {
+  auto parse = [&](detail::PassOptions &parsed) -> LogicalResult {
+    std::string cause;
+    llvm::raw_string_ostream stream(cause);
+    if (succeeded(parsed.parseFromString(options.pipeline, stream)))
+      return success();
+    return emitError(UnknownLoc::get(passes.getContext()),
+                     "expected options of ")
+           << (options.target == Target::Cpu ? "--red-to-cpu" : "--red-to-nvvm")
+           << ", found '" << options.pipeline << "'\n"
+           << cause;
+  };
+  if (options.target == Target::Cpu) {
+    CpuPipelineOptions cpu;
+    if (failed(parse(cpu)))
+      return failure();
+    buildCpuPipeline(passes, cpu, /*exportsFunctions=*/true);
+    return cpu.cpu.empty() ? std::string("native") : cpu.cpu.getValue();
+  }
+  NVVMPipelineOptions gpu;
+  if (failed(parse(gpu)))
+    return failure();
+  gpu.emulate = options.target == Target::Emulator;
+  compiled.isOnDevice = gpu.memory == "device";
+  buildNVVMPipeline(passes, gpu, /*exportsFunctions=*/true);
+  return std::string(options.isAheadOfTime ? "" : "native");
+}
+
+static std::string collectPtx(ModuleOp module) {
+  std::string ptx;
+  for (auto global : module.getOps<LLVM::GlobalOp>())
+    if (auto text = dyn_cast_if_present<StringAttr>(global.getValueOrNull());
+        text && global.getName().ends_with(".ptx"))
+      ptx += text.getValue().rtrim('\0');
+  return ptx;
+}
+
+llvm::Expected<Compiled> red::compile(StringRef source,
+                                      const CompileOptions &options,
+                                      Listing *listing) {
+  auto lock = delayFork();
+  Session session;
+  Compiled compiled;
+  OwningOpRef<ModuleOp> module = session.parse(source, options.sourceName);
+  if (!module || failed(collectFunctions(*module, compiled)))
+    return session.takeError();
+
+  PassManager passes(session.getContext());
+  passes.enableVerifier(!options.isKernelOnly);
+  if (listing) {
+    listing->emplace_back("input", debugString(*module->getOperation()));
+    passes.addInstrumentation(std::make_unique<Lister>(*listing));
+  }
+  // Only what is in a function's own body can be planned, or fused.
+  if (module->walk([](func::CallOp) { return WalkResult::interrupt(); })
+          .wasInterrupted())
+    passes.addPass(createInlinerPass());
+  for (auto function : module->getOps<func::FuncOp>())
+    if (!options.isAheadOfTime && !function.isExternal())
+      function->removeAttr(LLVM::LLVMDialect::getEmitCWrapperAttrName());
+  FailureOr<std::string> cpu = addPipeline(passes, options, compiled);
+  if (failed(cpu) || failed(passes.run(*module)))
+    return session.takeError();
+
+  llvm::LLVMContext context;
+  std::unique_ptr<llvm::Module> translated =
+      translateModuleToLLVMIR(*module, context);
+  if (!translated || failed(generateCode(*translated, *cpu, options,
+                                         module->getLoc(), compiled, listing)))
+    return session.takeError();
+  if (std::string ptx = listing ? collectPtx(*module) : ""; !ptx.empty())
+    listing->emplace_back("ptx", ptx);
+  return compiled;
+}

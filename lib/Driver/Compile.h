@@ -1,0 +1,58 @@
+// From MLIR source to an object file whose functions are entries.
+
+#ifndef RED_LIB_DRIVER_COMPILE_H
+#define RED_LIB_DRIVER_COMPILE_H
+
+#include "Failure.h"
+#include "mlir/Support/LLVM.h"
+
+#include <string>
+#include <vector>
+
+namespace mlir::red {
+
+enum class Target : uint8_t { Cpu, Cuda, Emulator };
+
+llvm::Expected<Target> parseTarget(StringRef name);
+
+struct CompileOptions {
+  Target target = Target::Cpu;
+  /// Those of `red-to-cpu` or `red-to-nvvm`.
+  std::string pipeline;
+  std::string sourceName = "<source>";
+  /// Whether the code may run on another machine. It then keeps the wrappers of
+  /// `llvm.emit_c_interface` too.
+  bool isAheadOfTime = false;
+  /// Whether the source is nothing but a scheduled reduction. Its code leaves
+  /// little to optimize, and the first call is waiting for it.
+  bool isKernelOnly = false;
+};
+
+struct Compiled {
+  struct Function {
+    std::string name;
+    /// As MLIR spells them.
+    std::vector<std::string> arguments;
+    std::vector<std::string> results;
+  };
+
+  std::string object;
+  /// In the order of `redEntries`.
+  std::vector<Function> functions;
+  std::string cpu;
+  /// The LLVM features that the code may use.
+  std::vector<std::string> features;
+  bool isOnDevice = false;
+};
+
+/// The name and text of each stage of a compilation.
+using Listing = std::vector<std::pair<std::string, std::string>>;
+
+/// Safe on several threads at once.
+llvm::Expected<Compiled> compile(StringRef source,
+                                 const CompileOptions &options,
+                                 Listing *listing = nullptr);
+
+} // namespace mlir::red
+
+#endif // RED_LIB_DRIVER_COMPILE_H

@@ -1,0 +1,16 @@
+// The opt-style driver: upstream's dialects and passes, and those of `red`.
+
+#include "Tools.h"
+#include "red/Registration.h"
+
+#include "mlir/IR/DialectRegistry.h"
+#include "mlir/InitAllPasses.h"
+#include "mlir/Tools/mlir-opt/MlirOptMain.h"
+
+int redOptMain(int argc, char **argv) {
+  mlir::registerAllPasses();
+  mlir::DialectRegistry registry;
+  mlir::red::registerAll(registry);
+  return mlir::asMainReturnCode(
+      mlir::MlirOptMain(argc, argv, "red optimizer driver\n", registry));
+}

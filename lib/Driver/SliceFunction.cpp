@@ -1,0 +1,233 @@
+#include "SliceFunction.h"
+
+#include "Conversion/Common/EntryTypes.h"
+#include "red/Passes.h"
+#include "red/Pipelines/Pipelines.h"
+#include "red/Schedule/CpuSchedule.h"
+#include "red/Schedule/GpuSchedule.h"
+#include "red/Schedule/TileCpu.h"
+#include "red/Transforms/Transforms.h"
+
+#include "mlir/IR/TypeUtilities.h"
+#include "mlir/Support/DebugStringHelper.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
+using namespace mlir::red;
+
+/// Each short length has a kernel of its own, which saves a few nanoseconds a
+/// row. For fewer rows than this, that is not worth a compilation.
+static constexpr int64_t kFewestPackedRows = 2048;
+
+llvm::Expected<std::unique_ptr<SliceFunction>>
+SliceFunction::create(Session &session, StringRef source,
+                      const CompileOptions &options) {
+  std::unique_ptr<SliceFunction> function(
+      new SliceFunction(session, options.target));
+  // Wrong options are reported when the first kernel is compiled.
+  CpuPipelineOptions parsed;
+  if (options.target == Target::Cpu &&
+      succeeded(parsed.parseFromString(options.pipeline, llvm::nulls())) &&
+      !parsed.cpu.empty())
+    function->cpu = parsed.cpu;
+  function->module = session.parse(source, options.sourceName);
+  if (!function->module || failed(function->fuse()))
+    return session.takeError();
+  return function;
+}
+
+LogicalResult SliceFunction::fuse() {
+  PassManager passes(session.getContext());
+  passes.addPass(createRedFuse());
+  passes.addPass(createCSEPass());
+  if (failed(passes.run(*module)))
+    return failure();
+  auto refuse = [&](StringRef expected) {
+    return emitError(module->getLoc(), "expected ") << expected;
+  };
+  auto functions = llvm::to_vector(module->getOps<func::FuncOp>());
+  if (functions.size() != 1 || !functions[0].getBody().hasOneBlock())
+    return refuse("one function, with one block");
+  Block &body = functions[0].front();
+  ValueRange returned = body.getTerminator()->getOperands();
+  numArguments = body.getNumArguments();
+
+  SmallVector<Value> values(body.getArguments());
+  llvm::append_range(values, returned);
+  for (auto [i, value] : llvm::enumerate(values)) {
+    auto tensor = dyn_cast<RankedTensorType>(value.getType());
+    std::optional<RedType> type =
+        toRedType(tensor ? tensor.getElementType() : value.getType());
+    bool fits = i < numArguments ? !tensor || tensor.getShape() ==
+                                                  ArrayRef(ShapedType::kDynamic)
+                                 : tensor && tensor.getRank() == 0;
+    if (!type || !fits)
+      return refuse("tensor<?xT> or scalars as arguments, and tensor<T> as "
+                    "results; found ")
+             << value.getType();
+    operands.push_back({*type, !tensor});
+  }
+
+  auto find = [&](ValueRange sought, SmallVectorImpl<size_t> &numbers) {
+    for (Value value : sought)
+      numbers.push_back(llvm::find(values, value) - values.begin());
+    return !llvm::is_contained(numbers, values.size());
+  };
+  op = returned.empty() ? nullptr : returned.front().getDefiningOp<GenericOp>();
+  if (!op || op.getNumResults() != returned.size() ||
+      !op.getLateInputs().empty() || op.getStaticExtents().size() != 1 ||
+      op.getDynamicExtents().empty() ||
+      !op.getDynamicExtents()[0].getDefiningOp<tensor::DimOp>() ||
+      !llvm::all_of(
+          ArrayRef(op.getIndexingMaps()).take_front(op.getInputs().size()),
+          [](AffineMap map) { return map.isIdentity(); }) ||
+      !find(op.getInputs(), buffers) || !find(op.getResults(), buffers) ||
+      !find(op.getScalars(), scalars))
+    return refuse("a function that fuses into one reduction of its arguments, "
+                  "found\n")
+           << debugString(*functions[0].getOperation());
+  return success();
+}
+
+Layout SliceFunction::normalize(Offsets offsets,
+                                ArrayRef<SmallVector<Index>> strides,
+                                ArrayRef<Index> extents,
+                                ArrayRef<int64_t> reducedDims) {
+  Layout layout =
+      Layout::groupAxes(op, std::move(offsets), strides, extents, reducedDims);
+  layout.normalize(op.getInputs().size(), /*isOrdered=*/false);
+  return layout;
+}
+
+static bool isSmall(Index stride) { return (abs(stride) <= 1).isTrue(); }
+
+static bool isRow(const Layout &layout) {
+  return isInFamily(layout, Family::Row, /*isNarrow=*/false).isTrue();
+}
+
+/// Visits each entry, and says whether knowing it gives better code.
+static void forEachEntry(Layout &layout, bool isAlongRows,
+                         function_ref<void(Index &, bool)> visit) {
+
+  for (Index &offset : layout.offsets)
+    visit(offset, offset.is(0));
+  for (Group &group : llvm::concat<Group>(layout.kept, layout.reduced)) {
+    visit(group.extent, false);
+    visit(group.weight,
+          group.weight.is(0) ||
+              (&group == &layout.reduced.back() && group.weight.is(1)));
+    for (auto [operand, stride] : llvm::enumerate(group.strides)) {
+      bool isInput = operand < layout.getNumInputs();
+      const Group &vectors =
+          (isAlongRows && isInput ? layout.reduced : layout.kept).back();
+      visit(stride, &group == &vectors && isSmall(stride));
+    }
+  }
+}
+
+LogicalResult SliceFunction::createPattern(const Layout &layout,
+                                           ArrayRef<int64_t> entries,
+                                           Pattern &pattern) {
+  ImplicitLocOpBuilder builder(UnknownLoc::get(session.getContext()),
+                               session.getContext());
+  pattern.module = ModuleOp::create(builder);
+  builder.setInsertionPointToStart(pattern.module->getBody());
+  auto function =
+      func::FuncOp::create(builder, "reduce", builder.getFunctionType({}, {}));
+  Block *body = function.addEntryBlock();
+  builder.setInsertionPointToStart(body);
+  auto addArgument = [&](Type type) -> Value {
+    return body->addArgument(type, builder.getLoc());
+  };
+
+  auto flat = llvm::map_to_vector(op.getShapedOperands(), [&](Value tensor) {
+    return addArgument(
+        MemRefType::get(ShapedType::kDynamic, getElementTypeOrSelf(tensor)));
+  });
+  Layout general = layout;
+  const int64_t *next = entries.begin();
+  forEachEntry(general, /*isAlongRows=*/false, [&](Index &entry, bool) {
+    if (ShapedType::isDynamic(*next++))
+      entry = Index(&builder, addArgument(builder.getIndexType()));
+  });
+  pattern.op = general.createOp(
+      builder, op, flat,
+      llvm::map_to_vector(op.getScalars().getTypes(), addArgument));
+  IRMapping mapping;
+  op.getRegion().cloneInto(&pattern.op.getRegion(), mapping);
+  pattern.op->setAttr(kAssumeFitAttrName, builder.getUnitAttr());
+  func::ReturnOp::create(builder);
+  function.setFunctionType(
+      builder.getFunctionType(body->getArgumentTypes(), {}));
+
+  RedTileCpuOptions options;
+  options.cpu = cpu;
+  if (failed(target == Target::Cpu ? tileForCpu(*pattern.module, options)
+                                   : tileForGpu(*pattern.module, {})))
+    return failure();
+  pattern.schedule = pattern.op.getScheduleAttr();
+  return success();
+}
+
+static Attribute narrow(CpuScheduleAttr schedule, const Layout &layout) {
+  bool hasFewRows = (countPoints(layout.kept) < kFewestPackedRows).isTrue();
+  // Other strides along the vectors are dynamic in the kernel, and `fits` would
+  // not see that in constants.
+  const Group &vectors = (isRow(layout) ? layout.reduced : layout.kept).back();
+  bool gathers = !llvm::all_of(
+      ArrayRef(vectors.strides).take_front(layout.getNumInputs()), isSmall);
+  const CpuVersionAttr *chosen = llvm::find_if(
+      schedule.getVersions().drop_back(), [&](CpuVersionAttr version) {
+        bool isPacked = version.getStrategy() == CpuStrategy::PackedRows;
+        return (isPacked ? !hasFewRows : version.getStrided() == gathers) &&
+               (isInCpuFamily(layout, getFamily(version.getStrategy())) &&
+                fits(version, layout))
+                   .isTrue();
+      });
+  return CpuScheduleAttr::get(schedule.getContext(), schedule.getCpu(),
+                              schedule.getVectorBits(), schedule.getGrain(),
+                              *chosen);
+}
+
+/// Keeps the version for aligned addresses, and the one for any.
+static Attribute narrow(GpuScheduleAttr schedule, const Layout &layout) {
+  SetVector<GpuVersionAttr> chosen;
+  for (int64_t address : {0, 1})
+    chosen.insert(*llvm::find_if(
+        schedule.getVersions().drop_back(), [&](GpuVersionAttr version) {
+          return (address == 0 || version.getLoadWidth() == 1) &&
+                 (isInGpuFamily(layout, getFamily(version.getStrategy())) &&
+                  fits(version, layout, Offsets(layout.getNumInputs(), 0)))
+                     .isTrue();
+        }));
+  return GpuScheduleAttr::get(schedule.getContext(), schedule.getIndexBits(),
+                              schedule.getMaxBlocks(), chosen.getArrayRef());
+}
+
+llvm::Expected<SliceFunction::Kernel>
+SliceFunction::getKernel(const Layout &layout) {
+  Kernel kernel;
+  SmallVector<int64_t> key;
+  Layout copy = layout;
+  forEachEntry(copy, isRow(layout), [&](Index &entry, bool isStatic) {
+    key.push_back(isStatic ? *entry.getConstant() : ShapedType::kDynamic);
+    if (!isStatic)
+      kernel.entries.push_back(*entry.getConstant());
+  });
+  key.push_back(static_cast<int64_t>(layout.kept.size()));
+
+  Pattern &pattern = patterns[key];
+  if (!pattern.schedule && failed(createPattern(layout, key, pattern)))
+    return session.takeError();
+  Attribute schedule =
+      target == Target::Cpu
+          ? narrow(cast<CpuScheduleAttr>(pattern.schedule), layout)
+          : narrow(cast<GpuScheduleAttr>(pattern.schedule), layout);
+  std::string &source = pattern.sources[schedule.getAsOpaquePointer()];
+  if (source.empty()) {
+    pattern.op.setScheduleAttr(schedule);
+    source = debugString(*pattern.module->getOperation());
+  }
+  kernel.source = &source;
+  return kernel;
+}

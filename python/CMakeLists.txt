@@ -1,0 +1,72 @@
+# The package `red`. In the build folder its Python files are links to these.
+
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+set(package ${CMAKE_CURRENT_BINARY_DIR}/red)
+
+# One library holds red, MLIR and LLVM, and shows only red's C functions. So it
+# needs no MLIR where it runs, and meets no other LLVM in the process.
+file(GLOB upstream ${LLVM_LIBRARY_DIR}/libMLIR*.a ${LLVM_LIBRARY_DIR}/libLLVM*.a)
+list(FILTER upstream EXCLUDE REGEX "Test|CAPI|TableGen|Tblgen")
+if(NOT upstream MATCHES "libLLVMCore.a" OR NOT upstream MATCHES "libMLIRIR.a")
+  message(FATAL_ERROR "Expected the static libraries of LLVM and MLIR in ${LLVM_LIBRARY_DIR}.")
+endif()
+find_library(RED_ZLIB NAMES libz.a libz.so.1 HINTS ${LLVM_LIBRARY_DIR} REQUIRED)
+find_library(RED_ZSTD NAMES libzstd.a libzstd.so.1 HINTS ${LLVM_LIBRARY_DIR} REQUIRED)
+add_library(red_private SHARED $<TARGET_OBJECTS:RedCAPIObjects>)
+add_dependencies(red_private RedDriver)
+target_link_libraries(red_private PRIVATE
+  -Wl,--start-group $<TARGET_FILE:RedDriver> $<TARGET_FILE:RedCompiler> ${upstream}
+  -Wl,--end-group ${RED_ZLIB} ${RED_ZSTD} Threads::Threads ${CMAKE_DL_LIBS})
+target_link_options(red_private PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/native/private.map
+  LINKER:-u,redOptMain,-u,redCompileMain,-z,defs,-z,nodelete,--gc-sections,--strip-all)
+find_program(RED_LLD ld.lld HINTS ${LLVM_TOOLS_BINARY_DIR})
+if(RED_LLD)
+  cmake_path(GET RED_LLD PARENT_PATH lld_folder)
+  target_link_options(red_private PRIVATE -B${lld_folder} -fuse-ld=lld)
+endif()
+if(RED_SANITIZE)
+  target_link_options(red_private PRIVATE -fsanitize=address,undefined LINKER:-z,undefs)
+endif()
+set_target_properties(red_private PROPERTIES INSTALL_RPATH_USE_LINK_PATH OFF)
+
+nanobind_add_module(_native NOMINSIZE
+  native/Arrays.cpp
+  native/CachedCall.cpp
+  native/Dlpack.cpp
+  native/Native.cpp
+  native/Program.cpp
+  native/Reducer.cpp)
+target_include_directories(_native PRIVATE ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(_native SYSTEM PRIVATE ${Python_NumPy_INCLUDE_DIRS} ${NB_DIR}/include)
+target_link_libraries(_native PRIVATE red_private)
+set_target_properties(_native PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY ${package}
+  INSTALL_RPATH $ORIGIN/lib)
+
+foreach(tool red-opt red-compile)
+  add_executable(private-${tool} ../tools/${tool}/${tool}.cpp)
+  target_include_directories(private-${tool} PRIVATE ../lib)
+  target_link_libraries(private-${tool} PRIVATE red_private)
+  set_target_properties(private-${tool} PROPERTIES
+    OUTPUT_NAME ${tool}
+    RUNTIME_OUTPUT_DIRECTORY ${package}/bin)
+endforeach()
+
+if(SKBUILD)
+  install(TARGETS _native DESTINATION red COMPONENT wheel)
+  install(TARGETS private-red-opt private-red-compile DESTINATION red/bin COMPONENT wheel)
+  install(TARGETS red_private red_runtime red_runtime_static red_emulator
+    DESTINATION red/lib COMPONENT wheel)
+else()
+  file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} red/*.*)
+  file(MAKE_DIRECTORY ${package})
+  foreach(source ${sources} red_harness)
+    file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${source}
+      ${CMAKE_CURRENT_BINARY_DIR}/${source} SYMBOLIC)
+  endforeach()
+  file(CREATE_LINK ${CMAKE_LIBRARY_OUTPUT_DIRECTORY} ${package}/lib SYMBOLIC)
+endif()

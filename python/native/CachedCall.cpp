@@ -1,0 +1,191 @@
+// The whole of a call on NumPy arrays whose like has been made before. For
+// anything unusual or wrong it gives None, and Python's code takes over.
+
+#include "Reducer.h"
+
+#include <algorithm>
+#include <optional>
+
+using namespace red;
+using namespace red::python;
+
+/// Less work than this keeps the GIL: getting it back could take far longer.
+static constexpr int64_t kFewestElementsWithoutGil = 1 << 15;
+
+static std::optional<uint64_t> parseAxes(nb::handle axis, int rank) {
+  if (axis.is_none())
+    return rank == 0 ? 0 : ~uint64_t{0} >> (64 - rank);
+  uint64_t axes = 0;
+  auto add = [&](nb::handle item) {
+    int overflow = 0;
+    long number = PyLong_CheckExact(item.ptr())
+                      ? PyLong_AsLongAndOverflow(item.ptr(), &overflow)
+                      : rank;
+    if (overflow || number < -rank || number >= rank)
+      return false;
+    uint64_t bit = uint64_t{1} << (number < 0 ? number + rank : number);
+    return (std::exchange(axes, axes | bit) & bit) == 0;
+  };
+  if (!PyTuple_CheckExact(axis.ptr()))
+    return add(axis) ? std::optional(axes) : std::nullopt;
+  for (nb::handle item : nb::borrow<nb::tuple>(axis))
+    if (!add(item))
+      return std::nullopt;
+  return axes;
+}
+
+static bool isPlainArray(nb::handle object) {
+  return PyArray_CheckExact(object.ptr()) && PyArray_ISALIGNED(asArray(object));
+}
+
+/// Gives `array` the shape of `model`, if NumPy would.
+static bool broadcast(RedArray &array, const RedArray &model) {
+  int32_t added = model.rank - array.rank;
+  if (added < 0)
+    return false;
+  for (int32_t axis = model.rank; axis-- > 0;) {
+    int64_t extent = axis < added ? 1 : array.shape[axis - added];
+    if (extent != 1 && extent != model.shape[axis])
+      return false;
+    array.strides[axis] = extent == 1 ? 0 : array.strides[axis - added];
+  }
+  array.rank = model.rank;
+  array.shape = model.shape;
+  return true;
+}
+
+/// Whether `dense` has a byte between the lowest and the highest of `array`.
+static bool mayOverlap(PyArrayObject *dense, PyArrayObject *array) {
+  auto low = reinterpret_cast<intptr_t>(PyArray_DATA(array));
+  intptr_t high = low + PyArray_ITEMSIZE(array);
+  for (int axis = 0; axis < PyArray_NDIM(array); ++axis) {
+    intptr_t reach =
+        PyArray_STRIDE(array, axis) * (PyArray_DIM(array, axis) - 1);
+    (reach < 0 ? low : high) += reach;
+  }
+  auto begin = reinterpret_cast<intptr_t>(PyArray_DATA(dense));
+  return begin < high && low < begin + PyArray_NBYTES(dense);
+}
+
+namespace {
+/// The parameters of `try_cached`, in order.
+struct Request {
+  nb::handle cache, name, variant, target, x, axis, keepdims, out, where,
+      initial;
+
+  bool hasMask() const { return where.ptr() != Py_True; }
+
+  bool isPlain() const {
+    return isPlainArray(x) && PyArray_SIZE(asArray(x)) > 0 &&
+           PyBool_Check(keepdims.ptr()) &&
+           (!hasMask() ||
+            (isPlainArray(where) && PyArray_ISBOOL(asArray(where)))) &&
+           (out.is_none() ||
+            (isPlainArray(out) && PyArray_ISCARRAY(asArray(out)) &&
+             !mayOverlap(asArray(out), asArray(x)) &&
+             !(hasMask() && mayOverlap(asArray(out), asArray(where)))));
+  }
+
+  /// Null also if an option has no hash.
+  nb::object lookUp() const {
+    nb::object key = nb::steal(PyTuple_Pack(
+        7, name.ptr(), variant.ptr(), target.ptr(), PyArray_DESCR(asArray(x)),
+        out.is_none()
+            ? Py_None
+            : reinterpret_cast<PyObject *>(PyArray_DESCR(asArray(out))),
+        hasMask() ? Py_True : Py_False,
+        initial.is_none() ? Py_False : Py_True));
+    if (!key.is_valid())
+      throw nb::python_error();
+    return nb::borrow(PyDict_GetItem(cache.ptr(), key.ptr()));
+  }
+};
+} // namespace
+
+static nb::object tryCached(const Request &request) {
+  nb::object found = request.isPlain() ? request.lookUp() : nb::object();
+  std::optional<uint64_t> axes;
+  if (found.is_valid())
+    axes = parseAxes(request.axis, PyArray_NDIM(asArray(request.x)));
+  if (!axes)
+    return nb::none();
+  const auto *reducer = nb::inst_ptr<Reducer>(PyTuple_GET_ITEM(found.ptr(), 0));
+  auto *dtype =
+      reinterpret_cast<PyArray_Descr *>(PyTuple_GET_ITEM(found.ptr(), 1));
+  bool reportsAllNan = PyTuple_GET_ITEM(found.ptr(), 2) == Py_True;
+
+  Geometry geometries[2];
+  RedArray arguments[3] = {describe(asArray(request.x), geometries[0])};
+  int64_t count = 1;
+  if (request.hasMask()) {
+    arguments[count] = describe(asArray(request.where), geometries[1]);
+    if (!broadcast(arguments[count++], arguments[0]))
+      return nb::none();
+  }
+  int64_t initial = 0;
+  if (!request.initial.is_none()) {
+    if (PyArray_Pack(dtype, &initial, request.initial.ptr()) != 0)
+      throw nb::python_error();
+    arguments[count++] = {&initial, toType(dtype), 0, nullptr, nullptr};
+  }
+
+  int64_t shape[NPY_MAXDIMS];
+  int rank = 0;
+  for (int axis = 0; axis < arguments[0].rank; ++axis)
+    if ((*axes >> axis & 1) == 0)
+      shape[rank++] = arguments[0].shape[axis];
+    else if (request.keepdims.ptr() == Py_True)
+      shape[rank++] = 1;
+  nb::object output =
+      request.out.is_none()
+          ? nb::steal(PyArray_Empty(
+                rank, shape,
+                reinterpret_cast<PyArray_Descr *>(Py_NewRef(dtype)),
+                /*fortran=*/0))
+          : nb::borrow(request.out);
+  if (!output.is_valid())
+    throw nb::python_error();
+  PyArrayObject *array = asArray(output);
+  if (!std::equal(shape, shape + rank, PyArray_DIMS(array),
+                  PyArray_DIMS(array) + PyArray_NDIM(array)))
+    return nb::none();
+
+  std::vector<char> isAllNan(reportsAllNan ? PyArray_SIZE(array) : 0);
+  RedArray results[] = {
+      {PyArray_DATA(array), toType(dtype), rank, shape, nullptr},
+      {isAllNan.data(), RedI1, rank, shape, nullptr}};
+  reducer->apply(*axes, arguments, count, results, reportsAllNan ? 2 : 1, 0,
+                 PyArray_SIZE(asArray(request.x)) >= kFewestElementsWithoutGil);
+  if (std::count(isAllNan.begin(), isAllNan.end(), 1) > 0)
+    return nb::none();
+  return request.out.is_none()
+             ? nb::steal(PyArray_Return(asArray(output.release())))
+             : output;
+}
+
+/// nanobind's own dispatch would cost as much as a tiny reduction.
+static PyObject *callTryCached(PyObject *, PyObject *const *given,
+                               Py_ssize_t count) {
+  if (count != sizeof(Request) / sizeof(nb::handle) || !PyDict_Check(given[0]))
+    return PyErr_Format(PyExc_TypeError,
+                        "expected a dict and 9 more arguments");
+  try {
+    return tryCached({given[0], given[1], given[2], given[3], given[4],
+                      given[5], given[6], given[7], given[8], given[9]})
+        .release()
+        .ptr();
+  } catch (nb::python_error &error) {
+    error.restore();
+    return nullptr;
+  } catch (const std::bad_alloc &) {
+    return PyErr_NoMemory();
+  }
+}
+
+void python::defineCachedCall(nb::module_ &module) {
+  static PyMethodDef method{"try_cached",
+                            reinterpret_cast<PyCFunction>(
+                                reinterpret_cast<void (*)()>(callTryCached)),
+                            METH_FASTCALL, nullptr};
+  module.attr(method.ml_name) = nb::steal(PyCFunction_New(&method, nullptr));
+}

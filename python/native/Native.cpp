@@ -1,0 +1,60 @@
+// `red._native`: the C API for Python. See _native.pyi.
+
+#define RED_IMPORTS_NUMPY
+#include "Arrays.h"
+
+#include <atomic>
+
+using namespace red;
+using namespace red::python;
+
+static std::atomic<int64_t> threads;
+static PyObject *compileError;
+
+CallOptions::CallOptions(uintptr_t stream)
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    : context{nullptr, reinterpret_cast<void *>(stream)},
+      call{&context, threads, nullptr, 0} {}
+
+static PyObject *getExceptionType(int32_t status) {
+  switch (status) {
+  case RedCompileError:
+    return compileError;
+  case RedOutOfMemory:
+    return PyExc_MemoryError;
+  case RedEmptySlice:
+  case RedPositionOverflow:
+  case RedBadOperand:
+    return PyExc_ValueError;
+  default:
+    return PyExc_RuntimeError;
+  }
+}
+
+void python::raiseIf(RedError *error) {
+  if (!error)
+    return;
+  // A diagnostic quotes its source, which may not be UTF-8.
+  PyErr_Format(getExceptionType(redErrorGetStatus(error)), "%s",
+               redErrorGetMessage(error));
+  redErrorDestroy(error);
+  throw nb::python_error();
+}
+
+NB_MODULE(_native, module) { // NOLINT
+  if (PyArray_ImportNumPyAPI() < 0)
+    throw nb::python_error();
+  // Kernels stay cached until the process ends.
+  nb::set_leak_warnings(false);
+  compileError = PyErr_NewExceptionWithDoc(
+      "red.CompileError", "The source or the options did not compile.",
+      PyExc_ValueError, nullptr);
+  module.attr("CompileError") = nb::handle(compileError);
+  module.attr("version") = redGetVersion();
+  module.def("set_threads", [](int64_t count) { threads = count; });
+  module.def("get_threads", [] { return threads.load(); });
+  defineReducer(module);
+  defineCachedCall(module);
+  defineProgram(module);
+  defineDlpack(module);
+}

@@ -1,0 +1,45 @@
+#include "Reducer.h"
+
+#include <nanobind/stl/string.h>
+
+#include <optional>
+
+using namespace red;
+using namespace red::python;
+
+Reducer::Reducer(const std::string &source, const std::string &target,
+                 const std::string &options, const nb::bytes &cacheFolder) {
+  RedCompileOptions given{target.c_str(), options.c_str(), cacheFolder.c_str()};
+  RedReducer *created = nullptr;
+  raiseIf(redReducerCreate(source.data(), static_cast<int64_t>(source.size()),
+                           &given, &created));
+  reducer.reset(created);
+}
+
+void Reducer::apply(uint64_t axes, const RedArray *arguments,
+                    int64_t argumentCount, const RedArray *results,
+                    int64_t resultCount, uintptr_t stream,
+                    bool releasesGil) const {
+  CallOptions options(stream);
+  std::optional<nb::gil_scoped_release> release;
+  if (releasesGil)
+    release.emplace();
+  RedError *error =
+      redReducerApply(reducer.get(), axes, arguments, argumentCount, results,
+                      resultCount, &options.call);
+  release.reset();
+  raiseIf(error);
+}
+
+void python::defineReducer(nb::module_ &module) {
+  nb::class_<Reducer>(module, "Reducer")
+      .def(nb::init<std::string, std::string, std::string, nb::bytes>())
+      .def("apply", [](const Reducer &self, uint64_t axes,
+                       const nb::list &arguments, const nb::list &results,
+                       uintptr_t stream) {
+        Operands in(arguments);
+        Operands out(results);
+        self.apply(axes, in.data(), in.size(), out.data(), out.size(), stream,
+                   /*releasesGil=*/true);
+      });
+}

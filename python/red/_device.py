@@ -1,0 +1,114 @@
+"""Arrays in the memory of a GPU, real or emulated."""
+
+import contextlib
+import ctypes
+import math
+import weakref
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from red import _native
+from red._dtypes import DType, to_dlpack_type
+from red._settings import load_runtime
+
+DLPACK_CUDA = 2
+_OUT_OF_MEMORY = 3
+
+
+def dense_strides(shape: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
+@dataclass(frozen=True)
+class DeviceArray:
+    """Strides count elements. Any library can take it by DLPack."""
+
+    address: int
+    dtype: DType
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    device: int
+    owner: object
+
+    def broadcast_to(self, shape: tuple[int, ...]) -> "DeviceArray":
+        if np.broadcast_shapes(self.shape, shape) != shape:
+            raise ValueError(f"expected a shape that broadcasts to {shape}, found {self.shape}")
+        own = (0 if n == 1 else stride for n, stride in zip(self.shape, self.strides, strict=True))
+        return replace(self, shape=shape, strides=(0,) * (len(shape) - len(self.shape)) + (*own,))
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return DLPACK_CUDA, self.device
+
+    def __dlpack__(self, **_options: object) -> object:
+        """The work that wrote it has ended, so no stream has to wait."""
+        code, bits, _ = to_dlpack_type(self.dtype)
+        return _native.export_cuda(
+            self, self.address, code, bits, self.shape, self.strides, self.device
+        )
+
+
+class _Allocation:
+    pass
+
+
+@dataclass(frozen=True)
+class Queue:
+    """A stream of a device."""
+
+    target: str
+    device: int
+    stream: int
+
+    def _call(self, name: str, *arguments: int) -> int:
+        """Each of these functions takes words, and gives at most one."""
+        runtime = load_runtime(self.target)
+        result = ctypes.CFUNCTYPE(ctypes.c_void_p)((name, runtime))(
+            *map(ctypes.c_void_p, arguments)
+        )
+        if status := runtime.redGpuTakeStatus():
+            cause = ctypes.CFUNCTYPE(ctypes.c_char_p)(("redGpuDescribeFailure", runtime))()
+            raise (MemoryError if status == _OUT_OF_MEMORY else RuntimeError)(cause.decode())
+        return int(result or 0)
+
+    @contextlib.contextmanager
+    def entered(self) -> Iterator[None]:
+        """The other methods, and kernels, work only in here."""
+        context, stream = (
+            self._call("redGpuEnterDevice", self.device),
+            self._call("redGpuGetStream"),
+        )
+        self._call("redGpuSetStream", self.stream)
+        try:
+            yield
+        finally:
+            self._call("redGpuSetStream", stream)
+            self._call("redGpuLeaveDevice", context)
+
+    def allocate(self, shape: tuple[int, ...], dtype: DType) -> DeviceArray:
+        address = self._call("redGpuAllocate", math.prod(shape) * dtype.itemsize)
+        owner = _Allocation()
+        # By then this stream may be gone. The default one waits for the others.
+        weakref.finalize(owner, replace(self, stream=0)._free, address).atexit = False
+        return DeviceArray(address, dtype, shape, dense_strides(shape), self.device, owner)
+
+    def _free(self, address: int) -> None:
+        with self.entered():
+            self._call("redGpuFree", address)
+
+    def upload(self, array: NDArray[Any]) -> DeviceArray:
+        dense = array.copy()
+        result = self.allocate(array.shape, array.dtype)
+        self._call("redGpuCopy", result.address, dense.ctypes.data, dense.nbytes)
+        return result
+
+    def download(self, dense: DeviceArray) -> NDArray[Any]:
+        result = np.empty(dense.shape, dense.dtype)
+        self._call("redGpuCopy", result.ctypes.data, dense.address, result.nbytes)
+        return result
+
+    def wait(self) -> None:
+        self._call("redGpuWait")

@@ -1,0 +1,381 @@
+"""The reductions, with NumPy's names and arguments.
+
+`x` is any array, list or scalar, and the result is of its kind. `target` is by default where
+`x` is: "cpu" or "cuda". With "emulator", the GPU kernels run on the CPU.
+"""
+
+from typing import Any, Literal, SupportsIndex
+
+from red._reduction import reduce
+
+Axis = SupportsIndex | tuple[SupportsIndex, ...] | None
+Target = Literal["cpu", "cuda", "emulator"] | None
+Tie = Literal["first", "last"]
+
+
+def _choose_correction(ddof: float, correction: float | None) -> float:
+    if correction is None:
+        return ddof
+    if ddof != 0:
+        raise ValueError("expected `ddof` or `correction`, found both")
+    return correction
+
+
+def sum(
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    dtype: Any = None,
+    out: Any = None,
+    where: Any = True,
+    initial: Any = None,
+    target: Target = None,
+) -> Any:
+    """The sum. Integers add in 64 bits, unless `dtype` says otherwise."""
+    return reduce("sum", dtype, x, axis, keepdims, out, where, initial, target)
+
+
+def prod(
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    dtype: Any = None,
+    out: Any = None,
+    where: Any = True,
+    initial: Any = None,
+    target: Target = None,
+) -> Any:
+    """The product. Integers multiply in 64 bits, unless `dtype` says otherwise."""
+    return reduce("prod", dtype, x, axis, keepdims, out, where, initial, target)
+
+
+def min(
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    out: Any = None,
+    where: Any = True,
+    initial: Any = None,
+    target: Target = None,
+) -> Any:
+    """The minimum. -0 is below +0, and one NaN makes it NaN."""
+    return reduce("min", None, x, axis, keepdims, out, where, initial, target)
+
+
+def max(
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    out: Any = None,
+    where: Any = True,
+    initial: Any = None,
+    target: Target = None,
+) -> Any:
+    """The maximum. +0 is above -0, and one NaN makes it NaN."""
+    return reduce("max", None, x, axis, keepdims, out, where, initial, target)
+
+
+def mean(
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    dtype: Any = None,
+    out: Any = None,
+    where: Any = True,
+    target: Target = None,
+) -> Any:
+    """The arithmetic mean. NaN for an empty slice."""
+    return reduce("mean", dtype, x, axis, keepdims, out, where, None, target)
+
+
+def var(
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    dtype: Any = None,
+    out: Any = None,
+    where: Any = True,
+    ddof: float = 0,
+    correction: float | None = None,
+    target: Target = None,
+) -> Any:
+    """The variance, with the divisor n - `ddof`. NaN where that is not positive."""
+    variant = dtype, _choose_correction(ddof, correction)
+    return reduce("var", variant, x, axis, keepdims, out, where, None, target)
+
+
+def std(
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    dtype: Any = None,
+    out: Any = None,
+    where: Any = True,
+    ddof: float = 0,
+    correction: float | None = None,
+    target: Target = None,
+) -> Any:
+    """The square root of `var`."""
+    variant = dtype, _choose_correction(ddof, correction)
+    return reduce("std", variant, x, axis, keepdims, out, where, None, target)
+
+
+def any(
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    out: Any = None,
+    where: Any = True,
+    target: Target = None,
+) -> Any:
+    """Whether some element is nonzero."""
+    return reduce("any", None, x, axis, keepdims, out, where, None, target)
+
+
+def all(
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    out: Any = None,
+    where: Any = True,
+    target: Target = None,
+) -> Any:
+    """Whether every element is nonzero."""
+    return reduce("all", None, x, axis, keepdims, out, where, None, target)
+
+
+def argmin(
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    out: Any = None,
+    tie: Tie = "first",
+    target: Target = None,
+) -> Any:
+    """The position of the minimum, or of a NaN. With several axes it is row-major in them."""
+    return reduce("argmin", tie, x, axis, keepdims, out, True, None, target)
+
+
+def argmax(
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    out: Any = None,
+    tie: Tie = "first",
+    target: Target = None,
+) -> Any:
+    """The position of the maximum, or of a NaN. With several axes it is row-major in them."""
+    return reduce("argmax", tie, x, axis, keepdims, out, True, None, target)
+
+
+def nansum(
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    dtype: Any = None,
+    out: Any = None,
+    where: Any = True,
+    initial: Any = None,
+    target: Target = None,
+) -> Any:
+    """`sum` without the NaNs."""
+    return reduce("nansum", dtype, x, axis, keepdims, out, where, initial, target)
+
+
+def nanprod(
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    dtype: Any = None,
+    out: Any = None,
+    where: Any = True,
+    initial: Any = None,
+    target: Target = None,
+) -> Any:
+    """`prod` without the NaNs."""
+    return reduce("nanprod", dtype, x, axis, keepdims, out, where, initial, target)
+
+
+def nanmin(
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    out: Any = None,
+    where: Any = True,
+    initial: Any = None,
+    target: Target = None,
+) -> Any:
+    """`min` without the NaNs. NaN for a slice that has nothing else."""
+    return reduce("nanmin", None, x, axis, keepdims, out, where, initial, target)
+
+
+def nanmax(
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    out: Any = None,
+    where: Any = True,
+    initial: Any = None,
+    target: Target = None,
+) -> Any:
+    """`max` without the NaNs. NaN for a slice that has nothing else."""
+    return reduce("nanmax", None, x, axis, keepdims, out, where, initial, target)
+
+
+def nanmean(
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    dtype: Any = None,
+    out: Any = None,
+    where: Any = True,
+    target: Target = None,
+) -> Any:
+    """`mean` without the NaNs."""
+    return reduce("nanmean", dtype, x, axis, keepdims, out, where, None, target)
+
+
+def nanvar(
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    dtype: Any = None,
+    out: Any = None,
+    where: Any = True,
+    ddof: float = 0,
+    correction: float | None = None,
+    target: Target = None,
+) -> Any:
+    """`var` without the NaNs."""
+    variant = dtype, _choose_correction(ddof, correction)
+    return reduce("nanvar", variant, x, axis, keepdims, out, where, None, target)
+
+
+def nanstd(
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    dtype: Any = None,
+    out: Any = None,
+    where: Any = True,
+    ddof: float = 0,
+    correction: float | None = None,
+    target: Target = None,
+) -> Any:
+    """`std` without the NaNs."""
+    variant = dtype, _choose_correction(ddof, correction)
+    return reduce("nanstd", variant, x, axis, keepdims, out, where, None, target)
+
+
+def nanargmin(
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    out: Any = None,
+    tie: Tie = "first",
+    target: Target = None,
+) -> Any:
+    """`argmin` without the NaNs. A slice that has nothing else is a ValueError."""
+    return reduce("nanargmin", tie, x, axis, keepdims, out, True, None, target)
+
+
+def nanargmax(
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    out: Any = None,
+    tie: Tie = "first",
+    target: Target = None,
+) -> Any:
+    """`argmax` without the NaNs. A slice that has nothing else is a ValueError."""
+    return reduce("nanargmax", tie, x, axis, keepdims, out, True, None, target)
+
+
+def sum_sq(
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    dtype: Any = None,
+    out: Any = None,
+    where: Any = True,
+    target: Target = None,
+) -> Any:
+    """The sum of the squares, with the result types of `sum`."""
+    return reduce("sum_sq", dtype, x, axis, keepdims, out, where, None, target)
+
+
+def l1(
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    dtype: Any = None,
+    out: Any = None,
+    where: Any = True,
+    target: Target = None,
+) -> Any:
+    """The sum of the magnitudes, with the result types of `sum`."""
+    return reduce("l1", dtype, x, axis, keepdims, out, where, None, target)
+
+
+def l2(
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    dtype: Any = None,
+    out: Any = None,
+    where: Any = True,
+    target: Target = None,
+) -> Any:
+    """The square root of the sum of the squares, with the result types of `mean`."""
+    return reduce("l2", dtype, x, axis, keepdims, out, where, None, target)
+
+
+def log_sum(
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    dtype: Any = None,
+    out: Any = None,
+    where: Any = True,
+    target: Target = None,
+) -> Any:
+    """The logarithm of the sum, with the result types of `mean`."""
+    return reduce("log_sum", dtype, x, axis, keepdims, out, where, None, target)
+
+
+def logsumexp(
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    dtype: Any = None,
+    out: Any = None,
+    where: Any = True,
+    target: Target = None,
+) -> Any:
+    """The logarithm of the sum of the exponentials, which does not overflow."""
+    return reduce("logsumexp", dtype, x, axis, keepdims, out, where, None, target)

@@ -1,0 +1,49 @@
+"""Threads, the cache folder, and the runtime library."""
+
+import ctypes
+import functools
+import operator
+import os
+from pathlib import Path
+
+from red import _native
+
+TARGETS = ("cpu", "cuda", "emulator")
+
+
+def check_target(target: object) -> None:
+    if target is not None and target not in TARGETS:
+        raise ValueError(f"expected 'cpu', 'cuda' or 'emulator' for target, found {target!r}")
+
+
+def get_pipeline_options(target: str, is_on_device: bool) -> str:
+    if target == "cpu":
+        return ""
+    # The oldest chip, whose PTX the driver compiles for any later one.
+    return f"chip=sm_75 memory={'device' if is_on_device else 'host'}"
+
+
+def get_cache_folder() -> bytes:
+    """Empty for no cache."""
+    if (chosen := os.environ.get("RED_CACHE_DIR")) is not None:
+        return os.fsencode(chosen and os.path.abspath(chosen))
+    base = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return os.fsencode(os.path.join(base, "red")) if os.path.isabs(base) else b""
+
+
+@functools.cache
+def load_runtime(target: str) -> ctypes.CDLL:
+    name = "libred_emulator.so" if target == "emulator" else "libred_runtime.so"
+    return ctypes.CDLL(str(Path(_native.__file__).parent / "lib" / name))
+
+
+def set_num_threads(count: int) -> None:
+    """Use up to `count` threads in each later call. RED_NUM_THREADS still caps that."""
+    if not 1 <= operator.index(count) <= 4096:
+        raise ValueError(f"expected 1 to 4096 threads, found {count}")
+    _native.set_threads(operator.index(count))
+
+
+def get_num_threads() -> int:
+    """The most threads that a call uses. At first, all that the process may use."""
+    return int(load_runtime("cpu").redGetThreadCount(ctypes.c_int64(_native.get_threads())))

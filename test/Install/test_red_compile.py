@@ -1,0 +1,140 @@
+import ctypes
+import platform
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from red_harness.device import Device
+
+HERE = Path(__file__).parent
+KERNELS = HERE / "kernels.mlir"
+
+
+def red_compile(installed, *flags):
+    compiler = f"--cc={installed.tools.c_compiler}"
+    return installed.attempt(installed.prefix / "bin/red-compile", compiler, *flags)
+
+
+def create(installed, folder, *flags):
+    library = folder / "libkernels.so"
+    done = red_compile(installed, KERNELS, "-o", library, *flags)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert sorted(file.name for file in folder.iterdir()) == ["kernels.h", "libkernels.so"]
+    return library
+
+
+def run_host(installed, library):
+    host, flags = library.parent / "host", ["-std=c11", "-Wall", "-pedantic", "-Werror"]
+    paths = [f"-I{library.parent}", f"-Wl,-rpath,{library.parent}"]
+    installed.run(
+        installed.tools.c_compiler, *flags, *paths, HERE / "library_host.c", library, "-o", host
+    )
+    return installed.run(host)
+
+
+def test_a_library_stands_alone_and_can_allocate_nothing(installed, tmp_path):
+    library = create(installed, tmp_path)
+    assert not re.search("LLVM|MLIR|omp|libred", installed.run("ldd", library))
+    symbols = installed.run(installed.tools.llvm_tools / "llvm-nm", "-DUj", library).split()
+    assert all(name.startswith("kernels_") for name in symbols)
+    installed.run(installed.tools.c_compiler, "-xc++", "-fsyntax-only", tmp_path / "kernels.h")
+    assert run_host(installed, library) == "passed\n"
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="names x86 features")
+def test_a_cpu_that_lacks_instructions_is_told(installed, tmp_path):
+    # No CPU has both AVX-512 and this one's XOP.
+    has_avx512 = "avx512f" in Path("/proc/cpuinfo").read_text()
+    cpu, feature = ("bdver4", "xop") if has_avx512 else ("x86-64-v4", "avx512f")
+    message = run_host(installed, create(installed, tmp_path, f"--cpu={cpu}"))
+    assert (
+        message == f"this library was built for {cpu} and needs {feature}, which this CPU lacks\n"
+    )
+
+
+class Array(ctypes.Structure):
+    _fields_ = (
+        ("data", ctypes.c_void_p),
+        ("type", ctypes.c_int32),
+        ("rank", ctypes.c_int32),
+        ("shape", ctypes.c_void_p),
+        ("strides", ctypes.c_void_p),
+    )
+
+
+class Operands:
+    """Those of @centred, with x at `address` if that is given."""
+
+    def __init__(self, x, address=None):
+        self.x, self.scale = x, np.float32([3])
+        self.shapes = np.array([x.shape, (0, 0), (0, 0)], np.int64)
+        shapes = [each.ctypes.data for each in self.shapes]
+        self.arguments = (Array * 2)(
+            (address or x.ctypes.data, 3, 2, shapes[0]), (self.scale.ctypes.data, 3, 0)
+        )
+        self.results = (Array * 2)((None, 0, 0, shapes[1]), (None, 0, 0, shapes[2]))
+
+
+@pytest.mark.skipif(Path("/dev/nvidiactl").exists(), reason="needs a machine without a GPU")
+def test_a_cuda_library_reports_that_there_is_no_gpu(installed, tmp_path):
+    path = create(installed, tmp_path, "--target=cuda", "--chip=sm_90")
+    assert b".target sm_90" in path.read_bytes()
+    assert not re.search("LLVM|MLIR|libcuda|libred", installed.run("ldd", path))
+    library, operands = ctypes.CDLL(str(path)), Operands(np.ones((2, 3), np.float32))
+    library.kernels_describe_failure.restype = ctypes.c_char_p
+    assert library.kernels_centred(operands.arguments, operands.results, None) == 5
+    assert b"no CUDA" in library.kernels_describe_failure()
+    assert operands.results[0].data is None
+
+
+def test_a_device_workspace(installed, tmp_path, capfd, monkeypatch):
+    monkeypatch.setenv("RED_EMULATOR_TRACE", "1")
+    path = create(installed, tmp_path, "--target=emulator", "--memory=device")
+    library, device = ctypes.CDLL(str(path)), Device(path)
+    x = np.random.default_rng(0).integers(0, 9, (3, 16384)).astype(np.float32)
+    address = device.allocate(x.nbytes)
+    device.write(address, x.tobytes())
+    operands, size = Operands(x, address), ctypes.c_int64()
+    arrays = operands.arguments, operands.results
+    assert library.kernels_centred_plan(*arrays, None, ctypes.byref(size)) == 0
+    assert operands.shapes[1:].tolist() == [[3, 16384], [16384, 1]]
+    for result, array in zip(operands.results, (x, x[0].astype(np.int8)), strict=True):
+        result.data = device.allocate(array.nbytes)
+    context = (ctypes.c_int64 * 2)(0, 77)
+    call = (ctypes.c_int64 * 4)(ctypes.addressof(context), 0, device.allocate(size.value), size)
+
+    capfd.readouterr()
+    assert library.kernels_centred(*arrays, call) == 0
+    trace = capfd.readouterr().err.splitlines()
+    assert len(trace) >= 3
+    assert all("cuLaunchKernel" in line and "stream=77" in line for line in trace), trace
+    y = np.frombuffer(device.read(operands.results[0].data, x.nbytes), np.float32)
+    np.testing.assert_array_equal(y.reshape(x.shape), 3 * (x - x.mean(1, keepdims=True)))
+    assert list(device.read(operands.results[1].data, 16384)) == x.argmax(0).tolist()
+
+
+@pytest.mark.parametrize(
+    ("source", "flags", "message"),
+    [
+        ("func.func @f( {", [], "bad.mlir:1:"),
+        ("func.func @f(%x: tensor<4xcomplex<f32>>) { return }", [], "with element types that"),
+        ("func.func @f(%x: memref<f32>) -> memref<f32> { return %x : memref<f32> }", [], "tensors"),
+        ("func.func @f() { return }\nfunc.func @f_plan() { return }", [], "out_f_plan twice"),
+        ("func.func @f() { return }", ["--cc=false"], "could not link"),
+        ("func.func @f() { return }", ["--cc=no-such-compiler"], "found no 'no-such-compiler'"),
+        ("func.func @f() { return }", ["--target=tpu"], "found 'tpu'"),
+        ("func.func @f() { return }", ["--chip=sm_90"], "expected --target=cuda for --chip"),
+        ("func.func @f() { return }", ["--cpu=pentium9"], "found 'pentium9'"),
+    ],
+)
+def test_a_failure_leaves_the_old_files_and_no_other(installed, tmp_path, source, flags, message):
+    files = {"bad.mlir": source, "libout.so": "old library", "out.h": "old header"}
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    command = [installed.prefix / "bin/red-compile", "bad.mlir", "-o", "libout.so", *flags]
+    done = installed.attempt(*command, cwd=tmp_path)
+    assert done.returncode == 1
+    assert message in done.stderr
+    assert {file.name: file.read_text() for file in tmp_path.iterdir()} == files

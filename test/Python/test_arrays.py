@@ -1,0 +1,110 @@
+"""The arrays of each library go in without a copy, and the result is of their kind."""
+
+import array
+import tracemalloc
+
+import jax
+import jax.numpy as jnp
+import ml_dtypes
+import numpy as np
+import pytest
+import torch
+
+import red
+
+X = np.arange(12, dtype=np.float32).reshape(3, 4)
+
+
+class OnlyDlpack:
+    def __init__(self, inner):
+        self.__dlpack__, self.__dlpack_device__ = inner.__dlpack__, inner.__dlpack_device__
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [np.asarray, torch.from_numpy, memoryview, OnlyDlpack],
+    ids=lambda wrap: wrap.__name__,
+)
+@pytest.mark.parametrize("name", ["sum", "argmax"])
+def test_a_view_is_not_copied(wrap, name):
+    x = np.random.default_rng(0).integers(0, 9, (2000, 2000)).astype(np.float32)[::2, 1:].T
+    tracemalloc.start()
+    found = getattr(red, name)(wrap(x), 0)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < x.nbytes / 10
+    np.testing.assert_array_equal(found, getattr(np, name)(x, 0))
+
+
+def test_a_huge_broadcast_is_read_in_place():
+    row = np.arange(2**16, dtype=np.int8)
+    for wide in (np.broadcast_to(row, (2**17, 2**16)), torch.from_numpy(row).expand(2**17, -1)):
+        assert int(red.max(wide)) == 127
+
+
+def test_torch():
+    x = torch.from_numpy(X)
+    for dtype in (torch.float32, torch.bfloat16, torch.float16):
+        found = red.sum(x.to(dtype).T, 0, where=x.T > 0)
+        assert (type(found), found.dtype, found.tolist()) == (torch.Tensor, dtype, [6, 22, 38])
+    total = red.sum(x.to(torch.int8), dtype=torch.int16)
+    assert (total.shape, total.dtype, total.item()) == ((), torch.int16, 66)
+    out = torch.zeros(4, dtype=torch.float64)
+    assert red.max(x, 0, out=out) is out
+    assert out.tolist() == [8, 9, 10, 11]
+    assert red.min(torch.complex(x, x).conj().imag).item() == -11
+
+
+def test_jax():
+    x = jnp.asarray(X, jnp.bfloat16)
+    found = red.max(x, 1, keepdims=True)
+    assert isinstance(found, jax.Array)
+    assert (found.dtype, found.tolist()) == (jnp.bfloat16, [[3], [7], [11]])
+    assert red.sum(jnp.full(4, 2**30, jnp.int32)).item() == 2**32
+    large = jnp.ones((1000, 1000))
+    tracemalloc.start()
+    assert red.sum(large).item() == 1e6
+    assert tracemalloc.get_traced_memory()[1] < large.nbytes / 10
+    tracemalloc.stop()
+
+
+def test_what_numpy_can_read():
+    frozen = X.copy()
+    frozen.flags.writeable = False
+    packed = np.zeros(12, [("pad", "u1"), ("value", "f4")])
+    packed["value"] = X.ravel()
+    others = [X.tolist(), X.astype(">f4"), X.astype(">i2"), array.array("h", range(12))]
+    for x in [frozen, packed["value"], X.astype(ml_dtypes.bfloat16), bytes(range(12)), *others]:
+        assert red.sum(x) == red.sum(x) == 66
+    assert red.sum(X.astype(">f4"), 0).dtype == np.float32
+    assert (red.max(3), red.mean(True), red.sum([])) == (3, 1.0, 0.0)
+    assert red.sum(OnlyDlpack(torch.ones(3, dtype=torch.bfloat16))).dtype == ml_dtypes.bfloat16
+
+
+@pytest.mark.parametrize(
+    ("create", "cause"),
+    [
+        (lambda: X.astype(complex), "complex128"),
+        (lambda: X.astype(object), "object"),
+        (lambda: [2**70], "object"),
+        (lambda: np.array(["a"]), "U1"),
+        (lambda: X.astype("m8[s]"), "timedelta64"),
+        (lambda: X.astype(ml_dtypes.float8_e4m3fn), "float8_e4m3fn"),
+        (lambda: np.ma.masked_less(X, 3), "masked"),
+        (lambda: torch.ones(3, requires_grad=True), "gradient"),
+        (lambda: torch.ones(3, dtype=torch.complex64), "complex64"),
+        (lambda: torch.eye(3).to_sparse(), "sparse"),
+        (lambda: torch.ones(3, device="meta"), "meta"),
+        (lambda: jnp.ones(3, jnp.complex64), "complex64"),
+        (lambda: OnlyDlpack(X.astype(np.complex64)), "complex64"),
+    ],
+)
+def test_what_is_unsupported_is_named(create, cause):
+    red.sum(X)
+    with pytest.raises(TypeError, match=cause):
+        red.sum(create())
+
+
+def test_a_tracer_is_named():
+    with pytest.raises(TypeError, match="tracer"):
+        jax.jit(red.sum)(X)

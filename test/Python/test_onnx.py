@@ -1,0 +1,85 @@
+"""Every Reduce*, ArgMax and ArgMin node test that the installed `onnx` package ships."""
+
+import importlib
+import pkgutil
+import re
+import warnings
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from onnx.backend.test.case import node
+
+import red
+
+FUNCTIONS = {
+    "ReduceSum": red.sum,
+    "ReduceProd": red.prod,
+    "ReduceMin": red.min,
+    "ReduceMax": red.max,
+    "ReduceMean": red.mean,
+    "ReduceSumSquare": red.sum_sq,
+    "ReduceL1": red.l1,
+    "ReduceL2": red.l2,
+    "ReduceLogSum": red.log_sum,
+    "ReduceLogSumExp": red.logsumexp,
+    "ArgMin": red.argmin,
+    "ArgMax": red.argmax,
+}
+
+
+def collect():
+    """Importing a module of cases records them. All of ONNX's would take a minute."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        for module in pkgutil.iter_modules(node.__path__):
+            if module.name.startswith(("reduce", "argm")):
+                importlib.import_module(f"{node.__name__}.{module.name}")
+    # The expanded ones test ONNX's own decompositions.
+    return [case for case in node._NodeTestCases if "_expanded" not in case.name]
+
+
+CASES = collect()
+
+
+def get_identity(op, dtype):
+    limits = (False, True) if dtype == np.bool_ else (-np.inf, np.inf)
+    if dtype.kind in "iu":
+        limits = np.iinfo(dtype).min, np.iinfo(dtype).max
+    return limits[op == "ReduceMin"]
+
+
+def run(op, inputs, target):
+    x = inputs[0]
+    given = {each.name: onnx.helper.get_attribute_value(each) for each in op.attribute}
+    options = {"keepdims": bool(given.get("keepdims", 1)), "target": target}
+    if op.op_type.startswith("Arg"):
+        tie = "last" if given.get("select_last_index") else "first"
+        return FUNCTIONS[op.op_type](x, given.get("axis", 0), tie=tie, **options)
+    axes = tuple(map(int, inputs[1] if len(inputs) > 1 else given.get("axes", ())))
+    if op.op_type not in ("ReduceMin", "ReduceMax"):
+        options["dtype"] = x.dtype
+    elif x.size == 0:
+        options["initial"] = get_identity(op.op_type, x.dtype)
+    is_all = not axes and not given.get("noop_with_empty_axes")
+    return FUNCTIONS[op.op_type](x, None if is_all else axes, **options)
+
+
+@pytest.mark.parametrize("target", ["cpu", "emulator"])
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_node(case, target):
+    (op,) = case.model.graph.node
+    for inputs, (expected,) in case.data_sets:
+        found = np.asarray(run(op, inputs, target))
+        assert (found.shape, found.dtype) == (expected.shape, expected.dtype)
+        np.testing.assert_allclose(found, expected, case.rtol, case.atol)
+
+
+def test_the_manual_gives_the_count():
+    assert {case.model.graph.node[0].op_type for case in CASES} == set(FUNCTIONS)
+    manual = (Path(__file__).parents[2] / "docs" / "python.md").read_text()
+    count, version = re.search(r"all (\d+) [^.]* of `onnx` (\d+\.\d+)", manual).groups()
+    if not onnx.__version__.startswith(version + "."):
+        pytest.skip(f"the manual counts those of onnx {version}")
+    assert len(CASES) == int(count)

@@ -1,0 +1,8 @@
+foreach(tool red-opt red-compile)
+  add_executable(${tool} ${tool}/${tool}.cpp)
+  target_link_libraries(${tool} PRIVATE RedDriver)
+endforeach()
+
+add_library(RedPlugin MODULE red-plugin/Plugin.cpp)
+target_link_libraries(RedPlugin PRIVATE RedCompiler)
+target_compile_definitions(RedPlugin PRIVATE RED_VERSION="${PROJECT_VERSION}")
