@@ -1,8 +1,12 @@
-"""Each contender's ways to compute a case. The fastest of them counts."""
+"""Each contender's ways to compute a case. The fastest of them counts.
+
+The frameworks are imported where they are used, so that each has threads only in its own process.
+"""
 
 import ctypes
 import functools
 import itertools
+import os
 import string
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,9 +16,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+import red
 from bench.cases import Case
-from red_harness import DTYPES, Library, Toolchain
+from bench.fused import FusedCase
+from red_harness import DTYPES, Toolchain
 
+AnyCase = Case | FusedCase
 Call = Callable[[], Any]
 
 
@@ -25,41 +32,61 @@ class Way:
     result: Callable[[], NDArray[Any]] | None
 
 
-def _red(case: Case, folder: Path, flags: str, dynamic: bool) -> list[Way]:
+def _checked(call: Call, convert: Callable[[Any], Any] = np.asarray) -> Way:
+    def result() -> NDArray[Any]:
+        found = call()
+        if isinstance(found, tuple | list):
+            return np.concatenate([np.ravel(convert(each)).astype(float) for each in found])
+        return np.asarray(convert(found))
+
+    return Way(call, result)
+
+
+def _get_dtype(case: Case) -> dict[str, Any]:
+    return {"dtype": DTYPES[case.result_dtype]} if case.result_dtype else {}
+
+
+def _get_axis(case: Case) -> Any:
+    return case.axes[0] if case.kind.startswith("arg") else case.axes
+
+
+def _red(case: Case, _folder: Path, flags: str) -> list[Way]:
+    os.environ["RED_CPU_OPTIONS"] = flags
+    function = getattr(red, case.kind)
+    return [_checked(functools.partial(function, case.data(), _get_axis(case), **_get_dtype(case)))]
+
+
+def _module(case: Case, _folder: Path, flags: str, dynamic: bool) -> list[Way]:
     reduction = case.reduction(dynamic)
-    path = folder / f"{case.name}-{'dynamic' if dynamic else 'static'}.so"
-    Toolchain.find().build(reduction.function("f"), path, [f"--red-to-cpu={flags}"])
-    function, x = Library(path).reduction("f", reduction), case.data()
-    return [Way(function.bind(x), lambda: function(x))]
+    function = red.compile(reduction.function("f"), options=flags).f
+    call = functools.partial(function, case.data())
+    return [_checked(call, lambda result: result.view(DTYPES[reduction.result_dtype]))]
 
 
 def _numpy(case: Case, _folder: Path, _flags: str) -> list[Way]:
     x, axes = case.data(), case.axes
-    dtype = DTYPES[case.result_dtype] if case.result_dtype else None
 
     def sum_sq() -> Any:
         wide = x.astype(np.float32) if case.dtype == "bf16" else x
         labels = string.ascii_lowercase[: x.ndim]
         kept = "".join(label for axis, label in enumerate(labels) if axis not in axes)
-        return np.einsum(f"{labels},{labels}->{kept}", wide, wide, dtype=dtype)
+        return np.einsum(f"{labels},{labels}->{kept}", wide, wide, **_get_dtype(case))
 
     def logsumexp() -> Any:
         top = x.max(axes, keepdims=True)
         shifted = x - top
         return np.log(np.exp(shifted, out=shifted).sum(axes)) + top.squeeze(axes)
 
-    call: Call
     if case.kind in ("sum_sq", "logsumexp"):
-        call = sum_sq if case.kind == "sum_sq" else logsumexp
-    elif case.kind.startswith("arg"):
-        call = functools.partial(getattr(x, case.kind), axes[0])
-    else:
-        call = functools.partial(getattr(x, case.kind), axes, **({"dtype": dtype} if dtype else {}))
-    return [Way(call, lambda: np.asarray(call()))]
+        return [_checked(sum_sq if case.kind == "sum_sq" else logsumexp)]
+    return [_checked(functools.partial(getattr(x, case.kind), _get_axis(case), **_get_dtype(case)))]
+
+
+def _from_torch(result: Any) -> NDArray[Any]:
+    return np.asarray(result.double() if result.is_floating_point() else result)
 
 
 def _torch(case: Case, _folder: Path, _flags: str) -> list[Way]:
-    # Imported here so that its threads exist only in its own process.
     import torch
 
     data, axes = case.data(), case.axes
@@ -72,7 +99,7 @@ def _torch(case: Case, _folder: Path, _flags: str) -> list[Way]:
     special: dict[str, list[Call]] = {
         "sum": [lambda: x.sum(axes, dtype=dtype)],
         "mean": [lambda: x.mean(axes, dtype=dtype)],
-        "var": [lambda: x.var(axes, correction=0)],
+        "var": [lambda: x.to(dtype or x.dtype).var(axes, correction=0)],
         "sum_sq": [
             lambda: (x * x).sum(axes),
             lambda: torch.linalg.vector_norm(x, dim=axes).square(),
@@ -82,13 +109,107 @@ def _torch(case: Case, _folder: Path, _flags: str) -> list[Way]:
         "argmin": [lambda: x.argmin(axes[0]), lambda: extreme(axes[0]).indices],
         "argmax": [lambda: x.argmax(axes[0]), lambda: extreme(axes[0]).indices],
     }
-
-    def to_numpy(call: Call) -> NDArray[Any]:
-        result = call()
-        return np.asarray(result.double() if result.is_floating_point() else result)
-
     calls = special.get(case.kind, [lambda: getattr(x, case.kind)(axes)])
-    return [Way(call, functools.partial(to_numpy, call)) for call in calls]
+    return [_checked(call, _from_torch) for call in calls]
+
+
+def _jit(function: Callable[..., Any], arrays: list[NDArray[Any]]) -> list[Way]:
+    import jax
+
+    jax.config.update("jax_platforms", "cpu")
+    jax.config.update("jax_enable_x64", True)
+    # Handing a small call to another thread would cost more than the call.
+    jax.config.update("jax_cpu_enable_async_dispatch", False)
+    compiled, operands = jax.jit(function), [jax.device_put(each) for each in arrays]
+
+    def call() -> Any:
+        result = compiled(*operands)
+        (result[0] if isinstance(result, tuple) else result).block_until_ready()
+        return result
+
+    return [_checked(call)]
+
+
+def _jax(case: Case, _folder: Path, _flags: str) -> list[Way]:
+    import jax
+
+    def reduce(x: Any) -> Any:
+        x = x.T if case.transposed else x
+        if case.kind == "sum_sq":
+            return (x * x).sum(case.axes, **_get_dtype(case))
+        if case.kind == "logsumexp":
+            return jax.nn.logsumexp(x, case.axes)
+        return getattr(x, case.kind)(_get_axis(case), **_get_dtype(case))
+
+    return _jit(reduce, [case.data().T if case.transposed else case.data()])
+
+
+_ONNX_OPS = {
+    **{kind: f"Reduce{kind.title()}" for kind in ("sum", "prod", "min", "max", "mean", "l1", "l2")},
+    **{"sum_sq": "ReduceSumSquare", "logsumexp": "ReduceLogSumExp", "argmin": "ArgMin"},
+    **{"argmax": "ArgMax", "any": "ReduceMax", "all": "ReduceMin"},
+}
+
+
+def _onnxruntime(case: Case, _folder: Path, _flags: str) -> list[Way]:
+    """No way, if it cannot take the case's type."""
+    import onnx.helper as helper
+    import onnxruntime
+
+    x, axes = case.data(), case.axes
+    if case.transposed:
+        # It takes no views, but for one kept axis this is the same.
+        x, axes = x.T, tuple(x.ndim - 1 - axis for axis in axes)
+    if case.dtype == "bf16":
+        return []
+    element = helper.np_dtype_to_tensor_dtype
+    wide = element(DTYPES[case.result_dtype or case.dtype])
+    nodes = [
+        helper.make_node("Constant", [], ["axes"], value_ints=axes),
+        helper.make_node("Cast", ["x"], ["terms"], to=wide),
+    ]
+    if case.kind == "var":
+        nodes += [
+            helper.make_node("ReduceMean", ["terms", "axes"], ["mean"]),
+            helper.make_node("Sub", ["terms", "mean"], ["gap"]),
+            helper.make_node("Mul", ["gap", "gap"], ["square"]),
+            helper.make_node("ReduceMean", ["square", "axes"], ["y"], keepdims=0),
+        ]
+    elif case.kind.startswith("arg"):
+        nodes[0] = helper.make_node(_ONNX_OPS[case.kind], ["terms"], ["y"], axis=axes[0], keepdims=0)
+        nodes.reverse()
+    else:
+        nodes.append(helper.make_node(_ONNX_OPS[case.kind], ["terms", "axes"], ["y"], keepdims=0))
+    inputs = [helper.make_tensor_value_info("x", element(x.dtype), x.shape)]
+    graph = helper.make_graph(nodes, "f", inputs, [helper.make_empty_tensor_value_info("y")])
+    model = helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 20)])
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = red.get_num_threads()
+    try:
+        session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    except onnxruntime.capi.onnxruntime_pybind11_state.NotImplemented:
+        return []
+    feed = {"x": x}
+    return [_checked(lambda: session.run(["y"], feed)[0])]
+
+
+def _fused(case: FusedCase, _folder: Path, flags: str) -> list[Way]:
+    return [_checked(functools.partial(red.compile(case.source(), options=flags).f, *case.data()))]
+
+
+def _torch_compile(case: FusedCase, _folder: Path, _flags: str) -> list[Way]:
+    import torch
+
+    # Otherwise the limit on recompiling one function would soon make this eager.
+    torch.compiler.reset()
+    compiled = torch.compile(functools.partial(case.compute, torch), dynamic=False)
+    return [_checked(functools.partial(compiled, *map(torch.from_numpy, case.data())), _from_torch)]
+
+
+def _jax_jit(case: FusedCase, _folder: Path, _flags: str) -> list[Way]:
+    import jax
+
+    return _jit(functools.partial(case.compute, jax.numpy), case.data())
 
 
 @functools.cache
@@ -102,7 +223,7 @@ def _build_plain_read(folder: Path) -> Any:
     return read
 
 
-def _plain_read(case: Case, folder: Path, _flags: str) -> list[Way]:
+def _plain_read(case: AnyCase, folder: Path, _flags: str) -> list[Way]:
     size, line = case.input_bytes + case.result_bytes, 64
     data = np.full(size + line, 1, np.uint8)
     aligned = data[-data.ctypes.data % line :].ctypes.data_as(ctypes.c_void_p)
@@ -118,10 +239,21 @@ def _plain_read(case: Case, folder: Path, _flags: str) -> list[Way]:
     ]
 
 
-CONTENDERS: dict[str, Callable[[Case, Path, str], list[Way]]] = {
-    "red": functools.partial(_red, dynamic=False),
-    "dynamic": functools.partial(_red, dynamic=True),
+# In each table, the first is the one that the ratios are about.
+FOR_CASES = ("red", "static", "dynamic", "torch", "numpy", "jax", "ort", "read")
+FOR_FUSED_CASES = ("fused", "torch.compile", "jax.jit", "read")
+PEERS = ("torch", "numpy", "jax", "ort", "torch.compile", "jax.jit")
+
+CONTENDERS: dict[str, Callable[[Any, Path, str], list[Way]]] = {
+    "red": _red,
+    "static": functools.partial(_module, dynamic=False),
+    "dynamic": functools.partial(_module, dynamic=True),
     "torch": _torch,
     "numpy": _numpy,
+    "jax": _jax,
+    "ort": _onnxruntime,
+    "fused": _fused,
+    "torch.compile": _torch_compile,
+    "jax.jit": _jax_jit,
     "read": _plain_read,
 }

@@ -1,18 +1,21 @@
 """What a reduction costs besides time per byte: memory, growth and compile time."""
 
+import ctypes
 import multiprocessing
+import os
 import re
 import statistics
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
+import red
 from bench.cases import Case
 from bench.contenders import CONTENDERS
 from bench.worker import time_call
-from red_harness import Reduction, Toolchain
+from red_harness import Reduction
 
 
 def _peak_resident_bytes() -> int:
@@ -22,11 +25,11 @@ def _peak_resident_bytes() -> int:
 
 
 def _extra_memory(case: Case, folder: Path, flags: str) -> int:
-    """The growth of a new process's peak in its first call, less the result."""
+    """The growth of the process's peak in a call that compiles nothing, less the result."""
     call = CONTENDERS["red"](case, folder, flags)[0].call
-    # Starts the threads, which a process pays for once.
-    warm_up = Case("warm-up", "sum", "f32", (1024, 1024), (1,), transposed=False)
-    CONTENDERS["red"](warm_up, folder, flags)[0].call()
+    call()
+    # Memory that the first call has freed would hide what the second takes.
+    ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")
     before = _peak_resident_bytes()
     call()
@@ -43,29 +46,43 @@ def _growth(case: Case, folder: Path, flags: str) -> float:
 
 
 def _compile_seconds(reduction: Reduction, flags: str) -> float:
-    """From text to an object file, with the start-up of four programs."""
-    toolchain, source = Toolchain.find(), reduction.function("f")
-
     def once() -> float:
         start = time.perf_counter()
-        toolchain.compile(source, [f"--red-to-cpu={flags}"])
+        red.compile(reduction.function("f"), options=flags)
         return time.perf_counter() - start
 
     return statistics.median(once() for _ in range(3))
 
 
+def _first_call_seconds(case: Case, folder: Path, flags: str) -> float:
+    """What the first call of a process takes beyond a later one."""
+    call = CONTENDERS["red"](case, folder, flags)[0].call
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start - time_call(call)
+
+
+def _in_new_process(
+    measure: Callable[[Case, Path, str], float], case: Case, folder: Path, flags: str
+) -> float:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(measure, case, folder, flags).result()
+
+
 def report_costs(cases: Sequence[Case], folder: Path, flags: str) -> None:
+    os.environ["RED_CACHE_DIR"] = ""
     large = [case for case in cases if case.is_large]
     rows: list[tuple[str, str, dict[str, float]]] = []
     if large:
-        memory = {}
-        for case in large:
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-                extra = process.submit(_extra_memory, case, folder, flags).result()
-            memory[case.name] = extra / case.input_bytes
+        memory = {
+            case.name: _in_new_process(_extra_memory, case, folder, flags) / case.input_bytes
+            for case in large
+        }
         growth = {case.name: _growth(case, folder, flags) for case in large}
         rows.append(("memory beyond the result, of the input", ".2%", memory))
         rows.append(("time for ten times the input", ".1f", growth))
+    first = {case.name: _in_new_process(_first_call_seconds, case, folder, flags) for case in cases}
+    rows.append(("seconds to compile in a first call", ".2f", first))
     static = {case.name: _compile_seconds(case.reduction(), flags) for case in cases}
     dynamic = {
         f"{kind} {dtype} {list(axes)}": _compile_seconds(
@@ -74,10 +91,10 @@ def report_costs(cases: Sequence[Case], folder: Path, flags: str) -> None:
         for kind, dtype in (("sum", "f32"), ("argmax", "f16"), ("var", "f32"), ("logsumexp", "f64"))
         for axes in ((3,), (0, 2))
     }
-    rows.append(("seconds to compile, static", ".2f", static))
-    rows.append(("seconds to compile, dynamic rank 4", ".2f", dynamic))
+    rows.append(("seconds to compile a module, static", ".2f", static))
+    rows.append(("seconds to compile a module, dynamic rank 4", ".2f", dynamic))
 
-    print("\n| measure | least | median | most | where |\n| --- | ---: | ---: | ---: | --- |")
+    print("| measure | least | median | most | where |\n| --- | ---: | ---: | ---: | --- |")
     for title, form, values in rows:
         summary = (f"{f(values.values()):{form}}" for f in (min, statistics.median, max))
         print(f"| {title} | {' | '.join(summary)} | {max(values, key=values.__getitem__)} |")

@@ -7,42 +7,41 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.cases import Case
+from bench.contenders import PEERS, AnyCase
 from bench.worker import Worker
-
-PEERS = ("torch", "numpy")
-OURS = ("red", "dynamic")
 
 
 @dataclass
 class Timing:
-    case: Case
+    case: AnyCase
+    # Infinite for a peer that cannot compute the case.
     seconds: dict[str, float]
     inaccurate: list[str]
 
     def ratios(self) -> dict[str, float]:
         """Each is higher if `red` is faster."""
         seconds, ratios = self.seconds, {}
+        ours = next(iter(seconds.values()))
         if "read" in seconds:
-            ratios["of read"] = seconds["read"] / seconds["red"]
+            ratios["of read"] = seconds["read"] / ours
         if peers := [seconds[name] for name in PEERS if name in seconds]:
-            ratios["vs peer"] = min(peers) / seconds["red"]
-        if "dynamic" in seconds:
-            ratios["dyn/static"] = seconds["red"] / seconds["dynamic"]
+            ratios["vs peer"] = min(peers) / ours
+        if "static" in seconds and "dynamic" in seconds:
+            ratios["dyn/static"] = seconds["static"] / seconds["dynamic"]
         return ratios
 
 
-def _measure(case: Case, workers: dict[str, Worker], rounds: int) -> Timing:
+def _measure(case: AnyCase, workers: dict[str, Worker], rounds: int) -> Timing:
     reference = case.reference()
     inaccurate = [name for name, worker in workers.items() if not worker.prepare(case, reference)]
-    if any(name in OURS for name in inaccurate):
+    if any(name not in PEERS for name in inaccurate):
         raise SystemExit(f"red computed {case.name} wrongly")
     turns: dict[str, list[list[float]]] = {name: [] for name in workers}
     for _ in range(rounds):
         for name, worker in workers.items():
             turns[name].append(worker.time())
     seconds = {
-        name: min(statistics.median(way) for way in zip(*times, strict=True))
+        name: min((statistics.median(way) for way in zip(*times, strict=True)), default=math.inf)
         for name, times in turns.items()
     }
     return Timing(case, seconds, inaccurate)
@@ -53,11 +52,13 @@ def _print_row(name: str, cells: Sequence[str]) -> None:
 
 
 def _three_digits(number: float) -> str:
+    if math.isinf(number):
+        return "-"
     return f"{number:.{max(0, 2 - math.floor(math.log10(number)))}f}"
 
 
 def report_speed(
-    cases: Sequence[Case], names: Sequence[str], rounds: int, folder: Path, flags: str
+    cases: Sequence[AnyCase], names: Sequence[str], rounds: int, folder: Path, flags: str
 ) -> None:
     timings: list[Timing] = []
     with ExitStack() as stack:
@@ -76,8 +77,11 @@ def report_speed(
             ratios = [f"{ratio:.2f}" for ratio in timing.ratios().values()]
             _print_row(case.name, [f"{case.input_bytes / 1e6:.1f}", *times, *ratios])
 
-    if large := [timing.ratios() for timing in timings if timing.case.is_large]:
-        means = [f"{statistics.geometric_mean(r[key] for r in large):.2f}" for key in large[0]]
-        _print_row("geomean from 48 MB", [""] * (1 + len(names)) + means)
+    large = [timing for timing in timings if timing.case.is_large]
+    for title, chosen in (("geomean from 48 MB", large), ("geomean", timings)):
+        if len(chosen) > 1 and (chosen is large or len(large) < len(timings)):
+            each = [timing.ratios() for timing in chosen]
+            means = [f"{statistics.geometric_mean(r[key] for r in each):.2f}" for key in each[0]]
+            _print_row(title, [""] * (1 + len(names)) + means)
     if any(timing.inaccurate for timing in timings):
         print("\n\\* The peer's result was off by more than the tolerance. It counts all the same.")

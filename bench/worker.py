@@ -13,8 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.cases import Case
-from bench.contenders import CONTENDERS, Call, Way
+from bench.contenders import CONTENDERS, AnyCase, Call, Way
 
 # A sample is long against the clock's resolution, and a turn holds several.
 SAMPLE_SECONDS = 0.001
@@ -47,7 +46,7 @@ class _Contender:
         self._name, self._folder, self._flags = name, folder, flags
         self._ways: list[Way] = []
 
-    def prepare(self, case: Case, reference: NDArray[Any]) -> bool:
+    def prepare(self, case: AnyCase, reference: NDArray[Any]) -> bool:
         self._ways = []
         ways = CONTENDERS[self._name](case, self._folder, self._flags)
         results = (way.result() for way in ways if way.result)
@@ -79,7 +78,7 @@ class Worker:
         self._process.start()
         theirs.close()
 
-    def prepare(self, case: Case, reference: NDArray[Any]) -> bool:
+    def prepare(self, case: AnyCase, reference: NDArray[Any]) -> bool:
         """Sets a case up, and says whether the results are right."""
         return bool(self._ask("prepare", case, reference))
 

@@ -5,6 +5,7 @@ import lit.formats
 config.name = "red"
 config.test_format = lit.formats.ShTest()
 config.suffixes = [".mlir", ".test"]
+config.excludes = ["Install"]
 config.test_source_root = os.path.dirname(__file__)
 config.test_exec_root = f"{config.red_build}/test"
 

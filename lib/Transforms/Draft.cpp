@@ -109,7 +109,7 @@ void Draft::write(Value element, Value output, const Indices &indices) {
     output = tensor::EmptyOp::create(
         rewriter, builder.getLoc(), output.getType(),
         tensor::createDynamicDimValues(rewriter, builder.getLoc(), output));
-  outputs.push_back({output, indices, element, Role::LateInput});
+  outputs.push_back({output, indices, element, Role::Output});
 }
 
 Indices Draft::getIndices(GenericOp op, unsigned operand) {
@@ -169,36 +169,19 @@ bool Draft::readsInput() {
   });
 }
 
-/// The first input decides how memory is walked, so it must be no broadcast.
-void Draft::putWidestInputFirst() {
-  auto countDims = [&](const Operand &operand) {
-    return llvm::count_if(llvm::seq(extents.size()), [&](unsigned dim) {
-      return llvm::any_of(operand.indices, [&](AffineExpr index) {
-        return index.isFunctionOfDim(dim);
-      });
-    });
-  };
-  // Arguments are numbered in the order in which they were added.
-  auto getRank = [&](const Operand &operand) {
-    return std::tuple(operand.role,
-                      operand.role == Role::Input ? -countDims(operand) : 0,
-                      cast<BlockArgument>(operand.element).getArgNumber());
-  };
-  llvm::sort(operands, [&](const Operand &a, const Operand &b) {
-    return getRank(a) < getRank(b);
-  });
-}
-
 GenericOp Draft::build() {
   eraseUnusedOps();
-  putWidestInputFirst();
+  
   SmallVector<AffineMap> maps;
+  SmallVector<Value> elements;
   auto collect = [&](ArrayRef<Operand> list, Role role) {
     SmallVector<Value> values;
     for (const Operand &operand : list) {
       if (operand.role != role)
         continue;
       values.push_back(operand.value);
+      if (role != Role::Output)
+        elements.push_back(operand.element);
       if (role != Role::Scalar)
         maps.push_back(AffineMap::get(extents.size(), symbols.size(),
                                       operand.indices, builder.getContext()));
@@ -207,7 +190,7 @@ GenericOp Draft::build() {
   };
   SmallVector<Value> inputs = collect(operands, Role::Input);
   SmallVector<Value> lateInputs = collect(operands, Role::LateInput);
-  SmallVector<Value> destinations = collect(outputs, Role::LateInput);
+  SmallVector<Value> destinations = collect(outputs, Role::Output);
   SmallVector<Type> resultTypes;
   if (isa<TensorType>(destinations.front().getType()))
     llvm::append_range(resultTypes, ValueRange(destinations).getTypes());
@@ -224,9 +207,7 @@ GenericOp Draft::build() {
                     return each.element;
                   }));
   unsigned drafted = body->getNumArguments();
-  for (Operand &operand : operands)
-    operand.element.replaceAllUsesWith(
-        body->addArgument(operand.element.getType(), builder.getLoc()));
+  for (Value element : elements) element.replaceAllUsesWith(body->addArgument(element.getType(), builder.getLoc()));
   body->eraseArguments(0, drafted);
   op.getRegion().push_back(body.release());
   return op;

@@ -48,7 +48,7 @@ public:
         rewriter.modifyOpInPlace(op, [&] { input.set(source); });
       }
     }
-    rewriter.modifyOpInPlace(op, [&] { writeBack(); });
+    rewriter.modifyOpInPlace(op, [&] { putLargestInputFirst(); writeBack(); });
     eraseIfUnread(rewriter, replaced);
   }
 
@@ -179,6 +179,33 @@ private:
       return rewriter.getAffineConstantExpr(*constant);
     symbols.push_back(cast<Value>(value));
     return rewriter.getAffineSymbolExpr(symbols.size() - 1);
+  }
+
+  /// The first input decides how memory is walked, so it should be neither a
+  /// broadcast nor a mask.
+  void putLargestInputFirst() {
+    Block *body = op.getBody();
+    auto getSize = [&](unsigned input) {
+      auto dims = llvm::count_if(llvm::seq(extents.size()), [&](unsigned dim) {
+        return llvm::any_of(indices[input], [&](AffineExpr index) {
+          return index.isFunctionOfDim(dim);
+        });
+      });
+      return std::pair(dims, body->getArgument(input).getType().getIntOrFloatBitWidth());
+    };
+    unsigned largest = 0;
+    for (unsigned input = 1; input < op.getInputs().size(); ++input)
+      if (getSize(input) > getSize(largest))
+        largest = input;
+    for (unsigned input = largest; input > 0; --input) {
+      Value moved = op->getOperand(input);
+      op->setOperand(input, op->getOperand(input - 1));
+      op->setOperand(input - 1, moved);
+      std::swap(indices[input], indices[input - 1]);
+    }
+    BlockArgument old = body->getArgument(largest);
+    old.replaceAllUsesWith(body->insertArgument(0U, old.getType(), old.getLoc()));
+    body->eraseArgument(largest + 1);
   }
 
   void writeBack() {

@@ -18,7 +18,7 @@ def check_target(target: object) -> None:
 
 def get_pipeline_options(target: str, is_on_device: bool) -> str:
     if target == "cpu":
-        return ""
+        return os.environ.get("RED_CPU_OPTIONS", "")
     # The oldest chip, whose PTX the driver compiles for any later one.
     return f"chip=sm_75 memory={'device' if is_on_device else 'host'}"
 

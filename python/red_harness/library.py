@@ -1,7 +1,7 @@
 """Calls `_mlir_ciface_` functions, which take and give memref descriptors."""
 
 import ctypes
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -42,22 +42,6 @@ class Function:
     def __call__(self, *arrays: NDArray[Any]) -> NDArray[Any]:
         (result,) = self.call(*arrays)
         return result
-
-    def bind(self, array: NDArray[Any]) -> Callable[[], None]:
-        """A call that allocates, computes and frees the result, for timing."""
-        entry, free, result, argument = (
-            self._entry,
-            self._free,
-            self._result_type(),
-            _describe(array),
-        )
-
-        # The default keeps the array alive.
-        def call(_array: NDArray[Any] = array) -> None:
-            entry(result, argument)
-            free(result[0])
-
-        return call
 
 
 class Library:

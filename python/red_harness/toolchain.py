@@ -46,6 +46,14 @@ class Toolchain:
     def optimize(self, source: str, passes: Sequence[str]) -> str:
         return _run([self.red_opt, *passes], source.encode()).decode()
 
+    def diagnose(self, source: str, passes: Sequence[str]) -> tuple[str, str]:
+        """The output of passes that succeed, and their remarks."""
+        command = [str(self.red_opt), "--mlir-print-op-on-diagnostic=false", *passes]
+        done = subprocess.run(command, input=source, capture_output=True, text=True, check=False)
+        if done.returncode != 0:
+            raise RuntimeError(done.stderr[:4000])
+        return done.stdout, done.stderr
+
     def compile(self, source: str, passes: Sequence[str], filetype: str = "obj") -> bytes:
         """Machine code, or with "asm" its text, optimized as by `mlir-runner -O3`."""
         lowered = _run([self.red_opt, *passes], source.encode())

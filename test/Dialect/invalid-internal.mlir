@@ -3,7 +3,7 @@
 func.func @f(%x: memref<4xf32>, %y: memref<f32>) {
   // expected-error@+1 {{expected at least one input and one output}}
   "red.generic"(%x) <{static_extents = array<i64: 4>, reduced_dims = array<i64: 0>, maps = [],
-                      operandSegmentSizes = array<i32: 1, 0, 0, 0, 0>}> ({
+                      operandSegmentSizes = array<i32: 1, 0, 0, 0, 0, 0>}> ({
   ^bb0(%a: f32):
     red.yield %a : f32
   }) : (memref<4xf32>) -> ()
@@ -274,3 +274,13 @@ func.func @f(%x: memref<4xf32>, %y: memref<1xf32>) {
 
 // expected-error@+1 {{expected `max_blocks` from 1 to 2^31 - 1, found 0}}
 #attribute = #red.gpu_schedule<index_bits = 32, max_blocks = 0, versions = [<rows, load_width = 1, loads = 1, lanes_per_row = 4, rows_per_warp = 8, warps_per_row = 1, warps_per_block = 1, blocks_per_row = 1>]>
+
+// -----
+
+// expected-error@+1 {{expected argmin or argmax of f32, f64 or a wide integer for `with_element`, found argmax of 'f16'}}
+#half = #red.combiner<argmax, input = f16, acc = f16, result = i64, with_element = true>
+
+// -----
+
+// expected-error@+1 {{expected one integer type throughout for bit_or of 'i8', found 'i16'}}
+#widening = #red.combiner<bit_or, input = i8, acc = i16, result = i16>

@@ -376,3 +376,11 @@ func.func @f(%x: tensor<3x0xf32>) {
   %0 = red.argreduce max %x axis = 1 : tensor<3x0xf32> -> tensor<3xi64>
   return
 }
+
+// -----
+
+func.func @f(%x: tensor<4xi8>) {
+  // expected-error@+1 {{expected a public kind, found bit_or}}
+  %0 = red.reduce bit_or %x : tensor<4xi8> -> tensor<i8>
+  return
+}

@@ -50,7 +50,7 @@ public:
   GenericOp build();
 
 private:
-  enum class Role : uint8_t { Input, LateInput, Scalar };
+  enum class Role : uint8_t { Input, LateInput, Scalar, Output };
   struct Operand {
     Value value;
     Indices indices;
@@ -61,7 +61,7 @@ private:
   Value add(Value value, const Indices &indices, Role role);
   Value hoist(Value value, Block *payload);
   void eraseUnusedOps();
-  void putWidestInputFirst();
+  
 
   RewriterBase &rewriter;
   Operation *place;
