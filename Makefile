@@ -21,7 +21,7 @@ build:
 demo: build
 	@$(RUN) scripts/demo.sh
 
-test: build
+test: wheel
 	@$(PROVIDE) python test cuda
 	@$(RUN) python scripts/run_tests.py --jobs $(JOBS) $(TEST_FLAGS)
 
@@ -45,10 +45,9 @@ models: build
 	@$(PROVIDE) python models
 	@$(RUN) python -m bench.models
 
-wheel:
-	@$(PROVIDE) compiler python harness
+wheel: build
 	@$(RUN) pip wheel --no-deps --disable-pip-version-check -w $(BUILD)/wheel \
-		-Cbuild-dir=$(RED_BUILD_DIR)/wheel-build .
+		-Ccmake.source-dir=cmake/wheel -Cbuild.targets=all .
 
 docs: build
 	cp $(BUILD)/docs/ops.md $(BUILD)/docs/passes.md docs

@@ -27,7 +27,10 @@ def main() -> None:
         parser.error("expected at least one case and one round")
 
     with tempfile.TemporaryDirectory() as folder:
-        for table, own, contenders in (("speed", cases, FOR_CASES), ("fused", fused, FOR_FUSED_CASES)):
+        for table, own, contenders in (
+            ("speed", cases, FOR_CASES),
+            ("fused", fused, FOR_FUSED_CASES),
+        ):
             if own and table in arguments.tables:
                 names = [contenders[0], *(name for name in contenders if name in arguments.against)]
                 report_speed(own, names, arguments.rounds, Path(folder), arguments.flags)

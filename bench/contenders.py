@@ -176,7 +176,9 @@ def _onnxruntime(case: Case, _folder: Path, _flags: str) -> list[Way]:
             helper.make_node("ReduceMean", ["square", "axes"], ["y"], keepdims=0),
         ]
     elif case.kind.startswith("arg"):
-        nodes[0] = helper.make_node(_ONNX_OPS[case.kind], ["terms"], ["y"], axis=axes[0], keepdims=0)
+        nodes[0] = helper.make_node(
+            _ONNX_OPS[case.kind], ["terms"], ["y"], axis=axes[0], keepdims=0
+        )
         nodes.reverse()
     else:
         nodes.append(helper.make_node(_ONNX_OPS[case.kind], ["terms", "axes"], ["y"], keepdims=0))

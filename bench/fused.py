@@ -75,7 +75,9 @@ class FusedCase:
     def source(self) -> str:
         whole, kept = f"{self.shape[0]}x{self.shape[1]}", self.shape[1 - self.axis]
         arguments = ", ".join(f"%{name}: {'M' if name == 'm' else 'X'}" for name in self._inputs)
-        text = f"func.func @f({arguments}) -> ({', '.join(self._results)}) {{{_BODIES[self.graph]}}}"
+        text = (
+            f"func.func @f({arguments}) -> ({', '.join(self._results)}) {{{_BODIES[self.graph]}}}"
+        )
         words = {"X": f"tensor<{whole}xf32>", "M": f"tensor<{whole}xi1>", "K": str(self.axis)}
         words |= {"Y": f"tensor<{kept}xf32>", "I": f"tensor<{kept}xi64>"}
         return re.sub(r"\b[XMYIK]\b", lambda letter: words[letter[0]], text)

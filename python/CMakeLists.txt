@@ -56,12 +56,13 @@ foreach(tool red-opt red-compile)
     RUNTIME_OUTPUT_DIRECTORY ${package}/bin)
 endforeach()
 
-if(SKBUILD)
-  install(TARGETS _native DESTINATION red COMPONENT wheel)
-  install(TARGETS private-red-opt private-red-compile DESTINATION red/bin COMPONENT wheel)
-  install(TARGETS red_private red_runtime red_runtime_static red_emulator
-    DESTINATION red/lib COMPONENT wheel)
-else()
+set(in_wheel COMPONENT wheel EXCLUDE_FROM_ALL)
+install(TARGETS _native DESTINATION red ${in_wheel})
+install(TARGETS private-red-opt private-red-compile DESTINATION red/bin ${in_wheel})
+install(TARGETS red_private red_runtime red_runtime_static red_emulator
+  DESTINATION red/lib ${in_wheel})
+
+if(NOT SKBUILD)
   file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} red/*.*)
   file(MAKE_DIRECTORY ${package})
   foreach(source ${sources} red_harness)

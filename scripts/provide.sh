@@ -114,6 +114,7 @@ sys.exit(sys.version_info < (3, 10) or not os.path.exists(header))"' \
       "python3 python3-dev python3-venv" "python>=3.10"
     install_needed
     python3 -m venv "$build/venv"
+    "$build/venv/bin/pip" install -q --disable-pip-version-check "pip>=23.1"
   fi
   if ! cat "$root"/requirements/*.txt | cmp -s - "$stamp"; then
     echo "Installing from PyPI into $build/venv: $(grep -v '^[#-]' "$requirements" | xargs)"

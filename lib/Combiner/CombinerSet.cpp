@@ -3,19 +3,30 @@
 using namespace mlir;
 using namespace mlir::red;
 
-CombinerSet::CombinerSet(ArrayRef<CombinerAttr> combiners,
-                         const CombinerOptions &options) {
-  for (CombinerAttr attr : combiners)
-    add(Combiner::create(attr, options));
+CombinerSet::CombinerSet(StridedOp op, const CombinerOptions &options) {
+  DenseMap<Value, size_t> keepers;
+  for (CombineOp combine : op.getBody()->getOps<CombineOp>()) {
+    std::unique_ptr<Combiner> member =
+        Combiner::create(combine.getCombiner(), options);
+    size_t owner = size();
+    if (member->getTraits().keepsCandidates)
+      owner = keepers.try_emplace(combine.getTerm(), owner).first->second;
+    add(std::move(member), owner);
+  }
 }
 
-void CombinerSet::add(std::unique_ptr<Combiner> member) {
+void CombinerSet::add(std::unique_ptr<Combiner> member, size_t owner) {
   CombinerTraits own = member->getTraits();
   traits.sweeps = std::max(traits.sweeps, own.sweeps);
+  traits.serialSweeps = std::max(traits.serialSweeps, own.serialSweeps);
   traits.isExact &= own.isExact;
+  traits.needsWholeFirstSweep |= own.needsWholeFirstSweep;
+  traits.needsAscendingSteps |= own.needsAscendingSteps;
   traits.laneBits =
       members.empty() ? own.laneBits : std::min(traits.laneBits, own.laneBits);
-  traits.accumulatorBits += own.accumulatorBits;
+  if (owner == size())
+    traits.accumulatorBits += own.accumulatorBits;
+  owners.push_back(owner);
   llvm::append_range(traits.stateTypes, own.stateTypes);
   members.push_back(std::move(member));
 }
@@ -28,12 +39,23 @@ int64_t CombinerSet::getStateBytes() const {
 }
 
 State CombinerSet::collect(
-    unsigned sweep, function_ref<Fields(const Combiner &, size_t)> fn) const {
-  State result(members.size());
+    function_ref<Fields(const Combiner &, size_t)> fn) const {
+  State result;
   for (auto [i, member] : llvm::enumerate(members))
-    if (sweep < member->getTraits().sweeps)
-      result[i] = fn(*member, i);
+    result.push_back(fn(*member, i));
   return result;
+}
+
+State CombinerSet::collect(
+    Sweep sweep,
+    function_ref<Fields(const Combiner &, size_t, Sweep)> fn) const {
+  return collect([&](const Combiner &member, size_t i) {
+    unsigned skipped =
+        traits.countSweeps(sweep) - member.getTraits().countSweeps(sweep);
+    Sweep own = sweep;
+    own.number -= skipped;
+    return sweep.number < skipped ? Fields() : fn(member, i, own);
+  });
 }
 
 static Fields getOwn(const State &context, size_t member) {
@@ -43,44 +65,60 @@ static Fields getOwn(const State &context, size_t member) {
 State CombinerSet::start(ImplicitLocOpBuilder &builder, Sweep sweep) const {
   // Members that narrow their accumulators would disagree on the lanes.
   sweep.mayPack = members.size() == 1;
-  return collect(sweep.number, [&](const Combiner &member, size_t) {
-    return member.start(builder, sweep);
+  return collect(sweep, [&](const Combiner &member, size_t i, Sweep own) {
+    return borrows(sweep, i) ? Fields() : member.start(builder, own);
   });
 }
 
 State CombinerSet::step(Sweep sweep, const State &accumulator,
                         const Fields &elements, Index first,
                         const State &context, Lanes mask) const {
-  return collect(sweep.number, [&](const Combiner &member, size_t i) {
-    return member.step(sweep, accumulator[i],
+  return collect(sweep, [&](const Combiner &member, size_t i, Sweep own) {
+    if (borrows(sweep, i))
+      return Fields();
+    return member.step(own, accumulator[i],
                        {elements[i], first, getOwn(context, i), mask});
   });
 }
 
+State CombinerSet::stepAnywhere(Sweep sweep, const State &accumulator,
+                                ArrayRef<Fields> elements,
+                                ArrayRef<Index> numbers,
+                                const State &context) const {
+  return collect(sweep, [&](const Combiner &member, size_t i, Sweep own) {
+    if (borrows(sweep, i))
+      return Fields();
+    bool isApart = member.getTraits().needsAscendingSteps;
+    Fields fields = isApart ? Fields() : accumulator[i];
+    for (auto [earlier, terms, number] : llvm::enumerate(elements, numbers))
+      fields = member.step(
+          own, fields, {terms[i], number, getOwn(context, i), {}, earlier > 0});
+    return isApart ? member.join(own, accumulator[i], fields) : fields;
+  });
+}
+
 State CombinerSet::settle(Sweep sweep, const State &accumulator) const {
-  return collect(sweep.number, [&](const Combiner &member, size_t i) {
-    return member.settle(sweep, accumulator[i]);
+  return collect(sweep, [&](const Combiner &member, size_t i, Sweep own) {
+    return member.settle(own, accumulator[borrows(sweep, i) ? owners[i] : i]);
   });
 }
 
 State CombinerSet::join(Sweep sweep, const State &a, const State &b) const {
-  return collect(sweep.number, [&](const Combiner &member, size_t i) {
-    return member.join(sweep, a[i], b[i]);
+  return collect(sweep, [&](const Combiner &member, size_t i, Sweep own) {
+    return member.join(own, a[i], b[i]);
   });
 }
 
 State CombinerSet::conclude(Sweep sweep, const State &partial,
                             const State &context, const Leaf &leaf) const {
-  return collect(0, [&](const Combiner &member, size_t i) {
-    if (sweep.number >= member.getTraits().sweeps)
-      return context[i];
-    return member.conclude(sweep, partial[i], getOwn(context, i), leaf);
+  return collect(sweep, [&](const Combiner &member, size_t i, Sweep own) {
+    return member.conclude(own, partial[i], getOwn(context, i), leaf);
   });
 }
 
 State CombinerSet::identity(ImplicitLocOpBuilder &builder,
                             int64_t lanes) const {
-  return collect(0, [&](const Combiner &member, size_t) {
+  return collect([&](const Combiner &member, size_t) {
     return member.identity(builder, lanes);
   });
 }
@@ -88,13 +126,13 @@ State CombinerSet::identity(ImplicitLocOpBuilder &builder,
 State CombinerSet::advance(const State &state, Index distance) const {
   if (distance.is(0))
     return state;
-  return collect(0, [&](const Combiner &member, size_t i) {
+  return collect([&](const Combiner &member, size_t i) {
     return member.advance(state[i], distance);
   });
 }
 
 State CombinerSet::merge(const State &a, const State &b) const {
-  return collect(0, [&](const Combiner &member, size_t i) {
+  return collect([&](const Combiner &member, size_t i) {
     return member.merge(a[i], b[i]);
   });
 }
@@ -111,6 +149,6 @@ std::optional<CombinerSet> CombinerSet::createScreen() const {
   if (!screen || members.size() != 1)
     return std::nullopt;
   CombinerSet set;
-  set.add(std::move(screen));
+  set.add(std::move(screen), 0);
   return set;
 }

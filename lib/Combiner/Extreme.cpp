@@ -21,6 +21,7 @@ public:
     traits.laneBits = getInputBits();
     traits.accumulatorBits = traits.laneBits * (canKeepCandidates() ? 3 : 1);
     traits.stateTypes = {keyType};
+    traits.keepsCandidates = canKeepCandidates();
     return traits;
   }
 
@@ -28,7 +29,8 @@ public:
     Fields key = identity(builder, sweep.lanes);
     if (!canKeepCandidates() || sweep.isShort)
       return key;
-    return Fields(3, getLosingInfinity(key[0]).bitcast());
+    return {key[0].like(APInt::getSignedMinValue(keyType.getWidth())),
+            key[0].like(0), key[0].like(-1)};
   }
 
   Fields step(Sweep, const Fields &accumulator,
@@ -37,11 +39,11 @@ public:
       return unlessMasked(step, merge(accumulator, {toKey(step.element)}),
                           accumulator);
     Lanes bits = step.element.bitcast();
-    if (step.mask)
-      bits = select(step.mask, bits, accumulator[0]);
-    return {accumulator[0].apply<arith::MaxSIOp>(bits),
-            accumulator[1].apply<arith::MaxUIOp>(bits),
-            accumulator[2].apply<arith::MinUIOp>(bits)};
+    return unlessMasked(step,
+                        {accumulator[0].apply<arith::MaxSIOp>(bits),
+                         accumulator[1].apply<arith::MaxUIOp>(bits),
+                         accumulator[2].apply<arith::MinUIOp>(bits)},
+                        accumulator);
   }
 
   Fields settle(Sweep, const Fields &accumulator) const override {
@@ -50,7 +52,12 @@ public:
     auto getKey = [&](size_t candidate) {
       return Fields{toKey(accumulator[candidate].bitcast(attr.getInput()))};
     };
-    return merge(merge(getKey(0), getKey(1)), getKey(2));
+    Lanes best = merge(merge(getKey(0), getKey(1)), getKey(2))[0];
+    // Only in a lane that took no element is the maximum below the minimum.
+    Lanes hasElements =
+        accumulator[1].apply<arith::MaxUIOp>(accumulator[2]) == accumulator[1];
+    return {
+        select(hasElements, best, identity(best.getBuilder(), best.size())[0])};
   }
 
   Fields join(Sweep, const Fields &a, const Fields &b) const override {

@@ -16,7 +16,8 @@ public:
 
   CombinerTraits getTraits() const override {
     CombinerTraits traits;
-    traits.sweeps = 2;
+    traits.sweeps = traits.serialSweeps = 2;
+    traits.needsWholeFirstSweep = true;
     traits.isExact = false;
     traits.laneBits = attr.getAcc().getIntOrFloatBitWidth();
     traits.accumulatorBits =

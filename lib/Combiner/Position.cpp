@@ -21,6 +21,7 @@ public:
     CombinerTraits traits;
     traits.laneBits = numberType.getWidth();
     traits.accumulatorBits = 2 * traits.laneBits;
+    traits.needsAscendingSteps = true;
     traits.stateTypes = {keyType, positionType};
     return traits;
   }
@@ -35,11 +36,14 @@ public:
               const Step &step) const override {
     ImplicitLocOpBuilder &builder = step.element.getBuilder();
     Lanes key = toKey(step.element);
-    Lanes best = accumulator[0];
     Lanes number = Lanes::index(builder, numberType, key.size(), step.first);
     if (sweep.sharesSlice)
       number = number + Lanes::iota(builder, numberType, key.size());
 
+    if (accumulator.empty())
+      return {key, number};
+
+    Lanes best = accumulator[0];
     Lanes wins = prefersFirst() ? beats(key, best) : ~beats(best, key);
     if (step.mask)
       wins = wins & step.mask;
@@ -158,6 +162,7 @@ public:
 
   CombinerTraits getTraits() const override {
     CombinerTraits traits = extreme->getTraits();
+    traits.keepsCandidates = false;
     traits.stateTypes = {keyType, positionType};
     return traits;
   }

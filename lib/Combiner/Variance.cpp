@@ -3,6 +3,10 @@
 // The first sweep finds a pivot near the leaf's mean. The second sums the
 // deviations from it and their squares. A mean stays split into that pivot and
 // a small offset, because one float near 10^4 cannot hold it closely enough.
+//
+// A pivot that is the mean of only m of the n elements loses at most log2(n /
+// m) bits. So the first sweep may be short, and a serial leaf needs none: its
+// first element will do.
 
 #include "Kinds.h"
 
@@ -21,6 +25,7 @@ public:
     Type acc = attr.getAcc();
     CombinerTraits traits;
     traits.sweeps = 2;
+    traits.needsWholeFirstSweep = attr.ignoresNan();
     traits.isExact = false;
     traits.laneBits = acc.getIntOrFloatBitWidth();
     traits.accumulatorBits = traits.laneBits * (attr.ignoresNan() ? 4 : 3);
@@ -30,11 +35,14 @@ public:
 
   /// Sweep 0: sum, lowest, highest and, if NaNs are ignored, count.
   /// Sweep 1: the sums of deviations and of their squares.
+  /// Serial: those two, the pivot and, if NaNs are ignored, count.
   Fields start(ImplicitLocOpBuilder &builder, Sweep sweep) const override {
     Lanes zero = Lanes::number(builder, attr.getAcc(), sweep.lanes, -0.0);
     if (sweep.number == 1)
       return {zero, zero};
-    Fields fields{zero, zero.like(kInfinity), zero.like(-kInfinity)};
+    Fields fields = sweep.isSerial ? Fields{zero, zero, zero.like(kNan)}
+                                   : Fields{zero, zero.like(kInfinity),
+                                            zero.like(-kInfinity)};
     if (attr.ignoresNan())
       fields.push_back(zero);
     return fields;
@@ -46,6 +54,17 @@ public:
     auto ifPresent = [&](Lanes term) {
       return attr.ignoresNan() ? select(isNumber(x), term, x.like(0)) : term;
     };
+    if (sweep.isSerial) {
+      Fields next = accumulator;
+      if (!step.isLater || attr.ignoresNan())
+        next[2] = select(isNumber(next[2]), next[2], x);
+      Lanes deviation = ifPresent(x - next[2]);
+      next[0] = next[0] + deviation;
+      next[1] = next[1] + deviation * deviation;
+      if (attr.ignoresNan())
+        next[3] = next[3] + ifPresent(x.like(1));
+      return unlessMasked(step, next, accumulator);
+    }
     Fields terms;
     if (sweep.number == 1) {
       Lanes deviation = ifPresent(x - step.context[0]);
@@ -69,18 +88,18 @@ public:
   Fields conclude(Sweep sweep, const Fields &partial, const Fields &context,
                   const Leaf &leaf) const override {
     Lanes sum = partial[0];
-    if (sweep.number == 0) {
-      Lanes count = attr.ignoresNan()
-                        ? partial[3]
-                        : Lanes::index(sum.getBuilder(), attr.getAcc(),
-                                       sum.size(), leaf.elements);
-      // Clamped, the pivot of equal values is that value, even if their sum
-      // rounds or overflows; so their variance is exactly 0.
+    Lanes count = !attr.ignoresNan()
+                      ? Lanes::index(sum.getBuilder(), attr.getAcc(),
+                                     sum.size(), leaf.elements)
+                  : sweep.number == 0 ? partial[3]
+                                      : context[1];
+    // Clamped, the pivot of equal values is that value, even if their sum
+    // rounds or overflows; so their variance is exactly 0.
+    if (sweep.number == 0 && !sweep.isSerial)
       return {plainMin(plainMax(sum / count, partial[1]), partial[2]), count};
-    }
-    Lanes offset = sum / context[1];
-    return {to(getCountType(), context[1]), context[0], offset,
-            partial[1] - sum * offset};
+    Lanes offset = sum / count;
+    return {to(getCountType(), count), sweep.isSerial ? partial[2] : context[0],
+            offset, partial[1] - sum * offset};
   }
 
   /// The count, pivot, offset and sum of squared deviations from the mean.

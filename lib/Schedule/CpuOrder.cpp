@@ -3,7 +3,7 @@
 using namespace mlir;
 using namespace mlir::red;
 
-static constexpr int64_t kColumnSteps = 32;
+static constexpr int64_t kColumnSteps = 64;
 /// Below this length, merging lanes costs more than full vectors save.
 static constexpr int64_t kShortestNarrowColumn = 64;
 /// Lanes serve two ends. A few fill the vectors, up to this many elements,
@@ -15,6 +15,10 @@ static constexpr int64_t kStepsToMakeStreams = 512;
 
 int64_t red::getColumnSteps(const CombinerTraits &traits) {
   return traits.isExact ? kMaxSteps : kColumnSteps;
+}
+
+Index red::getColumnRounds(Index rows) {
+  return select(rows <= kLongestShortColumn, 0, rows / kColumnStreams);
 }
 
 int64_t red::getNarrowRowElements(const Layout &layout) {

@@ -61,8 +61,10 @@ static Index getWidth(CpuVersionAttr version, const Layout &layout, Index grain,
   Index widest = min(extent, version.getStrip());
   if ((widest <= unit).isTrue())
     return widest;
-  Index wanted = isAlongRows ? ceilDiv(grain, layout.reduced.back().extent)
-                             : ceilDiv(extent, stripsWanted);
+  Index wanted =
+      isAlongRows ? ceilDiv(grain, layout.reduced.back().extent)
+                  : ceilDiv(extent, max(stripsWanted,
+                                        ceilDiv(extent, version.getStrip())));
   return min(roundUp(wanted, unit), widest);
 }
 

@@ -33,8 +33,7 @@ Condition red::hasDenseRows(const Layout &layout) {
 CombinerSet red::createCombiners(StridedOp op,
                                  const Instructions &instructions) {
   Index elements = countPoints(Layout::read(op, {}, nullptr).reduced);
-  return {op.getCombiners(),
-          {instructions, (elements <= llvm::maxIntN(32)).isTrue()}};
+  return {op, {instructions, (elements <= llvm::maxIntN(32)).isTrue()}};
 }
 
 int64_t red::getElementBytes(Value buffer) {

@@ -16,19 +16,19 @@ using namespace mlir::red;
 static constexpr int64_t kGrainBytes = 128 << 10;
 /// A strip's accumulators or states fill at most half of a 32 KiB L1 cache.
 static constexpr int64_t kStripBytes = 16 << 10;
+/// Each row of a strip of columns is a run for the prefetcher. Long runs are
+/// worth more than accumulators that stay in L1.
+static constexpr int64_t kColumnRunBytes = 16 << 10;
+static constexpr int64_t kColumnStateBytes = 48 << 10;
 /// A strip that is swept twice stays in L2 if each row is this wide.
-static constexpr int64_t kSweptTwiceRowBytes = 8 << 10;
+static constexpr int64_t kSweptTwiceRowBytes = 4 << 10;
 /// Several streams read memory 10 to 25% faster than one; more than four don't.
 static constexpr int64_t kStreams = 4;
-/// Columns also load and store their accumulators once for this many rows.
-static constexpr int64_t kColumnStreams = 8;
 /// Up to here, shuffling rows apart is cheaper than folding a vector for each.
 static constexpr int64_t kLongestPackedRow = 16;
 /// Where the length is dynamic, each up to this gets such a version. Kinds that
 /// sweep twice have far more code for each element, and stop at half of it.
 static constexpr int64_t kLongestDynamicPackedRow = 8;
-/// Up to here, all rows of a column can be streams at once.
-static constexpr int64_t kLongestShortColumn = 8;
 /// From this many leaves on, streams within one row are seldom left idle.
 static constexpr int64_t kLongRowLeaves = 16;
 /// From this many on, screening them costs less than searching them all.
@@ -118,15 +118,19 @@ private:
     const CombinerTraits &traits = combiners.getTraits();
     int64_t strip = kStripBytes / combiners.getStateBytes();
     if (strategy == CpuStrategy::Columns)
-      strip = traits.sweeps == 1 ? kStripBytes * 8 / traits.accumulatorBits
-                                 : kSweptTwiceRowBytes * 8 / traits.laneBits;
-    return static_cast<int64_t>(
-        llvm::bit_floor<uint64_t>(std::clamp<int64_t>(strip, 64, 8192)));
+      strip =
+          traits.serialSweeps == 1
+              ? std::min(
+                    kColumnRunBytes / getElementBytes(op.getInputs().front()),
+                    kColumnStateBytes / std::max(traits.accumulatorBits / 8,
+                                                 combiners.getStateBytes()))
+              : kSweptTwiceRowBytes * 8 / traits.laneBits;
+    return std::clamp<int64_t>(strip, 64, 8192) / 64 * 64;
   }
 
   int64_t getStreams(Candidate candidate) {
     if (getFamily(candidate.strategy) != Family::Row)
-      return candidate.strided ? 1 : kColumnStreams;
+      return 1;
     if (candidate.strategy == CpuStrategy::PackedRows)
       return kStreams;
     // Gathering takes an instruction for each element, so memory is no limit.
@@ -134,12 +138,13 @@ private:
         llvm::any_of(layout.reduced.back().strides,
                      [](Index stride) { return (abs(stride) > 1).isTrue(); }))
       return 1;
-    // Each row has its own accumulators. A quarter of the registers stay free.
+    // Each row has its own accumulators. A quarter of the registers stay free,
+    // but a second stream is worth a few spills.
     int64_t perRow = llvm::divideCeil(
         sizes.row * combiners.getTraits().accumulatorBits, sizes.bits);
     int64_t rows = target.vectorRegisters * 3 / 4 / perRow;
     return static_cast<int64_t>(
-        llvm::bit_floor<uint64_t>(std::clamp<int64_t>(rows, 1, kStreams)));
+        llvm::bit_floor<uint64_t>(std::clamp<int64_t>(rows, 2, kStreams)));
   }
 
   StridedOp op;

@@ -171,7 +171,7 @@ bool Draft::readsInput() {
 
 GenericOp Draft::build() {
   eraseUnusedOps();
-  
+
   SmallVector<AffineMap> maps;
   SmallVector<Value> elements;
   auto collect = [&](ArrayRef<Operand> list, Role role) {
@@ -207,7 +207,9 @@ GenericOp Draft::build() {
                     return each.element;
                   }));
   unsigned drafted = body->getNumArguments();
-  for (Value element : elements) element.replaceAllUsesWith(body->addArgument(element.getType(), builder.getLoc()));
+  for (Value element : elements)
+    element.replaceAllUsesWith(
+        body->addArgument(element.getType(), builder.getLoc()));
   body->eraseArguments(0, drafted);
   op.getRegion().push_back(body.release());
   return op;

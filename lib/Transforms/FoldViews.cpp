@@ -48,7 +48,10 @@ public:
         rewriter.modifyOpInPlace(op, [&] { input.set(source); });
       }
     }
-    rewriter.modifyOpInPlace(op, [&] { putLargestInputFirst(); writeBack(); });
+    rewriter.modifyOpInPlace(op, [&] {
+      putLargestInputFirst();
+      writeBack();
+    });
     eraseIfUnread(rewriter, replaced);
   }
 
@@ -191,7 +194,8 @@ private:
           return index.isFunctionOfDim(dim);
         });
       });
-      return std::pair(dims, body->getArgument(input).getType().getIntOrFloatBitWidth());
+      return std::pair(
+          dims, body->getArgument(input).getType().getIntOrFloatBitWidth());
     };
     unsigned largest = 0;
     for (unsigned input = 1; input < op.getInputs().size(); ++input)
@@ -204,7 +208,8 @@ private:
       std::swap(indices[input], indices[input - 1]);
     }
     BlockArgument old = body->getArgument(largest);
-    old.replaceAllUsesWith(body->insertArgument(0U, old.getType(), old.getLoc()));
+    old.replaceAllUsesWith(
+        body->insertArgument(0U, old.getType(), old.getLoc()));
     body->eraseArgument(largest + 1);
   }
 

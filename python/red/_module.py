@@ -1,5 +1,6 @@
 """Whole MLIR modules, whose functions take and return arrays."""
 
+import contextlib
 import functools
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -13,6 +14,9 @@ from red._dtypes import from_red_type, to_mlir_type, DType, is_float
 from red._settings import check_target, get_cache_folder, get_pipeline_options
 
 
+_NUMPY = Library(None)
+
+
 @dataclass(frozen=True)
 class _OperandType:
     dtype: DType
@@ -20,6 +24,9 @@ class _OperandType:
     shape: tuple[int, ...]
     is_scalar: bool
     is_strided: bool
+
+    def takes_as_it_is(self, x: object) -> bool:
+        return type(x) is np.ndarray and x.dtype == self.dtype and x.flags.carray
 
     def __str__(self) -> str:
         element = to_mlir_type(self.dtype)
@@ -40,6 +47,7 @@ class Function:
     ) -> None:
         self.name = name
         self._module, self._arguments, self._results = module, arguments, results
+        self._dtypes = [each.dtype for each in results]
 
     def __repr__(self) -> str:
         arguments, results = (
@@ -53,16 +61,17 @@ class Function:
                 f"expected {len(self._arguments)} arguments for @{self.name}, found {len(arguments)}"
             )
         pairs = list(zip(arguments, self._arguments, strict=True))
-        library = find_library(next((given for given, kind in pairs if not kind.is_scalar), None))
-        queue = choose_queue(library, self._module.target)
-        if queue:
-            with queue.entered():
-                operands = [self._view(n, *pair, queue) for n, pair in enumerate(pairs)]
-                results = self._run_on_device(library, queue, operands)
-        else:
-            operands = [self._view(n, *pair, None) for n, pair in enumerate(pairs)]
-            program = self._module._get_program(self._module.target or "cpu", is_on_device=False)
-            arrays = program.call(self.name, operands, [each.dtype for each in self._results])
+        library, queue, operands = _NUMPY, None, list(arguments)
+        if not all(kind.takes_as_it_is(given) for given, kind in pairs):
+            library = find_library(next((x for x, kind in pairs if not kind.is_scalar), None))
+            queue = choose_queue(library, self._module.target)
+            with queue.entered() if queue else contextlib.nullcontext():
+                operands = [
+                    self._view(n, given, kind, queue) for n, (given, kind) in enumerate(pairs)
+                ]
+                results = self._run_on_device(library, queue, operands) if queue else []
+        if not queue:
+            arrays = self._module._on_host.call(self.name, operands, self._dtypes)
             results = [
                 array[()] if kind.is_scalar else library.adopt(array, None)
                 for array, kind in zip(arrays, self._results, strict=True)
@@ -110,10 +119,10 @@ class Module:
         self.target = target
         self._source, self._options = source, options
         self._programs: dict[tuple[str, bool], _native.Program] = {}
-        self._first = self._get_program(target or "cpu", is_on_device=False)
+        self._on_host = self._get_program(target or "cpu", is_on_device=False)
         self._signatures = {
             name: [[_OperandType(from_red_type(t), *rest) for t, *rest in side] for side in sides]  # type: ignore[arg-type]
-            for name, sides in self._first.describe_functions().items()
+            for name, sides in self._on_host.describe_functions().items()
         }
 
     def _get_program(self, target: str, is_on_device: bool) -> _native.Program:
@@ -148,7 +157,7 @@ class Module:
 
     @functools.cached_property
     def _listing(self) -> dict[str, str]:
-        return dict(self._first.list_stages())
+        return dict(self._on_host.list_stages())
 
     @property
     def stages(self) -> list[str]:

@@ -35,6 +35,9 @@ struct Sweep {
   /// Whether `start` may give fewer lanes, each to take several elements of a
   /// shared slice in one step.
   bool mayPack = false;
+  /// Whether each lane takes a whole leaf, of a few dozen elements at most, so
+  /// that partials never join.
+  bool isSerial = false;
 };
 
 /// The elements that a step takes.
@@ -46,6 +49,8 @@ struct Step {
   Fields context;
   /// If set, the lanes that hold an element. The others must change nothing.
   Lanes mask;
+  /// Whether each lane is sure to have taken an element before.
+  bool isLater = false;
 };
 
 struct Leaf {
@@ -56,13 +61,27 @@ struct Leaf {
 
 /// What a schedule may know of a combiner.
 struct CombinerTraits {
+  unsigned countSweeps(Sweep sweep) const {
+    return sweep.isSerial ? serialSweeps : sweeps;
+  }
+
   unsigned sweeps = 1;
+  unsigned serialSweeps = 1;
   /// Whether the result is the same in any order of evaluation.
   bool isExact = true;
   /// The width of the narrowest accumulator, and of all of a sweep's together.
   int64_t laneBits = 0;
   int64_t accumulatorBits = 0;
   SmallVector<Type> stateTypes;
+  /// Whether the first of two sweeps must see all of the leaf. Otherwise it may
+  /// take just a start of it, as if that were the leaf.
+  bool needsWholeFirstSweep = false;
+  /// Whether steps must come in the order of their elements' numbers. If so, an
+  /// accumulator is also a partial, and a first step may take an empty one.
+  bool needsAscendingSteps = false;
+  /// Whether its accumulators, but in a short sweep, are the candidates of a
+  /// float `min` or `max`. Those are the same for both.
+  bool keepsCandidates = false;
 };
 
 struct CombinerOptions {

@@ -8,10 +8,10 @@
 namespace mlir::red {
 
 /// Has the methods of a Combiner, on the fields of all its members. A member
-/// with fewer sweeps sits the later ones out.
+/// with fewer sweeps sits the earlier ones out.
 class CombinerSet {
 public:
-  CombinerSet(ArrayRef<CombinerAttr> combiners, const CombinerOptions &options);
+  CombinerSet(StridedOp op, const CombinerOptions &options);
 
   const CombinerTraits &getTraits() const { return traits; }
   size_t size() const { return members.size(); }
@@ -24,6 +24,11 @@ public:
   /// `elements` has one value for each member. `context` is empty in sweep 0.
   State step(Sweep sweep, const State &accumulator, const Fields &elements,
              Index first, const State &context, Lanes mask = {}) const;
+  /// Takes several steps, whose numbers ascend, but may be below those of
+  /// earlier ones.
+  State stepAnywhere(Sweep sweep, const State &accumulator,
+                     ArrayRef<Fields> elements, ArrayRef<Index> numbers,
+                     const State &context) const;
   State settle(Sweep sweep, const State &accumulator) const;
   State join(Sweep sweep, const State &a, const State &b) const;
   State conclude(Sweep sweep, const State &partial, const State &context,
@@ -39,12 +44,21 @@ public:
 
 private:
   CombinerSet() = default;
-  void add(std::unique_ptr<Combiner> member);
-  /// `fn` of each member that takes part in `sweep`, and its number.
-  State collect(unsigned sweep,
-                function_ref<Fields(const Combiner &, size_t)> fn) const;
+  void add(std::unique_ptr<Combiner> member, size_t owner);
+  /// Whether `member` uses the accumulators of an earlier one, and has none.
+  bool borrows(Sweep sweep, size_t member) const {
+    return !sweep.isShort && owners[member] != member;
+  }
+  /// `fn` of each member and its number.
+  State collect(function_ref<Fields(const Combiner &, size_t)> fn) const;
+  /// The same for those that take part in `sweep`, with their own number for
+  /// it.
+  State collect(Sweep sweep,
+                function_ref<Fields(const Combiner &, size_t, Sweep)> fn) const;
 
   SmallVector<std::unique_ptr<Combiner>, 1> members;
+  /// For each member, the one whose accumulators serve it.
+  SmallVector<size_t, 1> owners;
   CombinerTraits traits;
 };
 

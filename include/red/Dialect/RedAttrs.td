@@ -74,7 +74,7 @@ def Red_CpuVersionAttr : Red_Attr<"CpuVersion", "cpu_version"> {
     |---|---|
     | `strategy` | how memory is walked |
     | `strip` | the most results that a thread works on at once, 1 to 8192 |
-    | `streams` | how many rows are read at once: 1, 2, 4 or 8 |
+    | `streams` | for the strategies of rows, how many are read at once: 1, 2, 4 or 8 |
     | `extent` | the reduced extents it takes: exactly this for `packed_rows`, at least this for `long_rows`, at most this for `short_columns` |
     | `strided` | takes any dynamic stride; otherwise such a stride must be 1 along the vectors |
   }];

@@ -61,7 +61,6 @@ private:
   Value add(Value value, const Indices &indices, Role role);
   Value hoist(Value value, Block *payload);
   void eraseUnusedOps();
-  
 
   RewriterBase &rewriter;
   Operation *place;

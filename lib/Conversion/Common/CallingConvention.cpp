@@ -57,7 +57,7 @@ Index red::checkSlices(ArrayRef<CombinerAttr> combiners, Index elements) {
 
 static void emitEmptySlices(Emitter &emitter, const Core &core,
                             Backend &backend) {
-  CombinerSet combiners(core.op.getCombiners(), {});
+  CombinerSet combiners(core.op, {});
   Operands operands(emitter, core.op, core.operands);
   backend.emitForEachSlice(
       emitter, core, countPoints(core.layout.kept), [&](Index slice) {

@@ -23,7 +23,7 @@ class LoopsBackend final : public Backend {
   void emitReduction(Emitter &emitter, const Core &core) override {
     const Layout &layout = core.layout;
     const Group &row = layout.reduced.back();
-    CombinerSet combiners(core.op.getCombiners(), {});
+    CombinerSet combiners(core.op, {});
     Operands operands(emitter, core.op, core.operands);
 
     auto reduceLeaf = [&](const Point &first, Index length) {

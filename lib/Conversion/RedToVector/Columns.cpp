@@ -5,28 +5,52 @@
 using namespace mlir;
 using namespace mlir::red;
 
-/// A known number of rows up to this is emitted without a loop.
-static constexpr int64_t kMostUnrolledRows = 8;
+/// Whether the order gives no leaf of `version` any rounds.
+static bool isShort(CpuVersionAttr version) {
+  return version.getStrategy() == CpuStrategy::ShortColumns &&
+         version.getExtent() <= kLongestShortColumn;
+}
+
+static Sweep getFirstSweep(int64_t lanes, bool isShort) {
+  Sweep sweep{0, lanes};
+  sweep.isShort = isShort;
+  sweep.isSerial = true;
+  return sweep;
+}
 
 namespace {
+/// Neighbouring columns in one sweep. Spare lanes need no mask: they are slices
+/// that nobody asks for.
+struct Vector {
+  Sweep sweep;
+  Index column;
+  std::optional<Index> valid;
+  State context;
+};
+
 /// Reduces a tile whose rows are one step of `down` apart.
 class ColumnReducer {
 public:
   ColumnReducer(const Kernel &kernel, const Tile &tile, const Group &down)
       : kernel(kernel), emitter(kernel.emitter), combiners(kernel.combiners),
-        tile(tile), down(down) {}
+        tile(tile), down(down),
+        rounds(isShort(kernel.version) ? 0 : getColumnRounds(tile.length)) {}
 
   /// Columns `begin` to the last, a vector at a time.
   void reduceInRegisters(Index begin, bool isShort) {
     int64_t lanes = kernel.sizes.native;
     auto reduceVector = [&](Index column, std::optional<Index> valid) {
       State state;
-      for (Sweep sweep{0, lanes, false, isShort};
-           sweep.number < combiners.getTraits().sweeps; ++sweep.number)
-        state = conclude(sweep,
-                         addRows(sweep, combiners.start(emitter, sweep), state,
-                                 {0, tile.length}, column, valid),
-                         state);
+      for (Sweep sweep = getFirstSweep(lanes, isShort);
+           sweep.number < combiners.getTraits().serialSweeps; ++sweep.number) {
+        Vector vector{sweep, column, valid, state};
+        State accumulator =
+            emitter.loop(0, rounds, 1, combiners.start(emitter, sweep),
+                         [&](Index round, const State &previous) {
+                           return addRound(vector, previous, round);
+                         });
+        state = conclude(vector, accumulator);
+      }
       store(state, column);
     };
     Index rest = tile.width % lanes;
@@ -38,13 +62,16 @@ public:
 
   /// All columns, walking memory in order. There are at most `capacity`.
   void reduceThroughCache(int64_t capacity) {
-    // Two registers take a whole cache line of 32-bit elements with AVX2.
-    int64_t lanes = std::min(2 * kernel.sizes.native, kMaxLanes);
+    // Two registers take a whole cache line of 32-bit elements with AVX2. But
+    // LLVM would pack the masks of two comparisons into one, and back.
+    int64_t registers = combiners.getTraits().needsAscendingSteps ? 1 : 2;
+    int64_t lanes = std::min(registers * kernel.sizes.native, kMaxLanes);
     Index whole = tile.width - tile.width % lanes;
     std::optional<StateArray> contexts;
-    unsigned sweeps = combiners.getTraits().sweeps;
+    unsigned sweeps = combiners.getTraits().serialSweeps;
     emitter.when(whole != 0, [&] {
-      for (Sweep sweep{0, lanes}; sweep.number < sweeps; ++sweep.number)
+      for (Sweep sweep = getFirstSweep(lanes, false); sweep.number < sweeps;
+           ++sweep.number)
         contexts = sweepStrip(sweep, whole, capacity, contexts);
     });
     reduceInRegisters(whole, false);
@@ -56,34 +83,28 @@ private:
   sweepStrip(Sweep sweep, Index width, int64_t capacity,
              const std::optional<StateArray> &contexts) {
     int64_t lanes = sweep.lanes;
-    auto getContext = [&](Index column) {
-      return contexts ? contexts->load(column, lanes) : State();
+    auto getVector = [&](Index column) {
+      return Vector{sweep, column, std::nullopt,
+                    contexts ? contexts->load(column, lanes) : State()};
     };
     State start = combiners.start(emitter, sweep);
     StateArray accumulators = StateArray::allocate(emitter, start, capacity);
     emitter.loop(0, width, lanes,
                  [&](Index column) { accumulators.store(start, column); });
 
-    // The last trip, which also concludes, gets at least one row.
-    int64_t streams = kernel.version.getStreams();
-    Index early = (tile.length - 1) / streams * streams;
-    emitter.loop(0, early, streams, [&](Index row) {
+    emitter.loop(rounds, [&](Index round) {
       emitter.loop(0, width, lanes, [&](Index column) {
         State accumulator = accumulators.load(column, lanes);
-        accumulators.store(addRows(sweep, accumulator, getContext(column),
-                                   {row, streams}, column),
+        accumulators.store(addRound(getVector(column), accumulator, round),
                            column);
       });
     });
 
     std::optional<StateArray> next;
     emitter.loop(0, width, lanes, [&](Index column) {
-      State context = getContext(column);
-      State accumulator =
-          addRows(sweep, accumulators.load(column, lanes), context,
-                  {early, tile.length - early}, column);
-      State state = conclude(sweep, accumulator, context);
-      if (sweep.number + 1 == combiners.getTraits().sweeps)
+      State state =
+          conclude(getVector(column), accumulators.load(column, lanes));
+      if (sweep.number + 1 == combiners.getTraits().serialSweeps)
         return store(state, column);
       next = StateArray::allocate(emitter, state, capacity);
       next->store(state, column);
@@ -91,27 +112,48 @@ private:
     return next;
   }
 
-  /// Spare lanes need no mask: they are slices that nobody asks for.
-  State addRows(Sweep sweep, State accumulator, const State &context, Span rows,
-                Index column, std::optional<Index> valid = std::nullopt) {
-    ArrayRef<Index> across = kernel.getKept().strides;
-    Offsets top = advance(tile.first.offsets, across, column);
-    auto addRow = [&](Index i, const State &previous) {
-      Index row = rows.begin + i;
-      Terms terms = kernel.operands.read(
-          {advance(top, down.strides, row), across, sweep.lanes, valid});
-      return combiners.step(sweep, previous, terms.values, row, context);
-    };
-    if (!(rows.size <= kMostUnrolledRows).isTrue())
-      return emitter.loop(0, rows.size, 1, accumulator, addRow);
-    for (int64_t i = 0; !rows.size.is(i); ++i)
-      accumulator = addRow(i, accumulator);
-    return accumulator;
+  Offsets locateRow(const Vector &vector, Index row) {
+    return advance(
+        advance(tile.first.offsets, kernel.getKept().strides, vector.column),
+        down.strides, row);
   }
 
-  State conclude(Sweep sweep, const State &accumulator, const State &context) {
+  Fields read(const Vector &vector, Index row) {
+    return kernel.operands
+        .read({locateRow(vector, row), kernel.getKept().strides,
+               vector.sweep.lanes, vector.valid})
+        .values;
+  }
+
+  State addRound(const Vector &vector, const State &accumulator, Index round) {
+    SmallVector<Fields> terms;
+    SmallVector<Index> rows;
+    for (int64_t quarter = 0; quarter < kColumnStreams; ++quarter) {
+      rows.push_back(round + rounds * quarter);
+      terms.push_back(read(vector, rows.back()));
+      // This sweep reads the cache, so memory is free to fetch the next leaf.
+      if (vector.sweep.number > 0)
+        kernel.operands.prefetch(locateRow(vector, rows.back() + tile.length));
+    }
+    return combiners.stepAnywhere(vector.sweep, accumulator, terms, rows,
+                                  vector.context);
+  }
+
+  /// Adds the rows that the rounds have left over, and ends the sweep.
+  State conclude(const Vector &vector, State accumulator) {
+    Sweep sweep = vector.sweep;
+    Index begin = rounds * kColumnStreams;
+    auto addRow = [&](Index row, const State &previous) {
+      return combiners.step(sweep, previous, read(vector, row), row,
+                            vector.context);
+    };
+    if ((tile.length - begin <= kLongestShortColumn).isTrue())
+      for (Index row = begin; (row < tile.length).isTrue(); row = row + 1)
+        accumulator = addRow(row, accumulator);
+    else
+      accumulator = emitter.loop(begin, tile.length, 1, accumulator, addRow);
     return combiners.conclude(sweep, combiners.settle(sweep, accumulator),
-                              context, {tile.length, down.weight});
+                              vector.context, {tile.length, down.weight});
   }
 
   void store(const State &state, Index column) {
@@ -123,6 +165,7 @@ private:
   const CombinerSet &combiners;
   const Tile &tile;
   const Group &down;
+  Index rounds;
 };
 } // namespace
 

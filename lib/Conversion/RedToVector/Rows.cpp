@@ -47,10 +47,15 @@ public:
       sweep.lanes = lanes;
       sweep.sharesSlice = true;
       sweep.isShort = (leaves.length <= 2 * lanes).isTrue();
-      for (; sweep.number < combiners.getTraits().sweeps; ++sweep.number)
+      const CombinerTraits &traits = combiners.getTraits();
+      for (; sweep.number < traits.sweeps; ++sweep.number) {
+        Leaves seen = leaves;
+        if (sweep.number + 1 < traits.sweeps && !traits.needsWholeFirstSweep)
+          seen.length = min(leaves.length, kRowSample);
         state = combiners.conclude(
-            sweep, joinLanes(sweep, accumulate(sweep, leaves, starts, state)),
-            state, {leaves.length, kernel.getReduced().weight});
+            sweep, joinLanes(sweep, accumulate(sweep, seen, starts, state)),
+            state, {seen.length, kernel.getReduced().weight});
+      }
       for (int64_t stream = 0; stream < streams; ++stream)
         consume(numbers[stream], getLane(state, stream));
     });
@@ -83,7 +88,7 @@ private:
       State next;
       for (int64_t stream = 0; stream < streams; ++stream) {
         Offsets offsets = advance(starts[stream], strides, i);
-        // This sweep reads the cache, so memory is free to fetch the next leaf.
+        // So that the next leaf's first sweep does not wait for memory.
         if (sweep.number > 0)
           prefetch(advance(offsets, leaves.strides, 1));
         Terms terms = kernel.operands.read({offsets, strides, lanes, valid});

@@ -115,8 +115,10 @@ private:
   }
 
   StateArray allocateStack(Index outer, Index inner) {
-    return StateArray::allocate(emitter, combiners.identity(emitter, 1),
-                                countPairwiseSlots(outer, inner) * pitch);
+    return StateArray::allocate(
+        emitter, combiners.identity(emitter, 1),
+        (combiners.getTraits().isExact ? 2 : countPairwiseSlots(outer, inner)) *
+            pitch);
   }
 
   StateArray getWorkspace(Index strip, Index part) {
@@ -135,18 +137,28 @@ private:
   mergePairwise(const Strip &strip, const StateArray &stack, Index outer,
                 Index inner,
                 function_ref<void(Index, Index, const StateArray &)> produce) {
-    emitPairwise(
-        emitter, outer, inner,
-        [&](Index group, Index node, Index slot) {
-          produce(group, node, stack.from(slot * pitch));
-        },
-        [&](Index slot) {
-          StateArray left = stack.from(slot * pitch);
-          emitter.loop(0, strip.getSize(), lanes, [&](Index i) {
-            State state = left.load(i, lanes);
-            left.store(combiners.merge(state, left.load(pitch + i, lanes)), i);
-          });
-        });
+    auto merge = [&](Index slot) {
+      StateArray left = stack.from(slot * pitch);
+      emitter.loop(0, strip.getSize(), lanes, [&](Index i) {
+        State state = left.load(i, lanes);
+        left.store(combiners.merge(state, left.load(pitch + i, lanes)), i);
+      });
+    };
+    if (!combiners.getTraits().isExact)
+      return emitPairwise(
+          emitter, outer, inner,
+          [&](Index group, Index node, Index slot) {
+            produce(group, node, stack.from(slot * pitch));
+          },
+          merge);
+    // Any order will do, and this one needs only two slots.
+    emitter.loop(outer, [&](Index group) {
+      emitter.loop(inner, [&](Index node) {
+        Condition isFirst = group + node == 0;
+        produce(group, node, stack.from(select(isFirst, 0, pitch)));
+        emitter.when(!isFirst, [&] { merge(0); });
+      });
+    });
   }
 
   void reducePart(Index stripNumber, Index part) {

@@ -55,6 +55,18 @@ static void expandBFloatTruncations(ModuleOp module) {
   });
 }
 
+/// LLVM would turn storing a choice between a new vector and the one that was
+/// there into a masked store, which takes AMD's AVX2 cores dozens of cycles.
+static void keepStoresWhole(ModuleOp module) {
+  module.walk([](LLVM::StoreOp store) {
+    auto choice = store.getValue().getDefiningOp<LLVM::SelectOp>();
+    if (choice && isa<VectorType>(choice.getCondition().getType()) &&
+        (choice.getTrueValue().getDefiningOp<LLVM::LoadOp>() ||
+         choice.getFalseValue().getDefiningOp<LLVM::LoadOp>()))
+      store.setVolatile_(true);
+  });
+}
+
 static void addUpstreamConversions(OpPassManager &passes) {
   OpPassManager &functions = passes.nest<func::FuncOp>();
   functions.addPass(vector::createLowerVectorMaskPass());
@@ -160,6 +172,7 @@ struct LowerToLLVM final : red::impl::RedLowerToLLVMBase<LowerToLLVM> {
     expandBFloatTruncations(module);
     if (failed(run(addUpstreamConversions)) || failed(checkAllLowered(module)))
       return failure();
+    keepStoresWhole(module);
     if (module->removeAttr(kExportedAttrName))
       finishExports(module);
     else
