@@ -1,4 +1,12 @@
 cmake_minimum_required(VERSION 3.20)
+# Clang builds this project several times as fast, and pip gives no choice.
+if(SKBUILD AND NOT DEFINED ENV{CXX})
+  find_program(clang NAMES clang++-22 clang++)
+  if(clang)
+    set(CMAKE_CXX_COMPILER ${clang})
+  endif()
+endif()
+
 project(Red VERSION 0.1.0 LANGUAGES C CXX)
 
 set(CMAKE_CXX_STANDARD 17)

@@ -49,7 +49,8 @@ def _is_reduction(op: Any) -> bool:
     if op.name == "linalg.generic":
         return "reduction" in str(op.attributes["iterator_types"])
     is_pooling = op.name.startswith("linalg.pooling")
-    return op.name == "linalg.reduce" or (is_pooling and op.results[0].type.shape[-2:] == [1, 1])
+    is_global = is_pooling and op.results[0].type.shape[-2:] == [1, 1]
+    return bool(op.name == "linalg.reduce" or is_global)
 
 
 def _isolate(op: Any) -> tuple[str, list[Any]]:
@@ -59,7 +60,7 @@ def _isolate(op: Any) -> tuple[str, list[Any]]:
 
     def copy(value: Any) -> Any:
         if value not in copies:
-            owner = getattr(value.owner, "operation", None)
+            owner: Any = getattr(value.owner, "operation", None)
             is_made_here = owner and owner.name in ("linalg.fill", "tensor.empty", "arith.constant")
             if is_made_here and "dense_resource" not in owner.get_asm(large_resource_limit=0):
                 copies[value] = clone(owner).results[0]

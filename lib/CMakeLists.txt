@@ -2,7 +2,6 @@ add_subdirectory(Runtime)
 add_subdirectory(Emulator)
 
 add_library(RedCompiler STATIC
-  Combiner/Bitwise.cpp
   Combiner/Combiner.cpp
   Combiner/CombinerSet.cpp
   Combiner/Convert.cpp
@@ -75,11 +74,11 @@ add_library(RedCompiler STATIC
   Transforms/CanonicalizeLayout.cpp
   Transforms/Draft.cpp
   Transforms/Elementwise.cpp
+  Transforms/Extents.cpp
   Transforms/FoldViews.cpp
   Transforms/Fuse.cpp
   Transforms/Generalize.cpp
-  Transforms/Layout.cpp
-  Transforms/UnreadTensors.cpp)
+  Transforms/Layout.cpp)
 add_dependencies(RedCompiler RedIncGen)
 
 target_include_directories(RedCompiler

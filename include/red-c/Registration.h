@@ -9,7 +9,7 @@
 extern "C" {
 #endif
 
-// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+// NOLINTNEXTLINE(*-reserved-identifier,*-identifier-naming)
 MLIR_DECLARE_CAPI_DIALECT_REGISTRATION(Red, red);
 
 /// Makes the passes and pipelines available by name. Safe to call again.

@@ -5,7 +5,7 @@
 #include "red/Registration.h"
 
 // Upstream's macro would leave out the dialect's interfaces.
-// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+// NOLINTNEXTLINE(*-reserved-identifier,*-identifier-naming)
 MlirDialectHandle mlirGetDialectHandle__red__() {
   static MlirDialectRegistrationHooks hooks = {
       [](MlirDialectRegistry registry) {

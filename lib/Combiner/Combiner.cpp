@@ -22,11 +22,10 @@ std::unique_ptr<Combiner> Combiner::create(CombinerAttr attr,
     return createPosition(attr, options);
   case Kind::Any:
   case Kind::All:
-    return createTruth(attr, options);
   case Kind::BitAnd:
   case Kind::BitOr:
   case Kind::BitXor:
-    return createBitwise(attr, options);
+    return createTruth(attr, options);
   case Kind::Var:
   case Kind::Std:
     return createVariance(attr, options);

@@ -14,7 +14,7 @@ CombinerFactory createSum;
 CombinerFactory createExtreme;
 CombinerFactory createPosition;
 CombinerFactory createTruth;
-CombinerFactory createBitwise;
+
 CombinerFactory createVariance;
 CombinerFactory createLogSumExp;
 

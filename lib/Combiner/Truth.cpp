@@ -1,5 +1,5 @@
-// any and all. The state is an integer of the input's width, nonzero for true,
-// so no lane is narrowed before the end.
+// any, all and the bitwise kinds. The state is an integer of the input's width,
+// for the first two nonzero for true, so no lane is narrowed before the end.
 
 #include "Kinds.h"
 
@@ -28,7 +28,7 @@ public:
     Lanes x = step.element;
     Lanes bits = x.isFloat() ? getMagnitudeBits(x) : to(stateType, x);
     // For `all`, a NaN is true, which is as good as absent.
-    if (attr.ignoresNan() && isAny())
+    if (attr.ignoresNan() && is(Kind::Any))
       bits = select(hasNanBits(x), bits.like(0), bits);
     return unlessMasked(step, merge(accumulator, {bits}), accumulator);
   }
@@ -38,19 +38,26 @@ public:
   }
 
   Fields identity(ImplicitLocOpBuilder &builder, int64_t lanes) const override {
-    return {Lanes::number(builder, stateType, lanes, isAny() ? 0 : -1)};
+    return {Lanes::number(builder, stateType, lanes,
+                          is(Kind::All) || is(Kind::BitAnd) ? -1 : 0)};
   }
 
   Fields merge(const Fields &a, const Fields &b) const override {
-    return {isAny() ? a[0] | b[0] : a[0].apply<arith::MinUIOp>(b[0])};
+    if (is(Kind::All))
+      return {a[0].apply<arith::MinUIOp>(b[0])};
+    if (is(Kind::BitAnd))
+      return {a[0] & b[0]};
+    return {is(Kind::BitXor) ? a[0] ^ b[0] : a[0] | b[0]};
   }
 
   Lanes finish(const Fields &state, Index) const override {
-    return state[0] != state[0].like(0);
+    if (is(Kind::Any) || is(Kind::All))
+      return state[0] != state[0].like(0);
+    return to(attr.getResult(), state[0]);
   }
 
 private:
-  bool isAny() const { return attr.getKind() == Kind::Any; }
+  bool is(Kind kind) const { return attr.getKind() == kind; }
 
   IntegerType stateType;
 };

@@ -27,7 +27,7 @@ void red::buildCpuPipeline(OpPassManager &passes,
   RedTileCpuOptions tileOptions;
   if (!options.cpu.empty())
     tileOptions.cpu = options.cpu;
-  addNormalization(passes, options.raise, options.fuse);
+  addNormalization(passes, options.front.raise, options.front.fuse);
   passes.addPass(createRedTileCpu(tileOptions));
   passes.addPass(createConvertRedToVector({options.threads}));
   if (exportsFunctions)
@@ -44,7 +44,7 @@ void red::buildLoopsPipeline(OpPassManager &passes) {
 void red::buildNVVMPipeline(OpPassManager &passes,
                             const NVVMPipelineOptions &options,
                             bool exportsFunctions) {
-  addNormalization(passes, options.raise, options.fuse);
+  addNormalization(passes, options.front.raise, options.front.fuse);
   passes.addPass(createRedTileGpu());
   passes.addPass(createConvertRedToGpu({options.memory}));
   if (exportsFunctions)

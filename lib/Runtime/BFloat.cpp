@@ -6,7 +6,7 @@
 #include <cstring>
 
 /// The result is in the low bits of a float register.
-// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+// NOLINTNEXTLINE(*-reserved-identifier,*-identifier-naming)
 extern "C" float __truncsfbf2(float value) {
   uint32_t bits = 0;
   std::memcpy(&bits, &value, sizeof bits);

@@ -4,7 +4,7 @@
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/Interfaces/ValueBoundsOpInterface.h"
+
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -149,9 +149,8 @@ private:
         llvm::enumerate(indices[input.getOperandNumber()]), [&](auto index) {
           auto dim = dyn_cast<AffineDimExpr>(index.value());
           return !dim ||
-                 ValueBoundsConstraintSet::compare(
-                     extents[dim.getPosition()], ValueBoundsConstraintSet::EQ,
-                     {input.get(), static_cast<int64_t>(index.index())});
+                 Extent(extents[dim.getPosition()]) ==
+                     Extent(input.get(), static_cast<int64_t>(index.index()));
         });
   }
 

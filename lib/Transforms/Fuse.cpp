@@ -8,7 +8,6 @@
 #include "red/Transforms/Transforms.h"
 
 #include "mlir/IR/TypeUtilities.h"
-#include "mlir/Interfaces/ValueBoundsOpInterface.h"
 
 namespace mlir::red {
 #define GEN_PASS_DEF_REDFUSE
@@ -72,9 +71,7 @@ static bool haveSameSpace(GenericOp a, GenericOp b) {
   return a.getReducedDims() == b.getReducedDims() &&
          llvm::equal(a.getMixedExtents(), b.getMixedExtents(),
                      [](OpFoldResult x, OpFoldResult y) {
-                       return isEqualConstantIntOrValue(x, y) ||
-                              ValueBoundsConstraintSet::compare(
-                                  x, ValueBoundsConstraintSet::EQ, y);
+                       return Extent(x) == Extent(y);
                      });
 }
 

@@ -88,7 +88,7 @@ class _Dlpack(Library):
         return Queue(target, device, stream or 0)
 
     def view(self, queue: Queue | None) -> Operand:
-        imported, array = _import_dlpack(self._like, queue and queue.stream)
+        imported, array = _import_dlpack(self._like, queue.stream if queue else None)
         return array if queue else _make_readable(imported.view(array.dtype))
 
     def adopt(self, result: Any, queue: Queue | None) -> Any:

@@ -35,7 +35,8 @@ def from_name(name: str) -> DType:
         import ml_dtypes
 
         return np.dtype(ml_dtypes.bfloat16)
-    return np.dtype(name)
+    dtype: DType = np.dtype(name)
+    return dtype
 
 
 def from_red_type(number: int) -> DType:

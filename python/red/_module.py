@@ -10,9 +10,8 @@ import numpy as np
 from red import _native
 from red._arrays import Library, Operand, choose_queue, find_library, view_beside
 from red._device import Queue
-from red._dtypes import from_red_type, to_mlir_type, DType, is_float
+from red._dtypes import DType, from_red_type, is_float, to_mlir_type
 from red._settings import check_target, get_cache_folder, get_pipeline_options
-
 
 _NUMPY = Library(None)
 
@@ -57,9 +56,8 @@ class Function:
 
     def __call__(self, *arguments: Any) -> Any:
         if len(arguments) != len(self._arguments):
-            raise TypeError(
-                f"expected {len(self._arguments)} arguments for @{self.name}, found {len(arguments)}"
-            )
+            count = len(self._arguments)
+            raise TypeError(f"expected {count} arguments for @{self.name}, found {len(arguments)}")
         pairs = list(zip(arguments, self._arguments, strict=True))
         library, queue, operands = _NUMPY, None, list(arguments)
         if not all(kind.takes_as_it_is(given) for given, kind in pairs):

@@ -195,7 +195,8 @@ class _Call:
 
     def writes_in_place(self, wanted: Slice, out: Any) -> bool:
         return (
-            self._out is out
+            isinstance(out, np.ndarray)
+            and out is self._out
             and out.dtype == wanted.result
             and out.flags.writeable
             and out.flags.forc

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from red._dtypes import BOOL, FLOAT32, FLOAT64, INT64, to_mlir_type, DType, is_float
+from red._dtypes import BOOL, FLOAT32, FLOAT64, INT64, DType, is_float, to_mlir_type
 
 POSITIONS = ("argmin", "argmax")
 # Their divisor leaves out the NaNs that they ignore, so a mask can turn into NaNs.

@@ -1,7 +1,7 @@
 """The examples in the README and the manual work as shown.
 
-An `mlir` block lowers with each pipeline. In a `console` block each `$` command runs, and its
-output has the pieces of text below it, in order; `...` separates pieces.
+An `mlir` block lowers with each pipeline, and a `python` block runs. In a `console` block each `$`
+command runs, and its output has the pieces of text below it, in order; `...` separates pieces.
 """
 
 import os
@@ -32,6 +32,11 @@ def blocks(language):
 def test_mlir_lowers(block, pipeline):
     source = f"#example = {block}\nfunc.func private @f()" if block.startswith("#red.") else block
     assert "llvm.func" in Toolchain.find().optimize(source, [pipeline])
+
+
+@pytest.mark.parametrize("block", blocks("python"))
+def test_python_runs(block):
+    exec(block, {})
 
 
 @pytest.mark.parametrize("block", blocks("console"))

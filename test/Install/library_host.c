@@ -7,7 +7,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
-// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
+// NOLINTBEGIN(*-reserved-identifier,*-identifier-naming)
 void *__libc_malloc(size_t);
 void *__libc_memalign(size_t, size_t);
 void __libc_free(void *);
@@ -27,7 +27,7 @@ void free(void *memory) {
   frees += memory != NULL;
   __libc_free(memory);
 }
-// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
+// NOLINTEND(*-reserved-identifier,*-identifier-naming)
 
 enum { kRows = 2, kColumns = 1 << 20 };
 static float x[kRows][kColumns], y[kRows][kColumns];

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
+// NOLINTBEGIN(*-reserved-identifier,*-identifier-naming)
 void __real_free(void *block);
 
 enum { kAlignment = 64, kFill = 0xa5 };
@@ -44,4 +44,4 @@ void __wrap_free(void *memory) {
   liveBytes -= (int64_t)size;
   __real_free(block);
 }
-// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
+// NOLINTEND(*-reserved-identifier,*-identifier-naming)

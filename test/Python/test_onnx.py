@@ -79,7 +79,7 @@ def test_node(case, target):
 def test_the_manual_gives_the_count():
     assert {case.model.graph.node[0].op_type for case in CASES} == set(FUNCTIONS)
     manual = (Path(__file__).parents[2] / "docs" / "python.md").read_text()
-    count, version = re.search(r"all (\d+) [^.]* of `onnx` (\d+\.\d+)", manual).groups()
+    count, version = re.search(r"all (\d+) [^.]*\sof `onnx` (\d+\.\d+)", manual).groups()
     if not onnx.__version__.startswith(version + "."):
         pytest.skip(f"the manual counts those of onnx {version}")
     assert len(CASES) == int(count)

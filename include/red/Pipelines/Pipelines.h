@@ -9,17 +9,21 @@
 namespace mlir::red {
 
 /// The options that `red-to-cpu` and `red-to-nvvm` share.
-template <typename Derived> struct FrontOptions : PassPipelineOptions<Derived> {
-  template <typename T> using Option = mlir::detail::PassOptions::Option<T>;
+struct FrontOptions {
+  using Switch = mlir::detail::PassOptions::Option<bool>;
 
-  Option<bool> raise{*this, "raise",
-                     llvm::cl::desc("Run convert-linalg-to-red"),
-                     llvm::cl::init(true)};
-  Option<bool> fuse{*this, "fuse", llvm::cl::desc("Run red-fuse"),
-                    llvm::cl::init(true)};
+  explicit FrontOptions(mlir::detail::PassOptions &parent)
+      : raise(parent, "raise", llvm::cl::desc("Run convert-linalg-to-red"),
+              llvm::cl::init(true)),
+        fuse(parent, "fuse", llvm::cl::desc("Run red-fuse"),
+             llvm::cl::init(true)) {}
+
+  Switch raise;
+  Switch fuse;
 };
 
-struct CpuPipelineOptions : FrontOptions<CpuPipelineOptions> {
+struct CpuPipelineOptions : PassPipelineOptions<CpuPipelineOptions> {
+  FrontOptions front{*this};
   Option<std::string> cpu{
       *this, "cpu",
       llvm::cl::desc(
@@ -31,7 +35,8 @@ struct CpuPipelineOptions : FrontOptions<CpuPipelineOptions> {
       llvm::cl::init(0)};
 };
 
-struct NVVMPipelineOptions : FrontOptions<NVVMPipelineOptions> {
+struct NVVMPipelineOptions : PassPipelineOptions<NVVMPipelineOptions> {
+  FrontOptions front{*this};
   Option<std::string> chip{*this, "chip",
                            llvm::cl::desc("The GPU to compile for"),
                            llvm::cl::init("sm_80")};

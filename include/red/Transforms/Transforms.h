@@ -15,6 +15,19 @@ void generalizeReductions(Operation *root);
 void generalizePublicOps(RewriterBase &rewriter, Operation *root);
 void foldViews(RewriterBase &rewriter, GenericOp op);
 
+/// Equal ones are sure to have one value. Others may have too.
+class Extent {
+public:
+  explicit Extent(OpFoldResult size);
+  Extent(Value tensor, int64_t dim);
+  bool operator==(const Extent &other) const;
+
+private:
+  /// A number, or with an axis a tensor.
+  OpFoldResult origin;
+  int64_t axis = -1;
+};
+
 /// Answers each `tensor.dim` of a result of `op` from its operands.
 void resolveExtents(RewriterBase &rewriter, Operation *op);
 /// Erases the op behind each of `tensors` if at most its extents are used, for

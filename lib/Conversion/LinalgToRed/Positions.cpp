@@ -23,7 +23,7 @@ static std::optional<unsigned> findCountedAxis(Value tensor) {
     for (auto [axis, extent] : llvm::enumerate(constant.getType().getShape())) {
       stride /= std::max<int64_t>(extent, 1);
       int64_t period = extent;
-      if (llvm::all_of(llvm::enumerate(constant), [&](auto element) {
+      if (llvm::all_of(llvm::enumerate(constant), [&](const auto &element) {
             return element.value().getSExtValue() ==
                    static_cast<int64_t>(element.index()) / stride % period;
           }))

@@ -1,4 +1,4 @@
-// Removes the tensors that a rewrite has left without a reader.
+// Traces the extents of tensors to where they come from.
 
 #include "red/Transforms/Transforms.h"
 
@@ -19,6 +19,37 @@ static Value getSameShaped(OpResult result) {
     if (isa<RankedTensorType>(operand.getType()))
       return operand;
   return nullptr;
+}
+
+// Upstream's value bounds would do, but crash on `arith.addi` of tensors.
+Extent::Extent(OpFoldResult size) : origin(size) {
+  auto value = dyn_cast<Value>(size);
+  auto dim = value ? value.getDefiningOp<tensor::DimOp>() : nullptr;
+  std::optional<int64_t> number = dim ? dim.getConstantIndex() : std::nullopt;
+  if (number && dim.getSource().getType().hasRank() && *number >= 0 &&
+      *number < dim.getSource().getType().getRank())
+    *this = Extent(dim.getSource(), *number);
+}
+
+Extent::Extent(Value tensor, int64_t dim) : axis(dim) {
+  while (true) {
+    origin = tensor;
+    int64_t known = cast<ShapedType>(tensor.getType()).getDimSize(dim);
+    auto result = dyn_cast<OpResult>(tensor);
+    if (ShapedType::isStatic(known))
+      *this = Extent(Builder(tensor.getContext()).getIndexAttr(known));
+    else if (auto empty = tensor.getDefiningOp<tensor::EmptyOp>())
+      *this = Extent(empty.getDynamicSize(dim));
+    else if (Value model = result ? getSameShaped(result) : nullptr) {
+      tensor = model;
+      continue;
+    }
+    return;
+  }
+}
+
+bool Extent::operator==(const Extent &other) const {
+  return axis == other.axis && isEqualConstantIntOrValue(origin, other.origin);
 }
 
 /// Extent `dim` of `result`, without using it. May be null.
