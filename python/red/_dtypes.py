@@ -1,5 +1,6 @@
 """The element types, as NumPy, MLIR and DLPack name them."""
 
+import importlib
 from typing import Any
 
 import numpy as np
@@ -31,10 +32,8 @@ _supported: dict[Any, DType] = {}
 
 def from_name(name: str) -> DType:
     if name == "bfloat16":
-        # Only now, since it takes several times as long to import as NumPy.
-        import ml_dtypes
-
-        return np.dtype(ml_dtypes.bfloat16)
+        # This makes the name known to NumPy. Only now, since it can take a second.
+        importlib.import_module("ml_dtypes")
     dtype: DType = np.dtype(name)
     return dtype
 
