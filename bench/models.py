@@ -30,6 +30,10 @@ class Classifier(torch.nn.Module):  # type: ignore[misc]
     def __init__(self, model: Any) -> None:
         super().__init__()
         self.model = model.eval()
+        # The importer finds only the buffers that a checkpoint would have.
+        for part in model.modules():
+            for name, buffer in list(part.named_buffers(recurse=False)):
+                part.register_buffer(name, buffer, persistent=True)
 
     def forward(self, x: Any) -> Any:
         logits = self.model(x).logits

@@ -22,9 +22,9 @@ static void *toPointer(uintptr_t address) {
 static void *allocateMemory(bool isOnDevice, int64_t bytes) {
   if (isOnDevice)
     return redGpuAllocate(bytes);
-  void *memory = nullptr;
-  if (posix_memalign(&memory, Workspace::kAlignment,
-                     bytes == 0 ? 1 : static_cast<size_t>(bytes)) != 0)
+  // With an alignment, glibc would often not reuse the block of the last call.
+  void *memory = std::malloc(bytes == 0 ? 1 : static_cast<size_t>(bytes));
+  if (!memory)
     return nullptr;
 #ifdef MADV_HUGEPAGE
   uintptr_t end = reinterpret_cast<uintptr_t>(memory) + bytes;

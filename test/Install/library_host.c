@@ -3,13 +3,12 @@
 #include "check.h"
 #include "kernels.h"
 
-#include <errno.h>
 #include <stdatomic.h>
 #include <string.h>
 
 // NOLINTBEGIN(*-reserved-identifier,*-identifier-naming)
 void *__libc_malloc(size_t);
-void *__libc_memalign(size_t, size_t);
+
 void __libc_free(void *);
 
 static atomic_long allocations, frees;
@@ -17,11 +16,6 @@ static atomic_long allocations, frees;
 void *malloc(size_t size) {
   ++allocations;
   return __libc_malloc(size);
-}
-int posix_memalign(void **memory, size_t alignment, size_t size) {
-  ++allocations;
-  *memory = __libc_memalign(alignment, size);
-  return *memory ? 0 : ENOMEM;
 }
 void free(void *memory) {
   frees += memory != NULL;
