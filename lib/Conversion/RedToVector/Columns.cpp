@@ -134,6 +134,10 @@ private:
       // This sweep reads the cache, so memory is free to fetch the next leaf.
       if (vector.sweep.number > 0)
         kernel.operands.prefetch(locateRow(vector, rows.back() + tile.length));
+      else if (kernel.needsPrefetch())
+        kernel.operands.prefetch(advance(locateRow(vector, rows.back()),
+                                         kernel.getKept().strides,
+                                         kernel.getPrefetchDistance()));
     }
     return combiners.stepAnywhere(vector.sweep, accumulator, terms, rows,
                                   vector.context);

@@ -91,6 +91,8 @@ private:
         // So that the next leaf's first sweep does not wait for memory.
         if (sweep.number > 0)
           prefetch(advance(offsets, leaves.strides, 1));
+        else if (kernel.needsPrefetch())
+          prefetch(advance(offsets, strides, kernel.getPrefetchDistance()));
         Terms terms = kernel.operands.read({offsets, strides, lanes, valid});
         llvm::append_range(next, combiners.step(sweep, getOwn(previous, stream),
                                                 terms.values, i,

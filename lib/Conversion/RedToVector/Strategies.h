@@ -24,6 +24,14 @@ struct Tile {
 struct Kernel {
   const Group &getKept() const { return layout.kept.back(); }
   const Group &getReduced() const { return layout.reduced.back(); }
+  /// Several combiners take so many instructions for each cache line that the
+  /// CPU does not look far enough ahead by itself.
+  bool needsPrefetch() const { return combiners.size() > 1; }
+  /// In elements.
+  int64_t getPrefetchDistance() const {
+    constexpr int64_t kBytesAhead = 768;
+    return kBytesAhead * 8 / operands.getBits(0);
+  }
   /// Stack memory for `size` states.
   StateArray allocateStates(int64_t size) const {
     return StateArray::allocate(emitter, combiners.identity(emitter, 1),
