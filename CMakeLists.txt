@@ -24,7 +24,7 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 
 option(RED_SANITIZE "Build the compiler with ASan and UBSan" OFF)
-option(RED_PYTHON "Build the Python package" ${SKBUILD})
+option(RED_PYTHON "Build the Python package" OFF)
 
 include(cmake/FindToolchain.cmake)
 
@@ -32,7 +32,7 @@ add_compile_options(-Wall -Wextra -Wno-unused-parameter)
 
 add_subdirectory(include/red)
 add_subdirectory(lib)
-if(RED_PYTHON)
+if(RED_PYTHON OR SKBUILD)
   add_subdirectory(python)
 endif()
 if(NOT SKBUILD)
