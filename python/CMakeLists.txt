@@ -47,13 +47,12 @@ set_target_properties(_native PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${package}
   INSTALL_RPATH $ORIGIN/lib)
 
+# Under the plain names, Ninja would take these for the targets of those names.
 foreach(tool red-opt red-compile)
   add_executable(private-${tool} ../tools/${tool}/${tool}.cpp)
   target_include_directories(private-${tool} PRIVATE ../lib)
   target_link_libraries(private-${tool} PRIVATE red_private)
-  set_target_properties(private-${tool} PROPERTIES
-    OUTPUT_NAME ${tool}
-    RUNTIME_OUTPUT_DIRECTORY ${package}/bin)
+  set_target_properties(private-${tool} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${package}/bin)
 endforeach()
 
 set(in_wheel COMPONENT wheel EXCLUDE_FROM_ALL)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 def _run(name: str) -> None:
-    program = Path(__file__).parent / "bin" / name
+    program = Path(__file__).parent / "bin" / f"private-{name}"
     os.execv(program, [name, *sys.argv[1:]])
 
 

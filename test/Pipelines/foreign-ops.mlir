@@ -7,21 +7,22 @@
 "mine.global"() {value = #mine.constant<3>} : () -> ()
 
 // CHECK-LABEL: func.func @f(%arg0: !mine.handle) -> tensor<?xi32>
-// CHECK: "mine.region"
+// CHECK: scf.execute_region
 // CHECK: %[[X:.*]] = "mine.load"(%arg0) : (!mine.handle) -> tensor<?x4xi32>
 // CHECK: tosa.abs %[[X]]
 // CHECK-NOT: linalg
 // CHECK: call @red_sum_0
 // CHECK: %[[Y:.*]] = bufferization.to_tensor
-// CHECK: "mine.yield"(%[[Y]]) : (tensor<?xi32>) -> ()
+// CHECK: "mine.store"(%[[Y]]) : (tensor<?xi32>) -> ()
 func.func @f(%handle: !mine.handle) -> tensor<?xi32> {
-  %result = "mine.region"() ({
+  %result = scf.execute_region -> tensor<?xi32> {
     %x = "mine.load"(%handle) : (!mine.handle) -> tensor<?x4xi32>
     %start = "mine.load"(%handle) : (!mine.handle) -> tensor<?xi32>
     %size = tosa.abs %x : (tensor<?x4xi32>) -> tensor<?x4xi32>
     %twice = arith.addi %size, %size : tensor<?x4xi32>
     %y = linalg.reduce { arith.addi } ins(%twice : tensor<?x4xi32>) outs(%start : tensor<?xi32>) dimensions = [1]
-    "mine.yield"(%y) : (tensor<?xi32>) -> ()
-  }) : () -> tensor<?xi32>
+    "mine.store"(%y) : (tensor<?xi32>) -> ()
+    scf.yield %y : tensor<?xi32>
+  }
   return %result : tensor<?xi32>
 }
