@@ -1,6 +1,7 @@
 cmake_minimum_required(VERSION 3.20)
-# Clang builds this project several times as fast, and pip gives no choice.
-if(SKBUILD AND NOT DEFINED ENV{CXX})
+# Clang builds this project several times as fast. Under pip, CXX is by default
+# the bare name of the compiler that built Python.
+if(SKBUILD AND NOT CMAKE_CXX_COMPILER AND NOT "$ENV{CXX}" MATCHES "/")
   find_program(clang NAMES clang++-22 clang++)
   if(clang)
     set(CMAKE_CXX_COMPILER ${clang})

@@ -149,7 +149,7 @@ private:
   ValueRange reduce() {
     AffineMap whole = builder.getMultiDimIdentityMap(extents.size());
     SmallVector<Value> inputs = op.getInputs();
-    SmallVector<AffineMap> ownMaps(ArrayRef(maps).take_front(inputs.size()));
+    SmallVector<AffineMap> ownMaps(maps.begin(), maps.begin() + inputs.size());
     // linalg reads its extents off its operands.
     if (!ownMaps.front().isIdentity() ||
         !llvm::equal(op.getStaticExtents(),
