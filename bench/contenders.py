@@ -9,7 +9,6 @@ import itertools
 import os
 import string
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -18,28 +17,13 @@ from numpy.typing import NDArray
 
 import red
 from bench.cases import Case
+from bench.engine_cases import SortCase
+from bench.engine_contenders import ENGINE_CONTENDERS
 from bench.fused import FusedCase
-from red_harness import DTYPES, Toolchain
+from bench.ways import Call, Way, checked, jit, load_baselines, open_onnx_session
+from red_harness import DTYPES
 
-AnyCase = Case | FusedCase
-Call = Callable[[], Any]
-
-
-@dataclass
-class Way:
-    call: Call
-    # Gives the result to check, if there is one.
-    result: Callable[[], NDArray[Any]] | None
-
-
-def _checked(call: Call, convert: Callable[[Any], Any] = np.asarray) -> Way:
-    def result() -> NDArray[Any]:
-        found = call()
-        if isinstance(found, tuple | list):
-            return np.concatenate([np.ravel(convert(each)).astype(float) for each in found])
-        return np.asarray(convert(found))
-
-    return Way(call, result)
+AnyCase = Case | FusedCase | SortCase
 
 
 def _get_dtype(case: Case) -> dict[str, Any]:
@@ -53,14 +37,14 @@ def _get_axis(case: Case) -> Any:
 def _red(case: Case, _folder: Path, flags: str) -> list[Way]:
     os.environ["RED_CPU_OPTIONS"] = flags
     function = getattr(red, case.kind)
-    return [_checked(functools.partial(function, case.data(), _get_axis(case), **_get_dtype(case)))]
+    return [checked(functools.partial(function, case.data(), _get_axis(case), **_get_dtype(case)))]
 
 
 def _module(case: Case, _folder: Path, flags: str, dynamic: bool) -> list[Way]:
     reduction = case.reduction(dynamic)
     function = red.compile(reduction.function("f"), options=flags).f
     call = functools.partial(function, case.data())
-    return [_checked(call, lambda result: result.view(DTYPES[reduction.result_dtype]))]
+    return [checked(call, lambda result: result.view(DTYPES[reduction.result_dtype]))]
 
 
 def _numpy(case: Case, _folder: Path, _flags: str) -> list[Way]:
@@ -78,8 +62,8 @@ def _numpy(case: Case, _folder: Path, _flags: str) -> list[Way]:
         return np.log(np.exp(shifted, out=shifted).sum(axes)) + top.squeeze(axes)
 
     if case.kind in ("sum_sq", "logsumexp"):
-        return [_checked(sum_sq if case.kind == "sum_sq" else logsumexp)]
-    return [_checked(functools.partial(getattr(x, case.kind), _get_axis(case), **_get_dtype(case)))]
+        return [checked(sum_sq if case.kind == "sum_sq" else logsumexp)]
+    return [checked(functools.partial(getattr(x, case.kind), _get_axis(case), **_get_dtype(case)))]
 
 
 def _from_torch(result: Any) -> NDArray[Any]:
@@ -110,24 +94,7 @@ def _torch(case: Case, _folder: Path, _flags: str) -> list[Way]:
         "argmax": [lambda: x.argmax(axes[0]), lambda: extreme(axes[0]).indices],
     }
     calls = special.get(case.kind, [lambda: getattr(x, case.kind)(axes)])
-    return [_checked(call, _from_torch) for call in calls]
-
-
-def _jit(function: Callable[..., Any], arrays: list[NDArray[Any]]) -> list[Way]:
-    import jax
-
-    jax.config.update("jax_platforms", "cpu")
-    jax.config.update("jax_enable_x64", True)
-    # Handing a small call to another thread would cost more than the call.
-    jax.config.update("jax_cpu_enable_async_dispatch", False)
-    compiled, operands = jax.jit(function), [jax.device_put(each) for each in arrays]
-
-    def call() -> Any:
-        result = compiled(*operands)
-        (result[0] if isinstance(result, tuple) else result).block_until_ready()
-        return result
-
-    return [_checked(call)]
+    return [checked(call, _from_torch) for call in calls]
 
 
 def _jax(case: Case, _folder: Path, _flags: str) -> list[Way]:
@@ -141,7 +108,7 @@ def _jax(case: Case, _folder: Path, _flags: str) -> list[Way]:
             return jax.nn.logsumexp(x, case.axes)
         return getattr(x, case.kind)(_get_axis(case), **_get_dtype(case))
 
-    return _jit(reduce, [case.data().T if case.transposed else case.data()])
+    return jit(reduce, [case.data().T if case.transposed else case.data()])
 
 
 _ONNX_OPS = {
@@ -154,7 +121,6 @@ _ONNX_OPS = {
 def _onnxruntime(case: Case, _folder: Path, _flags: str) -> list[Way]:
     """No way, if it cannot take the case's type."""
     import onnx.helper as helper
-    import onnxruntime
 
     x, axes = case.data(), case.axes
     if case.transposed:
@@ -182,21 +148,12 @@ def _onnxruntime(case: Case, _folder: Path, _flags: str) -> list[Way]:
         nodes.reverse()
     else:
         nodes.append(helper.make_node(_ONNX_OPS[case.kind], ["terms", "axes"], ["y"], keepdims=0))
-    inputs = [helper.make_tensor_value_info("x", element(x.dtype), x.shape)]
-    graph = helper.make_graph(nodes, "f", inputs, [helper.make_empty_tensor_value_info("y")])
-    model = helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 20)])
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = red.get_num_threads()
-    try:
-        session = onnxruntime.InferenceSession(model.SerializeToString(), options)
-    except onnxruntime.capi.onnxruntime_pybind11_state.NotImplemented:
-        return []
-    feed = {"x": x}
-    return [_checked(lambda: session.run(["y"], feed)[0])]
+    call = open_onnx_session(nodes, x, ["y"])
+    return [Way(call, lambda: call()[0])] if call else []
 
 
 def _fused(case: FusedCase, _folder: Path, flags: str) -> list[Way]:
-    return [_checked(functools.partial(red.compile(case.source(), options=flags).f, *case.data()))]
+    return [checked(functools.partial(red.compile(case.source(), options=flags).f, *case.data()))]
 
 
 def _torch_compile(case: FusedCase, _folder: Path, _flags: str) -> list[Way]:
@@ -205,27 +162,16 @@ def _torch_compile(case: FusedCase, _folder: Path, _flags: str) -> list[Way]:
     # Otherwise the limit on recompiling one function would soon make this eager.
     torch.compiler.reset()
     compiled = torch.compile(functools.partial(case.compute, torch), dynamic=False)
-    return [_checked(functools.partial(compiled, *map(torch.from_numpy, case.data())), _from_torch)]
+    return [checked(functools.partial(compiled, *map(torch.from_numpy, case.data())), _from_torch)]
 
 
 def _jax_jit(case: FusedCase, _folder: Path, _flags: str) -> list[Way]:
     import jax
 
-    return _jit(functools.partial(case.compute, jax.numpy), case.data())
+    return jit(functools.partial(case.compute, jax.numpy), case.data())
 
 
-@functools.cache
-def _build_plain_read(folder: Path) -> Any:
-    source = Path(__file__).with_name("plain_read.c")
-    path = folder / "plain_read.so"
-    flags = ["-O3", "-march=native", f"-I{source.parents[1] / 'include'}"]
-    Toolchain.find().link([*flags, source], path)
-    read = ctypes.CDLL(str(path)).plainRead
-    read.restype = None
-    return read
-
-
-def _plain_read(case: AnyCase, folder: Path, _flags: str) -> list[Way]:
+def _plain_read(case: Case | FusedCase, folder: Path, _flags: str) -> list[Way]:
     size, line = case.input_bytes + case.result_bytes, 64
     data = np.full(size + line, 1, np.uint8)
     aligned = data[-data.ctypes.data % line :].ctypes.data_as(ctypes.c_void_p)
@@ -233,7 +179,7 @@ def _plain_read(case: AnyCase, folder: Path, _flags: str) -> list[Way]:
     return [
         Way(
             functools.partial(
-                _build_plain_read(folder), aligned, *map(ctypes.c_int64, (size, *way))
+                load_baselines(folder).plainRead, aligned, *map(ctypes.c_int64, (size, *way))
             ),
             None,
         )
@@ -244,7 +190,8 @@ def _plain_read(case: AnyCase, folder: Path, _flags: str) -> list[Way]:
 # In each table, the first is the one that the ratios are about.
 FOR_CASES = ("red", "static", "dynamic", "torch", "numpy", "jax", "ort", "read")
 FOR_FUSED_CASES = ("fused", "torch.compile", "jax.jit", "read")
-PEERS = ("torch", "numpy", "jax", "ort", "torch.compile", "jax.jit")
+FOR_SORT_CASES = ("sort", "torch.sort", "numpy.sort", "jax.sort", "ort.sort")
+PEERS = ("torch", "numpy", "jax", "ort", "torch.compile", "jax.jit", *FOR_SORT_CASES[1:])
 
 CONTENDERS: dict[str, Callable[[Any, Path, str], list[Way]]] = {
     "red": _red,
@@ -258,4 +205,5 @@ CONTENDERS: dict[str, Callable[[Any, Path, str], list[Way]]] = {
     "torch.compile": _torch_compile,
     "jax.jit": _jax_jit,
     "read": _plain_read,
+    **ENGINE_CONTENDERS,
 }

@@ -22,8 +22,9 @@ class Timing:
         """Each is higher if `red` is faster."""
         seconds, ratios = self.seconds, {}
         ours = next(iter(seconds.values()))
-        if "read" in seconds:
-            ratios["of read"] = seconds["read"] / ours
+        for limit in ("read", "write"):
+            if limit in seconds:
+                ratios[f"of {limit}"] = seconds[limit] / ours
         if peers := [seconds[name] for name in PEERS if name in seconds]:
             ratios["vs peer"] = min(peers) / ours
         if "static" in seconds and "dynamic" in seconds:

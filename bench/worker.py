@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.contenders import CONTENDERS, AnyCase, Call, Way
+from bench.contenders import CONTENDERS, AnyCase
+from bench.ways import Call, Way
 
 # A sample is long against the clock's resolution, and a turn holds several.
 SAMPLE_SECONDS = 0.001

@@ -15,7 +15,9 @@ add_library(RedCompiler STATIC
   Conversion/Common/Buffers.cpp
   Conversion/Common/CallingConvention.cpp
   Conversion/Common/LaneWise.cpp
+  Conversion/Common/MergeSort.cpp
   Conversion/Common/Operands.cpp
+  Conversion/Common/Sort.cpp
   Conversion/Common/StateArray.cpp
   Conversion/GPUToNVVM/Emulate.cpp
   Conversion/GPUToNVVM/HostCalls.cpp
@@ -35,9 +37,13 @@ add_library(RedCompiler STATIC
   Conversion/RedToLinalg/RedToLinalg.cpp
   Conversion/RedToLoops/RedToLoops.cpp
   Conversion/RedToVector/Columns.cpp
+  Conversion/RedToVector/Maps.cpp
   Conversion/RedToVector/PackedRows.cpp
+  Conversion/RedToVector/Parallel.cpp
   Conversion/RedToVector/RedToVector.cpp
   Conversion/RedToVector/Rows.cpp
+  Conversion/RedToVector/SortPairs.cpp
+  Conversion/RedToVector/SortTasks.cpp
   Conversion/RedToVector/Tasks.cpp
   Conversion/ToLLVM/Allocations.cpp
   Conversion/ToLLVM/EntryTable.cpp
@@ -46,15 +52,18 @@ add_library(RedCompiler STATIC
   Conversion/ToLLVM/LowerToLLVM.cpp
   Conversion/ToLLVM/ParallelLoops.cpp
   Conversion/ToLLVM/Plan.cpp
+  Dialect/AxesOperand.cpp
   Dialect/BytecodeVersion.cpp
   Dialect/Canonicalize.cpp
   Dialect/Clauses.cpp
+  Dialect/Constraints.cpp
   Dialect/Fold.cpp
   Dialect/InternalOps.cpp
   Dialect/LayoutSyntax.cpp
   Dialect/PublicOps.cpp
   Dialect/RedAttrs.cpp
   Dialect/RedDialect.cpp
+  Dialect/SortOps.cpp
   Pipelines/Pipelines.cpp
   Registration.cpp
   Schedule/CpuOrder.cpp
@@ -74,11 +83,17 @@ add_library(RedCompiler STATIC
   Transforms/CanonicalizeLayout.cpp
   Transforms/Draft.cpp
   Transforms/Elementwise.cpp
+  Transforms/Expand.cpp
   Transforms/Extents.cpp
+  Transforms/FoldPacking.cpp
   Transforms/FoldViews.cpp
   Transforms/Fuse.cpp
   Transforms/Generalize.cpp
-  Transforms/Layout.cpp)
+  Transforms/Gradient.cpp
+  Transforms/Layout.cpp
+  Transforms/Padding.cpp
+  Transforms/Quantized.cpp
+  Transforms/StripQuantizedTypes.cpp)
 add_dependencies(RedCompiler RedIncGen)
 
 target_include_directories(RedCompiler

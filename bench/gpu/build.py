@@ -1,6 +1,7 @@
 """Builds the bundle in the folder that it is given."""
 
 import argparse
+import itertools
 import json
 import shutil
 import subprocess
@@ -12,7 +13,8 @@ import numpy as np
 
 import gpu_cases
 from bench.cases import Case, read_cases
-from red_harness import Reduction, Toolchain
+from bench.gpu.engine_cases import list_engine_cases
+from red_harness import Toolchain
 from red_harness.device import Device
 from red_harness.toolchain import find_cuda
 
@@ -39,12 +41,9 @@ def _copy_programs(folder: Path, tools: Toolchain) -> None:
         shutil.copy(library, folder / "lib")
 
 
-def _compile(
-    folder: Path, tools: Toolchain, reductions: dict[str, Reduction], name: str, flags: str
-) -> None:
-    source = "".join(reduction.function(function) for function, reduction in reductions.items())
+def _compile(folder: Path, tools: Toolchain, functions: list[str], name: str, flags: str) -> None:
     library = folder / "lib" / f"{name}.so"
-    tools.build(source, library, [f"--red-to-nvvm=memory=device {flags}"])
+    tools.build("".join(functions), library, [f"--red-to-nvvm=memory=device {flags}"])
     library.with_suffix(".o").unlink()
 
 
@@ -52,15 +51,20 @@ def _add_checks(folder: Path, tools: Toolchain, count: int) -> None:
     rng = np.random.default_rng(0)
     pairs = gpu_cases.random_reductions(rng, count)
     names = {reduction: f"check_{i}" for i, (reduction, _) in enumerate(pairs)}
-    reductions = {name: reduction for reduction, name in names.items()}
-    _compile(folder, tools, reductions, "checks", "")
-    _compile(folder, tools, reductions, "checks_emulated", "emulate")
+    others = {
+        f"engine_{i}": case for i, case in enumerate(gpu_cases.random_engine_cases(rng, count // 4))
+    }
+    functions = [reduction.function(name) for reduction, name in names.items()]
+    functions += [case.function(name) for name, case in others.items()]
+    _compile(folder, tools, functions, "checks", "")
+    _compile(folder, tools, functions, "checks_emulated", "emulate")
     device = Device(folder / "lib/checks_emulated.so")
+    records = itertools.chain(
+        (gpu_cases.record(rng, device, names[each], each, shape) for each, shape in pairs),
+        (gpu_cases.record_case(rng, device, name, case) for name, case in others.items()),
+    )
     with zipfile.ZipFile(folder / "checks.zip", "w", zipfile.ZIP_DEFLATED) as archive:
-        for number, (reduction, shape) in enumerate(pairs):
-            description, data, result = gpu_cases.record(
-                rng, device, names[reduction], reduction, shape
-            )
+        for number, (description, data, result) in enumerate(records):
             archive.writestr(f"{number}.json", json.dumps(description))
             archive.writestr(f"{number}.input", data)
             archive.writestr(f"{number}.result", result)
@@ -69,9 +73,7 @@ def _add_checks(folder: Path, tools: Toolchain, count: int) -> None:
 def _add_benchmark(
     folder: Path, tools: Toolchain, cases: list[Case], name: str, flags: str
 ) -> None:
-    _compile(
-        folder, tools, {f"case_{i}": case.reduction() for i, case in enumerate(cases)}, name, flags
-    )
+    functions = [case.reduction().function(f"case_{i}") for i, case in enumerate(cases)]
     rows = [
         asdict(case)
         | {
@@ -81,6 +83,10 @@ def _add_benchmark(
         }
         for case in cases
     ]
+    for row, source in list_engine_cases(is_tiny="emulate" in flags):
+        functions.append(source.replace("@f", f"@case_{len(rows)}"))
+        rows.append(row)
+    _compile(folder, tools, functions, name, flags)
     (folder / f"{name}.json").write_text(json.dumps(rows, indent=1))
 
 

@@ -17,8 +17,20 @@ Case = dict[str, Any]
 Call = Callable[[], Any]
 
 
+# Those of engine_cases.py.
+_ENGINE_KINDS: dict[str, Callable[[Any], Any]] = {
+    "argsort": lambda x: x.argsort(stable=True),
+    "top-50": lambda x: x.topk(50).values,
+    "mean-gradient": lambda dy: (dy / 768)[:, None].repeat(1, 768),
+    "quantized-mean": lambda x: (x.sum(1) / x.shape[1] - 3) * 0.5,
+    "packed-mean": lambda x: (x[:, :7].sum((1, 4)) + x[:, 7, ..., :5].sum(3)) / 61,
+}
+
+
 def eager(case: Case, x: Any, dtype: Any) -> Any:
     kind, axes = case["kind"], tuple(case["axes"])
+    if kind in _ENGINE_KINDS:
+        return _ENGINE_KINDS[kind](x)
     if kind in ("sum", "mean"):
         return getattr(x, kind)(axes, dtype=dtype)
     if kind == "sum_sq":

@@ -83,6 +83,8 @@ def _get_peers(
         found["compile"] = (in_torch, in_torch)
     except Exception as error:
         print(f"torch.compile is left out of {case['name']}: {str(error).splitlines()[0]}")
+    if not case.get("is_plain", True):
+        return found
     try:
         in_jax = peers.with_jax(case, x)
         found["jax"] = (in_jax, lambda: torch.from_dlpack(in_jax()))

@@ -9,7 +9,9 @@ include "mlir/Pass/PassBase.td"
 // the stages before it.
 defvar GeneralizeDialects = [
   "::mlir::affine::AffineDialect", "::mlir::arith::ArithDialect",
-  "::mlir::memref::MemRefDialect", "::mlir::red::RedDialect",
+  "::mlir::cf::ControlFlowDialect", "::mlir::linalg::LinalgDialect",
+  "::mlir::math::MathDialect", "::mlir::memref::MemRefDialect",
+  "::mlir::quant::QuantDialect", "::mlir::red::RedDialect",
   "::mlir::tensor::TensorDialect"
 ];
 defvar LayoutDialects = GeneralizeDialects # [
@@ -17,8 +19,7 @@ defvar LayoutDialects = GeneralizeDialects # [
 ];
 defvar ConversionDialects = LayoutDialects # [
   "::mlir::func::FuncDialect", "::mlir::LLVM::LLVMDialect",
-  "::mlir::math::MathDialect", "::mlir::scf::SCFDialect",
-  "::mlir::vector::VectorDialect"
+  "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect"
 ];
 
 def ConvertLinalgToRed : Pass<"convert-linalg-to-red"> {
@@ -36,9 +37,7 @@ def ConvertLinalgToRed : Pass<"convert-linalg-to-red"> {
     Option<"explain", "explain", "bool", "false",
            "Say in a remark why each reduction that stays was not raised">
   ];
-  let dependentDialects = GeneralizeDialects # [
-    "::mlir::linalg::LinalgDialect", "::mlir::scf::SCFDialect"
-  ];
+  let dependentDialects = GeneralizeDialects # ["::mlir::scf::SCFDialect"];
 }
 
 def ConvertRedToLinalg : Pass<"convert-red-to-linalg"> {
@@ -48,22 +47,31 @@ def ConvertRedToLinalg : Pass<"convert-red-to-linalg"> {
     and, if it has a last step such as a division, an elementwise one. Types,
     NaNs, ties and empty slices keep their meaning, and the run-time checks of
     `red.argreduce` become `cf.assert`. The order of addition is the back end's,
-    so the promises of accuracy and of equal bits are up to it.
+    so the promises of accuracy and of equal bits are up to it. linalg has no
+    sort, so `red.argsort` and `red.topk` are an error.
   }];
-  let dependentDialects = GeneralizeDialects # [
-    "::mlir::cf::ControlFlowDialect", "::mlir::linalg::LinalgDialect",
-    "::mlir::math::MathDialect"
-  ];
+  let dependentDialects = GeneralizeDialects;
+}
+
+def RedStripQuantizedTypes : Pass<"red-strip-quantized-types"> {
+  let summary = "Replace each quantized type by its storage type";
+  let description = [{
+    Reductions, `quant.qcast` and `quant.dcast` first become arithmetic on the
+    stored integers. Then the types change everywhere, in function signatures too.
+    The pipelines start with this, so that views of quantized tensors fold.
+  }];
+  let dependentDialects = GeneralizeDialects;
 }
 
 def RedGeneralize : Pass<"red-generalize"> {
   let summary = "Rewrite the public ops as red.generic, reading views in place";
   let description = [{
-    Turns `red.reduce` and `red.argreduce` into `red.generic`, and folds the
-    views that feed it into its maps: `linalg.transpose`, `linalg.broadcast`, a
-    `linalg.generic` that only moves elements, `tensor.extract_slice`,
-    `tensor.expand_shape`, `tensor.collapse_shape` and `tensor.cast`. Run it
-    before bufferization, which would copy several of those.
+    Turns the public ops into `red.generic`, and folds the views that feed it
+    into its maps: `linalg.transpose`, `linalg.broadcast`, a `linalg.generic` that
+    only moves elements, `tensor.extract_slice`, `tensor.expand_shape`,
+    `tensor.collapse_shape`, `tensor.cast` and `linalg.unpack`; and also a
+    `linalg.pack` of a result. Run it before bufferization, which would copy
+    several of those.
   }];
   let dependentDialects = GeneralizeDialects;
 }
@@ -89,8 +97,7 @@ def RedBufferize : Pass<"red-bufferize", "::mlir::ModuleOp"> {
     under its own management.
   }];
   let dependentDialects = LayoutDialects # [
-    "::mlir::cf::ControlFlowDialect", "::mlir::func::FuncDialect",
-    "::mlir::linalg::LinalgDialect", "::mlir::scf::SCFDialect"
+    "::mlir::func::FuncDialect", "::mlir::scf::SCFDialect"
   ];
 }
 
@@ -197,9 +204,7 @@ def ConvertRedToGpu : Pass<"convert-red-to-gpu", "::mlir::ModuleOp"> {
     Option<"memory", "memory", "std::string", "\"host\"",
            "Where the module's buffers are: host or device">
   ];
-  let dependentDialects = ConversionDialects # [
-    "::mlir::gpu::GPUDialect", "::mlir::linalg::LinalgDialect"
-  ];
+  let dependentDialects = ConversionDialects # ["::mlir::gpu::GPUDialect"];
 }
 
 def RedExport : Pass<"red-export", "::mlir::ModuleOp"> {
@@ -210,9 +215,7 @@ def RedExport : Pass<"red-export", "::mlir::ModuleOp"> {
     twin that only works out their extents and the workspace. Failures,
     allocations and parallel loops then go through the runtime's current call.
   }];
-  let dependentDialects = ConversionDialects # [
-    "::mlir::gpu::GPUDialect", "::mlir::linalg::LinalgDialect"
-  ];
+  let dependentDialects = ConversionDialects # ["::mlir::gpu::GPUDialect"];
 }
 
 def RedLowerGpuToNVVM : Pass<"red-lower-gpu-to-nvvm", "::mlir::ModuleOp"> {

@@ -13,6 +13,7 @@ std::unique_ptr<Combiner> Combiner::create(CombinerAttr attr,
   case Kind::L1:
   case Kind::L2:
   case Kind::LogSum:
+  case Kind::SumAndCount:
     return createSum(attr, options);
   case Kind::Min:
   case Kind::Max:
@@ -31,8 +32,11 @@ std::unique_ptr<Combiner> Combiner::create(CombinerAttr attr,
     return createVariance(attr, options);
   case Kind::LogSumExp:
     return createLogSumExp(attr, options);
+  case Kind::Ascending:
+  case Kind::Descending:
+    break;
   }
-  llvm_unreachable("every kind has a combiner");
+  llvm_unreachable("every kind that reduces has a combiner");
 }
 
 Fields Combiner::unlessMasked(const Step &step, Fields next,

@@ -19,6 +19,11 @@ Lanes red::getMagnitudeBits(Lanes value) {
   return bits & bits.like(APInt::getSignedMaxValue(bits.getBits()));
 }
 
+Lanes red::getOrderedBits(Lanes value) {
+  Lanes sign = shiftRightSigned(value.bitcast(), value.getBits() - 1);
+  return (getMagnitudeBits(value) ^ sign) - sign;
+}
+
 Lanes red::hasNanBits(Lanes value) {
   Lanes magnitude = getMagnitudeBits(value);
   auto type = cast<FloatType>(value.getElementType());

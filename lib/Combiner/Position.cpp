@@ -104,11 +104,10 @@ protected:
       return element;
     if (!element.isFloat())
       return flipUnsigned(to(keyType, element));
-    Lanes magnitude = getMagnitudeBits(element);
-    Lanes sign = shiftRightSigned(element.bitcast(), element.getBits() - 1);
+
     Lanes nanKey = getLosingKey(element.getBuilder(), element.size());
     return select(hasNanBits(element), attr.ignoresNan() ? nanKey : ~nanKey,
-                  (magnitude ^ sign) - sign);
+                  getOrderedBits(element));
   }
 
   IntegerType numberType;

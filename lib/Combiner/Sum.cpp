@@ -105,6 +105,14 @@ public:
     return to(attr.getResult(), total);
   }
 
+  Fields finishAll(const Fields &state, Index elements) const override {
+    Fields results{finish(state, elements)};
+    if (attr.getKind() == Kind::SumAndCount)
+      results.push_back(Lanes::index(state[0].getBuilder(), getCountType(),
+                                     state[0].size(), elements));
+    return results;
+  }
+
 private:
   bool multiplies() const { return attr.getKind() == Kind::Prod; }
   bool squares() const {

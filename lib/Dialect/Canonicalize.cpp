@@ -1,6 +1,6 @@
 // Canonicalization of the public ops.
 
-#include "red/Dialect/RedOps.h"
+#include "Constraints.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -13,6 +13,13 @@ static void replaceWithCast(PatternRewriter &rewriter, Operation *op,
                             Value value) {
   rewriter.replaceOp(op, rewriter.createOrFold<tensor::CastOp>(
                              op->getLoc(), op->getResult(0).getType(), value));
+}
+
+/// Axes that are wrong stay an operand, for the lowering to report.
+template <typename Op>
+static LogicalResult takeConstantAxes(Op op, PatternRewriter &rewriter) {
+  return op.getAxes() ? absorbAxes(rewriter, op, silently(op.getContext()))
+                      : failure();
 }
 
 /// Spells the axes positive and ascending, so that equal ops look equal.
@@ -30,6 +37,8 @@ static LogicalResult sortAxes(Op op, PatternRewriter &rewriter) {
 /// extent that is known.
 template <typename Op>
 static LogicalResult refineShapes(Op op, PatternRewriter &rewriter) {
+  if (op.getAxes())
+    return failure();
   auto hidingCast = op.getInput().template getDefiningOp<tensor::CastOp>();
   if (!tensor::canFoldIntoConsumerOp(hidingCast))
     hidingCast = nullptr;
@@ -42,9 +51,9 @@ static LogicalResult refineShapes(Op op, PatternRewriter &rewriter) {
   refined->getResult().setType(getRefinedResultType(*refined));
   // Extents that are now known may show an error, such as an empty argreduce.
   // It stays a run-time error, since this code may never run.
-  if constexpr (std::is_same_v<Op, ArgReduceOp>)
-    if (!refined->holdsEveryPosition())
-      return failure();
+  if (failed(
+          refined->verifyAxes(silently(op.getContext()), refined->getAxis())))
+    return failure();
   replaceWithCast(rewriter, op,
                   rewriter.insert(refined.release())->getResult(0));
   return success();
@@ -52,7 +61,7 @@ static LogicalResult refineShapes(Op op, PatternRewriter &rewriter) {
 
 template <typename Op> static bool hasSlicesOfOne(Op op) {
   llvm::SmallBitVector reduced = op.getReducedAxes();
-  return llvm::all_of(reduced.set_bits(), [&](unsigned axis) {
+  return !op.getAxes() && llvm::all_of(reduced.set_bits(), [&](unsigned axis) {
     return op.getInput().getType().getDimSize(axis) == 1;
   });
 }
@@ -112,7 +121,8 @@ static Value widen(OpBuilder &builder, Location loc, Value value,
 /// A reduction over nothing that changes no value is a reshape or a cast.
 static LogicalResult removeTrivialReduce(ReduceOp op,
                                          PatternRewriter &rewriter) {
-  if (!hasSlicesOfOne(op) || !keepsSingleValue(op.getCombiner()))
+  if (op.isQuantized() || !hasSlicesOfOne(op) ||
+      !keepsSingleValue(op.getCombiner()))
     return failure();
   Value value = op.getInput();
   if (!op.getKeepdim() && op.getReducedAxes().any())
@@ -139,6 +149,7 @@ static LogicalResult removeTrivialArgReduce(ArgReduceOp op,
 
 void ReduceOp::getCanonicalizationPatterns(RewritePatternSet &results,
                                            MLIRContext *) {
+  results.add(takeConstantAxes<ReduceOp>);
   results.add(sortAxes<ReduceOp>);
   results.add(refineShapes<ReduceOp>);
   results.add(removeTrivialReduce);
@@ -146,7 +157,26 @@ void ReduceOp::getCanonicalizationPatterns(RewritePatternSet &results,
 
 void ArgReduceOp::getCanonicalizationPatterns(RewritePatternSet &results,
                                               MLIRContext *) {
+  results.add(takeConstantAxes<ArgReduceOp>);
   results.add(sortAxes<ArgReduceOp>);
   results.add(refineShapes<ArgReduceOp>);
   results.add(removeTrivialArgReduce);
+}
+
+void ReduceGradOp::getCanonicalizationPatterns(RewritePatternSet &results,
+                                               MLIRContext *) {
+  results.add(takeConstantAxes<ReduceGradOp>);
+  results.add(sortAxes<ReduceGradOp>);
+}
+
+void ArgSortOp::getCanonicalizationPatterns(RewritePatternSet &results,
+                                            MLIRContext *) {
+  results.add(takeConstantAxes<ArgSortOp>);
+  results.add(sortAxes<ArgSortOp>);
+}
+
+void TopKOp::getCanonicalizationPatterns(RewritePatternSet &results,
+                                         MLIRContext *) {
+  results.add(takeConstantAxes<TopKOp>);
+  results.add(sortAxes<TopKOp>);
 }

@@ -1,4 +1,4 @@
-// The text form of the public ops: a kind, an operand and clauses in any order.
+// The text form of the public ops: a kind, operands and clauses in any order.
 
 #include "red/Dialect/RedOps.h"
 
@@ -11,6 +11,13 @@ static constexpr StringLiteral kReduceClauses[] = {
     "axis", "keepdim", "unsigned", "acc", "nan", "correction"};
 static constexpr StringLiteral kArgReduceClauses[] = {"axis", "keepdim",
                                                       "unsigned", "nan", "tie"};
+
+static constexpr StringLiteral kArgSortClauses[] = {"axis", "descending",
+                                                    "unsigned"};
+static constexpr StringLiteral kTopKClauses[] = {"axis", "k", "unsigned"};
+static constexpr StringLiteral kValueKinds =
+    "sum, prod, min, max, mean, sum_sq, l1, l2, log_sum, logsumexp, var, std, "
+    "any or all";
 
 /// The attribute that stores a clause. `unsigned` cannot name a C++ member.
 static StringRef getAttrName(StringRef clause) {
@@ -31,17 +38,23 @@ static Attribute parseKeywordAttr(OpAsmParser &parser, StringRef expected) {
   return {};
 }
 
+static ParseResult parseInt64(OpAsmParser &parser, StringRef what,
+                              int64_t &value) {
+  SMLoc loc = parser.getCurrentLocation();
+  APInt parsed;
+  if (parser.parseInteger(parsed))
+    return failure();
+  if (!parsed.isSignedIntN(64))
+    return parser.emitError(loc, "expected ")
+           << what << " that fits in 64 bits";
+  value = parsed.getSExtValue();
+  return success();
+}
+
 static Attribute parseAxes(OpAsmParser &parser) {
   SmallVector<int64_t> axes;
-  auto parseAxis = [&]() -> ParseResult {
-    SMLoc loc = parser.getCurrentLocation();
-    APInt axis;
-    if (parser.parseInteger(axis))
-      return failure();
-    if (!axis.isSignedIntN(64))
-      return parser.emitError(loc, "expected an axis that fits in 64 bits");
-    axes.push_back(axis.getSExtValue());
-    return success();
+  auto parseAxis = [&] {
+    return parseInt64(parser, "an axis", axes.emplace_back());
   };
   if (failed(parser.parseOptionalLSquare())) {
     if (parseAxis())
@@ -67,10 +80,6 @@ static Attribute parseNumber(OpAsmParser &parser) {
 }
 
 static Attribute parseClauseValue(OpAsmParser &parser, StringRef clause) {
-  if (clause == "keepdim" || clause == "unsigned")
-    return parser.getBuilder().getUnitAttr();
-  if (parser.parseEqual())
-    return {};
   if (clause == "axis")
     return parseAxes(parser);
   if (clause == "nan")
@@ -79,44 +88,82 @@ static Attribute parseClauseValue(OpAsmParser &parser, StringRef clause) {
     return parseKeywordAttr<TieAttr>(parser, "first or last");
   if (clause == "correction")
     return parseNumber(parser);
+  if (int64_t k = 0; clause == "k")
+    return parseInt64(parser, "a k", k)
+               ? Attribute()
+               : parser.getBuilder().getI64IntegerAttr(k);
   Type acc;
   return parser.parseType(acc) ? Attribute() : TypeAttr::get(acc);
 }
 
-static ParseResult parseReduction(OpAsmParser &parser, OperationState &state,
-                                  StringRef kinds,
-                                  ArrayRef<StringLiteral> clauses) {
-  Attribute kind = parseKeywordAttr<KindAttr>(parser, kinds);
-  OpAsmParser::UnresolvedOperand input;
-  if (!kind || parser.parseOperand(input))
-    return failure();
-  state.addAttribute("kind", kind);
+/// Adds an attribute to `state`, or else gives `axes` a value.
+static ParseResult parseClause(OpAsmParser &parser, StringRef clause,
+                               OperationState &state,
+                               SmallVectorImpl<Value> &axes) {
+  Attribute value = parser.getBuilder().getUnitAttr();
+  if (!llvm::is_contained<StringRef>({"keepdim", "unsigned", "descending"},
+                                     clause)) {
+    if (parser.parseEqual())
+      return failure();
+    OpAsmParser::UnresolvedOperand operand;
+    Type type;
+    if (OptionalParseResult wasOperand =
+            clause == "axis" ? parser.parseOptionalOperand(operand)
+                             : std::nullopt;
+        wasOperand.has_value())
+      return failure(*wasOperand || parser.parseColonType(type) ||
+                     parser.resolveOperand(operand, type, axes));
+    value = parseClauseValue(parser, clause);
+  }
+  if (value)
+    state.addAttribute(getAttrName(clause), value);
+  return failure(!value);
+}
 
+/// An op without `kinds` has no kind.
+static ParseResult parsePublicOp(OpAsmParser &parser, OperationState &state,
+                                 StringRef kinds,
+                                 ArrayRef<StringLiteral> clauses,
+                                 int numOperands = 1) {
+  if (!kinds.empty()) {
+    Attribute kind = parseKeywordAttr<KindAttr>(parser, kinds);
+    if (!kind)
+      return failure();
+    state.addAttribute("kind", kind);
+  }
+  SmallVector<OpAsmParser::UnresolvedOperand, 2> operands;
+  if (parser.parseOperandList(operands, numOperands))
+    return failure();
+
+  SmallVector<Value, 1> axes;
+  llvm::SmallDenseSet<StringRef> seen;
   SMLoc loc = parser.getCurrentLocation();
   for (StringRef clause; succeeded(parser.parseOptionalKeyword(&clause));
        loc = parser.getCurrentLocation()) {
     if (!llvm::is_contained(clauses, clause))
       return parser.emitError(loc, "expected one of the clauses ")
              << llvm::join(clauses, ", ") << "; found '" << clause << "'";
-    if (state.attributes.get(getAttrName(clause)))
+    if (!seen.insert(clause).second)
       return parser.emitError(loc, "expected `")
              << clause << "` once, found it again";
-    Attribute value = parseClauseValue(parser, clause);
-    if (!value)
+    if (parseClause(parser, clause, state, axes))
       return failure();
-    state.addAttribute(getAttrName(clause), value);
   }
+  if (llvm::is_contained(clauses, "k") && !seen.contains("k"))
+    return parser.emitError(loc, "expected the clause `k`");
 
-  Type inputType;
+  SmallVector<Type, 2> types;
   if (parser.parseOptionalAttrDict(state.attributes) ||
       state.name
           .verifyInherentAttrs(state.attributes,
                                [&] { return parser.emitError(loc); })
           .failed() ||
-      parser.parseColonType(inputType) || parser.parseArrow() ||
-      parser.parseType(state.types.emplace_back()))
+      parser.parseColonTypeList(types) || parser.parseArrow() ||
+      parser.parseTypeList(state.types) ||
+      parser.resolveOperands(operands, types, loc, state.operands))
     return failure();
-  return parser.resolveOperand(input, inputType, state.operands);
+  state.addOperands(axes);
+  return success();
 }
 
 /// The shortest text that parses back to `value`.
@@ -146,6 +193,8 @@ static void printClause(OpAsmPrinter &printer, StringRef clause,
     printer << acc.getValue();
   else if (auto number = dyn_cast<FloatAttr>(value))
     printNumber(printer, number.getValueAsDouble());
+  else if (auto k = dyn_cast<IntegerAttr>(value))
+    printer << k.getInt();
   else if (auto axes = dyn_cast<DenseI64ArrayAttr>(value)) {
     printer << (axes.size() == 1 ? "" : "[");
     llvm::interleaveComma(axes.asArrayRef(), printer);
@@ -153,32 +202,59 @@ static void printClause(OpAsmPrinter &printer, StringRef clause,
   }
 }
 
-static void printReduction(OpAsmPrinter &printer, Operation *op, Kind kind,
-                           ArrayRef<StringLiteral> clauses) {
-  printer << ' ' << stringifyKind(kind) << ' ' << op->getOperand(0);
+static void printPublicOp(OpAsmPrinter &printer, Operation *op, Value axes,
+                          ArrayRef<StringLiteral> clauses) {
+  if (auto kind = dyn_cast_if_present<KindAttr>(
+          op->getInherentAttr("kind").value_or(nullptr)))
+    printer << ' ' << stringifyKind(kind.getValue());
+  OperandRange operands = op->getOperands().drop_back(axes ? 1 : 0);
+  printer << ' ' << operands;
+  if (axes)
+    printer << " axis = " << axes << " : " << axes.getType();
   for (StringRef clause : clauses)
     if (Attribute value = op->getAttr(getAttrName(clause)))
       printClause(printer, clause, value);
   printer.printOptionalAttrDict(op->getDiscardableAttrDictionary().getValue());
-  printer << " : " << op->getOperand(0).getType() << " -> "
-          << op->getResult(0).getType();
+  printer << " : " << operands.getTypes() << " -> " << op->getResultTypes();
 }
 
 ParseResult ReduceOp::parse(OpAsmParser &parser, OperationState &result) {
-  return parseReduction(parser, result,
-                        "sum, prod, min, max, mean, sum_sq, l1, l2, log_sum, "
-                        "logsumexp, var, std, any or all",
-                        kReduceClauses);
-}
-
-ParseResult ArgReduceOp::parse(OpAsmParser &parser, OperationState &result) {
-  return parseReduction(parser, result, "min or max", kArgReduceClauses);
+  return parsePublicOp(parser, result, kValueKinds, kReduceClauses);
 }
 
 void ReduceOp::print(OpAsmPrinter &p) {
-  printReduction(p, *this, getKind(), kReduceClauses);
+  printPublicOp(p, *this, getAxes(), kReduceClauses);
+}
+
+ParseResult ArgReduceOp::parse(OpAsmParser &parser, OperationState &result) {
+  return parsePublicOp(parser, result, "min or max", kArgReduceClauses);
 }
 
 void ArgReduceOp::print(OpAsmPrinter &p) {
-  printReduction(p, *this, getKind(), kArgReduceClauses);
+  printPublicOp(p, *this, getAxes(), kArgReduceClauses);
+}
+
+ParseResult ReduceGradOp::parse(OpAsmParser &parser, OperationState &result) {
+  return parsePublicOp(parser, result, kValueKinds, kReduceClauses,
+                       /*numOperands=*/2);
+}
+
+void ReduceGradOp::print(OpAsmPrinter &p) {
+  printPublicOp(p, *this, getAxes(), kReduceClauses);
+}
+
+ParseResult ArgSortOp::parse(OpAsmParser &parser, OperationState &result) {
+  return parsePublicOp(parser, result, "", kArgSortClauses);
+}
+
+void ArgSortOp::print(OpAsmPrinter &p) {
+  printPublicOp(p, *this, getAxes(), kArgSortClauses);
+}
+
+ParseResult TopKOp::parse(OpAsmParser &parser, OperationState &result) {
+  return parsePublicOp(parser, result, "min or max", kTopKClauses);
+}
+
+void TopKOp::print(OpAsmPrinter &p) {
+  printPublicOp(p, *this, getAxes(), kTopKClauses);
 }

@@ -233,6 +233,9 @@ static Attribute foldSlice(CombinerAttr combiner, ArrayRef<Attribute> slice) {
   case Kind::BitAnd:
   case Kind::BitOr:
   case Kind::BitXor:
+  case Kind::SumAndCount:
+  case Kind::Ascending:
+  case Kind::Descending:
     break;
   }
   return {};
@@ -242,7 +245,7 @@ template <typename Op>
 static Attribute foldReduction(Op op, Attribute operand) {
   auto input = dyn_cast_if_present<DenseElementsAttr>(operand);
   RankedTensorType type = op.getType();
-  if (!input || !type.hasStaticShape() ||
+  if (!input || op.getAxes() || !type.hasStaticShape() ||
       std::max(input.getNumElements(), type.getNumElements()) >
           kMaxFoldedElements)
     return {};
@@ -273,6 +276,8 @@ static Attribute foldReduction(Op op, Attribute operand) {
 }
 
 OpFoldResult ReduceOp::fold(FoldAdaptor adaptor) {
+  if (isQuantized())
+    return {};
   return foldReduction(*this, adaptor.getInput());
 }
 

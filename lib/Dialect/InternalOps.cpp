@@ -35,6 +35,14 @@ static SmallVector<CombinerAttr> collectCombiners(Op op) {
       [](CombineOp combine) { return combine.getCombiner(); });
 }
 
+Role red::findRole(ArrayRef<CombinerAttr> combiners) {
+  if (combiners.empty())
+    return Role::Map;
+  return llvm::any_of(combiners, [](CombinerAttr each) { return each.sorts(); })
+             ? Role::Sort
+             : Role::Reduce;
+}
+
 /// Checks that no value mixes those of a point with those of a slice.
 static LogicalResult verifyPhases(Block &body, size_t numInputs,
                                   size_t numScalars) {
@@ -62,9 +70,12 @@ static LogicalResult verifyPhases(Block &body, size_t numInputs,
 template <typename Op> static LogicalResult verifyBody(Op op) {
   Block &body = *op.getBody();
   auto yield = dyn_cast<YieldOp>(body.back());
-  if (!yield || op.getCombiners().empty())
+  if (!yield || (op.getRole() == Role::Map && !op.getInputs().empty()))
     return op.emitOpError(
         "expected a body that has a red.combine and ends in red.yield");
+  if (op.getRole() == Role::Sort && op.getCombiners().size() != 1)
+    return op.emitOpError("expected one red.combine in a sort, found ")
+           << op.getCombiners().size();
   SmallVector<Type> arguments = getElementTypes(op.getInputs());
   llvm::append_range(arguments, getElementTypes(op.getLateInputs()));
   llvm::append_range(arguments, op.getScalars().getTypes());
@@ -85,7 +96,9 @@ template <typename Op> static LogicalResult verifyBody(Op op) {
 
 template <typename Op>
 static LogicalResult verifyOperands(Op op, OperandRange operands) {
-  if (op.getInputs().empty() || op.getOutputs().empty())
+  // The body is not yet verified, so its attributes may be missing.
+  bool combines = !op.getBody()->template getOps<CombineOp>().empty();
+  if ((combines && op.getInputs().empty()) || op.getOutputs().empty())
     return op.emitOpError("expected at least one input and one output");
   SmallVector<Type> types = getElementTypes(operands);
   llvm::append_range(types, op.getScalars().getTypes());
@@ -187,7 +200,18 @@ LogicalResult GenericOp::verify() {
   return success();
 }
 
-LogicalResult GenericOp::verifyRegions() { return verifyBody(*this); }
+LogicalResult GenericOp::verifyRegions() {
+  if (failed(verifyBody(*this)))
+    return failure();
+  ArrayRef<int64_t> reduced = getReducedDims();
+  if (getRole() == Role::Map && !reduced.empty())
+    return emitOpError("expected a red.combine, or no reduced dimension");
+  auto last = static_cast<int64_t>(getStaticExtents().size()) - 1;
+  if (getRole() == Role::Sort && (reduced.size() != 1 || reduced[0] == last))
+    return emitOpError(
+        "expected a sort to have one reduced dimension, which is not the last");
+  return success();
+}
 
 SmallVector<CombinerAttr> GenericOp::getCombiners() {
   return collectCombiners(*this);
@@ -246,7 +270,15 @@ LogicalResult StridedOp::verify() {
   return success();
 }
 
-LogicalResult StridedOp::verifyRegions() { return verifyBody(*this); }
+LogicalResult StridedOp::verifyRegions() {
+  if (failed(verifyBody(*this)))
+    return failure();
+  if (getRole() == Role::Sort &&
+      (getReduced().size() != 1 || getKept().size() < 2))
+    return emitOpError("expected a sort to have one reduced group, and at "
+                       "least two kept ones");
+  return success();
+}
 
 SmallVector<CombinerAttr> StridedOp::getCombiners() {
   return collectCombiners(*this);

@@ -1,53 +1,39 @@
-// Axes, shapes and verifiers of the public ops. (Cn) cites a constraint in
-// RedOps.td.
+// Axes, shapes and verifiers of the reductions and their gradient. (Cn) cites a
+// constraint in RedOps.td.
 
-#include "red/Dialect/RedOps.h"
+#include "Constraints.h"
 
+#include "mlir/Dialect/Quant/IR/QuantTypes.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace mlir::red;
 
-static constexpr int64_t kMaxRank = 64;
-
-/// (C2). Reports at `loc`, if there is one.
-static FailureOr<llvm::SmallBitVector>
-resolveAxes(std::optional<Location> loc, int64_t rank,
-            std::optional<ArrayRef<int64_t>> axes) {
-  llvm::SmallBitVector reduced(rank, !axes);
-  for (int64_t axis : axes.value_or(ArrayRef<int64_t>())) {
-    if (rank == 0)
-      return emitOptionalError(
-          loc, "expected no axis for an input of rank 0, found ", axis);
-    if (axis < -rank || axis >= rank)
-      return emitOptionalError(loc, "expected an axis from ", -rank, " to ",
-                               rank - 1, ", found ", axis);
-    int64_t position = axis < 0 ? axis + rank : axis;
-    if (reduced[position])
-      return emitOptionalError(loc, "expected each axis once, found axis ",
-                               position, " twice");
-    reduced.set(position);
-  }
-  return reduced;
-}
-
 template <typename Op> static llvm::SmallBitVector getVerifiedAxes(Op op) {
-  return resolveAxes(std::nullopt, op.getInput().getType().getRank(),
-                     op.getAxis())
+  return resolveAxes(silently(op.getContext()),
+                     op.getInput().getType().getRank(), op.getAxis())
       .value_or(llvm::SmallBitVector());
 }
 
 llvm::SmallBitVector ReduceOp::getReducedAxes() {
   return getVerifiedAxes(*this);
 }
-
 llvm::SmallBitVector ArgReduceOp::getReducedAxes() {
   return getVerifiedAxes(*this);
 }
+llvm::SmallBitVector ReduceGradOp::getReducedAxes() {
+  return getVerifiedAxes(*this);
+}
 
-static CombinerAttr getCheckedCombiner(ReduceOp op) {
-  Type input = op.getInput().getType().getElementType();
-  Type result = op.getType().getElementType();
+bool ReduceOp::isQuantized() {
+  return isa<quant::QuantizedType>(getElementTypeOrSelf(getInput()));
+}
+
+/// Null, after an error, if the types do not go together.
+template <typename Op>
+static CombinerAttr getValueCombiner(Op op, Type result) {
+  Type input = getElementTypeOrSelf(op.getInput());
   Type acc =
       op.getAcc().value_or(getDefaultAccumulator(op.getKind(), input, result));
   return CombinerAttr::getChecked([&] { return op.emitOpError(); },
@@ -56,17 +42,25 @@ static CombinerAttr getCheckedCombiner(ReduceOp op) {
                                   Tie::First, op.getCorrectionAttr(), false);
 }
 
-static CombinerAttr getCheckedCombiner(ArgReduceOp op) {
-  Type input = op.getInput().getType().getElementType();
-  return CombinerAttr::getChecked(
-      [&] { return op.emitOpError(); }, op.getContext(),
-      op.getKind() == Kind::Max ? Kind::ArgMax : Kind::ArgMin, input, input,
-      op.getType().getElementType(), op.getIsUnsigned(), op.getNan(),
-      op.getTie(), FloatAttr(), false);
+CombinerAttr ReduceOp::getCombiner() {
+  return getValueCombiner(*this, getType().getElementType());
 }
 
-CombinerAttr ReduceOp::getCombiner() { return getCheckedCombiner(*this); }
-CombinerAttr ArgReduceOp::getCombiner() { return getCheckedCombiner(*this); }
+/// The result is the accumulator's, whatever the gradients' types are.
+CombinerAttr ReduceGradOp::getCombiner() {
+  return getValueCombiner(
+      *this, getDefaultAccumulator(getKind(), getElementTypeOrSelf(getInput()),
+                                   getElementTypeOrSelf(getResultGradient())));
+}
+
+CombinerAttr ArgReduceOp::getCombiner() {
+  Type input = getElementTypeOrSelf(getInput());
+  return CombinerAttr::getChecked(
+      [&] { return emitOpError(); }, getContext(),
+      getKind() == Kind::Max ? Kind::ArgMax : Kind::ArgMin, input, input,
+      getType().getElementType(), getIsUnsigned(), getNan(), getTie(),
+      FloatAttr(), false);
+}
 
 //===----------------------------------------------------------------------===//
 // Shapes
@@ -76,12 +70,19 @@ CombinerAttr ArgReduceOp::getCombiner() { return getCheckedCombiner(*this); }
 template <typename Adaptor>
 static LogicalResult inferShape(std::optional<Location> loc, Adaptor adaptor,
                                 SmallVectorImpl<ShapedTypeComponents> &shapes) {
+  auto error = [&] {
+    return loc ? emitError(*loc) : silently(adaptor.getInput().getContext())();
+  };
   auto input = dyn_cast<RankedTensorType>(adaptor.getInput().getType());
   if (!input)
-    return emitOptionalError(loc, "expected a ranked tensor, found ",
-                             adaptor.getInput().getType());
+    return error() << "expected a ranked tensor, found "
+                   << adaptor.getInput().getType();
+  if (adaptor.getAxes()) {
+    shapes.emplace_back();
+    return success();
+  }
   FailureOr<llvm::SmallBitVector> reduced =
-      resolveAxes(loc, input.getRank(), adaptor.getAxis());
+      resolveAxes(error, input.getRank(), adaptor.getAxis());
   if (failed(reduced))
     return failure();
   shapes.emplace_back(getResultExtents<int64_t>(input.getShape(), *reduced,
@@ -104,6 +105,8 @@ LogicalResult ArgReduceOp::inferReturnTypeComponents(
 template <typename Op>
 static LogicalResult reifyShape(Op op, OpBuilder &builder,
                                 ReifiedRankedShapedTypeDims &shapes) {
+  if (op.getAxes())
+    return failure();
   shapes.push_back(getResultExtents<OpFoldResult>(
       tensor::getMixedSizes(builder, op.getLoc(), op.getInput()),
       op.getReducedAxes(), op.getKeepdim(), builder.getIndexAttr(1)));
@@ -121,92 +124,116 @@ LogicalResult ArgReduceOp::reifyResultShapes(
   return reifyShape(*this, builder, reifiedReturnShapes);
 }
 
-//===----------------------------------------------------------------------===//
-// Verifiers
-//===----------------------------------------------------------------------===//
-
-/// (C1)
-static LogicalResult verifyTensor(Operation *op, RankedTensorType type) {
-  if (type.getRank() > kMaxRank)
-    return op->emitOpError("expected a rank of at most ")
-           << kMaxRank << ", found " << type.getRank();
-  if (type.getEncoding())
-    return op->emitOpError("expected a tensor without an encoding, found ")
-           << type;
-  int64_t elements = 1;
-  for (int64_t extent : type.getShape())
-    if (extent > 0 && llvm::MulOverflow(elements, extent, elements))
-      return op->emitOpError("expected fewer than 2^63 elements, found ")
-             << type;
+LogicalResult ReduceGradOp::reifyResultShapes(
+    OpBuilder &builder, ReifiedRankedShapedTypeDims &reifiedReturnShapes) {
+  reifiedReturnShapes.push_back(
+      tensor::getMixedSizes(builder, getLoc(), getInput()));
   return success();
 }
 
-template <typename Op> static LogicalResult verifyReduction(Op op) {
+/// The shape that reducing `axes` leaves.
+template <typename Op>
+static FailureOr<SmallVector<int64_t>> getReducedShape(Op op, ErrorFn error,
+                                                       Axes axes) {
   RankedTensorType input = op.getInput().getType();
-  if (failed(verifyTensor(op, input)) ||
-      failed(verifyTensor(op, op.getType())) ||
-      failed(resolveAxes(op.getLoc(), input.getRank(), op.getAxis())) ||
-      !getCheckedCombiner(op))
+  FailureOr<llvm::SmallBitVector> reduced =
+      resolveAxes(error, input.getRank(), axes);
+  if (failed(reduced))
     return failure();
+  return getResultExtents<int64_t>(input.getShape(), *reduced, op.getKeepdim(),
+                                   1);
+}
 
-  // (C3)
-  RankedTensorType expected = getRefinedResultType(op);
-  if (!llvm::equal(op.getType().getShape(), expected.getShape(),
-                   [](int64_t found, int64_t wanted) {
-                     return found == wanted || ShapedType::isDynamic(found);
-                   }))
-    return op.emitOpError("expected the result type ")
-           << expected << ", found " << op.getType();
+/// (C2) and (C3)
+template <typename Op>
+static LogicalResult verifyReducedShape(Op op, ErrorFn error, Axes axes) {
+  FailureOr<SmallVector<int64_t>> shape = getReducedShape(op, error, axes);
+  return failure(failed(shape) ||
+                 failed(verifyResultShape(error, op.getType(), *shape)));
+}
+
+LogicalResult ReduceOp::verifyAxes(ErrorFn error, Axes axes) {
+  return verifyReducedShape(*this, error, axes);
+}
+
+LogicalResult ArgReduceOp::verifyAxes(ErrorFn error, Axes axes) {
+  if (failed(verifyReducedShape(*this, error, axes)))
+    return failure();
+  RankedTensorType input = getInput().getType();
+  llvm::SmallBitVector reduced = *resolveAxes(error, input.getRank(), axes);
+  // A dynamic extent is at least 1, or the op fails anyway.
+  int64_t fewest = 1;
+  for (unsigned axis : reduced.set_bits())
+    if (!input.isDynamicDim(axis))
+      fewest *= input.getDimSize(axis);
+  if (fewest == 0) // (C11)
+    return error() << "expected slices that are not empty, found a reduced "
+                      "extent of 0 in "
+                   << input;
+  return verifyLastPosition(error, fewest, getType().getElementType());
+}
+
+LogicalResult ReduceGradOp::verifyAxes(ErrorFn error, Axes axes) {
+  FailureOr<SmallVector<int64_t>> shape = getReducedShape(*this, error, axes);
+  if (failed(shape))
+    return failure();
+  RankedTensorType gradient = getResultGradient().getType();
+  if (failed(verifyCompatibleShape(gradient.getShape(), *shape))) // (C15)
+    return error() << "expected the gradient of a " << gradient.clone(*shape)
+                   << ", found " << gradient;
+  return verifyResultShape(error, getType(), getInput().getType().getShape());
+}
+
+//===----------------------------------------------------------------------===//
+// Kinds and element types
+//===----------------------------------------------------------------------===//
+
+template <typename Op> static LogicalResult verifyValueKind(Op op) {
+  if (op.getKind() == Kind::ArgMin || op.getKind() == Kind::ArgMax)
+    return op.emitOpError("expected a kind that gives a value, found ")
+           << stringifyKind(op.getKind()) << "; red.argreduce gives positions";
+  if (op.getKind() > Kind::ArgMax)
+    return op.emitOpError("expected a public kind, found ")
+           << stringifyKind(op.getKind());
   return success();
+}
+
+/// A combiner would also take the narrow accumulator of a raised op.
+template <typename Op> static LogicalResult verifyValueTypes(Op op) {
+  CombinerAttr combiner = op.getCombiner();
+  return failure(!combiner || failed(verifyAccumulator(
+                                  [&] { return op.emitOpError(); },
+                                  op.getKind(), combiner.getInput(),
+                                  combiner.getAcc(), combiner.getResult())));
 }
 
 LogicalResult ReduceOp::verify() {
-  if (getKind() == Kind::ArgMin || getKind() == Kind::ArgMax)
-    return emitOpError("expected a kind that gives a value, found ")
-           << stringifyKind(getKind()) << "; red.argreduce gives positions";
-  if (getKind() > Kind::ArgMax)
-    return emitOpError("expected a public kind, found ")
-           << stringifyKind(getKind());
-  if (failed(verifyReduction(*this)))
+  if (failed(verifyValueKind(*this)))
     return failure();
-  // A combiner would also take the narrow accumulator of a raised op.
-  CombinerAttr combiner = getCombiner();
-  return verifyAccumulator([&] { return emitOpError(); }, getKind(),
-                           combiner.getInput(), combiner.getAcc(),
-                           combiner.getResult());
+  return verifyPublicOp(*this, [&] {
+    return isQuantized() ? verifyQuantized(*this) : verifyValueTypes(*this);
+  });
 }
 
 LogicalResult ArgReduceOp::verify() {
   if (getKind() != Kind::Min && getKind() != Kind::Max)
     return emitOpError("expected min or max, found ")
            << stringifyKind(getKind());
-  if (failed(verifyReduction(*this)))
+  return verifyPublicOp(*this, [&] { return failure(!getCombiner()); });
+}
+
+LogicalResult ReduceGradOp::verify() {
+  if (failed(verifyValueKind(*this)))
     return failure();
-
-  if (holdsEveryPosition())
-    return success();
-  if (getFewestSliceElements() == 0) // (C11)
-    return emitOpError("expected slices that are not empty, found a reduced "
-                       "extent of 0 in ")
-           << getInput().getType();
-  // (C10)
-  return emitOpError("expected a result that holds the last position, ")
-         << getFewestSliceElements() - 1 << ", as a signed number; found "
-         << getType().getElementType();
-}
-
-int64_t ArgReduceOp::getFewestSliceElements() {
-  uint64_t elements = 1;
-  llvm::SmallBitVector reduced = getReducedAxes();
-  // A dynamic extent is at least 1, or the op fails anyway.
-  for (unsigned axis : reduced.set_bits())
-    if (!getInput().getType().isDynamicDim(axis))
-      elements *= getInput().getType().getDimSize(axis);
-  return static_cast<int64_t>(elements);
-}
-
-bool ArgReduceOp::holdsEveryPosition() {
-  int64_t elements = getFewestSliceElements();
-  return elements > 0 &&
-         elements - 1 <= llvm::maxIntN(getType().getElementTypeBitWidth());
+  // (C14)
+  if (getKind() == Kind::Any || getKind() == Kind::All)
+    return emitOpError("expected a kind that has a gradient, found ")
+           << stringifyKind(getKind());
+  for (RankedTensorType type :
+       {getInput().getType(), getResultGradient().getType(), getType()})
+    if (!type.getElementType().isFloat() ||
+        !isSupportedElementType(type.getElementType()))
+      return emitOpError("expected f16, bf16, f32 or f64 throughout, found ")
+             << type;
+  return verifyPublicOp(*this, [&] { return verifyValueTypes(*this); });
 }

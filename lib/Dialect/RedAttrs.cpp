@@ -2,6 +2,7 @@
 
 #include "red/Dialect/RedOps.h"
 
+#include "mlir/Dialect/Quant/IR/QuantTypes.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -13,8 +14,6 @@ using namespace mlir::red;
 
 #define GET_ATTRDEF_CLASSES
 #include "red/Dialect/RedAttrs.cpp.inc"
-
-using ErrorFn = function_ref<InFlightDiagnostic()>;
 
 void RedDialect::registerAttributes() {
   addAttributes<
@@ -29,12 +28,17 @@ static bool isAnyOf(Kind kind, std::initializer_list<Kind> kinds) {
   return llvm::is_contained(kinds, kind);
 }
 
+static bool givesPosition(Kind kind) {
+  return isAnyOf(
+      kind, {Kind::ArgMin, Kind::ArgMax, Kind::Ascending, Kind::Descending});
+}
+
 Type red::getDefaultAccumulator(Kind kind, Type input, Type result) {
   Builder builder(input.getContext());
   // The verifier reports these.
   if (!input.isIntOrFloat() || !result.isIntOrFloat())
     return input;
-  if (isAnyOf(kind, {Kind::ArgMin, Kind::ArgMax}))
+  if (givesPosition(kind))
     return input;
   if (input.isFloat() || result.isFloat()) {
     bool wide = input.isF64() || result.isF64() ||
@@ -65,6 +69,10 @@ static LogicalResult verifyElementType(ErrorFn error, Type type,
                                        StringRef role) {
   if (isSupportedElementType(type))
     return success();
+  if (isa<quant::QuantizedType>(type))
+    return error() << "expected a plain " << role << " type, found " << type
+                   << "; only min, max, sum and mean of a quantized input take "
+                      "such types";
   if (type.isSignedInteger() || type.isUnsignedInteger())
     return error() << "expected a signless " << role << " type, found " << type
                    << "; integers are signed unless the op says `unsigned`";
@@ -78,10 +86,11 @@ static LogicalResult verifyElementType(ErrorFn error, Type type,
 static LogicalResult verifyResultType(ErrorFn error, Kind kind, Type input,
                                       Type result) {
   auto expected = [&](StringRef what) -> LogicalResult {
-    return error() << "expected " << what << " for " << stringifyKind(kind)
+    return error() << "expected " << what << " for "
+                   << (kind >= Kind::Ascending ? "a sort" : stringifyKind(kind))
                    << " of " << input << ", found " << result;
   };
-  if (isAnyOf(kind, {Kind::ArgMin, Kind::ArgMax}))
+  if (givesPosition(kind))
     return result.isInteger() && bits(result) >= 8
                ? success()
                : expected("an i8, i16, i32 or i64 result");
@@ -151,8 +160,12 @@ bool CombinerAttr::findsPosition() const {
   return isAnyOf(getKind(), {Kind::ArgMin, Kind::ArgMax});
 }
 
+bool CombinerAttr::sorts() const {
+  return isAnyOf(getKind(), {Kind::Ascending, Kind::Descending});
+}
+
 bool CombinerAttr::prefersLarger() const {
-  return isAnyOf(getKind(), {Kind::Max, Kind::ArgMax});
+  return isAnyOf(getKind(), {Kind::Max, Kind::ArgMax, Kind::Descending});
 }
 
 bool CombinerAttr::ignoresNan() const {
@@ -168,7 +181,9 @@ double CombinerAttr::getCorrectionValue() const {
 }
 
 SmallVector<Type, 2> CombinerAttr::getResultTypes() const {
-  if (getWithElement())
+  if (getKind() == Kind::SumAndCount)
+    return {getResult(), Float64Type::get(getContext())};
+  if (getWithElement() || sorts())
     return {getResult(), getInput()};
   return {getResult()};
 }

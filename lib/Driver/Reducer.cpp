@@ -252,9 +252,12 @@ llvm::Error Reducer::apply(uint64_t axes, ArrayRef<RedArray> arguments,
   for (auto [i, operand] : llvm::enumerate(function->buffers))
     words[i * kWordsPerBuffer] +=
         reinterpret_cast<intptr_t>(arrays[operand]->data);
-  for (size_t operand : function->scalars)
-    std::memcpy(&words.emplace_back(0), arrays[operand]->data,
-                getTypeBytes(arrays[operand]->type));
+  for (auto [operand, bits] : function->scalars) {
+    words.push_back(bits);
+    if (operand)
+      std::memcpy(&words.back(), arrays[*operand]->data,
+                  getTypeBytes(arrays[*operand]->type));
+  }
   const Runtime &runtime = program.getRuntime();
   return runtime.check(
       runtime.run(program.getEntries().data(), words.data(), call));

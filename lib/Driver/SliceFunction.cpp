@@ -38,6 +38,7 @@ SliceFunction::create(Session &session, StringRef source,
 
 LogicalResult SliceFunction::fuse() {
   PassManager passes(session.getContext());
+  passes.addPass(createRedStripQuantizedTypes());
   passes.addPass(createRedFuse());
   passes.addPass(createCSEPass());
   if (failed(passes.run(*module)))
@@ -73,16 +74,29 @@ LogicalResult SliceFunction::fuse() {
       numbers.push_back(llvm::find(values, value) - values.begin());
     return !llvm::is_contained(numbers, values.size());
   };
+  auto addScalar = [&](Value value) {
+    APFloat number(0.0);
+    if (matchPattern(value, m_ConstantFloat(&number)))
+      scalars.push_back(
+          {std::nullopt,
+           static_cast<int64_t>(number.bitcastToAPInt().getZExtValue())});
+    else if (const Value *found = llvm::find(values, value);
+             found != values.end())
+      scalars.push_back({found - values.begin(), 0});
+    else
+      return false;
+    return true;
+  };
   op = returned.empty() ? nullptr : returned.front().getDefiningOp<GenericOp>();
-  if (!op || op.getNumResults() != returned.size() ||
-      !op.getLateInputs().empty() || op.getStaticExtents().size() != 1 ||
-      op.getDynamicExtents().empty() ||
+  if (!op || op.getRole() != Role::Reduce ||
+      op.getNumResults() != returned.size() || !op.getLateInputs().empty() ||
+      op.getStaticExtents().size() != 1 || op.getDynamicExtents().empty() ||
       !op.getDynamicExtents()[0].getDefiningOp<tensor::DimOp>() ||
       !llvm::all_of(
           ArrayRef(op.getIndexingMaps()).take_front(op.getInputs().size()),
           [](AffineMap map) { return map.isIdentity(); }) ||
       !find(op.getInputs(), buffers) || !find(op.getResults(), buffers) ||
-      !find(op.getScalars(), scalars))
+      !llvm::all_of(op.getScalars(), addScalar))
     return refuse("a function that fuses into one reduction of its arguments, "
                   "found\n")
            << debugString(*functions[0].getOperation());
@@ -120,7 +134,9 @@ static void forEachEntry(Layout &layout, bool isAlongRows,
       bool isInput = operand < layout.getNumInputs();
       const Group &vectors =
           (isAlongRows && isInput ? layout.reduced : layout.kept).back();
-      visit(stride, &group == &vectors && isSmall(stride));
+      bool isSameInEachRow =
+          isInput && &group == &layout.kept.back() && stride.is(0);
+      visit(stride, isSameInEachRow || (&group == &vectors && isSmall(stride)));
     }
   }
 }

@@ -19,6 +19,11 @@ public:
     bool isScalar;
   };
 
+  /// One of `operands`, or else the bits of a constant.
+  struct Scalar {
+    std::optional<size_t> operand;
+    int64_t bits;
+  };
   /// A kernel takes its buffers, then `entries`, then its scalars.
   struct Kernel {
     /// It is the same for all layouts of one family of shapes, and lasts as
@@ -39,9 +44,9 @@ public:
   /// The arguments, and then the results.
   SmallVector<Operand> operands;
   size_t numArguments = 0;
-  /// Which of `operands` are the buffers and the scalars of a kernel.
+  /// Which of `operands` are the buffers of a kernel.
   SmallVector<size_t> buffers;
-  SmallVector<size_t> scalars;
+  SmallVector<Scalar> scalars;
 
 private:
   /// The kernels of the layouts that agree in all that is worth being static.

@@ -11,6 +11,7 @@ using namespace mlir::red;
 /// Generalizing comes first, or canonicalization would turn the reductions that
 /// only widen into scalar loops.
 static void addNormalization(OpPassManager &passes, bool raise, bool fuse) {
+  passes.addPass(createRedStripQuantizedTypes());
   if (raise)
     passes.addPass(createConvertLinalgToRed());
   passes.addPass(fuse ? createRedFuse() : createRedGeneralize());

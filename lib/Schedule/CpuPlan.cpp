@@ -15,6 +15,9 @@ static constexpr int64_t kStripAlignment = 64;
 /// Input bytes for each byte of workspace, which keeps that under 1%.
 static constexpr int64_t kInputPerWorkspace = 128;
 
+/// Sorting an element into its place takes as long as reading this many bytes.
+static constexpr int64_t kBytesPerSortedPlace = 128;
+
 static int64_t countElementBytes(ValueRange buffers) {
   int64_t bytes = 0;
   for (Value buffer : buffers)
@@ -23,6 +26,12 @@ static int64_t countElementBytes(ValueRange buffers) {
 }
 
 Index red::countBytes(StridedOp op, const Layout &layout) {
+  if (op.getRole() == Role::Sort) {
+    Index perSlice =
+        layout.reduced.back().extent * countElementBytes(op.getInputs()) +
+        layout.kept.front().extent * kBytesPerSortedPlace;
+    return countPoints(ArrayRef(layout.kept).drop_front()) * perSlice;
+  }
   return countPoints(layout.kept) *
          (countPoints(layout.reduced) * countElementBytes(op.getInputs()) +
           countElementBytes(op.getOutputs()));

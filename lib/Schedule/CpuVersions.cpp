@@ -43,9 +43,11 @@ Layout red::specialize(Layout layout, CpuVersionAttr version) {
 static Condition hasPackedRows(const Layout &layout, int64_t length) {
   const Group &row = layout.reduced.back();
   Condition result = row.extent == length;
+  // An input that is sure to be the same in every row needs no shuffles.
   for (auto [along, across] :
        llvm::zip(row.strides, layout.kept.back().strides))
-    result = result && across == length && (length == 1 || along == 1);
+    if (!across.is(0))
+      result = result && across == length && (length == 1 || along == 1);
   return result;
 }
 
@@ -72,7 +74,7 @@ Condition red::fits(CpuVersionAttr version, const Layout &layout) {
 }
 
 LogicalResult red::verifyCpuSchedule(StridedOp op) {
-  if (op->hasAttr(kAssumeFitAttrName))
+  if (op.getRole() != Role::Reduce || op->hasAttr(kAssumeFitAttrName))
     return success();
   Layout layout = Layout::read(op, {}, nullptr);
   for (Family family : kFamilies) {

@@ -43,16 +43,16 @@ struct Candidate {
 
 class Tiler {
 public:
-  Tiler(StridedOp op, const CpuTarget &target, const RedTileCpuOptions &options)
+  Tiler(StridedOp op, const CpuTarget &target, const RedTileCpuOptions &options,
+        int64_t bits)
       : op(op), target(target), options(options),
         layout(Layout::read(op, {}, nullptr)),
         combiners(createCombiners(op, target.instructions)),
-        sizes(combiners.getTraits(),
-              options.vectorBits ? options.vectorBits : target.vectorBits) {}
+        sizes(combiners.getTraits(), bits) {}
 
   /// Of each family that can occur, the candidates that can fit, up to the
   /// first that is sure to.
-  CpuScheduleAttr getSchedule(std::optional<CpuStrategy> forced) {
+  SmallVector<CpuVersionAttr> getVersions(std::optional<CpuStrategy> forced) {
     SmallVector<CpuVersionAttr> versions;
     for (Family family : kFamilies) {
       if (isInCpuFamily(layout, family).isFalse())
@@ -68,9 +68,7 @@ public:
           break;
       }
     }
-    return CpuScheduleAttr::get(op.getContext(), options.cpu, sizes.bits,
-                                options.grain ? options.grain : kGrainBytes,
-                                versions);
+    return versions;
   }
 
 private:
@@ -181,10 +179,16 @@ LogicalResult red::tileForCpu(Operation *root,
       failed(normalizeReductions(root)))
     return failure();
   root->walk([&](StridedOp op) {
-    if (!op.getCpuSchedule())
-      op.setScheduleAttr(
-          Tiler(op, *target, options)
-              .getSchedule(symbolizeCpuStrategy(options.strategy)));
+    if (op.getCpuSchedule())
+      return;
+    int64_t bits = options.vectorBits ? options.vectorBits : target->vectorBits;
+    SmallVector<CpuVersionAttr> versions;
+    if (op.getRole() == Role::Reduce)
+      versions = Tiler(op, *target, options, bits)
+                     .getVersions(symbolizeCpuStrategy(options.strategy));
+    op.setScheduleAttr(CpuScheduleAttr::get(
+        op.getContext(), options.cpu, bits,
+        options.grain ? options.grain : kGrainBytes, versions));
   });
   return success();
 }

@@ -169,7 +169,7 @@ LogicalResult red::tileForGpu(Operation *root,
       failed(normalizeReductions(root)))
     return failure();
   root->walk([&](StridedOp op) {
-    if (!op.getGpuSchedule())
+    if (op.getRole() == Role::Reduce && !op.getGpuSchedule())
       op.setScheduleAttr(Tiler(op, options).getSchedule());
   });
   return success();

@@ -49,6 +49,18 @@ State Emitter::loop(Index begin, Index end, Index step, const State &start,
   return unflatten(start, op.getResults());
 }
 
+Index Emitter::loopIndex(Index begin, Index end, Index step, Index start,
+                         function_ref<Index(Index, Index)> body) {
+  auto wrap = [&](Index number) {
+    return State{{Lanes(*this, number.get(*this))}};
+  };
+  auto unwrap = [&](const State &state) { return index(Value(state[0][0])); };
+  return unwrap(
+      loop(begin, end, step, wrap(start), [&](Index i, const State &previous) {
+        return wrap(body(i, unwrap(previous)));
+      }));
+}
+
 void Emitter::when(Condition condition, function_ref<void()> then,
                    function_ref<void()> otherwise) {
   if (condition.isTrue() || condition.isFalse()) {

@@ -140,13 +140,38 @@ static void separateResults(func::ReturnOp op, ArrayRef<bool> isUsers) {
       operand.set(CloneOp::create(builder, op.getLoc(), operand.get()));
 }
 
+/// Where both have a dynamic stride, upstream takes a view for a dense memref,
+/// as when a function returns a slice.
+static void copyUnlessDense(memref::CastOp cast) {
+  auto source = dyn_cast<MemRefType>(cast.getSource().getType());
+  auto target = dyn_cast<MemRefType>(cast.getType());
+  if (!source || !target || source.getLayout().isIdentity() ||
+      !target.getLayout().isIdentity() ||
+      ShapedType::isStaticShape(target.getStridesAndOffset().first))
+    return;
+  ImplicitLocOpBuilder builder(cast.getLoc(), cast);
+  Value dense = memref::AllocOp::create(
+      builder, memref::getMixedSizes(builder, cast.getLoc(), cast.getSource()),
+      target.getElementType());
+  memref::CopyOp::create(builder, cast.getSource(), dense);
+  cast.getSourceMutable().assign(dense);
+}
+
 static LogicalResult bufferizeFunctions(ModuleOp module) {
+  module.walk([](memref::CastOp cast) {
+    cast->setAttr(kUserCastAttrName, UnitAttr::get(cast.getContext()));
+  });
   OneShotBufferizationOptions options;
   options.bufferizeFunctionBoundaries = true;
   options.allowReturnAllocsFromLoops = true;
   options.setFunctionBoundaryTypeConversion(LayoutMapOption::IdentityLayoutMap);
   BufferizationState state;
-  return runOneShotModuleBufferize(module, options, state);
+  if (failed(runOneShotModuleBufferize(module, options, state)))
+    return failure();
+  for (memref::CastOp cast : collectOps<memref::CastOp>(module))
+    if (!cast->removeAttr(kUserCastAttrName))
+      copyUnlessDense(cast);
+  return success();
 }
 
 namespace {
@@ -157,6 +182,8 @@ struct Bufferize final : red::impl::RedBufferizeBase<Bufferize> {
   }
 
   LogicalResult bufferize(ModuleOp module) {
+    if (failed(stripQuantizedTypes(module)) || failed(expandPacking(module)))
+      return failure();
     UserResults userResults;
     SmallVector<func::FuncOp> withTensors;
     for (auto function : module.getOps<func::FuncOp>()) {

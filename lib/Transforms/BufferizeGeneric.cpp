@@ -87,12 +87,13 @@ struct GenericModel final
                                      const AnalysisState &,
                                      ArrayRef<OpOperand *> operands) const {
     auto op = cast<GenericOp>(operation);
-    return llvm::all_of(operands, [&](OpOperand *operand) {
-      unsigned number = operand->getOperandNumber();
-      return number >= op.getInputs().size() &&
-             op.getMaps()[number] ==
-                 op.getMaps()[operands.front()->getOperandNumber()];
-    });
+    return op.getRole() == Role::Reduce &&
+           llvm::all_of(operands, [&](OpOperand *operand) {
+             unsigned number = operand->getOperandNumber();
+             return number >= op.getInputs().size() &&
+                    op.getMaps()[number] ==
+                        op.getMaps()[operands.front()->getOperandNumber()];
+           });
   }
 
   LogicalResult bufferize(Operation *operation, RewriterBase &rewriter,

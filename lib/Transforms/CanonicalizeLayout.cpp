@@ -154,10 +154,18 @@ static LogicalResult normalize(RewriterBase &rewriter, GenericOp op) {
 
   Layout layout =
       Layout::groupAxes(op, offsets, strides, extents, op.getReducedDims());
-  layout.normalize(op.getInputs().size(),
-                   walksInOrder(op.getInputs().front(), maps.front()) &&
-                       maps.front().isIdentity());
-
+  // The places of a sort stay a group of their own, and a map keeps its order.
+  std::optional<Group> places;
+  if (op.getRole() == Role::Sort)
+    places = layout.kept.pop_back_val();
+  layout.normalize(
+      op.getInputs().size(),
+      op.getRole() == Role::Map ||
+          (walksInOrder(op.getInputs().front(), maps.front()) &&
+           (places ? compressUnusedDims(maps.front()) : maps.front())
+               .isIdentity()));
+  if (places)
+    layout.kept.insert(layout.kept.begin(), *places);
   StridedOp strided = layout.createOp(builder, op, operands, op.getScalars());
   strided.getRegion().takeBody(op.getRegion());
   rewriter.eraseOp(op);
@@ -172,7 +180,9 @@ static LogicalResult normalize(RewriterBase &rewriter, GenericOp op) {
 }
 
 LogicalResult red::normalizeReductions(Operation *root) {
-  generalizeReductions(root);
+  if (failed(generalizeReductions(root)))
+    return failure();
+  foldPacking(root);
   IRRewriter rewriter(root->getContext());
   for (GenericOp op : collectOps<GenericOp>(root))
     if (failed(normalize(rewriter, op.hasPureTensorSemantics()

@@ -74,7 +74,17 @@ Value Draft::read(Value tensor, const Indices &indices, bool isLate) {
 Value Draft::capture(Value scalar) {
   if (auto constant = scalar.getDefiningOp<arith::ConstantOp>())
     return builder.clone(*constant)->getResult(0);
-  return add(scalar, {}, Role::Scalar);
+  return pass(scalar);
+}
+
+ValueRange Draft::combine(Value term, Kind kind, Type result, NanPolicy nan,
+                          bool isUnsigned, FloatAttr correction) {
+  Type input = term.getType();
+  auto combiner =
+      CombinerAttr::get(builder.getContext(), kind, input,
+                        getDefaultAccumulator(kind, input, result), result,
+                        isUnsigned, nan, Tie::First, correction, false);
+  return CombineOp::create(builder, term, combiner).getResults();
 }
 
 Value Draft::hoist(Value value, Block *payload) {
@@ -124,7 +134,9 @@ Indices Draft::getIndices(GenericOp op, unsigned operand) {
       [&](AffineExpr index) { return index.replaceSymbols(renamed); });
 }
 
-SmallVector<Value> Draft::append(GenericOp op, IRMapping known) {
+SmallVector<Value>
+Draft::append(GenericOp op, IRMapping known,
+              function_ref<SmallVector<Value>(CombinerAttr, Value)> recombine) {
   size_t numRead = op.getInputs().size() + op.getLateInputs().size();
   for (BlockArgument argument : op.getBody()->getArguments()) {
     unsigned number = argument.getArgNumber();
@@ -137,7 +149,12 @@ SmallVector<Value> Draft::append(GenericOp op, IRMapping known) {
                   : capture(op.getScalars()[number - numRead]));
   }
   for (Operation &inner : op.getBody()->without_terminator())
-    builder.clone(inner, known);
+    if (auto combine = dyn_cast<CombineOp>(inner); combine && recombine)
+      known.map(
+          combine.getResults(),
+          recombine(combine.getCombiner(), known.lookup(combine.getTerm())));
+    else
+      builder.clone(inner, known);
   return llvm::map_to_vector(op.getBody()->getTerminator()->getOperands(),
                              [&](Value value) { return known.lookup(value); });
 }

@@ -49,7 +49,8 @@ public:
       }
     }
     rewriter.modifyOpInPlace(op, [&] {
-      putLargestInputFirst();
+      if (!op.getInputs().empty())
+        putLargestInputFirst();
       writeBack();
     });
     eraseIfUnread(rewriter, replaced);
@@ -121,8 +122,10 @@ private:
   Value fold(tensor::CollapseShapeOp view, Indices &own) {
     SmallVector<ReassociationIndices> groups = view.getReassociationIndices();
     for (auto [index, group] : llvm::zip_equal(own, groups))
-      if (group.size() > 1 && (!walksWholeAxes || !isa<AffineDimExpr>(index) ||
-                               llvm::count(own, index) > 1))
+      if (group.size() > 1 &&
+          (!walksWholeAxes || !isa<AffineDimExpr>(index) ||
+           llvm::count(own, index) > 1 ||
+           isSorted(cast<AffineDimExpr>(index).getPosition())))
         return nullptr;
 
     // A source that collapses to rank 0 has only unit extents.
@@ -142,6 +145,12 @@ private:
     }
     own.erase(own.begin(), own.begin() + rank);
     return view.getSrc();
+  }
+
+  /// A sort has just one dimension for its elements, and one for their places.
+  bool isSorted(unsigned dim) {
+    return op.getRole() == Role::Sort &&
+           (isReduced[dim] || dim + 1 == extents.size());
   }
 
   bool checkWholeAxes(OpOperand &input) {

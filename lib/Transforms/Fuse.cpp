@@ -121,7 +121,6 @@ public:
 
   /// Siblings come before producers, which they may then have to themselves.
   void run() {
-    generalizeReductions(root);
     for (bool changed = true; changed;)
       changed = applyToAll(&Fuser::fuseSibling) ||
                 applyToAll(&Fuser::fuseProducer) ||
@@ -134,7 +133,8 @@ private:
   bool applyToAll(bool (Fuser::*fuse)(GenericOp)) {
     SmallVector<GenericOp> ops = collectOps<GenericOp>(root);
     for (GenericOp op : llvm::reverse(ops))
-      if (op.hasPureTensorSemantics() && !op->use_empty())
+      if (op.hasPureTensorSemantics() && op.getRole() == Role::Reduce &&
+          !op->use_empty())
         waiting.insert(op);
     bool changed = false;
     while (!waiting.empty())
@@ -260,7 +260,8 @@ private:
   bool merge(GenericOp op, GenericOp later) {
     if (op.getCombiners().size() + later.getCombiners().size() >
             kMostCombiners ||
-        !hasRoom(op, later) || !haveSameSpace(op, later))
+        later.getRole() != Role::Reduce || !hasRoom(op, later) ||
+        !haveSameSpace(op, later))
       return false;
     resolveExtents(rewriter, op);
     auto followers = findFollowers(op, later);
@@ -372,6 +373,11 @@ private:
 };
 
 struct Fuse final : red::impl::RedFuseBase<Fuse> {
-  void runOnOperation() override { Fuser(getOperation()).run(); }
+  void runOnOperation() override {
+    if (failed(generalizeReductions(getOperation())))
+      return signalPassFailure();
+    Fuser(getOperation()).run();
+    foldPacking(getOperation());
+  }
 };
 } // namespace

@@ -1,7 +1,9 @@
 // Rewrites the public ops as `red.generic`.
 
+#include "Expand.h"
 #include "PassDetail.h"
-#include "red/Transforms/Transforms.h"
+
+#include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::red {
 #define GEN_PASS_DEF_REDGENERALIZE
@@ -11,60 +13,78 @@ namespace mlir::red {
 using namespace mlir;
 using namespace mlir::red;
 
-template <typename Op> static void generalize(RewriterBase &rewriter, Op op) {
-  Location loc = op.getLoc();
-  rewriter.setInsertionPoint(op);
-  llvm::SmallBitVector reduced = op.getReducedAxes();
-  SmallVector<OpFoldResult> extents =
-      tensor::getMixedSizes(rewriter, loc, op.getInput());
-  Value output = tensor::EmptyOp::create(
-      rewriter, loc,
-      getResultExtents<OpFoldResult>(extents, reduced, op.getKeepdim(),
-                                     rewriter.getIndexAttr(1)),
-      op.getType().getElementType());
-
-  AffineMap inputMap = rewriter.getMultiDimIdentityMap(extents.size());
-  AffineMap outputMap = AffineMap::get(
-      extents.size(), 0,
-      getResultExtents(inputMap.getResults(), reduced, op.getKeepdim(),
-                       rewriter.getAffineConstantExpr(0)),
-      op.getContext());
-  auto [staticExtents, dynamicExtents] = decomposeMixedValues(extents);
-  auto generic = GenericOp::create(
-      rewriter, loc, output.getType(), op.getInput(), ValueRange(), output,
-      dynamicExtents, ValueRange(), ValueRange(), staticExtents,
-      llvm::to_vector_of<int64_t>(reduced.set_bits()),
-      rewriter.getAffineMapArrayAttr({inputMap, outputMap}));
-
-  CombinerAttr combiner = op.getCombiner();
-  Block *body =
-      rewriter.createBlock(&generic.getRegion(), {}, combiner.getInput(), loc);
-  auto combine =
-      CombineOp::create(rewriter, loc, body->getArgument(0), combiner);
-  YieldOp::create(rewriter, loc, combine.getResults());
-
-  rewriter.setInsertionPointAfter(generic);
-  rewriter.replaceOp(op, rewriter.createOrFold<tensor::CastOp>(
-                             loc, op.getType(), generic.getResult(0)));
+template <typename Op>
+static void expandReduction(RewriterBase &rewriter, Op op) {
+  Slices slices(rewriter, op, op.getReducedAxes(), op.getKeepdim());
+  Draft draft = slices.draftReduction();
+  Value term = draft.read(op.getInput(), slices.whole, /*isLate=*/false);
+  slices.writeResult(
+      draft, CombineOp::create(draft.getBuilder(), term, op.getCombiner())
+                 .getResult(0));
+  replaceRefined(rewriter, op, draft.build().getResults());
 }
 
-void red::generalizePublicOps(RewriterBase &rewriter, Operation *root) {
-  for (ReduceOp op : collectOps<ReduceOp>(root))
-    generalize(rewriter, op);
-  for (ArgReduceOp op : collectOps<ArgReduceOp>(root))
-    generalize(rewriter, op);
+/// Without a `k`, the results have a place for each element.
+template <typename Op>
+static void expandSort(RewriterBase &rewriter, Op op, OpFoldResult k) {
+  Slices slices(rewriter, op, op.getReducedAxes(), /*keepdim=*/true);
+  int64_t axis = slices.reducedDims.front();
+  slices.result[axis] = rewriter.getAffineDimExpr(slices.extents.size());
+  slices.resultExtents[axis] = k ? k : slices.extents[axis];
+  slices.extents.push_back(slices.resultExtents[axis]);
+
+  Draft draft = slices.draftReduction();
+  Value term = draft.read(op.getInput(), slices.whole, /*isLate=*/false);
+  auto sorted = CombineOp::create(draft.getBuilder(), term, op.getCombiner());
+  if (k)
+    slices.writeResult(draft, sorted.getResult(1));
+  slices.writeResult(draft, sorted.getResult(0));
+  replaceRefined(rewriter, op, draft.build().getResults());
 }
 
-void red::generalizeReductions(Operation *root) {
+LogicalResult red::generalizePublicOps(RewriterBase &rewriter,
+                                       Operation *root) {
+  SmallVector<Operation *> ops;
+  root->walk([&](Operation *op) {
+    if (isa<ReduceOp, ArgReduceOp, ReduceGradOp, ArgSortOp, TopKOp>(op))
+      ops.push_back(op);
+  });
+  // One op's axes may fold from another's result, so all come first.
+  for (Operation *op : ops)
+    if (failed(absorbAxes(rewriter, op, [&] { return op->emitOpError(); })))
+      return failure();
+  for (Operation *op : ops)
+    TypeSwitch<Operation *>(op)
+        .Case([&](ReduceOp op) {
+          op.isQuantized() ? expandQuantized(rewriter, op)
+                           : expandReduction(rewriter, op);
+        })
+        .Case([&](ArgReduceOp op) { expandReduction(rewriter, op); })
+        .Case([&](ReduceGradOp op) { expandGradient(rewriter, op); })
+        .Case([&](ArgSortOp op) { expandSort(rewriter, op, {}); })
+        .Case([&](TopKOp op) {
+          expandSort(rewriter, op,
+                     rewriter.getIndexAttr(op.getKAttr().getInt()));
+        });
+  return success();
+}
+
+LogicalResult red::generalizeReductions(Operation *root) {
   IRRewriter rewriter(root->getContext());
-  generalizePublicOps(rewriter, root);
+  if (failed(generalizePublicOps(rewriter, root)))
+    return failure();
   for (GenericOp op : collectOps<GenericOp>(root))
     if (op.hasPureTensorSemantics())
       foldViews(rewriter, op);
+  return success();
 }
 
 namespace {
 struct Generalize final : red::impl::RedGeneralizeBase<Generalize> {
-  void runOnOperation() override { generalizeReductions(getOperation()); }
+  void runOnOperation() override {
+    if (failed(generalizeReductions(getOperation())))
+      return signalPassFailure();
+    foldPacking(getOperation());
+  }
 };
 } // namespace

@@ -24,6 +24,7 @@ static PyObject *getExceptionType(int32_t status) {
     return PyExc_MemoryError;
   case RedEmptySlice:
   case RedPositionOverflow:
+  case RedTooFewElements:
   case RedBadOperand:
     return PyExc_ValueError;
   default:

@@ -28,9 +28,11 @@ from red._functions import (
     sum_sq,
     var,
 )
+from red._gradient import reduce_grad
 from red._module import Function, Module, compile
 from red._native import CompileError
 from red._settings import get_num_threads, set_num_threads
+from red._sorting import argsort, topk
 
 __version__: str = _native.version
 
@@ -42,6 +44,7 @@ __all__ = [
     "any",
     "argmax",
     "argmin",
+    "argsort",
     "compile",
     "get_num_threads",
     "l1",
@@ -61,9 +64,11 @@ __all__ = [
     "nansum",
     "nanvar",
     "prod",
+    "reduce_grad",
     "set_num_threads",
     "std",
     "sum",
     "sum_sq",
+    "topk",
     "var",
 ]

@@ -2,10 +2,14 @@
 
 `x` is any array, list or scalar, and the result is of its kind. `target` is by default where
 `x` is: "cpu" or "cuda". With "emulator", the GPU kernels run on the CPU.
+
+With `scale`, `sum`, `mean`, `min` and `max` take quantized integers, and give a quantized result
+unless `dtype` is a float.
 """
 
 from typing import Any, Literal, SupportsIndex
 
+from red._quantized import quantize
 from red._reduction import reduce
 
 Axis = SupportsIndex | tuple[SupportsIndex, ...] | None
@@ -13,7 +17,7 @@ Target = Literal["cpu", "cuda", "emulator"] | None
 Tie = Literal["first", "last"]
 
 
-def _choose_correction(ddof: float, correction: float | None) -> float:
+def choose_correction(ddof: float, correction: float | None) -> float:
     if correction is None:
         return ddof
     if ddof != 0:
@@ -30,9 +34,15 @@ def sum(
     out: Any = None,
     where: Any = True,
     initial: Any = None,
+    scale: float | None = None,
+    zero_point: int | None = None,
+    out_scale: float | None = None,
+    out_zero_point: int | None = None,
     target: Target = None,
 ) -> Any:
     """The sum. Integers add in 64 bits, unless `dtype` says otherwise."""
+    if not (scale is zero_point is out_scale is out_zero_point is None):
+        dtype = quantize(dtype, scale, zero_point, out_scale, out_zero_point)
     return reduce("sum", dtype, x, axis, keepdims, out, where, initial, target)
 
 
@@ -59,10 +69,17 @@ def min(
     out: Any = None,
     where: Any = True,
     initial: Any = None,
+    dtype: Any = None,
+    scale: float | None = None,
+    zero_point: int | None = None,
+    out_scale: float | None = None,
+    out_zero_point: int | None = None,
     target: Target = None,
 ) -> Any:
     """The minimum. -0 is below +0, and one NaN makes it NaN."""
-    return reduce("min", None, x, axis, keepdims, out, where, initial, target)
+    if not (scale is zero_point is out_scale is out_zero_point is dtype is None):
+        dtype = quantize(dtype, scale, zero_point, out_scale, out_zero_point)
+    return reduce("min", dtype, x, axis, keepdims, out, where, initial, target)
 
 
 def max(
@@ -73,10 +90,17 @@ def max(
     out: Any = None,
     where: Any = True,
     initial: Any = None,
+    dtype: Any = None,
+    scale: float | None = None,
+    zero_point: int | None = None,
+    out_scale: float | None = None,
+    out_zero_point: int | None = None,
     target: Target = None,
 ) -> Any:
     """The maximum. +0 is above -0, and one NaN makes it NaN."""
-    return reduce("max", None, x, axis, keepdims, out, where, initial, target)
+    if not (scale is zero_point is out_scale is out_zero_point is dtype is None):
+        dtype = quantize(dtype, scale, zero_point, out_scale, out_zero_point)
+    return reduce("max", dtype, x, axis, keepdims, out, where, initial, target)
 
 
 def mean(
@@ -87,9 +111,15 @@ def mean(
     dtype: Any = None,
     out: Any = None,
     where: Any = True,
+    scale: float | None = None,
+    zero_point: int | None = None,
+    out_scale: float | None = None,
+    out_zero_point: int | None = None,
     target: Target = None,
 ) -> Any:
     """The arithmetic mean. NaN for an empty slice."""
+    if not (scale is zero_point is out_scale is out_zero_point is None):
+        dtype = quantize(dtype, scale, zero_point, out_scale, out_zero_point)
     return reduce("mean", dtype, x, axis, keepdims, out, where, None, target)
 
 
@@ -106,7 +136,7 @@ def var(
     target: Target = None,
 ) -> Any:
     """The variance, with the divisor n - `ddof`. NaN where that is not positive."""
-    variant = dtype, _choose_correction(ddof, correction)
+    variant = dtype, choose_correction(ddof, correction)
     return reduce("var", variant, x, axis, keepdims, out, where, None, target)
 
 
@@ -123,7 +153,7 @@ def std(
     target: Target = None,
 ) -> Any:
     """The square root of `var`."""
-    variant = dtype, _choose_correction(ddof, correction)
+    variant = dtype, choose_correction(ddof, correction)
     return reduce("std", variant, x, axis, keepdims, out, where, None, target)
 
 
@@ -264,7 +294,7 @@ def nanvar(
     target: Target = None,
 ) -> Any:
     """`var` without the NaNs."""
-    variant = dtype, _choose_correction(ddof, correction)
+    variant = dtype, choose_correction(ddof, correction)
     return reduce("nanvar", variant, x, axis, keepdims, out, where, None, target)
 
 
@@ -281,7 +311,7 @@ def nanstd(
     target: Target = None,
 ) -> Any:
     """`std` without the NaNs."""
-    variant = dtype, _choose_correction(ddof, correction)
+    variant = dtype, choose_correction(ddof, correction)
     return reduce("nanstd", variant, x, axis, keepdims, out, where, None, target)
 
 

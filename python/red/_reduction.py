@@ -14,6 +14,7 @@ from red._arrays import Library, Operand, choose_queue, find_library, view_besid
 from red._device import DeviceArray, Queue
 from red._dtypes import BOOL, FLOAT64, INT64, UINT64, DType, is_float, to_supported
 from red._native import try_cached
+from red._quantized import Quantization
 from red._settings import check_target, get_cache_folder, get_pipeline_options
 from red._slices import POSITIONS, Slice
 
@@ -36,7 +37,7 @@ def reduce(
     initial: Any,
     target: str | None,
 ) -> Any:
-    """`variant` is the function's own option: `tie`, `dtype`, or `dtype` and the correction."""
+    """`variant` is the function's own: `tie`, `dtype`, that and the correction, or quantization."""
     result = try_cached(_calls, name, variant, target, x, axis, keepdims, out, where, initial)
     if result is not None:
         return result
@@ -71,7 +72,7 @@ def _create_reducer(wanted: Slice, target: str, is_on_device: bool) -> _native.R
     return _native.Reducer(wanted.write(), target, options, get_cache_folder())
 
 
-def _resolve_axes(axis: Any, rank: int, kind: str) -> tuple[int, ...]:
+def resolve_axes(axis: Any, rank: int, kind: str) -> tuple[int, ...]:
     if axis is None:
         return tuple(range(rank))
     axes = axis if isinstance(axis, tuple) else (axis,)
@@ -117,7 +118,7 @@ class _Call:
     ) -> None:
         self._name, self._library, self._queue, self._x = name, library, queue, x
         self._kind = name.removeprefix("nan")
-        self._axes = _resolve_axes(axis, len(x.shape), self._kind)
+        self._axes = resolve_axes(axis, len(x.shape), self._kind)
         self._is_empty = any(x.shape[each] == 0 for each in self._axes)
         self._shape = tuple(
             1 if each in self._axes else extent
@@ -143,6 +144,10 @@ class _Call:
 
         if out is not None:
             self._out = self._view_output(out)
+        if isinstance(variant, Quantization):
+            if has_mask or initial is not None:
+                raise ValueError("expected neither `where` nor `initial` with `scale`")
+            return Slice(kind, source, variant.choose_result_type(source), quantization=variant)
         dtype = _choose_result_type(
             kind, source, chosen, None if self._out is None else self._out.dtype
         )

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from red._dtypes import BOOL, FLOAT32, FLOAT64, INT64, DType, is_float, to_mlir_type
+from red._quantized import Quantization
 
 POSITIONS = ("argmin", "argmax")
 # Their divisor leaves out the NaNs that they ignore, so a mask can turn into NaNs.
@@ -21,6 +22,7 @@ class Slice:
     last_tie: bool = False
     has_mask: bool = False
     has_initial: bool = False
+    quantization: Quantization | None = None
 
     @property
     def reports_all_nan(self) -> bool:
@@ -28,6 +30,8 @@ class Slice:
         return self.kind in POSITIONS and self.ignores_nan
 
     def write(self) -> str:
+        if self.quantization:
+            return self.quantization.write(self.kind, self.input, self.result)
         return _Writer(self).write()
 
 

@@ -19,6 +19,8 @@ class Device:
 
     def __init__(self, kernels: Path) -> None:
         self._library = library = ctypes.CDLL(str(kernels))
+        # Of the result of the last `run`.
+        self.last_shape: tuple[int, ...] = ()
         library.redGpuAllocate.argtypes = [ctypes.c_int64]
         library.redGpuAllocate.restype = ctypes.c_void_p
         library.redGpuCopy.argtypes = [ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64]
@@ -70,7 +72,8 @@ class Device:
         """The bytes of the function's result."""
         result = describe(0, [0] * rank, [0] * rank)
         self._library[f"_mlir_ciface_{name}"](result, argument)
-        data = self.read(result[1], math.prod(result[3 : 3 + rank]) * itemsize)
+        self.last_shape = tuple(result[3 : 3 + rank])
+        data = self.read(result[1], math.prod(self.last_shape) * itemsize)
         self.free(result[0])
         return data
 

@@ -18,7 +18,7 @@ func.func @plain(%x: tensor<8x4xf32>) -> (tensor<8xf32>, tensor<4xf32>) {
 
 // CHECK-LABEL: @checked
 // CHECK: cf.assert %{{.*}}, "argreduce of an empty slice
-// CHECK: cf.assert %{{.*}}, "argreduce result type is too narrow
+// CHECK: cf.assert %{{.*}}, "argreduce, argsort or topk result type is too narrow
 func.func @checked(%x: tensor<?xf32>) -> tensor<i8> {
   %0 = red.argreduce max %x : tensor<?xf32> -> tensor<i8>
   return %0 : tensor<i8>

@@ -1,7 +1,9 @@
 import ctypes
 import itertools
+import zlib
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from red_harness import Library, Toolchain
@@ -48,3 +50,8 @@ def compiler(tmp_path):
     for library in compiler.libraries:
         assert library.counter("overruns").value == 0
         assert library.counter("liveBytes").value == 0
+
+
+@pytest.fixture
+def rng(request, seed):
+    return np.random.default_rng([seed, zlib.crc32(request.node.name.encode())])

@@ -6,9 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 import generate
+import gradient_cases
 import oracle
 from guarded import span, view
+from packed_cases import random_packed_case
+from quantized_cases import random_quantized_case
 from red_harness import DTYPES, Reduction
+from sort_cases import random_sort_case
 
 MOST_ELEMENTS = 60_000
 # (outer, reduced, inner) for each kind of kernel, and for each stage of merging.
@@ -55,3 +59,42 @@ def record(rng, device, name, reduction, shape):
         "result_type": reduction.result_dtype,
     }
     return description, buffer.tobytes(), result
+
+
+def random_engine_cases(rng, count):
+    """`count` each of sorts, gradients, quantized and packed reductions. Each has one result."""
+    cases = []
+    for _ in range(count):
+        kind = generate.pick(rng, gradient_cases.KINDS)
+        cases += [
+            random_sort_case(rng, MOST_ELEMENTS // 10, values=False),
+            gradient_cases.random_gradient_case(rng, kind, takes_dy=False),
+            random_quantized_case(rng, generate.pick(rng, ["min", "max", "sum", "mean"])),
+            random_packed_case(rng, generate.pick(rng, generate.KINDS)),
+        ]
+    return cases
+
+
+def record_case(rng, device, name, case):
+    """As `record`."""
+    (x,) = case.make_inputs(rng)
+    # Dense, which a function that takes a view accepts too.
+    x = x.copy()
+    ((dtype, rank),) = case.results
+    call = {
+        "name": name,
+        "rank": rank,
+        "itemsize": DTYPES[dtype].itemsize,
+        "first": 0,
+        "shape": x.shape,
+        "strides": generate.dense_strides(x.shape),
+    }
+    result = device.run_on_copy(data=x.tobytes(), **call)
+    case.check(x, np.frombuffer(result, DTYPES[dtype]).reshape(device.last_shape))
+    description = {
+        "call": call,
+        "op": case.body,
+        "input_itemsize": x.itemsize,
+        "result_type": dtype,
+    }
+    return description, x.tobytes(), result

@@ -1,21 +1,14 @@
 """Random kernels on random inputs, against the oracle. `--rounds N` runs more."""
 
 import math
-import zlib
 from dataclasses import replace
 
-import numpy as np
 import pytest
 
 import generate
 import oracle
 import pipelines
 from generate import KINDS, LONG, MEDIUM, SHORT, pick
-
-
-@pytest.fixture
-def rng(request, seed):
-    return np.random.default_rng([seed, zlib.crc32(request.node.name.encode())])
 
 
 def run_static(compiler, rng, reductions, passes):

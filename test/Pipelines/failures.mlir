@@ -14,7 +14,7 @@
 // RUN: %emulate %t.gpu -e no_slices | FileCheck %s --check-prefix=FINE
 
 // EMPTY: red: error: argreduce of an empty slice
-// NARROW: red: error: argreduce result type is too narrow for the last position
+// NARROW: red: error: argreduce, argsort or topk result type is too narrow for the last position
 // MEMORY: red: error: out of memory
 // FINE: sizes = [0, 2]
 

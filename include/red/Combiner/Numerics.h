@@ -24,6 +24,9 @@ Lanes convert(Lanes value, Type element, const Instructions &instructions,
 
 /// The bits of a float without its sign.
 Lanes getMagnitudeBits(Lanes value);
+/// A float as a signed integer of its width, which rises with it. Both zeros
+/// give 0.
+Lanes getOrderedBits(Lanes value);
 /// Which lanes of a float of any width hold a NaN, by integer operations.
 Lanes hasNanBits(Lanes value);
 

@@ -30,7 +30,9 @@ def Red_CombinerAttr : Red_Attr<"Combiner", "combiner"> {
 
     With `with_element`, `argmin` and `argmax` also give the element that won,
     which is an `f32`, an `f64` or an integer wider than `i1`. The extents are
-    then not checked, and an empty slice gives any values.
+    then not checked, and an empty slice gives any values. `sum_and_count` gives
+    a sum, and the elements of the slice as an `f64`. `ascending` and `descending`
+    sort, and give a position and its element.
 
     ```mlir
     #red.combiner<mean, input = f16, acc = f32, result = f16, nan = ignore>
@@ -55,6 +57,8 @@ def Red_CombinerAttr : Red_Attr<"Combiner", "combiner"> {
   let extraClassDeclaration = [{
     /// Whether the result is a position.
     bool findsPosition() const;
+    /// Whether it orders a slice, and so is no reduction.
+    bool sorts() const;
     /// Whether larger values win. For the kinds that select.
     bool prefersLarger() const;
     /// Whether the input can hold NaNs and they count as absent.
@@ -95,7 +99,7 @@ def Red_CpuScheduleAttr : Red_Attr<"CpuSchedule", "cpu_schedule"> {
   let description = [{
     The first of `versions` that fits the extents and strides runs. `grain` is
     the fewest bytes of input that are worth a task of their own. No parameter
-    but `cpu` can change a result's bits.
+    but `cpu` can change a result's bits. A map and a sort have no versions.
 
     ```mlir
     #red.cpu_schedule<cpu = "x86-64-v3", vector_bits = 256, grain = 131072,
@@ -106,11 +110,11 @@ def Red_CpuScheduleAttr : Red_Attr<"CpuSchedule", "cpu_schedule"> {
     StringRefParameter<>:$cpu,
     "int64_t":$vector_bits,
     "int64_t":$grain,
-    ArrayRefParameter<"CpuVersionAttr">:$versions
+    OptionalArrayRefParameter<"CpuVersionAttr">:$versions
   );
   let assemblyFormat = [{
     `<` `cpu` `=` $cpu `,` `vector_bits` `=` $vector_bits `,`
-    `grain` `=` $grain `,` `versions` `=` `[` $versions `]` `>`
+    `grain` `=` $grain (`,` `versions` `=` `[` $versions^ `]`)? `>`
   }];
 }
 

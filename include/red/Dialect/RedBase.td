@@ -46,7 +46,10 @@ def Red_Kind : Red_Enum<"Kind", "kind of reduction", [
   I32EnumCase<"ArgMax", 15, "argmax">,
   I32EnumCase<"BitAnd", 16, "bit_and">,
   I32EnumCase<"BitOr", 17, "bit_or">,
-  I32EnumCase<"BitXor", 18, "bit_xor">
+  I32EnumCase<"BitXor", 18, "bit_xor">,
+  I32EnumCase<"SumAndCount", 19, "sum_and_count">,
+  I32EnumCase<"Ascending", 20, "ascending">,
+  I32EnumCase<"Descending", 21, "descending">
 ]>;
 
 def Red_NanPolicy : Red_Enum<"NanPolicy", "what a NaN in the input does", [

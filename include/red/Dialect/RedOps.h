@@ -20,6 +20,23 @@
 #define GET_ATTRDEF_CLASSES
 #include "red/Dialect/RedAttrs.h.inc"
 
+namespace mlir {
+class RewriterBase;
+} // namespace mlir
+
+namespace mlir::red {
+
+/// Starts a diagnostic.
+using ErrorFn = function_ref<InFlightDiagnostic()>;
+/// The value of an `axis` clause, if there is one.
+using Axes = std::optional<ArrayRef<int64_t>>;
+
+/// What an internal op does with each slice.
+enum class Role : uint8_t { Reduce, Map, Sort };
+Role findRole(ArrayRef<CombinerAttr> combiners);
+
+} // namespace mlir::red
+
 #define GET_OP_CLASSES
 #include "red/Dialect/RedOps.h.inc"
 
@@ -35,8 +52,8 @@ bool isSupportedElementType(Type type);
 bool isLaneWise(Operation *op);
 
 /// (C8): checks that `acc` is the default accumulator or a wider one.
-LogicalResult verifyAccumulator(function_ref<InFlightDiagnostic()> error,
-                                Kind kind, Type input, Type acc, Type result);
+LogicalResult verifyAccumulator(ErrorFn error, Kind kind, Type input, Type acc,
+                                Type result);
 
 /// The accumulator that an op without `acc` gets.
 Type getDefaultAccumulator(Kind kind, Type input, Type result);
@@ -57,12 +74,16 @@ SmallVector<T> getResultExtents(ArrayRef<T> extents,
   return result;
 }
 
-/// The result type of a public op with as many static extents as its input has.
+/// The result type of a reduction with as many static extents as its input has.
 template <typename Op> RankedTensorType getRefinedResultType(Op op) {
   return op.getType().clone(
       getResultExtents<int64_t>(op.getInput().getType().getShape(),
                                 op.getReducedAxes(), op.getKeepdim(), 1));
 }
+
+/// Turns the operand `axes` of a public op into its attribute. Fails, and
+/// changes nothing, unless it folds to a constant that the op can take.
+LogicalResult absorbAxes(RewriterBase &rewriter, Operation *op, ErrorFn error);
 
 } // namespace mlir::red
 

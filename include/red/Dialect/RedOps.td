@@ -20,35 +20,53 @@ defvar Red_ReifiesShapes = DeclareOpInterfaceMethods<
 // Public ops
 //===----------------------------------------------------------------------===//
 
-class Red_PublicOp<string mnemonic, dag clauses, list<Trait> traits>
-    : Red_Op<mnemonic, !listconcat(traits,
-                                   [InferShapedTypeOpAdaptor,
-                                    Red_ReifiesShapes])> {
-  let arguments = !con((ins
-    AnyRankedTensor:$input,
-    Red_KindAttr:$kind,
-    OptionalAttr<DenseI64ArrayAttr>:$axis,
-    UnitAttr:$keepdim,
-    UnitAttr:$is_unsigned,
-    DefaultValuedOptionalAttr<Red_NanPolicyAttr, "NanPolicy::Propagate">:$nan
-  ), clauses);
+// `axes` is the operand form of `axis`.
+class Red_PublicOp<string mnemonic, dag own, list<Trait> traits>
+    : Red_Op<mnemonic, !listconcat(traits, [Red_ReifiesShapes])> {
+  let arguments = !con(own, (ins Optional<AnyRankedTensor>:$axes));
   let results = (outs AnyRankedTensor:$result);
   let hasCustomAssemblyFormat = 1;
   let hasVerifier = 1;
-  let hasFolder = 1;
   let hasCanonicalizer = 1;
+
   string sharedDeclarations = [{
-    /// One bit per axis of the input, set where the axis is reduced.
+    /// One bit per axis of the input, set where the axis is reduced or sorted.
+    /// For an op whose axes are no operand.
     ::llvm::SmallBitVector getReducedAxes();
-    /// The kind, clauses and element types, with defaults filled in.
+    /// The kind, clauses and element types, with defaults filled in. For an op
+    /// that is not quantized.
     CombinerAttr getCombiner();
+    /// Checks the constraints that depend on the axes, were they these.
+    ::llvm::LogicalResult verifyAxes(ErrorFn error, Axes axes);
   }];
   let extraClassDeclaration = sharedDeclarations;
 }
 
-def Red_ReduceOp : Red_PublicOp<"reduce", (ins
-    OptionalAttr<TypeAttr>:$acc,
-    OptionalAttr<F64Attr>:$correction), [Pure]> {
+defvar Red_SliceClauses = (ins
+  Red_KindAttr:$kind,
+  OptionalAttr<DenseI64ArrayAttr>:$axis,
+  UnitAttr:$keepdim,
+  UnitAttr:$is_unsigned,
+  DefaultValuedOptionalAttr<Red_NanPolicyAttr, "NanPolicy::Propagate">:$nan
+);
+defvar Red_ValueClauses = (ins
+  OptionalAttr<TypeAttr>:$acc,
+  OptionalAttr<F64Attr>:$correction
+);
+
+// Builds an op whose axes are no operand.
+class Red_Builder<dag clauses, string names> : OpBuilder<
+    !con((ins "TypeRange":$type, "Value":$input), clauses),
+    "build($_builder, $_state, type, input, " # names # ", Value());">;
+
+class Red_Reduction<string mnemonic, dag clauses, list<Trait> traits>
+    : Red_PublicOp<mnemonic,
+                   !con((ins AnyRankedTensor:$input), Red_SliceClauses, clauses),
+                   !listconcat(traits, [InferShapedTypeOpAdaptor])> {
+  let hasFolder = 1;
+}
+
+def Red_ReduceOp : Red_Reduction<"reduce", Red_ValueClauses, [Pure]> {
   let summary = "Reduces each slice of a tensor to one value";
   let description = [{
     The kind is `sum`, `prod`, `min`, `max`, `mean`, `sum_sq`, `l1`, `l2`,
@@ -82,10 +100,26 @@ def Red_ReduceOp : Red_PublicOp<"reduce", (ins
     - (C8) `acc` is the default accumulator or a wider type of the same class.
     - (C9) `unsigned` needs an integer input. `correction` is finite and needs
       `var` or `std`.
+    - (C12) Axes that are an operand are integers, in a tensor of rank 0 or 1.
+    - (C13) A quantized input is `!quant.uniform` per tensor, stored in 8 or 16
+      bits. Its kind is `min`, `max`, `sum` or `mean`, and its result a float or
+      such a type of up to 32 bits. It takes no `unsigned`, and no `acc` but `i64`.
+  }];
+  defvar names = "kind, axis, keepdim, isUnsigned, nan, acc, correction";
+  let builders = [
+    Red_Builder<(ins "Kind":$kind, "DenseI64ArrayAttr":$axis, "bool":$keepdim,
+      "bool":$isUnsigned, "NanPolicy":$nan, "TypeAttr":$acc,
+      "FloatAttr":$correction), names>,
+    Red_Builder<(ins "KindAttr":$kind, "DenseI64ArrayAttr":$axis,
+      "UnitAttr":$keepdim, "UnitAttr":$isUnsigned, "NanPolicyAttr":$nan,
+      "TypeAttr":$acc, "FloatAttr":$correction), names>
+  ];
+  let extraClassDeclaration = sharedDeclarations # [{
+    bool isQuantized();
   }];
 }
 
-def Red_ArgReduceOp : Red_PublicOp<"argreduce", (ins
+def Red_ArgReduceOp : Red_Reduction<"argreduce", (ins
     DefaultValuedOptionalAttr<Red_TieAttr, "Tie::First">:$tie),
     // Not speculatable: an empty slice is an error at run time.
     [NoMemoryEffect]> {
@@ -102,7 +136,7 @@ def Red_ArgReduceOp : Red_PublicOp<"argreduce", (ins
     }
     ```
 
-    Constraints: (C1) to (C4) and (C9) of `red.reduce`, and
+    Constraints: (C1) to (C4), (C9) and (C12) of `red.reduce`, and
 
     - (C10) The result is `i8`, `i16`, `i32` or `i64`, and holds the last
       position as a signed number.
@@ -110,12 +144,89 @@ def Red_ArgReduceOp : Red_PublicOp<"argreduce", (ins
 
     With dynamic extents, (C10) and (C11) are checked at run time.
   }];
-  let extraClassDeclaration = sharedDeclarations # [{
-    /// The fewest elements that a slice can have, given the static extents.
-    int64_t getFewestSliceElements();
-    /// Whether the static extents leave (C10) and (C11) possible.
-    bool holdsEveryPosition();
+  defvar names = "kind, axis, keepdim, isUnsigned, nan, tie";
+  let builders = [
+    Red_Builder<(ins "Kind":$kind, "DenseI64ArrayAttr":$axis,
+      CArg<"bool", "false">:$keepdim, CArg<"bool", "false">:$isUnsigned,
+      CArg<"NanPolicy", "NanPolicy::Propagate">:$nan,
+      CArg<"Tie", "Tie::First">:$tie), names>,
+    Red_Builder<(ins "KindAttr":$kind, "DenseI64ArrayAttr":$axis,
+      CArg<"UnitAttr", "{}">:$keepdim, CArg<"UnitAttr", "{}">:$isUnsigned,
+      CArg<"NanPolicyAttr", "{}">:$nan, CArg<"TieAttr", "{}">:$tie), names>
+  ];
+}
+
+def Red_ReduceGradOp : Red_PublicOp<"reduce_grad",
+    !con((ins AnyRankedTensor:$input, AnyRankedTensor:$result_gradient),
+         Red_SliceClauses, Red_ValueClauses), [NoMemoryEffect]> {
+  let summary = "Gives the gradient of a `red.reduce` with respect to its input";
+  let description = [{
+    The second operand is the gradient of the result of the `red.reduce` with the
+    same kind and clauses. [Semantics](semantics.md#gradients) has the formulas.
+
+    ```mlir
+    func.func @example(%x: tensor<8x4xf32>, %dy: tensor<8xf32>) -> tensor<8x4xf32> {
+      %g = red.reduce_grad mean %x, %dy axis = 1 : tensor<8x4xf32>, tensor<8xf32> -> tensor<8x4xf32>
+      return %g : tensor<8x4xf32>
+    }
+    ```
+
+    Constraints: (C1), (C2), (C8), (C9) and (C12) of `red.reduce`, and
+    - (C14) All three element types are floats, and the kind is neither `any`
+      nor `all`.
+    - (C15) The second operand has the shape of the reduction's result. With
+      dynamic extents, that is checked at run time.
+    - (C16) A result has the input's shape. It may leave a known extent dynamic.
   }];
+}
+
+defvar Red_SortClauses = (ins
+  OptionalAttr<DenseI64ArrayAttr>:$axis,
+  UnitAttr:$is_unsigned
+);
+
+def Red_ArgSortOp : Red_PublicOp<"argsort",
+    !con((ins AnyRankedTensor:$input), Red_SortClauses,
+         (ins UnitAttr:$descending)), [NoMemoryEffect]> {
+  let summary = "Gives the positions that would sort each slice";
+  let description = [{
+    The sort is stable in both directions. -0 equals +0, and all NaNs rank above
+    +inf. The clauses `axis`, `descending` and `unsigned` are optional.
+
+    ```mlir
+    func.func @example(%x: tensor<8x?xf32>) -> tensor<8x?xi64> {
+      %p = red.argsort %x axis = 1 descending : tensor<8x?xf32> -> tensor<8x?xi64>
+      return %p : tensor<8x?xi64>
+    }
+    ```
+
+    Constraints: (C1), (C2), (C4), (C9), (C10), (C12) and (C16) above, and
+    - (C17) There is one axis, by default the last.
+  }];
+}
+
+def Red_TopKOp : Red_PublicOp<"topk",
+    !con((ins AnyRankedTensor:$input, Red_KindAttr:$kind, I64Attr:$k),
+         Red_SortClauses), [NoMemoryEffect]> {
+  let summary = "Gives the largest or smallest elements of each slice, and their positions";
+  let description = [{
+    `max` takes the first `k` of the descending order of `red.argsort`, and `min`
+    of the ascending one. The clauses `axis` and `unsigned` are optional.
+
+    ```mlir
+    func.func @example(%x: tensor<8x4xf32>) -> tensor<8x2xi64> {
+      %v, %j = red.topk max %x axis = 1 k = 2 : tensor<8x4xf32> -> tensor<8x2xf32>, tensor<8x2xi64>
+      return %j : tensor<8x2xi64>
+    }
+    ```
+
+    Constraints: those of `red.argsort`, with `k` for the results' extent along
+    the axis, and
+    - (C18) `k` runs from 0 to the extent. If that is dynamic, it is checked at
+      run time.
+    - (C19) The values have the input's element type.
+  }];
+  let results = (outs AnyRankedTensor:$values, AnyRankedTensor:$positions);
 }
 
 //===----------------------------------------------------------------------===//
@@ -138,6 +249,7 @@ class Red_InternalOp<string mnemonic, list<Trait> traits = []>
   string sharedDeclarations = [{
     /// The attribute of each `red.combine` in the body.
     SmallVector<CombinerAttr> getCombiners();
+    Role getRole() { return findRole(getCombiners()); }
   }];
 }
 
@@ -158,6 +270,11 @@ def Red_GenericOp : Red_InternalOp<"generic",
     `maps` has a linear map for each input, late input and output, over the
     dimensions and the `symbols`. That is how transposes, broadcasts, slices and
     reshapes are read in place. Operands are all tensors or all memrefs.
+
+    Two special cases share all of this. A *map* has no `red.combine`, no reduced
+    dimension and only late inputs. A *sort* has one `red.combine`, which sorts,
+    and one reduced dimension. Its last dimension is kept, and counts the places
+    in the sorted order.
 
     ```mlir
     func.func @example(%x: tensor<4x8xf32>, %out: tensor<8xf32>) -> tensor<8xf32> {
@@ -210,7 +327,8 @@ def Red_StridedOp : Red_InternalOp<"strided"> {
     offset of its first element. Axes have become groups, slowest first. A group
     is an extent and one stride for each operand that moves along it; a reduced
     group also has a weight in the logical position. Strides may be zero or
-    negative. The order of addition follows from the last groups.
+    negative. The order of addition follows from the last groups. The first kept
+    group of a sort counts the places in its order.
 
     ```mlir
     func.func @example(%x: memref<32xf32>, %out: memref<8xf32>) {

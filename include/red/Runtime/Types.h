@@ -21,6 +21,7 @@ enum RedStatus { // NOLINT(performance-enum-size)
   RedCannotPlan = 10,
   RedCompileError = 11,
   RedNotFound = 12,
+  RedTooFewElements = 13,
 };
 
 /// The cause of a status, as a phrase. Null for a number that is none.
@@ -31,7 +32,8 @@ static inline const char *redDescribeStatus(int32_t status) {
   case RedEmptySlice:
     return "argreduce of an empty slice: a reduced extent is 0";
   case RedPositionOverflow:
-    return "argreduce result type is too narrow for the last position";
+    return "argreduce, argsort or topk result type is too narrow for the last "
+           "position";
   case RedOutOfMemory:
     return "out of memory";
   case RedWorkspaceTooSmall:
@@ -52,6 +54,8 @@ static inline const char *redDescribeStatus(int32_t status) {
     return "the source did not compile";
   case RedNotFound:
     return "nothing has that name";
+  case RedTooFewElements:
+    return "topk of more elements than a slice has: k exceeds the extent";
   default:
     return 0; // NOLINT(modernize-use-nullptr)
   }

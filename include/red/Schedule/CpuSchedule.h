@@ -39,7 +39,7 @@ struct VectorSizes {
 /// `long_rows` takes this many leaves at once, as if they were rows.
 inline constexpr int64_t kLeavesPerLongTile = 32;
 
-/// The bytes that `op` reads and writes.
+/// The bytes that `op` reads and writes, or for a sort their worth in time.
 Index countBytes(StridedOp op, const Layout &layout);
 
 /// How a range of a slice is cut at nodes of its tree.

@@ -29,6 +29,10 @@ public:
   State loop(Index begin, Index end, Index step, const State &start,
              function_ref<State(Index, const State &)> body);
 
+  /// The same for a state of one number.
+  Index loopIndex(Index begin, Index end, Index step, Index start,
+                  function_ref<Index(Index, Index)> body);
+
   void when(Condition condition, function_ref<void()> then,
             function_ref<void()> otherwise = nullptr);
   State choose(Condition condition, function_ref<State()> then,

@@ -32,6 +32,12 @@ public:
   Value read(Value tensor, const Indices &indices, bool isLate);
   /// A scalar from outside, in the body.
   Value capture(Value scalar);
+  /// The same as an operand, even if it is a constant.
+  Value pass(Value scalar) { return add(scalar, {}, Role::Scalar); }
+  /// Adds a `red.combine` with the default accumulator.
+  ValueRange combine(Value term, Kind kind, Type result,
+                     NanPolicy nan = NanPolicy::Propagate,
+                     bool isUnsigned = false, FloatAttr correction = {});
   /// Copies the ops of `payload` that compute `value`, as far as `known` lacks
   /// them.
   Value import(Value value, Block *payload, IRMapping &known);
@@ -40,12 +46,16 @@ public:
   /// The indices of an operand of `op`, which has this iteration space.
   Indices getIndices(GenericOp op, unsigned operand);
   /// Copies the body of `op`, and returns what it yields. `known` may have
-  /// replacements for its arguments.
-  SmallVector<Value> append(GenericOp op, IRMapping known = {});
+  /// replacements for its arguments, and `recombine` gives those for the
+  /// results of a `red.combine` of some term.
+  SmallVector<Value>
+  append(GenericOp op, IRMapping known = {},
+         function_ref<SmallVector<Value>(CombinerAttr, Value)> recombine =
+             nullptr);
   /// Writes `elements` to the outputs of `op`.
   void writeOutputs(GenericOp op, ValueRange elements);
 
-  /// Whether any output needs an input. An op without one is not valid.
+  /// Whether any output needs an input. Without one, only a map is valid.
   bool readsInput();
   GenericOp build();
 

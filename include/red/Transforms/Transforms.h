@@ -10,10 +10,22 @@
 namespace mlir::red {
 
 /// Leaves `red.generic` ops, which read their views in place.
-void generalizeReductions(Operation *root);
+LogicalResult generalizeReductions(Operation *root);
 /// The two halves of that.
-void generalizePublicOps(RewriterBase &rewriter, Operation *root);
+LogicalResult generalizePublicOps(RewriterBase &rewriter, Operation *root);
 void foldViews(RewriterBase &rewriter, GenericOp op);
+
+/// Makes them read and write packed tensors in place. That hides their axes, so
+/// it comes after any fusion.
+void foldPacking(Operation *root);
+/// Expands the packs and unpacks that were not folded.
+LogicalResult expandPacking(Operation *root);
+
+/// Leaves the storage type in place of each quantized one.
+LogicalResult stripQuantizedTypes(Operation *root);
+
+/// On a `cf.assert` that checks the extents of a public op's operands.
+inline constexpr StringLiteral kOperandCheckAttrName = "red.checks_operand";
 
 /// Equal ones are sure to have one value. Others may have too.
 class Extent {

@@ -1,5 +1,6 @@
 #include "CallingConvention.h"
 
+#include "MergeSort.h"
 #include "Operands.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -45,12 +46,14 @@ static Condition hasWork(const Layout &layout) {
 Index red::checkSlices(ArrayRef<CombinerAttr> combiners, Index elements) {
   Index status = RedSuccess;
   for (CombinerAttr combiner : combiners) {
-    if (!combiner.findsPosition() || combiner.getWithElement())
+    if (!combiner.sorts() &&
+        (!combiner.findsPosition() || combiner.getWithElement()))
       continue;
     int64_t largest =
         llvm::maxIntN(combiner.getResult().getIntOrFloatBitWidth());
     status = select(elements - 1 > largest, RedPositionOverflow, status);
-    status = select(elements == 0, RedEmptySlice, status);
+    if (!combiner.sorts())
+      status = select(elements == 0, RedEmptySlice, status);
   }
   return status;
 }
@@ -59,12 +62,53 @@ static void emitEmptySlices(Emitter &emitter, const Core &core,
                             Backend &backend) {
   CombinerSet combiners(core.op, {});
   Operands operands(emitter, core.op, core.operands);
-  backend.emitForEachSlice(
-      emitter, core, countPoints(core.layout.kept), [&](Index slice) {
+  backend.emitForEach(
+      emitter, core, "empty", countPoints(core.layout.kept), [&](Index slice) {
         Point point = locate({core.layout.offsets}, core.layout.kept, slice);
         operands.write({point.offsets},
                        combiners.finish(combiners.identity(emitter, 1), 0));
       });
+}
+
+void Backend::emitMap(Emitter &emitter, const Core &core) {
+  Operands operands(emitter, core.op, core.operands, getInstructions());
+  emitForEach(
+      emitter, core, "map", countPoints(core.layout.kept), [&](Index number) {
+        operands.write(
+            {locate({core.layout.offsets}, core.layout.kept, number).offsets},
+            {});
+      });
+}
+
+Index Backend::emitSortWorkspaceBytes(StridedOp op, const Layout &layout,
+                                      Index) {
+  return countMergeSortBytes(op, layout);
+}
+
+void Backend::emitSort(Emitter &emitter, const Core &core) {
+  emitMergeSort(emitter, core, *this);
+}
+
+static void emitWork(Emitter &emitter, const Core &core, Backend &backend) {
+  Role role = core.op.getRole();
+  emitter.when(
+      hasWork(core.layout),
+      [&] {
+        if (role == Role::Reduce)
+          return backend.emitReduction(emitter, core);
+        role == Role::Map ? backend.emitMap(emitter, core)
+                          : backend.emitSort(emitter, core);
+      },
+      [&] {
+        if (role == Role::Reduce)
+          emitEmptySlices(emitter, core, backend);
+      });
+}
+
+static std::string getName(StridedOp op) {
+  if (op.getRole() == Role::Reduce)
+    return stringifyKind(op.getCombiners().front().getKind()).str();
+  return op.getRole() == Role::Map ? "map" : "sort";
 }
 
 MemRefType red::getBytesType(Builder &builder) {
@@ -133,7 +177,13 @@ private:
       Index threads = isSerial ? 1 : emitter.index(arguments.back());
       Index bytes = emitter.chooseIndex(
           hasWork(layout),
-          [&] { return backend.emitWorkspaceBytes(op, layout, threads); },
+          [&]() -> Index {
+            if (op.getRole() == Role::Sort)
+              return backend.emitSortWorkspaceBytes(op, layout, threads);
+            return op.getRole() == Role::Map
+                       ? 0
+                       : backend.emitWorkspaceBytes(op, layout, threads);
+          },
           [] { return Index(0); });
       isNeeded = !bytes.is(0);
       func::ReturnOp::create(emitter, bytes.get(emitter));
@@ -149,10 +199,10 @@ private:
     types.append({getBytesType(emitter),
                   LLVM::LLVMPointerType::get(op.getContext()),
                   emitter.getIndexType()});
-    Kind kind = op.getCombiners().front().getKind();
+
     func::FuncOp function = emitter.createFunction(
-        ("red_" + stringifyKind(kind) + "_" + Twine(kernels.size())).str(),
-        types, emitter.getI32Type());
+        ("red_" + getName(op) + "_" + Twine(kernels.size())).str(), types,
+        emitter.getI32Type());
     function.setArgAttr(types.size() - 2, kContextAttrName,
                         emitter.getUnitAttr());
     function.setArgAttr(types.size() - 1, kThreadsAttrName,
@@ -171,6 +221,10 @@ private:
                 isSerial ? 1 : max(emitter.index(arguments.back()), 1)};
       Index status =
           checkSlices(op.getCombiners(), countPoints(core.layout.reduced));
+      if (op.getRole() == Role::Sort)
+        status = select(core.layout.kept.front().extent >
+                            core.layout.reduced.back().extent,
+                        RedTooFewElements, status);
       if (kernel.workspace) {
         Index needed =
             callWorkspace(emitter, kernel, dynamicLayout, core.threads);
@@ -179,11 +233,8 @@ private:
         status = select(given < needed, RedWorkspaceTooSmall, status);
       }
       Condition isWanted = emitter.index(arguments.back()) != kOnlyCheck;
-      emitter.when(status == RedSuccess && isWanted, [&] {
-        emitter.when(
-            hasWork(core.layout), [&] { backend.emitReduction(emitter, core); },
-            [&] { emitEmptySlices(emitter, core, backend); });
-      });
+      emitter.when(status == RedSuccess && isWanted,
+                   [&] { emitWork(emitter, core, backend); });
       Index ofWork = backend.emitWorkStatus(emitter);
       status = ofWork.is(RedSuccess)
                    ? status

@@ -12,6 +12,7 @@
 #define RED_LIB_CONVERSION_COMMON_CALLINGCONVENTION_H
 
 #include "mlir/IR/BuiltinOps.h"
+#include "red/Combiner/Numerics.h"
 #include "red/Runtime/Runtime.h"
 #include "red/Support/Emitter.h"
 #include "red/Transforms/Layout.h"
@@ -53,18 +54,24 @@ public:
   virtual Index emitThreadCount(Emitter &, StridedOp, const Layout &) {
     return 1;
   }
-  /// For a layout that is not empty.
+  /// These are for a layout that is not empty.
   virtual Index emitWorkspaceBytes(StridedOp, const Layout &,
                                    Index /*threads*/) {
     return 0;
   }
-  /// For a layout that is not empty.
   virtual void emitReduction(Emitter &emitter, const Core &core) = 0;
-  /// Runs `body` for each of `count` slices that are empty.
-  virtual void emitForEachSlice(Emitter &emitter, const Core &, Index count,
-                                function_ref<void(Index)> body) {
+  /// By default, maps and sorts need nothing but `emitForEach`.
+  virtual void emitMap(Emitter &emitter, const Core &core);
+  virtual Index emitSortWorkspaceBytes(StridedOp op, const Layout &layout,
+                                       Index threads);
+  virtual void emitSort(Emitter &emitter, const Core &core);
+
+  /// Runs `body` on each number below `count`, in any order.
+  virtual void emitForEach(Emitter &emitter, const Core &, StringRef /*role*/,
+                           Index count, function_ref<void(Index)> body) {
     emitter.loop(count, body);
   }
+  virtual Instructions getInstructions() const { return {}; }
   /// The status of the work that a core has started.
   virtual Index emitWorkStatus(Emitter &) { return RedSuccess; }
 

@@ -108,6 +108,23 @@ Lanes Operands::load(size_t operand, const Access &access) {
   Index stride = access.strides[operand];
   if (stride.is(1))
     return loadContiguous(buffer, offset, access);
+  if (access.testsStrides && !stride.getConstant()) {
+    auto loadWith = [&](Index known) {
+      Offsets strides(access.strides);
+      strides[operand] = known;
+      Access own = access;
+      own.strides = strides;
+      own.testsStrides = false;
+      return State{{load(operand, own)}};
+    };
+    return emitter.choose(
+        stride == 1, [&] { return loadWith(1); },
+        [&] {
+          return emitter.choose(
+              stride == 0, [&] { return loadWith(0); },
+              [&] { return loadWith(stride); });
+        })[0][0];
+  }
   if (!stride.is(-1) || access.valid)
     return gather(buffer, offset, stride, access);
   Lanes backward = emitter.load(buffer, offset - (lanes - 1), lanes);
@@ -123,15 +140,17 @@ void Operands::prefetch(const Offsets &offsets) {
 }
 
 Fields Operands::evaluate(ValueRange roots, ValueRange leaves,
-                          const Fields &values, Lanes mask) {
-  int64_t lanes = values.front().size();
+                          const Fields &values, int64_t lanes, Lanes mask) {
   bool computes = llvm::any_of(
       roots, [&](Value root) { return !llvm::is_contained(leaves, root); });
+  bool canTrap = !llvm::all_of(*op.getBody(), [](Operation &inner) {
+    return isa<CombineOp>(inner) || isSpeculatable(&inner);
+  });
   IRMapping known;
   for (auto [leaf, loaded] : llvm::zip_equal(leaves, values)) {
     Lanes value = loaded;
     // Spare lanes repeat a real element, so that they cannot trap.
-    if (mask && computes)
+    if (mask && computes && canTrap)
       value = select(mask, value, value.extract(0).splat(lanes));
     // Combiners and stores take a boolean as its byte, which keeps loads wide.
     if (!leaf.getType().isInteger(1))
@@ -161,7 +180,7 @@ Fields Operands::runPrologue(const Fields &loaded, Lanes mask) {
     terms.push_back(combine.getTerm());
   return evaluate(terms,
                   op.getBody()->getArguments().take_front(getNumInputs()),
-                  loaded, mask);
+                  loaded, loaded.front().size(), mask);
 }
 
 Terms Operands::read(const Access &access) {
@@ -183,7 +202,7 @@ void Operands::store(size_t operand, const Access &access, Lanes value) {
   Index stride = access.strides[operand];
   Index valid = access.valid.value_or(access.lanes);
   emitter.when(
-      stride == 1 && valid == access.lanes,
+      stride == 1 && (valid == access.lanes || access.maySpill),
       [&] { emitter.store(value, buffer, offset); },
       [&] {
         Value copy =
@@ -208,7 +227,7 @@ void Operands::write(const Access &access, const Fields &results) {
     values.push_back(load(late.getArgNumber(), access));
   }
   Fields outputs = evaluate(body->getTerminator()->getOperands(), leaves,
-                            values, getMask(access, 32));
+                            values, access.lanes, getMask(access, 32));
   for (auto [i, output] : llvm::enumerate(outputs))
     store(getNumInputs() + numLate + i, access, output);
 }

@@ -19,6 +19,11 @@ struct Access {
   std::optional<Index> valid = std::nullopt;
   /// Whether contiguous lanes start at a multiple of their size.
   bool isAligned = false;
+  /// Whether a store may also write the spare lanes, as they will be
+  /// overwritten.
+  Condition maySpill = false;
+  /// Whether to test at run time for strides that need no gathering.
+  bool testsStrides = false;
 };
 
 /// The terms of a step, one for each combiner, and which lanes hold any.
@@ -60,7 +65,7 @@ private:
   Lanes getMask(const Access &access, unsigned bits);
   /// Evaluates `roots` of the body on lanes, given `leaves`.
   Fields evaluate(ValueRange roots, ValueRange leaves, const Fields &values,
-                  Lanes mask);
+                  int64_t lanes, Lanes mask);
 
   Emitter &emitter;
   StridedOp op;

@@ -97,10 +97,12 @@ class GpuBackend final : public Backend {
                                          getAddresses(emitter, core)));
   }
 
-  void emitForEachSlice(Emitter &emitter, const Core &core, Index count,
-                        function_ref<void(Index)> body) override {
-    Launcher(emitter, core.name).launchForEach("empty", count, body);
+  void emitForEach(Emitter &emitter, const Core &core, StringRef role,
+                   Index count, function_ref<void(Index)> body) override {
+    Launcher(emitter, core.name).launchForEach(role, count, body);
   }
+
+  Instructions getInstructions() const override { return kGpuInstructions; }
 
   Index emitWorkStatus(Emitter &emitter) override {
     return emitGpuStatus(emitter);
@@ -140,7 +142,7 @@ struct ConvertRedToGpu final : red::impl::ConvertRedToGpuBase<ConvertRedToGpu> {
     if (failed(tileForGpu(module, {})) || failed(verifyPlacement(module)))
       return failure();
     for (StridedOp op : collectOps<StridedOp>(module))
-      if (failed(verifyGpuSchedule(op)))
+      if (op.getRole() == Role::Reduce && failed(verifyGpuSchedule(op)))
         return failure();
     if (memory == "host")
       stageThroughDevice(module);

@@ -84,7 +84,7 @@ public:
       if (Condition holds = status != failure; !holds.isTrue())
         cf::AssertOp::create(builder, holds.get(builder),
                              redDescribeStatus(failure));
-    op->replaceAllUsesWith(finish(reduce()));
+    op->replaceAllUsesWith(finish(combiners.empty() ? ValueRange() : reduce()));
     op.erase();
   }
 
@@ -215,7 +215,8 @@ private:
     linalg::GenericOp last =
         createGeneric(inputs, op.getOutputs(), ownMaps, noneReduced, body);
     Block *block = last.getBody();
-    if (last->getNumOperands() != 2 || ownMaps.front() != ownMaps.back() ||
+    if (fields.size() != 1 || last->getNumOperands() != 2 ||
+        ownMaps.front() != ownMaps.back() ||
         fields.front().getType() != last.getResult(0).getType() ||
         block->getTerminator()->getOperand(0) != block->getArgument(0))
       return last.getResults();
@@ -237,9 +238,15 @@ struct ConvertRedToLinalg final
     : red::impl::ConvertRedToLinalgBase<ConvertRedToLinalg> {
   void runOnOperation() override {
     IRRewriter rewriter(&getContext());
-    generalizePublicOps(rewriter, getOperation());
+    if (failed(generalizePublicOps(rewriter, getOperation())))
+      return signalPassFailure();
     for (Operation *op : collectOps<Operation *>(getOperation())) {
       auto generic = dyn_cast<GenericOp>(op);
+      if (generic && generic.getRole() == Role::Sort) {
+        op->emitError("expected a reduction or a gradient, found a sort, which "
+                      "linalg cannot express");
+        return signalPassFailure();
+      }
       if (isa<StridedOp>(op) ||
           (generic && (!generic.hasPureTensorSemantics() ||
                        !generic.getSymbols().empty()))) {

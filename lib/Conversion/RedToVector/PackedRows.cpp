@@ -64,6 +64,14 @@ static SmallVector<Lanes> loadAcross(const Kernel &kernel, size_t input,
                                 {advance(offsets, unit, at), unit, count});
   };
   SmallVector<Lanes> vectors;
+  if (kernel.getKept().strides[input].is(0)) {
+    for (int64_t k = 0; k < length; ++k)
+      vectors.push_back(
+          kernel.operands
+              .load(input, {advance(offsets, kernel.getReduced().strides, k)})
+              .splat(lanes));
+    return vectors;
+  }
   if (lanes == 1 || length == 1) {
     for (int64_t k = 0; k < length; ++k)
       vectors.push_back(load(k, lanes));
@@ -110,8 +118,10 @@ static void reduceRowsAt(const Kernel &kernel, const Tile &tile, Index row,
                          int64_t lanes) {
   size_t numInputs = kernel.operands.getNumInputs();
   int64_t length = kernel.version.getExtent();
-  Offsets offsets =
-      advance(tile.first.offsets, Offsets(numInputs, length), row);
+  Offsets offsets = tile.first.offsets;
+  for (size_t input = 0; input < numInputs; ++input)
+    if (!kernel.getKept().strides[input].is(0))
+      offsets[input] = offsets[input] + row * length;
   SmallVector<Fields> elements(length);
   for (size_t input = 0; input < numInputs; ++input)
     for (auto [k, vector] :
@@ -127,7 +137,9 @@ static void reduceRowsAt(const Kernel &kernel, const Tile &tile, Index row,
 void red::emitPackedRows(const Kernel &kernel, const Tile &tile) {
   int64_t lanes = kernel.sizes.native;
   for (size_t input = 0; input < kernel.operands.getNumInputs(); ++input)
-    lanes = std::max(lanes, kernel.sizes.bits / kernel.operands.getBits(input));
+    if (!kernel.getKept().strides[input].is(0))
+      lanes =
+          std::max(lanes, kernel.sizes.bits / kernel.operands.getBits(input));
 
   // Trips take turns among distant parts of the strip, to make several streams.
   int64_t streams = kernel.version.getStreams();

@@ -51,6 +51,19 @@ private:
     emitTasks(emitter, core, target);
   }
 
+  void emitMap(Emitter &emitter, const Core &core) override {
+    emitMapTasks(emitter, core, target);
+  }
+
+  Index emitSortWorkspaceBytes(StridedOp op, const Layout &layout,
+                               Index available) override {
+    return countSortBytes(op, layout, available);
+  }
+
+  void emitSort(Emitter &emitter, const Core &core) override {
+    emitSortTasks(emitter, core, target);
+  }
+
   CpuTarget target;
   int64_t threads;
 };

@@ -3,9 +3,8 @@
 
 #include "Tasks.h"
 
+#include "Parallel.h"
 #include "Strategies.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/IR/IRMapping.h"
 
 using namespace mlir;
 using namespace mlir::red;
@@ -52,47 +51,17 @@ public:
 
   void emit() {
     Index parts = plan.getParts();
-    runTasks("task", plan.strips * parts, plan.threads > 1,
+    runTasks(emitter, getName("task"), plan.strips * parts, plan.threads > 1,
              [&](Index task) { reducePart(task / parts, task % parts); });
     Index bytes = plan.workspaceStates * combiners.getStateBytes();
     emitter.when(parts > 1, [&] {
-      runTasks("merge", plan.strips, bytes >= 2 * schedule.getGrain(),
+      runTasks(emitter, getName("merge"), plan.strips,
+               bytes >= 2 * schedule.getGrain(),
                [&](Index strip) { mergeParts(strip); });
     });
   }
 
 private:
-  void runTasks(StringRef role, Index count, Condition isWorthThreads,
-                function_ref<void(Index)> body) {
-    Condition isParallel = isWorthThreads && count > 1;
-    if (isParallel.isFalse())
-      return emitter.loop(count, [&](Index task) {
-        emitter.outline(getName(role), [&] { body(task); });
-      });
-    Value zero = Index(0).get(emitter);
-    Value one = Index(1).get(emitter);
-    Value bound = count.get(emitter);
-    scf::ParallelOp parallel;
-    emitter.when(
-        isParallel,
-        [&] {
-          parallel = scf::ParallelOp::create(emitter, zero, bound, one);
-          OpBuilder::InsertionGuard guard(emitter);
-          emitter.setInsertionPointToStart(parallel.getBody());
-          emitter.outline(getName(role), [&] {
-            body(emitter.index(parallel.getInductionVars().front()));
-          });
-        },
-        [&] {
-          // The same function, called with no help from the runtime.
-          emitter.loop(count, [&](Index task) {
-            IRMapping mapping;
-            mapping.map(parallel.getInductionVars().front(), task.get(emitter));
-            emitter.clone(parallel.getBody()->front(), mapping);
-          });
-        });
-  }
-
   std::string getName(StringRef role) { return (core.name + "_" + role).str(); }
 
   Strip locateStrip(Index number) {

@@ -11,6 +11,11 @@ namespace mlir::red {
 /// Emits the tasks of a CpuPlan, and the merge of their parts.
 void emitTasks(Emitter &emitter, const Core &core, const CpuTarget &target);
 
+void emitMapTasks(Emitter &emitter, const Core &core, const CpuTarget &target);
+
+Index countSortBytes(StridedOp op, const Layout &layout, Index threads);
+void emitSortTasks(Emitter &emitter, const Core &core, const CpuTarget &target);
+
 } // namespace mlir::red
 
 #endif // RED_LIB_CONVERSION_REDTOVECTOR_TASKS_H

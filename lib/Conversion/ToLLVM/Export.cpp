@@ -239,22 +239,6 @@ static void lowerAssertion(cf::AssertOp op, SymbolTable &symbols) {
   op.erase();
 }
 
-/// Upstream would call `memrefCopy`, which only its runner's library has.
-static void lowerStridedCopy(memref::CopyOp op) {
-  if (llvm::all_of(op->getOperandTypes(),
-                   [](Type type) {
-                     auto buffer = dyn_cast<MemRefType>(type);
-                     return buffer && buffer.getLayout().isIdentity() &&
-                            (!buffer.hasStaticShape() ||
-                             buffer.getNumElements() > 0);
-                   }) ||
-      !llvm::all_of(op->getOperandTypes(), llvm::IsaPred<MemRefType>))
-    return;
-  OpBuilder builder(op);
-  linalg::CopyOp::create(builder, op.getLoc(), op.getSource(), op.getTarget());
-  op.erase();
-}
-
 static LogicalResult addEntry(func::FuncOp function, SymbolTable &symbols,
                               bool isOnDevice) {
   SmallVector<int64_t> signature{function.getNumArguments(),
@@ -299,12 +283,9 @@ struct Export final : mlir::red::impl::RedExportBase<Export> {
           function.symbolKnownUseEmpty(module))
         symbols.erase(function);
     }
-    for (auto function : llvm::to_vector(module.getOps<func::FuncOp>())) {
+    for (auto function : llvm::to_vector(module.getOps<func::FuncOp>()))
       for (cf::AssertOp op : collectOps<cf::AssertOp>(function))
         lowerAssertion(op, symbols);
-      for (memref::CopyOp op : collectOps<memref::CopyOp>(function))
-        lowerStridedCopy(op);
-    }
     module->setAttr(kExportedAttrName, UnitAttr::get(&getContext()));
   }
 };

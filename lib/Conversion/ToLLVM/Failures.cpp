@@ -42,7 +42,7 @@ void red::defineFailFunction(ModuleOp module) {
   };
 
   Value message;
-  for (int32_t status = RedSuccess + 1; status <= RedGpuError; ++status) {
+  for (int32_t status = RedSuccess + 1; redDescribeStatus(status); ++status) {
     std::string text =
         (Twine("red: error: ") + redDescribeStatus(status) + "\n").str();
     text.push_back('\0');

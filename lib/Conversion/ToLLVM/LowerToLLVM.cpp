@@ -4,6 +4,7 @@
 #include "PassDetail.h"
 #include "Steps.h"
 #include "red/Schedule/CpuTarget.h"
+#include "red/Transforms/Transforms.h"
 
 #include "mlir/Conversion/Passes.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
@@ -37,6 +38,35 @@ static void pinKernelLoops(ModuleOp module) {
       function.walk([&](scf::ForOp loop) {
         loop->setAttr("loop_annotation", annotation);
       });
+}
+
+/// Upstream would call `memrefCopy`, which only its runner's library has.
+static void lowerStridedCopy(memref::CopyOp op) {
+  if (llvm::all_of(op->getOperandTypes(),
+                   [](Type type) {
+                     auto buffer = dyn_cast<MemRefType>(type);
+                     return buffer && buffer.getLayout().isIdentity() &&
+                            (!buffer.hasStaticShape() ||
+                             buffer.getNumElements() > 0);
+                   }) ||
+      !llvm::all_of(op->getOperandTypes(), llvm::IsaPred<MemRefType>))
+    return;
+  OpBuilder builder(op);
+  linalg::CopyOp::create(builder, op.getLoc(), op.getSource(), op.getTarget());
+  op.erase();
+}
+
+/// `cf.assert` would abort, and lose its message in a buffer.
+static void lowerOperandChecks(ModuleOp module) {
+  SymbolTable symbols(module);
+  for (cf::AssertOp op : collectOps<cf::AssertOp>(module)) {
+    if (!op->hasAttr(kOperandCheckAttrName))
+      continue;
+    Emitter emitter(op, symbols);
+    emitStatusCheck(emitter, select(Condition(emitter, op.getArg()), RedSuccess,
+                                    RedBadOperand));
+    op.erase();
+  }
 }
 
 /// LLVM would call a helper that older C runtimes lack.
@@ -164,6 +194,9 @@ struct LowerToLLVM final : red::impl::RedLowerToLLVMBase<LowerToLLVM> {
     if (!name.empty() && !target)
       return failure();
 
+    for (memref::CopyOp op : collectOps<memref::CopyOp>(module))
+      lowerStridedCopy(op);
+    lowerOperandChecks(module);
     if (failed(run(addStructuredLowerings)))
       return failure();
     lowerParallelLoops(module);

@@ -1,0 +1,73 @@
+#include "Sort.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+using namespace mlir;
+using namespace mlir::red;
+
+SortShape::SortShape(StridedOp op, const Layout &layout)
+    : batch(ArrayRef(layout.kept).drop_front()), along(layout.reduced.back()),
+      places(layout.kept.front()), slices(countPoints(batch)),
+      length(along.extent), k(places.extent) {
+  CombinerAttr combiner = op.getCombiners().front();
+  // A core has checked that the result's type holds each position.
+  bool isShort = (length <= llvm::maxIntN(32)).isTrue() ||
+                 combiner.getResult().getIntOrFloatBitWidth() <= 32;
+  keyType = IntegerType::get(
+      op.getContext(),
+      std::max(8U, combiner.getInput().getIntOrFloatBitWidth()));
+  positionType = IntegerType::get(op.getContext(), isShort ? 32 : 64);
+}
+
+Sorter::Sorter(Emitter &emitter, const Core &core,
+               const Instructions &instructions, unsigned maskedLoadBits)
+    : emitter(emitter), core(core), shape(core.op, core.layout),
+      operands(emitter, core.op, core.operands, instructions, maskedLoadBits),
+      combiner(core.op.getCombiners().front()) {}
+
+Offsets Sorter::locateSlice(Index slice) const {
+  return locate({core.layout.offsets}, shape.batch, slice).offsets;
+}
+
+Lanes Sorter::readKeys(const Access &access) {
+  Lanes element = operands.read(access).values.front();
+  unsigned bits = shape.keyType.getWidth();
+  Lanes key;
+  if (element.isFloat()) {
+    key = getOrderedBits(element);
+    key = select(hasNanBits(element), key.like(APInt::getSignedMaxValue(bits)),
+                 key);
+  } else {
+    key = element.cast<arith::ExtUIOp>(shape.keyType);
+    if (combiner.getIsUnsigned())
+      key = key ^ key.like(APInt::getSignMask(bits));
+  }
+  return combiner.prefersLarger() ? ~key : key;
+}
+
+void Sorter::write(const Offsets &slice, Index place, Lanes position) {
+  // A key has lost the sign of a zero and the bits of a NaN.
+  Lanes element =
+      operands.read({advance(slice, shape.along.strides, toIndex(position))})
+          .values.front();
+  operands.write(
+      {advance(slice, shape.places.strides, place)},
+      {convert(position, combiner.getResult(), {}, /*isUnsigned=*/true),
+       element});
+}
+
+StateArray Sorter::viewPairs(Value bytes, Index size) {
+  State model{
+      {Lanes::number(emitter, shape.keyType, 1, 0), getPositions(0, 1)}};
+  return StateArray::view(emitter, model, size, bytes);
+}
+
+Lanes Sorter::getPositions(Index first, int64_t lanes) {
+  return Lanes::index(emitter, shape.positionType, lanes, first) +
+         Lanes::iota(emitter, shape.positionType, lanes);
+}
+
+Index Sorter::toIndex(Lanes number) {
+  return emitter.index(
+      Value(number.cast<arith::IndexCastUIOp>(emitter.getIndexType())));
+}

@@ -1,0 +1,68 @@
+// What every way to sort shares. Elements become *keys*: signed integers that
+// ascend in the wanted order, and are equal exactly where the elements tie. A
+// *pair* is a key and its position.
+
+#ifndef RED_LIB_CONVERSION_COMMON_SORT_H
+#define RED_LIB_CONVERSION_COMMON_SORT_H
+
+#include "CallingConvention.h"
+#include "Operands.h"
+#include "StateArray.h"
+
+namespace mlir::red {
+
+/// The layout of a sort, by name.
+struct SortShape {
+  SortShape(StridedOp op, const Layout &layout);
+
+  int64_t getPairBytes() const {
+    return (keyType.getWidth() + positionType.getWidth()) / 8;
+  }
+
+  /// The groups that tell the slices apart.
+  ArrayRef<Group> batch;
+  const Group &along;
+  const Group &places;
+  Index slices;
+  Index length;
+  /// How many places the results have.
+  Index k;
+  IntegerType keyType;
+  IntegerType positionType;
+};
+
+/// Reads keys and writes results.
+class Sorter {
+public:
+  Sorter(Emitter &emitter, const Core &core, const Instructions &instructions,
+         unsigned maskedLoadBits = std::numeric_limits<unsigned>::max());
+
+  /// The first element and result of a slice.
+  Offsets locateSlice(Index slice) const;
+  /// The keys of the elements that `access` names. Spare lanes hold any.
+  Lanes readKeys(const Access &access);
+  /// Puts the element at `position` of a slice into `place` of its results.
+  void write(const Offsets &slice, Index place, Lanes position);
+
+  /// `size` pairs in `bytes`.
+  StateArray viewPairs(Value bytes, Index size);
+  /// `first`, and in further lanes the positions after it.
+  Lanes getPositions(Index first, int64_t lanes);
+  /// A scalar integer that is not negative.
+  Index toIndex(Lanes number);
+
+  Emitter &emitter;
+  const Core &core;
+  SortShape shape;
+  Operands operands;
+
+private:
+  CombinerAttr combiner;
+};
+
+inline Lanes getKey(const State &pair) { return pair[0][0]; }
+inline Lanes getPosition(const State &pair) { return pair[0][1]; }
+
+} // namespace mlir::red
+
+#endif // RED_LIB_CONVERSION_COMMON_SORT_H

@@ -1,0 +1,111 @@
+// Maps, vectorized along the fastest group. A task writes about one grain.
+
+#include "Conversion/Common/Operands.h"
+#include "Parallel.h"
+#include "Tasks.h"
+#include "red/Schedule/CpuSchedule.h"
+
+using namespace mlir;
+using namespace mlir::red;
+
+namespace {
+class MapEmitter {
+public:
+  MapEmitter(Emitter &emitter, const Core &core, const CpuTarget &target)
+      : emitter(emitter), core(core), schedule(core.op.getCpuSchedule()),
+        operands(emitter, core.op, core.operands, target.instructions,
+                 target.maskedLoadBits),
+        firstOutput(core.op.getLateInputs().size()),
+        lanes(schedule.getVectorBits() / operands.getBits(firstOutput)),
+        across(core.layout.kept.back()),
+        slabs(ArrayRef(core.layout.kept).drop_back()) {
+    if (!slabs.empty())
+      down = slabs.consume_back();
+    // Wider vectors than a row would only compute more spare lanes.
+    while (lanes > 2 && (across.extent <= lanes / 2).isTrue())
+      lanes /= 2;
+  }
+
+  void emit() {
+    Index grain = std::max<int64_t>(
+        schedule.getGrain() * 8 / operands.getBits(firstOutput), 1);
+    Index width = min(across.extent, grain);
+    Index height = min(ceilDiv(grain, across.extent), down.extent);
+    Index depth = ceilDiv(grain, across.extent * down.extent);
+    Index perRow = ceilDiv(across.extent, width);
+    Index perSlab = ceilDiv(down.extent, height);
+    Index tasks = perRow * perSlab * ceilDiv(countPoints(slabs), depth);
+    runTasks(
+        emitter, core.name + "_task", tasks, core.threads > 1, [&](Index task) {
+          Span columns = getPiece(across.extent, width, task % perRow);
+          Span rows = getPiece(down.extent, height, task / perRow % perSlab);
+          Span own =
+              getPiece(countPoints(slabs), depth, task / perRow / perSlab);
+          Point corner =
+              locate(locate({core.layout.offsets}, across, columns.begin), down,
+                     rows.begin);
+          emitter.loop(own.size, [&](Index slab) {
+            Offsets first = locate(corner, slabs, own.begin + slab).offsets;
+            emitter.when(
+                columns.size >= lanes,
+                [&] { writeLongRows(first, rows.size, columns.size); },
+                [&] { writeShortRows(first, rows.size, columns.size); });
+          });
+        });
+  }
+
+private:
+  Access getAccess(const Offsets &offsets) {
+    Access access{offsets, across.strides, lanes};
+    access.testsStrides = true;
+    return access;
+  }
+
+  /// A row's last vector overlaps the one before it.
+  void writeLongRows(const Offsets &first, Index rows, Index width) {
+    emitter.loop(rows, [&](Index row) {
+      Offsets start = advance(first, down.strides, row);
+      emitter.loop(0, width, lanes, [&](Index column) {
+        operands.write(getAccess(advance(start, across.strides,
+                                         min(column, width - lanes))),
+                       {});
+      });
+    });
+  }
+
+  /// Where rows adjoin, each overwrites what spilled from those before it.
+  void writeShortRows(const Offsets &first, Index rows, Index width) {
+    Condition adjoin = !down.strides.empty();
+    for (Index stride : ArrayRef(down.strides)
+                            .drop_front(down.strides.empty() ? 0 : firstOutput))
+      adjoin = adjoin && stride == width;
+    Index spilling = select(adjoin, max(rows - (lanes - 1) / width, 0), 0);
+    auto writeRows = [&](Index begin, Index end, bool maySpill) {
+      emitter.loop(begin, end, 1, [&](Index row) {
+        Access access = getAccess(advance(first, down.strides, row));
+        access.valid = width;
+        access.maySpill = maySpill;
+        operands.write(access, {});
+      });
+    };
+    writeRows(0, spilling, /*maySpill=*/true);
+    writeRows(spilling, rows, /*maySpill=*/false);
+  }
+
+  Emitter &emitter;
+  const Core &core;
+  CpuScheduleAttr schedule;
+  Operands operands;
+  size_t firstOutput;
+  int64_t lanes;
+  /// The fastest group, the next, and the rest.
+  const Group &across;
+  Group down;
+  ArrayRef<Group> slabs;
+};
+} // namespace
+
+void red::emitMapTasks(Emitter &emitter, const Core &core,
+                       const CpuTarget &target) {
+  MapEmitter(emitter, core, target).emit();
+}

@@ -1,0 +1,407 @@
+// Sorts on a CPU, in one of three ways.
+//
+// - For a tiny k, each lane keeps the best of a slice of its own in registers.
+// - For few, long slices that are sorted whole, the threads share each slice.
+// - Otherwise a *worker* fills a buffer with the pairs of a slice and sorts it.
+//   If more elements follow, it keeps the first k, lets in only what beats the
+//   last of those, and sorts again whenever the buffer is full.
+
+#include "Parallel.h"
+#include "SortPairs.h"
+#include "Tasks.h"
+#include "red/Schedule/CpuSchedule.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace mlir::red;
+
+/// With more places, their keys and positions do not fit in registers.
+static constexpr int64_t kMostPlacesInRegisters = 8;
+/// Lanes gather from so many rows, which pays until a buffer's own cost is
+/// small.
+static constexpr int64_t kLongestGatheredRow = 256;
+static constexpr int64_t kFewestSlicesForLanes = 4;
+/// A buffer holds this many times k, so that sorting it costs a constant for
+/// each element that gets in.
+static constexpr int64_t kBufferPerPlace = 4;
+static constexpr int64_t kSmallestBuffer = 32;
+/// Elements that are compared before one branch.
+static constexpr int64_t kChunk = 32;
+/// Below this, the pauses between a shared sort's steps outweigh its threads.
+static constexpr int64_t kShortestSharedSlice = 1 << 15;
+/// Their counters are on the stack, and one thread sums them.
+static constexpr int64_t kMostShares = 64;
+/// Each worker has a buffer, so only small ones are worth this many for a
+/// thread.
+static constexpr int64_t kWorkersPerThread = 8;
+static constexpr int64_t kSmallBuffer = 4096;
+/// A part of a slice is at least this many buffers long.
+static constexpr int64_t kBuffersPerPart = 64;
+
+namespace {
+struct SortPlan {
+  SortPlan(StridedOp op, const Layout &layout, Index availableThreads) {
+    SortShape shape(op, layout);
+    Index grains = countBytes(op, layout) / op.getCpuSchedule().getGrain();
+    threads =
+        availableThreads.is(1) ? 1 : min(max(grains, 1), availableThreads);
+    const Group &across = shape.batch.back();
+    usesLanes =
+        shape.k.getConstant() && (shape.k <= kMostPlacesInRegisters).isTrue();
+    usesLanes =
+        usesLanes && across.extent >= kFewestSlicesForLanes &&
+        shape.length <= llvm::maxIntN(32) &&
+        (shape.length <= kLongestGatheredRow || across.strides.front() == 1);
+
+    Index wanted = max(shape.k * kBufferPerPlace, kSmallestBuffer);
+    isWhole = shape.k == shape.length || shape.length <= wanted;
+    capacity = select(isWhole, shape.length, wanted);
+    isShared = isWhole && threads > 1 && shape.slices < threads * 2 &&
+               shape.length >= kShortestSharedSlice;
+
+    Index most = select(
+        threads == 1, 1,
+        threads * select(capacity <= kSmallBuffer, kWorkersPerThread, 1));
+    parts = select(isWhole || most == 1, 1,
+                   max(min(min(most, grains) / shape.slices,
+                           shape.length / (capacity * kBuffersPerPart)),
+                       1));
+    workers = select(isShared, 1, min(most, shape.slices * parts));
+    pitch =
+        roundUp(max(capacity, parts * shape.k), kPairPadding) + kPairPadding;
+    pairs = select(usesLanes, 0, workers * pitch * 2);
+  }
+
+  Index threads;
+  Condition usesLanes = false;
+  Condition isShared = false;
+  /// Whether a buffer holds a whole slice.
+  Condition isWhole = false;
+  Index capacity;
+  /// With several parts for each slice, each part has a worker of its own.
+  Index parts;
+  Index workers;
+  Index pitch;
+  /// In the workspace.
+  Index pairs;
+};
+
+class SortEmitter {
+public:
+  SortEmitter(Emitter &emitter, const Core &core, const CpuTarget &target)
+      : emitter(emitter), core(core),
+        sorter(emitter, core, target.instructions, target.maskedLoadBits),
+        shape(sorter.shape), plan(core.op, core.layout, core.threads),
+        vectorBits(core.op.getCpuSchedule().getVectorBits()) {}
+
+  void emit() {
+    emitter.when(
+        plan.usesLanes, [&] { sortInLanes(); },
+        [&] {
+          emitter.when(
+              plan.isShared, [&] { sortShared(); }, [&] { sortInWorkers(); });
+        });
+  }
+
+private:
+  void run(StringRef role, Index count, function_ref<void(Index)> body) {
+    runTasks(emitter, core.name + "_" + role, count, plan.threads > 1, body);
+  }
+
+  Lanes readKeys(const Offsets &offsets, ArrayRef<Index> strides, int64_t lanes,
+                 std::optional<Index> valid = std::nullopt) {
+    Access access{offsets, strides, lanes, valid};
+    access.testsStrides = true;
+    return sorter.readKeys(access);
+  }
+
+  Halves getHalves(Index worker) {
+    return {sorter.viewPairs(core.workspace, plan.pairs)
+                .from(worker * plan.pitch * 2),
+            plan.pitch};
+  }
+
+  /// Stores the pairs of `span`, and perhaps some more.
+  void fill(const Offsets &slice, Span span, const StateArray &pairs) {
+    int64_t lanes = vectorBits / std::max(32U, shape.keyType.getWidth());
+    auto copy = [&](Index i, std::optional<Index> valid) {
+      Index position = span.begin + i;
+      Lanes keys = readKeys(advance(slice, shape.along.strides, position),
+                            shape.along.strides, lanes, valid);
+      pairs.store({{keys, sorter.getPositions(position, lanes)}}, i);
+    };
+    Index rest = span.size % lanes;
+    emitter.loop(0, span.size - rest, lanes,
+                 [&](Index i) { copy(i, std::nullopt); });
+    emitter.when(rest != 0, [&] { copy(span.size - rest, rest); });
+  }
+
+  void writePlaces(const Offsets &slice, Span places, const StateArray &pairs) {
+    emitter.loop(places.begin, places.begin + places.size, 1, [&](Index place) {
+      sorter.write(slice, place, getPosition(pairs.load(place)));
+    });
+  }
+
+  //===--------------------------------------------------------------------===//
+  // A slice in each lane
+  //===--------------------------------------------------------------------===//
+
+  /// Puts `key` into `best`, which has a pair for each place. Places from
+  /// `taken` on are empty.
+  State insert(const State &best, Lanes key, Index position, int64_t taken) {
+    Lanes number =
+        Lanes::index(emitter, key.getElementType(), key.size(), position);
+    State next;
+    Lanes pushesDown;
+    for (int64_t place = 0; place <= taken && !shape.k.is(place); ++place) {
+      Fields pair{key, number};
+      Lanes wins;
+      if (place < taken) {
+        wins = key < best[place][0];
+        pair = {plainMin(key, best[place][0]),
+                select(wins, number, best[place][1])};
+      }
+      if (place > 0)
+        pair = {plainMax(best[place - 1][0], pair[0]),
+                select(pushesDown, best[place - 1][1], pair[1])};
+      next.push_back(pair);
+      pushesDown = wins;
+    }
+    return next;
+  }
+
+  void sortVector(const Offsets &first, int64_t lanes,
+                  std::optional<Index> valid, Type type) {
+    const Group &across = shape.batch.back();
+    int64_t k = *shape.k.getConstant();
+    auto read = [&](Index position) {
+      return readKeys(advance(first, shape.along.strides, position),
+                      across.strides, lanes, valid)
+          .cast<arith::ExtSIOp>(type);
+    };
+    State best;
+    for (int64_t position = 0; position < k; ++position)
+      best = insert(best, read(position), position, position);
+    best = emitter.loop(k, shape.length, 1, best,
+                        [&](Index position, const State &previous) {
+                          return insert(previous, read(position), position, k);
+                        });
+    Value positions = emitter.allocateOnStack(type, k * lanes);
+    for (int64_t place = 0; place < k; ++place)
+      emitter.store(best[place][1], positions, place * lanes);
+    emitter.loop(valid.value_or(lanes), [&](Index lane) {
+      Offsets slice = advance(first, across.strides, lane);
+      for (int64_t place = 0; place < k; ++place)
+        sorter.write(slice, place,
+                     emitter.load(positions, lane + place * lanes));
+    });
+  }
+
+  void sortInLanes() {
+    const Group &across = shape.batch.back();
+    unsigned bits = std::max(32U, shape.keyType.getWidth());
+    int64_t lanes = vectorBits / bits;
+    Index perRow = ceilDiv(across.extent, lanes);
+    Index vectors = perRow * countPoints(shape.batch.drop_back());
+    Index tasks =
+        min(vectors, plan.threads * (kWorkersPerThread * kWorkersPerThread));
+    run("lanes", tasks, [&](Index task) {
+      Span span = getShare(vectors, tasks, task);
+      emitter.loop(span.begin, span.begin + span.size, 1, [&](Index vector) {
+        Span own = getPiece(across.extent, lanes,
+                            shape.batch.size() == 1 ? vector : vector % perRow);
+        Offsets first = locate(locate({core.layout.offsets}, across, own.begin),
+                               shape.batch.drop_back(), vector / perRow)
+                            .offsets;
+        Type type = emitter.getIntegerType(bits);
+        emitter.when(
+            own.size == lanes,
+            [&] { sortVector(first, lanes, std::nullopt, type); },
+            [&] { sortVector(first, lanes, own.size, type); });
+      });
+    });
+  }
+
+  //===--------------------------------------------------------------------===//
+  // All threads on each slice
+  //===--------------------------------------------------------------------===//
+
+  void sortShared() {
+    Halves halves = getHalves(0);
+    Index shares = min(plan.threads, kMostShares);
+    emitter.loop(shape.slices, [&](Index number) {
+      Offsets slice = sorter.locateSlice(number);
+      // Whole vectors, so that no share's padding lands in the next.
+      Index size = roundUp(ceilDiv(shape.length, shares), kPairPadding);
+      run("fill", ceilDiv(shape.length, size), [&](Index share) {
+        Span span = getPiece(shape.length, size, share);
+        fill(slice, span, halves.pairs.from(span.begin));
+      });
+      StateArray sorted = halves.pairs.from(
+          emitSharedSort(sorter, halves, shape.length, shares));
+      run("write", shares, [&](Index share) {
+        writePlaces(slice, getShare(shape.k, shares, share), sorted);
+      });
+    });
+  }
+
+  //===--------------------------------------------------------------------===//
+  // Workers
+  //===--------------------------------------------------------------------===//
+
+  /// Returns the offset of the half that then holds the pairs.
+  Index sort(Index worker, Index offset, Index count) {
+    SmallVector<Value> arguments{core.workspace};
+    for (Index number :
+         {plan.pairs, worker * plan.pitch * 2, plan.pitch, offset, count})
+      arguments.push_back(number.get(emitter));
+    return emitter.index(
+        func::CallOp::create(emitter, sortFunction, arguments).getResult(0));
+  }
+
+  /// A buffer that is being filled, and the key that a newcomer must beat.
+  struct Buffer {
+    Index offset;
+    Index count;
+    Lanes bar;
+  };
+  State wrap(const Buffer &buffer) {
+    Value offset = buffer.offset.get(emitter);
+    return {{Lanes(emitter, offset), Lanes(emitter, buffer.count.get(emitter)),
+             buffer.bar}};
+  }
+  Buffer unwrap(const State &state) {
+    return {emitter.index(Value(state[0][0])),
+            emitter.index(Value(state[0][1])), state[0][2]};
+  }
+
+  Buffer keepFirst(const Halves &halves, Index offset) {
+    return {offset, shape.k, getKey(halves.pairs.load(offset + shape.k - 1))};
+  }
+
+  /// Lets in those of a chunk of elements that beat the bar.
+  State admit(Index worker, const Offsets &slice, Index first,
+              std::optional<Index> valid, const State &state) {
+    Buffer buffer = unwrap(state);
+    Halves halves = getHalves(worker);
+    Lanes keys = readKeys(advance(slice, shape.along.strides, first),
+                          shape.along.strides, kChunk, valid);
+    Type word = emitter.getIntegerType(kChunk);
+    Lanes beats = keys < buffer.bar.splat(kChunk);
+    Lanes winners(emitter, vector::ExtractOp::create(
+                               emitter,
+                               vector::BitCastOp::create(
+                                   emitter, VectorType::get(1, word), beats),
+                               0));
+    if (valid)
+      winners =
+          winners & Lanes::index(emitter, word, 1, powerOfTwo(*valid) - 1);
+
+    auto append = [&] {
+      Value stored = emitter.allocateOnStack(shape.keyType, kChunk);
+      emitter.store(keys, stored, 0);
+      Index count =
+          buffer.count + sorter.toIndex(winners.apply<math::CtPopOp>());
+      emitter.loop(
+          buffer.count, count, 1, {{winners}},
+          [&](Index at, const State &left) {
+            Lanes bits = left[0][0];
+            Index lane =
+                sorter.toIndex(bits.apply<math::CountTrailingZerosOp>());
+            halves.pairs.store({{emitter.load(stored, lane),
+                                 sorter.getPositions(first + lane, 1)}},
+                               buffer.offset + at);
+            return State{{bits & (bits - bits.like(1))}};
+          });
+      return emitter.choose(
+          count >= plan.capacity,
+          [&] {
+            return wrap(keepFirst(halves, sort(worker, buffer.offset, count)));
+          },
+          [&] { return wrap({buffer.offset, count, buffer.bar}); });
+    };
+    return emitter.choose(Condition(emitter, winners != winners.like(0)),
+                          append, [&] { return state; });
+  }
+
+  /// Leaves the first k pairs of `span` in the worker's half that it returns.
+  Index selectFirst(Index worker, const Offsets &slice, Span span) {
+    Halves halves = getHalves(worker);
+    fill(slice, {span.begin, plan.capacity}, halves.pairs);
+    Index offset = sort(worker, 0, plan.capacity);
+    return emitter.chooseIndex(
+        plan.isWhole, [&] { return offset; },
+        [&] {
+          Index rest = (span.size - plan.capacity) % kChunk;
+          Index end = span.begin + span.size - rest;
+          State state = emitter.loop(span.begin + plan.capacity, end, kChunk,
+                                     wrap(keepFirst(halves, offset)),
+                                     [&](Index first, const State &previous) {
+                                       return admit(worker, slice, first,
+                                                    std::nullopt, previous);
+                                     });
+          Buffer buffer = unwrap(emitter.choose(
+              rest != 0, [&] { return admit(worker, slice, end, rest, state); },
+              [&] { return state; }));
+          return emitter.chooseIndex(
+              buffer.count == shape.k, [&] { return buffer.offset; },
+              [&] { return sort(worker, buffer.offset, buffer.count); });
+        });
+  }
+
+  void copyFirst(const StateArray &from, const StateArray &to) {
+    emitter.loop(shape.k, [&](Index i) { to.store(from.load(i), i); });
+  }
+
+  void sortInWorkers() {
+    sortFunction = defineSortFunction(
+        sorter, select(plan.isWhole, plan.capacity, plan.pitch));
+    run("task", plan.workers, [&](Index worker) {
+      StateArray pairs = getHalves(worker).pairs;
+      Span items = getShare(shape.slices * plan.parts, plan.workers, worker);
+      emitter.loop(items.begin, items.begin + items.size, 1, [&](Index item) {
+        Offsets slice = sorter.locateSlice(item / plan.parts);
+        StateArray first = pairs.from(
+            selectFirst(worker, slice,
+                        getShare(shape.length, plan.parts, item % plan.parts)));
+        emitter.when(
+            plan.parts == 1, [&] { writePlaces(slice, {0, shape.k}, first); },
+            [&] { copyFirst(first, pairs); });
+      });
+    });
+    // The parts are in the order of their positions, so ties stay in order.
+    emitter.when(plan.parts > 1, [&] {
+      run("merge", shape.slices, [&](Index slice) {
+        Index worker = slice * plan.parts;
+        StateArray pairs = getHalves(worker).pairs;
+        emitter.loop(1, plan.parts, 1, [&](Index part) {
+          copyFirst(getHalves(worker + part).pairs, pairs.from(part * shape.k));
+        });
+        Index offset = sort(worker, 0, plan.parts * shape.k);
+        writePlaces(sorter.locateSlice(slice), {0, shape.k},
+                    pairs.from(offset));
+      });
+    });
+  }
+
+  Emitter &emitter;
+  const Core &core;
+  Sorter sorter;
+  const SortShape &shape;
+  SortPlan plan;
+  int64_t vectorBits;
+  func::FuncOp sortFunction;
+};
+} // namespace
+
+Index red::countSortBytes(StridedOp op, const Layout &layout, Index threads) {
+  return SortPlan(op, layout, threads).pairs *
+         SortShape(op, layout).getPairBytes();
+}
+
+void red::emitSortTasks(Emitter &emitter, const Core &core,
+                        const CpuTarget &target) {
+  SortEmitter(emitter, core, target).emit();
+}

@@ -1,0 +1,51 @@
+// What the verifiers of the public ops share. (Cn) cites a constraint in
+// RedOps.td.
+
+#ifndef RED_LIB_DIALECT_CONSTRAINTS_H
+#define RED_LIB_DIALECT_CONSTRAINTS_H
+
+#include "red/Dialect/RedOps.h"
+
+namespace mlir::red {
+
+/// For a check whose failure is not to be reported.
+inline auto silently(MLIRContext *context) {
+  return [context] {
+    InFlightDiagnostic error = emitError(UnknownLoc::get(context));
+    error.abandon();
+    return error;
+  };
+}
+
+/// (C2)
+FailureOr<llvm::SmallBitVector> resolveAxes(ErrorFn error, int64_t rank,
+                                            Axes axes);
+
+/// (C1) and (C12)
+LogicalResult verifyTensors(Operation *op, bool hasAxis, Value axes);
+
+/// That `found` has the `expected` shape, or leaves some of it dynamic.
+LogicalResult verifyResultShape(ErrorFn error, RankedTensorType found,
+                                ArrayRef<int64_t> expected);
+
+/// (C10), for slices of at least so many elements.
+LogicalResult verifyLastPosition(ErrorFn error, int64_t elements,
+                                 Type position);
+
+/// (C13)
+LogicalResult verifyQuantized(ReduceOp op);
+
+/// What every public op checks. Axes that are an operand are checked once they
+/// are known.
+template <typename Op>
+LogicalResult verifyPublicOp(Op op, function_ref<LogicalResult()> verifyTypes) {
+  return failure(
+      failed(verifyTensors(op, op.getAxis().has_value(), op.getAxes())) ||
+      failed(verifyTypes()) ||
+      (!op.getAxes() &&
+       failed(op.verifyAxes([&] { return op.emitOpError(); }, op.getAxis()))));
+}
+
+} // namespace mlir::red
+
+#endif // RED_LIB_DIALECT_CONSTRAINTS_H

@@ -1,0 +1,80 @@
+"""`reduce_grad`."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from red._arrays import Operand
+from red._dtypes import is_float
+from red._functions import Axis, Target, choose_correction
+from red._reduction import resolve_axes
+from red._whole_op import Call
+
+_KINDS = (
+    *("sum", "prod", "min", "max", "mean", "sum_sq"),
+    *("l1", "l2", "log_sum", "logsumexp", "var", "std"),
+)
+
+
+def _check_output(out: Any, x: Operand, dy: Operand) -> None:
+    if not (
+        isinstance(out, np.ndarray) and isinstance(x, np.ndarray) and isinstance(dy, np.ndarray)
+    ):
+        raise TypeError("expected a NumPy array for `out`, and operands in host memory")
+    if (out.shape, out.dtype) != (x.shape, x.dtype) or not out.flags.carray:
+        raise ValueError(f"expected a dense, writable {x.dtype} of shape {x.shape} for `out`")
+    if np.may_share_memory(out, x) or np.may_share_memory(out, dy):
+        raise ValueError("expected an `out` that overlaps neither x nor dy")
+
+
+def reduce_grad(
+    kind: str,
+    x: Any,
+    dy: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    ddof: float = 0,
+    correction: float | None = None,
+    out: Any = None,
+    target: Target = None,
+) -> Any:
+    """The gradient with respect to `x`, given the gradient `dy` of the function named `kind`."""
+    own = kind.removeprefix("nan") if isinstance(kind, str) else kind
+    if own not in _KINDS:
+        raise ValueError(f"expected one of {', '.join(_KINDS)} for kind, found {kind!r}")
+    correction = choose_correction(ddof, correction)
+    if not math.isfinite(correction) or (correction and own not in ("var", "std")):
+        raise ValueError(
+            f"expected a finite correction, and only for var or std; found {correction}"
+        )
+    call = Call(x, target)
+    array = call.x
+    if not is_float(array.dtype):
+        raise TypeError(f"expected floats for x, found {array.dtype}")
+    axes = sorted(resolve_axes(axis, len(array.shape), own))
+    shape = tuple(
+        1 if each in axes else n
+        for each, n in enumerate(array.shape)
+        if keepdims or each not in axes
+    )
+    clauses = [
+        f"axis = {axes}",
+        "keepdim" * bool(keepdims),
+        "nan = ignore" * (own != kind),
+        f"correction = {correction:.17e}" * bool(correction),
+    ]
+    with call.entered():
+        # Python's numbers have no type of their own.
+        is_untyped = type(dy) in (list, tuple, int, float)
+        gradient = call.view(np.array(dy, array.dtype) if is_untyped else dy, "dy")
+        if not is_float(gradient.dtype):
+            raise TypeError(f"expected floats for dy, found {gradient.dtype}")
+        if gradient.shape != shape:
+            raise ValueError(f"expected the shape {shape} for dy, found {gradient.shape}")
+        if out is not None:
+            _check_output(out, array, gradient)
+        result = call.allocate(array.shape, array.dtype) if out is None else out
+        call.run(f"red.reduce_grad {own} %x0, %x1 {' '.join(clauses)}", [array, gradient], [result])
+        return call.adopt(result) if out is None else out
