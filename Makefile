@@ -10,7 +10,7 @@ PROVIDE := scripts/provide.sh
 # Runs a command with the tools that $(PROVIDE) found on its path.
 RUN := . $(BUILD)/environment.sh &&
 
-.PHONY: build demo test lint format bench models gpu-bundle wheel docs clean
+.PHONY: build demo test lint format bench performance models gpu-bundle wheel docs clean
 
 build:
 	@$(PROVIDE) compiler python harness
@@ -36,6 +36,9 @@ format:
 bench: build
 	@$(PROVIDE) python bench
 	@$(RUN) python -m bench $(BENCH_FLAGS)
+
+performance:
+	@$(MAKE) bench BENCH_FLAGS="--page $(BENCH_FLAGS)"
 
 gpu-bundle: build
 	@$(PROVIDE) python test cuda

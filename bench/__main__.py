@@ -1,15 +1,24 @@
 import argparse
+import os
 import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
+from tqdm import tqdm
+
+from bench import page
 from bench.cases import CASES_FILE, read_cases
 from bench.contenders import FOR_CASES, FOR_FUSED_CASES, FOR_SORT_CASES, AnyCase
 from bench.costs import report_costs
 from bench.engine_cases import GRADIENT_CASES, PACKED_CASES, QUANTIZED_CASES, SORT_CASES
 from bench.fused import FUSED_CASES
+from bench.plots import plot_cases, plot_sweep
 from bench.speed import report_speed
+from bench.sweep import GRIDS, list_cells, report_sweep, run_sweep
+from bench.tuning import report_tuning
+from red_harness import Toolchain
 
 # The cases and contenders of each. Those of the first come from a file.
 SPEED_TABLES: dict[str, tuple[Sequence[AnyCase], Sequence[str]]] = {
@@ -22,33 +31,76 @@ SPEED_TABLES: dict[str, tuple[Sequence[AnyCase], Sequence[str]]] = {
 }
 
 
-def main() -> None:
+TABLES = [*SPEED_TABLES, "costs", "tuning", "sweep"]
+
+
+def _parse() -> argparse.Namespace:
     others = sorted({name for _, names in SPEED_TABLES.values() for name in names[1:]})
-    tables = [*SPEED_TABLES, "costs"]
     parser = argparse.ArgumentParser("python -m bench", description="Prints Markdown tables.")
     parser.add_argument("--cases", type=Path, default=CASES_FILE)
     parser.add_argument("--only", default="", help="a regular expression for case names")
     parser.add_argument("--against", nargs="*", choices=others, default=others)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--flags", default="", help="options of --red-to-cpu")
-    parser.add_argument("--tables", nargs="+", choices=tables, default=tables)
+    parser.add_argument("--tables", nargs="+", choices=TABLES, default=TABLES)
+    parser.add_argument("--grid", choices=GRIDS, default="coarse", help="the sweep's extents")
+    parser.add_argument("--plots", type=Path, default=Toolchain.find().red_opt.parents[1] / "plots")
+    parser.add_argument("--page", action="store_true", help="also rewrite the manual's figures")
     arguments = parser.parse_args()
+    if arguments.rounds < 1:
+        parser.error("expected at least one round")
+    if arguments.page:
+        arguments.plots = page.PLOTS
+        if arguments.only or arguments.flags or arguments.against != others:
+            parser.error("expected no --only, --flags or --against with --page")
+    return arguments
 
-    cases = [case for case in read_cases(arguments.cases) if re.search(arguments.only, case.name)]
-    chosen = {
-        table: [case for case in own or cases if re.search(arguments.only, case.name)]
-        for table, (own, _) in SPEED_TABLES.items()
-    }
-    if not any(chosen.values()) or arguments.rounds < 1:
-        parser.error("expected at least one case and one round")
+
+def _list_cases(table: str, arguments: argparse.Namespace) -> list[Any]:
+    own: Iterable[AnyCase] = SPEED_TABLES.get(table, SPEED_TABLES["speed"])[0] or read_cases(
+        arguments.cases
+    )
+    if table == "sweep":
+        own = list_cells(GRIDS[arguments.grid])
+    return [case for case in own if re.search(arguments.only, case.name)]
+
+
+def _report(table: str, cases: list[Any], arguments: argparse.Namespace, folder: Path) -> None:
+    first, *others = SPEED_TABLES.get(table, SPEED_TABLES["speed"])[1]
+    names = [first, *(name for name in others if name in arguments.against)]
+    if table in ("costs", "tuning"):
+        (report_costs if table == "costs" else report_tuning)(cases, folder, arguments.flags)
+    elif table == "sweep":
+        results = list(
+            tqdm(run_sweep(cases, names, folder, arguments.flags), total=len(cases), disable=None)
+        )
+        report_sweep(results)
+        plot_sweep(results, arguments.plots)
+    else:
+        timings = report_speed(cases, names, arguments.rounds, folder, arguments.flags)
+        if table == "speed" and {"vs peer", "of read"} <= timings[0].ratios().keys():
+            plot_cases(timings, arguments.plots / "cases.png")
+        if table == "speed" and arguments.page:
+            page.replace_section(page.README, "headline", page.write_headline(timings))
+
+
+def main() -> None:
+    arguments = _parse()
+    chosen = {table: _list_cases(table, arguments) for table in arguments.tables}
+    if not any(chosen.values()):
+        raise SystemExit(f"expected a case whose name matches {arguments.only!r}")
+    manual = page.PAGE if arguments.page else None
+    with page.recorded("machine", manual):
+        print(f"{page.describe_machine()}; {page.describe_peers()}.")
     with tempfile.TemporaryDirectory() as folder:
-        for table, (_, contenders) in SPEED_TABLES.items():
-            if chosen[table] and table in arguments.tables:
-                names = [contenders[0], *(name for name in contenders if name in arguments.against)]
-                report_speed(chosen[table], names, arguments.rounds, Path(folder), arguments.flags)
-                print()
-        if cases and "costs" in arguments.tables:
-            report_costs(cases, Path(folder), arguments.flags)
+        # Hundreds of static kernels are of no use in the user's cache.
+        os.environ.setdefault("RED_CACHE_DIR", folder)
+        for table, cases in chosen.items():
+            if cases:
+                with page.recorded(table, manual):
+                    _report(table, cases, arguments, Path(folder))
+    if {"speed", "sweep"} & {*arguments.tables}:
+        print(f"Plots go to {arguments.plots}.")
 
 
 if __name__ == "__main__":

@@ -86,7 +86,9 @@ class Case:
         return values.T if self.transposed else values
 
     def reference(self) -> NDArray[Any]:
-        x = self.data()
+        return self.compute(self.data())
+
+    def compute(self, x: NDArray[Any]) -> NDArray[Any]:
         if self.kind in ("argmin", "argmax", "min", "max", "any", "all"):
             x = x.astype(np.float32) if self.is_float and x.itemsize == 2 else x
             axis = self.axes[0] if self.kind.startswith("arg") else self.axes

@@ -40,10 +40,14 @@ def _red(case: Case, _folder: Path, flags: str) -> list[Way]:
     return [checked(functools.partial(function, case.data(), _get_axis(case), **_get_dtype(case)))]
 
 
+@functools.lru_cache(maxsize=1)
+def _compile(source: str, flags: str) -> red.Function:
+    return red.compile(source, options=flags).f
+
+
 def _module(case: Case, _folder: Path, flags: str, dynamic: bool) -> list[Way]:
     reduction = case.reduction(dynamic)
-    function = red.compile(reduction.function("f"), options=flags).f
-    call = functools.partial(function, case.data())
+    call = functools.partial(_compile(reduction.function("f"), flags), case.data())
     return [checked(call, lambda result: result.view(DTYPES[reduction.result_dtype]))]
 
 
@@ -67,7 +71,8 @@ def _numpy(case: Case, _folder: Path, _flags: str) -> list[Way]:
 
 
 def _from_torch(result: Any) -> NDArray[Any]:
-    return np.asarray(result.double() if result.is_floating_point() else result)
+    is_half = result.is_floating_point() and result.element_size() == 2
+    return np.asarray(result.float() if is_half else result)
 
 
 def _torch(case: Case, _folder: Path, _flags: str) -> list[Way]:
@@ -171,9 +176,14 @@ def _jax_jit(case: FusedCase, _folder: Path, _flags: str) -> list[Way]:
     return jit(functools.partial(case.compute, jax.numpy), case.data())
 
 
+@functools.lru_cache(maxsize=1)
+def _get_filled(size: int) -> NDArray[Any]:
+    return np.full(size, 1, np.uint8)
+
+
 def _plain_read(case: Case | FusedCase, folder: Path, _flags: str) -> list[Way]:
     size, line = case.input_bytes + case.result_bytes, 64
-    data = np.full(size + line, 1, np.uint8)
+    data = _get_filled(1 << (size + line).bit_length())
     aligned = data[-data.ctypes.data % line :].ctypes.data_as(ctypes.c_void_p)
     tasks_per_thread = (1, 32) if case.is_large else (0, 1)
     return [

@@ -49,7 +49,7 @@ def _measure(case: AnyCase, workers: dict[str, Worker], rounds: int) -> Timing:
 
 
 def _print_row(name: str, cells: Sequence[str]) -> None:
-    print(f"| {name:<20} |" + "".join(f" {cell:>10} |" for cell in cells), flush=True)
+    print(f"| {name} |" + "".join(f" {cell} |" for cell in cells), flush=True)
 
 
 def _three_digits(number: float) -> str:
@@ -60,7 +60,7 @@ def _three_digits(number: float) -> str:
 
 def report_speed(
     cases: Sequence[AnyCase], names: Sequence[str], rounds: int, folder: Path, flags: str
-) -> None:
+) -> list[Timing]:
     timings: list[Timing] = []
     with ExitStack() as stack:
         workers = {n: stack.enter_context(closing(Worker(n, folder, flags))) for n in names}
@@ -86,3 +86,4 @@ def report_speed(
             _print_row(title, [""] * (1 + len(names)) + means)
     if any(timing.inaccurate for timing in timings):
         print("\n\\* The peer's result was off by more than the tolerance. It counts all the same.")
+    return timings

@@ -23,7 +23,7 @@ TURN_SECONDS = 0.05
 FINALISTS = 3
 
 
-def time_call(call: Call) -> float:
+def time_call(call: Call, turn: float = TURN_SECONDS) -> float:
     """The median seconds of a call, over one turn."""
 
     def sample(calls: int) -> float:
@@ -36,8 +36,8 @@ def time_call(call: Call) -> float:
     while (seconds := sample(calls)) * calls < SAMPLE_SECONDS:
         calls *= 2
     # One call of a slow contender outlasts a turn, and needs no warming up.
-    samples = [seconds] if seconds > TURN_SECONDS else []
-    while sum(samples) * calls < TURN_SECONDS:
+    samples = [seconds] if seconds > turn else []
+    while sum(samples) * calls < turn:
         samples.append(sample(calls))
     return statistics.median(samples)
 
@@ -46,19 +46,20 @@ class _Contender:
     def __init__(self, name: str, folder: Path, flags: str) -> None:
         self._name, self._folder, self._flags = name, folder, flags
         self._ways: list[Way] = []
+        self._turn = TURN_SECONDS
 
-    def prepare(self, case: AnyCase, reference: NDArray[Any]) -> bool:
-        self._ways = []
+    def prepare(self, case: AnyCase, reference: NDArray[Any], turn: float) -> bool:
+        self._ways, self._turn = [], turn
         ways = CONTENDERS[self._name](case, self._folder, self._flags)
-        results = (way.result() for way in ways if way.result)
+        results = (getattr(case, "sample", np.asarray)(way.result()) for way in ways if way.result)
         agrees = all(case.agrees(np.asarray(each, reference.dtype), reference) for each in results)
         if len(ways) > FINALISTS:
-            ways = sorted(ways, key=lambda way: time_call(way.call))[:FINALISTS]
+            ways = sorted(ways, key=lambda way: time_call(way.call, turn / 2))[:FINALISTS]
         self._ways = ways
         return agrees
 
     def time(self) -> list[float]:
-        return [time_call(way.call) for way in self._ways]
+        return [time_call(way.call, self._turn) for way in self._ways]
 
 
 def _serve(pipe: Connection, name: str, folder: Path, flags: str) -> None:
@@ -79,9 +80,9 @@ class Worker:
         self._process.start()
         theirs.close()
 
-    def prepare(self, case: AnyCase, reference: NDArray[Any]) -> bool:
+    def prepare(self, case: AnyCase, reference: NDArray[Any], turn: float = TURN_SECONDS) -> bool:
         """Sets a case up, and says whether the results are right."""
-        return bool(self._ask("prepare", case, reference))
+        return bool(self._ask("prepare", case, reference, turn))
 
     def time(self) -> list[float]:
         """The seconds of each way."""

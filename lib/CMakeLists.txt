@@ -44,6 +44,7 @@ add_library(RedCompiler STATIC
   Conversion/RedToVector/Rows.cpp
   Conversion/RedToVector/SortPairs.cpp
   Conversion/RedToVector/SortTasks.cpp
+  Conversion/RedToVector/Strategies.cpp
   Conversion/RedToVector/Tasks.cpp
   Conversion/ToLLVM/Allocations.cpp
   Conversion/ToLLVM/EntryTable.cpp
@@ -64,6 +65,7 @@ add_library(RedCompiler STATIC
   Dialect/RedAttrs.cpp
   Dialect/RedDialect.cpp
   Dialect/SortOps.cpp
+  Pipelines/Explain.cpp
   Pipelines/Pipelines.cpp
   Registration.cpp
   Schedule/CpuOrder.cpp
@@ -73,9 +75,12 @@ add_library(RedCompiler STATIC
   Schedule/GpuOrder.cpp
   Schedule/GpuVersions.cpp
   Schedule/Schedule.cpp
+  Schedule/SortPlan.cpp
   Schedule/TileCpu.cpp
   Schedule/TileGpu.cpp
+  Schedule/Tuning.cpp
   Support/Emitter.cpp
+  Support/Evaluator.cpp
   Support/Index.cpp
   Support/Lanes.cpp
   Transforms/Bufferize.cpp

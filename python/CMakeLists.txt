@@ -22,7 +22,7 @@ target_link_libraries(red_private PRIVATE
   -Wl,--end-group ${RED_ZLIB} ${RED_ZSTD} Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(red_private PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/native/private.map
-  LINKER:-u,redOptMain,-u,redCompileMain,-z,defs,-z,nodelete,--gc-sections,--strip-all)
+  LINKER:-u,redOptMain,-u,redCompileMain,-u,redTuneMain,-z,defs,-z,nodelete,--gc-sections,--strip-all)
 find_program(RED_LLD ld.lld HINTS ${LLVM_TOOLS_BINARY_DIR})
 if(RED_LLD)
   cmake_path(GET RED_LLD PARENT_PATH lld_folder)
@@ -39,7 +39,8 @@ nanobind_add_module(_native NOMINSIZE
   native/Dlpack.cpp
   native/Native.cpp
   native/Program.cpp
-  native/Reducer.cpp)
+  native/Reducer.cpp
+  native/Results.cpp)
 target_include_directories(_native PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(_native SYSTEM PRIVATE ${Python_NumPy_INCLUDE_DIRS} ${NB_DIR}/include)
 target_link_libraries(_native PRIVATE red_private)
@@ -48,7 +49,7 @@ set_target_properties(_native PROPERTIES
   INSTALL_RPATH $ORIGIN/lib)
 
 # Under the plain names, Ninja would take these for the targets of those names.
-foreach(tool red-opt red-compile)
+foreach(tool red-opt red-compile red-tune)
   add_executable(private-${tool} ../tools/${tool}/${tool}.cpp)
   target_include_directories(private-${tool} PRIVATE ../lib)
   target_link_libraries(private-${tool} PRIVATE red_private)
@@ -57,7 +58,7 @@ endforeach()
 
 set(in_wheel COMPONENT wheel EXCLUDE_FROM_ALL)
 install(TARGETS _native DESTINATION red ${in_wheel})
-install(TARGETS private-red-opt private-red-compile DESTINATION red/bin ${in_wheel})
+install(TARGETS private-red-opt private-red-compile private-red-tune DESTINATION red/bin ${in_wheel})
 install(TARGETS red_private red_runtime red_runtime_static red_emulator
   DESTINATION red/lib ${in_wheel})
 

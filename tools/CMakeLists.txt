@@ -1,4 +1,4 @@
-foreach(tool red-opt red-compile)
+foreach(tool red-opt red-compile red-tune)
   add_executable(${tool} ${tool}/${tool}.cpp)
   target_link_libraries(${tool} PRIVATE RedDriver)
 endforeach()

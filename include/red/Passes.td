@@ -22,6 +22,9 @@ defvar ConversionDialects = LayoutDialects # [
   "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect"
 ];
 
+defvar TuningOption = Option<"tuning", "tuning", "std::string", "",
+                             "A file of schedules that red-tune wrote">;
+
 def ConvertLinalgToRed : Pass<"convert-linalg-to-red"> {
   let summary = "Raise linalg's reductions to red.generic";
   let description = [{
@@ -134,7 +137,10 @@ def RedTileCpu : Pass<"red-tile-cpu"> {
     Option<"strip", "strip", "int64_t", "0",
            "The most results that a thread works on at once">,
     Option<"grain", "grain", "int64_t", "0",
-           "The fewest bytes that are worth a task">
+           "The fewest bytes that are worth a task">,
+    Option<"packs", "pack", "bool", "true",
+           "Give short rows code for their very length">,
+    TuningOption
   ];
   let dependentDialects = LayoutDialects;
 }
@@ -183,7 +189,8 @@ def RedTileGpu : Pass<"red-tile-gpu"> {
     Option<"maxBlocks", "max-blocks", "int64_t", "2147483647",
            "The most blocks in a launch">,
     Option<"wideIndices", "wide-indices", "bool", "false",
-           "Use 64-bit indices even where 32 bits are enough">
+           "Use 64-bit indices even where 32 bits are enough">,
+    TuningOption
   ];
   let dependentDialects = LayoutDialects;
 }
@@ -205,6 +212,22 @@ def ConvertRedToGpu : Pass<"convert-red-to-gpu", "::mlir::ModuleOp"> {
            "Where the module's buffers are: host or device">
   ];
   let dependentDialects = ConversionDialects # ["::mlir::gpu::GPUDialect"];
+}
+
+def RedExplain : Pass<"red-explain", "::mlir::ModuleOp"> {
+  let summary = "Say of each op its normal form, its strategy, and why";
+  let description = [{
+    Works on a copy of the module as the pipelines would, and makes a remark at
+    each op. The module stays as it is. An op that already has a schedule is
+    explained by that.
+  }];
+  let options = [
+    Option<"target", "target", "std::string", "\"cpu\"", "cpu or gpu">,
+    Option<"cpu", "cpu", "std::string", "\"native\"",
+           "An LLVM name of an x86-64 or AArch64 CPU, or native">,
+    TuningOption
+  ];
+  let dependentDialects = ConversionDialects;
 }
 
 def RedExport : Pass<"red-export", "::mlir::ModuleOp"> {

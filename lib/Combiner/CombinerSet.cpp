@@ -144,6 +144,17 @@ Fields CombinerSet::finish(const State &state, Index elements) const {
   return results;
 }
 
+Fields CombinerSet::finishSingle(const Fields &elements) const {
+  Fields results;
+  for (auto [member, element] : llvm::zip_equal(members, elements)) {
+    Fields own = member->finishSingle(element);
+    if (own.empty())
+      return {};
+    results.append(own);
+  }
+  return results;
+}
+
 std::optional<CombinerSet> CombinerSet::createScreen() const {
   std::unique_ptr<Combiner> screen = members.front()->createScreen();
   if (!screen || members.size() != 1)

@@ -91,6 +91,10 @@ public:
     return to(attr.getResult(), bits.bitcast(attr.getInput()));
   }
 
+  Fields finishSingle(Lanes element) const override {
+    return {to(attr.getResult(), to(attr.getInput(), element))};
+  }
+
 private:
   /// Of the raw bits, the signed maximum is the largest positive float or NaN,
   /// the unsigned maximum the largest negative one, and the unsigned minimum

@@ -94,6 +94,14 @@ public:
     return results;
   }
 
+  Fields finishSingle(Lanes element) const override {
+    Fields results{Lanes::number(element.getBuilder(), attr.getResult(),
+                                 element.size(), 0)};
+    if (attr.getWithElement())
+      results.push_back(element);
+    return results;
+  }
+
   std::unique_ptr<Combiner> createScreen() const override;
 
 protected:

@@ -113,6 +113,15 @@ public:
     return results;
   }
 
+  Fields finishSingle(Lanes element) const override {
+    bool keepsValue =
+        llvm::is_contained({Kind::Sum, Kind::Prod, Kind::Mean}, attr.getKind());
+    if (!keepsValue || attr.ignoresNan() ||
+        !holdsEveryValue(attr.getResult(), attr.getInput()))
+      return {};
+    return {to(attr.getResult(), element)};
+  }
+
 private:
   bool multiplies() const { return attr.getKind() == Kind::Prod; }
   bool squares() const {

@@ -136,6 +136,24 @@ public:
       result = result.apply<math::SqrtOp>();
     return to(attr.getResult(), result);
   }
+
+  Fields finishSingle(Lanes element) const override {
+    // By their bits, which for halves needs no conversion.
+    auto getBits = [&](double number) {
+      APInt bits =
+          FloatAttr::get(attr.getResult(), number).getValue().bitcastToAPInt();
+      return Lanes::constant(
+          element.getBuilder(),
+          IntegerAttr::get(getIntegerType(bits.getBitWidth()), bits),
+          element.size());
+    };
+    Lanes bits = getBits(attr.getCorrectionValue() < 1 ? 0 : kNan);
+    if (element.isFloat())
+      bits =
+          select(getMagnitudeBits(element) < element.like(kInfinity).bitcast(),
+                 bits, getBits(kNan));
+    return {bits.bitcast(attr.getResult())};
+  }
 };
 } // namespace
 

@@ -1,53 +1,13 @@
 // Axes that are an operand become an attribute, once they are constant.
 
 #include "red/Dialect/RedOps.h"
+#include "red/Support/Evaluator.h"
 
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/PatternMatch.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace mlir::red;
-
-namespace {
-/// Folds the ops behind a value, and leaves them as they are.
-class Evaluator {
-public:
-  /// Null if `value` is no constant.
-  Attribute evaluate(Value value, int depth = 0) {
-    // Front ends compute their axes in a few steps; this bounds the stack.
-    constexpr int kDeepest = 64;
-    if (auto found = known.find(value); found != known.end())
-      return found->second;
-    auto result = dyn_cast<OpResult>(value);
-    Attribute constant =
-        result && depth < kDeepest ? fold(result, depth + 1) : nullptr;
-    return known[value] = constant;
-  }
-
-private:
-  Attribute fold(OpResult result, int depth) {
-    Operation *op = result.getOwner();
-    if (op->getNumRegions() != 0 || !isMemoryEffectFree(op))
-      return nullptr;
-    auto operands = llvm::map_to_vector(op->getOperands(), [&](Value operand) {
-      return evaluate(operand, depth);
-    });
-    if (isa<tensor::CastOp>(op))
-      return operands.front();
-    // A folder may change its op.
-    OwningOpRef<Operation *> copy(op->clone());
-    SmallVector<OpFoldResult> folded;
-    if (failed(copy.get()->fold(operands, folded)) || folded.empty())
-      return nullptr;
-    OpFoldResult own = folded[result.getResultNumber()];
-    return isa<Value>(own) ? evaluate(cast<Value>(own), depth)
-                           : cast<Attribute>(own);
-  }
-
-  DenseMap<Value, Attribute> known;
-};
-} // namespace
 
 static std::optional<SmallVector<int64_t>>
 evaluateAxes(TypedValue<RankedTensorType> operand) {

@@ -190,16 +190,23 @@ SmallVector<Type, 2> CombinerAttr::getResultTypes() const {
 
 LogicalResult CpuVersionAttr::verify(ErrorFn error, CpuStrategy strategy,
                                      int64_t strip, int64_t streams,
-                                     int64_t extent, bool) {
+                                     int64_t extent, bool, int64_t prefetch) {
   // A strip's states live on the stack.
   if (strip < 1 || strip > 8192)
     return error() << "expected `strip` from 1 to 8192, found " << strip;
   if (!llvm::is_contained({1, 2, 4, 8}, streams))
     return error() << "expected `streams` to be 1, 2, 4 or 8, found "
                    << streams;
-  if (strategy == CpuStrategy::PackedRows && (extent < 1 || extent > 16))
+  if (strategy == CpuStrategy::PackedRows &&
+      (extent < 1 || extent > kMostPackedElements))
     return error() << "expected `extent` from 1 to 16 for packed_rows, found "
                    << extent;
+  if (strategy == CpuStrategy::PackedColumns &&
+      (extent < 2 || extent > kMostPackedColumns))
+    return error() << "expected `extent` from 2 to 8 for packed_columns, found "
+                   << extent;
+  if (prefetch < 0 || prefetch > 1 << 20)
+    return error() << "expected `prefetch` from 0 to 2^20, found " << prefetch;
   return success();
 }
 

@@ -22,7 +22,10 @@ add_library(RedDriver STATIC
   Program.cpp
   Reducer.cpp
   Session.cpp
-  SliceFunction.cpp)
+  SliceFunction.cpp
+  Trial.cpp
+  TuneMain.cpp
+  Tuner.cpp)
 target_include_directories(RedDriver
   PUBLIC ${PROJECT_SOURCE_DIR}/lib
   PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -42,6 +42,16 @@ static std::string describeCompilerAndCpu() {
   return llvm::join(words, " ");
 }
 
+static std::string getName(StringRef source, const CompileOptions &options) {
+  std::string schedules;
+  if (std::string path = ScheduleOptions(options).tuning;
+      llvm::sys::fs::is_regular_file(path))
+    if (auto file = llvm::MemoryBuffer::getFile(path))
+      schedules = (*file)->getBuffer();
+  return digest({describeCompilerAndCpu(), options.pipeline, schedules, source,
+                 std::to_string(static_cast<int>(options.target))});
+}
+
 static void store(StringRef folder, const std::string &path, StringRef bytes) {
   namespace fs = llvm::sys::fs;
   SmallString<256> draft;
@@ -58,8 +68,7 @@ static void store(StringRef folder, const std::string &path, StringRef bytes) {
 llvm::Expected<std::string> red::compileOrReuse(StringRef source,
                                                 const CompileOptions &options,
                                                 StringRef folder) {
-  std::string name = digest({describeCompilerAndCpu(), options.pipeline, source,
-                             std::to_string(static_cast<int>(options.target))});
+  std::string name = folder.empty() ? "" : getName(source, options);
   std::string path = (folder + "/" + name + ".kernel").str();
   if (!folder.empty() && llvm::sys::fs::is_regular_file(path))
     if (auto file =

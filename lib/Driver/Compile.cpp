@@ -27,6 +27,17 @@ llvm::Expected<Target> red::parseTarget(StringRef name) {
       "expected cpu, cuda or emulator for the target, found '" + name + "'");
 }
 
+ScheduleOptions::ScheduleOptions(const CompileOptions &options) {
+  if (NVVMPipelineOptions gpu; options.target != Target::Cpu) {
+    if (succeeded(gpu.parseFromString(options.pipeline, llvm::nulls())))
+      tuning = gpu.front.tuning;
+  } else if (CpuPipelineOptions parsed; succeeded(
+                 parsed.parseFromString(options.pipeline, llvm::nulls()))) {
+    cpu = parsed.cpu.empty() ? cpu : parsed.cpu;
+    tuning = parsed.front.tuning;
+  }
+}
+
 namespace {
 /// Lists the module after each pass of the pipeline, but not after theirs.
 class Lister final : public PassInstrumentation {
@@ -146,6 +157,7 @@ llvm::Expected<Compiled> red::compile(StringRef source,
   if (!translated || failed(generateCode(*translated, *cpu, options,
                                          module->getLoc(), compiled, listing)))
     return session.takeError();
+  session.showWarnings();
   if (std::string ptx = listing ? collectPtx(*module) : ""; !ptx.empty())
     listing->emplace_back("ptx", ptx);
   return compiled;

@@ -28,6 +28,15 @@ struct CompileOptions {
   bool isKernelOnly = false;
 };
 
+/// What the driver itself needs of `CompileOptions::pipeline`. If that is
+/// wrong, compiling says so.
+struct ScheduleOptions {
+  explicit ScheduleOptions(const CompileOptions &options);
+
+  std::string cpu = "native";
+  std::string tuning;
+};
+
 struct Compiled {
   struct Function {
     std::string name;

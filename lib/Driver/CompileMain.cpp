@@ -42,6 +42,8 @@ struct Flags {
            cl::desc("An LLVM name such as x86-64-v3. By default this CPU")};
   Flag threads{"threads", cl::cat(category),
                cl::desc("The most threads to use. By default all")};
+  Flag tuning{"tuning", cl::cat(category),
+              cl::desc("A file of schedules that red-tune wrote")};
   Flag chip{"chip", cl::cat(category), cl::desc("The GPU. By default sm_80")};
   Flag format{"format", cl::cat(category), cl::desc("ptx (default) or cubin")};
   Flag memory{"memory", cl::cat(category),
@@ -68,6 +70,8 @@ static llvm::Expected<CompileOptions> getOptions(const Flags &flags) {
                     " for --" + flag->ArgStr + ", found " + flags.target);
     options.pipeline += (flag->ArgStr + "=" + *flag + " ").str();
   }
+  if (!flags.tuning.empty())
+    options.pipeline += "tuning={" + flags.tuning + "}";
   return options;
 }
 
@@ -184,13 +188,5 @@ int redCompileMain(int argc, char **argv) {
   cl::HideUnrelatedOptions(flags.category);
   cl::ParseCommandLineOptions(
       argc, argv, "Compiles MLIR to a shared library and a C header\n");
-  llvm::Error error = create(flags);
-  if (!error)
-    return EXIT_SUCCESS;
-  std::string message = llvm::toString(std::move(error));
-  llvm::errs() << (StringRef(message).contains("error: ")
-                       ? ""
-                       : "red-compile: error: ")
-               << message << '\n';
-  return EXIT_FAILURE;
+  return reportToUser("red-compile", create(flags));
 }

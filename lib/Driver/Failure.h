@@ -27,6 +27,17 @@ inline std::pair<int32_t, std::string> takeFailure(llvm::Error error) {
   return {status, message};
 }
 
+/// Prints `error`, if it is one, and gives a program's exit status.
+inline int reportToUser(llvm::StringRef program, llvm::Error error) {
+  if (!error)
+    return EXIT_SUCCESS;
+  std::string message = llvm::toString(std::move(error));
+  if (!llvm::StringRef(message).contains("error: "))
+    llvm::errs() << program << ": error: ";
+  llvm::errs() << message << '\n';
+  return EXIT_FAILURE;
+}
+
 } // namespace mlir::red
 
 #endif // RED_LIB_DRIVER_FAILURE_H

@@ -49,3 +49,5 @@ llvm::Error Session::takeError() {
   std::string text = std::exchange(diagnostics, {});
   return createFailure(RedCompileError, StringRef(text).rtrim());
 }
+
+void Session::showWarnings() { llvm::errs() << std::exchange(diagnostics, {}); }

@@ -27,6 +27,8 @@ public:
   OwningOpRef<ModuleOp> parse(StringRef source, StringRef name);
   /// The diagnostics since the last call.
   llvm::Error takeError();
+  /// After work that succeeded, prints what it warned of.
+  void showWarnings();
 
 private:
   MLIRContext context;

@@ -4,6 +4,7 @@
 #include "red/Passes.h"
 #include "red/Pipelines/Pipelines.h"
 #include "red/Schedule/CpuSchedule.h"
+
 #include "red/Schedule/GpuSchedule.h"
 #include "red/Schedule/TileCpu.h"
 #include "red/Transforms/Transforms.h"
@@ -24,14 +25,20 @@ SliceFunction::create(Session &session, StringRef source,
                       const CompileOptions &options) {
   std::unique_ptr<SliceFunction> function(
       new SliceFunction(session, options.target));
-  // Wrong options are reported when the first kernel is compiled.
-  CpuPipelineOptions parsed;
-  if (options.target == Target::Cpu &&
-      succeeded(parsed.parseFromString(options.pipeline, llvm::nulls())) &&
-      !parsed.cpu.empty())
-    function->cpu = parsed.cpu;
   function->module = session.parse(source, options.sourceName);
   if (!function->module || failed(function->fuse()))
+    return session.takeError();
+  ScheduleOptions chosen(options);
+  function->cpu = chosen.cpu;
+  Location loc = function->module->getLoc();
+  const std::optional<CpuTarget> &cpu = function->cpuTarget =
+      CpuTarget::lookup(chosen.cpu, loc);
+  if (cpu)
+    function->tuning = Tuning::read(
+        chosen.tuning,
+        options.target == Target::Cpu ? cpu->name : Tuning::kGpuTarget.str(),
+        loc);
+  if (!function->tuning)
     return session.takeError();
   return function;
 }
@@ -176,33 +183,30 @@ LogicalResult SliceFunction::createPattern(const Layout &layout,
   function.setFunctionType(
       builder.getFunctionType(body->getArgumentTypes(), {}));
 
-  RedTileCpuOptions options;
-  options.cpu = cpu;
-  if (failed(target == Target::Cpu ? tileForCpu(*pattern.module, options)
-                                   : tileForGpu(*pattern.module, {})))
+  if (target != Target::Cpu && failed(tileForGpu(*pattern.module, {})))
     return failure();
-  pattern.schedule = pattern.op.getScheduleAttr();
+  pattern.gpuSchedule = pattern.op.getScheduleAttr();
   return success();
 }
 
-static Attribute narrow(CpuScheduleAttr schedule, const Layout &layout) {
-  bool hasFewRows = (countPoints(layout.kept) < kFewestPackedRows).isTrue();
-  // Other strides along the vectors are dynamic in the kernel, and `fits` would
-  // not see that in constants.
+/// Keeps the version that runs, of a schedule that took all strides for static.
+static Attribute narrow(CpuScheduleAttr schedule, const Layout &layout,
+                        StringRef cpu) {
   const Group &vectors = (isRow(layout) ? layout.reduced : layout.kept).back();
   bool gathers = !llvm::all_of(
       ArrayRef(vectors.strides).take_front(layout.getNumInputs()), isSmall);
-  const CpuVersionAttr *chosen = llvm::find_if(
+  CpuVersionAttr chosen = *llvm::find_if(
       schedule.getVersions().drop_back(), [&](CpuVersionAttr version) {
-        bool isPacked = version.getStrategy() == CpuStrategy::PackedRows;
-        return (isPacked ? !hasFewRows : version.getStrided() == gathers) &&
-               (isInCpuFamily(layout, getFamily(version.getStrategy())) &&
+        return (isInCpuFamily(layout, getFamily(version.getStrategy())) &&
                 fits(version, layout))
-                   .isTrue();
+            .isTrue();
       });
-  return CpuScheduleAttr::get(schedule.getContext(), schedule.getCpu(),
+  chosen = CpuVersionAttr::get(
+      schedule.getContext(), chosen.getStrategy(), chosen.getStrip(),
+      chosen.getStreams(), chosen.getExtent(), gathers, chosen.getPrefetch());
+  return CpuScheduleAttr::get(schedule.getContext(), cpu,
                               schedule.getVectorBits(), schedule.getGrain(),
-                              *chosen);
+                              chosen);
 }
 
 /// Keeps the version for aligned addresses, and the one for any.
@@ -233,12 +237,22 @@ SliceFunction::getKernel(const Layout &layout) {
   key.push_back(static_cast<int64_t>(layout.kept.size()));
 
   Pattern &pattern = patterns[key];
-  if (!pattern.schedule && failed(createPattern(layout, key, pattern)))
+  if (!pattern.module && failed(createPattern(layout, key, pattern)))
     return session.takeError();
-  Attribute schedule =
-      target == Target::Cpu
-          ? narrow(cast<CpuScheduleAttr>(pattern.schedule), layout)
-          : narrow(cast<GpuScheduleAttr>(pattern.schedule), layout);
+  Attribute tuned = tuning->find(pattern.op, layout);
+  session.showWarnings();
+  Attribute schedule = tuned;
+  if (target == Target::Cpu) {
+    RedTileCpuOptions options;
+    options.packs = (countPoints(layout.kept) >= kFewestPackedRows).isTrue();
+    schedule = narrow(
+        tuned ? cast<CpuScheduleAttr>(tuned)
+              : chooseCpuSchedule(pattern.op, layout, *cpuTarget, options),
+        layout, cpu);
+  } else {
+    schedule = narrow(
+        cast<GpuScheduleAttr>(tuned ? tuned : pattern.gpuSchedule), layout);
+  }
   std::string &source = pattern.sources[schedule.getAsOpaquePointer()];
   if (source.empty()) {
     pattern.op.setScheduleAttr(schedule);

@@ -5,6 +5,8 @@
 
 #include "Compile.h"
 #include "Session.h"
+#include "red/Schedule/CpuTarget.h"
+#include "red/Schedule/Tuning.h"
 #include "red/Transforms/Layout.h"
 
 #include <map>
@@ -53,7 +55,7 @@ private:
   struct Pattern {
     OwningOpRef<ModuleOp> module;
     StridedOp op;
-    Attribute schedule;
+    Attribute gpuSchedule;
     /// By a schedule of only the versions that a layout needs.
     std::map<const void *, std::string> sources;
   };
@@ -66,7 +68,9 @@ private:
 
   Session &session;
   Target target;
-  std::string cpu = "native";
+  std::string cpu;
+  std::optional<CpuTarget> cpuTarget;
+  std::optional<Tuning> tuning;
   OwningOpRef<ModuleOp> module;
   GenericOp op;
   std::map<SmallVector<int64_t>, Pattern> patterns;

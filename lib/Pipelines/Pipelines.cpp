@@ -10,7 +10,7 @@ using namespace mlir::red;
 
 /// Generalizing comes first, or canonicalization would turn the reductions that
 /// only widen into scalar loops.
-static void addNormalization(OpPassManager &passes, bool raise, bool fuse) {
+void red::addNormalization(OpPassManager &passes, bool raise, bool fuse) {
   passes.addPass(createRedStripQuantizedTypes());
   if (raise)
     passes.addPass(createConvertLinalgToRed());
@@ -26,6 +26,7 @@ void red::buildCpuPipeline(OpPassManager &passes,
                            const CpuPipelineOptions &options,
                            bool exportsFunctions) {
   RedTileCpuOptions tileOptions;
+  tileOptions.tuning = options.front.tuning;
   if (!options.cpu.empty())
     tileOptions.cpu = options.cpu;
   addNormalization(passes, options.front.raise, options.front.fuse);
@@ -46,7 +47,9 @@ void red::buildNVVMPipeline(OpPassManager &passes,
                             const NVVMPipelineOptions &options,
                             bool exportsFunctions) {
   addNormalization(passes, options.front.raise, options.front.fuse);
-  passes.addPass(createRedTileGpu());
+  RedTileGpuOptions tileOptions;
+  tileOptions.tuning = options.front.tuning;
+  passes.addPass(createRedTileGpu(tileOptions));
   passes.addPass(createConvertRedToGpu({options.memory}));
   if (exportsFunctions)
     passes.addPass(createRedExport());

@@ -4,8 +4,6 @@ using namespace mlir;
 using namespace mlir::red;
 
 static constexpr int64_t kColumnSteps = 64;
-/// Below this length, merging lanes costs more than full vectors save.
-static constexpr int64_t kShortestNarrowColumn = 64;
 /// Lanes serve two ends. A few fill the vectors, up to this many elements,
 /// and pay if each lane gets a few steps.
 static constexpr int64_t kFullVectorElements = 128;

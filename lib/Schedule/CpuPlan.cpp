@@ -2,21 +2,13 @@
 // because they fall on nodes of the order's tree.
 
 #include "red/Schedule/CpuSchedule.h"
+#include "red/Schedule/CpuThresholds.h"
 
 using namespace mlir;
 using namespace mlir::red;
 
-/// Tasks for each thread: enough that all threads finish at about one time.
-static constexpr int64_t kTasksPerThread = 32;
-/// Narrow strips read memory worse, so they are cut only to get this many.
-static constexpr int64_t kFewestTasksPerThread = 4;
 /// A multiple of every vector's lanes.
 static constexpr int64_t kStripAlignment = 64;
-/// Input bytes for each byte of workspace, which keeps that under 1%.
-static constexpr int64_t kInputPerWorkspace = 128;
-
-/// Sorting an element into its place takes as long as reading this many bytes.
-static constexpr int64_t kBytesPerSortedPlace = 128;
 
 static int64_t countElementBytes(ValueRange buffers) {
   int64_t bytes = 0;
@@ -49,6 +41,7 @@ static Index getTileLength(CpuVersionAttr version, const Layout &layout,
     return sizes.getRowLeaf();
   case CpuStrategy::LongRows:
     return sizes.getRowLeaf() * kLeavesPerLongTile;
+  case CpuStrategy::PackedColumns:
   case CpuStrategy::ShortColumns:
   case CpuStrategy::Columns:
     return getColumnSteps(traits);

@@ -6,6 +6,8 @@
 #include "llvm/TargetParser/Triple.h"
 #include "llvm/TargetParser/X86TargetParser.h"
 
+#include <unistd.h>
+
 using namespace mlir;
 using namespace mlir::red;
 using Features = llvm::StringMap<bool>;
@@ -43,6 +45,16 @@ static void describeAArch64(CpuTarget &target) {
   target.instructions.halfConversion = true;
 }
 
+/// A virtual machine may report nothing, or a cache that cores share.
+static void describeHostCaches([[maybe_unused]] CpuTarget &target) {
+#ifdef _SC_LEVEL1_DCACHE_SIZE
+  target.l1Bytes = std::clamp<int64_t>(sysconf(_SC_LEVEL1_DCACHE_SIZE),
+                                       target.l1Bytes, 64 << 10);
+  target.l2Bytes = std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE),
+                                       target.l2Bytes, 2 << 20);
+#endif
+}
+
 std::optional<CpuTarget> CpuTarget::lookup(StringRef name, Location loc) {
   llvm::Triple host(llvm::sys::getProcessTriple());
   llvm::Triple triple = host;
@@ -52,6 +64,7 @@ std::optional<CpuTarget> CpuTarget::lookup(StringRef name, Location loc) {
   if (name == "native") {
     target.name = llvm::sys::getHostCPUName().str();
     features = llvm::sys::getHostCPUFeatures();
+    describeHostCaches(target);
   } else if (std::optional<Features> x86 = getX86Features(name)) {
     triple.setArch(llvm::Triple::x86_64);
     features = *x86;

@@ -11,6 +11,7 @@ Family red::getFamily(CpuStrategy strategy) {
   case CpuStrategy::Rows:
   case CpuStrategy::LongRows:
     return Family::Row;
+  case CpuStrategy::PackedColumns:
   case CpuStrategy::ShortColumns:
   case CpuStrategy::Columns:
     return Family::Column;
@@ -51,7 +52,22 @@ static Condition hasPackedRows(const Layout &layout, int64_t length) {
   return result;
 }
 
+/// A load may take a few elements more than a row has, so slabs must ascend.
+static Condition hasPackedColumns(const Layout &layout, int64_t width) {
+  if (layout.kept.size() == 1)
+    return false;
+  const Group &across = layout.kept.back();
+  Condition result = across.extent == width &&
+                     layout.reduced.back().extent < kShortestNarrowColumn;
+  for (size_t input = 0; input < layout.getNumInputs(); ++input)
+    result = result && across.strides[input] == 1 &&
+             layout.kept[layout.kept.size() - 2].strides[input] >= width;
+  return result;
+}
+
 Condition red::fits(CpuVersionAttr version, const Layout &layout) {
+  if (version.getStrategy() == CpuStrategy::PackedColumns)
+    return hasPackedColumns(layout, version.getExtent());
   if (version.getStrategy() == CpuStrategy::PackedRows)
     return hasPackedRows(layout, version.getExtent());
 
@@ -73,17 +89,17 @@ Condition red::fits(CpuVersionAttr version, const Layout &layout) {
                     (fewRows && length > kRowLanes * kRowSteps));
 }
 
-LogicalResult red::verifyCpuSchedule(StridedOp op) {
-  if (op.getRole() != Role::Reduce || op->hasAttr(kAssumeFitAttrName))
+LogicalResult red::verifyCpuSchedule(StridedOp op, CpuScheduleAttr schedule,
+                                     const Layout &layout) {
+  if (op.getRole() != Role::Reduce)
     return success();
-  Layout layout = Layout::read(op, {}, nullptr);
   for (Family family : kFamilies) {
     auto covers = [&](CpuVersionAttr version) {
       return getFamily(version.getStrategy()) == family &&
              fits(version, layout).isTrue();
     };
     if (isInCpuFamily(layout, family).isFalse() ||
-        llvm::any_of(op.getCpuSchedule().getVersions(), covers))
+        llvm::any_of(schedule.getVersions(), covers))
       continue;
     StringRef general = family == Family::Row      ? "rows"
                         : family == Family::Column ? "columns"

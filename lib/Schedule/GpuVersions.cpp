@@ -135,9 +135,8 @@ static StringRef findFlaw(StridedOp op, const Layout &layout,
   return {};
 }
 
-LogicalResult red::verifyGpuSchedule(StridedOp op) {
-  GpuScheduleAttr schedule = op.getGpuSchedule();
-  Layout layout = Layout::read(op, {}, nullptr);
+LogicalResult red::verifyGpuSchedule(StridedOp op, GpuScheduleAttr schedule,
+                                     const Layout &layout, bool mustCover) {
   if (schedule.getIndexBits() == 32 && !fitsNarrowIndices(op))
     return op.emitOpError("expected 64 `index_bits` for a layout that is large "
                           "or dynamic, found 32");
@@ -146,7 +145,7 @@ LogicalResult red::verifyGpuSchedule(StridedOp op) {
       return op.emitOpError("expected a version that ")
              << flaw << ", found " << version;
 
-  if (op->hasAttr(kAssumeFitAttrName))
+  if (!mustCover)
     return success();
   Offsets unknown(layout.getNumInputs(), Index(nullptr, Value()));
   for (Family family : kFamilies)

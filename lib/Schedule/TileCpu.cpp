@@ -2,6 +2,8 @@
 
 #include "PassDetail.h"
 #include "red/Schedule/CpuSchedule.h"
+#include "red/Schedule/CpuThresholds.h"
+#include "red/Schedule/Tuning.h"
 #include "red/Transforms/Transforms.h"
 
 namespace mlir::red {
@@ -12,28 +14,6 @@ namespace mlir::red {
 using namespace mlir;
 using namespace mlir::red;
 
-/// Waking a thread costs about as much as reading this from a cache.
-static constexpr int64_t kGrainBytes = 128 << 10;
-/// A strip's accumulators or states fill at most half of a 32 KiB L1 cache.
-static constexpr int64_t kStripBytes = 16 << 10;
-/// Each row of a strip of columns is a run for the prefetcher. Long runs are
-/// worth more than accumulators that stay in L1.
-static constexpr int64_t kColumnRunBytes = 16 << 10;
-static constexpr int64_t kColumnStateBytes = 48 << 10;
-/// A strip that is swept twice stays in L2 if each row is this wide.
-static constexpr int64_t kSweptTwiceRowBytes = 4 << 10;
-/// Several streams read memory 10 to 25% faster than one; more than four don't.
-static constexpr int64_t kStreams = 4;
-/// Up to here, shuffling rows apart is cheaper than folding a vector for each.
-static constexpr int64_t kLongestPackedRow = 16;
-/// Where the length is dynamic, each up to this gets such a version. Kinds that
-/// sweep twice have far more code for each element, and stop at half of it.
-static constexpr int64_t kLongestDynamicPackedRow = 8;
-/// From this many leaves on, streams within one row are seldom left idle.
-static constexpr int64_t kLongRowLeaves = 16;
-/// From this many on, screening them costs less than searching them all.
-static constexpr int64_t kScreenedRowLeaves = 4;
-
 namespace {
 struct Candidate {
   CpuStrategy strategy;
@@ -43,10 +23,9 @@ struct Candidate {
 
 class Tiler {
 public:
-  Tiler(StridedOp op, const CpuTarget &target, const RedTileCpuOptions &options,
-        int64_t bits)
-      : op(op), target(target), options(options),
-        layout(Layout::read(op, {}, nullptr)),
+  Tiler(StridedOp op, const Layout &layout, const CpuTarget &target,
+        const RedTileCpuOptions &options, int64_t bits)
+      : op(op), target(target), options(options), layout(layout),
         combiners(createCombiners(op, target.instructions)),
         sizes(combiners.getTraits(), bits) {}
 
@@ -72,22 +51,36 @@ public:
   }
 
 private:
+  void addPackedCandidates(SmallVectorImpl<Candidate> &candidates) {
+    if (std::optional<int64_t> length =
+            layout.reduced.back().extent.getConstant()) {
+      if (*length >= 1 && *length <= kMostPackedElements)
+        candidates.push_back({CpuStrategy::PackedRows, *length});
+    } else {
+      int64_t longest = kLongestDynamicPackedRow / combiners.getTraits().sweeps;
+      for (int64_t each = 1; each <= longest; ++each)
+        candidates.push_back({CpuStrategy::PackedRows, each});
+      candidates.push_back({CpuStrategy::PackedRows, 2 * longest});
+    }
+    // At least two slabs must fit in a vector.
+    int64_t widest = layout.kept.back().extent.getConstant()
+                         ? kMostPackedColumns
+                         : kWidestDynamicPackedColumns;
+    for (int64_t each = 2; each <= std::min(widest, sizes.native / 2); ++each)
+      candidates.push_back({CpuStrategy::PackedColumns, each});
+  }
+
   /// Best first.
   SmallVector<Candidate> getCandidates(std::optional<CpuStrategy> forced) {
     SmallVector<Candidate> candidates;
     if (forced == CpuStrategy::ShortColumns)
       candidates.push_back({*forced, std::numeric_limits<int64_t>::max()});
-    else if (forced && forced != CpuStrategy::PackedRows)
+    else if (forced && forced != CpuStrategy::PackedRows &&
+             forced != CpuStrategy::PackedColumns)
       candidates.push_back({*forced});
 
-    int64_t length = layout.reduced.back().extent.getConstant().value_or(0);
-    if (length >= 1 && length <= kLongestPackedRow)
-      candidates.push_back({CpuStrategy::PackedRows, length});
-    else
-      for (int64_t each = 1;
-           each * combiners.getTraits().sweeps <= kLongestDynamicPackedRow;
-           ++each)
-        candidates.push_back({CpuStrategy::PackedRows, each});
+    if (options.packs)
+      addPackedCandidates(candidates);
 
     int64_t longRow =
         sizes.getRowLeaf() *
@@ -104,33 +97,40 @@ private:
   }
 
   CpuVersionAttr createVersion(Candidate candidate) {
-    return CpuVersionAttr::get(
-        op.getContext(), candidate.strategy,
-        options.strip ? options.strip : getStrip(candidate.strategy),
-        getStreams(candidate), candidate.extent, candidate.strided);
+    return CpuVersionAttr::get(op.getContext(), candidate.strategy,
+                               options.strip ? options.strip
+                                             : getStrip(candidate.strategy),
+                               getStreams(candidate), candidate.extent,
+                               candidate.strided, getPrefetch(candidate));
+  }
+
+  int64_t getPrefetch(Candidate candidate) {
+    return combiners.size() > 1 && !candidate.strided ? kPrefetchBytes : 0;
   }
 
   int64_t getStrip(CpuStrategy strategy) {
     if (strategy == CpuStrategy::LongRows)
       return 1;
     const CombinerTraits &traits = combiners.getTraits();
-    int64_t strip = kStripBytes / combiners.getStateBytes();
+    int64_t strip = getStripBytes(target) / combiners.getStateBytes();
     if (strategy == CpuStrategy::Columns)
-      strip =
-          traits.serialSweeps == 1
-              ? std::min(
-                    kColumnRunBytes / getElementBytes(op.getInputs().front()),
-                    kColumnStateBytes / std::max(traits.accumulatorBits / 8,
-                                                 combiners.getStateBytes()))
-              : kSweptTwiceRowBytes * 8 / traits.laneBits;
+      strip = traits.serialSweeps == 1
+                  ? std::min(kColumnRunBytes /
+                                 getElementBytes(op.getInputs().front()),
+                             getColumnStateBytes(target) /
+                                 std::max(traits.accumulatorBits / 8,
+                                          combiners.getStateBytes()))
+                  : getSweptTwiceBytes(target) / getColumnSteps(traits) * 8 /
+                        traits.laneBits;
     return std::clamp<int64_t>(strip, 64, 8192) / 64 * 64;
   }
 
   int64_t getStreams(Candidate candidate) {
     if (getFamily(candidate.strategy) != Family::Row)
       return 1;
+    // Rows of one are a copy at most, and writing is faster as one stream.
     if (candidate.strategy == CpuStrategy::PackedRows)
-      return kStreams;
+      return candidate.extent == 1 ? 1 : kStreams;
     // Gathering takes an instruction for each element, so memory is no limit.
     if (candidate.strided ||
         llvm::any_of(layout.reduced.back().strides,
@@ -140,7 +140,7 @@ private:
     // but a second stream is worth a few spills.
     int64_t perRow = llvm::divideCeil(
         sizes.row * combiners.getTraits().accumulatorBits, sizes.bits);
-    int64_t rows = target.vectorRegisters * 3 / 4 / perRow;
+    int64_t rows = getAccumulatorRegisters(target) / perRow;
     return static_cast<int64_t>(
         llvm::bit_floor<uint64_t>(std::clamp<int64_t>(rows, 2, kStreams)));
   }
@@ -148,7 +148,7 @@ private:
   StridedOp op;
   const CpuTarget &target;
   const RedTileCpuOptions &options;
-  Layout layout;
+  const Layout &layout;
   CombinerSet combiners;
   VectorSizes sizes;
 };
@@ -160,15 +160,28 @@ static LogicalResult verifyOptions(Location loc,
   auto error = [&] { return emitError(loc); };
   if (!options.strategy.empty() && !symbolizeCpuStrategy(options.strategy))
     return error() << "expected packed_rows, rows, long_rows, short_columns, "
-                      "columns or narrow_columns, found '"
+                      "packed_columns, columns or narrow_columns, found '"
                    << options.strategy << "'";
   return failure(
       failed(CpuVersionAttr::verify(error, CpuStrategy::Rows,
                                     options.strip ? options.strip : 1, 1, 0,
-                                    false)) ||
+                                    false, 0)) ||
       failed(CpuScheduleAttr::verify(
           error, options.cpu, options.vectorBits ? options.vectorBits : 128,
           options.grain ? options.grain : 1, {})));
+}
+
+CpuScheduleAttr red::chooseCpuSchedule(StridedOp op, const Layout &layout,
+                                       const CpuTarget &target,
+                                       const RedTileCpuOptions &options) {
+  int64_t bits = options.vectorBits ? options.vectorBits : target.vectorBits;
+  SmallVector<CpuVersionAttr> versions;
+  if (op.getRole() == Role::Reduce)
+    versions = Tiler(op, layout, target, options, bits)
+                   .getVersions(symbolizeCpuStrategy(options.strategy));
+  return CpuScheduleAttr::get(op.getContext(), options.cpu, bits,
+                              options.grain ? options.grain : kGrainBytes,
+                              versions);
 }
 
 LogicalResult red::tileForCpu(Operation *root,
@@ -178,17 +191,21 @@ LogicalResult red::tileForCpu(Operation *root,
   if (!target || failed(verifyOptions(root->getLoc(), options)) ||
       failed(normalizeReductions(root)))
     return failure();
+  std::optional<Tuning> tuning =
+      Tuning::read(options.tuning, target->name, root->getLoc());
+  if (!tuning)
+    return failure();
   root->walk([&](StridedOp op) {
     if (op.getCpuSchedule())
       return;
-    int64_t bits = options.vectorBits ? options.vectorBits : target->vectorBits;
-    SmallVector<CpuVersionAttr> versions;
-    if (op.getRole() == Role::Reduce)
-      versions = Tiler(op, *target, options, bits)
-                     .getVersions(symbolizeCpuStrategy(options.strategy));
-    op.setScheduleAttr(CpuScheduleAttr::get(
-        op.getContext(), options.cpu, bits,
-        options.grain ? options.grain : kGrainBytes, versions));
+    Layout layout = Layout::read(op, {}, nullptr);
+    // The file may have another name for this CPU.
+    if (auto tuned = cast_if_present<CpuScheduleAttr>(tuning->find(op, layout)))
+      op.setScheduleAttr(CpuScheduleAttr::get(
+          op.getContext(), options.cpu, tuned.getVectorBits(), tuned.getGrain(),
+          tuned.getVersions()));
+    else
+      op.setScheduleAttr(chooseCpuSchedule(op, layout, *target, options));
   });
   return success();
 }
@@ -197,8 +214,8 @@ namespace {
 struct TileCpu final : red::impl::RedTileCpuBase<TileCpu> {
   using RedTileCpuBase::RedTileCpuBase;
   void runOnOperation() override {
-    if (failed(tileForCpu(getOperation(),
-                          {cpu, strategy, vectorBits, strip, grain})))
+    if (failed(tileForCpu(getOperation(), {cpu, strategy, vectorBits, strip,
+                                           grain, packs, tuning})))
       signalPassFailure();
   }
 };

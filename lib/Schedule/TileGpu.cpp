@@ -2,6 +2,7 @@
 
 #include "PassDetail.h"
 #include "red/Schedule/GpuSchedule.h"
+#include "red/Schedule/Tuning.h"
 #include "red/Transforms/Transforms.h"
 
 namespace mlir::red {
@@ -165,12 +166,17 @@ LogicalResult red::tileForGpu(Operation *root,
     return error() << "expected 1, 2, 4 or 8 for `max-warps` and a positive "
                       "`max-load-width`, found "
                    << options.maxWarps << " and " << options.maxLoadWidth;
-  if (failed(GpuScheduleAttr::verify(error, 64, options.maxBlocks, {})) ||
+  std::optional<Tuning> tuning =
+      Tuning::read(options.tuning, Tuning::kGpuTarget, root->getLoc());
+  if (!tuning ||
+      failed(GpuScheduleAttr::verify(error, 64, options.maxBlocks, {})) ||
       failed(normalizeReductions(root)))
     return failure();
   root->walk([&](StridedOp op) {
-    if (op.getRole() == Role::Reduce && !op.getGpuSchedule())
-      op.setScheduleAttr(Tiler(op, options).getSchedule());
+    if (op.getRole() != Role::Reduce || op.getGpuSchedule())
+      return;
+    Attribute tuned = tuning->find(op, Layout::read(op, {}, nullptr));
+    op.setScheduleAttr(tuned ? tuned : Tiler(op, options).getSchedule());
   });
   return success();
 }
@@ -179,8 +185,8 @@ namespace {
 struct TileGpu final : red::impl::RedTileGpuBase<TileGpu> {
   using RedTileGpuBase::RedTileGpuBase;
   void runOnOperation() override {
-    if (failed(tileForGpu(getOperation(),
-                          {maxLoadWidth, maxWarps, maxBlocks, wideIndices})))
+    if (failed(tileForGpu(getOperation(), {maxLoadWidth, maxWarps, maxBlocks,
+                                           wideIndices, tuning})))
       signalPassFailure();
   }
 };

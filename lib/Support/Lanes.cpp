@@ -172,6 +172,14 @@ Lanes red::plainMax(Lanes a, Lanes b) {
   return a.isFloat() ? select(a > b, a, b) : a.apply<arith::MaxSIOp>(b);
 }
 
+Lanes red::concatenate(ArrayRef<Lanes> parts) {
+  if (parts.size() == 1)
+    return parts.front();
+  Lanes low = concatenate(parts.take_front(parts.size() / 2));
+  Lanes high = concatenate(parts.drop_front(parts.size() / 2));
+  return low.shuffle(high, 2 * low.size(), [](int64_t lane) { return lane; });
+}
+
 SmallVector<Value> red::flatten(const State &state) {
   SmallVector<Value> values;
   for (const Fields &fields : state)

@@ -63,6 +63,9 @@ nb::object createView(void *data, nb::handle dtype, int32_t rank,
 /// Raises the exception that suits `error`, if there is one.
 void raiseIf(RedError *error);
 
+/// A dense array whose elements are not set.
+nb::object createResult(int rank, const int64_t *shape, PyArray_Descr *dtype);
+
 /// The threads and the stream of a call.
 struct CallOptions {
   explicit CallOptions(uintptr_t stream = 0);
@@ -74,6 +77,7 @@ struct CallOptions {
 };
 
 void defineReducer(nb::module_ &module);
+void defineResults(nb::module_ &module);
 void defineCachedCall(nb::module_ &module);
 void defineProgram(nb::module_ &module);
 void defineDlpack(nb::module_ &module);

@@ -136,15 +136,8 @@ static nb::object tryCached(const Request &request) {
       shape[rank++] = arguments[0].shape[axis];
     else if (request.keepdims.ptr() == Py_True)
       shape[rank++] = 1;
-  nb::object output =
-      request.out.is_none()
-          ? nb::steal(PyArray_Empty(
-                rank, shape,
-                reinterpret_cast<PyArray_Descr *>(Py_NewRef(dtype)),
-                /*fortran=*/0))
-          : nb::borrow(request.out);
-  if (!output.is_valid())
-    throw nb::python_error();
+  nb::object output = request.out.is_none() ? createResult(rank, shape, dtype)
+                                            : nb::borrow(request.out);
   PyArrayObject *array = asArray(output);
   if (!std::equal(shape, shape + rank, PyArray_DIMS(array),
                   PyArray_DIMS(array) + PyArray_NDIM(array)))

@@ -56,6 +56,7 @@ NB_MODULE(_native, module) { // NOLINT
   module.def("get_threads", [] { return threads.load(); });
   defineReducer(module);
   defineCachedCall(module);
+  defineResults(module);
   defineProgram(module);
   defineDlpack(module);
 }

@@ -33,6 +33,7 @@ from red._module import Function, Module, compile
 from red._native import CompileError
 from red._settings import get_num_threads, set_num_threads
 from red._sorting import argsort, topk
+from red._tuning import set_tuning
 
 __version__: str = _native.version
 
@@ -66,6 +67,7 @@ __all__ = [
     "prod",
     "reduce_grad",
     "set_num_threads",
+    "set_tuning",
     "std",
     "sum",
     "sum_sq",

@@ -127,12 +127,9 @@ class Module:
         if (target, is_on_device) not in self._programs:
             # Options for the CPU mean nothing to a GPU that an array has chosen.
             own = self._options if target == (self.target or "cpu") else ""
-            defaults = get_pipeline_options(target, is_on_device).split()
-            options = [
-                each for each in defaults if not (each.startswith("chip") and "chip=" in own)
-            ]
+            options = get_pipeline_options(target, is_on_device, own)
             self._programs[target, is_on_device] = _native.Program(
-                self._source, target, " ".join([*options, own]).strip(), get_cache_folder()
+                self._source, target, options, get_cache_folder()
             )
         return self._programs[target, is_on_device]
 

@@ -72,6 +72,11 @@ def _create_reducer(wanted: Slice, target: str, is_on_device: bool) -> _native.R
     return _native.Reducer(wanted.write(), target, options, get_cache_folder())
 
 
+def forget_kernels() -> None:
+    _calls.clear()
+    _create_reducer.cache_clear()
+
+
 def resolve_axes(axis: Any, rank: int, kind: str) -> tuple[int, ...]:
     if axis is None:
         return tuple(range(rank))
@@ -196,7 +201,7 @@ class _Call:
     def _allocate(self, dtype: DType) -> Any:
         if self._queue:
             return self._library.allocate(self._queue, self._shape, dtype)
-        return np.empty(self._shape, dtype)
+        return _native.create_result(self._shape, dtype)
 
     def writes_in_place(self, wanted: Slice, out: Any) -> bool:
         return (

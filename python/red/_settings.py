@@ -16,11 +16,21 @@ def check_target(target: object) -> None:
         raise ValueError(f"expected 'cpu', 'cuda' or 'emulator' for target, found {target!r}")
 
 
-def get_pipeline_options(target: str, is_on_device: bool) -> str:
+# The tuning files of the CPU and of GPUs, by whether it is the CPU's.
+tuning_files: dict[bool, str] = {}
+
+
+def get_pipeline_options(target: str, is_on_device: bool, own: str = "") -> str:
+    """`own` are the options of a module, which replace the defaults that they name."""
     if target == "cpu":
-        return os.environ.get("RED_CPU_OPTIONS", "")
-    # The oldest chip, whose PTX the driver compiles for any later one.
-    return f"chip=sm_75 memory={'device' if is_on_device else 'host'}"
+        defaults = [os.environ.get("RED_CPU_OPTIONS", "")]
+    else:
+        # The oldest chip, whose PTX the driver compiles for any later one.
+        defaults = ["chip=sm_75", f"memory={'device' if is_on_device else 'host'}"]
+    if path := tuning_files.get(target == "cpu"):
+        defaults.append(f"tuning={{{path}}}")
+    named = [name for name in ("chip=", "tuning=") if name in own]
+    return " ".join([*(each for each in defaults if not each.startswith((*named,))), own]).strip()
 
 
 def get_cache_folder() -> bytes:

@@ -16,3 +16,7 @@ def red_opt() -> None:
 
 def red_compile() -> None:
     _run("red-compile")
+
+
+def red_tune() -> None:
+    _run("red-tune")

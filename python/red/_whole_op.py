@@ -45,6 +45,10 @@ def _compile(
     return _native.Program(source.encode(), target, options, get_cache_folder())
 
 
+def forget_kernels() -> None:
+    _compile.cache_clear()
+
+
 def is_dense(x: Operand) -> bool:
     return (
         x.flags.c_contiguous if isinstance(x, np.ndarray) else x.strides == dense_strides(x.shape)
@@ -72,8 +76,9 @@ class Call:
         return self._queue.upload(array) if self._queue and isinstance(array, np.ndarray) else array
 
     def allocate(self, shape: tuple[int, ...], dtype: DType) -> Operand:
-        queue = self._queue
-        return self._library.allocate(queue, shape, dtype) if queue else np.empty(shape, dtype)
+        if self._queue:
+            return self._library.allocate(self._queue, shape, dtype)
+        return _native.create_result(shape, dtype)
 
     def run(self, op: str, operands: Sequence[Operand], results: Sequence[Operand]) -> None:
         """`op` has no types, and calls its operands %x0, %x1 and so on."""

@@ -54,6 +54,7 @@ FORCED = {
     "packed_rows": (range(2, 17), [1]),
     "rows": (SHORT + MEDIUM + LONG[:2], [1]),
     "long_rows": (SHORT + MEDIUM + LONG[:2], [1]),
+    "packed_columns": (range(2, 64), [2]),
     "short_columns": (range(2, 64), SHORT[2:] + MEDIUM[:9]),
     "columns": (range(2, 64), SHORT[2:] + MEDIUM[:9]),
     "narrow_columns": ([64, 65, 129, 255, 1023, 1025, 2053], SHORT[2:] + MEDIUM[:2]),
@@ -63,7 +64,7 @@ FORCED = {
 @pytest.mark.parametrize("strategy", FORCED)
 def test_forced_strategy(compiler, rng, strategy):
     reduced, inner = FORCED[strategy]
-    outer = [2, 3, 67, 131] if inner == [1] else [1, 2, 5]
+    outer = [2, 3, 67, 131] if "packed" in strategy or inner == [1] else [1, 2, 5]
     reductions = [
         replace(
             generate.random_operation(rng, kind),

@@ -73,3 +73,17 @@ def test_results_are_separate_allocations(compiler, passes):
     for allocated, aligned in (results[0:2], results[3:5]):
         assert ctypes.c_float.from_address(aligned).value == 10
         library.handle["__wrap_free"](ctypes.c_void_p(allocated))
+
+
+def test_a_returned_slice_is_dense(compiler):
+    source = """
+    func.func @f(%x: tensor<?x?xf32>) -> tensor<?x?xf32> attributes {llvm.emit_c_interface} {
+      %one = arith.constant 1 : index
+      %width = tensor.dim %x, %one : tensor<?x?xf32>
+      %n = arith.subi %width, %one : index
+      %sum = arith.addf %x, %x : tensor<?x?xf32>
+      %y = tensor.extract_slice %sum[0, 0] [%n, %n] [1, 1] : tensor<?x?xf32> to tensor<?x?xf32>
+      return %y : tensor<?x?xf32>
+    }"""
+    x = np.arange(9, dtype=np.float32).reshape(3, 3)
+    assert compiler.module(source).function("f", "f32", 2)(x).tolist() == [[0, 2], [6, 8]]

@@ -66,6 +66,15 @@ def test_views_masks_and_initial_values():
         np.testing.assert_array_equal(found.download(), X[:, 1::2].T.sum(1, where=mask, initial=2))
 
 
+def test_sorts_and_gradients():
+    x = CudaArray.upload(X)
+    np.testing.assert_array_equal(
+        red.argsort(x, 0, target="emulator").download(), X.argsort(0, "stable")
+    )
+    found = red.reduce_grad("sum_sq", x, X[0], 0, target="emulator")
+    np.testing.assert_array_equal(found.download(), 2 * X * X[0])
+
+
 def test_mistakes():
     x = CudaArray.upload(np.float32([[np.nan, np.nan], [1, 2]]))
     with pytest.raises(ValueError, match="only NaNs"):

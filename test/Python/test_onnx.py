@@ -1,4 +1,4 @@
-"""Every Reduce*, ArgMax and ArgMin node test that the installed `onnx` package ships."""
+"""Every Reduce*, ArgMax, ArgMin and TopK node test that the installed `onnx` package ships."""
 
 import importlib
 import pkgutil
@@ -26,6 +26,7 @@ FUNCTIONS = {
     "ReduceLogSumExp": red.logsumexp,
     "ArgMin": red.argmin,
     "ArgMax": red.argmax,
+    "TopK": red.topk,
 }
 
 
@@ -34,7 +35,7 @@ def collect():
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         for module in pkgutil.iter_modules(node.__path__):
-            if module.name.startswith(("reduce", "argm")):
+            if module.name.startswith(("reduce", "argm", "topk")):
                 importlib.import_module(f"{node.__name__}.{module.name}")
     # The expanded ones test ONNX's own decompositions.
     return [case for case in node._NodeTestCases if "_expanded" not in case.name]
@@ -53,6 +54,9 @@ def get_identity(op, dtype):
 def run(op, inputs, target):
     x = inputs[0]
     given = {each.name: onnx.helper.get_attribute_value(each) for each in op.attribute}
+    if op.op_type == "TopK":
+        largest = bool(given.get("largest", 1))
+        return red.topk(x, inputs[1].item(), given.get("axis", -1), largest=largest, target=target)
     options = {"keepdims": bool(given.get("keepdims", 1)), "target": target}
     if op.op_type.startswith("Arg"):
         tie = "last" if given.get("select_last_index") else "first"
@@ -70,10 +74,13 @@ def run(op, inputs, target):
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_node(case, target):
     (op,) = case.model.graph.node
-    for inputs, (expected,) in case.data_sets:
-        found = np.asarray(run(op, inputs, target))
-        assert (found.shape, found.dtype) == (expected.shape, expected.dtype)
-        np.testing.assert_allclose(found, expected, case.rtol, case.atol)
+    for inputs, outputs in case.data_sets:
+        results = run(op, inputs, target)
+        for found, expected in zip(
+            results if len(outputs) > 1 else [results], outputs, strict=True
+        ):
+            assert (found.shape, found.dtype) == (expected.shape, expected.dtype)
+            np.testing.assert_allclose(found, expected, case.rtol, case.atol)
 
 
 def test_the_manual_gives_the_count():

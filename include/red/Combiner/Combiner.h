@@ -126,6 +126,9 @@ public:
     return {finish(state, elements)};
   }
 
+  /// The same for a slice of one element, or nothing if that has no shortcut.
+  virtual Fields finishSingle(Lanes /*element*/) const { return {}; }
+
   /// For a kind whose answer lies in a single leaf: a cheaper combiner that
   /// tells which. It has the same state, whose last field is a position, and
   /// concludes position 0 for every leaf.

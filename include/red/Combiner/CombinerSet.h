@@ -39,6 +39,9 @@ public:
   State merge(const State &a, const State &b) const;
   Fields finish(const State &state, Index elements) const;
 
+  /// Nothing unless every member has that shortcut.
+  Fields finishSingle(const Fields &elements) const;
+
   /// Only a set of one can have a screen.
   std::optional<CombinerSet> createScreen() const;
 

@@ -42,6 +42,10 @@ Role findRole(ArrayRef<CombinerAttr> combiners);
 
 namespace mlir::red {
 
+/// The most `extent` of `packed_rows`, and of `packed_columns`.
+inline constexpr int64_t kMostPackedElements = 16;
+inline constexpr int64_t kMostPackedColumns = 8;
+
 inline constexpr int64_t kWarpLanes = 32;
 /// The most blocks along the x axis of a grid.
 inline constexpr int64_t kMaxGridBlocks = (int64_t{1} << 31) - 1;

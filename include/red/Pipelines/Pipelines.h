@@ -16,10 +16,13 @@ struct FrontOptions {
       : raise(parent, "raise", llvm::cl::desc("Run convert-linalg-to-red"),
               llvm::cl::init(true)),
         fuse(parent, "fuse", llvm::cl::desc("Run red-fuse"),
-             llvm::cl::init(true)) {}
+             llvm::cl::init(true)),
+        tuning(parent, "tuning",
+               llvm::cl::desc("A file of schedules that red-tune wrote")) {}
 
   Switch raise;
   Switch fuse;
+  mlir::detail::PassOptions::Option<std::string> tuning;
 };
 
 struct CpuPipelineOptions : PassPipelineOptions<CpuPipelineOptions> {
@@ -50,6 +53,10 @@ struct NVVMPipelineOptions : PassPipelineOptions<NVVMPipelineOptions> {
                        llvm::cl::desc("Compile for libred_emulator.so"),
                        llvm::cl::init(false)};
 };
+
+/// What all pipelines start with. It leaves `red.strided` ops on buffers.
+void addNormalization(OpPassManager &passes, bool raise = true,
+                      bool fuse = true);
 
 /// With `exportsFunctions`, a pipeline also runs `red-export`.
 

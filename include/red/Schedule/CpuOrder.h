@@ -38,6 +38,8 @@ inline constexpr int64_t kColumnStreams = 4;
 /// A leaf of up to this many rows has no rounds: all are left over.
 inline constexpr int64_t kLongestShortColumn = 8;
 
+/// Below this length, merging lanes costs more than full vectors save.
+inline constexpr int64_t kShortestNarrowColumn = 64;
 /// The rounds of a column's leaf, and so the rows in each quarter.
 Index getColumnRounds(Index rows);
 

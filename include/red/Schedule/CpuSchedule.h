@@ -19,7 +19,8 @@ Condition fits(CpuVersionAttr version, const Layout &layout);
 Layout specialize(Layout layout, CpuVersionAttr version);
 
 /// Checks that some version fits whatever the layout turns out to be.
-LogicalResult verifyCpuSchedule(StridedOp op);
+LogicalResult verifyCpuSchedule(StridedOp op, CpuScheduleAttr schedule,
+                                const Layout &layout);
 
 /// Vector sizes, in lanes.
 struct VectorSizes {

@@ -25,6 +25,10 @@ struct CpuTarget {
 
   int64_t vectorBits = 128;
   int64_t vectorRegisters = 16;
+  /// The caches of one core, for data. Unless the CPU is this one and says
+  /// otherwise, the smallest that are common.
+  int64_t l1Bytes = 32 << 10;
+  int64_t l2Bytes = 512 << 10;
   /// The narrowest element that has a masked load.
   unsigned maskedLoadBits = std::numeric_limits<unsigned>::max();
   Instructions instructions;

@@ -45,9 +45,10 @@ Index countMostParts(GpuScheduleAttr schedule, const Layout &layout);
 /// Whether every index of a kernel for `op` is known to fit in 32 bits.
 bool fitsNarrowIndices(StridedOp op);
 
-/// Checks that the versions obey the order and the hardware's limits, and that
-/// one of them fits whatever the layout turns out to be.
-LogicalResult verifyGpuSchedule(StridedOp op);
+/// Checks that the versions obey the order and the hardware's limits, and if
+/// `mustCover` that one of them fits whatever the layout turns out to be.
+LogicalResult verifyGpuSchedule(StridedOp op, GpuScheduleAttr schedule,
+                                const Layout &layout, bool mustCover = true);
 
 /// Gives a schedule to each reduction under `root` that has none for a GPU.
 LogicalResult tileForGpu(Operation *root, const RedTileGpuOptions &options);

@@ -97,6 +97,9 @@ Lanes select(Condition condition, Lanes ifTrue, Lanes ifFalse);
 Lanes plainMin(Lanes a, Lanes b);
 Lanes plainMax(Lanes a, Lanes b);
 
+/// Joins a power of two of vectors of one size.
+Lanes concatenate(ArrayRef<Lanes> parts);
+
 /// What one combiner carries: a few values with the same number of lanes.
 using Fields = SmallVector<Lanes, 4>;
 /// The fields of each combiner of an op.

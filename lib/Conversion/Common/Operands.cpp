@@ -132,11 +132,10 @@ Lanes Operands::load(size_t operand, const Access &access) {
                           [&](int64_t lane) { return lanes - 1 - lane; });
 }
 
-void Operands::prefetch(const Offsets &offsets) {
-  for (size_t input = 0; input < getNumInputs(); ++input)
-    memref::PrefetchOp::create(emitter, buffers[input],
-                               offsets[input].get(emitter), /*isWrite=*/false,
-                               /*localityHint=*/2, /*isDataCache=*/true);
+void Operands::prefetch(size_t operand, Index offset) {
+  memref::PrefetchOp::create(emitter, buffers[operand], offset.get(emitter),
+                             /*isWrite=*/false,
+                             /*localityHint=*/2, /*isDataCache=*/true);
 }
 
 Fields Operands::evaluate(ValueRange roots, ValueRange leaves,
@@ -199,6 +198,12 @@ void Operands::store(size_t operand, const Access &access, Lanes value) {
   if (access.lanes == 1)
     return emitter.store(value, buffer, offset);
 
+  if (access.isStreamed) {
+    auto store =
+        vector::StoreOp::create(emitter, value, buffer, offset.get(emitter));
+    store.setNontemporal(true);
+    return store.setAlignment(value.size() * value.getBits() / 8);
+  }
   Index stride = access.strides[operand];
   Index valid = access.valid.value_or(access.lanes);
   emitter.when(

@@ -22,6 +22,8 @@ struct Access {
   /// Whether a store may also write the spare lanes, as they will be
   /// overwritten.
   Condition maySpill = false;
+  /// Whether stores bypass the caches. They must be whole and aligned.
+  bool isStreamed = false;
   /// Whether to test at run time for strides that need no gathering.
   bool testsStrides = false;
 };
@@ -45,8 +47,8 @@ public:
   Terms read(const Access &access);
   /// Runs the epilogue on the combiners' `results` and stores the outputs.
   void write(const Access &access, const Fields &results);
-  /// Hints that the inputs at `offsets`, which need not exist, come soon.
-  void prefetch(const Offsets &offsets);
+  /// Hints that an element, which need not exist, comes soon.
+  void prefetch(size_t operand, Index offset);
 
   /// The two halves of `read`, for a caller that moves lanes between them.
   /// Loads give halves as `i16` and booleans as `i8`, which every CPU can

@@ -8,28 +8,9 @@
 #include "CallingConvention.h"
 #include "Operands.h"
 #include "StateArray.h"
+#include "red/Schedule/SortPlan.h"
 
 namespace mlir::red {
-
-/// The layout of a sort, by name.
-struct SortShape {
-  SortShape(StridedOp op, const Layout &layout);
-
-  int64_t getPairBytes() const {
-    return (keyType.getWidth() + positionType.getWidth()) / 8;
-  }
-
-  /// The groups that tell the slices apart.
-  ArrayRef<Group> batch;
-  const Group &along;
-  const Group &places;
-  Index slices;
-  Index length;
-  /// How many places the results have.
-  Index k;
-  IntegerType keyType;
-  IntegerType positionType;
-};
 
 /// Reads keys and writes results.
 class Sorter {

@@ -142,7 +142,10 @@ struct ConvertRedToGpu final : red::impl::ConvertRedToGpuBase<ConvertRedToGpu> {
     if (failed(tileForGpu(module, {})) || failed(verifyPlacement(module)))
       return failure();
     for (StridedOp op : collectOps<StridedOp>(module))
-      if (op.getRole() == Role::Reduce && failed(verifyGpuSchedule(op)))
+      if (op.getRole() == Role::Reduce &&
+          failed(verifyGpuSchedule(op, op.getGpuSchedule(),
+                                   Layout::read(op, {}, nullptr),
+                                   !op->hasAttr(kAssumeFitAttrName))))
         return failure();
     if (memory == "host")
       stageThroughDevice(module);

@@ -2,6 +2,10 @@
 
 #include "Strategies.h"
 
+#include "red/Schedule/CpuThresholds.h"
+
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
 using namespace mlir;
 using namespace mlir::red;
 
@@ -26,6 +30,8 @@ struct Vector {
   Index column;
   std::optional<Index> valid;
   State context;
+  /// If above 1, so many slabs share the lanes equally.
+  int64_t slabs = 1;
 };
 
 /// Reduces a tile whose rows are one step of `down` apart.
@@ -34,30 +40,39 @@ public:
   ColumnReducer(const Kernel &kernel, const Tile &tile, const Group &down)
       : kernel(kernel), emitter(kernel.emitter), combiners(kernel.combiners),
         tile(tile), down(down),
-        rounds(isShort(kernel.version) ? 0 : getColumnRounds(tile.length)) {}
+        rounds(isShort(kernel.version) ? 0 : getColumnRounds(tile.length)),
+        ahead(getPrefetchOffsets()) {}
 
   /// Columns `begin` to the last, a vector at a time.
   void reduceInRegisters(Index begin, bool isShort) {
     int64_t lanes = kernel.sizes.native;
     auto reduceVector = [&](Index column, std::optional<Index> valid) {
-      State state;
-      for (Sweep sweep = getFirstSweep(lanes, isShort);
-           sweep.number < combiners.getTraits().serialSweeps; ++sweep.number) {
-        Vector vector{sweep, column, valid, state};
-        State accumulator =
-            emitter.loop(0, rounds, 1, combiners.start(emitter, sweep),
-                         [&](Index round, const State &previous) {
-                           return addRound(vector, previous, round);
-                         });
-        state = conclude(vector, accumulator);
-      }
-      store(state, column);
+      kernel.deliver(
+          tile, reduceWhole({getFirstSweep(lanes, isShort), column, valid, {}}),
+          column, valid);
     };
     Index rest = tile.width % lanes;
     Index whole = tile.width - rest;
     emitter.loop(begin, whole, lanes,
                  [&](Index column) { reduceVector(column, std::nullopt); });
     emitter.when(rest != 0, [&] { reduceVector(whole, rest); });
+  }
+
+  /// The slabs from the tile on that fit in one vector, with `pitch` lanes
+  /// each.
+  void reduceSlabs(int64_t slabs, int64_t pitch) {
+    int64_t lanes = slabs * pitch;
+    int64_t width = kernel.version.getExtent();
+    State state =
+        reduceWhole({getFirstSweep(lanes, true), 0, std::nullopt, {}, slabs});
+    if (width != pitch)
+      state = mapFields(state, [&](Lanes field) {
+        return field.shuffle(field, lanes, [&](int64_t lane) {
+          return lane < slabs * width ? lane / width * pitch + lane % width
+                                      : lane;
+        });
+      });
+    kernel.deliver(tile, state, 0, slabs * width);
   }
 
   /// All columns, walking memory in order. There are at most `capacity`.
@@ -78,6 +93,34 @@ public:
   }
 
 private:
+  /// One vector from top to bottom, in registers.
+  State reduceWhole(Vector vector) {
+    for (; vector.sweep.number < combiners.getTraits().serialSweeps;
+         ++vector.sweep.number) {
+      State accumulator =
+          emitter.loop(0, rounds, 1, combiners.start(emitter, vector.sweep),
+                       [&](Index round, const State &previous) {
+                         return addRound(vector, previous, round);
+                       });
+      vector.context = conclude(vector, accumulator);
+    }
+    return vector.context;
+  }
+
+  /// From each load to what it prefetches: further along its row, or if leaves
+  /// are short and adjoin, the same place in a later one.
+  Offsets getPrefetchOffsets() {
+    int64_t distance = kernel.getPrefetchDistance();
+    if (distance == 0)
+      return {};
+    Index leaf = tile.width * tile.length;
+    Condition isShort =
+        down.strides.front() == tile.width &&
+        leaf <= kShortLeafBytes * 8 / kernel.operands.getBits(0);
+    return advance(Offsets(down.strides.size()), kernel.getKept().strides,
+                   select(isShort, max(leaf, kStreams * distance), distance));
+  }
+
   /// Returns the contexts of the next sweep, if there is one.
   std::optional<StateArray>
   sweepStrip(Sweep sweep, Index width, int64_t capacity,
@@ -105,7 +148,7 @@ private:
       State state =
           conclude(getVector(column), accumulators.load(column, lanes));
       if (sweep.number + 1 == combiners.getTraits().serialSweeps)
-        return store(state, column);
+        return kernel.deliver(tile, state, column);
       next = StateArray::allocate(emitter, state, capacity);
       next->store(state, column);
     });
@@ -118,11 +161,49 @@ private:
         down.strides, row);
   }
 
+  /// A row of each slab. One that is no power of two wide takes a little more.
+  Lanes loadPacked(size_t input, const Offsets &first, const Vector &vector) {
+    const Group &next = kernel.layout.kept[kernel.layout.kept.size() - 2];
+    int64_t pitch = vector.sweep.lanes / vector.slabs;
+    Offsets unit(first.size(), 1);
+    auto rows = llvm::map_to_vector(llvm::seq(vector.slabs), [&](int64_t slab) {
+      return kernel.operands.load(
+          input, {advance(first, next.strides, slab), unit, pitch});
+    });
+    int64_t bits = pitch * kernel.operands.getBits(input);
+    if (bits > 64)
+      return concatenate(rows);
+    // As one integer each, they go from memory straight into their lanes.
+    Type word = emitter.getIntegerType(bits);
+    auto words = llvm::map_to_vector(rows, [&](Lanes row) -> Value {
+      return vector::ExtractOp::create(
+          emitter,
+          vector::BitCastOp::create(emitter, VectorType::get(1, word), row), 0);
+    });
+    Value all = vector::FromElementsOp::create(
+        emitter, VectorType::get(vector.slabs, word), words);
+    return {emitter,
+            vector::BitCastOp::create(
+                emitter,
+                VectorType::get(vector.sweep.lanes, rows[0].getElementType()),
+                all)};
+  }
+
   Fields read(const Vector &vector, Index row) {
-    return kernel.operands
-        .read({locateRow(vector, row), kernel.getKept().strides,
-               vector.sweep.lanes, vector.valid})
-        .values;
+    Offsets first = locateRow(vector, row);
+    ArrayRef<Index> strides = kernel.getKept().strides;
+    int64_t lanes = vector.sweep.lanes;
+    // A later sweep reads the cache, so memory is free to fetch the next leaf.
+    if (vector.sweep.number > 0 && !rounds.is(0))
+      kernel.prefetch(advance(first, down.strides, tile.length), strides,
+                      lanes);
+    else if (vector.sweep.number == 0 && !ahead.empty() && vector.slabs == 1)
+      kernel.prefetch(advance(first, ahead, 1), strides, lanes);
+    if (vector.slabs == 1)
+      return kernel.operands.read({first, strides, lanes, vector.valid}).values;
+    return kernel.operands.runPrologue(llvm::map_to_vector<4>(
+        llvm::seq(kernel.operands.getNumInputs()),
+        [&](size_t input) { return loadPacked(input, first, vector); }));
   }
 
   State addRound(const Vector &vector, const State &accumulator, Index round) {
@@ -131,13 +212,6 @@ private:
     for (int64_t quarter = 0; quarter < kColumnStreams; ++quarter) {
       rows.push_back(round + rounds * quarter);
       terms.push_back(read(vector, rows.back()));
-      // This sweep reads the cache, so memory is free to fetch the next leaf.
-      if (vector.sweep.number > 0)
-        kernel.operands.prefetch(locateRow(vector, rows.back() + tile.length));
-      else if (kernel.needsPrefetch())
-        kernel.operands.prefetch(advance(locateRow(vector, rows.back()),
-                                         kernel.getKept().strides,
-                                         kernel.getPrefetchDistance()));
     }
     return combiners.stepAnywhere(vector.sweep, accumulator, terms, rows,
                                   vector.context);
@@ -160,18 +234,42 @@ private:
                               vector.context, {tile.length, down.weight});
   }
 
-  void store(const State &state, Index column) {
-    tile.results.store(combiners.advance(state, tile.first.position), column);
-  }
-
   const Kernel &kernel;
   Emitter &emitter;
   const CombinerSet &combiners;
   const Tile &tile;
   const Group &down;
   Index rounds;
+  /// Empty if nothing is prefetched.
+  Offsets ahead;
 };
 } // namespace
+
+Index red::emitPackedColumns(const Kernel &kernel, const Tile &tile,
+                             Index slabs) {
+  Emitter &emitter = kernel.emitter;
+  int64_t width = kernel.version.getExtent();
+  auto pitch = static_cast<int64_t>(llvm::PowerOf2Ceil(width));
+  int64_t perVector = std::max<int64_t>(kernel.sizes.native / pitch, 2);
+  // What a load takes beyond its row must lie before the end of the next slab.
+  Index packed = (slabs - (width == pitch ? 0 : 1)) / perVector * perVector;
+  emitter.loop(0, packed, perVector, [&](Index slab) {
+    Tile own = kernel.skipSlabs(tile, slab);
+    if (int64_t distance = kernel.getPrefetchDistance()) {
+      int64_t perLine = kCacheLineBytes * 8 / kernel.operands.getBits(0);
+      Offsets unit(own.first.offsets.size(), 1);
+      emitter.loop(0, tile.length * (perVector * width), perLine,
+                   [&](Index element) {
+                     kernel.prefetch(advance(own.first.offsets, unit,
+                                             element + kStreams * distance),
+                                     unit, 1);
+                   });
+    }
+    ColumnReducer(kernel, own, kernel.getReduced())
+        .reduceSlabs(perVector, pitch);
+  });
+  return packed;
+}
 
 void red::emitShortColumns(const Kernel &kernel, const Tile &tile) {
   ColumnReducer(kernel, tile, kernel.getReduced()).reduceInRegisters(0, true);
@@ -231,6 +329,6 @@ void red::emitNarrowColumns(const Kernel &kernel, const Tile &tile) {
               (left - half) * tile.width, half * down.weight);
   });
   emitter.loop(0, tile.width, kernel.sizes.state, [&](Index i) {
-    tile.results.store(states.load(i, kernel.sizes.state), i);
+    tile.results->store(states.load(i, kernel.sizes.state), i);
   });
 }

@@ -1,9 +1,13 @@
 // Maps, vectorized along the fastest group. A task writes about one grain.
 
+#include "Conversion/Common/Buffers.h"
 #include "Conversion/Common/Operands.h"
 #include "Parallel.h"
 #include "Tasks.h"
 #include "red/Schedule/CpuSchedule.h"
+#include "red/Schedule/CpuThresholds.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
 using namespace mlir;
 using namespace mlir::red;
@@ -61,16 +65,59 @@ private:
     return access;
   }
 
-  /// A row's last vector overlaps the one before it.
-  void writeLongRows(const Offsets &first, Index rows, Index width) {
-    emitter.loop(rows, [&](Index row) {
-      Offsets start = advance(first, down.strides, row);
-      emitter.loop(0, width, lanes, [&](Index column) {
-        operands.write(getAccess(advance(start, across.strides,
-                                         min(column, width - lanes))),
-                       {});
-      });
+  /// Whether the lines that lie wholly in a row bypass the caches.
+  Condition isStreamed(Index width) {
+    if (core.op.getOutputs().size() != 1)
+      return false;
+    int64_t bytes = operands.getBits(firstOutput) / 8;
+    // A line that rows share is written the usual way, so there must be few.
+    constexpr int64_t kFewestLines = 8;
+    return countPoints(core.layout.kept) >= kStreamedBytes / bytes &&
+           across.strides[firstOutput] == 1 &&
+           width >= kFewestLines * kCacheLineBytes / bytes;
+  }
+
+  /// The last vector of a span overlaps the one before it, or its start.
+  void writeSpan(const Offsets &row, Index begin, Index end) {
+    emitter.loop(begin, end, lanes, [&](Index column) {
+      operands.write(getAccess(advance(row, across.strides,
+                                       max(min(column, end - lanes), 0))),
+                     {});
     });
+  }
+
+  void streamRow(const Offsets &row, Index width) {
+    int64_t bytes = operands.getBits(firstOutput) / 8;
+    int64_t perLine = kCacheLineBytes / bytes;
+    Index address = getAddress(emitter, core.operands[firstOutput]) / bytes +
+                    row[firstOutput];
+    Index begin = (0 - address) % perLine;
+    Index end = width - (width - begin) % perLine;
+    writeSpan(row, 0, begin);
+    emitter.loop(begin, end, lanes, [&](Index column) {
+      Access access = getAccess(advance(row, across.strides, column));
+      access.isStreamed = true;
+      operands.write(access, {});
+    });
+    writeSpan(row, end, width);
+  }
+
+  void writeLongRows(const Offsets &first, Index rows, Index width) {
+    emitter.when(
+        isStreamed(width),
+        [&] {
+          emitter.loop(rows, [&](Index row) {
+            streamRow(advance(first, down.strides, row), width);
+          });
+          // Streamed stores are not ordered with the end of the task.
+          LLVM::FenceOp::create(emitter, LLVM::AtomicOrdering::seq_cst,
+                                StringRef());
+        },
+        [&] {
+          emitter.loop(rows, [&](Index row) {
+            writeSpan(advance(first, down.strides, row), 0, width);
+          });
+        });
   }
 
   /// Where rows adjoin, each overwrites what spilled from those before it.

@@ -9,14 +9,6 @@ using namespace mlir::red;
 /// x86 shuffles are cheap only within blocks of this size.
 static constexpr int64_t kBlockBits = 128;
 
-static Lanes concatenate(ArrayRef<Lanes> parts) {
-  if (parts.size() == 1)
-    return parts.front();
-  Lanes low = concatenate(parts.take_front(parts.size() / 2));
-  Lanes high = concatenate(parts.drop_front(parts.size() / 2));
-  return low.shuffle(high, 2 * low.size(), [](int64_t lane) { return lane; });
-}
-
 /// Block b of `vectors`, one after another, is a sequence. Gives the vector
 /// whose block b has every `vectors.size()`th element of it, from `first` on.
 static Lanes pickEvery(ArrayRef<Lanes> vectors, int64_t first) {
@@ -122,6 +114,13 @@ static void reduceRowsAt(const Kernel &kernel, const Tile &tile, Index row,
   for (size_t input = 0; input < numInputs; ++input)
     if (!kernel.getKept().strides[input].is(0))
       offsets[input] = offsets[input] + row * length;
+  if (int64_t ahead = kernel.getPrefetchDistance(); ahead != 0 && lanes > 1) {
+    Offsets steps =
+        llvm::map_to_vector<2>(kernel.getKept().strides, [](Index across) {
+          return Index(across.is(0) ? 0 : 1);
+        });
+    kernel.prefetch(advance(offsets, steps, ahead), steps, lanes * length);
+  }
   SmallVector<Fields> elements(length);
   for (size_t input = 0; input < numInputs; ++input)
     for (auto [k, vector] :
@@ -129,9 +128,15 @@ static void reduceRowsAt(const Kernel &kernel, const Tile &tile, Index row,
       elements[k].push_back(vector);
   for (Fields &element : elements)
     element = kernel.operands.runPrologue(element);
-  tile.results.store(kernel.combiners.advance(reduceElements(kernel, elements),
-                                              tile.first.position),
-                     row);
+  if (Fields single = length == 1 && !tile.results
+                          ? kernel.combiners.finishSingle(elements[0])
+                          : Fields();
+      !single.empty()) {
+    ArrayRef<Index> strides = kernel.getKept().strides;
+    return kernel.operands.write(
+        {advance(tile.first.offsets, strides, row), strides, lanes}, single);
+  }
+  kernel.deliver(tile, reduceElements(kernel, elements), row);
 }
 
 void red::emitPackedRows(const Kernel &kernel, const Tile &tile) {

@@ -96,7 +96,9 @@ struct ConvertRedToVector final
         return op.emitError("expected a schedule for the module's CPU, ")
                << cpu << ", found one for \"" << op.getCpuSchedule().getCpu()
                << '"';
-      if (failed(verifyCpuSchedule(op)))
+      if (!op->hasAttr(kAssumeFitAttrName) &&
+          failed(verifyCpuSchedule(op, op.getCpuSchedule(),
+                                   Layout::read(op, {}, nullptr))))
         return failure();
     }
     std::optional<CpuTarget> target = CpuTarget::lookup(cpu, ops[0].getLoc());

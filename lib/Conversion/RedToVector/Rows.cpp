@@ -8,8 +8,6 @@
 using namespace mlir;
 using namespace mlir::red;
 
-static constexpr int64_t kCacheLineBits = 512;
-
 namespace {
 /// `count` leaves of `length` elements, `strides` apart.
 struct Leaves {
@@ -90,9 +88,14 @@ private:
         Offsets offsets = advance(starts[stream], strides, i);
         // So that the next leaf's first sweep does not wait for memory.
         if (sweep.number > 0)
-          prefetch(advance(offsets, leaves.strides, 1));
-        else if (kernel.needsPrefetch())
-          prefetch(advance(offsets, strides, kernel.getPrefetchDistance()));
+          kernel.prefetch(advance(advance(offsets, leaves.strides, 1), strides,
+                                  kernel.getPrefetchDistance()),
+                          strides, lanes);
+        else if (kernel.getPrefetchDistance() != 0 &&
+                 combiners.getTraits().sweeps == 1)
+          kernel.prefetch(
+              advance(offsets, strides, kernel.getPrefetchDistance()), strides,
+              lanes);
         Terms terms = kernel.operands.read({offsets, strides, lanes, valid});
         llvm::append_range(next, combiners.step(sweep, getOwn(previous, stream),
                                                 terms.values, i,
@@ -114,13 +117,6 @@ private:
     return llvm::map_to_vector(llvm::seq(streams), [&](int64_t stream) {
       return combiners.settle(sweep, getOwn(all, stream));
     });
-  }
-
-  void prefetch(const Offsets &offsets) {
-    int64_t perLine = kCacheLineBits / kernel.operands.getBits(0);
-    for (int64_t lane = 0; lane < lanes; lane += perLine)
-      kernel.operands.prefetch(
-          advance(offsets, kernel.getReduced().strides, lane));
   }
 
   /// Joins lane `pick(i)` of `a` followed by `b` with the lane `distance` on.
@@ -195,8 +191,7 @@ void red::emitRows(const Kernel &kernel, const Tile &tile) {
       .reduce({tile.first.offsets, kernel.getKept().strides, tile.width,
                tile.length},
               [&](Index row, const State &state) {
-                tile.results.store(
-                    kernel.combiners.advance(state, tile.first.position), row);
+                kernel.deliver(tile, state, row);
               });
 }
 
@@ -244,7 +239,7 @@ void red::emitLongRows(const Kernel &kernel, const Tile &tile) {
   kernel.emitter.loop(tile.width, [&](Index row) {
     Point first = locate(tile.first, kernel.getKept(), row);
     auto store = [&](Index, const State &state) {
-      tile.results.store(combiners.advance(state, first.position), row);
+      tile.results->store(combiners.advance(state, first.position), row);
     };
     if (!screen)
       return store(row, reduceLeaves(kernel, combiners, first.offsets,

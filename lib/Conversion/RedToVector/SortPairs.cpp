@@ -1,8 +1,10 @@
 #include "SortPairs.h"
 
 #include "Parallel.h"
+#include "red/Schedule/CpuThresholds.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 using namespace mlir::red;
@@ -10,8 +12,6 @@ using namespace mlir::red;
 /// The counters of a digit, and the ends of its buckets, stay in the L1 cache.
 static constexpr int64_t kDigitBits = 8;
 static constexpr int64_t kBuckets = 1 << kDigitBits;
-/// Up to here, comparing all pairs costs less than summing the buckets.
-static constexpr int64_t kMostRanked = 64;
 
 Span red::getShare(Index total, Index shares, Index which) {
   Index larger = total % shares;
@@ -21,6 +21,28 @@ Span red::getShare(Index total, Index shares, Index which) {
 
 using ForEachShare = function_ref<void(StringRef, function_ref<void(Index)>)>;
 
+/// How many pairs of `span` have a key below that of the pair before them.
+static Lanes countDescents(Sorter &sorter, const StateArray &pairs, Span span) {
+  Emitter &emitter = sorter.emitter;
+  Type type = sorter.shape.positionType;
+  int64_t lanes = sorter.core.op.getCpuSchedule().getVectorBits() /
+                  type.getIntOrFloatBitWidth();
+  Index begin = max(span.begin, 1);
+  Index end = span.begin + span.size;
+  Lanes zero = Lanes::number(emitter, type, lanes, 0);
+  State counts = emitter.loop(
+      begin, end, lanes, {{zero}}, [&](Index i, const State &previous) {
+        Lanes exists = Lanes::iota(emitter, type, lanes) <
+                       Lanes::index(emitter, type, lanes, end - i);
+        Lanes descends =
+            getKey(pairs.load(i, lanes)) < getKey(pairs.load(i - 1, lanes));
+        return State{
+            {previous[0][0] - (exists & descends).cast<arith::ExtSIOp>(type)}};
+      });
+  return {emitter, vector::ReductionOp::create(
+                       emitter, vector::CombiningKind::ADD, counts[0][0])};
+}
+
 /// Least significant digit first. A digit that all keys share moves nothing.
 static Index sortByDigits(Sorter &sorter, const Halves &halves, Index offset,
                           Index count, Index shares,
@@ -28,7 +50,8 @@ static Index sortByDigits(Sorter &sorter, const Halves &halves, Index offset,
   Emitter &emitter = sorter.emitter;
   Type counterType = sorter.shape.positionType;
   int64_t bits = sorter.shape.keyType.getWidth();
-  Value counters = emitter.allocateOnStack(counterType, shares * kBuckets);
+  Value counters = emitter.allocateOnStack(
+      counterType, (shares.is(1) ? 1 : kMostShares) * kBuckets);
   auto getCount = [&](int64_t number, int64_t lanes = 1) {
     return Lanes::number(emitter, counterType, lanes, number);
   };
@@ -97,6 +120,42 @@ static Index sortByDigits(Sorter &sorter, const Halves &halves, Index offset,
       });
 }
 
+/// Input that is in order, or strictly in reverse, is common and needs no
+/// digits.
+static Index sortMany(Sorter &sorter, const Halves &halves, Index from,
+                      Index count, Index shares, ForEachShare forEachShare) {
+  Emitter &emitter = sorter.emitter;
+  StateArray source = halves.pairs.from(from);
+  Value counts =
+      emitter.allocateOnStack(sorter.shape.positionType, kMostShares);
+  forEachShare("check", [&](Index share) {
+    emitter.store(countDescents(sorter, source, getShare(count, shares, share)),
+                  counts, share);
+  });
+  Index descents =
+      emitter.loopIndex(0, shares, 1, 0, [&](Index share, Index sum) {
+        return sum + sorter.toIndex(emitter.load(counts, share));
+      });
+  auto reverse = [&] {
+    Index to = halves.pitch - from;
+    forEachShare("reverse", [&](Index share) {
+      Span span = getShare(count, shares, share);
+      emitter.loop(span.begin, span.begin + span.size, 1, [&](Index i) {
+        halves.pairs.store(source.load(count - 1 - i), to + i);
+      });
+    });
+    return to;
+  };
+  return emitter.chooseIndex(
+      descents == 0, [&] { return from; },
+      [&] {
+        return emitter.chooseIndex(descents == count - 1, reverse, [&] {
+          return sortByDigits(sorter, halves, from, count, shares,
+                              forEachShare);
+        });
+      });
+}
+
 /// A pair's place is how many come before it, counted for a vector of pairs.
 static Index sortByRanks(Sorter &sorter, const Halves &halves, Index from,
                          Index count) {
@@ -152,7 +211,7 @@ func::FuncOp red::defineSortFunction(Sorter &sorter, Index mostPairs) {
         areFew || get(5) <= kMostRanked,
         [&] { return sortByRanks(sorter, halves, get(4), get(5)); },
         [&] {
-          return sortByDigits(
+          return sortMany(
               sorter, halves, get(4), get(5), 1,
               [](StringRef, function_ref<void(Index)> body) { body(0); });
         });
@@ -163,9 +222,9 @@ func::FuncOp red::defineSortFunction(Sorter &sorter, Index mostPairs) {
 
 Index red::emitSharedSort(Sorter &sorter, const Halves &halves, Index count,
                           Index shares) {
-  return sortByDigits(sorter, halves, 0, count, shares,
-                      [&](StringRef role, function_ref<void(Index)> body) {
-                        runTasks(sorter.emitter, sorter.core.name + "_" + role,
-                                 shares, true, body);
-                      });
+  return sortMany(sorter, halves, 0, count, shares,
+                  [&](StringRef role, function_ref<void(Index)> body) {
+                    runTasks(sorter.emitter, sorter.core.name + "_" + role,
+                             shares, true, body);
+                  });
 }

@@ -10,9 +10,6 @@
 
 namespace mlir::red {
 
-/// A sort may read and write this many pairs past its last.
-inline constexpr int64_t kPairPadding = 128;
-
 struct Halves {
   StateArray pairs;
   Index pitch;

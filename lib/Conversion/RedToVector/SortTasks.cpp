@@ -1,93 +1,22 @@
-// Sorts on a CPU, in one of three ways.
-//
-// - For a tiny k, each lane keeps the best of a slice of its own in registers.
-// - For few, long slices that are sorted whole, the threads share each slice.
-// - Otherwise a *worker* fills a buffer with the pairs of a slice and sorts it.
-//   If more elements follow, it keeps the first k, lets in only what beats the
-//   last of those, and sorts again whenever the buffer is full.
+// Obeys a SortPlan.
 
 #include "Parallel.h"
 #include "SortPairs.h"
 #include "Tasks.h"
 #include "red/Schedule/CpuSchedule.h"
+#include "red/Schedule/CpuThresholds.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace mlir::red;
 
-/// With more places, their keys and positions do not fit in registers.
-static constexpr int64_t kMostPlacesInRegisters = 8;
-/// Lanes gather from so many rows, which pays until a buffer's own cost is
-/// small.
-static constexpr int64_t kLongestGatheredRow = 256;
-static constexpr int64_t kFewestSlicesForLanes = 4;
-/// A buffer holds this many times k, so that sorting it costs a constant for
-/// each element that gets in.
-static constexpr int64_t kBufferPerPlace = 4;
-static constexpr int64_t kSmallestBuffer = 32;
 /// Elements that are compared before one branch.
 static constexpr int64_t kChunk = 32;
-/// Below this, the pauses between a shared sort's steps outweigh its threads.
-static constexpr int64_t kShortestSharedSlice = 1 << 15;
-/// Their counters are on the stack, and one thread sums them.
-static constexpr int64_t kMostShares = 64;
-/// Each worker has a buffer, so only small ones are worth this many for a
-/// thread.
-static constexpr int64_t kWorkersPerThread = 8;
-static constexpr int64_t kSmallBuffer = 4096;
-/// A part of a slice is at least this many buffers long.
-static constexpr int64_t kBuffersPerPart = 64;
 
 namespace {
-struct SortPlan {
-  SortPlan(StridedOp op, const Layout &layout, Index availableThreads) {
-    SortShape shape(op, layout);
-    Index grains = countBytes(op, layout) / op.getCpuSchedule().getGrain();
-    threads =
-        availableThreads.is(1) ? 1 : min(max(grains, 1), availableThreads);
-    const Group &across = shape.batch.back();
-    usesLanes =
-        shape.k.getConstant() && (shape.k <= kMostPlacesInRegisters).isTrue();
-    usesLanes =
-        usesLanes && across.extent >= kFewestSlicesForLanes &&
-        shape.length <= llvm::maxIntN(32) &&
-        (shape.length <= kLongestGatheredRow || across.strides.front() == 1);
-
-    Index wanted = max(shape.k * kBufferPerPlace, kSmallestBuffer);
-    isWhole = shape.k == shape.length || shape.length <= wanted;
-    capacity = select(isWhole, shape.length, wanted);
-    isShared = isWhole && threads > 1 && shape.slices < threads * 2 &&
-               shape.length >= kShortestSharedSlice;
-
-    Index most = select(
-        threads == 1, 1,
-        threads * select(capacity <= kSmallBuffer, kWorkersPerThread, 1));
-    parts = select(isWhole || most == 1, 1,
-                   max(min(min(most, grains) / shape.slices,
-                           shape.length / (capacity * kBuffersPerPart)),
-                       1));
-    workers = select(isShared, 1, min(most, shape.slices * parts));
-    pitch =
-        roundUp(max(capacity, parts * shape.k), kPairPadding) + kPairPadding;
-    pairs = select(usesLanes, 0, workers * pitch * 2);
-  }
-
-  Index threads;
-  Condition usesLanes = false;
-  Condition isShared = false;
-  /// Whether a buffer holds a whole slice.
-  Condition isWhole = false;
-  Index capacity;
-  /// With several parts for each slice, each part has a worker of its own.
-  Index parts;
-  Index workers;
-  Index pitch;
-  /// In the workspace.
-  Index pairs;
-};
-
 class SortEmitter {
 public:
   SortEmitter(Emitter &emitter, const Core &core, const CpuTarget &target)
@@ -101,7 +30,8 @@ public:
         plan.usesLanes, [&] { sortInLanes(); },
         [&] {
           emitter.when(
-              plan.isShared, [&] { sortShared(); }, [&] { sortInWorkers(); });
+              plan.isShared, [&] { sortSharedNarrowly(); },
+              [&] { sortInWorkers(); });
         });
   }
 
@@ -205,8 +135,7 @@ private:
     int64_t lanes = vectorBits / bits;
     Index perRow = ceilDiv(across.extent, lanes);
     Index vectors = perRow * countPoints(shape.batch.drop_back());
-    Index tasks =
-        min(vectors, plan.threads * (kWorkersPerThread * kWorkersPerThread));
+    Index tasks = min(vectors, plan.threads * kTasksPerThread);
     run("lanes", tasks, [&](Index task) {
       Span span = getShare(vectors, tasks, task);
       emitter.loop(span.begin, span.begin + span.size, 1, [&](Index vector) {
@@ -227,6 +156,20 @@ private:
   //===--------------------------------------------------------------------===//
   // All threads on each slice
   //===--------------------------------------------------------------------===//
+
+  /// Its time is that of moving pairs, so a dynamic length gets narrow
+  /// positions too.
+  void sortSharedNarrowly() {
+    emitter.when(
+        sorter.shape.positionType.isInteger(32) ||
+            shape.length > llvm::maxIntN(32),
+        [&] { sortShared(); },
+        [&] {
+          llvm::SaveAndRestore narrow(sorter.shape.positionType,
+                                      emitter.getI32Type());
+          sortShared();
+        });
+  }
 
   void sortShared() {
     Halves halves = getHalves(0);

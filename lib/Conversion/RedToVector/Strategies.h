@@ -17,21 +17,31 @@ struct Tile {
   Point first;
   Index width;
   Index length;
-  StateArray results;
+  /// Without these, the tile has whole slices, which are finished at once.
+  std::optional<StateArray> results;
+  /// If so, how many results from its first on may be written and overwritten.
+  Index room = 0;
 };
 
 /// What a strategy works with.
 struct Kernel {
   const Group &getKept() const { return layout.kept.back(); }
   const Group &getReduced() const { return layout.reduced.back(); }
-  /// Several combiners take so many instructions for each cache line that the
-  /// CPU does not look far enough ahead by itself.
-  bool needsPrefetch() const { return combiners.size() > 1; }
-  /// In elements.
+  /// In elements, or 0.
   int64_t getPrefetchDistance() const {
-    constexpr int64_t kBytesAhead = 768;
-    return kBytesAhead * 8 / operands.getBits(0);
+    return version.getPrefetch() * 8 / operands.getBits(0);
   }
+  /// Prefetches `count` elements of each input, `strides` apart.
+  void prefetch(const Offsets &first, ArrayRef<Index> strides,
+                int64_t count) const;
+
+  /// The tile that starts `slabs` slabs after `tile`.
+  Tile skipSlabs(const Tile &tile, Index slabs) const;
+  /// Hands on the states of a tile's slices from `at` on: all lanes of `state`,
+  /// or the `valid` ones.
+  void deliver(const Tile &tile, const State &state, Index at,
+               std::optional<Index> valid = std::nullopt) const;
+
   /// Stack memory for `size` states.
   StateArray allocateStates(int64_t size) const {
     return StateArray::allocate(emitter, combiners.identity(emitter, 1),
@@ -52,6 +62,8 @@ void emitPackedRows(const Kernel &kernel, const Tile &tile);
 void emitRows(const Kernel &kernel, const Tile &tile);
 /// Many leaves of each row, a few leaves at once.
 void emitLongRows(const Kernel &kernel, const Tile &tile);
+/// As many of `slabs` as fill whole vectors, several in each. Returns how many.
+Index emitPackedColumns(const Kernel &kernel, const Tile &tile, Index slabs);
 /// Each vector of columns from top to bottom, in registers.
 void emitShortColumns(const Kernel &kernel, const Tile &tile);
 /// A few rows at a time, into a strip of accumulators in the cache.

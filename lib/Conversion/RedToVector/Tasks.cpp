@@ -17,6 +17,7 @@ static auto getEmitFunction(CpuStrategy strategy) {
     return emitRows;
   case CpuStrategy::LongRows:
     return emitLongRows;
+  case CpuStrategy::PackedColumns:
   case CpuStrategy::ShortColumns:
     return emitShortColumns;
   case CpuStrategy::Columns:
@@ -130,9 +131,51 @@ private:
     });
   }
 
+  /// Whether `version` has whole slices in the lanes of its vectors, so that it
+  /// can write results while it reads on.
+  bool finishesAtOnce(CpuVersionAttr version) const {
+    if (layout.reduced.size() > 1)
+      return false;
+    int64_t steps = getColumnSteps(combiners.getTraits());
+    switch (version.getStrategy()) {
+    case CpuStrategy::PackedRows:
+    case CpuStrategy::PackedColumns:
+      return true;
+    case CpuStrategy::ShortColumns:
+      return version.getExtent() <= steps;
+    case CpuStrategy::Columns:
+      return (layout.reduced.back().extent <= steps).isTrue();
+    default:
+      return false;
+    }
+  }
+
   void reducePart(Index stripNumber, Index part) {
-    const Group &along = layout.reduced.back();
     Strip strip = locateStrip(stripNumber);
+    SmallVector<int64_t> atOnce;
+    SmallVector<int64_t> throughStates;
+    Condition isAtOnce = false;
+    for (auto [number, version] : llvm::enumerate(schedule.getVersions())) {
+      (finishesAtOnce(version) ? atOnce : throughStates)
+          .push_back(static_cast<int64_t>(number));
+      if (finishesAtOnce(version))
+        isAtOnce = isAtOnce || plan.version == static_cast<int64_t>(number);
+    }
+    // A late input may be an output too.
+    Index room = core.op.getLateInputs().empty() ? strip.getSize() : 0;
+    emitter.when(
+        throughStates.empty() ? true : isAtOnce,
+        [&] {
+          dispatch({strip.first, strip.width, layout.reduced.back().extent,
+                    std::nullopt, room},
+                   strip.slabs, atOnce);
+        },
+        [&] { reduceThroughStates(strip, stripNumber, part, throughStates); });
+  }
+
+  void reduceThroughStates(const Strip &strip, Index stripNumber, Index part,
+                           ArrayRef<int64_t> versions) {
+    const Group &along = layout.reduced.back();
     Span segments = getPiece(plan.segments.count, plan.segments.perPart,
                              part / plan.tiles.parts);
     Span tiles =
@@ -146,7 +189,7 @@ private:
                                          segments.begin + segment);
                     dispatch({locate(first, along, span.begin), strip.width,
                               span.size, results},
-                             strip.slabs, 0);
+                             strip.slabs, versions);
                   });
     emitter.when(
         plan.getParts() == 1, [&] { finish(strip, stack); },
@@ -164,32 +207,29 @@ private:
     finish(strip, stack);
   }
 
-  /// Runs the plan's version, which is number `first` or a later one.
-  void dispatch(const Tile &tile, Index slabs, int64_t first) {
-    ArrayRef<CpuVersionAttr> versions = schedule.getVersions();
-    CpuVersionAttr version = versions[first];
+  /// Runs the plan's version, whose number is one of `numbers`.
+  void dispatch(const Tile &tile, Index slabs, ArrayRef<int64_t> numbers) {
+    CpuVersionAttr version = schedule.getVersions()[numbers.front()];
     emitter.when(
-        first + 1 == static_cast<int64_t>(versions.size()) ||
-            plan.version == first,
+        numbers.size() == 1 ? true : plan.version == numbers.front(),
         [&] {
           emitter.outline(getName(stringifyCpuStrategy(version.getStrategy())),
                           [&] { reduceSlabs(version, tile, slabs); });
         },
-        [&] { dispatch(tile, slabs, first + 1); });
+        [&] { dispatch(tile, slabs, numbers.drop_front()); });
   }
 
   /// In ascending order, so that each slab overwrites the padding of the last.
   void reduceSlabs(CpuVersionAttr version, const Tile &tile, Index slabs) {
     Kernel kernel{emitter, operands, combiners, specialize(layout, version),
                   version, sizes};
-    emitter.loop(slabs, [&](Index slab) {
-      Tile own = tile;
-      if (layout.kept.size() > 1)
-        own.first =
-            locate(tile.first, layout.kept[layout.kept.size() - 2], slab);
-      own.results = tile.results.from(slab * tile.width);
-      getEmitFunction(version.getStrategy())(kernel, own);
-    });
+    bool packs = version.getStrategy() == CpuStrategy::PackedColumns &&
+                 layout.kept.size() > 1;
+    emitter.loop(packs ? emitPackedColumns(kernel, tile, slabs) : 0, slabs, 1,
+                 [&](Index slab) {
+                   getEmitFunction(version.getStrategy())(
+                       kernel, kernel.skipSlabs(tile, slab));
+                 });
   }
 
   void finish(const Strip &strip, const StateArray &states) {

@@ -1,0 +1,46 @@
+#include "Strategies.h"
+
+#include "red/Schedule/CpuThresholds.h"
+
+using namespace mlir;
+using namespace mlir::red;
+
+void Kernel::prefetch(const Offsets &first, ArrayRef<Index> strides,
+                      int64_t count) const {
+  for (size_t input = 0; input < operands.getNumInputs(); ++input) {
+    if (strides[input].is(0))
+      continue;
+    int64_t perLine = kCacheLineBytes * 8 / operands.getBits(input);
+    for (int64_t element = 0; element < count; element += perLine)
+      operands.prefetch(input, first[input] + strides[input] * element);
+  }
+}
+
+Tile Kernel::skipSlabs(const Tile &tile, Index slabs) const {
+  Tile later = tile;
+  if (layout.kept.size() > 1)
+    later.first =
+        locate(tile.first, layout.kept[layout.kept.size() - 2], slabs);
+  if (tile.results)
+    later.results = tile.results->from(slabs * tile.width);
+  if (!tile.room.is(0))
+    later.room = tile.room - slabs * tile.width;
+  return later;
+}
+
+void Kernel::deliver(const Tile &tile, const State &state, Index at,
+                     std::optional<Index> valid) const {
+  State placed = combiners.advance(state, tile.first.position);
+  if (tile.results)
+    return tile.results->store(placed, at);
+  ArrayRef<Index> strides = getKept().strides;
+  int64_t lanes = placed.front().front().size();
+  Access access{advance(tile.first.offsets, strides, at), strides, lanes,
+                valid};
+  if (valid && !tile.room.is(0))
+    access.maySpill = at + lanes <= tile.room;
+  Index elements = version.getStrategy() == CpuStrategy::PackedRows
+                       ? version.getExtent()
+                       : tile.length;
+  operands.write(access, combiners.finish(placed, elements));
+}

@@ -1,0 +1,208 @@
+// Tells how each op will run, and why.
+
+#include "PassDetail.h"
+#include "red/Pipelines/Pipelines.h"
+#include "red/Schedule/CpuSchedule.h"
+#include "red/Schedule/CpuTarget.h"
+#include "red/Schedule/GpuSchedule.h"
+#include "red/Schedule/SortPlan.h"
+#include "red/Schedule/TileCpu.h"
+#include "red/Schedule/Tuning.h"
+#include "red/Transforms/Transforms.h"
+
+#include "mlir/IR/TypeUtilities.h"
+#include "mlir/Pass/PassManager.h"
+
+namespace mlir::red {
+#define GEN_PASS_DEF_REDEXPLAIN
+#include "red/Passes.h.inc"
+} // namespace mlir::red
+
+using namespace mlir;
+using namespace mlir::red;
+
+static StringRef explain(Family family) {
+  if (family == Family::Row)
+    return "a row reduction, since a reduced axis is the fastest in memory";
+  if (family == Family::Column)
+    return "a column reduction, since a kept axis is the fastest in memory";
+  return "a narrow column reduction, since the fastest axis is kept, but is "
+         "short beside the reduced one";
+}
+
+static void explain(raw_ostream &out, CpuVersionAttr version) {
+  out << stringifyCpuStrategy(version.getStrategy()) << ", because ";
+  int64_t extent = version.getExtent();
+  switch (version.getStrategy()) {
+  case CpuStrategy::PackedRows:
+    out << "rows of " << extent
+        << " adjoin, and are cheaper to shuffle apart than to fold one by one";
+    break;
+  case CpuStrategy::Rows:
+    out << "rows are not known to be short and adjacent, and too short or too "
+           "many to be split; "
+        << version.getStreams() << " at once keep memory busy";
+    break;
+  case CpuStrategy::LongRows:
+    out << "rows are long (from " << extent << ") or few, so "
+        << version.getStreams() << " parts of one are read at once";
+    break;
+  case CpuStrategy::PackedColumns:
+    out << "rows of " << extent
+        << " would fill little of a vector, so several slabs share one";
+    break;
+  case CpuStrategy::ShortColumns:
+    out << "columns of up to " << extent << " are finished in registers";
+    break;
+  case CpuStrategy::Columns:
+    out << "memory is best read in order, into up to " << version.getStrip()
+        << " accumulators in the cache";
+    break;
+  case CpuStrategy::NarrowColumns:
+    out << "many short rows load as one wide row";
+    break;
+  }
+  if (version.getStrided())
+    out << "; it gathers, and so takes any stride";
+}
+
+static void explain(raw_ostream &out, GpuVersionAttr version) {
+  out << stringifyGpuStrategy(version.getStrategy()) << ", because ";
+  if (version.getBlocksPerRow() != 1)
+    out << "a slice is too long for one block, so a second launch merges its "
+           "parts";
+  else if (version.getWarpsPerRow() > 1)
+    out << "a slice needs " << version.getWarpsPerRow()
+        << " warps, which meet in shared memory";
+  else if (version.getLanesPerRow() > 1)
+    out << "a slice fits in the registers of " << version.getLanesPerRow()
+        << " lanes, which shuffle";
+  else
+    out << "a slice fits in the registers of one thread";
+  if (version.getLoadWidth() == 1)
+    out << "; single loads take any alignment";
+  else
+    out << "; loads of " << version.getLoadWidth() << " need aligned operands";
+}
+
+template <typename Schedule>
+static void explainVersions(raw_ostream &out, Schedule schedule) {
+  if (schedule.getVersions().size() > 1)
+    out << "\n  the first of these that fits is chosen at run time";
+  std::optional<Family> previous;
+  for (auto version : schedule.getVersions()) {
+    Family family = getFamily(version.getStrategy());
+    if (std::exchange(previous, family) != family)
+      out << "\n  as " << explain(family) << ":";
+    out << "\n    strategy: ";
+    explain(out, version);
+  }
+}
+
+static void explainSort(raw_ostream &out, StridedOp op, const Layout &layout) {
+  if (!op.getCpuSchedule()) {
+    out << "\n    strategy: merge sort, because each element then finds its "
+           "place by itself";
+    return;
+  }
+  SortPlan plan(op, layout, Index(nullptr, Value()));
+  if (!plan.usesLanes.isFalse())
+    out << "\n    strategy: a slice in each lane, because k is tiny, where "
+           "slices are short or columns";
+  if (!plan.usesLanes.isTrue() && !plan.isWhole.isFalse())
+    out << "\n    strategy: a sort by digits, or of few elements by ranks, "
+           "because k is not small beside the slice";
+  if (!plan.usesLanes.isTrue() && !plan.isWhole.isTrue())
+    out << "\n    strategy: a buffer of candidates, because k is small beside "
+           "the slice";
+}
+
+static void explain(StridedOp op, const Tuning &tuning) {
+  Layout layout = Layout::read(op, {}, nullptr);
+  std::string text;
+  llvm::raw_string_ostream out(text);
+  if (op.getRole() == Role::Map)
+    out << "an elementwise map to "
+        << getElementTypeOrSelf(op.getOutputs().front());
+  llvm::interleaveComma(op.getCombiners(), out, [&](CombinerAttr combiner) {
+    out << stringifyKind(combiner.getKind())
+        << (combiner.sorts() ? " sort" : "") << " of " << combiner.getInput();
+  });
+  out << "\n  normal form: " << describeLayout(layout);
+  CpuScheduleAttr cpu = op.getCpuSchedule();
+  if (op.getRole() == Role::Sort)
+    explainSort(out, op, layout);
+  else if (op.getRole() == Role::Map)
+    out << "\n    strategy: "
+        << (cpu ? "vectors along the last group" : "a thread for each element")
+        << ", because nothing is reduced";
+  else if (cpu)
+    explainVersions(out, cpu);
+  else
+    explainVersions(out, op.getGpuSchedule());
+
+  if (std::optional<int64_t> bytes =
+          cpu ? countBytes(op, layout).getConstant() : std::nullopt)
+    out << "\n  threads: up to "
+        << std::max<int64_t>(*bytes / cpu.getGrain(), 1) << ", one for each "
+        << cpu.getGrain() << " of its " << *bytes << " bytes";
+  if (op.getScheduleAttr())
+    out << "\n  schedule"
+        << (tuning.entries.count(getTuningKey(op, layout))
+                ? ", unless stale from the tuning file: "
+                : ": ")
+        << op.getScheduleAttr();
+  emitRemark(op.getLoc(), text);
+}
+
+namespace {
+struct Explain final : red::impl::RedExplainBase<Explain> {
+  using RedExplainBase::RedExplainBase;
+
+  void getDependentDialects(DialectRegistry &registry) const override {
+    RedExplainBase::getDependentDialects(registry);
+    OpPassManager passes(ModuleOp::getOperationName());
+    addNormalization(passes);
+    passes.getDependentDialects(registry);
+  }
+
+  void runOnOperation() override {
+    // A pass may run a pipeline only on what lies inside its own op.
+    ModuleOp copy = getOperation().clone();
+    copy.removeSymNameAttr();
+    getOperation().push_back(copy);
+    if (failed(explainAll(copy)))
+      signalPassFailure();
+    copy.erase();
+  }
+
+  LogicalResult explainAll(ModuleOp module) {
+    if (target != "cpu" && target != "gpu")
+      return emitError(module.getLoc(),
+                       "expected cpu or gpu for `target`, found '")
+             << target << "'";
+    SmallVector<StridedOp> given = collectOps<StridedOp>(module);
+    bool isForGpu = target == "gpu" || llvm::any_of(given, [](StridedOp op) {
+                      return op.getGpuSchedule();
+                    });
+    OpPassManager passes(ModuleOp::getOperationName());
+    addNormalization(passes);
+    RedTileCpuOptions cpuOptions;
+    RedTileGpuOptions gpuOptions;
+    cpuOptions.cpu = cpu;
+    cpuOptions.tuning = gpuOptions.tuning = tuning;
+    passes.addPass(isForGpu ? createRedTileGpu(gpuOptions)
+                            : createRedTileCpu(cpuOptions));
+    if (failed(runPipeline(passes, module)))
+      return failure();
+    std::optional<Tuning> file =
+        Tuning::read(tuning,
+                     isForGpu ? Tuning::kGpuTarget.str()
+                              : CpuTarget::lookup(cpu, module.getLoc())->name,
+                     module.getLoc());
+    for (StridedOp op : collectOps<StridedOp>(module))
+      explain(op, file.value_or(Tuning("")));
+    return success();
+  }
+};
+} // namespace

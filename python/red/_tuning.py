@@ -1,0 +1,27 @@
+"""`set_tuning`."""
+
+import os
+
+from red import _native, _reduction, _whole_op
+from red._functions import Target
+from red._settings import check_target, get_pipeline_options, tuning_files
+
+_NO_WORK = b"func.func @f() { return }"
+
+
+def set_tuning(path: str | os.PathLike[str] | None, target: Target = "cpu") -> None:
+    """Later calls and modules take their schedules from a file of `red-tune`, or from none.
+
+    A file that is damaged or for another target is a `CompileError`, and changes nothing.
+    """
+    check_target(target)
+    is_for_cpu = target in (None, "cpu")
+    if path is None:
+        tuning_files.pop(is_for_cpu, None)
+    else:
+        path, name = os.path.abspath(path), target or "cpu"
+        options = get_pipeline_options(name, is_on_device=False, own=f"tuning={{{path}}}")
+        _native.Program(_NO_WORK, name, options, b"")
+        tuning_files[is_for_cpu] = path
+    _reduction.forget_kernels()
+    _whole_op.forget_kernels()
