@@ -40,7 +40,7 @@ def _parse() -> argparse.Namespace:
     parser.add_argument("--cases", type=Path, default=CASES_FILE)
     parser.add_argument("--only", default="", help="a regular expression for case names")
     parser.add_argument("--against", nargs="*", choices=others, default=others)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=15)
     parser.add_argument("--flags", default="", help="options of --red-to-cpu")
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=TABLES)
     parser.add_argument("--grid", choices=GRIDS, default="coarse", help="the sweep's extents")

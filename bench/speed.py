@@ -10,6 +10,10 @@ from pathlib import Path
 from bench.contenders import PEERS, AnyCase
 from bench.worker import Worker
 
+# A peer this many times slower than another is worth no more than a few rounds.
+HOPELESS = 4
+FEWEST_ROUNDS = 2
+
 
 @dataclass
 class Timing:
@@ -38,9 +42,12 @@ def _measure(case: AnyCase, workers: dict[str, Worker], rounds: int) -> Timing:
     if any(name not in PEERS for name in inaccurate):
         raise SystemExit(f"red computed {case.name} wrongly")
     turns: dict[str, list[list[float]]] = {name: [] for name in workers}
-    for _ in range(rounds):
+    for number in range(rounds):
+        firsts = {n: min(turns[n][0], default=math.inf) for n in PEERS if turns.get(n)}
         for name, worker in workers.items():
-            turns[name].append(worker.time())
+            is_close = firsts.get(name, 0) <= HOPELESS * min(firsts.values(), default=0)
+            if number < FEWEST_ROUNDS or is_close:
+                turns[name].append(worker.time())
     seconds = {
         name: min((statistics.median(way) for way in zip(*times, strict=True)), default=math.inf)
         for name, times in turns.items()

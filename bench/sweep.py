@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from bench.cases import Case
 from bench.contenders import PEERS
+from bench.speed import HOPELESS
 from bench.worker import Worker
 from red_harness import DTYPES
 
@@ -30,8 +31,6 @@ GRIDS = {
 # Only code that compares could depend on the data. It gets every other extent of the grid.
 HARD_DATA = ("ascending", "constant", "nans")
 HARD_KINDS = ("max", "argmax")
-# A peer this many times slower than another in the cache is not tried out of it.
-HOPELESS = 4
 TURN_SECONDS = 0.01
 # A cell that seems lost gets this many more rounds, since one turn is noisy.
 RETRIES = 4
@@ -131,6 +130,7 @@ def _measure(cell: Cell, workers: dict[str, Worker]) -> Result:
 def run_sweep(
     cells: Sequence[Cell], names: Sequence[str], folder: Path, flags: str
 ) -> Iterator[Result]:
+    # The peers that were far behind in the cache, and are not tried out of it.
     hopeless: dict[tuple[Any, ...], set[str]] = {}
     with ExitStack() as stack:
         workers = {n: stack.enter_context(closing(Worker(n, folder, flags))) for n in names}

@@ -18,7 +18,7 @@ from bench.ways import Call, Way
 
 # A sample is long against the clock's resolution, and a turn holds several.
 SAMPLE_SECONDS = 0.001
-TURN_SECONDS = 0.05
+TURN_SECONDS = 0.025
 # Of many ways, this many go on from a trial to the rounds.
 FINALISTS = 3
 

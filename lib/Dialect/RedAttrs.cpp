@@ -201,10 +201,9 @@ LogicalResult CpuVersionAttr::verify(ErrorFn error, CpuStrategy strategy,
       (extent < 1 || extent > kMostPackedElements))
     return error() << "expected `extent` from 1 to 16 for packed_rows, found "
                    << extent;
-  if (strategy == CpuStrategy::PackedColumns &&
-      (extent < 2 || extent > kMostPackedColumns))
-    return error() << "expected `extent` from 2 to 8 for packed_columns, found "
-                   << extent;
+  if (packsColumns(strategy) && (extent < 2 || extent > kMostPackedColumns))
+    return error() << "expected `extent` from 2 to 8 for "
+                   << stringifyCpuStrategy(strategy) << ", found " << extent;
   if (prefetch < 0 || prefetch > 1 << 20)
     return error() << "expected `prefetch` from 0 to 2^20, found " << prefetch;
   return success();

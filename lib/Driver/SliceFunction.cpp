@@ -17,8 +17,9 @@ using namespace mlir;
 using namespace mlir::red;
 
 /// Each short length has a kernel of its own, which saves a few nanoseconds a
-/// row. For fewer rows than this, that is not worth a compilation.
-static constexpr int64_t kFewestPackedRows = 2048;
+/// slice. That is worth a compilation from so many slices, or elements, on.
+static constexpr int64_t kFewestPackedSlices = 2048;
+static constexpr int64_t kFewestPackedElements = 16384;
 
 llvm::Expected<std::unique_ptr<SliceFunction>>
 SliceFunction::create(Session &session, StringRef source,
@@ -129,7 +130,6 @@ static bool isRow(const Layout &layout) {
 /// Visits each entry, and says whether knowing it gives better code.
 static void forEachEntry(Layout &layout, bool isAlongRows,
                          function_ref<void(Index &, bool)> visit) {
-
   for (Index &offset : layout.offsets)
     visit(offset, offset.is(0));
   for (Group &group : llvm::concat<Group>(layout.kept, layout.reduced)) {
@@ -244,7 +244,11 @@ SliceFunction::getKernel(const Layout &layout) {
   Attribute schedule = tuned;
   if (target == Target::Cpu) {
     RedTileCpuOptions options;
-    options.packs = (countPoints(layout.kept) >= kFewestPackedRows).isTrue();
+    Index slices = countPoints(layout.kept);
+    options.packs =
+        (slices >= kFewestPackedSlices ||
+         slices * countPoints(layout.reduced) >= kFewestPackedElements)
+            .isTrue();
     schedule = narrow(
         tuned ? cast<CpuScheduleAttr>(tuned)
               : chooseCpuSchedule(pattern.op, layout, *cpuTarget, options),

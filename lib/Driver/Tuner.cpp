@@ -119,8 +119,12 @@ private:
     };
     if (length <= kMostPackedElements)
       add(CpuStrategy::PackedRows, length);
-    if (width <= kMostPackedColumns)
+    if (length <= kLongestShortRow)
+      add(CpuStrategy::ShortRows, length);
+    if (width >= 2 && width <= kMostPackedColumns) {
+      add(CpuStrategy::TinyColumns, width);
       add(CpuStrategy::PackedColumns, width);
+    }
     if (length <= kLongestTriedShortColumn)
       add(CpuStrategy::ShortColumns, length);
     for (CpuStrategy strategy :

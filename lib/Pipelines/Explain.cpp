@@ -38,15 +38,19 @@ static void explain(raw_ostream &out, CpuVersionAttr version) {
     out << "rows of " << extent
         << " adjoin, and are cheaper to shuffle apart than to fold one by one";
     break;
+  case CpuStrategy::ShortRows:
+    out << "rows of up to " << extent << " cost more to end than to read, so "
+        << version.getStreams() << " neighbours end together";
+    break;
   case CpuStrategy::Rows:
-    out << "rows are not known to be short and adjacent, and too short or too "
-           "many to be split; "
-        << version.getStreams() << " at once keep memory busy";
+    out << "rows are neither short nor long; " << version.getStreams()
+        << " distant ones at once keep memory busy";
     break;
   case CpuStrategy::LongRows:
     out << "rows are long (from " << extent << ") or few, so "
         << version.getStreams() << " parts of one are read at once";
     break;
+  case CpuStrategy::TinyColumns:
   case CpuStrategy::PackedColumns:
     out << "rows of " << extent
         << " would fill little of a vector, so several slabs share one";

@@ -28,7 +28,9 @@ Condition red::isNarrow(const Layout &layout) {
   const Group &reduced = layout.reduced.back();
   return hasDenseRows(layout) &&
          kept.extent <= getNarrowRowElements(layout) / 2 &&
-         reduced.extent >= kShortestNarrowColumn &&
+         reduced.extent >= select(kept.extent <= kMostPackedColumns,
+                                  kShortestUnpackedColumn,
+                                  kShortestNarrowColumn) &&
          (kept.extent <= kFullVectorElements / 2 ||
           reduced.extent >= 2 * kStepsToMakeStreams);
 }

@@ -37,10 +37,12 @@ static Index getTileLength(CpuVersionAttr version, const Layout &layout,
                            const CombinerTraits &traits, VectorSizes sizes) {
   switch (version.getStrategy()) {
   case CpuStrategy::PackedRows:
+  case CpuStrategy::ShortRows:
   case CpuStrategy::Rows:
     return sizes.getRowLeaf();
   case CpuStrategy::LongRows:
     return sizes.getRowLeaf() * kLeavesPerLongTile;
+  case CpuStrategy::TinyColumns:
   case CpuStrategy::PackedColumns:
   case CpuStrategy::ShortColumns:
   case CpuStrategy::Columns:
@@ -57,8 +59,7 @@ static Index getWidth(CpuVersionAttr version, const Layout &layout, Index grain,
   Index extent = layout.kept.back().extent;
   if (version.getStrategy() == CpuStrategy::NarrowColumns)
     return extent;
-  bool isAlongRows = version.getStrategy() == CpuStrategy::Rows ||
-                     version.getStrategy() == CpuStrategy::LongRows;
+  bool isAlongRows = hasDistantStreams(version.getStrategy());
   int64_t unit = isAlongRows ? version.getStreams() : kStripAlignment;
   Index widest = min(extent, version.getStrip());
   if ((widest <= unit).isTrue())

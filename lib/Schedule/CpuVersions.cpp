@@ -8,9 +8,11 @@ using namespace mlir::red;
 Family red::getFamily(CpuStrategy strategy) {
   switch (strategy) {
   case CpuStrategy::PackedRows:
+  case CpuStrategy::ShortRows:
   case CpuStrategy::Rows:
   case CpuStrategy::LongRows:
     return Family::Row;
+  case CpuStrategy::TinyColumns:
   case CpuStrategy::PackedColumns:
   case CpuStrategy::ShortColumns:
   case CpuStrategy::Columns:
@@ -57,8 +59,7 @@ static Condition hasPackedColumns(const Layout &layout, int64_t width) {
   if (layout.kept.size() == 1)
     return false;
   const Group &across = layout.kept.back();
-  Condition result = across.extent == width &&
-                     layout.reduced.back().extent < kShortestNarrowColumn;
+  Condition result = across.extent == width;
   for (size_t input = 0; input < layout.getNumInputs(); ++input)
     result = result && across.strides[input] == 1 &&
              layout.kept[layout.kept.size() - 2].strides[input] >= width;
@@ -66,6 +67,10 @@ static Condition hasPackedColumns(const Layout &layout, int64_t width) {
 }
 
 Condition red::fits(CpuVersionAttr version, const Layout &layout) {
+  Index length = layout.reduced.back().extent;
+  if (version.getStrategy() == CpuStrategy::TinyColumns)
+    return hasPackedColumns(layout, version.getExtent()) &&
+           length <= kLongestShortColumn;
   if (version.getStrategy() == CpuStrategy::PackedColumns)
     return hasPackedColumns(layout, version.getExtent());
   if (version.getStrategy() == CpuStrategy::PackedRows)
@@ -77,7 +82,8 @@ Condition red::fits(CpuVersionAttr version, const Layout &layout) {
     if (!stride.getConstant() && !version.getStrided())
       result = result && stride == 1;
 
-  Index length = layout.reduced.back().extent;
+  if (version.getStrategy() == CpuStrategy::ShortRows)
+    return result && length <= std::min(version.getExtent(), kLongestShortRow);
   if (version.getStrategy() == CpuStrategy::ShortColumns)
     return result && length <= version.getExtent();
   if (version.getStrategy() != CpuStrategy::LongRows ||

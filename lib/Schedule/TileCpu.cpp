@@ -67,16 +67,20 @@ private:
                          ? kMostPackedColumns
                          : kWidestDynamicPackedColumns;
     for (int64_t each = 2; each <= std::min(widest, sizes.native / 2); ++each)
-      candidates.push_back({CpuStrategy::PackedColumns, each});
+      candidates.append({{CpuStrategy::TinyColumns, each},
+                         {CpuStrategy::PackedColumns, each}});
+    candidates.push_back(
+        {CpuStrategy::ShortRows,
+         getShortRow(getElementBytes(op.getInputs().front()))});
   }
 
   /// Best first.
   SmallVector<Candidate> getCandidates(std::optional<CpuStrategy> forced) {
     SmallVector<Candidate> candidates;
-    if (forced == CpuStrategy::ShortColumns)
+    if (forced == CpuStrategy::ShortColumns || forced == CpuStrategy::ShortRows)
       candidates.push_back({*forced, std::numeric_limits<int64_t>::max()});
     else if (forced && forced != CpuStrategy::PackedRows &&
-             forced != CpuStrategy::PackedColumns)
+             !packsColumns(*forced))
       candidates.push_back({*forced});
 
     if (options.packs)
@@ -105,7 +109,13 @@ private:
   }
 
   int64_t getPrefetch(Candidate candidate) {
-    return combiners.size() > 1 && !candidate.strided ? kPrefetchBytes : 0;
+    if (candidate.strided || packsColumns(candidate.strategy) ||
+        (countBytes(op, layout) <= getCachedBytes(target)).isTrue())
+      return 0;
+    if (getFamily(candidate.strategy) != Family::Row)
+      return kColumnPrefetchBytes;
+    return hasDistantStreams(candidate.strategy) ? kPrefetchBytes
+                                                 : kStreams * kPrefetchBytes;
   }
 
   int64_t getStrip(CpuStrategy strategy) {
@@ -126,11 +136,10 @@ private:
   }
 
   int64_t getStreams(Candidate candidate) {
-    if (getFamily(candidate.strategy) != Family::Row)
+    if (candidate.strategy == CpuStrategy::ShortRows)
+      return getShortRowsAtOnce(target);
+    if (!hasDistantStreams(candidate.strategy))
       return 1;
-    // Rows of one are a copy at most, and writing is faster as one stream.
-    if (candidate.strategy == CpuStrategy::PackedRows)
-      return candidate.extent == 1 ? 1 : kStreams;
     // Gathering takes an instruction for each element, so memory is no limit.
     if (candidate.strided ||
         llvm::any_of(layout.reduced.back().strides,
@@ -159,8 +168,9 @@ static LogicalResult verifyOptions(Location loc,
                                    const RedTileCpuOptions &options) {
   auto error = [&] { return emitError(loc); };
   if (!options.strategy.empty() && !symbolizeCpuStrategy(options.strategy))
-    return error() << "expected packed_rows, rows, long_rows, short_columns, "
-                      "packed_columns, columns or narrow_columns, found '"
+    return error() << "expected packed_rows, short_rows, rows, long_rows, "
+                      "tiny_columns, packed_columns, short_columns, columns "
+                      "or narrow_columns, found '"
                    << options.strategy << "'";
   return failure(
       failed(CpuVersionAttr::verify(error, CpuStrategy::Rows,

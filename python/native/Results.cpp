@@ -1,15 +1,20 @@
 // Allocates results.
 //
-// malloc reuses a freed block, but maps each of 32 MiB or more afresh, and
-// faulting that in takes as long as the reduction. So the last two such blocks
-// are kept, as memory that the system may take back whenever it needs any.
+// Large ones start at a cache line, since a store across two takes twice as
+// long. malloc reuses a freed block, but maps each near 32 MiB or more afresh,
+// and faulting that in takes as long as the reduction. So the last two such
+// blocks are kept, as memory that the system may take back whenever it needs
+// any.
 
 #include "Arrays.h"
+
+#include "red/Runtime/Entry.h"
 
 #include <nanobind/stl/vector.h>
 
 #include <array>
 #include <cstdlib>
+#include <cstring>
 
 #include <malloc.h>
 #include <sys/mman.h>
@@ -17,7 +22,9 @@
 using namespace red;
 using namespace red::python;
 
-static constexpr size_t kSmallestSpare = 32 << 20;
+static constexpr size_t kSmallestAligned = 64 << 10;
+static constexpr size_t kSmallestSpare = 31 << 20;
+static constexpr size_t kCacheLine = 64;
 static constexpr uintptr_t kHugePage = 2 << 20;
 
 /// The newer comes first. NumPy calls its allocator under the GIL.
@@ -30,20 +37,38 @@ static bool advise(void *block, size_t bytes, int advice) {
                  (bytes - skip) / kHugePage * kHugePage, advice) == 0;
 }
 
-static void *allocate(void *, size_t bytes) {
+static void *takeBlock(size_t bytes) {
+  bool isHuge = bytes >= kSmallestSpare;
   for (void *&spare : spares)
     if (size_t size = malloc_usable_size(spare);
-        spare && size >= bytes && size / 2 < bytes)
+        isHuge && size >= bytes && size / 2 < bytes)
       return std::exchange(spare, nullptr);
-  for (void *&spare : spares)
-    std::free(std::exchange(spare, nullptr));
+  if (isHuge)
+    for (void *&spare : spares)
+      std::free(std::exchange(spare, nullptr));
   void *block = std::malloc(bytes);
-  if (block && bytes >= kSmallestSpare)
+  if (block && bytes >= red_abi::kFewestHugePageBytes)
     advise(block, bytes, MADV_HUGEPAGE);
   return block;
 }
 
-static void release(void *, void *block, size_t) {
+/// By hand, since glibc would often not reuse an aligned block. The byte before
+/// the data says how far back the block starts.
+static void *allocate(void *, size_t bytes) {
+  auto *block = static_cast<char *>(takeBlock(bytes + kCacheLine));
+  if (!block)
+    return nullptr;
+  size_t skip = kCacheLine - reinterpret_cast<uintptr_t>(block) % kCacheLine;
+  block[skip - 1] = static_cast<char>(skip);
+  return block + skip;
+}
+
+static char *getBlock(void *data) {
+  return static_cast<char *>(data) - static_cast<char *>(data)[-1];
+}
+
+static void release(void *, void *data, size_t) {
+  void *block = data ? getBlock(data) : nullptr;
   size_t bytes = malloc_usable_size(block);
   if (bytes < kSmallestSpare || !advise(block, bytes, MADV_FREE))
     return std::free(block);
@@ -52,17 +77,23 @@ static void release(void *, void *block, size_t) {
   spares[0] = block;
 }
 
+static void *allocateZeros(void *, size_t count, size_t size) {
+  void *data = allocate(nullptr, count * size);
+  return data ? std::memset(data, 0, count * size) : nullptr;
+}
+
+/// For `ndarray.resize`. The data may lose its alignment, but not its byte.
+static void *reallocate(void *, void *data, size_t bytes) {
+  if (!data)
+    return allocate(nullptr, bytes);
+  ptrdiff_t skip = static_cast<char *>(data) - getBlock(data);
+  void *block = std::realloc(getBlock(data), bytes + kCacheLine);
+  return block ? static_cast<char *>(block) + skip : nullptr;
+}
+
 static PyObject *getHandler() {
-  static PyDataMem_Handler handler{"red",
-                                   1,
-                                   {nullptr, allocate,
-                                    [](void *, size_t count, size_t size) {
-                                      return std::calloc(count, size);
-                                    },
-                                    [](void *, void *block, size_t bytes) {
-                                      return std::realloc(block, bytes);
-                                    },
-                                    release}};
+  static PyDataMem_Handler handler{
+      "red", 1, {nullptr, allocate, allocateZeros, reallocate, release}};
   static PyObject *capsule = PyCapsule_New(&handler, "mem_handler", nullptr);
   return capsule;
 }
@@ -72,7 +103,7 @@ nb::object python::createResult(int rank, const int64_t *shape,
   auto bytes = static_cast<double>(PyDataType_ELSIZE(dtype));
   for (int axis = 0; axis < rank; ++axis)
     bytes *= static_cast<double>(shape[axis]);
-  nb::object previous = bytes >= kSmallestSpare
+  nb::object previous = bytes >= kSmallestAligned
                             ? nb::steal(PyDataMem_SetHandler(getHandler()))
                             : nb::object();
   nb::object result = nb::steal(PyArray_Empty(

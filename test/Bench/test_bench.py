@@ -4,10 +4,13 @@ from dataclasses import replace
 
 import pytest
 
+from bench import page
 from bench.cases import read_cases
 from bench.contenders import CONTENDERS, FOR_CASES
+from bench.engine_cases import GRADIENT_CASES, PACKED_CASES, QUANTIZED_CASES, SORT_CASES
 from bench.fused import FUSED_CASES
 from bench.speed import report_speed
+from bench.sweep import GRIDS, Result, list_cells, report_sweep, run_sweep
 
 CASES = {case.name: case for case in read_cases()}
 
@@ -38,3 +41,44 @@ def test_a_fused_case_is_checked(case, tmp_path):
     assert small.agrees(result, small.reference())
     result[-1] += 0.01
     assert not small.agrees(result, small.reference())
+
+
+@pytest.mark.parametrize(
+    ("contender", "case"),
+    [
+        ("quantized", replace(QUANTIZED_CASES[0], shape=(20, 50))),
+        ("packed", replace(PACKED_CASES[-1], shape=(2, 5, 3, 3))),
+        ("gradient", replace(GRADIENT_CASES[0], shape=(20, 50))),
+        ("sort", replace(SORT_CASES[0], shape=(3, 500))),
+    ],
+    ids=lambda each: each if isinstance(each, str) else "",
+)
+def test_an_engine_case_is_checked(contender, case, tmp_path):
+    (way,) = CONTENDERS[contender](case, tmp_path, "")
+    reference = case.reference()
+    result = way.result().astype(reference.dtype)
+    assert case.agrees(result, reference)
+    result[-1] += 2
+    assert not case.agrees(result, reference)
+
+
+def test_the_sweep_times_its_cells_and_counts_the_lost(tmp_path, capsys):
+    cells = [
+        c for c in list_cells(GRIDS["coarse"]) if c.size == "cached" and c.shape[1:] == (17, 3)
+    ]
+    results = list(run_sweep(cells[::7], ["red", "numpy", "read"], tmp_path, ""))
+    assert [result.best_peer for result in results] == ["numpy"] * len(cells[::7])
+    report_sweep([Result(cells[0], {"red": seconds, "numpy": 2, "read": 1}) for seconds in (1, 4)])
+    assert "| cached | random | 2 | 0.50 | 0.50 | 1.00 | - | 1 |" in capsys.readouterr().out
+
+
+def test_only_a_complete_table_replaces_its_section(tmp_path):
+    manual = tmp_path / "page.md"
+    manual.write_text("a\n<!-- speed -->\nold\n<!-- /speed -->\nz\n")
+    with pytest.raises(KeyboardInterrupt), page.recorded("speed", manual):
+        print("half")
+        raise KeyboardInterrupt
+    assert "old" in manual.read_text()
+    with page.recorded("speed", manual):
+        print("new")
+    assert manual.read_text() == "a\n<!-- speed -->\n\nnew\n\n<!-- /speed -->\nz\n"

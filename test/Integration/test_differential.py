@@ -52,19 +52,21 @@ def test_dynamic_shapes(compiler, rng, passes):
 # The reduced and the inner extents that each strategy can take.
 FORCED = {
     "packed_rows": (range(2, 17), [1]),
+    "short_rows": (range(2, 257), [1]),
     "rows": (SHORT + MEDIUM + LONG[:2], [1]),
     "long_rows": (SHORT + MEDIUM + LONG[:2], [1]),
-    "packed_columns": (range(2, 64), [2]),
+    "tiny_columns": (range(2, 9), [2]),
+    "packed_columns": (range(9, 256), [2]),
     "short_columns": (range(2, 64), SHORT[2:] + MEDIUM[:9]),
     "columns": (range(2, 64), SHORT[2:] + MEDIUM[:9]),
-    "narrow_columns": ([64, 65, 129, 255, 1023, 1025, 2053], SHORT[2:] + MEDIUM[:2]),
+    "narrow_columns": ([256, 257, 511, 1023, 1025, 2053], SHORT[2:] + MEDIUM[:2]),
 }
 
 
 @pytest.mark.parametrize("strategy", FORCED)
 def test_forced_strategy(compiler, rng, strategy):
     reduced, inner = FORCED[strategy]
-    outer = [2, 3, 67, 131] if "packed" in strategy or inner == [1] else [1, 2, 5]
+    outer = [2, 3, 67, 131] if len(inner) == 1 else [1, 2, 5]
     reductions = [
         replace(
             generate.random_operation(rng, kind),
@@ -78,3 +80,21 @@ def test_forced_strategy(compiler, rng, strategy):
     scheduled = compiler.toolchain.optimize(source, [f"--red-tile-cpu={options}"])
     assert scheduled.count(f"versions = [<{strategy},") == len(reductions)
     run_static(compiler, rng, reductions, pipelines.tiled(options, threads=3))
+
+
+@pytest.mark.parametrize("passes", [pipelines.CPU, pipelines.AVX2, pipelines.SPLIT])
+def test_tiny_slices_agree_with_their_dynamic_twins(compiler, rng, passes):
+    """Each of these static shapes has a strategy for its very extents, which the twin may lack."""
+    shapes = [(83, length, 1) for length in (4, 8, 16, 17, 31, 64)]
+    shapes += [(37, length, width) for length in (2, 9, 70, 255) for width in (2, 3, 5, 8)]
+    for kind in ("sum", "max", "var", "argmin"):
+        twin = replace(generate.random_operation(rng, kind), shape=(None,) * 3, axes=(1,))
+        if twin.finds_position:
+            twin = replace(twin, result="i32")
+        reductions = [replace(twin, shape=shapes[i]) for i in rng.choice(len(shapes), 8)]
+        dynamic, *kernels = compiler.reductions([twin, *reductions], passes)
+        for reduction, kernel in zip(reductions, kernels, strict=True):
+            x = generate.random_input(rng, reduction, reduction.shape, None)
+            found = kernel(x)
+            oracle.check(reduction, x, found)
+            np.testing.assert_array_equal(found.astype(float), dynamic(x).astype(float))

@@ -108,3 +108,17 @@ def test_what_is_unsupported_is_named(create, cause):
 def test_a_tracer_is_named():
     with pytest.raises(TypeError, match="tracer"):
         jax.jit(red.sum)(X)
+
+
+@pytest.mark.parametrize("rows", [20_000, 9_000_000])
+def test_large_results_share_no_memory_and_can_be_resized(rows):
+    x = np.broadcast_to(np.float32([1, 2]), (rows, 2))
+    red.max(x, 1)
+    sums, lows = red.sum(x, 1), red.min(x, 1)
+    assert (sums == 3).all()
+    assert (lows == 1).all()
+    assert sums.ctypes.data % 64 == 0
+    sums.resize(2 * rows, refcheck=False)
+    assert (sums[rows - 1], sums[rows]) == (3, 0)
+    lows.resize(2, refcheck=False)
+    assert lows.tolist() == [1, 1]

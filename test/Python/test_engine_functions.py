@@ -100,6 +100,16 @@ def test_gradient_options(target):
     assert out.tolist() == [2, 2, 2]
 
 
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_gradient_too_large_for_the_caches_fills_just_its_array(axis):
+    shape = (8500, 1001)
+    memory = np.full(8500 * 1001 + 64, -1, np.float32)
+    out, dy = memory[3:-61].reshape(shape), RNG.random(shape[1 - axis], np.float32)
+    red.reduce_grad("sum", np.empty(shape, np.float32), dy, axis, out=out)
+    assert (out == np.expand_dims(dy, axis)).all()
+    assert (memory == -1).sum() == 64
+
+
 def test_gradient_mistakes():
     x = np.ones((2, 3))
     for error, message, call in [

@@ -69,7 +69,9 @@ def Red_CpuStrategy : Red_Enum<"CpuStrategy", "how a CPU walks a reduction", [
   I32EnumCase<"ShortColumns", 3, "short_columns">,
   I32EnumCase<"Columns", 4, "columns">,
   I32EnumCase<"NarrowColumns", 5, "narrow_columns">,
-  I32EnumCase<"PackedColumns", 6, "packed_columns">
+  I32EnumCase<"PackedColumns", 6, "packed_columns">,
+  I32EnumCase<"ShortRows", 7, "short_rows">,
+  I32EnumCase<"TinyColumns", 8, "tiny_columns">
 ]>;
 
 def Red_GpuStrategy : Red_Enum<"GpuStrategy", "how a GPU walks a reduction", [

@@ -42,9 +42,13 @@ Role findRole(ArrayRef<CombinerAttr> combiners);
 
 namespace mlir::red {
 
-/// The most `extent` of `packed_rows`, and of `packed_columns`.
+/// The most `extent` of `packed_rows`, and of the strategies that pack columns.
 inline constexpr int64_t kMostPackedElements = 16;
 inline constexpr int64_t kMostPackedColumns = 8;
+inline bool packsColumns(CpuStrategy strategy) {
+  return strategy == CpuStrategy::PackedColumns ||
+         strategy == CpuStrategy::TinyColumns;
+}
 
 inline constexpr int64_t kWarpLanes = 32;
 /// The most blocks along the x axis of a grid.

@@ -241,7 +241,7 @@ class Red_InternalOp<string mnemonic, list<Trait> traits = []>
   let hasVerifier = 1;
   let hasRegionVerifier = 1;
   string operandsFormat = [{
-    `ins` `(` $inputs `:` type($inputs) `)`
+    (`ins` `(` $inputs^ `:` type($inputs) `)`)?
     (`late` `(` $late_inputs^ `:` type($late_inputs) `)`)?
     (`scalars` `(` $scalars^ `:` type($scalars) `)`)?
     `outs` `(` $outputs `:` type($outputs) `)`

@@ -8,12 +8,11 @@
 //    *leaves* of a fixed length, the last one shorter.
 // 2. In a row, element i of a leaf is added to lane i mod 16, and the lanes
 //    join by halves: lane j with j + 8, then j + 4, j + 2 and j + 1.
-// 3. In a column, the elements of a leaf are added one at a time: in rounds
-// that
-//    take the next of each quarter of the leaf, and then those left over. A
-//    narrow column has L lanes: element i goes to lane i mod L, each lane
-//    concludes a state, the elements after the last full round merge in singly,
-//    and the lanes merge by halves, the larger half first.
+// 3. In a column, the elements of a leaf are added one at a time: in
+//    rounds that take the next of each quarter of the leaf, and then those left
+//    over. A narrow column has L lanes: element i goes to lane i mod L, each
+//    lane concludes a state, the elements after the last full round merge in
+//    singly, and the lanes merge by halves, the larger half first.
 // 4. The leaves of a segment merge pairwise, and then the segments do.
 //
 // No lane takes more than 128 additions. Exact kinds are free of all this.
@@ -40,6 +39,8 @@ inline constexpr int64_t kLongestShortColumn = 8;
 
 /// Below this length, merging lanes costs more than full vectors save.
 inline constexpr int64_t kShortestNarrowColumn = 64;
+/// The same for columns so few that several slabs can fill a vector instead.
+inline constexpr int64_t kShortestUnpackedColumn = 256;
 /// The rounds of a column's leaf, and so the rows in each quarter.
 Index getColumnRounds(Index rows);
 

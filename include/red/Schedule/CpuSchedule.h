@@ -10,6 +10,9 @@
 namespace mlir::red {
 
 Family getFamily(CpuStrategy strategy);
+inline bool hasDistantStreams(CpuStrategy strategy) {
+  return strategy == CpuStrategy::Rows || strategy == CpuStrategy::LongRows;
+}
 Condition isInCpuFamily(const Layout &layout, Family family);
 
 /// Whether `version` can run `layout`, which is of its family.
@@ -37,6 +40,8 @@ struct VectorSizes {
   int64_t state;
 };
 
+/// `short_rows` takes a row as one leaf, whatever its lanes.
+inline constexpr int64_t kLongestShortRow = 2 * kRowSteps;
 /// `long_rows` takes this many leaves at once, as if they were rows.
 inline constexpr int64_t kLeavesPerLongTile = 32;
 

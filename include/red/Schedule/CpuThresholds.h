@@ -44,8 +44,15 @@ inline int64_t getColumnStateBytes(const CpuTarget &target) {
 inline int64_t getSweptTwiceBytes(const CpuTarget &target) {
   return target.l2Bytes / 2;
 }
-/// About what memory delivers to one stream in the time of one miss.
+/// About what memory delivers to each of several streams in the time of one
+/// miss. A lone stream looks as far as they all do.
 inline constexpr int64_t kPrefetchBytes = 1024;
+/// Columns pause to conclude their leaves, and memory should work meanwhile.
+inline constexpr int64_t kColumnPrefetchBytes = 2048;
+/// Operands up to this size are likely in a cache, where prefetching costs 10%.
+inline int64_t getCachedBytes(const CpuTarget &target) {
+  return target.l2Bytes * 4;
+}
 /// The quarters of a leaf of columns up to this size are too short to be
 /// streams, so the next leaf is prefetched whole.
 inline constexpr int64_t kShortLeafBytes = 64 << 10;
@@ -69,6 +76,17 @@ inline int64_t getAccumulatorRegisters(const CpuTarget &target) {
 inline constexpr int64_t kLongestDynamicPackedRow = 8;
 /// The same for `packed_columns`.
 inline constexpr int64_t kWidestDynamicPackedColumns = 4;
+/// Up to this length, ending a row costs more than reading it.
+inline int64_t getShortRow(int64_t elementBytes) {
+  return std::max<int64_t>(32, kCacheLineBytes / elementBytes);
+}
+/// Short rows share the work of ending them, as far as registers allow.
+inline int64_t getShortRowsAtOnce(const CpuTarget &target) {
+  return target.vectorRegisters / 4;
+}
+/// Up to this width, a map that repeats one value along each row is bound by
+/// its rows, and not by its bytes.
+inline constexpr int64_t kWidestSpreadRow = 4;
 /// From this many leaves on, streams within one row are seldom left idle.
 inline constexpr int64_t kLongRowLeaves = 16;
 /// From this many on, screening them costs less than searching them all.

@@ -219,7 +219,7 @@ void Operands::store(size_t operand, const Access &access, Lanes value) {
       });
 }
 
-void Operands::write(const Access &access, const Fields &results) {
+Fields Operands::runEpilogue(const Access &access, const Fields &results) {
   Block *body = op.getBody();
   SmallVector<Value> leaves;
   for (CombineOp combine : body->getOps<CombineOp>())
@@ -231,8 +231,12 @@ void Operands::write(const Access &access, const Fields &results) {
     leaves.push_back(late);
     values.push_back(load(late.getArgNumber(), access));
   }
-  Fields outputs = evaluate(body->getTerminator()->getOperands(), leaves,
-                            values, access.lanes, getMask(access, 32));
-  for (auto [i, output] : llvm::enumerate(outputs))
+  return evaluate(body->getTerminator()->getOperands(), leaves, values,
+                  access.lanes, getMask(access, 32));
+}
+
+void Operands::write(const Access &access, const Fields &results) {
+  size_t numLate = op.getLateInputs().size();
+  for (auto [i, output] : llvm::enumerate(runEpilogue(access, results)))
     store(getNumInputs() + numLate + i, access, output);
 }

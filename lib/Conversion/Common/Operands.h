@@ -47,6 +47,9 @@ public:
   Terms read(const Access &access);
   /// Runs the epilogue on the combiners' `results` and stores the outputs.
   void write(const Access &access, const Fields &results);
+  /// The two halves of that.
+  Fields runEpilogue(const Access &access, const Fields &results);
+  void store(size_t operand, const Access &access, Lanes value);
   /// Hints that an element, which need not exist, comes soon.
   void prefetch(size_t operand, Index offset);
 
@@ -63,7 +66,6 @@ public:
 private:
   Lanes loadContiguous(Value buffer, Index offset, const Access &access);
   Lanes gather(Value buffer, Index offset, Index stride, const Access &access);
-  void store(size_t operand, const Access &access, Lanes value);
   Lanes getMask(const Access &access, unsigned bits);
   /// Evaluates `roots` of the body on lanes, given `leaves`.
   Fields evaluate(ValueRange roots, ValueRange leaves, const Fields &values,

@@ -11,8 +11,9 @@ using namespace mlir::red;
 
 /// Whether the order gives no leaf of `version` any rounds.
 static bool isShort(CpuVersionAttr version) {
-  return version.getStrategy() == CpuStrategy::ShortColumns &&
-         version.getExtent() <= kLongestShortColumn;
+  return version.getStrategy() == CpuStrategy::TinyColumns ||
+         (version.getStrategy() == CpuStrategy::ShortColumns &&
+          version.getExtent() <= kLongestShortColumn);
 }
 
 static Sweep getFirstSweep(int64_t lanes, bool isShort) {
@@ -255,16 +256,7 @@ Index red::emitPackedColumns(const Kernel &kernel, const Tile &tile,
   Index packed = (slabs - (width == pitch ? 0 : 1)) / perVector * perVector;
   emitter.loop(0, packed, perVector, [&](Index slab) {
     Tile own = kernel.skipSlabs(tile, slab);
-    if (int64_t distance = kernel.getPrefetchDistance()) {
-      int64_t perLine = kCacheLineBytes * 8 / kernel.operands.getBits(0);
-      Offsets unit(own.first.offsets.size(), 1);
-      emitter.loop(0, tile.length * (perVector * width), perLine,
-                   [&](Index element) {
-                     kernel.prefetch(advance(own.first.offsets, unit,
-                                             element + kStreams * distance),
-                                     unit, 1);
-                   });
-    }
+    kernel.prefetchRun(own.first.offsets, tile.length * (perVector * width));
     ColumnReducer(kernel, own, kernel.getReduced())
         .reduceSlabs(perVector, pitch);
   });

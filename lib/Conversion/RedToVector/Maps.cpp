@@ -12,6 +12,8 @@
 using namespace mlir;
 using namespace mlir::red;
 
+static constexpr int64_t kRowsAhead = 4;
+
 namespace {
 class MapEmitter {
 public:
@@ -71,18 +73,27 @@ private:
       return false;
     int64_t bytes = operands.getBits(firstOutput) / 8;
     // A line that rows share is written the usual way, so there must be few.
-    constexpr int64_t kFewestLines = 8;
+    constexpr int64_t kFewestLines = 32;
     return countPoints(core.layout.kept) >= kStreamedBytes / bytes &&
            across.strides[firstOutput] == 1 &&
            width >= kFewestLines * kCacheLineBytes / bytes;
   }
 
-  /// The last vector of a span overlaps the one before it, or its start.
-  void writeSpan(const Offsets &row, Index begin, Index end) {
+  /// The last vector overlaps the one before it.
+  void writeRow(const Offsets &row, Index width) {
+    emitter.loop(0, width, lanes, [&](Index column) {
+      operands.write(
+          getAccess(advance(row, across.strides, min(column, width - lanes))),
+          {});
+    });
+  }
+
+  /// Touches no streamed line, which would have to come back from memory.
+  void writeExactly(const Offsets &row, Index begin, Index end) {
     emitter.loop(begin, end, lanes, [&](Index column) {
-      operands.write(getAccess(advance(row, across.strides,
-                                       max(min(column, end - lanes), 0))),
-                     {});
+      Access access = getAccess(advance(row, across.strides, column));
+      access.valid = min(end - column, lanes);
+      operands.write(access, {});
     });
   }
 
@@ -93,13 +104,18 @@ private:
                     row[firstOutput];
     Index begin = (0 - address) % perLine;
     Index end = width - (width - begin) % perLine;
-    writeSpan(row, 0, begin);
+    // A miss on a shared line would hold up all the stores behind it.
+    if (!down.strides.empty())
+      operands.prefetch(firstOutput,
+                        row[firstOutput] +
+                            down.strides[firstOutput] * kRowsAhead);
+    writeExactly(row, 0, begin);
     emitter.loop(begin, end, lanes, [&](Index column) {
       Access access = getAccess(advance(row, across.strides, column));
       access.isStreamed = true;
       operands.write(access, {});
     });
-    writeSpan(row, end, width);
+    writeExactly(row, end, width);
   }
 
   void writeLongRows(const Offsets &first, Index rows, Index width) {
@@ -115,9 +131,43 @@ private:
         },
         [&] {
           emitter.loop(rows, [&](Index row) {
-            writeSpan(advance(first, down.strides, row), 0, width);
+            writeRow(advance(first, down.strides, row), width);
           });
         });
+  }
+
+  /// Where each row repeats one value, as in the gradient of a sum: computes a
+  /// vector of rows, and spreads it. Returns how many rows it wrote.
+  Index spreadRows(const Offsets &first, Index rows, Condition adjoin) {
+    Condition repeats = adjoin;
+    for (Index stride : ArrayRef(across.strides).take_front(firstOutput))
+      repeats = repeats && stride == 0;
+    for (Index stride : ArrayRef(across.strides).drop_front(firstOutput))
+      repeats = repeats && stride == 1;
+    int64_t count = schedule.getVectorBits() / operands.getBits(firstOutput);
+    Index whole = rows - rows % count;
+    Offsets unit(first.size(), 1);
+    Condition isSpread = false;
+    for (int64_t width = 2; width <= kWidestSpreadRow; ++width) {
+      Condition fits = repeats && across.extent == width;
+      isSpread = isSpread || fits;
+      emitter.when(fits, [&] {
+        emitter.loop(0, whole, count, [&](Index row) {
+          Access access{advance(first, down.strides, row), down.strides, count};
+          access.testsStrides = true;
+          for (auto [i, values] :
+               llvm::enumerate(operands.runEpilogue(access, {})))
+            for (int64_t begin = 0; begin < width * count; begin += count)
+              operands.store(
+                  firstOutput + i,
+                  {advance(access.offsets, unit, begin), unit, count},
+                  values.shuffle(values, count, [&](int64_t lane) {
+                    return (begin + lane) / width;
+                  }));
+        });
+      });
+    }
+    return select(isSpread, whole, 0);
   }
 
   /// Where rows adjoin, each overwrites what spilled from those before it.
@@ -126,16 +176,18 @@ private:
     for (Index stride : ArrayRef(down.strides)
                             .drop_front(down.strides.empty() ? 0 : firstOutput))
       adjoin = adjoin && stride == width;
-    Index spilling = select(adjoin, max(rows - (lanes - 1) / width, 0), 0);
+    Index spread = spreadRows(first, rows, adjoin && width == across.extent);
+    Index spilling = select(adjoin, max(rows - (lanes - 1) / width, spread), 0);
     auto writeRows = [&](Index begin, Index end, bool maySpill) {
       emitter.loop(begin, end, 1, [&](Index row) {
         Access access = getAccess(advance(first, down.strides, row));
+
         access.valid = width;
         access.maySpill = maySpill;
         operands.write(access, {});
       });
     };
-    writeRows(0, spilling, /*maySpill=*/true);
+    writeRows(spread, spilling, /*maySpill=*/true);
     writeRows(spilling, rows, /*maySpill=*/false);
   }
 

@@ -1,5 +1,5 @@
 // Very short rows, vectorized across rows: contiguous loads are shuffled until
-// vector k holds element k of each row.
+// vector k holds element k of each row, or joined as they lie.
 
 #include "Strategies.h"
 
@@ -106,6 +106,81 @@ static State reduceElements(const Kernel &kernel, ArrayRef<Fields> elements) {
   return state;
 }
 
+/// Whether rows can be joined as they lie, which takes a third of the shuffles.
+/// Narrow integers would have to widen first, and positions need their numbers.
+static bool joinsInPlace(const Kernel &kernel, int64_t lanes) {
+  const CombinerTraits &traits = kernel.combiners.getTraits();
+  int64_t length = kernel.version.getExtent();
+  return llvm::isPowerOf2_64(length) && length >= 4 && lanes > 1 &&
+         traits.sweeps == 1 && !traits.needsAscendingSteps &&
+         traits.laneBits >= 32;
+}
+
+/// Each step joins the halves of every row in two vectors, into one vector.
+static State joinInPlace(const Kernel &kernel, const Offsets &offsets) {
+  const CombinerSet &combiners = kernel.combiners;
+  int64_t length = kernel.version.getExtent();
+  Sweep sweep;
+  sweep.lanes = std::max(kernel.sizes.native, length);
+  sweep.isShort = true;
+  int64_t lanes = sweep.lanes;
+  Offsets unit(offsets.size(), 1);
+  auto load = [&](size_t input, int64_t vector) {
+    if (!kernel.getKept().strides[input].is(0))
+      return kernel.operands.load(
+          input, {advance(offsets, unit, vector * lanes), unit, lanes});
+    Lanes row = kernel.operands.load(
+        input, {offsets, kernel.getReduced().strides, length});
+    return row.shuffle(row, lanes, [&](int64_t lane) { return lane % length; });
+  };
+  SmallVector<State> partials;
+  // For each of those, the row in each lane.
+  SmallVector<SmallVector<int64_t>> rows;
+  for (int64_t vector = 0; vector < length; ++vector) {
+    Fields terms = kernel.operands.runPrologue(llvm::map_to_vector<4>(
+        llvm::seq(kernel.operands.getNumInputs()),
+        [&](size_t input) { return load(input, vector); }));
+    partials.push_back(combiners.settle(
+        sweep, combiners.step(sweep, combiners.start(kernel.emitter, sweep),
+                              terms, 0, {})));
+    rows.emplace_back();
+    for (int64_t lane = 0; lane < lanes; ++lane)
+      rows.back().push_back((vector * lanes + lane) / length);
+    // As soon as there are two of a size, which keeps few of them live.
+    for (int64_t done = vector, half = length / 2; done % 2 == 1;
+         done /= 2, half /= 2) {
+      // The first half of each such piece comes from one vector.
+      int64_t piece =
+          std::max(2 * half, kBlockBits / combiners.getTraits().laneBits);
+      auto pick = [&](int64_t lane) {
+        int64_t within = lane % (piece / 2);
+        return lane % piece / (piece / 2) * lanes + lane - lane % piece +
+               within / half * 2 * half + within % half;
+      };
+      State later = partials.pop_back_val();
+      auto take = [&](int64_t shift) {
+        return zipFields(partials.back(), later, [&](Lanes a, Lanes b) {
+          return a.shuffle(b, lanes,
+                           [&](int64_t lane) { return pick(lane) + shift; });
+        });
+      };
+      State low = take(0);
+      partials.back() = combiners.join(sweep, low, take(half));
+      SmallVector<int64_t> both = rows.pop_back_val();
+      both.insert(both.begin(), rows.back().begin(), rows.back().end());
+      for (int64_t lane = 0; lane < lanes; ++lane)
+        rows.back()[lane] = both[pick(lane)];
+    }
+  }
+  State ordered = mapFields(partials.front(), [&](Lanes field) {
+    return field.shuffle(field, lanes, [&](int64_t row) {
+      return llvm::find(rows.front(), row) - rows.front().begin();
+    });
+  });
+  return combiners.conclude(sweep, ordered, {},
+                            {length, kernel.getReduced().weight});
+}
+
 static void reduceRowsAt(const Kernel &kernel, const Tile &tile, Index row,
                          int64_t lanes) {
   size_t numInputs = kernel.operands.getNumInputs();
@@ -121,6 +196,8 @@ static void reduceRowsAt(const Kernel &kernel, const Tile &tile, Index row,
         });
     kernel.prefetch(advance(offsets, steps, ahead), steps, lanes * length);
   }
+  if (joinsInPlace(kernel, lanes))
+    return kernel.deliver(tile, joinInPlace(kernel, offsets), row);
   SmallVector<Fields> elements(length);
   for (size_t input = 0; input < numInputs; ++input)
     for (auto [k, vector] :
@@ -145,6 +222,9 @@ void red::emitPackedRows(const Kernel &kernel, const Tile &tile) {
     if (!kernel.getKept().strides[input].is(0))
       lanes =
           std::max(lanes, kernel.sizes.bits / kernel.operands.getBits(input));
+
+  if (joinsInPlace(kernel, lanes))
+    lanes = std::max(kernel.sizes.native, kernel.version.getExtent());
 
   // Trips take turns among distant parts of the strip, to make several streams.
   int64_t streams = kernel.version.getStreams();

@@ -23,7 +23,11 @@ public:
              int64_t streams)
       : kernel(kernel), emitter(kernel.emitter), combiners(combiners),
         streams(streams),
-        lanes(VectorSizes(combiners.getTraits(), kernel.sizes.bits).row) {}
+        isShort(kernel.version.getStrategy() == CpuStrategy::ShortRows) {
+    VectorSizes sizes(combiners.getTraits(), kernel.sizes.bits);
+    // A second register would only be more to join.
+    lanes = isShort && combiners.getTraits().isExact ? sizes.native : sizes.row;
+  }
 
   /// Hands the number and state of each leaf to `consume`, some more than once.
   void reduce(const Leaves &leaves,
@@ -40,28 +44,45 @@ public:
                                           : min(number, leaves.count - 1));
         starts.push_back(advance(leaves.first, leaves.strides, numbers.back()));
       }
-      State state;
-      Sweep sweep;
-      sweep.lanes = lanes;
-      sweep.sharesSlice = true;
-      sweep.isShort = (leaves.length <= 2 * lanes).isTrue();
-      const CombinerTraits &traits = combiners.getTraits();
-      for (; sweep.number < traits.sweeps; ++sweep.number) {
-        Leaves seen = leaves;
-        if (sweep.number + 1 < traits.sweeps && !traits.needsWholeFirstSweep)
-          seen.length = min(leaves.length, kRowSample);
-        state = combiners.conclude(
-            sweep, joinLanes(sweep, accumulate(sweep, seen, starts, state)),
-            state, {seen.length, kernel.getReduced().weight});
-      }
+      State state = reduceTogether(leaves, starts);
       for (int64_t stream = 0; stream < streams; ++stream)
         consume(numbers[stream], getLane(state, stream));
     });
   }
 
+  /// The state of the leaf at each of `starts`, in a lane of its own.
+  State reduceTogether(const Leaves &leaves, ArrayRef<Offsets> starts) {
+    State state;
+    Sweep sweep;
+    sweep.lanes = lanes;
+    sweep.sharesSlice = true;
+    sweep.isShort = isShort || (leaves.length <= 2 * lanes).isTrue();
+    const CombinerTraits &traits = combiners.getTraits();
+    for (; sweep.number < traits.sweeps; ++sweep.number) {
+      Leaves seen = leaves;
+      if (sweep.number + 1 < traits.sweeps && !traits.needsWholeFirstSweep)
+        seen.length = min(leaves.length, kRowSample);
+      state = combiners.conclude(
+          sweep, joinLanes(sweep, accumulate(sweep, seen, starts, state)),
+          state, {seen.length, kernel.getReduced().weight});
+    }
+    return state;
+  }
+
 private:
   static State getLane(const State &state, int64_t lane) {
     return mapFields(state, [&](Lanes field) { return field.extract(lane); });
+  }
+
+  void prefetch(Sweep sweep, const Offsets &offsets, const Leaves &leaves) {
+    ArrayRef<Index> strides = kernel.getReduced().strides;
+    int64_t distance = kernel.getPrefetchDistance();
+    Offsets ahead = advance(offsets, strides, distance);
+    // So that the next leaf's first sweep does not wait for memory.
+    if (sweep.number > 0)
+      kernel.prefetch(advance(ahead, leaves.strides, 1), strides, lanes);
+    else if (distance != 0 && combiners.getTraits().sweeps == 1)
+      kernel.prefetch(ahead, strides, lanes);
   }
 
   /// The settled accumulators of each stream. `context` has a lane for each.
@@ -86,16 +107,8 @@ private:
       State next;
       for (int64_t stream = 0; stream < streams; ++stream) {
         Offsets offsets = advance(starts[stream], strides, i);
-        // So that the next leaf's first sweep does not wait for memory.
-        if (sweep.number > 0)
-          kernel.prefetch(advance(advance(offsets, leaves.strides, 1), strides,
-                                  kernel.getPrefetchDistance()),
-                          strides, lanes);
-        else if (kernel.getPrefetchDistance() != 0 &&
-                 combiners.getTraits().sweeps == 1)
-          kernel.prefetch(
-              advance(offsets, strides, kernel.getPrefetchDistance()), strides,
-              lanes);
+        if (!isShort)
+          prefetch(sweep, offsets, leaves);
         Terms terms = kernel.operands.read({offsets, strides, lanes, valid});
         llvm::append_range(next, combiners.step(sweep, getOwn(previous, stream),
                                                 terms.values, i,
@@ -178,9 +191,30 @@ private:
   Emitter &emitter;
   const CombinerSet &combiners;
   int64_t streams;
+  bool isShort;
   int64_t lanes;
 };
 } // namespace
+
+void red::emitShortRows(const Kernel &kernel, const Tile &tile) {
+  ArrayRef<Index> across = kernel.getKept().strides;
+  auto reduceRows = [&](Index begin, Index end, int64_t count) {
+    kernel.emitter.loop(begin, end, count, [&](Index row) {
+      SmallVector<Offsets> starts{advance(tile.first.offsets, across, row)};
+      kernel.prefetchRun(starts.front(), tile.length * count);
+      for (int64_t i = 1; i < count; ++i)
+        starts.push_back(advance(starts.back(), across, 1));
+      kernel.deliver(tile,
+                     RowReducer(kernel, kernel.combiners, count)
+                         .reduceTogether({{}, {}, count, tile.length}, starts),
+                     row);
+    });
+  };
+  int64_t streams = kernel.version.getStreams();
+  Index whole = tile.width - tile.width % streams;
+  reduceRows(0, whole, streams);
+  reduceRows(whole, tile.width, 1);
+}
 
 void red::emitRows(const Kernel &kernel, const Tile &tile) {
   // More streams than rows would only repeat the last.

@@ -16,6 +16,17 @@ void Kernel::prefetch(const Offsets &first, ArrayRef<Index> strides,
   }
 }
 
+void Kernel::prefetchRun(const Offsets &first, Index count) const {
+  int64_t distance = getPrefetchDistance();
+  if (distance == 0)
+    return;
+  Offsets unit(first.size(), 1);
+  emitter.loop(0, count, kCacheLineBytes * 8 / operands.getBits(0),
+               [&](Index element) {
+                 prefetch(advance(first, unit, element + distance), unit, 1);
+               });
+}
+
 Tile Kernel::skipSlabs(const Tile &tile, Index slabs) const {
   Tile later = tile;
   if (layout.kept.size() > 1)

@@ -34,6 +34,9 @@ struct Kernel {
   /// Prefetches `count` elements of each input, `strides` apart.
   void prefetch(const Offsets &first, ArrayRef<Index> strides,
                 int64_t count) const;
+  /// Prefetches `count` adjacent elements, the version's distance after
+  /// `first`.
+  void prefetchRun(const Offsets &first, Index count) const;
 
   /// The tile that starts `slabs` slabs after `tile`.
   Tile skipSlabs(const Tile &tile, Index slabs) const;
@@ -58,6 +61,8 @@ struct Kernel {
 
 /// Rows of a known, short length that follow one another without a gap.
 void emitPackedRows(const Kernel &kernel, const Tile &tile);
+/// A few neighbouring rows at once, whose results share a vector.
+void emitShortRows(const Kernel &kernel, const Tile &tile);
 /// One leaf of each row, a few rows at once.
 void emitRows(const Kernel &kernel, const Tile &tile);
 /// Many leaves of each row, a few leaves at once.

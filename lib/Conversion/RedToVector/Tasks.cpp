@@ -13,10 +13,13 @@ static auto getEmitFunction(CpuStrategy strategy) {
   switch (strategy) {
   case CpuStrategy::PackedRows:
     return emitPackedRows;
+  case CpuStrategy::ShortRows:
+    return emitShortRows;
   case CpuStrategy::Rows:
     return emitRows;
   case CpuStrategy::LongRows:
     return emitLongRows;
+  case CpuStrategy::TinyColumns:
   case CpuStrategy::PackedColumns:
   case CpuStrategy::ShortColumns:
     return emitShortColumns;
@@ -139,10 +142,12 @@ private:
     int64_t steps = getColumnSteps(combiners.getTraits());
     switch (version.getStrategy()) {
     case CpuStrategy::PackedRows:
-    case CpuStrategy::PackedColumns:
+    case CpuStrategy::ShortRows:
+    case CpuStrategy::TinyColumns:
       return true;
     case CpuStrategy::ShortColumns:
       return version.getExtent() <= steps;
+    case CpuStrategy::PackedColumns:
     case CpuStrategy::Columns:
       return (layout.reduced.back().extent <= steps).isTrue();
     default:
@@ -223,8 +228,7 @@ private:
   void reduceSlabs(CpuVersionAttr version, const Tile &tile, Index slabs) {
     Kernel kernel{emitter, operands, combiners, specialize(layout, version),
                   version, sizes};
-    bool packs = version.getStrategy() == CpuStrategy::PackedColumns &&
-                 layout.kept.size() > 1;
+    bool packs = packsColumns(version.getStrategy()) && layout.kept.size() > 1;
     emitter.loop(packs ? emitPackedColumns(kernel, tile, slabs) : 0, slabs, 1,
                  [&](Index slab) {
                    getEmitFunction(version.getStrategy())(
