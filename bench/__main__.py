@@ -71,6 +71,7 @@ def _report(table: str, cases: list[Any], arguments: argparse.Namespace, folder:
     if table in ("costs", "tuning"):
         (report_costs if table == "costs" else report_tuning)(cases, folder, arguments.flags)
     elif table == "sweep":
+        names = [name for name in names if name != "avx2"]
         results = list(
             tqdm(run_sweep(cases, names, folder, arguments.flags), total=len(cases), disable=None)
         )

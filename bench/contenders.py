@@ -40,6 +40,12 @@ def _red(case: Case, _folder: Path, flags: str) -> list[Way]:
     return [checked(functools.partial(function, case.data(), _get_axis(case), **_get_dtype(case)))]
 
 
+def _red_avx2(case: Case, folder: Path, flags: str) -> list[Way]:
+    """No way, unless it differs from `red`."""
+    has_more = "avx512f" in Path("/proc/cpuinfo").read_text()
+    return _red(case, folder, f"cpu=x86-64-v3 {flags}") if has_more and "cpu=" not in flags else []
+
+
 @functools.lru_cache(maxsize=1)
 def _compile(source: str, flags: str) -> red.Function:
     return red.compile(source, options=flags).f
@@ -198,13 +204,14 @@ def _plain_read(case: Case | FusedCase, folder: Path, _flags: str) -> list[Way]:
 
 
 # In each table, the first is the one that the ratios are about.
-FOR_CASES = ("red", "static", "dynamic", "torch", "numpy", "jax", "ort", "read")
+FOR_CASES = ("red", "avx2", "static", "dynamic", "torch", "numpy", "jax", "ort", "read")
 FOR_FUSED_CASES = ("fused", "torch.compile", "jax.jit", "read")
 FOR_SORT_CASES = ("sort", "torch.sort", "numpy.sort", "jax.sort", "ort.sort")
 PEERS = ("torch", "numpy", "jax", "ort", "torch.compile", "jax.jit", *FOR_SORT_CASES[1:])
 
 CONTENDERS: dict[str, Callable[[Any, Path, str], list[Way]]] = {
     "red": _red,
+    "avx2": _red_avx2,
     "static": functools.partial(_module, dynamic=False),
     "dynamic": functools.partial(_module, dynamic=True),
     "torch": _torch,

@@ -65,8 +65,8 @@ def write_headline(timings: Sequence[Timing]) -> str:
     ratios = {timing.case.name: timing.ratios()["vs peer"] for timing in timings}
     worst = min(ratios, key=ratios.__getitem__)
     return textwrap.fill(
-        f"On {describe_machine()}, `red` reaches **{share:.0%} of a plain read** on the {len(large)} "
-        f"benchmark cases of 48 MB and more. Over all {len(timings)} it is "
+        f"On {describe_machine()}, `red` reaches **{share:.0%} of a plain read** "
+        f"on the {len(large)} benchmark cases of 48 MB and more. Over all {len(timings)} it is "
         f"**{statistics.geometric_mean(ratios.values()):.1f} times as fast** as the fastest of "
         "PyTorch, NumPy, JAX and ONNX Runtime (geometric means). "
         f"Its worst case, `{worst}`, runs at {ratios[worst]:.2f} times the peer's speed.",

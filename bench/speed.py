@@ -33,6 +33,8 @@ class Timing:
             ratios["vs peer"] = min(peers) / ours
         if "static" in seconds and "dynamic" in seconds:
             ratios["dyn/static"] = seconds["static"] / seconds["dynamic"]
+        if "read" in seconds and seconds.get("avx2", math.inf) < math.inf:
+            ratios["avx2 of read"] = seconds["read"] / seconds["avx2"]
         return ratios
 
 

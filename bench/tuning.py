@@ -16,7 +16,7 @@ AIM = 1.1
 
 def report_tuning(cases: Sequence[Case], folder: Path, flags: str) -> None:
     source, tuned = folder / "case.mlir", folder / "case.tuning.json"
-    command = [Toolchain.find().red_opt.with_name("red-tune"), source]
+    command: list[Path | str] = [Toolchain.find().red_opt.with_name("red-tune"), source]
     command += [f"--{flag}" for flag in flags.split() if flag.startswith("cpu=")]
     gains = []
     print("| case where tuning gains | times as fast | its schedule |\n| --- | ---: | --- |")

@@ -9,7 +9,13 @@ def list_engine_cases(is_tiny: bool) -> list[tuple[dict[str, Any], str]]:
     cases = []
 
     def add(kind: str, shape: tuple[int, ...], dtype: str, x: str, y: str, body: str) -> None:
-        row = {"name": kind, "kind": kind, "dtype": dtype, "shape": shape, "axes": []}
+        row: dict[str, Any] = {
+            "name": kind,
+            "kind": kind,
+            "dtype": dtype,
+            "shape": shape,
+            "axes": [],
+        }
         row |= {"transposed": False, "is_large": False, "is_timed": True, "is_plain": False}
         row["result"] = y.rpartition("x")[2]
         x, y = f"tensor<{x}>", f"tensor<{y}>"

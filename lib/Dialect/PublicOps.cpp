@@ -136,8 +136,8 @@ template <typename Op>
 static FailureOr<SmallVector<int64_t>> getReducedShape(Op op, ErrorFn error,
                                                        Axes axes) {
   RankedTensorType input = op.getInput().getType();
-  FailureOr<llvm::SmallBitVector> reduced =
-      resolveAxes(error, input.getRank(), axes);
+  FailureOr<llvm::SmallBitVector> reduced = resolveAxes(
+      [&] { return emitError(op.getLoc()); }, input.getRank(), axes);
   if (failed(reduced))
     return failure();
   return getResultExtents<int64_t>(input.getShape(), *reduced, op.getKeepdim(),

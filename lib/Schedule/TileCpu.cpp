@@ -51,27 +51,40 @@ public:
   }
 
 private:
+  /// Each dynamic extent that gets a version costs compile time. So there are
+  /// fewer where the code is large, or other reduced axes make them rare.
   void addPackedCandidates(SmallVectorImpl<Candidate> &candidates) {
-    if (std::optional<int64_t> length =
-            layout.reduced.back().extent.getConstant()) {
-      if (*length >= 1 && *length <= kMostPackedElements)
-        candidates.push_back({CpuStrategy::PackedRows, *length});
-    } else {
-      int64_t longest = kLongestDynamicPackedRow / combiners.getTraits().sweeps;
+    bool hasSegments = layout.reduced.size() > 1;
+    const CombinerTraits &traits = combiners.getTraits();
+    bool isLarge =
+        traits.sweeps > 1 || (traits.needsAscendingSteps &&
+                              !isInCpuFamily(layout, Family::Row).isTrue());
+    int64_t cost = (isLarge ? 2 : 1) * (hasSegments ? 2 : 1);
+    std::optional<int64_t> length = layout.reduced.back().extent.getConstant();
+    if (!length) {
+      int64_t longest = kLongestDynamicPackedRow / cost;
       for (int64_t each = 1; each <= longest; ++each)
         candidates.push_back({CpuStrategy::PackedRows, each});
       candidates.push_back({CpuStrategy::PackedRows, 2 * longest});
+    } else if (*length >= 1 && *length <= kMostPackedElements) {
+      candidates.push_back({CpuStrategy::PackedRows, *length});
     }
-    // At least two slabs must fit in a vector.
-    int64_t widest = layout.kept.back().extent.getConstant()
-                         ? kMostPackedColumns
+    if (length || cost == 1)
+      candidates.push_back(
+          {CpuStrategy::ShortRows,
+           getShortRow(getElementBytes(op.getInputs().front()))});
+
+    bool isWidthKnown = layout.kept.back().extent.getConstant().has_value();
+    int64_t widest = isWidthKnown ? kMostPackedColumns
+                     : hasSegments || traits.serialSweeps > 1
+                         ? 0
                          : kWidestDynamicPackedColumns;
-    for (int64_t each = 2; each <= std::min(widest, sizes.native / 2); ++each)
-      candidates.append({{CpuStrategy::TinyColumns, each},
-                         {CpuStrategy::PackedColumns, each}});
-    candidates.push_back(
-        {CpuStrategy::ShortRows,
-         getShortRow(getElementBytes(op.getInputs().front()))});
+    // At least two slabs must fit in a vector.
+    for (int64_t each = 2; each <= std::min(widest, sizes.native / 2); ++each) {
+      if (isWidthKnown || cost == 1)
+        candidates.push_back({CpuStrategy::TinyColumns, each});
+      candidates.push_back({CpuStrategy::PackedColumns, each});
+    }
   }
 
   /// Best first.

@@ -37,7 +37,8 @@ def packed_case(reduction, shape, packing, result_packing=None):
         f"%given = arith.constant {packing.shape(shape)[0]} : index",
         "%zero = arith.subi %batch, %given : index",
         *_emit_empty("%plain", reduction.shape, shape, dtype),
-        f"%x = linalg.unpack %packed {packing} into %plain : {packed_type} -> {reduction.input_type}",
+        f"%x = linalg.unpack %packed {packing} into %plain"
+        f" : {packed_type} -> {reduction.input_type}",
         f"%y = {reduction.op('%x')}",
     ]
     y_known, y_shape = reduction.result_shape(reduction.shape), reduction.result_shape(shape)

@@ -61,13 +61,14 @@ def check_quantized(reduction, source, result, x, found):
 
 
 def quantized_case(reduction, shape, source, result):
-    """`result` is quantized or a float type. `reduction` has the kind, the axes and the known shape."""
+    """`result` is quantized or a float type. `reduction` has the kind, axes and known shape."""
     x_type = tensor(reduction.shape, str(source))
     y_type = tensor(reduction.result_shape(reduction.shape), str(result))
     clauses = f"axis = {reduction.reduced_axes}" + " keepdim" * reduction.keepdim
     return Case(
         f"(%x: {x_type}) -> {y_type}",
-        f"%y = red.reduce {reduction.kind} %x {clauses} : {x_type} -> {y_type}\nreturn %y : {y_type}",
+        f"%y = red.reduce {reduction.kind} %x {clauses} : {x_type} -> {y_type}\n"
+        f"return %y : {y_type}",
         [(getattr(result, "dtype", result), len(reduction.result_shape(shape)))],
         lambda rng: [generate.random_input(rng, reduction, shape)],
         lambda x, found: check_quantized(reduction, source, result, x, found),

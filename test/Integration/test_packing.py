@@ -64,10 +64,13 @@ def test_what_cannot_be_folded_is_copied(compiler, rng, passes):
 @pytest.mark.parametrize("passes", [pipelines.CPU, pipelines.GPU], ids=["cpu", "gpu"])
 def test_a_raised_reduction(compiler, passes):
     source = """
-    func.func @f(%p: tensor<3x2x4xi32>, %start: tensor<3xi32>) -> tensor<3xi32> attributes {llvm.emit_c_interface} {
+    func.func @f(%p: tensor<3x2x4xi32>, %start: tensor<3xi32>) -> tensor<3xi32>
+        attributes {llvm.emit_c_interface} {
       %empty = tensor.empty() : tensor<3x5xi32>
-      %x = linalg.unpack %p inner_dims_pos = [1] inner_tiles = [4] into %empty : tensor<3x2x4xi32> -> tensor<3x5xi32>
-      %y = linalg.reduce { arith.andi } ins(%x : tensor<3x5xi32>) outs(%start : tensor<3xi32>) dimensions = [1]
+      %x = linalg.unpack %p inner_dims_pos = [1] inner_tiles = [4] into %empty
+          : tensor<3x2x4xi32> -> tensor<3x5xi32>
+      %y = linalg.reduce { arith.andi }
+          ins(%x : tensor<3x5xi32>) outs(%start : tensor<3xi32>) dimensions = [1]
       return %y : tensor<3xi32>
     }"""
     assert "linalg." not in compiler.toolchain.optimize(

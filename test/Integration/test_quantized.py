@@ -50,10 +50,12 @@ def test_casts_views_and_calls(compiler, passes):
       %y = red.reduce max %q axis = 1 : tensor<3x2x!q> -> tensor<3x!q>
       return %y : tensor<3x!q>
     }
-    func.func @f(%x: tensor<2x3xf32>) -> (tensor<3xi8>, tensor<3xf32>) attributes {llvm.emit_c_interface} {
+    func.func @f(%x: tensor<2x3xf32>) -> (tensor<3xi8>, tensor<3xf32>)
+        attributes {llvm.emit_c_interface} {
       %q = quant.qcast %x : tensor<2x3xf32> to tensor<2x3x!q>
       %empty = tensor.empty() : tensor<3x2x!q>
-      %moved = linalg.transpose ins(%q : tensor<2x3x!q>) outs(%empty : tensor<3x2x!q>) permutation = [1, 0]
+      %moved = linalg.transpose ins(%q : tensor<2x3x!q>) outs(%empty : tensor<3x2x!q>)
+          permutation = [1, 0]
       %y = call @peaks(%moved) : (tensor<3x2x!q>) -> tensor<3x!q>
       %stored = quant.scast %y : tensor<3x!q> to tensor<3xi8>
       %real = quant.dcast %y : tensor<3x!q> to tensor<3xf32>

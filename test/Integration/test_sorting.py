@@ -57,9 +57,11 @@ def test_views_are_read_in_place(compiler, rng, passes):
     source = """
     func.func @f(%x: tensor<6x5x4xf32>) -> tensor<2x30xi64> attributes {llvm.emit_c_interface} {
       %empty = tensor.empty() : tensor<4x6x5xf32>
-      %moved = linalg.transpose ins(%x : tensor<6x5x4xf32>) outs(%empty : tensor<4x6x5xf32>) permutation = [2, 0, 1]
+      %moved = linalg.transpose ins(%x : tensor<6x5x4xf32>) outs(%empty : tensor<4x6x5xf32>)
+          permutation = [2, 0, 1]
       %flat = tensor.collapse_shape %moved [[0], [1, 2]] : tensor<4x6x5xf32> into tensor<4x30xf32>
-      %v, %p = red.topk min %flat axis = 0 k = 2 : tensor<4x30xf32> -> tensor<2x30xf32>, tensor<2x30xi64>
+      %v, %p = red.topk min %flat axis = 0 k = 2
+          : tensor<4x30xf32> -> tensor<2x30xf32>, tensor<2x30xi64>
       return %p : tensor<2x30xi64>
     }"""
     assert "linalg." not in compiler.toolchain.optimize(source, ["--red-generalize"])

@@ -13,7 +13,7 @@
 // BITS: error: expected `vector_bits` to be 128, 256 or 512, found 100
 
 // CHECK-LABEL: func @rows_of_three
-// CHECK: versions = [<packed_rows, strip = {{[0-9]+}}, streams = 4, extent = 3>]
+// CHECK: versions = [<packed_rows, strip = {{[0-9]+}}, extent = 3, prefetch = 4096>]
 // AVX512: vector_bits = 512
 // FORCED: versions = [<long_rows, strip = 7
 func.func @rows_of_three(%x: tensor<?x3xf32>) -> tensor<?xf32> {
@@ -22,14 +22,14 @@ func.func @rows_of_three(%x: tensor<?x3xf32>) -> tensor<?xf32> {
 }
 
 // CHECK-LABEL: func @rows
-// CHECK: versions = [<rows, strip = {{[0-9]+}}, streams = 4>]
+// CHECK: versions = [<rows, strip = {{[0-9]+}}, streams = 4, prefetch = 1024>]
 func.func @rows(%x: tensor<1000x768xf32>) -> tensor<1000xf32> {
   %0 = red.reduce sum %x axis = 1 : tensor<1000x768xf32> -> tensor<1000xf32>
   return %0 : tensor<1000xf32>
 }
 
 // CHECK-LABEL: func @many_accumulators
-// CHECK: versions = [<rows, strip = {{[0-9]+}}, streams = 2>]
+// CHECK: versions = [<rows, strip = {{[0-9]+}}, streams = 2, prefetch = 1024>]
 // AVX512-LABEL: func @many_accumulators
 // AVX512: streams = 4
 func.func @many_accumulators(%x: tensor<1000x768xf32>) -> tensor<1000xf32> {
@@ -66,7 +66,7 @@ func.func @narrow_columns(%x: tensor<1000000x3xf32>) -> tensor<3xf32> {
 }
 
 // CHECK-LABEL: func @dynamic_rows
-// CHECK: versions = [<packed_rows, {{.*}} extent = 2>, {{.*}} <long_rows, {{[^>]*}}>, <rows, {{[^>]*}}>]
+// CHECK: versions = [<packed_rows, {{.*}} extent = 2, {{.*}} <short_rows, {{[^>]*}}>, <long_rows, {{[^>]*}}>, <rows, {{[^>]*}}>]
 func.func @dynamic_rows(%x: tensor<?x?xf32>) -> tensor<?xf32> {
   %0 = red.reduce sum %x axis = 1 : tensor<?x?xf32> -> tensor<?xf32>
   return %0 : tensor<?xf32>
@@ -78,4 +78,17 @@ func.func @dynamic_rows(%x: tensor<?x?xf32>) -> tensor<?xf32> {
 func.func @dynamic_columns(%x: tensor<?x?xf32>) -> tensor<?xf32> {
   %0 = red.reduce sum %x axis = 0 : tensor<?x?xf32> -> tensor<?xf32>
   return %0 : tensor<?xf32>
+}
+
+// What fits in a cache is not prefetched.
+// CHECK-LABEL: func @small_slabs
+// CHECK: versions = [<short_rows, strip = {{[0-9]+}}, streams = 4, extent = 32>]
+// CHECK: versions = [<tiny_columns, strip = {{[0-9]+}}, extent = 3>]
+// CHECK: versions = [<packed_columns, strip = {{[0-9]+}}, extent = 3>]
+func.func @small_slabs(%x: tensor<99x20xf32>, %y: tensor<99x5x3xf32>, %z: tensor<99x200x3xf32>)
+    -> (tensor<99xf32>, tensor<99x3xf32>, tensor<99x3xf32>) {
+  %0 = red.reduce sum %x axis = 1 : tensor<99x20xf32> -> tensor<99xf32>
+  %1 = red.reduce sum %y axis = 1 : tensor<99x5x3xf32> -> tensor<99x3xf32>
+  %2 = red.reduce sum %z axis = 1 : tensor<99x200x3xf32> -> tensor<99x3xf32>
+  return %0, %1, %2 : tensor<99xf32>, tensor<99x3xf32>, tensor<99x3xf32>
 }

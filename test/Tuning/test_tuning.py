@@ -75,7 +75,8 @@ def test_sorts_and_gradients_are_tuned_and_an_empty_op_is_skipped(tmp_path):
     func.func @f(%x: tensor<9x40xf32>, %dy: tensor<9xf32>, %none: tensor<?x4xf32>)
         -> (tensor<9x40xi64>, tensor<9x40xf32>, tensor<0xf32>) {
       %p = red.argsort %x : tensor<9x40xf32> -> tensor<9x40xi64>
-      %g = red.reduce_grad sum %x, %dy axis = 1 : tensor<9x40xf32>, tensor<9xf32> -> tensor<9x40xf32>
+      %g = red.reduce_grad sum %x, %dy axis = 1
+          : tensor<9x40xf32>, tensor<9xf32> -> tensor<9x40xf32>
       %empty = tensor.extract_slice %none[0, 0] [0, 4] [1, 1] : tensor<?x4xf32> to tensor<0x4xf32>
       %e = red.reduce sum %empty axis = 1 : tensor<0x4xf32> -> tensor<0xf32>
       return %p, %g, %e : tensor<9x40xi64>, tensor<9x40xf32>, tensor<0xf32>

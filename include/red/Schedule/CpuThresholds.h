@@ -71,8 +71,7 @@ inline int64_t getAccumulatorRegisters(const CpuTarget &target) {
   return target.vectorRegisters * 3 / 4;
 }
 /// Where the length of rows is dynamic, each up to this gets a version of
-/// `packed_rows`, and so does twice this. Kinds that sweep twice have far more
-/// code for each element, and stop at half of it.
+/// `packed_rows`, and so does twice this.
 inline constexpr int64_t kLongestDynamicPackedRow = 8;
 /// The same for `packed_columns`.
 inline constexpr int64_t kWidestDynamicPackedColumns = 4;

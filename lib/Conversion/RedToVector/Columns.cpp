@@ -118,8 +118,14 @@ private:
     Condition isShort =
         down.strides.front() == tile.width &&
         leaf <= kShortLeafBytes * 8 / kernel.operands.getBits(0);
-    return advance(Offsets(down.strides.size()), kernel.getKept().strides,
-                   select(isShort, max(leaf, kStreams * distance), distance));
+    Offsets later =
+        advance(Offsets(down.strides.size()), kernel.getKept().strides,
+                max(leaf, kStreams * distance));
+    Offsets near =
+        kernel.getPrefetchOffsets(kernel.getKept(), kernel.getReduced());
+    for (auto [own, other] : llvm::zip_equal(near, later))
+      own = select(isShort, other, own);
+    return near;
   }
 
   /// Returns the contexts of the next sweep, if there is one.

@@ -23,7 +23,9 @@ public:
              int64_t streams)
       : kernel(kernel), emitter(kernel.emitter), combiners(combiners),
         streams(streams),
-        isShort(kernel.version.getStrategy() == CpuStrategy::ShortRows) {
+        isShort(kernel.version.getStrategy() == CpuStrategy::ShortRows),
+        prefetched(
+            kernel.getPrefetchOffsets(kernel.getReduced(), kernel.getKept())) {
     VectorSizes sizes(combiners.getTraits(), kernel.sizes.bits);
     // A second register would only be more to join.
     lanes = isShort && combiners.getTraits().isExact ? sizes.native : sizes.row;
@@ -77,7 +79,7 @@ private:
   void prefetch(Sweep sweep, const Offsets &offsets, const Leaves &leaves) {
     ArrayRef<Index> strides = kernel.getReduced().strides;
     int64_t distance = kernel.getPrefetchDistance();
-    Offsets ahead = advance(offsets, strides, distance);
+    Offsets ahead = advance(offsets, prefetched, 1);
     // So that the next leaf's first sweep does not wait for memory.
     if (sweep.number > 0)
       kernel.prefetch(advance(ahead, leaves.strides, 1), strides, lanes);
@@ -192,6 +194,7 @@ private:
   const CombinerSet &combiners;
   int64_t streams;
   bool isShort;
+  Offsets prefetched;
   int64_t lanes;
 };
 } // namespace
@@ -201,7 +204,9 @@ void red::emitShortRows(const Kernel &kernel, const Tile &tile) {
   auto reduceRows = [&](Index begin, Index end, int64_t count) {
     kernel.emitter.loop(begin, end, count, [&](Index row) {
       SmallVector<Offsets> starts{advance(tile.first.offsets, across, row)};
-      kernel.prefetchRun(starts.front(), tile.length * count);
+      kernel.prefetchRun(
+          starts.front(),
+          select(across.front() <= 2 * tile.length, across.front() * count, 0));
       for (int64_t i = 1; i < count; ++i)
         starts.push_back(advance(starts.back(), across, 1));
       kernel.deliver(tile,

@@ -16,6 +16,19 @@ void Kernel::prefetch(const Offsets &first, ArrayRef<Index> strides,
   }
 }
 
+Offsets Kernel::getPrefetchOffsets(const Group &along,
+                                   const Group &next) const {
+  int64_t distance = getPrefetchDistance();
+  Offsets ahead(operands.getNumInputs());
+  if (distance == 0)
+    return ahead;
+  Condition hasGaps =
+      along.extent < 2 * distance && next.strides.front() > 2 * along.extent;
+  ahead = advance(ahead, along.strides, select(hasGaps, 0, distance));
+  return advance(ahead, next.strides,
+                 select(hasGaps, ceilDiv(distance, max(along.extent, 1)), 0));
+}
+
 void Kernel::prefetchRun(const Offsets &first, Index count) const {
   int64_t distance = getPrefetchDistance();
   if (distance == 0)

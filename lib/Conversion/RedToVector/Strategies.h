@@ -34,6 +34,9 @@ struct Kernel {
   /// Prefetches `count` elements of each input, `strides` apart.
   void prefetch(const Offsets &first, ArrayRef<Index> strides,
                 int64_t count) const;
+  /// From a load to what it prefetches: further `along`, or where that would
+  /// end in a gap, some steps of `next` on.
+  Offsets getPrefetchOffsets(const Group &along, const Group &next) const;
   /// Prefetches `count` adjacent elements, the version's distance after
   /// `first`.
   void prefetchRun(const Offsets &first, Index count) const;
