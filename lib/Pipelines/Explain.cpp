@@ -35,8 +35,12 @@ static void explain(raw_ostream &out, CpuVersionAttr version) {
   int64_t extent = version.getExtent();
   switch (version.getStrategy()) {
   case CpuStrategy::PackedRows:
-    out << "rows of " << extent
-        << " adjoin, and are cheaper to shuffle apart than to fold one by one";
+    if (extent == 1)
+      out << "each slice is one element";
+    else
+      out << "rows of " << extent
+          << " adjoin, and are cheaper to shuffle apart than to fold one by "
+             "one";
     break;
   case CpuStrategy::ShortRows:
     out << "rows of up to " << extent << " cost more to end than to read, so "

@@ -87,6 +87,13 @@ private:
     }
   }
 
+  /// Such a leaf should be alone in the L1 cache, and has arithmetic enough to
+  /// hide a single stream's wait.
+  bool readsLeavesTwice() { return combiners.getTraits().serialSweeps > 1; }
+  Condition isCached() {
+    return countBytes(op, layout) <= getCachedBytes(target);
+  }
+
   /// Best first.
   SmallVector<Candidate> getCandidates(std::optional<CpuStrategy> forced) {
     SmallVector<Candidate> candidates;
@@ -100,8 +107,9 @@ private:
       addPackedCandidates(candidates);
 
     int64_t longRow =
-        sizes.getRowLeaf() *
-        (combiners.createScreen() ? kScreenedRowLeaves : kLongRowLeaves);
+        sizes.getRowLeaf() * (readsLeavesTwice()         ? 1
+                              : combiners.createScreen() ? kScreenedRowLeaves
+                                                         : kLongRowLeaves);
     candidates.append({{CpuStrategy::LongRows, longRow},
                        {CpuStrategy::Rows},
                        {CpuStrategy::Rows, 0, /*strided=*/true},
@@ -123,12 +131,13 @@ private:
 
   int64_t getPrefetch(Candidate candidate) {
     if (candidate.strided || packsColumns(candidate.strategy) ||
-        (countBytes(op, layout) <= getCachedBytes(target)).isTrue())
+        isCached().isTrue())
       return 0;
     if (getFamily(candidate.strategy) != Family::Row)
       return kColumnPrefetchBytes;
-    return hasDistantStreams(candidate.strategy) ? kPrefetchBytes
-                                                 : kStreams * kPrefetchBytes;
+    return hasDistantStreams(candidate.strategy) && getStreams(candidate) > 1
+               ? kPrefetchBytes
+               : kStreams * kPrefetchBytes;
   }
 
   int64_t getStrip(CpuStrategy strategy) {
@@ -151,7 +160,8 @@ private:
   int64_t getStreams(Candidate candidate) {
     if (candidate.strategy == CpuStrategy::ShortRows)
       return getShortRowsAtOnce(target);
-    if (!hasDistantStreams(candidate.strategy))
+    if (!hasDistantStreams(candidate.strategy) ||
+        (candidate.strategy == CpuStrategy::LongRows && readsLeavesTwice()))
       return 1;
     // Gathering takes an instruction for each element, so memory is no limit.
     if (candidate.strided ||
@@ -163,6 +173,12 @@ private:
     int64_t perRow = llvm::divideCeil(
         sizes.row * combiners.getTraits().accumulatorBits, sizes.bits);
     int64_t rows = getAccumulatorRegisters(target) / perRow;
+    Condition hasBrokenStreams =
+        layout.reduced.back().extent > sizes.getRowLeaf() &&
+        layout.kept.back().extent >= kBrokenStreams && !isCached();
+    if (candidate.strategy == CpuStrategy::Rows && hasBrokenStreams.isTrue() &&
+        perRow * kBrokenStreams <= target.vectorRegisters)
+      return kBrokenStreams;
     return static_cast<int64_t>(
         llvm::bit_floor<uint64_t>(std::clamp<int64_t>(rows, 2, kStreams)));
   }

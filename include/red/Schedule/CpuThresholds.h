@@ -66,6 +66,8 @@ inline constexpr int64_t kStreamedBytes = 32 << 20;
 
 /// Several streams read memory 10 to 25% faster than one; more than four don't.
 inline constexpr int64_t kStreams = 4;
+/// But rows of a few leaves break each stream at every leaf, and need more.
+inline constexpr int64_t kBrokenStreams = 8;
 /// Each stream has its own accumulators. The rest hold terms and constants.
 inline int64_t getAccumulatorRegisters(const CpuTarget &target) {
   return target.vectorRegisters * 3 / 4;
