@@ -46,7 +46,7 @@ public:
                                                       : Numbers{};
       }));
       parameters.push_back(varyField(&Version::prefetch, [](Version) {
-        return Numbers{0, 512, 1024, 2048, 4096};
+        return Numbers{0, 512, 1024, 2048, 4096, 8192};
       }));
       parameters.push_back(varyField(&Version::strip, [this](Version own) {
         bool matters = own.strategy != CpuStrategy::LongRows &&

@@ -130,14 +130,16 @@ private:
   }
 
   int64_t getPrefetch(Candidate candidate) {
-    if (candidate.strided || packsColumns(candidate.strategy) ||
+    if (candidate.strided || candidate.strategy == CpuStrategy::TinyColumns ||
         isCached().isTrue())
       return 0;
+    // Several slabs are read at once, and all of the next must be on their way.
+    if (candidate.strategy == CpuStrategy::PackedColumns)
+      return kStreams * kColumnPrefetchBytes;
     if (getFamily(candidate.strategy) != Family::Row)
       return kColumnPrefetchBytes;
-    return hasDistantStreams(candidate.strategy) && getStreams(candidate) > 1
-               ? kPrefetchBytes
-               : kStreams * kPrefetchBytes;
+    return getStreams(candidate) > 1 ? kPrefetchBytes
+                                     : kStreams * kPrefetchBytes;
   }
 
   int64_t getStrip(CpuStrategy strategy) {

@@ -196,15 +196,29 @@ private:
                 all)};
   }
 
+  /// A line holds as many rows as a vector has slabs, so those take turns.
+  void prefetchSlabs(const Vector &vector, const Offsets &first, Index row) {
+    int64_t distance = kernel.getPrefetchDistance();
+    if (distance == 0 || vector.sweep.number > 0)
+      return;
+    const Group &next = kernel.layout.kept[kernel.layout.kept.size() - 2];
+    Index later = max(distance / (tile.length * kernel.version.getExtent()),
+                      vector.slabs);
+    kernel.prefetch(advance(first, next.strides, later + row % vector.slabs),
+                    kernel.getKept().strides, 1);
+  }
+
   Fields read(const Vector &vector, Index row) {
     Offsets first = locateRow(vector, row);
     ArrayRef<Index> strides = kernel.getKept().strides;
     int64_t lanes = vector.sweep.lanes;
     // A later sweep reads the cache, so memory is free to fetch the next leaf.
-    if (vector.sweep.number > 0 && !rounds.is(0))
+    if (vector.slabs > 1)
+      prefetchSlabs(vector, first, row);
+    else if (vector.sweep.number > 0 && !rounds.is(0))
       kernel.prefetch(advance(first, down.strides, tile.length), strides,
                       lanes);
-    else if (vector.sweep.number == 0 && !ahead.empty() && vector.slabs == 1)
+    else if (vector.sweep.number == 0 && !ahead.empty())
       kernel.prefetch(advance(first, ahead, 1), strides, lanes);
     if (vector.slabs == 1)
       return kernel.operands.read({first, strides, lanes, vector.valid}).values;
@@ -262,7 +276,7 @@ Index red::emitPackedColumns(const Kernel &kernel, const Tile &tile,
   Index packed = (slabs - (width == pitch ? 0 : 1)) / perVector * perVector;
   emitter.loop(0, packed, perVector, [&](Index slab) {
     Tile own = kernel.skipSlabs(tile, slab);
-    kernel.prefetchRun(own.first.offsets, tile.length * (perVector * width));
+
     ColumnReducer(kernel, own, kernel.getReduced())
         .reduceSlabs(perVector, pitch);
   });
