@@ -7,6 +7,7 @@ import ctypes
 import functools
 import itertools
 import os
+import shutil
 import string
 from collections.abc import Callable
 from pathlib import Path
@@ -168,6 +169,9 @@ def _fused(case: FusedCase, _folder: Path, flags: str) -> list[Way]:
 
 
 def _torch_compile(case: FusedCase, _folder: Path, _flags: str) -> list[Way]:
+    # It needs OpenMP's header, which the Clang that builds `red` may lack.
+    if compiler := shutil.which("g++"):
+        os.environ["CXX"] = compiler
     import torch
 
     # Otherwise the limit on recompiling one function would soon make this eager.

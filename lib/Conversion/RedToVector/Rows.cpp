@@ -3,6 +3,8 @@
 
 #include "Strategies.h"
 
+#include "red/Schedule/CpuThresholds.h"
+
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
@@ -29,6 +31,12 @@ public:
     VectorSizes sizes(combiners.getTraits(), kernel.sizes.bits);
     // A second register would only be more to join.
     lanes = isShort && combiners.getTraits().isExact ? sizes.native : sizes.row;
+  }
+
+  /// For one stream of an exact kind, whose steps would wait for each other.
+  RowReducer &widen() {
+    lanes = std::min(lanes * kStreams, kMaxLanes);
+    return *this;
   }
 
   /// Hands the number and state of each leaf to `consume`, some more than once.
@@ -245,20 +253,19 @@ static State reduceLeaves(const Kernel &kernel, const CombinerSet &combiners,
                                 kernel.getReduced().strides, leaf);
   StateArray states = kernel.allocateStates(kLeavesPerLongTile);
 
-  // The whole leaves, and in a second trip through the same code a shorter one.
   Index whole = length / leaf;
   Index count = ceilDiv(length, leaf);
-  emitter.loop(select(length % leaf == 0, 1, 2), [&](Index trip) {
-    Index begin = trip * whole;
-    Leaves leaves{advance(first, leafStrides, begin), leafStrides,
-                  select(trip == 0, whole, 1),
-                  select(trip == 0, leaf, length % leaf)};
-    RowReducer(kernel, combiners, kernel.version.getStreams())
-        .reduce(leaves, [&](Index number, const State &state) {
-          number = begin + number;
-          states.store(combiners.advance(state, number * leafWeight), number);
-        });
-  });
+  auto reduce = [&](Index begin, Index leaves, Index each, int64_t streams) {
+    RowReducer(kernel, combiners, streams)
+        .reduce({advance(first, leafStrides, begin), leafStrides, leaves, each},
+                [&](Index number, const State &state) {
+                  number = begin + number;
+                  states.store(combiners.advance(state, number * leafWeight),
+                               number);
+                });
+  };
+  reduce(0, whole, leaf, kernel.version.getStreams());
+  emitter.when(length % leaf != 0, [&] { reduce(whole, 1, length % leaf, 1); });
 
   emitter.loop(bitWidth(count - 1), [&](Index level) {
     Index apart = powerOfTwo(level);
@@ -294,6 +301,7 @@ void red::emitLongRows(const Kernel &kernel, const Tile &tile) {
                      kernel.emitter.getIndexType()))));
     first = locate(first, along, span.begin);
     RowReducer(kernel, combiners, 1)
+        .widen()
         .reduce({first.offsets, {}, 1, span.size}, store);
   });
 }
