@@ -37,6 +37,7 @@ add_library(RedCompiler STATIC
   Conversion/RedToLinalg/RedToLinalg.cpp
   Conversion/RedToLoops/RedToLoops.cpp
   Conversion/RedToVector/Columns.cpp
+  Conversion/RedToVector/EarlyExit.cpp
   Conversion/RedToVector/Maps.cpp
   Conversion/RedToVector/PackedRows.cpp
   Conversion/RedToVector/Parallel.cpp

@@ -22,6 +22,7 @@ void CombinerSet::add(std::unique_ptr<Combiner> member, size_t owner) {
   traits.isExact &= own.isExact;
   traits.needsWholeFirstSweep |= own.needsWholeFirstSweep;
   traits.needsAscendingSteps |= own.needsAscendingSteps;
+  traits.canBeDecided = members.empty() && own.canBeDecided;
   traits.laneBits =
       members.empty() ? own.laneBits : std::min(traits.laneBits, own.laneBits);
   if (owner == size())
@@ -153,6 +154,10 @@ Fields CombinerSet::finishSingle(const Fields &elements) const {
     results.append(own);
   }
   return results;
+}
+
+Lanes CombinerSet::isDecided(const State &state) const {
+  return members.front()->isDecided(state.front());
 }
 
 std::optional<CombinerSet> CombinerSet::createScreen() const {

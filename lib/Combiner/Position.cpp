@@ -22,6 +22,11 @@ public:
     traits.laneBits = numberType.getWidth();
     traits.accumulatorBits = 2 * traits.laneBits;
     traits.needsAscendingSteps = true;
+    // An integer's limit would decide too, but is too rare to look for.
+    traits.canBeDecided =
+        prefersFirst() &&
+        (attr.getInput().isFloat() ? !attr.ignoresNan()
+                                   : attr.getInput().isInteger(1));
     traits.stateTypes = {keyType, positionType};
     return traits;
   }
@@ -100,6 +105,15 @@ public:
     if (attr.getWithElement())
       results.push_back(element);
     return results;
+  }
+
+  Lanes isDecided(const Fields &fields) const override {
+    Lanes key = fields[0];
+    if (key.isFloat())
+      return ~isNumber(key);
+    if (attr.getInput().isFloat())
+      return key == ~getLosingKey(key.getBuilder(), key.size());
+    return key == key.like(attr.prefersLarger() ? 1 : 0);
   }
 
   std::unique_ptr<Combiner> createScreen() const override;

@@ -16,6 +16,7 @@ public:
     CombinerTraits traits;
     traits.laneBits = traits.accumulatorBits = getInputBits();
     traits.stateTypes = {stateType};
+    traits.canBeDecided = is(Kind::Any) || is(Kind::All);
     return traits;
   }
 
@@ -54,6 +55,11 @@ public:
     if (is(Kind::Any) || is(Kind::All))
       return state[0] != state[0].like(0);
     return to(attr.getResult(), state[0]);
+  }
+
+  Lanes isDecided(const Fields &fields) const override {
+    Lanes zero = fields[0].like(0);
+    return is(Kind::Any) ? fields[0] != zero : fields[0] == zero;
   }
 
 private:

@@ -47,7 +47,10 @@ static void explain(raw_ostream &out, CpuVersionAttr version) {
         << version.getStreams() << " neighbours end together";
     break;
   case CpuStrategy::Rows:
-    out << "rows are neither short nor long; " << version.getStreams()
+    out << "rows are neither short nor long";
+    if (isLeanRows(version))
+      out << " (up to " << extent << ")";
+    out << "; " << version.getStreams()
         << " distant ones at once keep memory busy";
     break;
   case CpuStrategy::LongRows:

@@ -33,15 +33,24 @@ static Index clamp(Index value, Index low, Index high) {
   return (high <= low).isTrue() ? high : min(max(value, low), high);
 }
 
+/// `perTask` is in elements.
 static Index getTileLength(CpuVersionAttr version, const Layout &layout,
-                           const CombinerTraits &traits, VectorSizes sizes) {
+                           const CombinerTraits &traits, VectorSizes sizes,
+                           Index perTask) {
+  int64_t leaf = sizes.getRowLeaf();
   switch (version.getStrategy()) {
   case CpuStrategy::PackedRows:
   case CpuStrategy::ShortRows:
+    return leaf;
   case CpuStrategy::Rows:
-    return sizes.getRowLeaf();
+    return isLeanRows(version) ? leaf : leaf * kLeavesPerTile;
   case CpuStrategy::LongRows:
-    return sizes.getRowLeaf() * kLeavesPerLongTile;
+    // A static row that fits the shortest tile keeps its static length.
+    return select(
+        layout.reduced.back().extent <= leaf * kFewestLeavesPerLongTile,
+        leaf * kFewestLeavesPerLongTile,
+        leaf * floorPowerOfTwo(clamp(perTask / leaf, kFewestLeavesPerLongTile,
+                                     kMostLeavesPerLongTile)));
   case CpuStrategy::TinyColumns:
   case CpuStrategy::PackedColumns:
   case CpuStrategy::ShortColumns:
@@ -53,9 +62,9 @@ static Index getTileLength(CpuVersionAttr version, const Layout &layout,
   llvm_unreachable("every strategy has a tile");
 }
 
-/// `grain` is in elements, and `stripsWanted` counts along the fastest group.
-static Index getWidth(CpuVersionAttr version, const Layout &layout, Index grain,
-                      Index stripsWanted) {
+/// `perTask` is in elements, and `stripsWanted` counts along the fastest group.
+static Index getWidth(CpuVersionAttr version, const Layout &layout,
+                      Index perTask, Index stripsWanted) {
   Index extent = layout.kept.back().extent;
   if (version.getStrategy() == CpuStrategy::NarrowColumns)
     return extent;
@@ -65,7 +74,7 @@ static Index getWidth(CpuVersionAttr version, const Layout &layout, Index grain,
   if ((widest <= unit).isTrue())
     return widest;
   Index wanted =
-      isAlongRows ? ceilDiv(grain, layout.reduced.back().extent)
+      isAlongRows ? ceilDiv(perTask, layout.reduced.back().extent)
                   : ceilDiv(extent, max(stripsWanted,
                                         ceilDiv(extent, version.getStrip())));
   return min(roundUp(wanted, unit), widest);
@@ -118,23 +127,26 @@ CpuPlan::CpuPlan(StridedOp op, const Layout &layout,
     return select(threads == 1, 1, min(grains, threads * perThread));
   };
 
+  int64_t inputBytes = countElementBytes(op.getInputs());
+  Index grain = std::max<int64_t>(schedule.getGrain() / inputBytes, 1);
+  Index perTask = grain * clamp(grains / (threads * kTasksPerThread), 1,
+                                kMostGrainsPerTask);
+
   tileLength = ofVersion([&](CpuVersionAttr each) {
-    return getTileLength(each, layout, combiners.getTraits(), sizes);
+    return getTileLength(each, layout, combiners.getTraits(), sizes, perTask);
   });
   Index segmentCount = countPoints(layout.getSegmentGroups());
   Index tileCount = ceilDiv(layout.reduced.back().extent, tileLength);
-  int64_t inputBytes = countElementBytes(op.getInputs());
   Index mostParts = clamp(countPoints(layout.reduced) * inputBytes /
                               (kInputPerWorkspace * combiners.getStateBytes()),
                           1, segmentCount * tileCount);
 
   ArrayRef<Group> outerKept = ArrayRef(layout.kept).drop_back();
   Index extent = layout.kept.back().extent;
-  Index grain = std::max<int64_t>(schedule.getGrain() / inputBytes, 1);
   Index stripsWanted = ceilDiv(getTasks(kFewestTasksPerThread),
                                mostParts * countPoints(outerKept));
   width = ofVersion([&](CpuVersionAttr each) {
-    return getWidth(each, layout, grain, stripsWanted);
+    return getWidth(each, layout, perTask, stripsWanted);
   });
   slabs = getSlabs(
       layout, width,

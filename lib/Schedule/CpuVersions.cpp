@@ -84,7 +84,7 @@ Condition red::fits(CpuVersionAttr version, const Layout &layout) {
 
   if (version.getStrategy() == CpuStrategy::ShortRows)
     return result && length <= std::min(version.getExtent(), kLongestShortRow);
-  if (version.getStrategy() == CpuStrategy::ShortColumns)
+  if (version.getStrategy() == CpuStrategy::ShortColumns || isLeanRows(version))
     return result && length <= version.getExtent();
   if (version.getStrategy() != CpuStrategy::LongRows ||
       version.getExtent() <= 1)

@@ -94,6 +94,15 @@ private:
     return countBytes(op, layout) <= getCachedBytes(target);
   }
 
+  /// Up to this length, the code for longer rows would cost 10 to 20%.
+  int64_t getLeanRow() {
+    if (!combiners.getTraits().canBeDecided)
+      return sizes.getRowLeaf();
+    return std::min(sizes.getRowLeaf(),
+                    kFewestStretches * kStretchBytes /
+                        getElementBytes(op.getInputs().front()));
+  }
+
   /// Best first.
   SmallVector<Candidate> getCandidates(std::optional<CpuStrategy> forced) {
     SmallVector<Candidate> candidates;
@@ -110,8 +119,11 @@ private:
         sizes.getRowLeaf() * (readsLeavesTwice()         ? 1
                               : combiners.createScreen() ? kScreenedRowLeaves
                                                          : kLongRowLeaves);
-    candidates.append({{CpuStrategy::LongRows, longRow},
-                       {CpuStrategy::Rows},
+    candidates.push_back({CpuStrategy::LongRows, longRow});
+    if (layout.reduced.size() == 1 ||
+        layout.reduced.back().extent.getConstant())
+      candidates.push_back({CpuStrategy::Rows, getLeanRow()});
+    candidates.append({{CpuStrategy::Rows},
                        {CpuStrategy::Rows, 0, /*strided=*/true},
                        {CpuStrategy::NarrowColumns},
                        {CpuStrategy::NarrowColumns, 0, /*strided=*/true},
@@ -175,12 +187,6 @@ private:
     int64_t perRow = llvm::divideCeil(
         sizes.row * combiners.getTraits().accumulatorBits, sizes.bits);
     int64_t rows = getAccumulatorRegisters(target) / perRow;
-    Condition hasBrokenStreams =
-        layout.reduced.back().extent > sizes.getRowLeaf() &&
-        layout.kept.back().extent >= kBrokenStreams && !isCached();
-    if (candidate.strategy == CpuStrategy::Rows && hasBrokenStreams.isTrue() &&
-        perRow * kBrokenStreams <= target.vectorRegisters)
-      return kBrokenStreams;
     return static_cast<int64_t>(
         llvm::bit_floor<uint64_t>(std::clamp<int64_t>(rows, 2, kStreams)));
   }

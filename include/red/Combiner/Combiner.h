@@ -82,6 +82,8 @@ struct CombinerTraits {
   /// Whether its accumulators, but in a short sweep, are the candidates of a
   /// float `min` or `max`. Those are the same for both.
   bool keepsCandidates = false;
+  /// Whether one element can decide the result, whatever comes after it.
+  bool canBeDecided = false;
 };
 
 struct CombinerOptions {
@@ -128,6 +130,9 @@ public:
 
   /// The same for a slice of one element, or nothing if that has no shortcut.
   virtual Fields finishSingle(Lanes /*element*/) const { return {}; }
+
+  /// If it can be decided: the lanes of an accumulator or state that are.
+  virtual Lanes isDecided(const Fields &) const { return {}; }
 
   /// For a kind whose answer lies in a single leaf: a cheaper combiner that
   /// tells which. It has the same state, whose last field is a position, and

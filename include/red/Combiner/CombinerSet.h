@@ -42,7 +42,8 @@ public:
   /// Nothing unless every member has that shortcut.
   Fields finishSingle(const Fields &elements) const;
 
-  /// Only a set of one can have a screen.
+  /// Only a set of one can be decided, or have a screen.
+  Lanes isDecided(const State &state) const;
   std::optional<CombinerSet> createScreen() const;
 
 private:

@@ -13,6 +13,10 @@ Family getFamily(CpuStrategy strategy);
 inline bool hasDistantStreams(CpuStrategy strategy) {
   return strategy == CpuStrategy::Rows || strategy == CpuStrategy::LongRows;
 }
+/// Such a version has no code for rows of several leaves, or to stop early.
+inline bool isLeanRows(CpuVersionAttr version) {
+  return version.getStrategy() == CpuStrategy::Rows && version.getExtent() > 0;
+}
 Condition isInCpuFamily(const Layout &layout, Family family);
 
 /// Whether `version` can run `layout`, which is of its family.
@@ -42,8 +46,6 @@ struct VectorSizes {
 
 /// `short_rows` takes a row as one leaf, whatever its lanes.
 inline constexpr int64_t kLongestShortRow = 2 * kRowSteps;
-/// `long_rows` takes this many leaves at once, as if they were rows.
-inline constexpr int64_t kLeavesPerLongTile = 32;
 
 /// The bytes that `op` reads and writes, or for a sort their worth in time.
 Index countBytes(StridedOp op, const Layout &layout);

@@ -59,6 +59,11 @@ inline constexpr int64_t kShortLeafBytes = 64 << 10;
 /// Results from this size on would only push everything else out of the caches,
 /// so maps write them past those.
 inline constexpr int64_t kStreamedBytes = 32 << 20;
+/// A line that runs share is written the usual way, so a run needs this many.
+inline constexpr int64_t kFewestStreamedLines = 32;
+/// Shorter rows gather in L1 until this many lines can stream out. A longer
+/// burst would leave the core waiting for memory.
+inline constexpr int64_t kStagedLines = 16;
 
 //===----------------------------------------------------------------------===//
 // Strategies
@@ -66,8 +71,15 @@ inline constexpr int64_t kStreamedBytes = 32 << 20;
 
 /// Several streams read memory 10 to 25% faster than one; more than four don't.
 inline constexpr int64_t kStreams = 4;
-/// But rows of a few leaves break each stream at every leaf, and need more.
-inline constexpr int64_t kBrokenStreams = 8;
+/// A stream starts cold, so tasks along rows grow to this many grains, as long
+/// as there are enough of them.
+inline constexpr int64_t kMostGrainsPerTask = 16;
+/// `rows` reads so many leaves of a row before it turns to the next row.
+inline constexpr int64_t kLeavesPerTile = 8;
+/// `long_rows` shares a tile's leaves among its streams: the fewest make tasks
+/// of a few grains, and the most make long streams.
+inline constexpr int64_t kFewestLeavesPerLongTile = 32;
+inline constexpr int64_t kMostLeavesPerLongTile = 256;
 /// Each stream has its own accumulators. The rest hold terms and constants.
 inline int64_t getAccumulatorRegisters(const CpuTarget &target) {
   return target.vectorRegisters * 3 / 4;
@@ -92,6 +104,12 @@ inline constexpr int64_t kWidestSpreadRow = 4;
 inline constexpr int64_t kLongRowLeaves = 16;
 /// From this many on, screening them costs less than searching them all.
 inline constexpr int64_t kScreenedRowLeaves = 4;
+/// Asking whether a row is decided costs a few percent of reading this much.
+inline constexpr int64_t kStretchBytes = 1024;
+/// A row of no more stretches has too little to skip.
+inline constexpr int64_t kFewestStretches = 2;
+/// So much of a long row is searched first, in case that decides it.
+inline constexpr int64_t kProbedBytes = 2048;
 
 //===----------------------------------------------------------------------===//
 // Sorts

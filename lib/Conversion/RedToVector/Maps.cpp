@@ -15,6 +15,12 @@ using namespace mlir::red;
 static constexpr int64_t kRowsAhead = 4;
 
 namespace {
+struct Row {
+  Offsets first;
+  /// If rows repeat one value, that of each output.
+  Fields repeated;
+};
+
 class MapEmitter {
 public:
   MapEmitter(Emitter &emitter, const Core &core, const CpuTarget &target)
@@ -61,87 +67,181 @@ public:
   }
 
 private:
-  Access getAccess(const Offsets &offsets) {
-    Access access{offsets, across.strides, lanes};
+  Access getAccess(const Offsets &row, Index column) {
+    Access access{advance(row, across.strides, column), across.strides, lanes};
     access.testsStrides = true;
     return access;
   }
 
-  /// Whether the lines that lie wholly in a row bypass the caches.
-  Condition isStreamed(Index width) {
+  /// Whether each row has one value throughout, as in the gradient of a sum.
+  Condition rowsRepeat() {
+    Condition repeats = true;
+    for (Index stride : ArrayRef(across.strides).take_front(firstOutput))
+      repeats = repeats && stride == 0;
+    return repeats;
+  }
+
+  Row startRow(const Offsets &first) {
+    Fields values;
+    if (rowsRepeat().isFalse())
+      return {first, values};
+    State repeated = emitter.choose(
+        rowsRepeat(),
+        [&] {
+          values = operands.runEpilogue({first}, {});
+          return State{values};
+        },
+        [&] {
+          return mapFields({values}, [](Lanes value) { return value.like(0); });
+        });
+    return {first, mapFields(repeated, [&](Lanes value) {
+              return value.splat(lanes);
+            })[0]};
+  }
+
+  Fields compute(const Row &row, const Access &access) {
+    return emitter.choose(
+        rowsRepeat(), [&] { return State{row.repeated}; },
+        [&] { return State{operands.runEpilogue(access, {})}; })[0];
+  }
+
+  void write(const Row &row, const Access &access) {
+    for (auto [i, value] : llvm::enumerate(compute(row, access)))
+      operands.store(firstOutput + i, access, value);
+  }
+
+  int64_t getPerLine() {
+    return kCacheLineBytes * 8 / operands.getBits(firstOutput);
+  }
+
+  /// How far into its cache line an element of the output is.
+  Index getPhase(Index offset) {
+    Index address = getAddress(emitter, core.operands[firstOutput]) /
+                    (operands.getBits(firstOutput) / 8);
+    return (address + offset) % getPerLine();
+  }
+
+  /// Whether the whole lines in a run of so many results bypass the caches.
+  Condition isStreamed(Index run) {
     if (core.op.getOutputs().size() != 1)
       return false;
-    int64_t bytes = operands.getBits(firstOutput) / 8;
-    // A line that rows share is written the usual way, so there must be few.
-    constexpr int64_t kFewestLines = 32;
-    return countPoints(core.layout.kept) >= kStreamedBytes / bytes &&
+    return countPoints(core.layout.kept) >=
+               kStreamedBytes * 8 / operands.getBits(firstOutput) &&
            across.strides[firstOutput] == 1 &&
-           width >= kFewestLines * kCacheLineBytes / bytes;
+           run >= kFewestStreamedLines * getPerLine();
+  }
+
+  Condition rowsAdjoin(Index width) {
+    Condition adjoin = !down.strides.empty();
+    for (Index stride : ArrayRef(down.strides)
+                            .drop_front(down.strides.empty() ? 0 : firstOutput))
+      adjoin = adjoin && stride == width;
+    return adjoin;
   }
 
   /// The last vector overlaps the one before it.
-  void writeRow(const Offsets &row, Index width) {
+  void writeRow(const Row &row, Index width) {
     emitter.loop(0, width, lanes, [&](Index column) {
-      operands.write(
-          getAccess(advance(row, across.strides, min(column, width - lanes))),
-          {});
+      write(row, getAccess(row.first, min(column, width - lanes)));
     });
   }
 
   /// Touches no streamed line, which would have to come back from memory.
-  void writeExactly(const Offsets &row, Index begin, Index end) {
+  void writeExactly(const Row &row, Index begin, Index end) {
     emitter.loop(begin, end, lanes, [&](Index column) {
-      Access access = getAccess(advance(row, across.strides, column));
+      Access access = getAccess(row.first, column);
       access.valid = min(end - column, lanes);
-      operands.write(access, {});
+      write(row, access);
     });
   }
 
-  void streamRow(const Offsets &row, Index width) {
-    int64_t bytes = operands.getBits(firstOutput) / 8;
-    int64_t perLine = kCacheLineBytes / bytes;
-    Index address = getAddress(emitter, core.operands[firstOutput]) / bytes +
-                    row[firstOutput];
-    Index begin = (0 - address) % perLine;
+  void streamRow(const Row &row, Index width) {
+    int64_t perLine = getPerLine();
+    Index begin = (perLine - getPhase(row.first[firstOutput])) % perLine;
     Index end = width - (width - begin) % perLine;
     // A miss on a shared line would hold up all the stores behind it.
     if (!down.strides.empty())
       operands.prefetch(firstOutput,
-                        row[firstOutput] +
+                        row.first[firstOutput] +
                             down.strides[firstOutput] * kRowsAhead);
     writeExactly(row, 0, begin);
     emitter.loop(begin, end, lanes, [&](Index column) {
-      Access access = getAccess(advance(row, across.strides, column));
+      Access access = getAccess(row.first, column);
       access.isStreamed = true;
-      operands.write(access, {});
+      write(row, access);
     });
     writeExactly(row, end, width);
   }
 
+  /// Adjoining rows too short to stream gather on a *stage* on the stack, which
+  /// starts at a line of the output, and whose whole lines stream out.
+  void streamThroughStage(const Offsets &first, Index rows, Index width) {
+    int64_t perLine = getPerLine();
+    int64_t count = schedule.getVectorBits() / operands.getBits(firstOutput);
+    Type type = emitter.getIntegerType(operands.getBits(firstOutput));
+    Value stage = emitter.allocateOnStack(
+        type, (kStagedLines + kFewestStreamedLines + 1) * perLine);
+    Offsets unit(first.size(), 1);
+    Index start = first[firstOutput];
+    auto copyOut = [&](Index base, Index begin, Index end, bool isStreamed) {
+      int64_t step = isStreamed ? count : 1;
+      emitter.loop(begin, end, step, [&](Index i) {
+        Access access{Offsets(first.size(), base + i), unit, step};
+        access.isStreamed = isStreamed;
+        operands.store(firstOutput, access, emitter.load(stage, i, step));
+      });
+    };
+    auto flush = [&](Index base, Index filled) {
+      Index whole = filled - filled % perLine;
+      Index shared = select(base < start, perLine, 0);
+      copyOut(base, max(start - base, 0), shared, /*isStreamed=*/false);
+      copyOut(base, shared, whole, /*isStreamed=*/true);
+      emitter.store(emitter.load(stage, whole, perLine), stage, 0);
+      return base + whole;
+    };
+    auto stageRow = [&](Index number, Index base) {
+      Row row = startRow(advance(first, down.strides, number));
+      Index at = row.first[firstOutput] - base;
+      emitter.loop(0, width, lanes, [&](Index column) {
+        column = min(column, width - lanes);
+        Lanes value = compute(row, getAccess(row.first, column))[0];
+        emitter.store(value.bitcast().cast<arith::ExtUIOp>(type), stage,
+                      at + column);
+      });
+      return emitter.chooseIndex(
+          at + width >= kStagedLines * perLine,
+          [&] { return flush(base, at + width); }, [&] { return base; });
+    };
+    Index base =
+        emitter.loopIndex(0, rows, 1, start - getPhase(start), stageRow);
+    copyOut(base, 0, start + rows * width - base, /*isStreamed=*/false);
+  }
+
   void writeLongRows(const Offsets &first, Index rows, Index width) {
+    auto forEachRow = [&](auto method) {
+      emitter.loop(rows, [&](Index row) {
+        (this->*method)(startRow(advance(first, down.strides, row)), width);
+      });
+    };
+    Condition isStaged = rowsAdjoin(width) && isStreamed(rows * width);
     emitter.when(
-        isStreamed(width),
+        isStreamed(width) || isStaged,
         [&] {
-          emitter.loop(rows, [&](Index row) {
-            streamRow(advance(first, down.strides, row), width);
-          });
+          emitter.when(
+              isStaged.isFalse() || isStreamed(width),
+              [&] { forEachRow(&MapEmitter::streamRow); },
+              [&] { streamThroughStage(first, rows, width); });
           // Streamed stores are not ordered with the end of the task.
           LLVM::FenceOp::create(emitter, LLVM::AtomicOrdering::seq_cst,
                                 StringRef());
         },
-        [&] {
-          emitter.loop(rows, [&](Index row) {
-            writeRow(advance(first, down.strides, row), width);
-          });
-        });
+        [&] { forEachRow(&MapEmitter::writeRow); });
   }
 
-  /// Where each row repeats one value, as in the gradient of a sum: computes a
-  /// vector of rows, and spreads it. Returns how many rows it wrote.
+  /// Where rows repeat one value: computes a vector of rows, and spreads it.
+  /// Returns how many rows it wrote.
   Index spreadRows(const Offsets &first, Index rows, Condition adjoin) {
-    Condition repeats = adjoin;
-    for (Index stride : ArrayRef(across.strides).take_front(firstOutput))
-      repeats = repeats && stride == 0;
+    Condition repeats = adjoin && rowsRepeat();
     for (Index stride : ArrayRef(across.strides).drop_front(firstOutput))
       repeats = repeats && stride == 1;
     int64_t count = schedule.getVectorBits() / operands.getBits(firstOutput);
@@ -172,16 +272,12 @@ private:
 
   /// Where rows adjoin, each overwrites what spilled from those before it.
   void writeShortRows(const Offsets &first, Index rows, Index width) {
-    Condition adjoin = !down.strides.empty();
-    for (Index stride : ArrayRef(down.strides)
-                            .drop_front(down.strides.empty() ? 0 : firstOutput))
-      adjoin = adjoin && stride == width;
+    Condition adjoin = rowsAdjoin(width);
     Index spread = spreadRows(first, rows, adjoin && width == across.extent);
     Index spilling = select(adjoin, max(rows - (lanes - 1) / width, spread), 0);
     auto writeRows = [&](Index begin, Index end, bool maySpill) {
       emitter.loop(begin, end, 1, [&](Index row) {
-        Access access = getAccess(advance(first, down.strides, row));
-
+        Access access = getAccess(advance(first, down.strides, row), 0);
         access.valid = width;
         access.maySpill = maySpill;
         operands.write(access, {});

@@ -3,6 +3,7 @@
 
 #include "Strategies.h"
 
+#include "EarlyExit.h"
 #include "red/Schedule/CpuThresholds.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -10,9 +11,23 @@
 using namespace mlir;
 using namespace mlir::red;
 
+/// Merges `count` states of `lanes` each, pairwise.
+static State mergeLeaves(Emitter &emitter, const CombinerSet &combiners,
+                         const StateArray &states, Index count, int64_t lanes) {
+  emitter.loop(bitWidth(count - 1), [&](Index level) {
+    Index apart = powerOfTwo(level);
+    emitter.loop(0, count - apart, apart * 2, [&](Index i) {
+      State left = states.load(i * lanes, lanes);
+      State right = states.load((i + apart) * lanes, lanes);
+      states.store(combiners.merge(left, right), i * lanes);
+    });
+  });
+  return states.load(0, lanes);
+}
+
 namespace {
-/// `count` leaves of `length` elements, `strides` apart.
-struct Leaves {
+/// `count` runs of `length` elements, `strides` apart.
+struct Runs {
   Offsets first;
   Offsets strides;
   Index count;
@@ -39,29 +54,35 @@ public:
     return *this;
   }
 
-  /// Hands the number and state of each leaf to `consume`, some more than once.
-  void reduce(const Leaves &leaves,
+  /// Hands the number and state of each run to `consume`, some more than once.
+  /// A run is one leaf, or with `rows` a few.
+  void reduce(const Runs &runs,
               function_ref<void(Index, const State &)> consume) {
-    Index perStream = ceilDiv(leaves.count, streams);
-    Condition isEven = leaves.count % streams == 0;
+    Index perStream = ceilDiv(runs.count, streams);
+    Condition isEven = runs.count % streams == 0;
+    bool areLeaves =
+        kernel.version.getStrategy() != CpuStrategy::Rows ||
+        isLeanRows(kernel.version) ||
+        (kernel.getReduced().extent <= kernel.sizes.getRowLeaf()).isTrue();
     emitter.loop(perStream, [&](Index trip) {
-      // A stream that has run out repeats the last leaf, from the cache.
+      // A stream that has run out repeats the last run, from the cache.
       SmallVector<Index> numbers;
       SmallVector<Offsets> starts;
       for (int64_t stream = 0; stream < streams; ++stream) {
         Index number = trip + perStream * stream;
         numbers.push_back(isEven.isTrue() ? number
-                                          : min(number, leaves.count - 1));
-        starts.push_back(advance(leaves.first, leaves.strides, numbers.back()));
+                                          : min(number, runs.count - 1));
+        starts.push_back(advance(runs.first, runs.strides, numbers.back()));
       }
-      State state = reduceTogether(leaves, starts);
+      State state = areLeaves ? reduceTogether(runs, starts)
+                              : reduceLeafByLeaf(runs, starts);
       for (int64_t stream = 0; stream < streams; ++stream)
         consume(numbers[stream], getLane(state, stream));
     });
   }
 
   /// The state of the leaf at each of `starts`, in a lane of its own.
-  State reduceTogether(const Leaves &leaves, ArrayRef<Offsets> starts) {
+  State reduceTogether(const Runs &leaves, ArrayRef<Offsets> starts) {
     State state;
     Sweep sweep;
     sweep.lanes = lanes;
@@ -69,7 +90,7 @@ public:
     sweep.isShort = isShort || (leaves.length <= 2 * lanes).isTrue();
     const CombinerTraits &traits = combiners.getTraits();
     for (; sweep.number < traits.sweeps; ++sweep.number) {
-      Leaves seen = leaves;
+      Runs seen = leaves;
       if (sweep.number + 1 < traits.sweeps && !traits.needsWholeFirstSweep)
         seen.length = min(leaves.length, kRowSample);
       state = combiners.conclude(
@@ -84,7 +105,57 @@ private:
     return mapFields(state, [&](Lanes field) { return field.extract(lane); });
   }
 
-  void prefetch(Sweep sweep, const Offsets &offsets, const Leaves &leaves) {
+  /// The same for runs of several leaves, so that no stream is broken.
+  State reduceLeafByLeaf(const Runs &runs, ArrayRef<Offsets> starts) {
+    const Group &along = kernel.getReduced();
+    int64_t leaf = kernel.sizes.getRowLeaf();
+    Index count = ceilDiv(runs.length, leaf);
+    auto reduceLeaf = [&](Index number) {
+      Span span = getPiece(runs.length, leaf, number);
+      Offsets toNext = advance(runs.strides, along.strides, 0 - span.begin);
+      for (auto [step, stride] : llvm::zip(toNext, along.strides))
+        step = select(number + 1 < count, stride * leaf, step);
+      auto own = llvm::map_to_vector(starts, [&](const Offsets &start) {
+        return advance(start, along.strides, span.begin);
+      });
+      return combiners.advance(
+          reduceTogether({{}, toNext, runs.count, span.size}, own),
+          span.begin * along.weight);
+    };
+
+    State none = combiners.identity(emitter, streams);
+    if (combiners.getTraits().isExact)
+      return emitter.loop(
+          0, count, 1, none, [&](Index number, const State &before) {
+            return emitter.choose(
+                combiners.getTraits().canBeDecided
+                    ? holdsInEachLane(combiners.isDecided(before))
+                    : false,
+                [&] { return before; },
+                [&] {
+                  State own = reduceLeaf(number);
+                  return emitter.choose(
+                      number == 0, [&] { return own; },
+                      [&] { return combiners.merge(before, own); });
+                });
+          });
+
+    // Rows of one leaf, where every instruction shows, stay in registers.
+    StateArray states = kernel.allocateStates(kLeavesPerTile * streams);
+    State last =
+        emitter.loop(0, count, 1, none, [&](Index number, const State &) {
+          State own = reduceLeaf(number);
+          emitter.when(count > 1, [&] { states.store(own, number * streams); });
+          return own;
+        });
+    return emitter.choose(
+        count == 1, [&] { return last; },
+        [&] {
+          return mergeLeaves(emitter, combiners, states, count, streams);
+        });
+  }
+
+  void prefetch(Sweep sweep, const Offsets &offsets, const Runs &leaves) {
     ArrayRef<Index> strides = kernel.getReduced().strides;
     int64_t distance = kernel.getPrefetchDistance();
     Offsets ahead = advance(offsets, prefetched, 1);
@@ -96,7 +167,7 @@ private:
   }
 
   /// The settled accumulators of each stream. `context` has a lane for each.
-  SmallVector<State> accumulate(Sweep sweep, const Leaves &leaves,
+  SmallVector<State> accumulate(Sweep sweep, const Runs &leaves,
                                 ArrayRef<Offsets> starts,
                                 const State &context) {
     ArrayRef<Index> strides = kernel.getReduced().strides;
@@ -131,10 +202,38 @@ private:
     Index rest =
         (kernel.getReduced().extent % lanes).is(0) ? 0 : leaves.length % lanes;
     Index whole = leaves.length - rest;
-    all =
-        emitter.loop(0, whole, lanes, all, [&](Index i, const State &previous) {
-          return step(i, previous, std::nullopt);
-        });
+    auto takeSteps = [&](Index begin, Index end, const State &before) {
+      return emitter.loop(begin, end, lanes, before,
+                          [&](Index i, const State &previous) {
+                            return step(i, previous, std::nullopt);
+                          });
+    };
+    auto takeStretch = [&](Index begin, Index end, const State &before) {
+      Index open = emitter.chooseIndex(
+          begin == 0, [] { return Index(1); },
+          [&] {
+            Condition isDecided = true;
+            for (int64_t stream = 0; stream < streams; ++stream)
+              isDecided =
+                  isDecided &&
+                  holdsInAnyLane(combiners.isDecided(getOwn(before, stream)));
+            return select(isDecided, 0, 1);
+          });
+      return emitter.choose(
+          open == 1, [&] { return takeSteps(begin, end, before); },
+          [&] { return before; });
+    };
+    int64_t stretch =
+        std::max(kStretchBytes * 8 / kernel.operands.getBits(0), lanes);
+    if (!combiners.getTraits().canBeDecided || isShort ||
+        isLeanRows(kernel.version) ||
+        (whole <= stretch * kFewestStretches).isTrue())
+      all = takeSteps(0, whole, all);
+    else
+      all = emitter.loop(
+          0, whole, stretch, all, [&](Index begin, const State &before) {
+            return takeStretch(begin, min(begin + stretch, whole), before);
+          });
     all = emitter.choose(
         rest != 0, [&] { return step(whole, all, rest); }, [&] { return all; });
     return llvm::map_to_vector(llvm::seq(streams), [&](int64_t stream) {
@@ -251,7 +350,7 @@ static State reduceLeaves(const Kernel &kernel, const CombinerSet &combiners,
   int64_t leaf = kernel.sizes.getRowLeaf();
   Offsets leafStrides = advance(Offsets(kernel.operands.getNumInputs()),
                                 kernel.getReduced().strides, leaf);
-  StateArray states = kernel.allocateStates(kLeavesPerLongTile);
+  StateArray states = kernel.allocateStates(kMostLeavesPerLongTile);
 
   Index whole = length / leaf;
   Index count = ceilDiv(length, leaf);
@@ -266,42 +365,54 @@ static State reduceLeaves(const Kernel &kernel, const CombinerSet &combiners,
   };
   reduce(0, whole, leaf, kernel.version.getStreams());
   emitter.when(length % leaf != 0, [&] { reduce(whole, 1, length % leaf, 1); });
+  return mergeLeaves(emitter, combiners, states, count, 1);
+}
 
-  emitter.loop(bitWidth(count - 1), [&](Index level) {
-    Index apart = powerOfTwo(level);
-    emitter.loop(0, count - apart, apart * 2, [&](Index i) {
-      State left = states.load(i);
-      states.store(combiners.merge(left, states.load(i + apart)), i);
-    });
-  });
-  return states.load(0);
+/// The state of at most a leaf of elements, with positions from `first`.
+static State searchLeaf(const Kernel &kernel, const Offsets &first,
+                        Index length) {
+  return RowReducer(kernel, kernel.combiners, 1)
+      .widen()
+      .reduceTogether({{}, {}, 1, length}, {first});
+}
+
+static State reduceLongRow(const Kernel &kernel, const Offsets &first,
+                           Index length) {
+  const Group &along = kernel.getReduced();
+  int64_t leaf = kernel.sizes.getRowLeaf();
+  std::optional<CombinerSet> screen = kernel.combiners.createScreen();
+  if (!screen)
+    return reduceLeaves(kernel, kernel.combiners, first, length,
+                        along.weight * leaf);
+
+  // With leaves 1 apart, the winning position is the number of a leaf.
+  Lanes winner = reduceLeaves(kernel, *screen, first, length, 1).front().back();
+  Span span =
+      getPiece(length, leaf,
+               kernel.emitter.index(Value(winner.cast<arith::IndexCastOp>(
+                   kernel.emitter.getIndexType()))));
+  return kernel.combiners.advance(
+      searchLeaf(kernel, advance(first, along.strides, span.begin), span.size),
+      span.begin * along.weight);
 }
 
 void red::emitLongRows(const Kernel &kernel, const Tile &tile) {
-  const Group &along = kernel.getReduced();
   const CombinerSet &combiners = kernel.combiners;
-  int64_t leaf = kernel.sizes.getRowLeaf();
-  std::optional<CombinerSet> screen = combiners.createScreen();
   kernel.emitter.loop(tile.width, [&](Index row) {
     Point first = locate(tile.first, kernel.getKept(), row);
-    auto store = [&](Index, const State &state) {
-      tile.results->store(combiners.advance(state, first.position), row);
+    auto reduceAll = [&] {
+      return reduceLongRow(kernel, first.offsets, tile.length);
     };
-    if (!screen)
-      return store(row, reduceLeaves(kernel, combiners, first.offsets,
-                                     tile.length, along.weight * leaf));
-
-    // With leaves 1 apart, the winning position is the number of a leaf.
-    Lanes winner = reduceLeaves(kernel, *screen, first.offsets, tile.length, 1)
-                       .front()
-                       .back();
-    Span span =
-        getPiece(tile.length, leaf,
-                 kernel.emitter.index(Value(winner.cast<arith::IndexCastOp>(
-                     kernel.emitter.getIndexType()))));
-    first = locate(first, along, span.begin);
-    RowReducer(kernel, combiners, 1)
-        .widen()
-        .reduce({first.offsets, {}, 1, span.size}, store);
+    auto probeFirst = [&] {
+      int64_t probed = std::min(kProbedBytes * 8 / kernel.operands.getBits(0),
+                                kernel.sizes.getRowLeaf());
+      State start = searchLeaf(kernel, first.offsets, min(tile.length, probed));
+      return kernel.emitter.choose(
+          holdsInEachLane(combiners.isDecided(start)), [&] { return start; },
+          reduceAll);
+    };
+    State state =
+        combiners.getTraits().canBeDecided ? probeFirst() : reduceAll();
+    tile.results->store(combiners.advance(state, first.position), row);
   });
 }

@@ -21,24 +21,31 @@ Span red::getShare(Index total, Index shares, Index which) {
 
 using ForEachShare = function_ref<void(StringRef, function_ref<void(Index)>)>;
 
-/// How many pairs of `span` have a key below that of the pair before them.
-static Lanes countDescents(Sorter &sorter, const StateArray &pairs, Span span) {
+/// How many keys of `span` are below the one before them.
+static Lanes countDescents(Sorter &sorter, ReadKeys read, Span span) {
   Emitter &emitter = sorter.emitter;
   Type type = sorter.shape.positionType;
   int64_t lanes = sorter.core.op.getCpuSchedule().getVectorBits() /
                   type.getIntOrFloatBitWidth();
+  auto add = [&](Index i, std::optional<Index> valid, const State &counts) {
+    Lanes key = read(i, lanes, valid);
+    Lanes descends = key < read(i - 1, lanes, valid);
+    if (valid)
+      descends = descends & (Lanes::iota(emitter, type, lanes) <
+                             Lanes::index(emitter, type, lanes, *valid));
+    return State{{counts[0][0] - descends.cast<arith::ExtSIOp>(type)}};
+  };
   Index begin = max(span.begin, 1);
-  Index end = span.begin + span.size;
-  Lanes zero = Lanes::number(emitter, type, lanes, 0);
-  State counts = emitter.loop(
-      begin, end, lanes, {{zero}}, [&](Index i, const State &previous) {
-        Lanes exists = Lanes::iota(emitter, type, lanes) <
-                       Lanes::index(emitter, type, lanes, end - i);
-        Lanes descends =
-            getKey(pairs.load(i, lanes)) < getKey(pairs.load(i - 1, lanes));
-        return State{
-            {previous[0][0] - (exists & descends).cast<arith::ExtSIOp>(type)}};
-      });
+  Index end = max(span.begin + span.size, begin);
+  Index rest = (end - begin) % lanes;
+  State counts = emitter.loop(begin, end - rest, lanes,
+                              {{Lanes::number(emitter, type, lanes, 0)}},
+                              [&](Index i, const State &before) {
+                                return add(i, std::nullopt, before);
+                              });
+  counts = emitter.choose(
+      rest != 0, [&] { return add(end - rest, rest, counts); },
+      [&] { return counts; });
   return {emitter, vector::ReductionOp::create(
                        emitter, vector::CombiningKind::ADD, counts[0][0])};
 }
@@ -123,26 +130,19 @@ static Index sortByDigits(Sorter &sorter, const Halves &halves, Index offset,
 /// Input that is in order, or strictly in reverse, is common and needs no
 /// digits.
 static Index sortMany(Sorter &sorter, const Halves &halves, Index from,
-                      Index count, Index shares, ForEachShare forEachShare) {
+                      Index count) {
   Emitter &emitter = sorter.emitter;
   StateArray source = halves.pairs.from(from);
-  Value counts =
-      emitter.allocateOnStack(sorter.shape.positionType, kMostShares);
-  forEachShare("check", [&](Index share) {
-    emitter.store(countDescents(sorter, source, getShare(count, shares, share)),
-                  counts, share);
-  });
-  Index descents =
-      emitter.loopIndex(0, shares, 1, 0, [&](Index share, Index sum) {
-        return sum + sorter.toIndex(emitter.load(counts, share));
-      });
+  Index descents = sorter.toIndex(
+      countDescents(sorter,
+                    [&](Index i, int64_t lanes, std::optional<Index>) {
+                      return getKey(source.load(i, lanes));
+                    },
+                    {0, count}));
   auto reverse = [&] {
     Index to = halves.pitch - from;
-    forEachShare("reverse", [&](Index share) {
-      Span span = getShare(count, shares, share);
-      emitter.loop(span.begin, span.begin + span.size, 1, [&](Index i) {
-        halves.pairs.store(source.load(count - 1 - i), to + i);
-      });
+    emitter.loop(count, [&](Index i) {
+      halves.pairs.store(source.load(count - 1 - i), to + i);
     });
     return to;
   };
@@ -150,8 +150,9 @@ static Index sortMany(Sorter &sorter, const Halves &halves, Index from,
       descents == 0, [&] { return from; },
       [&] {
         return emitter.chooseIndex(descents == count - 1, reverse, [&] {
-          return sortByDigits(sorter, halves, from, count, shares,
-                              forEachShare);
+          return sortByDigits(
+              sorter, halves, from, count, 1,
+              [](StringRef, function_ref<void(Index)> body) { body(0); });
         });
       });
 }
@@ -210,11 +211,7 @@ func::FuncOp red::defineSortFunction(Sorter &sorter, Index mostPairs) {
     Index offset = emitter.chooseIndex(
         areFew || get(5) <= kMostRanked,
         [&] { return sortByRanks(sorter, halves, get(4), get(5)); },
-        [&] {
-          return sortMany(
-              sorter, halves, get(4), get(5), 1,
-              [](StringRef, function_ref<void(Index)> body) { body(0); });
-        });
+        [&] { return sortMany(sorter, halves, get(4), get(5)); });
     func::ReturnOp::create(emitter, offset.get(emitter));
   });
   return function;
@@ -222,9 +219,25 @@ func::FuncOp red::defineSortFunction(Sorter &sorter, Index mostPairs) {
 
 Index red::emitSharedSort(Sorter &sorter, const Halves &halves, Index count,
                           Index shares) {
-  return sortMany(sorter, halves, 0, count, shares,
-                  [&](StringRef role, function_ref<void(Index)> body) {
-                    runTasks(sorter.emitter, sorter.core.name + "_" + role,
-                             shares, true, body);
-                  });
+  return sortByDigits(sorter, halves, 0, count, shares,
+                      [&](StringRef role, function_ref<void(Index)> body) {
+                        runTasks(sorter.emitter, sorter.core.name + "_" + role,
+                                 shares, true, body);
+                      });
+}
+
+Index red::emitSharedDescents(Sorter &sorter, ReadKeys read, Index count,
+                              Index shares) {
+  Emitter &emitter = sorter.emitter;
+  Value counts =
+      emitter.allocateOnStack(sorter.shape.positionType, kMostShares);
+  runTasks(emitter, sorter.core.name + "_check", shares, true,
+           [&](Index share) {
+             emitter.store(
+                 countDescents(sorter, read, getShare(count, shares, share)),
+                 counts, share);
+           });
+  return emitter.loopIndex(0, shares, 1, 0, [&](Index share, Index sum) {
+    return sum + sorter.toIndex(emitter.load(counts, share));
+  });
 }

@@ -24,6 +24,13 @@ func::FuncOp defineSortFunction(Sorter &sorter, Index mostPairs);
 Index emitSharedSort(Sorter &sorter, const Halves &halves, Index count,
                      Index shares);
 
+/// Gives so many lanes of keys from a position on: all, or the valid ones.
+using ReadKeys = function_ref<Lanes(Index, int64_t, std::optional<Index>)>;
+
+/// How many of `count` keys are below the one before them, on the same threads.
+Index emitSharedDescents(Sorter &sorter, ReadKeys read, Index count,
+                         Index shares);
+
 /// Share number `which` of `total` things. Their sizes differ by at most 1.
 Span getShare(Index total, Index shares, Index which);
 

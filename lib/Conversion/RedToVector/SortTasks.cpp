@@ -171,22 +171,50 @@ private:
         });
   }
 
-  void sortShared() {
+  void sortThroughPairs(const Offsets &slice, Index shares) {
     Halves halves = getHalves(0);
+    // Whole vectors, so that no share's padding lands in the next.
+    Index size = roundUp(ceilDiv(shape.length, shares), kPairPadding);
+    run("fill", ceilDiv(shape.length, size), [&](Index share) {
+      Span span = getPiece(shape.length, size, share);
+      fill(slice, span, halves.pairs.from(span.begin));
+    });
+    StateArray sorted =
+        halves.pairs.from(emitSharedSort(sorter, halves, shape.length, shares));
+    run("write", shares, [&](Index share) {
+      writePlaces(slice, getShare(shape.k, shares, share), sorted);
+    });
+  }
+
+  void writeUnmoved(const Offsets &slice, Index shares, Condition isReversed) {
+    Index first = select(isReversed, shape.length - 1, 0);
+    Index step = select(isReversed, -1, 1);
+    run("copy", shares, [&](Index share) {
+      Span span = getShare(shape.k, shares, share);
+      emitter.loop(span.begin, span.begin + span.size, 1, [&](Index place) {
+        sorter.write(slice, place,
+                     sorter.getPositions(first + step * place, 1));
+      });
+    });
+  }
+
+  /// Input that is in order, or strictly in reverse, leaves the workspace
+  /// alone, whose first use costs more than all the rest.
+  void sortShared() {
     Index shares = min(plan.threads, kMostShares);
     emitter.loop(shape.slices, [&](Index number) {
       Offsets slice = sorter.locateSlice(number);
-      // Whole vectors, so that no share's padding lands in the next.
-      Index size = roundUp(ceilDiv(shape.length, shares), kPairPadding);
-      run("fill", ceilDiv(shape.length, size), [&](Index share) {
-        Span span = getPiece(shape.length, size, share);
-        fill(slice, span, halves.pairs.from(span.begin));
-      });
-      StateArray sorted = halves.pairs.from(
-          emitSharedSort(sorter, halves, shape.length, shares));
-      run("write", shares, [&](Index share) {
-        writePlaces(slice, getShare(shape.k, shares, share), sorted);
-      });
+      Index descents = emitSharedDescents(
+          sorter,
+          [&](Index i, int64_t lanes, std::optional<Index> valid) {
+            return readKeys(advance(slice, shape.along.strides, i),
+                            shape.along.strides, lanes, valid);
+          },
+          shape.length, shares);
+      emitter.when(
+          descents == 0 || descents == shape.length - 1,
+          [&] { writeUnmoved(slice, shares, descents != 0); },
+          [&] { sortThroughPairs(slice, shares); });
     });
   }
 

@@ -66,7 +66,7 @@ struct Kernel {
 void emitPackedRows(const Kernel &kernel, const Tile &tile);
 /// A few neighbouring rows at once, whose results share a vector.
 void emitShortRows(const Kernel &kernel, const Tile &tile);
-/// One leaf of each row, a few rows at once.
+/// A few leaves of each row, a few rows at once.
 void emitRows(const Kernel &kernel, const Tile &tile);
 /// Many leaves of each row, a few leaves at once.
 void emitLongRows(const Kernel &kernel, const Tile &tile);

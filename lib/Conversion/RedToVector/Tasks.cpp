@@ -3,6 +3,7 @@
 
 #include "Tasks.h"
 
+#include "EarlyExit.h"
 #include "Parallel.h"
 #include "Strategies.h"
 
@@ -55,6 +56,8 @@ public:
 
   void emit() {
     Index parts = plan.getParts();
+    if (stopsEarly() && !parts.is(1))
+      decidedParts.emplace(emitter, parts);
     runTasks(emitter, getName("task"), plan.strips * parts, plan.threads > 1,
              [&](Index task) { reducePart(task / parts, task % parts); });
     Index bytes = plan.workspaceStates * combiners.getStateBytes();
@@ -67,6 +70,16 @@ public:
 
 private:
   std::string getName(StringRef role) { return (core.name + "_" + role).str(); }
+
+  /// Segments need not come in the order of their positions.
+  bool stopsEarly() const {
+    return combiners.getTraits().canBeDecided && layout.reduced.size() == 1 &&
+           !plan.tiles.count.is(1);
+  }
+
+  Condition isDecided(const Strip &strip, const StateArray &states) {
+    return areDecided(emitter, combiners, states, strip.getSize(), lanes);
+  }
 
   Strip locateStrip(Index number) {
     ArrayRef<Group> kept = layout.kept;
@@ -126,10 +139,17 @@ private:
           merge);
     // Any order will do, and this one needs only two slots.
     emitter.loop(outer, [&](Index group) {
-      emitter.loop(inner, [&](Index node) {
-        Condition isFirst = group + node == 0;
-        produce(group, node, stack.from(select(isFirst, 0, pitch)));
-        emitter.when(!isFirst, [&] { merge(0); });
+      emitter.loopIndex(0, inner, 1, inner, [&](Index node, Index end) {
+        return emitter.chooseIndex(
+            !stopsEarly() || node < end,
+            [&] {
+              Condition isFirst = group + node == 0;
+              produce(group, node, stack.from(select(isFirst, 0, pitch)));
+              emitter.when(!isFirst, [&] { merge(0); });
+              return stopsEarly() ? select(isDecided(strip, stack), 0, end)
+                                  : end;
+            },
+            [&] { return end; });
       });
     });
   }
@@ -175,7 +195,21 @@ private:
                     std::nullopt, room},
                    strip.slabs, atOnce);
         },
-        [&] { reduceThroughStates(strip, stripNumber, part, throughStates); });
+        [&] {
+          emitter.when(
+              decidedParts ? decidedParts->hasEarlier(stripNumber, part)
+                           : false,
+              [&] { skip(strip, getWorkspace(stripNumber, part)); },
+              [&] {
+                reduceThroughStates(strip, stripNumber, part, throughStates);
+              });
+        });
+  }
+
+  void skip(const Strip &strip, const StateArray &states) {
+    emitter.loop(0, strip.getSize(), lanes, [&](Index i) {
+      states.store(combiners.identity(emitter, lanes), i);
+    });
   }
 
   void reduceThroughStates(const Strip &strip, Index stripNumber, Index part,
@@ -198,7 +232,12 @@ private:
                   });
     emitter.when(
         plan.getParts() == 1, [&] { finish(strip, stack); },
-        [&] { copy(strip, stack, getWorkspace(stripNumber, part)); });
+        [&] {
+          copy(strip, stack, getWorkspace(stripNumber, part));
+          if (decidedParts)
+            emitter.when(isDecided(strip, stack),
+                         [&] { decidedParts->announce(stripNumber, part); });
+        });
   }
 
   void mergeParts(Index stripNumber) {
@@ -260,6 +299,7 @@ private:
   int64_t lanes;
   /// From one slot of a stack to the next.
   Index pitch;
+  std::optional<DecidedParts> decidedParts;
 };
 } // namespace
 

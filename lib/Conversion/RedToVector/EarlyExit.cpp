@@ -1,0 +1,70 @@
+#include "EarlyExit.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace mlir::red;
+
+/// Slices are cut into parts only if they are few.
+static constexpr int64_t kWords = 64;
+
+static Condition joinLanes(Lanes condition, vector::CombiningKind kind) {
+  ImplicitLocOpBuilder &builder = condition.getBuilder();
+  if (condition.size() == 1)
+    return {builder, condition};
+  return {builder, vector::ReductionOp::create(builder, kind, condition)};
+}
+
+Condition red::holdsInAnyLane(Lanes condition) {
+  return joinLanes(condition, vector::CombiningKind::OR);
+}
+
+Condition red::holdsInEachLane(Lanes condition) {
+  return joinLanes(condition, vector::CombiningKind::AND);
+}
+
+Condition red::areDecided(Emitter &emitter, const CombinerSet &combiners,
+                          const StateArray &states, Index count,
+                          int64_t lanes) {
+  Type i32 = emitter.getI32Type();
+  Index open = emitter.loopIndex(0, count, lanes, 0, [&](Index i, Index seen) {
+    Lanes exists = Lanes::iota(emitter, i32, lanes) <
+                   Lanes::index(emitter, i32, lanes, count - i);
+    Lanes isOpen = exists & ~combiners.isDecided(states.load(i, lanes));
+    return select(holdsInAnyLane(isOpen), 1, seen);
+  });
+  return open == 0;
+}
+
+DecidedParts::DecidedParts(Emitter &emitter, Index parts)
+    : emitter(emitter), parts(parts),
+      words(emitter.allocateOnStack(emitter.getI64Type(), kWords)) {
+  emitter.when(parts > 1, [&] {
+    emitter.store(Lanes::number(emitter, emitter.getI64Type(), kWords, -1),
+                  words, 0);
+  });
+}
+
+void DecidedParts::announce(Index strip, Index part) const {
+  memref::AtomicRMWOp::create(
+      emitter, arith::AtomicRMWKind::assign,
+      Lanes::index(emitter, emitter.getI64Type(), 1, strip * parts + part),
+      words, (strip % kWords).get(emitter));
+}
+
+Condition DecidedParts::hasEarlier(Index strip, Index part) const {
+  Index task = emitter.chooseIndex(
+      part == 0, [] { return Index(-1); },
+      [&] {
+        // `memref` has no atomic load.
+        Lanes word(emitter,
+                   memref::AtomicRMWOp::create(
+                       emitter, arith::AtomicRMWKind::ori,
+                       Lanes::number(emitter, emitter.getI64Type(), 1, 0),
+                       words, (strip % kWords).get(emitter)));
+        return emitter.index(
+            Value(word.cast<arith::IndexCastOp>(emitter.getIndexType())));
+      });
+  return task >= strip * parts && task < strip * parts + part;
+}
