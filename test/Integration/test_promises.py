@@ -99,7 +99,14 @@ def test_bits_do_not_depend_on_threads_or_schedule(compiler, kind, dtype):
             ("grain=999 strip=9 vector-bits=512 strategy=long_rows", 2),
         ]
     ]
-    for shape in [*LAYOUTS, (1, 1_000_003, 1), (1, 300_007, 3), (11, 2, 70001), (301, 3, 49)]:
+    for shape in [
+        *LAYOUTS,
+        (5, 20_011, 1),
+        (1, 1_000_003, 1),
+        (1, 300_007, 3),
+        (11, 2, 70001),
+        (301, 3, 49),
+    ]:
         x = noise(shape, dtype)
         for number, kernel in enumerate(serial):
             for other in others:

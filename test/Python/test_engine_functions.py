@@ -100,12 +100,20 @@ def test_gradient_options(target):
     assert out.tolist() == [2, 2, 2]
 
 
+@pytest.mark.parametrize(
+    ("shape", "dtype"),
+    [
+        ((8500, 1001), np.float32),
+        ((171_301, 49), np.float32),
+        ((16_500, 511), np.float32),
+        ((510_001, 33), np.float16),
+    ],
+)
 @pytest.mark.parametrize("axis", [0, 1])
-def test_a_gradient_too_large_for_the_caches_fills_just_its_array(axis):
-    shape = (8500, 1001)
-    memory = np.full(8500 * 1001 + 64, -1, np.float32)
-    out, dy = memory[3:-61].reshape(shape), RNG.random(shape[1 - axis], np.float32)
-    red.reduce_grad("sum", np.empty(shape, np.float32), dy, axis, out=out)
+def test_a_gradient_too_large_for_the_caches_fills_just_its_array(shape, dtype, axis):
+    memory = np.full(shape[0] * shape[1] + 64, -1, dtype)
+    out, dy = memory[3:-61].reshape(shape), RNG.random(shape[1 - axis]).astype(dtype)
+    red.reduce_grad("sum", np.empty(shape, dtype), dy, axis, out=out)
     assert (out == np.expand_dims(dy, axis)).all()
     assert (memory == -1).sum() == 64
 
@@ -134,6 +142,22 @@ def test_sorting(dtype, target):
     values, positions = red.topk(x, 3, 0, target=target)
     np.testing.assert_array_equal(positions, order[:3], strict=True)
     np.testing.assert_array_equal(values, np.take_along_axis(x, order[:3], 0), strict=True)
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_long_slice_that_is_sorted_or_nearly(step):
+    ascending = np.arange(70_001, dtype=np.float32)
+    variants = [ascending, ascending // 2]
+    for place in (1, 16, 35_000, 35_001, 70_000):
+        swapped, tied = ascending.copy(), ascending.copy()
+        swapped[[place - 1, place]] = place, place - 1
+        tied[place] = place - 1
+        variants += [swapped, tied]
+    for x in (each[::step] for each in variants):
+        np.testing.assert_array_equal(red.argsort(x), stable_order(x, 0, False))
+        values, positions = red.topk(x, 40_000)
+        np.testing.assert_array_equal(positions, stable_order(x, 0, True)[:40_000])
+        np.testing.assert_array_equal(values, x[positions])
 
 
 def test_sorting_options_and_libraries():

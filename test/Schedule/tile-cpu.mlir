@@ -22,14 +22,14 @@ func.func @rows_of_three(%x: tensor<?x3xf32>) -> tensor<?xf32> {
 }
 
 // CHECK-LABEL: func @rows
-// CHECK: versions = [<rows, strip = {{[0-9]+}}, streams = 4, prefetch = 1024>]
+// CHECK: versions = [<rows, strip = {{[0-9]+}}, streams = 4, extent = 2048, prefetch = 1024>]
 func.func @rows(%x: tensor<1000x768xf32>) -> tensor<1000xf32> {
   %0 = red.reduce sum %x axis = 1 : tensor<1000x768xf32> -> tensor<1000xf32>
   return %0 : tensor<1000xf32>
 }
 
 // CHECK-LABEL: func @many_accumulators
-// CHECK: versions = [<rows, strip = {{[0-9]+}}, streams = 2, prefetch = 1024>]
+// CHECK: versions = [<rows, strip = {{[0-9]+}}, streams = 2, extent = 2048, prefetch = 1024>]
 // AVX512-LABEL: func @many_accumulators
 // AVX512: streams = 4
 func.func @many_accumulators(%x: tensor<1000x768xf32>) -> tensor<1000xf32> {
@@ -66,7 +66,7 @@ func.func @narrow_columns(%x: tensor<1000000x3xf32>) -> tensor<3xf32> {
 }
 
 // CHECK-LABEL: func @dynamic_rows
-// CHECK: versions = [<packed_rows, {{.*}} extent = 2, {{.*}} <short_rows, {{[^>]*}}>, <long_rows, {{[^>]*}}>, <rows, {{[^>]*}}>]
+// CHECK: versions = [<packed_rows, {{.*}} extent = 2, {{.*}} <short_rows, {{[^>]*}}>, <long_rows, {{[^>]*}}>, <rows, {{[^>]*}} extent = {{[^>]*}}>, <rows, {{[^>]*}}>]
 func.func @dynamic_rows(%x: tensor<?x?xf32>) -> tensor<?xf32> {
   %0 = red.reduce sum %x axis = 1 : tensor<?x?xf32> -> tensor<?xf32>
   return %0 : tensor<?xf32>
