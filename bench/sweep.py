@@ -32,8 +32,10 @@ GRIDS = {
 HARD_DATA = ("ascending", "constant", "nans")
 HARD_KINDS = ("max", "argmax")
 TURN_SECONDS = 0.01
-# A cell that seems lost gets this many more rounds, since one turn is noisy.
-RETRIES = 4
+# Short turns are often disturbed, which only slows them, so the fastest of these counts.
+ROUNDS = 3
+# A cell that seems lost gets this many more, for `red` and its best peer alike.
+RETRIES = 6
 # A cell counts as lost below this share of its best peer's speed.
 NOISE = 0.9
 WORST_SHOWN = 8
@@ -84,6 +86,11 @@ class Result:
         peers = [name for name in PEERS if self.seconds.get(name, math.inf) < math.inf]
         return min(peers, key=self.seconds.__getitem__, default=None)
 
+    @property
+    def hopeless(self) -> set[str]:
+        best = self.best_peer
+        return {name for name in PEERS if best and self.ratio(best, name) > HOPELESS}
+
     def ratio(self, name: str, other: str | None) -> float:
         """How many times as fast `name` is. NaN unless both were timed."""
         return self.seconds.get(other or "", math.nan) / self.seconds.get(name, math.nan)
@@ -108,23 +115,20 @@ def list_cells(grid: Sequence[int]) -> Iterator[Cell]:
 
 def _measure(cell: Cell, workers: dict[str, Worker]) -> Result:
     reference = cell.reference()
-    turns: dict[str, list[list[float]]] = {}
     for name, worker in workers.items():
         if not worker.prepare(cell, reference, TURN_SECONDS) and name not in PEERS:
             raise SystemExit(f"red computed {cell.name} wrongly")
-        turns[name] = [worker.time()]
+    result = Result(cell, dict.fromkeys(workers, math.inf))
 
-    def summarize() -> Result:
-        ways = {name: zip(*times, strict=True) for name, times in turns.items()}
-        return Result(
-            cell, {n: min(map(statistics.median, ways[n]), default=math.inf) for n in ways}
-        )
+    def take_turns(names: Sequence[str], rounds: int) -> None:
+        for name in [*names] * rounds:
+            result.seconds[name] = min([result.seconds[name], *workers[name].time()])
 
-    first = summarize()
-    if first.ratio("red", first.best_peer) < 1:
-        for _, name in itertools.product(range(RETRIES), ("red", first.best_peer or "red")):
-            turns[name].append(workers[name].time())
-    return summarize()
+    take_turns(list(workers), 1)
+    take_turns([name for name in workers if name not in result.hopeless], ROUNDS - 1)
+    if (best := result.best_peer) and result.ratio("red", best) < 1:
+        take_turns(("red", best), RETRIES)
+    return result
 
 
 def run_sweep(
@@ -138,8 +142,7 @@ def run_sweep(
             twin = (cell.kind, cell.dtype, cell.flavour, cell.shape[1:])
             skipped = hopeless.get(twin, set())
             result = _measure(cell, {n: each for n, each in workers.items() if n not in skipped})
-            best = result.best_peer
-            hopeless[twin] = {n for n in PEERS if best and result.ratio(best, n) > HOPELESS}
+            hopeless[twin] = result.hopeless
             yield result
 
 

@@ -136,7 +136,7 @@ private:
   CpuVersionAttr createVersion(Candidate candidate) {
     return CpuVersionAttr::get(op.getContext(), candidate.strategy,
                                options.strip ? options.strip
-                                             : getStrip(candidate.strategy),
+                                             : getStrip(candidate),
                                getStreams(candidate), candidate.extent,
                                candidate.strided, getPrefetch(candidate));
   }
@@ -154,10 +154,17 @@ private:
                                      : kStreams * kPrefetchBytes;
   }
 
-  int64_t getStrip(CpuStrategy strategy) {
+  int64_t getStrip(Candidate candidate) {
+    CpuStrategy strategy = candidate.strategy;
     if (strategy == CpuStrategy::LongRows)
       return 1;
     const CombinerTraits &traits = combiners.getTraits();
+    // Other widths would leave the last slabs of each short strip unpacked.
+    if (strategy == CpuStrategy::PackedColumns &&
+        llvm::isPowerOf2_64(candidate.extent) &&
+        (layout.reduced.back().extent > getColumnSteps(traits) && !isCached())
+            .isTrue())
+      return kVectorsOfTallSlabs * sizes.native;
     int64_t strip = getStripBytes(target) / combiners.getStateBytes();
     if (strategy == CpuStrategy::Columns)
       strip = traits.serialSweeps == 1

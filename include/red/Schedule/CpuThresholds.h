@@ -89,6 +89,9 @@ inline int64_t getAccumulatorRegisters(const CpuTarget &target) {
 inline constexpr int64_t kLongestDynamicPackedRow = 8;
 /// The same for `packed_columns`.
 inline constexpr int64_t kWidestDynamicPackedColumns = 4;
+/// A strip is read a leaf at a time, so of packed slabs with several leaves it
+/// takes only this many vectors, and memory is read nearly in order.
+inline constexpr int64_t kVectorsOfTallSlabs = 2;
 /// Up to this length, ending a row costs more than reading it.
 inline int64_t getShortRow(int64_t elementBytes) {
   return std::max<int64_t>(32, kCacheLineBytes / elementBytes);
