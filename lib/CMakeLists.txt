@@ -42,6 +42,7 @@ add_library(RedCompiler STATIC
   Conversion/RedToVector/PackedRows.cpp
   Conversion/RedToVector/Parallel.cpp
   Conversion/RedToVector/RedToVector.cpp
+  Conversion/RedToVector/RowRuns.cpp
   Conversion/RedToVector/Rows.cpp
   Conversion/RedToVector/SortPairs.cpp
   Conversion/RedToVector/SortTasks.cpp

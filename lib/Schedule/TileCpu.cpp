@@ -120,11 +120,12 @@ private:
                               : combiners.createScreen() ? kScreenedRowLeaves
                                                          : kLongRowLeaves);
     candidates.push_back({CpuStrategy::LongRows, longRow});
-    if (layout.reduced.size() == 1 ||
-        layout.reduced.back().extent.getConstant())
+    Condition isLean = layout.reduced.back().extent <= getLeanRow();
+    if (layout.reduced.size() == 1 || isLean.isTrue())
       candidates.push_back({CpuStrategy::Rows, getLeanRow()});
-    candidates.append({{CpuStrategy::Rows},
-                       {CpuStrategy::Rows, 0, /*strided=*/true},
+    if (!isLean.isTrue())
+      candidates.push_back({CpuStrategy::Rows});
+    candidates.append({{CpuStrategy::Rows, 0, /*strided=*/true},
                        {CpuStrategy::NarrowColumns},
                        {CpuStrategy::NarrowColumns, 0, /*strided=*/true},
                        {CpuStrategy::ShortColumns, kLongestShortColumn},
