@@ -54,8 +54,9 @@ inline int64_t getCachedBytes(const CpuTarget &target) {
   return target.l2Bytes * 4;
 }
 /// The quarters of a leaf of columns up to this size are too short to be
-/// streams, so the next leaf is prefetched whole.
-inline constexpr int64_t kShortLeafBytes = 64 << 10;
+/// streams, so the next leaf is prefetched whole. It fits in half of a small
+/// L2.
+inline constexpr int64_t kShortLeafBytes = 256 << 10;
 /// Results from this size on would only push everything else out of the caches,
 /// so maps write them past those.
 inline constexpr int64_t kStreamedBytes = 32 << 20;
