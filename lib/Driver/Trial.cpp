@@ -48,6 +48,26 @@ static uint64_t drawBits(Type type, std::mt19937 &random) {
   return number.bitcastToAPInt().getZExtValue();
 }
 
+/// Random data would decide some results at once, and a schedule should be fast
+/// where it must read all. For such an op, the value that decides nothing.
+static std::optional<bool> getUndeciding(StridedOp op) {
+  if (op.getRole() != Role::Reduce || op.getCombiners().size() != 1)
+    return std::nullopt;
+  CombineOp combine = *op.getBody()->getOps<CombineOp>().begin();
+  CombinerAttr combiner = combine.getCombiner();
+  if (combine.getTerm() != op.getBody()->getArgument(0))
+    return std::nullopt;
+  if (combiner.getKind() == Kind::Any)
+    return false;
+  if (!combiner.getInput().isInteger(1))
+    return std::nullopt;
+  if (combiner.getKind() == Kind::All)
+    return true;
+  if (combiner.findsPosition())
+    return !combiner.prefersLarger();
+  return std::nullopt;
+}
+
 /// The elements of a flat buffer, up to the highest that `layout` reaches.
 static int64_t countElements(const Layout &layout, size_t operand) {
   Index end = layout.offsets[operand] + 1;
@@ -91,7 +111,7 @@ void Trial::isolate(StridedOp original) {
   func::ReturnOp::create(builder);
 }
 
-llvm::Error Trial::allocate(Buffer &buffer) {
+llvm::Error Trial::allocate(Buffer &buffer, std::optional<bool> undeciding) {
   int64_t width = (buffer.element.getIntOrFloatBitWidth() + 7) / 8;
   buffer.bytes = buffer.size * width;
   buffer.host.reset(new (std::nothrow) char[buffer.bytes]);
@@ -105,11 +125,14 @@ llvm::Error Trial::allocate(Buffer &buffer) {
     madvise(data + skip, buffer.bytes - skip, MADV_HUGEPAGE);
   std::mt19937 random(buffers.size()); // NOLINT(bugprone-random-generator-seed)
   for (int64_t i = 0; i < std::min(buffer.size, kPeriod); ++i) {
-    uint64_t bits = drawBits(buffer.element, random);
+    uint64_t bits = undeciding ? *undeciding : drawBits(buffer.element, random);
     std::memcpy(data + i * width, &bits, width);
   }
   for (int64_t at = kPeriod * width; at < buffer.bytes; at += kPeriod * width)
     std::memcpy(data + at, data, std::min(kPeriod * width, buffer.bytes - at));
+  // One that decides, so that a result can be wrong.
+  if (undeciding && buffer.bytes > 0)
+    data[buffer.bytes - 1] = *undeciding ? 0 : 1;
   if (options.target == Target::Cpu) {
     buffer.address = data;
     return llvm::Error::success();
@@ -143,7 +166,8 @@ Trial::create(StridedOp op, ArrayRef<int64_t> values,
       return createFailure(
           RedOutOfMemory,
           "its operands would take over a quarter of this machine's memory");
-    if (llvm::Error error = trial->allocate(buffer))
+    if (llvm::Error error =
+            trial->allocate(buffer, i == 0 ? getUndeciding(op) : std::nullopt))
       return error;
     trial->words.append(
         {reinterpret_cast<intptr_t>(buffer.address), buffer.size, 1});

@@ -43,7 +43,7 @@ private:
   Trial(const CompileOptions &options, const Runtime &runtime)
       : options(options), runtime(runtime) {}
   void isolate(StridedOp original);
-  llvm::Error allocate(Buffer &buffer);
+  llvm::Error allocate(Buffer &buffer, std::optional<bool> undeciding);
   llvm::Error call(const Program &program, int64_t times);
   /// Calls a function of Gpu.h.
   template <typename Function, typename... Args>
