@@ -41,3 +41,11 @@ void redFail(int32_t status) { leave(reportStatus(status)); }
 void redCallFailAssertion(const char *message) {
   leave(reportFailure(RedAssertionFailed, "%s", message));
 }
+
+void redCallFailExtents(const char *what, int64_t first, int64_t second) {
+  // A long file name in `what` must not push the extents out of the message.
+  constexpr int kRoomForWhat = sizeof cause - 64;
+  leave(reportFailure(RedBadOperand, "%.*s %lld and %lld", kRoomForWhat, what,
+                      static_cast<long long>(first),
+                      static_cast<long long>(second)));
+}

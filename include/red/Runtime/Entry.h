@@ -54,6 +54,9 @@ void redCallSetExtent(int64_t axis, int64_t extent);
 void *redCallGetResult(int64_t number);
 /// Ends the call with RedAssertionFailed.
 void redCallFailAssertion(const char *message);
+/// Ends the call with RedBadOperand, for two extents that should be equal. The
+/// cause is "<what> <first> and <second>".
+void redCallFailExtents(const char *what, int64_t first, int64_t second);
 
 #ifdef __cplusplus
 }
