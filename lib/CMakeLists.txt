@@ -85,6 +85,7 @@ add_library(RedCompiler STATIC
   Support/Evaluator.cpp
   Support/Index.cpp
   Support/Lanes.cpp
+  Support/Limits.cpp
   Transforms/Bufferize.cpp
   Transforms/BufferizeGeneric.cpp
   Transforms/CanonicalizeLayout.cpp
@@ -100,6 +101,7 @@ add_library(RedCompiler STATIC
   Transforms/Layout.cpp
   Transforms/Padding.cpp
   Transforms/Quantized.cpp
+  Transforms/Queries.cpp
   Transforms/StripQuantizedTypes.cpp)
 add_dependencies(RedCompiler RedIncGen)
 

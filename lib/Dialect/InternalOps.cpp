@@ -3,6 +3,7 @@
 #include "red/Dialect/RedOps.h"
 
 #include "LayoutSyntax.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -26,6 +27,11 @@ bool red::isLaneWise(Operation *op) {
   return (op->hasTrait<OpTrait::ConstantLike>() ||
           OpTrait::hasElementwiseMappableTraits(op)) &&
          isMemoryEffectFree(op) && llvm::all_of(op->getResultTypes(), isScalar);
+}
+
+bool red::dividesIntegers(Operation *op) {
+  return isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp,
+             arith::CeilDivSIOp, arith::CeilDivUIOp, arith::FloorDivSIOp>(op);
 }
 
 template <typename Op>

@@ -171,11 +171,7 @@ static LogicalResult normalize(RewriterBase &rewriter, GenericOp op) {
   rewriter.eraseOp(op);
 
   // Rules that constants settled have left unused arithmetic behind.
-  for (Operation *added = strided->getPrevNode(); added != lastOldOp;) {
-    Operation *current = std::exchange(added, added->getPrevNode());
-    if (isOpTriviallyDead(current))
-      rewriter.eraseOp(current);
-  }
+  eraseUnusedOpsBetween(lastOldOp, strided);
   return success();
 }
 

@@ -16,8 +16,8 @@ static bool isOutside(Value value, Block *payload) {
 static bool isUniform(Value value, Block *payload) {
   Operation *op = value.getDefiningOp();
   return isOutside(value, payload) ||
-         (op && isPure(op) && op->getNumRegions() == 0 &&
-          !isa<linalg::IndexOp>(op) &&
+         (op && isPure(op) && !dividesIntegers(op) &&
+          op->getNumRegions() == 0 && !isa<linalg::IndexOp>(op) &&
           llvm::all_of(op->getOperands(), [&](Value operand) {
             return operand.getType().isIntOrIndexOrFloat() &&
                    isUniform(operand, payload);

@@ -136,9 +136,7 @@ bool Elementwise::isCheap() const {
     if (!OpTrait::hasElementwiseMappableTraits(op))
       return;
     ++ops;
-    isSlow |= isa<arith::DivFOp, arith::RemFOp, arith::DivSIOp, arith::DivUIOp,
-                  arith::RemSIOp, arith::RemUIOp, arith::CeilDivSIOp,
-                  arith::CeilDivUIOp, arith::FloorDivSIOp>(op) ||
+    isSlow |= isa<arith::DivFOp, arith::RemFOp>(op) || dividesIntegers(op) ||
               !(isa<arith::ArithDialect>(op->getDialect()) ||
                 isa<math::AbsFOp, math::AbsIOp>(op));
   });

@@ -3,6 +3,7 @@
 #include "red/Transforms/Transforms.h"
 
 #include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
@@ -21,6 +22,17 @@ static Value getSameShaped(OpResult result) {
   return nullptr;
 }
 
+/// The operand of its op that gives `tensor` the dynamic extent `dim`, if any.
+static OpFoldResult getStatedSize(Value tensor, int64_t dim) {
+  if (auto empty = tensor.getDefiningOp<tensor::EmptyOp>())
+    return empty.getDynamicSize(dim);
+  if (auto expand = tensor.getDefiningOp<tensor::ExpandShapeOp>())
+    return expand.getMixedOutputShape()[dim];
+  if (auto slice = tensor.getDefiningOp<tensor::ExtractSliceOp>())
+    return slice.getSizes()[slice.getType().getDynamicDimIndex(dim)];
+  return {};
+}
+
 // Upstream's value bounds would do, but crash on `arith.addi` of tensors.
 Extent::Extent(OpFoldResult size) : origin(size) {
   auto value = dyn_cast<Value>(size);
@@ -31,32 +43,59 @@ Extent::Extent(OpFoldResult size) : origin(size) {
     *this = Extent(dim.getSource(), *number);
 }
 
-Extent::Extent(Value tensor, int64_t dim) : axis(dim) {
-  while (true) {
-    origin = tensor;
-    int64_t known = cast<ShapedType>(tensor.getType()).getDimSize(dim);
-    auto result = dyn_cast<OpResult>(tensor);
+Extent::Extent(Value tensor, int64_t dim, Memo *memo) : axis(dim) {
+  for (Value model = tensor; model;) {
+    origin = model;
+    int64_t known = cast<ShapedType>(model.getType()).getDimSize(dim);
+    auto result = dyn_cast<OpResult>(std::exchange(model, nullptr));
     if (ShapedType::isStatic(known))
       *this = Extent(Builder(tensor.getContext()).getIndexAttr(known));
-    else if (auto empty = tensor.getDefiningOp<tensor::EmptyOp>())
-      *this = Extent(empty.getDynamicSize(dim));
-    else if (Value model = result ? getSameShaped(result) : nullptr) {
-      tensor = model;
-      continue;
-    }
-    return;
+    else if (!result)
+      break;
+    else if (memo && memo->contains({result, dim}))
+      *this = memo->at({result, dim});
+    else if (OpFoldResult size = getStatedSize(result, dim))
+      *this = Extent(size);
+    else
+      model = getSameShaped(result);
   }
+  if (memo)
+    memo->try_emplace({tensor, dim}, *this);
 }
 
 bool Extent::operator==(const Extent &other) const {
   return axis == other.axis && isEqualConstantIntOrValue(origin, other.origin);
 }
 
+OpFoldResult Extent::get(ImplicitLocOpBuilder &builder) const {
+  if (axis < 0)
+    return origin;
+  return linalg::createFoldedDimOp(builder, builder.getLoc(),
+                                   cast<Value>(origin), axis);
+}
+
+// Upstream's `mapIterationSpaceDimToOperandDim` skips a map that repeats a
+// loop.
+SmallVector<Extent> red::getLoopExtents(linalg::LinalgOp op,
+                                        Extent::Memo *memo) {
+  SmallVector<std::pair<Value, int64_t>> axes(op.getNumLoops());
+  for (OpOperand &operand : op->getOpOperands())
+    for (auto [axis, index] :
+         llvm::enumerate(op.getMatchingIndexingMap(&operand).getResults()))
+      if (auto loop = dyn_cast<AffineDimExpr>(index);
+          loop && !axes[loop.getPosition()].first)
+        axes[loop.getPosition()] = {operand.get(), axis};
+  return llvm::map_to_vector(axes, [&](std::pair<Value, int64_t> axis) {
+    return Extent(axis.first, axis.second, memo);
+  });
+}
+
 /// Extent `dim` of `result`, without using it. May be null.
 static OpFoldResult getSizeWithout(OpBuilder &builder, OpResult result,
                                    int64_t dim) {
+  ImplicitLocOpBuilder at(result.getLoc(), builder);
   if (Value model = getSameShaped(result))
-    return tensor::getMixedSize(builder, result.getLoc(), model, dim);
+    return Extent(model, dim).get(at);
   ReifiedRankedShapedTypeDims sizes;
   if (failed(reifyResultShapes(builder, result.getOwner(), sizes)))
     return {};

@@ -59,6 +59,10 @@ bool isSupportedElementType(Type type);
 /// Whether `op` can be in the body of a reduction, and so run on vectors.
 bool isLaneWise(Operation *op);
 
+/// Whether `op` traps on a divisor of 0. Upstream's `isSpeculatable` misses
+/// some of these.
+bool dividesIntegers(Operation *op);
+
 /// (C8): checks that `acc` is the default accumulator or a wider one.
 LogicalResult verifyAccumulator(ErrorFn error, Kind kind, Type input, Type acc,
                                 Type result);

@@ -4,6 +4,7 @@
 #ifndef RED_TRANSFORMS_TRANSFORMS_H
 #define RED_TRANSFORMS_TRANSFORMS_H
 
+#include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
 #include "mlir/IR/PatternMatch.h"
 #include "red/Dialect/RedOps.h"
 
@@ -31,14 +32,24 @@ inline constexpr StringLiteral kOperandCheckAttrName = "red.checks_operand";
 class Extent {
 public:
   explicit Extent(OpFoldResult size);
-  Extent(Value tensor, int64_t dim);
+  /// Earlier answers, which keep a long chain of ops from being walked again.
+  /// They hold until one of those ops is erased.
+  using Memo = DenseMap<std::pair<Value, int64_t>, Extent>;
+  /// Of a tensor or a memref.
+  Extent(Value tensor, int64_t dim, Memo *memo = nullptr);
   bool operator==(const Extent &other) const;
+  /// Its value, asked of the earliest tensor that has it.
+  OpFoldResult get(ImplicitLocOpBuilder &builder) const;
 
 private:
   /// A number, or with an axis a tensor.
   OpFoldResult origin;
   int64_t axis = -1;
 };
+
+/// For each loop of `op`, the extent of an axis that it alone indexes.
+SmallVector<Extent> getLoopExtents(linalg::LinalgOp op,
+                                   Extent::Memo *memo = nullptr);
 
 /// Answers each `tensor.dim` of a result of `op` from its operands.
 void resolveExtents(RewriterBase &rewriter, Operation *op);
@@ -52,6 +63,23 @@ void registerBufferizableOpInterface(DialectRegistry &registry);
 
 /// Marks the `memref.alloc` of a tensor, which `red-bufferize` is to free.
 inline constexpr StringLiteral kTensorStorageAttrName = "red.tensor_storage";
+
+/// Rewrites each `memref.subview` that is empty, or that drops some axes of
+/// extent 1 and keeps others. This must come before any folding of extents.
+void mendSubviews(Operation *root);
+
+/// A splat of more elements is filled at run time, not written out in the code.
+inline constexpr int64_t kLargestStoredSplat = 1 << 16;
+
+bool usesTensors(Operation *root);
+
+/// Whether `op` is host code in a function whose symbols are those of `root`,
+/// so that a call can take its place.
+bool isInHostFunction(Operation *op, Operation *root);
+
+/// Erases the unused ops after `first`, or from the start of the block if that
+/// is null, and before `end`.
+void eraseUnusedOpsBetween(Operation *first, Operation *end);
 
 /// Leaves `red.strided` ops.
 LogicalResult normalizeReductions(Operation *root);

@@ -2,12 +2,14 @@
 
 #include "MergeSort.h"
 #include "Operands.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/Iterators.h"
 #include "mlir/Transforms/CSE.h"
 #include "red/Combiner/CombinerSet.h"
+#include "red/Support/Limits.h"
 #include "red/Transforms/Transforms.h"
 
 using namespace mlir;
@@ -121,7 +123,12 @@ void Backend::withWorkspace(Emitter &emitter, Index bytes,
       emitter, getBytesType(emitter), bytes.get(emitter),
       emitter.getI64IntegerAttr(kWorkspaceAlignment));
   use(workspace);
-  memref::DeallocOp::create(emitter, workspace);
+  // Otherwise upstream's deallocation, in a host's pipeline, refuses the free.
+  for (Operation *op :
+       {memref::DeallocOp::create(emitter, workspace).getOperation(),
+        workspace.getDefiningOp()})
+    op->setAttr(bufferization::BufferizationDialect::kManualDeallocation,
+                emitter.getUnitAttr());
 }
 
 namespace {
@@ -296,10 +303,11 @@ static void eraseDeadOps(FunctionOpInterface function) {
 
 LogicalResult red::verifyPlacement(ModuleOp module) {
   for (StridedOp op : collectOps<StridedOp>(module))
-    if (!op->getParentOfType<FunctionOpInterface>() ||
-        SymbolTable::getNearestSymbolTable(op) != module)
-      return op.emitError("expected a reduction in a function of the top "
-                          "module, found one elsewhere");
+    if (!isInHostFunction(op, module))
+      return reportLimit(op.getLoc(),
+                         "a reduction in a function of the top module, outside "
+                         "GPU code and ops that are not registered",
+                         "one elsewhere");
   return success();
 }
 

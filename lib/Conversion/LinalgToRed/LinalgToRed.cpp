@@ -11,7 +11,6 @@
 #include "red/Transforms/Elementwise.h"
 #include "red/Transforms/Transforms.h"
 
-#include "mlir/Dialect/Linalg/Utils/Utils.h"
 #include "mlir/IR/TypeUtilities.h"
 
 namespace mlir::red {
@@ -70,13 +69,9 @@ public:
 
   std::string raise() {
     rewriter.setInsertionPoint(op);
-    for (unsigned loop = 0; loop < op.getNumLoops(); ++loop) {
-      Value operand;
-      unsigned axis = 0;
-      (void)op.mapIterationSpaceDimToOperandDim(loop, operand, axis);
-      extents.push_back(
-          linalg::createFoldedDimOp(rewriter, loc, operand, axis));
-    }
+    ImplicitLocOpBuilder outside(loc, op);
+    for (const Extent &extent : getLoopExtents(op))
+      extents.push_back(extent.get(outside));
     Draft draft(rewriter, op, extents, reducedDims);
     for (OpOperand *input : op.getDpsInputOperands())
       if (isSupportedElementType(getElementTypeOrSelf(input->get())))
@@ -108,6 +103,10 @@ private:
         return "an operand has an encoding, a layout or a memory space that "
                "red does not take";
     }
+    for (OpOperand &init : op.getDpsInitsMutable())
+      if (op.hasPureBufferSemantics() &&
+          llvm::count(op->getOperands(), init.get()) > 1)
+        return "it reads or writes an output through a second operand";
     for (BlockArgument accumulator : op.getRegionOutputArgs())
       if (!isSupportedElementType(accumulator.getType()))
         return "red does not take the element type of an output";
@@ -413,7 +412,9 @@ struct ConvertLinalgToRed final
           !isa<linalg::ReduceOp>(op.getOperation()))
         continue;
       Raiser raiser(rewriter, op);
-      std::string reason = raiser.analyze();
+      std::string reason = isInHostFunction(op, getOperation())
+                               ? raiser.analyze()
+                               : "no call can stand in its place";
       if (reason.empty())
         reason = raiser.raise();
       if (explain && !reason.empty())

@@ -79,7 +79,7 @@ private:
                                                : select.getFalseValue());
     }
     if (op->getNumOperands() != 2 ||
-        !isa<arith::ArithDialect>(op->getDialect()))
+        !isa_and_present<arith::ArithDialect>(op->getDialect()))
       return Token::Unknown;
     Token a = evaluate(op->getOperand(0));
     Token b = evaluate(op->getOperand(1));

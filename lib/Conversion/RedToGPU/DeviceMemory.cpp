@@ -148,7 +148,7 @@ static bool canStayOnHost(Operation *op, SymbolTable &symbols) {
   return !isOnTensors &&
          (isa<StridedOp, memref::DeallocOp, func::CallOp,
               RegionBranchOpInterface>(op) ||
-          isa<gpu::GPUDialect>(op->getDialect()) ||
+          isa_and_present<gpu::GPUDialect>(op->getDialect()) ||
           op->hasTrait<OpTrait::IsTerminator>() || isMemoryEffectFree(op));
 }
 
