@@ -17,6 +17,7 @@ add_library(RedCompiler STATIC
   Conversion/Common/LaneWise.cpp
   Conversion/Common/MergeSort.cpp
   Conversion/Common/Operands.cpp
+  Conversion/Common/Powers.cpp
   Conversion/Common/Sort.cpp
   Conversion/Common/StateArray.cpp
   Conversion/GPUToNVVM/Emulate.cpp

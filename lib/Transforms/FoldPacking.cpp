@@ -142,8 +142,8 @@ private:
     });
   }
 
-  /// Padding must not be read from a plain tensor, nor trap, nor make a check
-  /// of positions at run time too strict.
+  /// Padding must not be read from a plain tensor, nor make a check of
+  /// positions at run time too strict.
   bool toleratesPadding() {
     if (llvm::none_of(dims,
                       [](const Dimension &dim) { return dim.isPadded(); }))
@@ -157,16 +157,11 @@ private:
     bool isStatic = llvm::all_of(dims, [](const Dimension &dim) {
       return !dim.isReduced || isa<Attribute>(dim.extent);
     });
-    return llvm::all_of(
-        op.getBody()->without_terminator(), [&](Operation &inner) {
-          auto combine = dyn_cast<CombineOp>(inner);
-          if (!combine)
-            return isSpeculatable(&inner);
-          CombinerAttr combiner = combine.getCombiner();
-          return isStatic || !masksTerms() || !combiner.findsPosition() ||
-                 combiner.getWithElement() ||
-                 combiner.getResult().isInteger(64);
-        });
+    return isStatic || !masksTerms() ||
+           llvm::all_of(op.getCombiners(), [](CombinerAttr combiner) {
+             return !combiner.findsPosition() || combiner.getWithElement() ||
+                    combiner.getResult().isInteger(64);
+           });
   }
 
   bool masksTerms() {

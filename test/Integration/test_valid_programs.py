@@ -39,6 +39,19 @@ def test_trace(compiler, passes):
 
 
 @DEVICES
+@pytest.mark.parametrize("op", ["remsi", "remui", "floordivsi"])
+def test_spare_lanes_do_not_trap(compiler, passes, op):
+    source = f"""
+    func.func @f(%x: tensor<?x?xi32>, %d: tensor<?x?xi32>) -> tensor<?xi32> {{
+      %p = arith.{op} %x, %d : tensor<?x?xi32>
+      %y = red.reduce sum %p axis = 1 : tensor<?x?xi32> -> tensor<?xi32>
+      return %y : tensor<?xi32>
+    }}"""
+    expected = np.int32([9 if op == "floordivsi" else 3])
+    run(compiler, passes, source, [expected], np.int32([[7, 7, 7]]), np.int32([[2, 2, 2]]))
+
+
+@DEVICES
 def test_a_division_that_never_runs_does_not_trap(compiler, passes):
     source = """
     func.func @f(%x: tensor<?xi32>, %n: tensor<i32>) -> tensor<i32> {
@@ -55,3 +68,17 @@ def test_a_division_that_never_runs_does_not_trap(compiler, passes):
     }"""
     zero = np.zeros((), np.int32)
     run(compiler, passes, source, [zero], np.int32([]), zero)
+
+
+@DEVICES
+@pytest.mark.parametrize("power", [0, 2, 5, -3])
+def test_constant_integer_powers(compiler, passes, power):
+    source = f"""
+    func.func @f(%x: tensor<2x19xf32>) -> tensor<2xf32> {{
+      %n = arith.constant dense<{power}> : tensor<2x19xi64>
+      %p = math.fpowi %x, %n : tensor<2x19xf32>, tensor<2x19xi64>
+      %y = red.reduce sum %p axis = 1 : tensor<2x19xf32> -> tensor<2xf32>
+      return %y : tensor<2xf32>
+    }}"""
+    x = np.resize(np.float32([1, -2, 0.5]), (2, 19))
+    run(compiler, passes, source, [(x**power).sum(1)], x)

@@ -1,66 +1,175 @@
 // Upstream would call a library for each lane of an `exp`, a `log`, or an op on
-// halves. So the first two are expanded here, and halves go through `f32`.
+// halves, and has no lowering or a wrong one for a few more ops. So those are
+// expanded here, and halves go through `f32`.
 
 #include "LaneWise.h"
 
+#include "Powers.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "red/Dialect/RedOps.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+#include <cmath>
 
 using namespace mlir;
 using namespace mlir::red;
 
 static bool isHalf(Type type) { return type.isF16() || type.isBF16(); }
 
-/// The result of an op that needs no `arith` or `math` op of its own, or null.
-static Lanes expand(Operation *op, ArrayRef<Lanes> operands,
-                    const Instructions &instructions) {
-  if (!llvm::all_of(op->getOperandTypes(), isSupportedElementType) ||
-      !llvm::all_of(op->getResultTypes(), isSupportedElementType))
-    return {};
-  if (isa<arith::ExtFOp, arith::TruncFOp>(op))
-    return operands[0];
-  if (isa<math::ExpOp>(op))
-    return exponential(operands[0], instructions);
-  return isa<math::LogOp>(op) ? logarithm(operands[0]) : Lanes();
+static bool hasSupportedTypes(Operation *op) {
+  auto isSupported = [](Type type) {
+    return isSupportedElementType(getElementTypeOrSelf(type));
+  };
+  return llvm::all_of(op->getOperandTypes(), isSupported) &&
+         llvm::all_of(op->getResultTypes(), isSupported);
 }
 
-void red::emitOnLanes(ImplicitLocOpBuilder &builder, Operation *op,
-                      int64_t lanes, const Instructions &instructions,
-                      IRMapping &known) {
-  Value result = op->getResult(0);
-  if (op->getNumOperands() == 0)
-    return known.map(
-        result,
-        Value(Lanes(builder, builder.clone(*op)->getResult(0)).splat(lanes)));
-  auto operands = llvm::map_to_vector(op->getOperands(), [&](Value operand) {
-    return Lanes(builder, known.lookup(operand));
-  });
-  if (isa<arith::SelectOp>(op) && isHalf(result.getType()))
-    return known.map(result, Value(select(operands[0], operands[1].bitcast(),
-                                          operands[2].bitcast())
-                                       .bitcast(result.getType())));
+bool red::lacksLowering(Operation *op) {
+  if (auto narrowing = dyn_cast<arith::TruncFOp>(op))
+    return narrowing.getRoundingmode() && hasSupportedTypes(op);
+  return isa<math::ClampFOp, math::FPowIOp, math::IPowIOp, math::IsFiniteOp,
+             math::IsInfOp, math::IsNaNOp, math::IsNormalOp, math::SincosOp>(
+      op);
+}
 
-  // These must see the very bits, or round in a way of their own.
-  bool keepsTypes = isa<arith::BitcastOp, math::IsNormalOp>(op) ||
-                    op->hasAttr("roundingmode");
-  auto getWorkingType = [&](Type type) {
-    return isHalf(type) && !keepsTypes ? builder.getF32Type() : type;
+/// Rounds to nearest even, and then moves to a neighbour if `mode` wants that.
+static Lanes narrow(Lanes x, Type type, arith::RoundingMode mode,
+                    const Instructions &instructions) {
+  Lanes bits = convert(x, type, instructions).bitcast();
+  auto getSize = [&](Lanes narrowed) {
+    return convert(narrowed.bitcast(type), x.getElementType(), instructions)
+        .apply<math::AbsFOp>();
   };
+  Lanes size = x.apply<math::AbsFOp>();
+  Lanes rounded = getSize(bits);
+  Lanes larger = bits + bits.like(1);
+  Lanes inward = select(rounded > size, bits - bits.like(1), bits);
+  Lanes outward = select(rounded < size, larger, bits);
+  switch (mode) {
+  case arith::RoundingMode::to_nearest_even:
+    return bits.bitcast(type);
+  case arith::RoundingMode::toward_zero:
+    return inward.bitcast(type);
+  case arith::RoundingMode::upward:
+    return select(x > x.like(0), outward, inward).bitcast(type);
+  case arith::RoundingMode::downward:
+    return select(x > x.like(0), inward, outward).bitcast(type);
+  case arith::RoundingMode::to_nearest_away:
+    return select(size - rounded == getSize(larger) - size, larger, bits)
+        .bitcast(type);
+  }
+  llvm_unreachable("every rounding mode has a case");
+}
+
+static Lanes isNormal(Lanes x) {
+  const llvm::fltSemantics &format =
+      cast<FloatType>(x.getElementType()).getFloatSemantics();
+  Lanes size = getMagnitudeBits(x);
+  return (size.like(APFloat::getSmallestNormalized(format).bitcastToAPInt()) <=
+          size) &
+         (size <= size.like(APFloat::getLargest(format).bitcastToAPInt()));
+}
+
+/// A kernel also divides in spare lanes and padding, which hold anything. Where
+/// a division would trap, the source has no meaning, so it gets 0 / 1 instead.
+static void keepFromTrapping(Operation *op, MutableArrayRef<Lanes> operands) {
+  if (!dividesIntegers(op))
+    return;
+  Lanes &dividend = operands[0];
+  Lanes &divisor = operands[1];
+  Lanes traps = divisor == divisor.like(0);
+  if (!isa<arith::DivUIOp, arith::RemUIOp, arith::CeilDivUIOp>(op)) {
+    unsigned bits = divisor.getBits();
+    traps = traps | ((divisor == divisor.like(APInt::getAllOnes(bits))) &
+                     (dividend == dividend.like(APInt::getSignMask(bits))));
+  }
+  dividend = select(traps, dividend.like(0), dividend);
+  divisor = select(traps, divisor.like(1), divisor);
+}
+
+/// The results of an op that needs no op of its own name, or else nothing.
+static Fields expand(Operation *op, ArrayRef<Lanes> operands,
+                     const Instructions &instructions) {
+  Lanes x = operands[0];
+  bool isSupported = hasSupportedTypes(op);
+  auto getSize = [&] { return x.apply<math::AbsFOp>(); };
+  return TypeSwitch<Operation *, Fields>(op)
+      .Case([&](arith::ExtFOp) { return isSupported ? Fields{x} : Fields(); })
+      .Case([&](arith::TruncFOp narrowing) -> Fields {
+        if (!isSupported)
+          return {};
+        std::optional<arith::RoundingMode> mode = narrowing.getRoundingmode();
+        return {mode ? narrow(x, getElementTypeOrSelf(narrowing.getType()),
+                              *mode, instructions)
+                     : x};
+      })
+      .Case([&](math::ExpOp) {
+        return isSupported ? Fields{exponential(x, instructions)} : Fields();
+      })
+      .Case([&](math::LogOp) {
+        return isSupported ? Fields{logarithm(x)} : Fields();
+      })
+      .Case([&](math::IsNaNOp) { return Fields{~isNumber(x)}; })
+      .Case(
+          [&](math::IsInfOp) { return Fields{getSize() == x.like(HUGE_VAL)}; })
+      .Case([&](math::IsFiniteOp) {
+        return Fields{getSize() < x.like(HUGE_VAL)};
+      })
+      .Case([&](math::IsNormalOp) { return Fields{isNormal(x)}; })
+      .Case([&](math::ClampFOp) {
+        return Fields{x.apply<arith::MinimumFOp>(operands[2])
+                          .apply<arith::MaximumFOp>(operands[1])};
+      })
+      .Case([&](math::SincosOp) {
+        return Fields{x.apply<math::SinOp>(), x.apply<math::CosOp>()};
+      })
+      .Case<math::FPowIOp, math::IPowIOp>([&](auto power) {
+        APInt constant;
+        bool isKnown = matchPattern(power.getRhs(), m_ConstantInt(&constant));
+        return Fields{raiseToPower(
+            x, operands[1], isKnown ? std::optional(constant) : std::nullopt)};
+      })
+      .Default(Fields());
+}
+
+/// The type in which `op` computes on a value of `type`.
+static Type getWorkingType(Operation *op, Type type) {
+  Builder builder(op);
+  type = getElementTypeOrSelf(type);
+  // These must see the very bits, or are expanded later with their own types.
+  if (!isHalf(type) || isa<arith::BitcastOp, math::IsNormalOp,
+                           arith::ScalingExtFOp, arith::ScalingTruncFOp>(op))
+    return type;
+  // Rounding a sum to `f32` first could change how it rounds to a half.
+  return isa<math::FmaOp>(op) ? builder.getF64Type() : builder.getF32Type();
+}
+
+Fields red::emitOnLanes(ImplicitLocOpBuilder &builder, Operation *op,
+                        Fields operands, int64_t lanes,
+                        const Instructions &instructions) {
+  if (operands.empty())
+    return {Lanes(builder, builder.clone(*op)->getResult(0)).splat(lanes)};
+  if (Type type = operands.back().getElementType();
+      isa<arith::SelectOp>(op) && isHalf(type))
+    return {select(operands[0], operands[1].bitcast(), operands[2].bitcast())
+                .bitcast(type)};
+
   for (Lanes &operand : operands)
-    operand = convert(operand, getWorkingType(operand.getElementType()),
-                      instructions);
-  SmallVector<Lanes, 1> results;
-  if (Lanes expanded =
-          keepsTypes ? Lanes() : expand(op, operands, instructions)) {
-    results.push_back(expanded);
-  } else {
+    operand =
+        convert(operand, getWorkingType(op, operand.getType()), instructions);
+  keepFromTrapping(op, operands);
+  Fields results = expand(op, operands, instructions);
+  if (results.empty()) {
     Operation *copy = builder.clone(*op);
     copy->setOperands(llvm::to_vector_of<Value>(operands));
     for (Value own : copy->getResults()) {
-      own.setType(getLanesType(getWorkingType(own.getType()), lanes));
+      own.setType(getLanesType(getWorkingType(op, own.getType()), lanes));
       results.emplace_back(builder, own);
     }
   }
-  for (auto [original, own] : llvm::zip_equal(op->getResults(), results))
-    known.map(original, Value(convert(own, original.getType(), instructions)));
+  for (auto [type, own] : llvm::zip_equal(op->getResultTypes(), results))
+    own = convert(own, getElementTypeOrSelf(type), instructions);
+  return results;
 }

@@ -1,17 +1,19 @@
-// Runs an op of a reduction's body on vectors.
+// Runs an elementwise op on scalars or vectors, in ops that every target has.
 
 #ifndef RED_LIB_CONVERSION_COMMON_LANEWISE_H
 #define RED_LIB_CONVERSION_COMMON_LANEWISE_H
 
-#include "mlir/IR/IRMapping.h"
 #include "red/Combiner/Numerics.h"
 
 namespace mlir::red {
 
-/// Emits `op` for `lanes` lanes. `known` has its operands, and gets its
-/// results.
-void emitOnLanes(ImplicitLocOpBuilder &builder, Operation *op, int64_t lanes,
-                 const Instructions &instructions, IRMapping &known);
+/// The results of `op` on `operands` of `lanes` lanes. It traps on no value.
+Fields emitOnLanes(ImplicitLocOpBuilder &builder, Operation *op,
+                   Fields operands, int64_t lanes,
+                   const Instructions &instructions);
+
+/// Whether only `emitOnLanes` lowers `op` correctly for every target.
+bool lacksLowering(Operation *op);
 
 } // namespace mlir::red
 

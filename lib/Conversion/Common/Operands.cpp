@@ -139,23 +139,25 @@ void Operands::prefetch(size_t operand, Index offset) {
 }
 
 Fields Operands::evaluate(ValueRange roots, ValueRange leaves,
-                          const Fields &values, int64_t lanes, Lanes mask) {
+                          const Fields &values, int64_t lanes) {
   bool computes = llvm::any_of(
       roots, [&](Value root) { return !llvm::is_contained(leaves, root); });
-  bool canTrap = !llvm::all_of(*op.getBody(), [](Operation &inner) {
-    return isa<CombineOp>(inner) || isSpeculatable(&inner);
-  });
+  // `any` and `all` already take each nonzero byte for true.
+  auto needsOne = [](Operation *user) {
+    auto combine = dyn_cast<CombineOp>(user);
+    return !combine || !llvm::is_contained({Kind::Any, Kind::All},
+                                           combine.getCombiner().getKind());
+  };
   IRMapping known;
   for (auto [leaf, loaded] : llvm::zip_equal(leaves, values)) {
     Lanes value = loaded;
-    // Spare lanes repeat a real element, so that they cannot trap.
-    if (mask && computes && canTrap)
-      value = select(mask, value, value.extract(0).splat(lanes));
     // Combiners and stores take a boolean as its byte, which keeps loads wide.
-    if (!leaf.getType().isInteger(1))
+    if (!leaf.getType().isInteger(1) || value.getBits() == 1)
       value = value.bitcast(leaf.getType());
     else if (computes)
-      value = value.cast<arith::TruncIOp>(leaf.getType());
+      value = value != value.like(0);
+    else if (llvm::any_of(leaf.getUsers(), needsOne))
+      value = value.apply<arith::MinUIOp>(value.like(1));
     known.map(leaf, Value(value));
   }
 
@@ -163,23 +165,29 @@ Fields Operands::evaluate(ValueRange roots, ValueRange leaves,
            op.getBody()->getArguments().take_back(scalars.size()), scalars))
     known.map(argument, Value(Lanes(emitter, scalar).splat(lanes)));
 
+  auto lookUp = [&](ValueRange sought) {
+    return llvm::map_to_vector<4>(
+        sought, [&](Value each) { return Lanes(emitter, known.lookup(each)); });
+  };
   // The body is in order, so one pass finds all that the leaves determine.
   for (Operation &inner : op.getBody()->without_terminator())
     if (computes && !isa<CombineOp>(inner) &&
         llvm::all_of(inner.getOperands(),
                      [&](Value operand) { return known.contains(operand); }))
-      emitOnLanes(emitter, &inner, lanes, instructions, known);
-  return llvm::map_to_vector<4>(
-      roots, [&](Value root) { return Lanes(emitter, known.lookup(root)); });
+      known.map(inner.getResults(),
+                llvm::to_vector_of<Value>(
+                    emitOnLanes(emitter, &inner, lookUp(inner.getOperands()),
+                                lanes, instructions)));
+  return lookUp(roots);
 }
 
-Fields Operands::runPrologue(const Fields &loaded, Lanes mask) {
+Fields Operands::runPrologue(const Fields &loaded) {
   SmallVector<Value> terms;
   for (CombineOp combine : op.getBody()->getOps<CombineOp>())
     terms.push_back(combine.getTerm());
   return evaluate(terms,
                   op.getBody()->getArguments().take_front(getNumInputs()),
-                  loaded, loaded.front().size(), mask);
+                  loaded, loaded.front().size());
 }
 
 Terms Operands::read(const Access &access) {
@@ -187,7 +195,7 @@ Terms Operands::read(const Access &access) {
   for (size_t input = 0; input < getNumInputs(); ++input)
     loaded.push_back(load(input, access));
   Lanes mask = getMask(access, loaded.front().getBits());
-  return {runPrologue(loaded, mask), mask};
+  return {runPrologue(loaded), mask};
 }
 
 void Operands::store(size_t operand, const Access &access, Lanes value) {
@@ -232,7 +240,7 @@ Fields Operands::runEpilogue(const Access &access, const Fields &results) {
     values.push_back(load(late.getArgNumber(), access));
   }
   return evaluate(body->getTerminator()->getOperands(), leaves, values,
-                  access.lanes, getMask(access, 32));
+                  access.lanes);
 }
 
 void Operands::write(const Access &access, const Fields &results) {

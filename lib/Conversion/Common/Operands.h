@@ -57,7 +57,7 @@ public:
   /// Loads give halves as `i16` and booleans as `i8`, which every CPU can
   /// shuffle.
   Lanes load(size_t operand, const Access &access);
-  Fields runPrologue(const Fields &loaded, Lanes mask = {});
+  Fields runPrologue(const Fields &loaded);
 
   size_t getNumInputs() { return op.getInputs().size(); }
   /// The size of an element in memory.
@@ -69,7 +69,7 @@ private:
   Lanes getMask(const Access &access, unsigned bits);
   /// Evaluates `roots` of the body on lanes, given `leaves`.
   Fields evaluate(ValueRange roots, ValueRange leaves, const Fields &values,
-                  int64_t lanes, Lanes mask);
+                  int64_t lanes);
 
   Emitter &emitter;
   StridedOp op;
