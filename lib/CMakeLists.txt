@@ -12,6 +12,7 @@ add_library(RedCompiler STATIC
   Combiner/Sum.cpp
   Combiner/Truth.cpp
   Combiner/Variance.cpp
+  Conversion/Common/Arithmetic.cpp
   Conversion/Common/Buffers.cpp
   Conversion/Common/CallingConvention.cpp
   Conversion/Common/LaneWise.cpp
@@ -20,6 +21,7 @@ add_library(RedCompiler STATIC
   Conversion/Common/Powers.cpp
   Conversion/Common/Sort.cpp
   Conversion/Common/StateArray.cpp
+  Conversion/Common/WholeBytes.cpp
   Conversion/GPUToNVVM/Emulate.cpp
   Conversion/GPUToNVVM/HostCalls.cpp
   Conversion/GPUToNVVM/LowerGpuToNVVM.cpp

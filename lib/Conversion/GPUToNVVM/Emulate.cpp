@@ -174,13 +174,15 @@ private:
     if (!name.consume_front("__nv_") || op.getNumResults() != 1)
       return refuse(op);
     Type type = op.getResult().getType();
-    if (name == "rsqrtf" || name == "rsqrt") {
-      Value one =
-          LLVM::ConstantOp::create(builder, builder.getFloatAttr(type, 1));
-      return replace(op, LLVM::FDivOp::create(
-                             builder, one,
-                             LLVM::SqrtOp::create(builder, op.getOperand(0))));
-    }
+    name.consume_front("fast_");
+    // As a `math` op it shares its declaration with the host's own calls.
+    if (auto math = RegisteredOperationName::lookup(
+            ("math." + name.drop_back(type.isF32() ? 1 : 0)).str(),
+            op.getContext()))
+      return replace(op, builder
+                             .create(op.getLoc(), math->getIdentifier(),
+                                     op.getOperands(), type)
+                             ->getResult(0));
     return replace(op, call(name, type, op.getOperands()));
   }
 

@@ -1,8 +1,11 @@
 // From the `gpu` dialect to embedded NVIDIA kernels and calls of the runtime.
 
+#include "Conversion/Common/Arithmetic.h"
 #include "Conversion/RedToGPU/Launcher.h"
 #include "PassDetail.h"
 #include "Steps.h"
+#include "red/Schedule/GpuSchedule.h"
+#include "red/Support/Limits.h"
 #include "red/Transforms/Transforms.h"
 
 #include "mlir/Conversion/Passes.h"
@@ -88,7 +91,12 @@ struct LowerGpuToNVVM final : red::impl::RedLowerGpuToNVVMBase<LowerGpuToNVVM> {
                                     SymbolTable &symbols) {
     OpPassManager passes(gpu::GPUModuleOp::getOperationName());
     addKernelLowering(passes, kernels->hasAttr(kNarrowIndicesAttrName));
-    if (failed(runPipeline(passes, kernels)))
+    if (failed(expandArithmetic(kernels, kGpuInstructions)))
+      return failure();
+    accessWholeBytes(kernels);
+    if (failed(reportFailureAsLimit(
+            kernels, "an op that MLIR can lower for an NVIDIA GPU",
+            [&] { return runPipeline(passes, kernels); })))
       return failure();
     useExactIntrinsics(kernels);
     if (emulate)
