@@ -103,9 +103,14 @@ add_library(RedCompiler STATIC
   Transforms/Gradient.cpp
   Transforms/Layout.cpp
   Transforms/Padding.cpp
+  Transforms/Prepare/CheckExtents.cpp
+  Transforms/Prepare/ControlFlow.cpp
+  Transforms/Prepare/Decompose.cpp
+  Transforms/Prepare/Prepare.cpp
   Transforms/Quantized.cpp
   Transforms/Queries.cpp
-  Transforms/StripQuantizedTypes.cpp)
+  Transforms/StripQuantizedTypes.cpp
+  Transforms/Subviews.cpp)
 add_dependencies(RedCompiler RedIncGen)
 
 target_include_directories(RedCompiler

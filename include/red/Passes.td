@@ -25,6 +25,20 @@ defvar ConversionDialects = LayoutDialects # [
 defvar TuningOption = Option<"tuning", "tuning", "std::string", "",
                              "A file of schedules that red-tune wrote">;
 
+def RedPrepare : Pass<"red-prepare", "::mlir::ModuleOp"> {
+  let summary = "Make a front end's module one that the later passes can take";
+  let description = [{
+    Puts a `red.check` before each op whose dynamic extents may not fit each
+    other. In functions with tensors, turns branches between blocks into `scf`
+    ops. Rewrites `linalg.softmax`, `tensor.gather`, `tensor.scatter` and
+    `tensor.bitcast`, which upstream cannot lower. What is beyond the
+    [limits](limits.md) is an error. The pipelines start with this.
+  }];
+  let dependentDialects = LayoutDialects # [
+    "::mlir::scf::SCFDialect", "::mlir::ub::UBDialect"
+  ];
+}
+
 def ConvertLinalgToRed : Pass<"convert-linalg-to-red"> {
   let summary = "Raise linalg's reductions to red.generic";
   let description = [{
@@ -61,7 +75,7 @@ def RedStripQuantizedTypes : Pass<"red-strip-quantized-types"> {
   let description = [{
     Reductions, `quant.qcast` and `quant.dcast` first become arithmetic on the
     stored integers. Then the types change everywhere, in function signatures too.
-    The pipelines start with this, so that views of quantized tensors fold.
+    The pipelines run this early, so that views of quantized tensors fold.
   }];
   let dependentDialects = GeneralizeDialects;
 }
@@ -97,7 +111,7 @@ def RedBufferize : Pass<"red-bufferize", "::mlir::ModuleOp"> {
     this contract at function boundaries: a tensor becomes a memref of identity
     layout, arguments are never written, and each result is a separate
     allocation that the caller frees. Memrefs that the module already had stay
-    under its own management.
+    under its own management. Elementwise ops on tensors become linalg ops first.
   }];
   let dependentDialects = LayoutDialects # [
     "::mlir::func::FuncDialect", "::mlir::scf::SCFDialect"

@@ -11,6 +11,7 @@ using namespace mlir::red;
 /// Generalizing comes first, or canonicalization would turn the reductions that
 /// only widen into scalar loops.
 void red::addNormalization(OpPassManager &passes, bool raise, bool fuse) {
+  passes.addPass(createRedPrepare());
   passes.addPass(createRedStripQuantizedTypes());
   if (raise)
     passes.addPass(createConvertLinalgToRed());

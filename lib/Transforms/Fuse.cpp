@@ -149,7 +149,7 @@ private:
       return false;
     for (Operation *op = early; viewsMemory && op != late;
          op = op->getNextNode())
-      if (!isa<cf::AssertOp>(op) &&
+      if (!isa<cf::AssertOp, CheckOp>(op) &&
           (hasUnknownEffects(op) ||
            mightHaveEffect<MemoryEffects::Write, MemoryEffects::Free>(op)))
         return false;

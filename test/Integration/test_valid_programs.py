@@ -82,3 +82,120 @@ def test_constant_integer_powers(compiler, passes, power):
     }}"""
     x = np.resize(np.float32([1, -2, 0.5]), (2, 19))
     run(compiler, passes, source, [(x**power).sum(1)], x)
+
+
+@DEVICES
+@pytest.mark.parametrize(
+    ("mode", "units"),
+    [
+        ("to_nearest_even", [0, 0, 1, 2]),
+        ("to_nearest_away", [0, 1, 1, 2]),
+        ("toward_zero", [0, 0, 0, 1]),
+        ("upward", [1, 1, 1, 2]),
+        ("downward", [0, 0, 0, 1]),
+    ],
+)
+def test_rounding_modes(compiler, passes, mode, units):
+    source = f"""
+    func.func @f(%x: tensor<8x1xf32>) -> (tensor<8x1xf16>, tensor<8xf16>) {{
+      %h = arith.truncf %x {mode} fastmath<contract> : tensor<8x1xf32> to tensor<8x1xf16>
+      %y = red.reduce max %h axis = 1 : tensor<8x1xf16> -> tensor<8xf16>
+      return %h, %y : tensor<8x1xf16>, tensor<8xf16>
+    }}"""
+    x = 1024 + np.float32([0.25, 0.5, 0.75, 1.5])
+    mirrored = {"upward": [0, 0, 0, 1], "downward": [1, 1, 1, 2]}.get(mode, units)
+    y = np.concatenate([1024 + np.float16(units), -1024 - np.float16(mirrored)])
+    run(compiler, passes, source, [y[:, None], y], np.concatenate([x, -x])[:, None])
+
+
+def test_complex_ops(compiler):
+    source = """
+    func.func @f(%x: tensor<2xf32>) -> (tensor<3xf32>, tensor<i64>) {
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %a = tensor.extract %x[%c0] : tensor<2xf32>
+      %b = tensor.extract %x[%c1] : tensor<2xf32>
+      %z = complex.create %a, %b : complex<f32>
+      %bits = complex.bitcast %z : complex<f32> to i64
+      %same = complex.bitcast %bits : i64 to complex<f32>
+      %w = complex.conj %same : complex<f32>
+      %square = complex.mul %w, %w : complex<f32>
+      %re = complex.re %square : complex<f32>
+      %im = complex.im %square : complex<f32>
+      %size = complex.abs %z : complex<f32>
+      %y = tensor.from_elements %re, %im, %size : tensor<3xf32>
+      %word = tensor.from_elements %bits : tensor<i64>
+      return %y, %word : tensor<3xf32>, tensor<i64>
+    }"""
+    x = np.float32([3, 4])
+    run(
+        compiler, pipelines.CPU, source, [np.float32([-7, -24, 5]), x.view(np.int64).reshape(())], x
+    )
+
+
+@DEVICES
+@pytest.mark.parametrize("dtype", ["f32", "bf16"])
+def test_softmax(compiler, rng, passes, dtype):
+    source = """
+    func.func @f(%x: tensor<3x?xT>, %m: memref<3x1000xT>) -> tensor<3x?xT>
+        attributes {llvm.emit_c_interface} {
+      linalg.softmax dimension(0) ins(%m : memref<3x1000xT>) outs(%m : memref<3x1000xT>)
+      %y = linalg.softmax dimension(1) ins(%x : tensor<3x?xT>) outs(%x : tensor<3x?xT>)
+          -> tensor<3x?xT>
+      return %y : tensor<3x?xT>
+    }""".replace("T", dtype)
+    x = (100 + rng.normal(0, 1, (3, 1000))).astype(DTYPES[dtype])
+    in_place = x.copy()
+    y = compiler.module(source, passes).function("f", dtype, 2)(guarded(x), in_place)
+    powers = np.exp(x.astype(np.float64))
+    for found, axis in ((y, 1), (in_place, 0)):
+        expected = powers / powers.sum(axis, keepdims=True)
+        np.testing.assert_allclose(found.astype(float), expected, 1e-5 if dtype == "f32" else 2**-8)
+
+
+def test_gather_scatter_and_bitcast(compiler):
+    source = """
+    func.func @f(%x: tensor<4x3xf32>, %at: tensor<2x1xi32>)
+        -> (tensor<2x3xf32>, tensor<4x3xi32>) {
+      %rows = tensor.gather %x[%at] gather_dims([0])
+          : (tensor<4x3xf32>, tensor<2x1xi32>) -> tensor<2x3xf32>
+      %columns = tensor.gather %x[%at] gather_dims([1])
+          : (tensor<4x3xf32>, tensor<2x1xi32>) -> tensor<2x4x1xf32>
+      %negated = arith.negf %columns : tensor<2x4x1xf32>
+      %y = tensor.scatter %negated into %x[%at] scatter_dims([1]) unique
+          : (tensor<2x4x1xf32>, tensor<4x3xf32>, tensor<2x1xi32>) -> tensor<4x3xf32>
+      %bits = tensor.bitcast %y : tensor<4x3xf32> to tensor<4x3xi32>
+      return %rows, %bits : tensor<2x3xf32>, tensor<4x3xi32>
+    }"""
+    x = np.arange(12, dtype=np.float32).reshape(4, 3)
+    expected = [x[[2, 0]], (x * np.float32([-1, 1, -1])).view(np.int32)]
+    run(compiler, pipelines.CPU, source, expected, x, np.int32([[2], [0]]))
+
+
+@DEVICES
+def test_any_nonzero_byte_is_true(compiler, passes):
+    source = """
+    func.func @f(%x: tensor<2x70xi1>) -> (tensor<2xi32>, tensor<70xi64>, tensor<2xi8>, tensor<2x70xi8>) {
+      %count = red.reduce sum %x axis = 1 : tensor<2x70xi1> -> tensor<2xi32>
+      %first = red.argreduce max %x axis = 0 : tensor<2x70xi1> -> tensor<70xi64>
+      %bytes = arith.extui %x : tensor<2x70xi1> to tensor<2x70xi8>
+      %fused = red.reduce sum %bytes axis = 1 : tensor<2x70xi8> -> tensor<2xi8>
+      return %count, %first, %fused, %bytes : tensor<2xi32>, tensor<70xi64>, tensor<2xi8>, tensor<2x70xi8>
+    }"""
+    raw = np.resize(np.uint8([0, 1, 2, 255, 128, 0]), (2, 70))
+    x = raw != 0
+    expected = [x.sum(1, np.int32), x.argmax(0), x.sum(1, np.int8), x.astype(np.int8)]
+    run(compiler, passes, source, expected, raw.view(bool))
+
+
+@pytest.mark.parametrize("passes", [pipelines.SSE2])
+def test_halves_call_no_helper_without_their_instructions(compiler, passes):
+    source = """
+    func.func @f(%x: tensor<17x289xf16>) -> tensor<17x289xf16> {
+      %p = arith.mulf %x, %x : tensor<17x289xf16>
+      %q = arith.mulf %p, %p : tensor<17x289xf16>
+      return %q : tensor<17x289xf16>
+    }"""
+    assert b"hf2" not in compiler.toolchain.compile(source, passes, "asm")
+    x = np.linspace(-2, 2, 17 * 289, dtype=np.float16).reshape(17, 289)
+    run(compiler, passes, source, [(x * x) * (x * x)], x)

@@ -10,11 +10,12 @@
 
 // Each stage parses again, and the pipeline finishes it.
 // RUN: red-opt %s --red-tile-cpu | red-opt --red-to-cpu | %fails %run -e short_slice 2>&1 | FileCheck %s --check-prefix=SHORT
-// RUN: red-opt %s --convert-red-to-gpu | red-opt --red-to-nvvm=emulate | %fails %emulate -e other_shape 2>&1 | FileCheck %s --check-prefix=SHAPE
+// RUN: red-opt %s --convert-red-to-gpu | red-opt --red-to-nvvm=emulate | %fails %emulate -e other_shape 2>&1 | FileCheck %s --check-prefix=MISFIT
 
 // SHORT: red: error: topk of more elements than a slice has
 // LONG: red: error: {{.*}} too narrow for the last position
-// SHAPE: red: error: an operand does not fit
+// SHAPE: red: error: expected equal extents for axis 0 of 'red.reduce_grad' in line 32, found 2 and 1
+// MISFIT: red: error: an operand does not fit
 // LINALG: error: expected a reduction or a gradient, found a sort
 
 func.func @top(%n: index) -> tensor<3xi8> {

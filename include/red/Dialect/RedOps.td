@@ -391,4 +391,21 @@ def Red_YieldOp : Red_Op<"yield", [
   let assemblyFormat = "$values attr-dict `:` type($values)";
 }
 
+def Red_CheckOp : Red_Op<"check", [MemoryEffects<[MemWrite]>]> {
+  let summary = "Fails the call unless two extents fit (internal)";
+  let description = [{
+    Unless `holds` is true, the call fails with `message` and the two numbers.
+
+    ```mlir
+    func.func @example(%a: index, %b: index) {
+      %holds = arith.cmpi eq, %a, %b : index
+      red.check %holds, "expected equal extents, found", %a, %b
+      return
+    }
+    ```
+  }];
+  let arguments = (ins I1:$holds, Index:$first, Index:$second, StrAttr:$message);
+  let assemblyFormat = "$holds `,` $message `,` $first `,` $second attr-dict";
+}
+
 #endif // RED_DIALECT_REDOPS_TD

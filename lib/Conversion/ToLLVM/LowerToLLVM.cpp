@@ -1,9 +1,11 @@
 // From buffers and loops to the LLVM dialect.
 
+#include "Conversion/Common/Arithmetic.h"
 #include "Conversion/Common/CallingConvention.h"
 #include "PassDetail.h"
 #include "Steps.h"
 #include "red/Schedule/CpuTarget.h"
+#include "red/Support/Limits.h"
 #include "red/Transforms/Transforms.h"
 
 #include "mlir/Conversion/Passes.h"
@@ -13,6 +15,7 @@
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
 #include "mlir/Dialect/Vector/Transforms/Passes.h"
 #include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "mlir/Transforms/Passes.h"
 
 namespace mlir::red {
@@ -22,6 +25,11 @@ namespace mlir::red {
 
 using namespace mlir;
 using namespace mlir::red;
+
+/// With no CPU named, `f16` is left to whichever compiles the LLVM IR.
+static constexpr Instructions kUnknownCpuInstructions{
+    /*fusedMultiplyAdd=*/false,
+    /*halfConversion=*/true};
 
 /// The kernels' loops are as unrolled and as vectorized as they should be. Left
 /// to LLVM they would only take longer to compile.
@@ -56,33 +64,15 @@ static void lowerStridedCopy(memref::CopyOp op) {
   op.erase();
 }
 
-/// `cf.assert` would abort, and lose its message in a buffer.
-static void lowerOperandChecks(ModuleOp module) {
-  SymbolTable symbols(module);
-  for (cf::AssertOp op : collectOps<cf::AssertOp>(module)) {
-    if (!op->hasAttr(kOperandCheckAttrName))
-      continue;
-    Emitter emitter(op, symbols);
-    emitStatusCheck(emitter, select(Condition(emitter, op.getArg()), RedSuccess,
-                                    RedBadOperand));
-    op.erase();
-  }
-}
-
-/// LLVM would call a helper that older C runtimes lack.
-static void expandBFloatTruncations(ModuleOp module) {
-  module.walk([](arith::TruncFOp op) {
-    ImplicitLocOpBuilder builder(op.getLoc(), op);
-    Lanes value(builder, op.getIn());
-    auto vector = dyn_cast<VectorType>(op.getType());
-    bool isFlat = !vector || (vector.getRank() == 1 && !vector.isScalable() &&
-                              value.size() > 1);
-    if (!getElementTypeOrSelf(op.getType()).isBF16() || !isFlat ||
-        op.getRoundingmode() || value.getBits() > 64)
-      return;
-    op.replaceAllUsesWith(Value(convert(value, builder.getBF16Type(), {})));
-    op.erase();
-  });
+/// Upstream's first choice, `exp(x) - 1`, has no correct digit near 0.
+static void callLibmForExpm1(ModuleOp module) {
+  RewritePatternSet patterns(module.getContext());
+  populateMathToLibmConversionPatterns(patterns);
+  (void)applyOpPatternsGreedily(
+      llvm::to_vector_of<Operation *>(collectOps<math::ExpM1Op>(module)),
+      std::move(patterns),
+      GreedyRewriteConfig().setStrictness(
+          GreedyRewriteStrictness::ExistingAndNewOps));
 }
 
 /// LLVM would turn storing a choice between a new vector and the one that was
@@ -97,10 +87,15 @@ static void keepStoresWhole(ModuleOp module) {
   });
 }
 
-static void addUpstreamConversions(OpPassManager &passes) {
+static void addStructuredLowerings(OpPassManager &passes) {
+  passes.addPass(createConvertLinalgToLoopsPass());
+  passes.addPass(memref::createExpandReallocPass());
   OpPassManager &functions = passes.nest<func::FuncOp>();
   functions.addPass(vector::createLowerVectorMaskPass());
   functions.addPass(vector::createLowerVectorMultiReductionPass());
+}
+
+static void addUpstreamConversions(OpPassManager &passes) {
   passes.addPass(createConvertVectorToSCFPass());
   passes.addPass(memref::createExpandOpsPass());
   passes.addPass(memref::createExpandStridedMetadataPass());
@@ -111,9 +106,7 @@ static void addUpstreamConversions(OpPassManager &passes) {
   vectorOptions.force32BitVectorIndices = false;
   passes.addPass(createConvertVectorToLLVMPass(vectorOptions));
   passes.addPass(createConvertMathToLLVMPass({/*approximateLog1p=*/false}));
-  passes.addPass(createConvertMathToFuncs());
   passes.addPass(createConvertMathToLibmPass());
-  passes.addPass(createSCFToControlFlowPass());
   passes.addPass(createConvertToLLVMPass());
   passes.addPass(createReconcileUnrealizedCastsPass());
 }
@@ -146,19 +139,14 @@ static LogicalResult checkAllLowered(ModuleOp module) {
   });
   if (!leftover)
     return success();
-  return leftover->emitError(
-             "expected an op that lowers to the LLVM dialect, found '")
-         << leftover->getName() << "'";
+  return reportLimit(leftover->getLoc(),
+                     "an op that lowers to the LLVM dialect",
+                     "'" + leftover->getName().getStringRef() + "'");
 }
 
 namespace {
 struct LowerToLLVM final : red::impl::RedLowerToLLVMBase<LowerToLLVM> {
   using RedLowerToLLVMBase::RedLowerToLLVMBase;
-
-  static void addStructuredLowerings(OpPassManager &passes) {
-    passes.addPass(createConvertLinalgToLoopsPass());
-    passes.addPass(memref::createExpandReallocPass());
-  }
 
   void getDependentDialects(DialectRegistry &registry) const override {
     RedLowerToLLVMBase::getDependentDialects(registry);
@@ -176,7 +164,9 @@ struct LowerToLLVM final : red::impl::RedLowerToLLVMBase<LowerToLLVM> {
   LogicalResult run(void (*add)(OpPassManager &)) {
     OpPassManager passes(ModuleOp::getOperationName());
     add(passes);
-    return runPipeline(passes, getOperation());
+    return reportFailureAsLimit(
+        getOperation(), "an op that MLIR can lower to the LLVM dialect",
+        [&] { return runPipeline(passes, getOperation()); });
   }
 
   LogicalResult lower(ModuleOp module) {
@@ -196,20 +186,24 @@ struct LowerToLLVM final : red::impl::RedLowerToLLVMBase<LowerToLLVM> {
 
     for (memref::CopyOp op : collectOps<memref::CopyOp>(module))
       lowerStridedCopy(op);
-    lowerOperandChecks(module);
+    lowerChecks(module);
     if (failed(run(addStructuredLowerings)))
       return failure();
+    if (failed(expandArithmetic(module, target ? target->instructions
+                                               : kUnknownCpuInstructions)))
+      return failure();
+    callLibmForExpm1(module);
     lowerParallelLoops(module);
     checkAllocations(module);
+    accessWholeBytes(module);
     pinKernelLoops(module);
-    expandBFloatTruncations(module);
     if (failed(run(addUpstreamConversions)) || failed(checkAllLowered(module)))
       return failure();
     keepStoresWhole(module);
     if (module->removeAttr(kExportedAttrName))
       finishExports(module);
     else
-      defineFailFunction(module);
+      defineFailFunctions(module);
     if (target)
       setTarget(module, *target);
     return success();

@@ -26,8 +26,8 @@ static void onlyCheck(func::CallOp call, func::FuncOp core) {
 namespace {
 class Stripper {
 public:
-  Stripper(func::FuncOp plan, SymbolTable &symbols)
-      : plan(plan), symbols(symbols) {}
+  Stripper(func::FuncOp plan, SymbolTable &symbols, bool keepsChecks)
+      : plan(plan), symbols(symbols), keepsChecks(keepsChecks) {}
 
   /// Fails if an allocation or an extent needs data.
   LogicalResult strip() {
@@ -67,6 +67,8 @@ private:
                  {kFailFunctionName, "redGetThreadCount", "redCallSetExtent",
                   "redCallGetResult"},
                  call.getCallee());
+    if (isa<CheckOp>(op))
+      return keepsChecks;
     if (auto load = dyn_cast<LLVM::LoadOp>(op)) {
       auto word = load.getAddr().getDefiningOp<LLVM::GEPOp>();
       return word && word.getBase() == plan.getArgument(0);
@@ -77,15 +79,19 @@ private:
 
   func::FuncOp plan;
   SymbolTable &symbols;
+  bool keepsChecks;
 };
 } // namespace
 
 func::FuncOp red::createPlan(func::FuncOp entry, SymbolTable &symbols) {
-  func::FuncOp plan = entry.clone();
-  plan.setName((entry.getName() + ".plan").str());
-  symbols.insert(plan);
-  if (succeeded(Stripper(plan, symbols).strip()))
-    return plan;
-  symbols.erase(plan);
+  // If a check of extents needs data, all are left to the call itself.
+  for (bool keepsChecks : {true, false}) {
+    func::FuncOp plan = entry.clone();
+    plan.setName((entry.getName() + ".plan").str());
+    symbols.insert(plan);
+    if (succeeded(Stripper(plan, symbols, keepsChecks).strip()))
+      return plan;
+    symbols.erase(plan);
+  }
   return nullptr;
 }

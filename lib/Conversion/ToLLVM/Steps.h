@@ -27,8 +27,24 @@ void lowerParallelLoops(ModuleOp module);
 /// ask for huge pages if it is large.
 void checkAllocations(ModuleOp module);
 
-/// In the LLVM dialect: gives a declared `redFail` a body that needs only libc.
-void defineFailFunction(ModuleOp module);
+/// Lowers `vector.scan` and the masked reductions that upstream gets wrong.
+void expandVectorOps(ModuleOp module);
+
+/// Makes each large private global with one value get it at its first use.
+void fillSplatGlobalsLazily(ModuleOp module);
+
+/// In a function with many linalg ops, makes each of them and each allocation a
+/// call. Equal ones share their function.
+void shareRepeatedOps(ModuleOp module);
+
+/// Moves the ops of each very long block into several functions.
+void splitLongBlocks(ModuleOp module);
+
+/// Turns `red.check`, and the assertions of public ops, into calls that fail.
+void lowerChecks(ModuleOp module);
+
+/// In the LLVM dialect: gives those calls bodies that need only libc.
+void defineFailFunctions(ModuleOp module);
 
 } // namespace mlir::red
 

@@ -1,0 +1,22 @@
+// The steps of `red-prepare`.
+
+#ifndef RED_LIB_TRANSFORMS_PREPARE_STEPS_H
+#define RED_LIB_TRANSFORMS_PREPARE_STEPS_H
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace mlir::red {
+
+/// Turns branches between blocks into `scf` ops, since upstream cannot free the
+/// buffers of tensors in a loop of branches.
+LogicalResult structureControlFlow(func::FuncOp function);
+
+/// Puts a `red.check` before each op whose dynamic extents may not fit.
+void checkExtents(func::FuncOp function);
+
+/// Rewrites the ops that upstream cannot bufferize or turn into loops.
+LogicalResult decomposeOps(func::FuncOp function);
+
+} // namespace mlir::red
+
+#endif // RED_LIB_TRANSFORMS_PREPARE_STEPS_H
