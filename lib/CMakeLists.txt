@@ -89,7 +89,10 @@ add_library(RedCompiler STATIC
   Support/Index.cpp
   Support/Lanes.cpp
   Support/Limits.cpp
-  Transforms/Bufferize.cpp
+  Transforms/Bufferize/Bufferize.cpp
+  Transforms/Bufferize/Lifetimes.cpp
+  Transforms/Bufferize/Simplify.cpp
+  Transforms/Bufferize/Tensors.cpp
   Transforms/BufferizeGeneric.cpp
   Transforms/CanonicalizeLayout.cpp
   Transforms/Draft.cpp

@@ -1,24 +1,16 @@
 #include "red/Pipelines/Pipelines.h"
 
-#include "mlir/Dialect/Bufferization/Transforms/Passes.h"
-#include "mlir/Dialect/Linalg/Passes.h"
-#include "mlir/Transforms/Passes.h"
 #include "red/Passes.h"
 
 using namespace mlir;
 using namespace mlir::red;
 
-/// Generalizing comes first, or canonicalization would turn the reductions that
-/// only widen into scalar loops.
 void red::addNormalization(OpPassManager &passes, bool raise, bool fuse) {
   passes.addPass(createRedPrepare());
   passes.addPass(createRedStripQuantizedTypes());
   if (raise)
     passes.addPass(createConvertLinalgToRed());
   passes.addPass(fuse ? createRedFuse() : createRedGeneralize());
-  passes.addPass(createConvertElementwiseToLinalgPass());
-  passes.addPass(createCanonicalizerPass());
-  passes.addPass(bufferization::createEmptyTensorToAllocTensorPass());
   passes.addPass(createRedBufferize());
   passes.addPass(createRedCanonicalizeLayout());
 }

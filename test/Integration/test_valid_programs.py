@@ -39,6 +39,22 @@ def test_trace(compiler, passes):
 
 
 @DEVICES
+def test_elements_that_an_op_does_not_write_stay(compiler, passes):
+    source = """
+    func.func @f(%x: tensor<2xi32>, %out: tensor<2x2xi32>) -> tensor<2x2xi32> {
+      %y = linalg.generic {indexing_maps = [affine_map<(i) -> (i)>, affine_map<(i) -> (i, i)>],
+                           iterator_types = ["parallel"]}
+          ins(%x : tensor<2xi32>) outs(%out : tensor<2x2xi32>) {
+      ^bb0(%v: i32, %a: i32):
+        linalg.yield %v : i32
+      } -> tensor<2x2xi32>
+      return %y : tensor<2x2xi32>
+    }"""
+    out = np.full((2, 2), 7, np.int32)
+    run(compiler, passes, source, [np.int32([[1, 7], [7, 2]])], np.int32([1, 2]), out)
+
+
+@DEVICES
 @pytest.mark.parametrize("op", ["remsi", "remui", "floordivsi"])
 def test_spare_lanes_do_not_trap(compiler, passes, op):
     source = f"""
@@ -186,6 +202,59 @@ def test_any_nonzero_byte_is_true(compiler, passes):
     x = raw != 0
     expected = [x.sum(1, np.int32), x.argmax(0), x.sum(1, np.int8), x.astype(np.int8)]
     run(compiler, passes, source, expected, raw.view(bool))
+
+
+@DEVICES
+def test_a_forall_keeps_the_order_of_its_results(compiler, passes):
+    source = """
+    func.func @f(%x: tensor<4x3xf32>) -> (tensor<?xf32>, tensor<?xf32>) {
+      %c4 = arith.constant 4 : index
+      %e = tensor.empty(%c4) : tensor<?xf32>
+      %y:2 = scf.forall (%k) = (0) to (4) step (2) shared_outs(%sums = %e, %tops = %e)
+          -> (tensor<?xf32>, tensor<?xf32>) {
+        %rows = tensor.extract_slice %x[%k, 0] [2, 3] [1, 1] : tensor<4x3xf32> to tensor<2x3xf32>
+        %sum = red.reduce sum %rows axis = 1 : tensor<2x3xf32> -> tensor<2xf32>
+        %top = red.reduce max %rows axis = 1 : tensor<2x3xf32> -> tensor<2xf32>
+        scf.forall.in_parallel {
+          tensor.parallel_insert_slice %top into %tops[%k] [2] [1] : tensor<2xf32> into tensor<?xf32>
+          tensor.parallel_insert_slice %sum into %sums[%k] [2] [1] : tensor<2xf32> into tensor<?xf32>
+        }
+      }
+      return %y#0, %y#1 : tensor<?xf32>, tensor<?xf32>
+    }"""
+    x = np.arange(12, dtype=np.float32).reshape(4, 3)
+    run(compiler, passes, source, [np.float32([3, 12, 21, 30]), np.float32([2, 5, 8, 11])], x)
+
+
+@DEVICES
+@pytest.mark.parametrize("choice", [0, 1])
+def test_results_that_alias_at_run_time_are_separate(compiler, passes, choice):
+    source = """
+    !v = tensor<64xf32>
+    func.func @f(%x: tensor<64x4xf32>, %choice: tensor<index>) -> (!v, !v, !v) {
+      %n = tensor.extract %choice[] : tensor<index>
+      %max = red.reduce max %x axis = 1 : tensor<64x4xf32> -> !v
+      %sum = red.reduce sum %x axis = 1 : tensor<64x4xf32> -> !v
+      %chosen = scf.index_switch %n -> !v
+          case 1 { scf.yield %max : !v }
+          default { scf.yield %sum : !v }
+      %twice = arith.addf %chosen, %chosen : !v
+      return %chosen, %sum, %twice : !v, !v, !v
+    }"""
+    chosen = np.full(64, 1 if choice else 4, np.float32)
+    expected = [chosen, np.full(64, 4, np.float32), 2 * chosen]
+    run(compiler, passes, source, expected, np.ones((64, 4), np.float32), np.array(choice))
+
+
+def test_slices_that_are_empty_or_drop_one_of_two_unit_axes(compiler):
+    source = """
+    func.func @f(%x: tensor<2x3xi32>, %none: tensor<0x3xi32>) -> (tensor<2x3xi32>, tensor<1xi32>) {
+      %joined = tensor.concat dim(0) %x, %none : (tensor<2x3xi32>, tensor<0x3xi32>) -> tensor<2x3xi32>
+      %one = tensor.extract_slice %joined[1, 2] [1, 1] [2, 2] : tensor<2x3xi32> to tensor<1xi32>
+      return %joined, %one : tensor<2x3xi32>, tensor<1xi32>
+    }"""
+    x = np.arange(6, dtype=np.int32).reshape(2, 3)
+    run(compiler, pipelines.CPU, source, [x, np.int32([5])], x, x[:0])
 
 
 @pytest.mark.parametrize("passes", [pipelines.SSE2])

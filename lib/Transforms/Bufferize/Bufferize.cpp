@@ -5,6 +5,8 @@
 // what was a memref before bufferization is hidden from it.
 
 #include "PassDetail.h"
+#include "Steps.h"
+#include "red/Support/Limits.h"
 #include "red/Transforms/Transforms.h"
 
 #include "mlir/Conversion/BufferizationToMemRef/BufferizationToMemRef.h"
@@ -13,7 +15,6 @@
 #include "mlir/Dialect/Bufferization/Transforms/OneShotModuleBufferize.h"
 #include "mlir/Dialect/Bufferization/Transforms/Passes.h"
 #include "mlir/Pass/PassManager.h"
-#include "mlir/Transforms/Passes.h"
 
 namespace mlir::red {
 #define GEN_PASS_DEF_REDBUFFERIZE
@@ -25,27 +26,6 @@ using namespace mlir::bufferization;
 using namespace mlir::red;
 
 static constexpr StringLiteral kUserCastAttrName = "red.user_memref";
-
-static bool usesTensors(func::FuncOp function) {
-  auto hasTensor = [](TypeRange types) {
-    return llvm::any_of(types, llvm::IsaPred<TensorType>);
-  };
-  return function
-      .walk([&](Operation *op) {
-        return hasTensor(op->getOperandTypes()) ||
-                       hasTensor(op->getResultTypes())
-                   ? WalkResult::interrupt()
-                   : WalkResult::advance();
-      })
-      .wasInterrupted();
-}
-
-/// The buffer that `value` is a view of.
-static Value getRoot(Value value) {
-  while (auto view = value.getDefiningOp<ViewLikeOpInterface>())
-    value = view.getViewSource();
-  return value;
-}
 
 static bool holdsTensor(Value buffer) {
   return getRoot(buffer).getDefiningOp<ToBufferOp>() != nullptr;
@@ -73,6 +53,12 @@ static void prepare(func::FuncOp function) {
         !op->removeAttr(kTensorStorageAttrName))
       op->setAttr(BufferizationDialect::kManualDeallocation,
                   builder.getUnitAttr());
+    if (auto empty = dyn_cast<tensor::EmptyOp>(op)) {
+      IRRewriter rewriter(op);
+      rewriter.replaceOpWithNewOp<AllocTensorOp>(op, empty.getType(),
+                                                 empty.getDynamicSizes());
+      return;
+    }
     // One-shot analysis needs `restrict`, which is harmless if nothing writes.
     if (auto view = dyn_cast<ToTensorOp>(op); view && !view.getWritable())
       view.setRestrict(true);
@@ -130,16 +116,6 @@ static void revealUserMemRefs(func::FuncOp function) {
   });
 }
 
-/// The caller frees each result, so no two may share an allocation.
-static void separateResults(func::ReturnOp op, ArrayRef<bool> isUsers) {
-  OpBuilder builder(op);
-  DenseSet<Value> roots;
-  for (auto [operand, skip] : llvm::zip(op->getOpOperands(), isUsers))
-    if (!skip && isa<MemRefType>(operand.get().getType()) &&
-        !roots.insert(getRoot(operand.get())).second)
-      operand.set(CloneOp::create(builder, op.getLoc(), operand.get()));
-}
-
 /// Where both have a dynamic stride, upstream takes a view for a dense memref,
 /// as when a function returns a slice.
 static void copyUnlessDense(memref::CastOp cast) {
@@ -168,9 +144,31 @@ static LogicalResult bufferizeFunctions(ModuleOp module) {
   BufferizationState state;
   if (failed(runOneShotModuleBufferize(module, options, state)))
     return failure();
+  mendSubviews(module);
   for (memref::CastOp cast : collectOps<memref::CastOp>(module))
     if (!cast->removeAttr(kUserCastAttrName))
       copyUnlessDense(cast);
+  return success();
+}
+
+static LogicalResult freeTemporaries(func::FuncOp function,
+                                     UserResults &userResults,
+                                     SymbolTableCollection &symbols) {
+  shortenLifetimes(function, [&](func::CallOp call) {
+    return llvm::is_contained(userResults[call.getCalleeAttr().getAttr()],
+                              true);
+  });
+  FunctionType type = function.getFunctionType();
+  hideUserMemRefs(function, userResults);
+  if (failed(reportFailureAsLimit(
+          function, "an op around which MLIR can free the buffers of tensors",
+          [&] {
+            return deallocateBuffersOwnershipBased(function, {}, symbols);
+          })))
+    return failure();
+  lowerSmallDeallocations(function);
+  revealUserMemRefs(function);
+  function.setFunctionType(type);
   return success();
 }
 
@@ -192,44 +190,44 @@ struct Bufferize final : red::impl::RedBufferizeBase<Bufferize> {
       if (usesTensors(function))
         withTensors.push_back(function);
     }
-    for (func::FuncOp function : withTensors)
+    Simplifier simplify(&getContext());
+    for (func::FuncOp function : withTensors) {
+      convertElementwiseOps(function);
+      convertSwitches(function);
+      simplify.onTensors(function);
+      expandLargeSplats(function);
+      keepUnwrittenElements(function);
+      limitBufferSharing(function);
       prepare(function);
-
-    OpPassManager cleanUp(func::FuncOp::getOperationName());
-    cleanUp.addPass(createCanonicalizerPass());
-    cleanUp.addPass(createCSEPass());
-    if (failed(bufferizeFunctions(module)))
+    }
+    if (failed(reportFailureAsLimit(
+            module, "a use of tensors that MLIR can bufferize",
+            [&] { return bufferizeFunctions(module); })))
       return failure();
 
     SymbolTableCollection symbols;
     for (func::FuncOp function : withTensors) {
-      if (failed(runPipeline(cleanUp, function)))
+      simplify.onBuffers(function);
+      if (failed(freeTemporaries(function, userResults, symbols)))
         return failure();
-      FunctionType type = function.getFunctionType();
-      hideUserMemRefs(function, userResults);
-      if (failed(deallocateBuffersOwnershipBased(function, {}, symbols)))
-        return failure();
-      revealUserMemRefs(function);
-      function.setFunctionType(type);
     }
-
-    OpPassManager lower(ModuleOp::getOperationName());
-    lower.addPass(createCanonicalizerPass());
-    lower.addPass(createBufferDeallocationSimplificationPass());
-    lower.addPass(createLowerDeallocationsPass());
-    lower.addPass(createCSEPass());
-    lower.addPass(createCanonicalizerPass());
-    if (failed(runPipeline(lower, module)))
+    if (failed(run(createLowerDeallocationsPass())))
       return failure();
-
-    // Last, since canonicalization would drop these copies again.
-    for (func::FuncOp function : withTensors)
+    for (func::FuncOp function : withTensors) {
+      simplify.onBuffers(function);
       function.walk([&](func::ReturnOp op) {
         separateResults(op, userResults[function.getSymNameAttr()]);
       });
-    OpPassManager lowerClones(ModuleOp::getOperationName());
-    lowerClones.addPass(createConvertBufferizationToMemRefPass());
-    return runPipeline(lowerClones, module);
+    }
+    return run(createConvertBufferizationToMemRefPass());
+  }
+
+  LogicalResult run(std::unique_ptr<Pass> pass) {
+    OpPassManager passes(ModuleOp::getOperationName());
+    passes.addPass(std::move(pass));
+    return reportFailureAsLimit(
+        getOperation(), "a buffer that MLIR can copy and free",
+        [&] { return runPipeline(passes, getOperation()); });
   }
 };
 } // namespace
