@@ -5,6 +5,7 @@
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Bufferization/IR/DstBufferizableOpInterfaceImpl.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Tensor/Utils/Utils.h"
@@ -30,11 +31,31 @@ static MemRefType getDenseType(Value tensor) {
   return MemRefType::get(type.getShape(), type.getElementType());
 }
 
+/// Whether a host's bufferization may keep `tensor` in a buffer that is larger,
+/// or that a loop or a branch hands on.
+static bool mayShareBuffer(Value tensor) {
+  while (Operation *op = tensor.getDefiningOp()) {
+    if (auto filled = dyn_cast<DestinationStyleOpInterface>(op))
+      tensor = filled.getTiedOpOperand(cast<OpResult>(tensor))->get();
+    else if (isa<tensor::CastOp, tensor::ExpandShapeOp,
+                 tensor::CollapseShapeOp>(op))
+      tensor = op->getOperand(0);
+    else
+      return isa<tensor::ExtractSliceOp, RegionBranchOpInterface>(op);
+  }
+  return !isa<FunctionOpInterface>(tensor.getParentBlock()->getParentOp());
+}
+
 static Value getBufferToRead(OpBuilder &builder, Location loc, Value tensor) {
   if (auto view = tensor.getDefiningOp<ToTensorOp>())
     return view.getBuffer();
-  return ToBufferOp::create(builder, loc, getDenseType(tensor), tensor,
-                            /*read_only=*/true);
+  MemRefType type = getDenseType(tensor);
+  // Where both have a dynamic stride, upstream takes a view for a dense memref.
+  if (SmallVector<int64_t> strides = type.getStridesAndOffset().first;
+      !ShapedType::isStaticShape(strides) && mayShareBuffer(tensor))
+    type = MemRefType::Builder(type).setLayout(StridedLayoutAttr::get(
+        builder.getContext(), ShapedType::kDynamic, strides));
+  return ToBufferOp::create(builder, loc, type, tensor, /*read_only=*/true);
 }
 
 static Value allocateLike(OpBuilder &builder, Location loc, Value tensor) {
@@ -62,11 +83,16 @@ GenericOp red::bufferizeAlone(RewriterBase &rewriter, GenericOp op) {
 
   GenericOp result = moveToBuffers(rewriter, op, buffers);
   SmallVector<Value> tensors;
-  for (auto [type, buffer] :
-       llvm::zip_equal(op.getResultTypes(), result.getOutputs()))
-    tensors.push_back(ToTensorOp::create(rewriter, loc, type, buffer,
-                                         /*restrict=*/true,
-                                         /*writeable=*/true));
+  for (auto [output, buffer] : llvm::zip_equal(outputs, result.getOutputs())) {
+    Value tensor = ToTensorOp::create(rewriter, loc, output.getType(), buffer,
+                                      /*restrict=*/true, /*writeable=*/true);
+    // A host's bufferization may count on a result being in its destination, as
+    // when a loop accumulates in place.
+    if (mayShareBuffer(output))
+      tensor =
+          linalg::CopyOp::create(rewriter, loc, tensor, output).getResult(0);
+    tensors.push_back(tensor);
+  }
   rewriter.replaceOp(op, tensors);
   for (Value output : SetVector<Value>(llvm::from_range, outputs))
     if (output.use_empty() && output.getDefiningOp<tensor::EmptyOp>())

@@ -354,9 +354,15 @@ private:
   /// own run along.
   Value getDestination(Operation *consumer, GenericOp op, Value model,
                        ArrayRef<int64_t> axes) {
-    if (auto filled = dyn_cast<DestinationStyleOpInterface>(consumer))
-      if (Value own = filled.getDpsInits().front(); own.getDefiningOp() != op)
-        return own;
+    if (auto filled = dyn_cast<DestinationStyleOpInterface>(consumer)) {
+      Value own = filled.getDpsInits().front();
+      return own.getDefiningOp() == op
+                 ? op.getTiedOpOperand(cast<OpResult>(own))->get()
+                 : own;
+    }
+    if (model.getType() == consumer->getResult(0).getType() &&
+        llvm::equal(axes, llvm::seq<int64_t>(axes.size())))
+      return model;
     Location loc = consumer->getLoc();
     auto type = cast<RankedTensorType>(consumer->getResult(0).getType());
     SmallVector<Value> sizes;
