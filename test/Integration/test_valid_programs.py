@@ -188,6 +188,30 @@ def test_gather_scatter_and_bitcast(compiler):
     run(compiler, pipelines.CPU, source, expected, x, np.int32([[2], [0]]))
 
 
+def test_vector_ops(compiler):
+    source = """
+    func.func @f(%x: tensor<4xf32>, %keep: tensor<4xi1>) -> (tensor<2xf32>, tensor<4xf32>) {
+      %c0 = arith.constant 0 : index
+      %zero = arith.constant 0.0 : f32
+      %false = arith.constant false
+      %v = vector.transfer_read %x[%c0], %zero : tensor<4xf32>, vector<4xf32>
+      %mask = vector.transfer_read %keep[%c0], %false : tensor<4xi1>, vector<4xi1>
+      %w = arith.negf %v : vector<4xf32>
+      %top = vector.mask %mask { vector.reduction <maximumf>, %w : vector<4xf32> into f32 }
+          : vector<4xi1> -> f32
+      %bottom = vector.mask %mask { vector.reduction <minimumf>, %v : vector<4xf32> into f32 }
+          : vector<4xi1> -> f32
+      %start = arith.constant dense<0.0> : vector<f32>
+      %sums, %total = vector.scan <add>, %v, %start {inclusive = true, reduction_dim = 0}
+          : vector<4xf32>, vector<f32>
+      %extremes = tensor.from_elements %top, %bottom : tensor<2xf32>
+      %y = vector.transfer_write %sums, %x[%c0] : vector<4xf32>, tensor<4xf32>
+      return %extremes, %y : tensor<2xf32>, tensor<4xf32>
+    }"""
+    expected = [np.float32([-2, 2]), np.float32([1, 3, 6, 10])]
+    run(compiler, pipelines.CPU, source, expected, np.float32([1, 2, 3, 4]), np.bool_([0, 1, 1, 0]))
+
+
 @DEVICES
 def test_any_nonzero_byte_is_true(compiler, passes):
     source = """

@@ -189,6 +189,7 @@ struct LowerToLLVM final : red::impl::RedLowerToLLVMBase<LowerToLLVM> {
     lowerChecks(module);
     if (failed(run(addStructuredLowerings)))
       return failure();
+    expandVectorOps(module);
     if (failed(expandArithmetic(module, target ? target->instructions
                                                : kUnknownCpuInstructions)))
       return failure();
