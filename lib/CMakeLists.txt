@@ -58,6 +58,7 @@ add_library(RedCompiler STATIC
   Conversion/ToLLVM/LowerToLLVM.cpp
   Conversion/ToLLVM/ParallelLoops.cpp
   Conversion/ToLLVM/Plan.cpp
+  Conversion/ToLLVM/SplatGlobals.cpp
   Conversion/ToLLVM/Vectors.cpp
   Dialect/AxesOperand.cpp
   Dialect/BytecodeVersion.cpp

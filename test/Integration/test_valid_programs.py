@@ -281,6 +281,27 @@ def test_slices_that_are_empty_or_drop_one_of_two_unit_axes(compiler):
     run(compiler, pipelines.CPU, source, [x, np.int32([5])], x, x[:0])
 
 
+def test_large_splats_are_not_written_out(compiler):
+    source = """
+    memref.global "private" @counts : memref<3000000xi8> = dense<5>
+    func.func @f(%at: tensor<index>) -> (tensor<i64>, tensor<i8>) {
+      %x = arith.constant dense<1> : tensor<3000000x2xi8>
+      %y = red.reduce sum %x : tensor<3000000x2xi8> -> tensor<i64>
+      %i = tensor.extract %at[] : tensor<index>
+      %counts = memref.get_global @counts : memref<3000000xi8>
+      %old = memref.load %counts[%i] : memref<3000000xi8>
+      %new = arith.addi %old, %old : i8
+      memref.store %new, %counts[%i] : memref<3000000xi8>
+      %again = memref.get_global @counts : memref<3000000xi8>
+      %read = memref.load %again[%i] : memref<3000000xi8>
+      %z = tensor.from_elements %read : tensor<i8>
+      return %y, %z : tensor<i64>, tensor<i8>
+    }"""
+    assert len(compiler.toolchain.compile(source, pipelines.CPU)) < 100_000
+    expected = [np.array(6_000_000), np.array(10, np.int8)]
+    run(compiler, pipelines.CPU, source, expected, np.array(2_999_999))
+
+
 @pytest.mark.parametrize("passes", [pipelines.SSE2])
 def test_halves_call_no_helper_without_their_instructions(compiler, passes):
     source = """

@@ -187,6 +187,7 @@ struct LowerToLLVM final : red::impl::RedLowerToLLVMBase<LowerToLLVM> {
     for (memref::CopyOp op : collectOps<memref::CopyOp>(module))
       lowerStridedCopy(op);
     lowerChecks(module);
+    fillSplatGlobalsLazily(module);
     if (failed(run(addStructuredLowerings)))
       return failure();
     expandVectorOps(module);
