@@ -14,6 +14,7 @@ from pathlib import Path
 import red
 from bench.cases import Case
 from bench.contenders import CONTENDERS
+from bench.long_programs import report_long_programs
 from bench.worker import time_call
 from red_harness import Reduction
 
@@ -98,3 +99,5 @@ def report_costs(cases: Sequence[Case], folder: Path, flags: str) -> None:
     for title, form, values in rows:
         summary = (f"{f(values.values()):{form}}" for f in (min, statistics.median, max))
         print(f"| {title} | {' | '.join(summary)} | {max(values, key=values.__getitem__)} |")
+    print()
+    report_long_programs()

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import pipelines
+from bench.long_programs import FAMILIES, write_program
 from guarded import guarded
 from red_harness import DTYPES
 
@@ -313,3 +314,41 @@ def test_halves_call_no_helper_without_their_instructions(compiler, passes):
     assert b"hf2" not in compiler.toolchain.compile(source, passes, "asm")
     x = np.linspace(-2, 2, 17 * 289, dtype=np.float16).reshape(17, 289)
     run(compiler, passes, source, [(x * x) * (x * x)], x)
+
+
+def _interpret(family, x0, layers):
+    """What `bench.long_programs` writes, with a true flag."""
+    xs = [x0]
+    for i, x in zip(range(layers), xs, strict=False):
+        if family == "elementwise ops":
+            xs.append((np.add, np.multiply, np.subtract)[i % 3](x, xs[i // 2]))
+        elif family == "sums of one input":
+            xs.append(x + (x0.sum(1, keepdims=True) + 1))
+        elif family == "updates of one element":
+            xs.append(x.copy())
+            xs[-1][i % 8, 0] = x[0, i % 8] + 1
+        else:
+            xs.append(x * x0 if family == "branches" else x - x.mean(1, keepdims=True))
+    return xs[-1]
+
+
+@pytest.mark.filterwarnings("ignore:overflow", "ignore:invalid value")
+@pytest.mark.parametrize("family", FAMILIES)
+def test_long_functions(compiler, rng, family):
+    """Long enough to be cut into parts, and for tensors to move to other buffers."""
+    layers = 60 if family == "elementwise ops" else 270
+    whole = f"tensor<{'?' if FAMILIES[family][1] else 64}x768xf32>"
+    source = write_program(family, layers * len(FAMILIES[family][0](0))).replace("@f", "@layers")
+    source += f"""
+    func.func @f(%x: {whole}) -> {whole} {{
+      %true = arith.constant true
+      %one = arith.constant 1.0 : f32
+      %y = call @layers(%x, %true, %one) : ({whole}, i1, f32) -> {whole}
+      return %y : {whole}
+    }}"""
+    # Each row sums to a multiple of its length, so no order rounds.
+    x = np.repeat(rng.integers(-1, 2, (64, 2)), 384, 1).astype(np.float32) * 2
+    x = x / 2 if family == "branches" else x
+    run(compiler, pipelines.CPU, source, [_interpret(family, x, layers)], x)
+    if family.startswith("mean"):
+        assert compiler.libraries[-1].counter("peakBytes").value < 4 * x.nbytes

@@ -188,6 +188,7 @@ struct LowerToLLVM final : red::impl::RedLowerToLLVMBase<LowerToLLVM> {
       lowerStridedCopy(op);
     lowerChecks(module);
     fillSplatGlobalsLazily(module);
+    shareRepeatedOps(module);
     if (failed(run(addStructuredLowerings)))
       return failure();
     expandVectorOps(module);
@@ -197,6 +198,7 @@ struct LowerToLLVM final : red::impl::RedLowerToLLVMBase<LowerToLLVM> {
     callLibmForExpm1(module);
     lowerParallelLoops(module);
     checkAllocations(module);
+    splitLongBlocks(module);
     accessWholeBytes(module);
     pinKernelLoops(module);
     if (failed(run(addUpstreamConversions)) || failed(checkAllLowered(module)))
