@@ -14,6 +14,11 @@ target_include_directories(red-cgroup-quota PRIVATE ${PROJECT_SOURCE_DIR}/lib)
 set_target_properties(red-cgroup-quota PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)
 
+add_executable(red-list-ops Integration/list_ops.cpp)
+target_link_libraries(red-list-ops PRIVATE RedCompiler)
+set_target_properties(red-list-ops PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)
+
 configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 find_program(RED_LIT lit HINTS ${LLVM_TOOLS_BINARY_DIR})
 add_custom_target(check-red

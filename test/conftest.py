@@ -5,6 +5,7 @@ import pytest
 
 def pytest_addoption(parser):
     parser.addoption("--rounds", type=int, default=1, help="rounds of differential tests")
+    parser.addoption("--exhaustive", action="store_true", help="try each op on all its types")
     parser.addoption("--from-source", action="store_true", help="also let pip build the package")
     parser.addoption("--seed", type=int, default=0, help="seed of the first round")
 

@@ -35,6 +35,7 @@ class Toolchain:
     emulator: Path
     llvm_tools: Path
     c_compiler: Path
+    optimization: str = "-O3"
 
     @classmethod
     def find(cls) -> "Toolchain":
@@ -60,8 +61,8 @@ class Toolchain:
         ir = _run([self.llvm_tools / "mlir-translate", "--mlir-to-llvmir"], lowered)
         # LLVM picks no target for a module that names none.
         triple = [] if b"target triple" in ir else [f"-mtriple={platform.machine()}-linux-gnu"]
-        optimized = _run([self.llvm_tools / "opt", "-O3", *triple], ir)
-        flags = ["-O3", "-relocation-model=pic", f"-filetype={filetype}"]
+        optimized = _run([self.llvm_tools / "opt", self.optimization, *triple], ir)
+        flags = [self.optimization, "-relocation-model=pic", f"-filetype={filetype}"]
         return _run([self.llvm_tools / "llc", *flags], optimized)
 
     def link(self, inputs: Sequence[str | Path], library: Path, emulated: bool = False) -> None:
