@@ -42,14 +42,17 @@ class Compiler:
         library.counter("unusedTail").value = 64
         return [library.reduction(f"f{i}", each) for i, each in enumerate(reductions)]
 
+    def check_heaps(self):
+        for library in self.libraries:
+            assert library.counter("overruns").value == 0
+            assert library.counter("liveBytes").value == 0
+
 
 @pytest.fixture
 def compiler(tmp_path):
     compiler = Compiler(tmp_path)
     yield compiler
-    for library in compiler.libraries:
-        assert library.counter("overruns").value == 0
-        assert library.counter("liveBytes").value == 0
+    compiler.check_heaps()
 
 
 @pytest.fixture
