@@ -1,5 +1,7 @@
 #include "ActiveCall.h"
 
+#include "FloatMode.h"
+#include "Stack.h"
 #include "red/Runtime/Gpu.h"
 
 #include <algorithm>
@@ -84,10 +86,13 @@ void ActiveCall::fail(int32_t status) {
 }
 
 int32_t ActiveCall::run(const int64_t *words) {
+  DefaultFloatMode floatMode;
   StreamScope stream(&options);
   // A host's parallel loop may make a call of its own on this thread.
   ActiveCall *outer = std::exchange(active, this);
-  int32_t status = catchFailure(words);
+  int32_t status = RedSuccess;
+  if (!runWithStack(kCallStackBytes, [&] { status = catchFailure(words); }))
+    status = reportStatus(RedOutOfMemory);
   active = outer;
   for (Allocation &allocation : allocations)
     if (status != RedSuccess)

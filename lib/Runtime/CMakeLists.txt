@@ -8,17 +8,19 @@ add_library(RedRuntimeCore OBJECT
   Failure.cpp
   Gpu.cpp
   ParallelFor.cpp
+  ProcessCpus.cpp
+  Stack.cpp
   ThreadCount.cpp
   Workspace.cpp)
 target_include_directories(RedRuntimeCore
   PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/lib)
-target_link_libraries(RedRuntimeCore PUBLIC Threads::Threads)
+target_link_libraries(RedRuntimeCore PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 # Idle threads outlive a host that unloads the library. And with both libraries
 # in one process, each must keep to its own driver.
 target_link_options(RedRuntimeCore PUBLIC LINKER:-z,nodelete LINKER:-Bsymbolic)
 
 add_library(red_runtime SHARED SystemDriver.cpp)
-target_link_libraries(red_runtime PRIVATE RedRuntimeCore ${CMAKE_DL_LIBS})
+target_link_libraries(red_runtime PRIVATE RedRuntimeCore)
 target_include_directories(red_runtime INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 

@@ -5,6 +5,9 @@
 // allocate in a call.
 
 #include "ActiveCall.h"
+#include "FloatMode.h"
+#include "ProcessCpus.h"
+#include "Stack.h"
 #include "red/Runtime/Runtime.h"
 
 #include <algorithm>
@@ -20,6 +23,7 @@
 #include <semaphore.h>
 #include <strings.h>
 
+using namespace red;
 using Clock = std::chrono::steady_clock;
 
 /// Long enough to bridge the calls of one loop, and short enough to starve no
@@ -106,7 +110,8 @@ private:
     return wanted;
   }
 
-  /// The host's signals stay with the host's threads.
+  /// The host's signals stay with the host's threads. Nor does the new thread
+  /// take over the host's stack limit, or the pinning of the calling thread.
   static bool start(Seat &seat) {
     sem_init(&seat.bell, 0, 0);
     sigset_t all;
@@ -115,13 +120,23 @@ private:
     for (int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGPROF})
       sigdelset(&all, fault);
     pthread_sigmask(SIG_SETMASK, &all, &previous);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, 2 * kCallStackBytes);
     pthread_t thread;
-    bool started = pthread_create(&thread, nullptr, serve, &seat) == 0;
+    bool started = pthread_create(&thread, &attributes, serve, &seat) == 0;
+    pthread_attr_destroy(&attributes);
     pthread_sigmask(SIG_SETMASK, &previous, nullptr);
-    return started && pthread_detach(thread) == 0;
+    if (!started)
+      return false;
+    if (std::optional<cpu_set_t> cpus = findProcessCpus())
+      pthread_setaffinity_np(thread, sizeof *cpus, &*cpus);
+    pthread_detach(thread);
+    return true;
   }
 
   static void *serve(void *argument) {
+    DefaultFloatMode floatMode;
     Seat &seat = *static_cast<Seat *>(argument);
     while (true) {
       Clock::time_point deadline = Clock::now() + getIdleSpin();
@@ -181,14 +196,44 @@ static Pool &getPool() {
   return *pool;
 }
 
+/// Runs `body` on a thread of the host's, with the floating-point mode and the
+/// stack of the pool's. Returns false if there is no memory for that stack.
+template <typename Body> static bool runAsInPool(Body body) {
+  DefaultFloatMode floatMode;
+  return runWithStack(kCallStackBytes, body);
+}
+
+static bool runInHostsLoop(RedContext &context, int64_t threads, int64_t tasks,
+                           RedTaskRange run, void *closure) {
+  struct Job {
+    RedTaskRange run;
+    void *closure;
+    std::atomic<bool> hasRunAll = true;
+  } job{run, closure};
+  context.parallelFor(
+      &context, threads, tasks,
+      [](void *data, int64_t begin, int64_t end) {
+        Job &job = *static_cast<Job *>(data);
+        if (!runAsInPool([&] { job.run(job.closure, begin, end); }))
+          job.hasRunAll = false;
+      },
+      &job);
+  return job.hasRunAll;
+}
+
 void redParallelFor(RedContext *context, int64_t threads, int64_t tasks,
                     RedTaskRange run, void *closure) {
   threads = std::min(threads, tasks);
   if (!context)
-    context = red::ActiveCall::getOptions().context;
-  if (threads > 1 && context && context->parallelFor)
-    return context->parallelFor(context, threads, tasks, run, closure);
-  // If the pool is busy, so are the cores.
-  if (threads <= 1 || !getPool().tryRun(threads, tasks, run, closure))
-    run(closure, 0, tasks);
+    context = ActiveCall::getOptions().context;
+  auto runInOwnPool = [&] {
+    // If the pool is busy, so are the cores.
+    if (threads <= 1 || !getPool().tryRun(threads, tasks, run, closure))
+      run(closure, 0, tasks);
+  };
+  bool hasRun = threads > 1 && context && context->parallelFor
+                    ? runInHostsLoop(*context, threads, tasks, run, closure)
+                    : runAsInPool(runInOwnPool);
+  if (!hasRun)
+    redFail(RedOutOfMemory);
 }

@@ -1,5 +1,6 @@
 #include "ActiveCall.h"
 #include "CgroupQuota.h"
+#include "ProcessCpus.h"
 #include "red/Runtime/Runtime.h"
 
 #include <algorithm>
@@ -8,21 +9,14 @@
 #include <limits>
 #include <thread>
 
-#ifdef __linux__
-#include <sched.h>
-#endif
-
 static constexpr int64_t kUnlimited = std::numeric_limits<int64_t>::max();
 
 static constexpr int64_t kMostThreads = 4096;
 
 static int64_t countUsableCpus() {
   int64_t cpus = std::max(1U, std::thread::hardware_concurrency());
-#ifdef __linux__
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
-    cpus = CPU_COUNT(&allowed);
-#endif
+  if (std::optional<cpu_set_t> allowed = red::findProcessCpus())
+    cpus = CPU_COUNT(&*allowed);
   return std::min(cpus, red::readCgroupQuota().value_or(kUnlimited));
 }
 
