@@ -76,7 +76,7 @@ typedef struct RedContext {
 } RedContext;
 
 /// Element types. Integers are signless, `index` is RedI64, and a RedI1 is a
-/// byte that holds 0 or 1.
+/// byte, which is true unless it is 0.
 enum RedType { // NOLINT(performance-enum-size)
   RedF16 = 1,
   RedBF16 = 2,

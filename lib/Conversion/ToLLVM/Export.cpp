@@ -83,8 +83,11 @@ private:
           LLVM::LoadOp::create(emitter, getStoredType(type), address);
       if (type.isIndex())
         return arith::IndexCastOp::create(emitter, type, stored);
-      return type.isInteger(1) ? arith::TruncIOp::create(emitter, type, stored)
-                               : stored;
+      if (!type.isInteger(1))
+        return stored;
+      Value zero = arith::ConstantIntOp::create(emitter, stored.getType(), 0);
+      return arith::CmpIOp::create(emitter, arith::CmpIPredicate::ne, stored,
+                                   zero);
     };
     auto readIndices = [&](ArrayRef<int64_t> known) {
       return llvm::map_to_vector(known, [&](int64_t each) {
