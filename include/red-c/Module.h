@@ -79,6 +79,17 @@ RedOperandType redFunctionGetArgument(const RedFunction *function,
 RedOperandType redFunctionGetResult(const RedFunction *function,
                                     int64_t number);
 
+/// What a function does with the memory of an argument, as an `int32_t`.
+enum RedPassing { // NOLINT(performance-enum-size)
+  /// A tensor or a scalar. It must overlap no argument that is written.
+  RedByValue = 0,
+  /// A memref that is only read.
+  RedReadOnly = 1,
+  /// It may be written.
+  RedWritten = 2,
+};
+int32_t redFunctionGetPassing(const RedFunction *function, int64_t number);
+
 /// Sets the type, rank and extents of each result, whose `shape` must have room
 /// for them, and the bytes of workspace. Of the arguments' data it needs only
 /// the scalars. Give it the `call` that `redFunctionCall` will get.

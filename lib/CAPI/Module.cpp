@@ -1,4 +1,5 @@
 #include "Driver/Program.h"
+#include "Driver/Session.h"
 #include "Errors.h"
 
 using namespace mlir;
@@ -9,6 +10,7 @@ using red_abi::Signature;
 struct RedFunction {
   const RedEntry *entry;
   const Runtime *runtime;
+  const uint8_t *passings;
 };
 
 struct RedModule {
@@ -57,8 +59,11 @@ RedError *redModuleCompile(const char *source, int64_t length,
   if (!program)
     return toError(program.takeError());
   std::vector<RedFunction> functions;
-  for (const RedEntry &entry : (*program)->getEntries())
-    functions.push_back({&entry, &(*program)->getRuntime()});
+  const uint8_t *passings = (*program)->getPassings();
+  for (const RedEntry &entry : (*program)->getEntries()) {
+    functions.push_back({&entry, &(*program)->getRuntime(), passings});
+    passings += Signature(entry).countArguments();
+  }
   *module = new RedModule{std::move(*request), std::move(*program),
                           std::move(functions)};
   return nullptr;
@@ -72,9 +77,11 @@ RedError *redModuleList(const RedModule *module,
   if (!module || !show)
     return refuseNull(__func__);
   Listing listing;
-  if (RedError *error = toError(
-          compile(module->request.source, module->request.options, &listing)
-              .takeError()))
+  if (RedError *error = toError(runCompiler([&] {
+        return compile(module->request.source, module->request.options,
+                       &listing)
+            .takeError();
+      })))
     return error;
   for (const auto &[stage, text] : listing)
     show(data, stage.c_str(), text.c_str());
@@ -138,6 +145,12 @@ RedOperandType redFunctionGetResult(const RedFunction *function,
   if (number < 0 || number >= redFunctionCountResults(function))
     return {};
   return describe(function, Signature(*function->entry).getResult(number));
+}
+
+int32_t redFunctionGetPassing(const RedFunction *function, int64_t number) {
+  if (number < 0 || number >= redFunctionCountArguments(function))
+    return RedByValue;
+  return function->passings[number];
 }
 
 static RedError *checkCounts(const RedFunction *function, int64_t arguments,

@@ -49,7 +49,10 @@ std::string red::toIdentifier(StringRef name) {
 static std::string describe(const Compiled::Function &function) {
   std::string text;
   for (auto [i, type] : llvm::enumerate(function.arguments))
-    text += llvm::formatv("/// arguments[{0}]: {1}\n", i, type).str();
+    text += llvm::formatv(
+                "/// arguments[{0}]: {1}{2}\n", i, type,
+                function.passings[i] == RedWritten ? ", which is written" : "")
+                .str();
   for (auto [i, type] : llvm::enumerate(function.results))
     text += llvm::formatv("/// results[{0}]: {1}\n", i, type).str();
   return text;

@@ -17,15 +17,22 @@ add_library(RedDriver STATIC
   CodeGen.cpp
   Compile.cpp
   CompileMain.cpp
+  CompilerLock.cpp
+  Files.cpp
   Installation.cpp
+  LoadedKernels.cpp
   OptMain.cpp
   Program.cpp
+  Ptx.cpp
   Reducer.cpp
   Session.cpp
   SliceFunction.cpp
+  Tools.cpp
   Trial.cpp
   TuneMain.cpp
-  Tuner.cpp)
+  Tuner.cpp
+  WrittenArguments.cpp
+  ../Runtime/Stack.cpp)
 target_include_directories(RedDriver
   PUBLIC ${PROJECT_SOURCE_DIR}/lib
   PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

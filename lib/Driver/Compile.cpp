@@ -1,7 +1,9 @@
 #include "Compile.h"
 
 #include "CodeGen.h"
+#include "Ptx.h"
 #include "Session.h"
+#include "WrittenArguments.h"
 #include "red/Pipelines/Pipelines.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -11,6 +13,8 @@
 #include "mlir/Support/DebugStringHelper.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "mlir/Transforms/Passes.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/IR/Constants.h"
 
 using namespace mlir;
 using namespace mlir::red;
@@ -27,11 +31,29 @@ llvm::Expected<Target> red::parseTarget(StringRef name) {
       "expected cpu, cuda or emulator for the target, found '" + name + "'");
 }
 
+namespace {
+/// The options of a pipeline, and that of `spellTuningOption`.
+template <typename Options> struct DriverOptions : Options {
+  DriverOptions() {
+    tuningInHex.setCallback([this](const std::string &digits) {
+      if (std::string path; llvm::tryGetFromHex(digits, path))
+        this->front.tuning = path;
+    });
+  }
+
+  detail::PassOptions::Option<std::string> tuningInHex{*this, "tuning-hex"};
+};
+} // namespace
+
+std::string red::spellTuningOption(StringRef path) {
+  return "tuning-hex=" + llvm::toHex(path);
+}
+
 ScheduleOptions::ScheduleOptions(const CompileOptions &options) {
-  if (NVVMPipelineOptions gpu; options.target != Target::Cpu) {
+  if (DriverOptions<NVVMPipelineOptions> gpu; options.target != Target::Cpu) {
     if (succeeded(gpu.parseFromString(options.pipeline, llvm::nulls())))
       tuning = gpu.front.tuning;
-  } else if (CpuPipelineOptions parsed; succeeded(
+  } else if (DriverOptions<CpuPipelineOptions> parsed; succeeded(
                  parsed.parseFromString(options.pipeline, llvm::nulls()))) {
     cpu = parsed.cpu.empty() ? cpu : parsed.cpu;
     tuning = parsed.front.tuning;
@@ -65,6 +87,7 @@ static LogicalResult collectFunctions(ModuleOp module, Compiled &compiled) {
       names.push_back(debugString(type));
     return names;
   };
+  WrittenArguments written(module);
   for (auto function : module.getOps<func::FuncOp>()) {
     if (!function.isPublic() || function.isExternal())
       continue;
@@ -74,9 +97,14 @@ static LogicalResult collectFunctions(ModuleOp module, Compiled &compiled) {
                          "expected tensors or scalars as the "
                          "results of a public function, found ")
                << type;
+    std::vector<RedPassing> passings;
+    for (auto [number, type] : llvm::enumerate(function.getArgumentTypes()))
+      passings.push_back(written.contains(function, number) ? RedWritten
+                         : isa<BaseMemRefType>(type)        ? RedReadOnly
+                                                            : RedByValue);
     compiled.functions.push_back({function.getName().str(),
                                   spell(function.getArgumentTypes()),
-                                  spell(function.getResultTypes())});
+                                  spell(function.getResultTypes()), passings});
   }
   if (compiled.functions.empty())
     return emitError(module.getLoc(),
@@ -100,13 +128,13 @@ static FailureOr<std::string> addPipeline(PassManager &passes,
            << cause;
   };
   if (options.target == Target::Cpu) {
-    CpuPipelineOptions cpu;
+    DriverOptions<CpuPipelineOptions> cpu;
     if (failed(parse(cpu)))
       return failure();
     buildCpuPipeline(passes, cpu, /*exportsFunctions=*/true);
     return cpu.cpu.empty() ? std::string("native") : cpu.cpu.getValue();
   }
-  NVVMPipelineOptions gpu;
+  DriverOptions<NVVMPipelineOptions> gpu;
   if (failed(parse(gpu)))
     return failure();
   gpu.emulate = options.target == Target::Emulator;
@@ -115,19 +143,20 @@ static FailureOr<std::string> addPipeline(PassManager &passes,
   return std::string(options.isAheadOfTime ? "" : "native");
 }
 
-static std::string collectPtx(ModuleOp module) {
-  std::string ptx;
-  for (auto global : module.getOps<LLVM::GlobalOp>())
-    if (auto text = dyn_cast_if_present<StringAttr>(global.getValueOrNull());
-        text && global.getName().ends_with(".ptx"))
-      ptx += text.getValue().rtrim('\0');
-  return ptx;
+static void recordPassings(const Compiled &compiled, llvm::Module &module) {
+  std::string all;
+  for (const Compiled::Function &function : compiled.functions)
+    llvm::append_range(all, function.passings);
+  llvm::Constant *bytes =
+      llvm::ConstantDataArray::getString(module.getContext(), all);
+  module.insertGlobalVariable(new llvm::GlobalVariable(
+      bytes->getType(), /*isConstant=*/true, llvm::GlobalValue::ExternalLinkage,
+      bytes, kPassingsSymbol));
 }
 
 llvm::Expected<Compiled> red::compile(StringRef source,
                                       const CompileOptions &options,
                                       Listing *listing) {
-  auto lock = delayFork();
   Session session;
   Compiled compiled;
   OwningOpRef<ModuleOp> module = session.parse(source, options.sourceName);
@@ -154,11 +183,14 @@ llvm::Expected<Compiled> red::compile(StringRef source,
   llvm::LLVMContext context;
   std::unique_ptr<llvm::Module> translated =
       translateModuleToLLVMIR(*module, context);
-  if (!translated || failed(generateCode(*translated, *cpu, options,
-                                         module->getLoc(), compiled, listing)))
+  if (!translated)
+    return session.takeError();
+  recordPassings(compiled, *translated);
+  if (failed(generateCode(*translated, *cpu, options, module->getLoc(),
+                          compiled, listing)))
     return session.takeError();
   session.showWarnings();
-  if (std::string ptx = listing ? collectPtx(*module) : ""; !ptx.empty())
+  if (std::string ptx = listing ? joinPtx(*module) : ""; !ptx.empty())
     listing->emplace_back("ptx", ptx);
   return compiled;
 }

@@ -5,6 +5,7 @@
 
 #include "Failure.h"
 #include "mlir/Support/LLVM.h"
+#include "red-c/Module.h"
 
 #include <string>
 #include <vector>
@@ -28,6 +29,10 @@ struct CompileOptions {
   bool isKernelOnly = false;
 };
 
+/// The option `tuning-hex`, which takes the place of `tuning=path`. MLIR's
+/// options have no way to escape the quotes and braces that a path may have.
+std::string spellTuningOption(StringRef path);
+
 /// What the driver itself needs of `CompileOptions::pipeline`. If that is
 /// wrong, compiling says so.
 struct ScheduleOptions {
@@ -43,6 +48,8 @@ struct Compiled {
     /// As MLIR spells them.
     std::vector<std::string> arguments;
     std::vector<std::string> results;
+    /// Of each argument.
+    std::vector<RedPassing> passings;
   };
 
   std::string object;
@@ -57,7 +64,11 @@ struct Compiled {
 /// The name and text of each stage of a compilation.
 using Listing = std::vector<std::pair<std::string, std::string>>;
 
-/// Safe on several threads at once.
+/// An object file has an array of this name. It has the RedPassing of each
+/// argument of each function in turn, as a byte.
+inline constexpr StringLiteral kPassingsSymbol = "redPassings";
+
+/// Safe on several threads at once. See `runCompiler`.
 llvm::Expected<Compiled> compile(StringRef source,
                                  const CompileOptions &options,
                                  Listing *listing = nullptr);

@@ -1,10 +1,12 @@
 // Compiles ahead of time, to a shared library and its header.
 
 #include "CInterface.h"
+#include "Files.h"
 #include "Installation.h"
 #include "Tools.h"
 
 #include "llvm/ADT/ScopeExit.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/InitLLVM.h"
@@ -12,8 +14,6 @@
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Process.h"
 #include "llvm/Support/Program.h"
-
-#include <fstream>
 
 using namespace mlir;
 using namespace mlir::red;
@@ -68,10 +68,16 @@ static llvm::Expected<CompileOptions> getOptions(const Flags &flags) {
     if (isForCpu != (*target == Target::Cpu))
       return refuse("expected --target=" + Twine(isForCpu ? "cpu" : "cuda") +
                     " for --" + flag->ArgStr + ", found " + flags.target);
+    // Anything else could be taken for a quote, or for a further option.
+    if (!llvm::all_of(flag->getValue(), [](char letter) {
+          return llvm::isAlnum(letter) || StringRef("-_.").contains(letter);
+        }))
+      return refuse("expected a name or a number for --" + flag->ArgStr +
+                    ", found '" + *flag + "'");
     options.pipeline += (flag->ArgStr + "=" + *flag + " ").str();
   }
   if (!flags.tuning.empty())
-    options.pipeline += "tuning={" + flags.tuning + "}";
+    options.pipeline += spellTuningOption(flags.tuning);
   return options;
 }
 
@@ -152,24 +158,19 @@ static llvm::Error create(const Flags &flags) {
     return text.takeError();
 
   // Beside the output, so that a rename can put each file in place whole.
-  SmallString<256> draft(flags.output);
-  std::ignore = fs::make_absolute(draft);
-  if (std::error_code error =
-          fs::createUniqueDirectory(std::string(draft), draft))
-    return llvm::createFileError(flags.output, error);
+  SmallString<256> absolute(flags.output);
+  std::ignore = fs::make_absolute(absolute);
+  std::string folder;
+  if (llvm::Error error = createFolderBeside(absolute).moveInto(folder))
+    return error;
   llvm::scope_exit cleanUp(
-      [&] { std::ignore = fs::remove_directories(draft); });
-  std::string folder(draft);
+      [&] { std::ignore = fs::remove_directories(folder); });
   for (auto [file, bytes] : {std::pair("/code.o", &compiled->object),
                              std::pair("/definitions.c", &text->definitions),
                              std::pair("/exports", &text->exports),
-                             std::pair("/header", &text->header)}) {
-    std::ofstream stream(folder + file, std::ios::binary);
-    stream << *bytes;
-    stream.close();
-    if (!stream)
-      return refuse("could not write beside '" + flags.output + "'");
-  }
+                             std::pair("/header", &text->header)})
+    if (llvm::Error error = writeFile(folder + file, *bytes))
+      return error;
   if (llvm::Error error = link(flags, options->target, folder))
     return error;
   if (std::error_code error = fs::rename(folder + "/header", header))
@@ -179,7 +180,7 @@ static llvm::Error create(const Flags &flags) {
   return llvm::Error::success();
 }
 
-int redCompileMain(int argc, char **argv) {
+static int run(int argc, char **argv) {
   llvm::InitLLVM llvm(argc, argv);
   // LLVM has one of this name for its own tools.
   if (cl::Option *taken = cl::getRegisteredOptions().lookup("threads"))
@@ -190,3 +191,5 @@ int redCompileMain(int argc, char **argv) {
       argc, argv, "Compiles MLIR to a shared library and a C header\n");
   return reportToUser("red-compile", create(flags));
 }
+
+int redCompileMain(int argc, char **argv) { return runTool(run, argc, argv); }

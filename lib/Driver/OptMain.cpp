@@ -7,10 +7,14 @@
 #include "mlir/InitAllPasses.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 
-int redOptMain(int argc, char **argv) {
+static int run(int argc, char **argv) {
   mlir::registerAllPasses();
   mlir::DialectRegistry registry;
   mlir::red::registerAll(registry);
   return mlir::asMainReturnCode(
       mlir::MlirOptMain(argc, argv, "red optimizer driver\n", registry));
+}
+
+int redOptMain(int argc, char **argv) {
+  return mlir::red::runTool(run, argc, argv);
 }

@@ -1,6 +1,7 @@
 #include "Program.h"
 
 #include "Cache.h"
+#include "CompilerLock.h"
 #include "Installation.h"
 #include "Session.h"
 #include "llvm/ExecutionEngine/Orc/ExecutionUtils.h"
@@ -16,7 +17,7 @@ namespace orc = llvm::orc;
 llvm::Expected<const Runtime *> Runtime::get(Target target) {
   static std::mutex mutex;
   static Runtime runtimes[2];
-  auto forkLock = delayFork();
+  CompilerLock compilerLock;
   std::lock_guard<std::mutex> lock(mutex);
   bool isEmulator = target == Target::Emulator;
   Runtime &runtime = runtimes[isEmulator ? 1 : 0];
@@ -58,7 +59,8 @@ llvm::Error red::checkCpu(const Compiled &compiled) {
 class Program::Linker {
 public:
   explicit Linker(std::unique_ptr<orc::ExecutorProcessControl> process)
-      : session(std::move(process)), layer(session) {
+      : session(std::move(process)), layer(session),
+        library(session.createBareJITDylib("red")) {
     session.setErrorReporter([this](llvm::Error error) {
       cause = llvm::toString(std::move(error));
     });
@@ -67,20 +69,22 @@ public:
   Linker &operator=(const Linker &) = delete;
   ~Linker() { llvm::consumeError(session.endSession()); }
 
-  llvm::Expected<const RedEntry *> link(StringRef object,
-                                        const Runtime &runtime) {
-    orc::JITDylib &library = session.createBareJITDylib("red");
+  llvm::Error add(StringRef object, const Runtime &runtime) {
     // The runtime brings libm along. The rest is what the source declares.
     for (void *handle : {runtime.handle, dlopen(nullptr, RTLD_NOW)})
       library.addGenerator(std::make_unique<orc::DynamicLibrarySearchGenerator>(
           llvm::sys::DynamicLibrary(handle), /*GlobalPrefix=*/'\0'));
-    if (llvm::Error error =
-            layer.add(library, llvm::MemoryBuffer::getMemBufferCopy(object)))
-      return error;
-    auto table = session.lookup({&library}, "redEntries");
-    if (table)
-      return table->getAddress().toPtr<const RedEntry *>();
-    std::string effect = llvm::toString(table.takeError());
+    return layer.add(library, llvm::MemoryBuffer::getMemBufferCopy(object));
+  }
+
+  /// The first of these links the object.
+  template <typename T> llvm::Error lookUp(StringRef name, const T *&address) {
+    auto symbol = session.lookup({&library}, name);
+    if (symbol) {
+      address = symbol->getAddress().toPtr<const T *>();
+      return llvm::Error::success();
+    }
+    std::string effect = llvm::toString(symbol.takeError());
     return createFailure(RedCompileError, cause.empty() ? effect : cause);
   }
 
@@ -88,36 +92,47 @@ private:
   std::string cause;
   orc::ExecutionSession session;
   orc::ObjectLinkingLayer layer;
+  orc::JITDylib &library;
 };
 
 Program::Program() = default;
-Program::~Program() = default;
 
-llvm::Expected<std::unique_ptr<Program>>
-Program::create(StringRef source, const CompileOptions &options,
-                StringRef cacheFolder) {
-  llvm::Expected<const Runtime *> runtime = Runtime::get(options.target);
-  if (!runtime)
-    return runtime.takeError();
+Program::~Program() {
+  CompilerLock lock;
+  linker.reset();
+}
+
+llvm::Error Program::load(StringRef source, const CompileOptions &options,
+                          StringRef cacheFolder) {
+  if (llvm::Error error = Runtime::get(options.target).moveInto(runtime))
+    return error;
   llvm::Expected<std::string> object =
       compileOrReuse(source, options, cacheFolder);
   if (!object)
     return object.takeError();
 
-  auto lock = delayFork();
   auto process = orc::SelfExecutorProcessControl::Create();
   if (!process)
     return process.takeError();
-  std::unique_ptr<Program> program(new Program);
-  program->runtime = *runtime;
-  program->linker = std::make_unique<Linker>(std::move(*process));
-  llvm::Expected<const RedEntry *> table =
-      program->linker->link(*object, **runtime);
-  if (!table)
-    return table.takeError();
+  linker = std::make_unique<Linker>(std::move(*process));
+  if (llvm::Error error = linker->add(*object, *runtime))
+    return error;
+  const RedEntry *table = nullptr;
+  if (llvm::Error error = linker->lookUp("redEntries", table))
+    return error;
   size_t count = 0;
-  while ((*table)[count].name)
+  while (table[count].name)
     ++count;
-  program->entries = ArrayRef(*table, count);
+  entries = ArrayRef(table, count);
+  return linker->lookUp(kPassingsSymbol, passings);
+}
+
+llvm::Expected<std::unique_ptr<Program>>
+Program::create(StringRef source, const CompileOptions &options,
+                StringRef cacheFolder) {
+  std::unique_ptr<Program> program(new Program);
+  if (llvm::Error error = runCompiler(
+          [&] { return program->load(source, options, cacheFolder); }))
+    return error;
   return program;
 }

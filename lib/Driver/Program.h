@@ -43,14 +43,19 @@ public:
 
   const Runtime &getRuntime() const { return *runtime; }
   ArrayRef<RedEntry> getEntries() const { return entries; }
+  /// See `kPassingsSymbol`.
+  const uint8_t *getPassings() const { return passings; }
 
 private:
   class Linker;
   Program();
+  llvm::Error load(StringRef source, const CompileOptions &options,
+                   StringRef cacheFolder);
 
   const Runtime *runtime = nullptr;
   std::unique_ptr<Linker> linker;
   ArrayRef<RedEntry> entries;
+  const uint8_t *passings = nullptr;
 };
 
 } // namespace mlir::red

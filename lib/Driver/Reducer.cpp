@@ -1,8 +1,11 @@
 // A call looks in three places: this thread's launches, by the exact shapes;
-// the reducer's programs, by family of shapes; and the cache on disk.
+// the loaded kernels, by family of shapes; and the cache on disk.
 
 #include "Reducer.h"
 
+#include "CompilerLock.h"
+#include "LoadedKernels.h"
+#include "Runtime/Stack.h"
 #include "SliceFunction.h"
 
 #include "llvm/ADT/StringMap.h"
@@ -21,30 +24,22 @@ static constexpr size_t kMostLaunches = 4096;
 /// Address, extent and stride.
 static constexpr size_t kWordsPerBuffer = 3;
 
-namespace {
-/// One context serves all reducers, whose work in it is brief.
-class SharedSession {
-public:
-  SharedSession() : forkLock(delayFork()), lock(getMutex()) {}
+/// Guards the sessions of all reducers, whose work in them is brief.
+static std::mutex sessionsMutex;
 
-  Session &get() {
-    static Session &session = *new Session;
-    return session;
-  }
-
-private:
-  static std::mutex &getMutex() {
-    static std::mutex mutex;
-    return mutex;
-  }
-
-  std::shared_lock<std::shared_mutex> forkLock;
-  std::lock_guard<std::mutex> lock;
-};
-} // namespace
+/// A session is slow to create, so reducers share one. But it keeps each type
+/// and constant that it has ever seen, so only some hundreds do.
+static std::shared_ptr<Session> takeSession() {
+  constexpr int64_t kReducersPerSession = 512;
+  static auto &current = *new std::shared_ptr<Session>;
+  static int64_t reducers = 0;
+  if (reducers++ % kReducersPerSession == 0)
+    current = std::make_shared<Session>();
+  return current;
+}
 
 struct Reducer::Launch {
-  const Program *program = nullptr;
+  std::weak_ptr<const Program> program;
   /// The address of each buffer is relative to its array's, and the scalars
   /// are missing.
   SmallVector<int64_t, 0> words;
@@ -56,8 +51,10 @@ Reducer::Reducer() {
 }
 
 Reducer::~Reducer() {
-  SharedSession session;
+  CompilerLock compilerLock;
+  std::lock_guard<std::mutex> lock(sessionsMutex);
   function.reset();
+  session.reset();
 }
 
 llvm::Expected<std::unique_ptr<Reducer>>
@@ -67,11 +64,13 @@ Reducer::create(StringRef source, const CompileOptions &options,
   reducer->options = options;
   reducer->options.isKernelOnly = true;
   reducer->cacheFolder = cacheFolder;
-  SharedSession session;
-  auto function = SliceFunction::create(session.get(), source, options);
-  if (!function)
-    return function.takeError();
-  reducer->function = std::move(*function);
+  if (llvm::Error error = runCompiler([&] {
+        std::lock_guard<std::mutex> lock(sessionsMutex);
+        reducer->session = takeSession();
+        return SliceFunction::create(*reducer->session, source, options)
+            .moveInto(reducer->function);
+      }))
+    return error;
   return reducer;
 }
 
@@ -146,7 +145,8 @@ static SmallVector<Index> getStrides(const RedArray &array,
 }
 
 llvm::Expected<Reducer::Launch>
-Reducer::prepare(uint64_t axes, ArrayRef<const RedArray *> arrays) {
+Reducer::prepare(uint64_t axes, ArrayRef<const RedArray *> arrays,
+                 std::shared_ptr<const Program> &program) {
   if (llvm::Error error = check(axes, arrays))
     return error;
   ArrayRef<int64_t> shape = getShape(*arrays[function->buffers.front()]);
@@ -174,33 +174,24 @@ Reducer::prepare(uint64_t axes, ArrayRef<const RedArray *> arrays) {
                          *span.getConstant(), 1});
   }
 
-  llvm::Expected<SliceFunction::Kernel> kernel = [&] {
-    SharedSession session;
-    return function->getKernel(
-        function->normalize(offsets, strides, extents,
-                            llvm::to_vector_of<int64_t>(reduced.set_bits())));
-  }();
-  if (!kernel)
-    return kernel.takeError();
-  launch.words.append(kernel->entries);
-  if (llvm::Error error = getProgram(kernel->source).moveInto(launch.program))
+  SliceFunction::Kernel kernel;
+  auto chooseKernel = [&] {
+    std::lock_guard<std::mutex> lock(sessionsMutex);
+    return function
+        ->getKernel(function->normalize(
+            offsets, strides, extents,
+            llvm::to_vector_of<int64_t>(reduced.set_bits())))
+        .moveInto(kernel);
+  };
+  // This comes with each new shape, and is too shallow to need a larger stack.
+  if (llvm::Error error = runCompiler(chooseKernel, ::red::kCallStackBytes))
     return error;
+  if (llvm::Error error =
+          loadKernel(kernel.source, options, cacheFolder).moveInto(program))
+    return error;
+  launch.program = program;
+  launch.words.append(kernel.entries);
   return launch;
-}
-
-llvm::Expected<const Program *> Reducer::getProgram(const std::string *source) {
-  {
-    SharedSession session;
-    if (auto found = programs.find(source); found != programs.end())
-      return found->second.get();
-  }
-  // With no lock, so that other threads go on. If one compiles the same, it
-  // wins.
-  auto program = Program::create(*source, options, cacheFolder);
-  if (!program)
-    return program.takeError();
-  SharedSession session;
-  return programs.try_emplace(source, std::move(*program)).first->second.get();
 }
 
 llvm::Error Reducer::apply(uint64_t axes, ArrayRef<RedArray> arguments,
@@ -238,16 +229,17 @@ llvm::Error Reducer::apply(uint64_t axes, ArrayRef<RedArray> arguments,
   StringRef key(reinterpret_cast<const char *>(words.data()),
                 words.size_in_bytes());
   auto found = launches.find(key);
-  if (found == launches.end()) {
-    llvm::Expected<Launch> launch = prepare(axes, arrays);
+  std::shared_ptr<const Program> program =
+      found == launches.end() ? nullptr : found->second.program.lock();
+  if (!program) {
+    llvm::Expected<Launch> launch = prepare(axes, arrays, program);
     if (!launch)
       return launch.takeError();
     if (launches.size() == kMostLaunches)
       launches.clear();
-    found = launches.try_emplace(key, std::move(*launch)).first;
+    found = launches.insert_or_assign(key, std::move(*launch)).first;
   }
 
-  const Program &program = *found->second.program;
   words.assign(found->second.words);
   for (auto [i, operand] : llvm::enumerate(function->buffers))
     words[i * kWordsPerBuffer] +=
@@ -258,7 +250,7 @@ llvm::Error Reducer::apply(uint64_t axes, ArrayRef<RedArray> arguments,
       std::memcpy(&words.back(), arrays[*operand]->data,
                   getTypeBytes(arrays[*operand]->type));
   }
-  const Runtime &runtime = program.getRuntime();
+  const Runtime &runtime = program->getRuntime();
   return runtime.check(
-      runtime.run(program.getEntries().data(), words.data(), call));
+      runtime.run(program->getEntries().data(), words.data(), call));
 }

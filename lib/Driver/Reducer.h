@@ -5,10 +5,9 @@
 
 #include "Program.h"
 
-#include <map>
-
 namespace mlir::red {
 
+class Session;
 class SliceFunction;
 
 class Reducer {
@@ -26,16 +25,17 @@ private:
   Reducer();
 
   llvm::Error check(uint64_t axes, ArrayRef<const RedArray *> arrays) const;
+  /// `program` keeps the launch's program loaded.
   llvm::Expected<Launch> prepare(uint64_t axes,
-                                 ArrayRef<const RedArray *> arrays);
-  llvm::Expected<const Program *> getProgram(const std::string *source);
+                                 ArrayRef<const RedArray *> arrays,
+                                 std::shared_ptr<const Program> &program);
 
   /// Unlike an address, it is never used again.
   int64_t identity;
   CompileOptions options;
   std::string cacheFolder;
+  std::shared_ptr<Session> session;
   std::unique_ptr<SliceFunction> function;
-  std::map<const std::string *, std::unique_ptr<Program>> programs;
 };
 
 } // namespace mlir::red

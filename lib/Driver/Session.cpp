@@ -1,23 +1,33 @@
 #include "Session.h"
 
+#include "CompilerLock.h"
+#include "Runtime/FloatMode.h"
+#include "Runtime/Stack.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "red/Registration.h"
 #include "llvm/Support/MemoryBuffer.h"
 
-#include <pthread.h>
+#include <thread>
 
 using namespace mlir;
 using namespace mlir::red;
 
-std::shared_lock<std::shared_mutex> red::delayFork() {
-  static std::shared_mutex *mutex = [] {
-    pthread_atfork([] { mutex->lock(); }, [] { mutex->unlock(); },
-                   [] { mutex = new std::shared_mutex; });
-    return new std::shared_mutex;
-  }();
-  return std::shared_lock(*mutex);
+llvm::Error mlir::red::runCompiler(function_ref<llvm::Error()> work,
+                                   size_t stackBytes) {
+  if (CompilerLock lock; !lock.isTooLate()) {
+    ::red::DefaultFloatMode floatMode;
+    std::optional<llvm::Error> outcome;
+    if (::red::runWithStack(stackBytes, [&] { outcome = work(); }))
+      return std::move(*outcome);
+    return createFailure(RedOutOfMemory,
+                         "out of memory for the compiler's stack");
+  }
+  // By then a process that does not wait for this thread is gone, and its
+  // thread has seen no error. One that does wait must not hang.
+  std::this_thread::sleep_for(std::chrono::seconds(2));
+  return createFailure(RedCompileError, "the process is exiting");
 }
 
 static const DialectRegistry &getRegistry() {

@@ -9,13 +9,15 @@
 #include "mlir/IR/OwningOpRef.h"
 #include "llvm/Support/SourceMgr.h"
 
-#include <shared_mutex>
-
 namespace mlir::red {
 
-/// Held while a thread works in LLVM, whose locks a child of `fork` could not
-/// release. So `fork` waits for that work. Do not take it twice.
-std::shared_lock<std::shared_mutex> delayFork();
+/// MLIR and LLVM recurse along nested regions and long chains of values.
+inline constexpr size_t kCompilerStackBytes = 128 << 20;
+
+/// All work in MLIR and LLVM for a host goes through here. It holds the
+/// `CompilerLock`, and has the default floating-point mode and enough stack.
+llvm::Error runCompiler(function_ref<llvm::Error()> work,
+                        size_t stackBytes = kCompilerStackBytes);
 
 /// For one thread at a time.
 class Session {

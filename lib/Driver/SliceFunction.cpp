@@ -20,6 +20,8 @@ using namespace mlir::red;
 /// slice. That is worth a compilation from so many slices, or elements, on.
 static constexpr int64_t kFewestPackedSlices = 2048;
 static constexpr int64_t kFewestPackedElements = 16384;
+/// A function forgets its patterns when it has this many.
+static constexpr size_t kMostPatterns = 256;
 
 llvm::Expected<std::unique_ptr<SliceFunction>>
 SliceFunction::create(Session &session, StringRef source,
@@ -236,6 +238,8 @@ SliceFunction::getKernel(const Layout &layout) {
   });
   key.push_back(static_cast<int64_t>(layout.kept.size()));
 
+  if (patterns.size() == kMostPatterns)
+    patterns.clear();
   Pattern &pattern = patterns[key];
   if (!pattern.module && failed(createPattern(layout, key, pattern)))
     return session.takeError();
@@ -262,6 +266,6 @@ SliceFunction::getKernel(const Layout &layout) {
     pattern.op.setScheduleAttr(schedule);
     source = debugString(*pattern.module->getOperation());
   }
-  kernel.source = &source;
+  kernel.source = source;
   return kernel;
 }

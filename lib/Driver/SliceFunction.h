@@ -28,9 +28,8 @@ public:
   };
   /// A kernel takes its buffers, then `entries`, then its scalars.
   struct Kernel {
-    /// It is the same for all layouts of one family of shapes, and lasts as
-    /// long as the function.
-    const std::string *source;
+    /// It is the same for all layouts of one family of shapes.
+    std::string source;
     SmallVector<int64_t> entries;
   };
 

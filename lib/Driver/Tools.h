@@ -9,4 +9,9 @@ int redCompileMain(int argc, char **argv);
 int redTuneMain(int argc, char **argv);
 }
 
+namespace mlir::red {
+/// Runs the body of one of those with the stack that the compiler needs.
+int runTool(int (*tool)(int, char **), int argc, char **argv);
+} // namespace mlir::red
+
 #endif // RED_LIB_DRIVER_TOOLS_H

@@ -1,5 +1,6 @@
 // Tunes each op of a module, and writes a tuning file.
 
+#include "Files.h"
 #include "Session.h"
 #include "Tools.h"
 #include "Tuner.h"
@@ -248,17 +249,19 @@ static llvm::Error tuneFile(const Flags &flags) {
                    ProgressBar(llvm::formatv("op {0}/{1}", i + 1, ops.size())),
                    tuning))
       return error;
-  if (llvm::Error error = llvm::writeToOutput(output, [&](raw_ostream &stream) {
-        tuning.write(stream);
-        return llvm::Error::success();
-      }))
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  tuning.write(stream);
+  if (output == "-")
+    llvm::outs() << text;
+  else if (llvm::Error error = replaceFile(output, text))
     return error;
   llvm::outs() << "wrote " << output << ", for " << tuning.entries.size()
                << " of " << ops.size() << " ops\n";
   return llvm::Error::success();
 }
 
-int redTuneMain(int argc, char **argv) {
+static int run(int argc, char **argv) {
   llvm::InitLLVM llvm(argc, argv);
   Flags flags;
   cl::HideUnrelatedOptions(flags.category);
@@ -267,3 +270,5 @@ int redTuneMain(int argc, char **argv) {
                               "and keeps the fastest\n");
   return reportToUser("red-tune", tuneFile(flags));
 }
+
+int redTuneMain(int argc, char **argv) { return runTool(run, argc, argv); }

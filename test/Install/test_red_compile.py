@@ -127,6 +127,7 @@ def test_a_device_workspace(installed, tmp_path, capfd, monkeypatch):
         ("func.func @f() { return }", ["--target=tpu"], "found 'tpu'"),
         ("func.func @f() { return }", ["--chip=sm_90"], "expected --target=cuda for --chip"),
         ("func.func @f() { return }", ["--cpu=pentium9"], "found 'pentium9'"),
+        ("func.func @f() { return }", ["--cpu=native fuse=false"], "expected a name or a number"),
     ],
 )
 def test_a_failure_leaves_the_old_files_and_no_other(installed, tmp_path, source, flags, message):
