@@ -41,7 +41,7 @@ nanobind_add_module(_native NOMINSIZE
   native/Program.cpp
   native/Reducer.cpp
   native/Results.cpp)
-target_include_directories(_native PRIVATE ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(_native PRIVATE ${PROJECT_SOURCE_DIR}/include ../lib)
 target_include_directories(_native SYSTEM PRIVATE ${Python_NumPy_INCLUDE_DIRS} ${NB_DIR}/include)
 target_link_libraries(_native PRIVATE red_private)
 set_target_properties(_native PROPERTIES

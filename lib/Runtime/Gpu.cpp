@@ -50,7 +50,8 @@ static bool fail(RedStatus status, std::string cause) {
 static bool failWithoutGpu(const std::string &cause) {
   return fail(RedNoGpu,
               cause + ". To run without a GPU, compile with "
-                      "--red-to-nvvm=emulate and load libred_emulator.so");
+                      "--red-to-nvvm=emulate and load libred_emulator.so, or "
+                      "choose the target 'emulator'");
 }
 
 static bool check(const char *call, Result result) {
@@ -125,6 +126,14 @@ void *redGpuEnterDevice(int32_t ordinal) {
 void redGpuLeaveDevice(void *previous) {
   if (previous)
     RED_CALL(cuCtxSetCurrent, previous);
+}
+
+int32_t redGpuGetDevice() {
+  Handle context = nullptr;
+  int device = 0;
+  if (startDriver() && RED_CALL(cuCtxGetCurrent, &context) && context)
+    RED_CALL(cuCtxGetDevice, &device);
+  return device;
 }
 
 void *redGpuAllocate(int64_t bytes) {

@@ -3,6 +3,9 @@
 
 #include "Reducer.h"
 
+#include "Gil.h"
+#include "Runtime/FloatMode.h"
+
 #include <algorithm>
 #include <optional>
 
@@ -78,6 +81,7 @@ struct Request {
   bool isPlain() const {
     return isPlainArray(x) && PyArray_SIZE(asArray(x)) > 0 &&
            PyBool_Check(keepdims.ptr()) &&
+           (initial.is_none() || PyArray_IsAnyScalar(initial.ptr())) &&
            (!hasMask() ||
             (isPlainArray(where) && PyArray_ISBOOL(asArray(where)))) &&
            (out.is_none() ||
@@ -97,7 +101,8 @@ struct Request {
         initial.is_none() ? Py_False : Py_True));
     if (!key.is_valid())
       throw nb::python_error();
-    return nb::borrow(PyDict_GetItem(cache.ptr(), key.ptr()));
+    return nb::borrow(
+        callOrStay([&] { return PyDict_GetItem(cache.ptr(), key.ptr()); }));
   }
 };
 } // namespace
@@ -124,7 +129,10 @@ static nb::object tryCached(const Request &request) {
   }
   int64_t initial = 0;
   if (!request.initial.is_none()) {
-    if (PyArray_Pack(dtype, &initial, request.initial.ptr()) != 0)
+    DefaultFloatMode floatMode;
+    if (callOrStay([&] {
+          return PyArray_Pack(dtype, &initial, request.initial.ptr());
+        }) != 0)
       throw nb::python_error();
     arguments[count++] = {&initial, toType(dtype), 0, nullptr, nullptr};
   }

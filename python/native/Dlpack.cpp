@@ -1,4 +1,5 @@
-// DLPack, for the arrays that NumPy cannot take: bfloat16, and those on a GPU.
+// DLPack and bare memory, for the arrays that NumPy cannot take: bfloat16,
+// those on a GPU, and tensors, which PyTorch would mark as fixed in size.
 
 #include "Arrays.h"
 
@@ -32,6 +33,20 @@ void python::defineDlpack(nb::module_ &module) {
                           static_cast<int32_t>(tensor.ndim()),
                           tensor.shape_ptr(), tensor.stride_ptr(), self.h);
       });
+
+  module.def("can_write", [](nb::handle capsule) {
+    nb::ndarray<> writable;
+    return nb::try_cast(capsule, writable, /*convert=*/false);
+  });
+
+  module.def("view_memory",
+             [](nb::handle owner, nb::handle address, nb::handle dtype,
+                const std::vector<int64_t> &shape,
+                const std::vector<int64_t> &strides) {
+               return createView(PyLong_AsVoidPtr(address.ptr()), dtype,
+                                 static_cast<int32_t>(shape.size()),
+                                 shape.data(), strides.data(), owner);
+             });
 
   module.def(
       "export_cuda", [](nb::handle owner, nb::handle address, uint8_t code,

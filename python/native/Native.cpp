@@ -3,7 +3,11 @@
 #define RED_IMPORTS_NUMPY
 #include "Arrays.h"
 
+#include "Driver/CompilerLock.h"
+#include "Runtime/FloatMode.h"
+
 #include <atomic>
+#include <optional>
 
 using namespace red;
 using namespace red::python;
@@ -42,9 +46,22 @@ void python::raiseIf(RedError *error) {
   throw nb::python_error();
 }
 
+static void defineFloatMode(nb::module_ &module) {
+  struct Scope {
+    std::optional<DefaultFloatMode> mode;
+  };
+  nb::class_<Scope>(module, "DefaultFloatMode")
+      .def(nb::init<>())
+      .def("__enter__", [](Scope &self) { self.mode.emplace(); })
+      .def("__exit__",
+           [](Scope &self, const nb::args &) { self.mode.reset(); });
+}
+
 NB_MODULE(_native, module) { // NOLINT
   if (PyArray_ImportNumPyAPI() < 0)
     throw nb::python_error();
+  // A daemon thread may be compiling when Python exits.
+  Py_AtExit(redPrepareForExit);
   // Kernels stay cached until the process ends.
   nb::set_leak_warnings(false);
   compileError = PyErr_NewExceptionWithDoc(
@@ -54,6 +71,7 @@ NB_MODULE(_native, module) { // NOLINT
   module.attr("version") = redGetVersion();
   module.def("set_threads", [](int64_t count) { threads = count; });
   module.def("get_threads", [] { return threads.load(); });
+  defineFloatMode(module);
   defineReducer(module);
   defineCachedCall(module);
   defineResults(module);

@@ -1,6 +1,6 @@
 // Compiled modules.
 
-#include "Arrays.h"
+#include "Gil.h"
 
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
@@ -11,15 +11,6 @@
 
 using namespace red;
 using namespace red::python;
-
-template <typename Call> static void callWithoutGil(Call call) {
-  RedError *error = nullptr;
-  {
-    nb::gil_scoped_release release;
-    error = call();
-  }
-  raiseIf(error);
-}
 
 static nb::list describeOperands(const RedFunction *function,
                                  RedOperandType (*get)(const RedFunction *,
@@ -56,6 +47,14 @@ public:
           nb::make_tuple(describeOperands(each, redFunctionGetArgument),
                          describeOperands(each, redFunctionGetResult));
     return functions;
+  }
+
+  std::vector<int32_t> listPassings(const char *name) const {
+    const RedFunction *function = lookup(name);
+    std::vector<int32_t> passings(redFunctionCountArguments(function));
+    for (size_t i = 0; i < passings.size(); ++i)
+      passings[i] = redFunctionGetPassing(function, static_cast<int64_t>(i));
+    return passings;
   }
 
   using Stages = std::vector<std::pair<std::string, std::string>>;
@@ -140,6 +139,7 @@ void python::defineProgram(nb::module_ &module) {
   nb::class_<Program>(module, "Program")
       .def(nb::init<nb::bytes, std::string, std::string, nb::bytes>())
       .def("describe_functions", &Program::describeFunctions)
+      .def("list_passings", &Program::listPassings)
       .def("list_stages", &Program::listStages)
       .def("plan", &Program::plan)
       .def("fill", &Program::fill)

@@ -1,8 +1,8 @@
 #include "Reducer.h"
 
-#include <nanobind/stl/string.h>
+#include "Gil.h"
 
-#include <optional>
+#include <nanobind/stl/string.h>
 
 using namespace red;
 using namespace red::python;
@@ -21,14 +21,11 @@ void Reducer::apply(uint64_t axes, const RedArray *arguments,
                     int64_t resultCount, uintptr_t stream,
                     bool releasesGil) const {
   CallOptions options(stream);
-  std::optional<nb::gil_scoped_release> release;
-  if (releasesGil)
-    release.emplace();
-  RedError *error =
-      redReducerApply(reducer.get(), axes, arguments, argumentCount, results,
-                      resultCount, &options.call);
-  release.reset();
-  raiseIf(error);
+  auto call = [&] {
+    return redReducerApply(reducer.get(), axes, arguments, argumentCount,
+                           results, resultCount, &options.call);
+  };
+  releasesGil ? callWithoutGil(call) : raiseIf(call());
 }
 
 void python::defineReducer(nb::module_ &module) {

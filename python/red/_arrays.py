@@ -1,6 +1,7 @@
 """Takes the arrays of any library without a copy, and gives results of the same kind."""
 
 import sys
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from red import _native
 from red._device import DLPACK_CUDA, DeviceArray, Queue, dense_strides
 from red._dtypes import DType, from_dlpack_type, is_bfloat16, to_supported
+from red._tracing import refuse_traced
 
 Operand = NDArray[Any] | DeviceArray
 
@@ -17,6 +19,8 @@ _DLPACK_HOSTS = (1, 3)
 _DLPACK_DEVICES = (DLPACK_CUDA, 13)
 # What DLPack calls CUDA's stream 0.
 _LEGACY_STREAM = 1
+# What libraries raise for an array that DLPack cannot describe, such as Arrow's with nulls.
+_DLPACK_REFUSALS = (BufferError, RuntimeError, TypeError, ValueError)
 
 
 def _is_instance(x: object, module: str, name: str) -> bool:
@@ -31,13 +35,16 @@ def _make_readable(array: NDArray[Any]) -> NDArray[Any]:
     return array if array.dtype.isnative and array.flags.aligned else array.astype(dtype)
 
 
-def _import_dlpack(x: Any, stream: int | None = None) -> tuple[_native.Imported, DeviceArray]:
-    options = {} if stream is None else {"stream": stream or _LEGACY_STREAM}
+def _export_dlpack(x: Any, queue: Queue | None) -> object:
+    options = {"stream": queue.stream or _LEGACY_STREAM} if queue else {}
     try:
-        capsule = x.__dlpack__(max_version=(1, 1), **options)
+        return x.__dlpack__(max_version=(1, 1), **options)
     except TypeError:
-        capsule = x.__dlpack__(**options)
-    imported = _native.Imported(capsule)
+        return x.__dlpack__(**options)
+
+
+def _import_dlpack(x: Any, queue: Queue | None) -> tuple[_native.Imported, DeviceArray]:
+    imported = _native.Imported(_export_dlpack(x, queue))
     address, kind, shape, strides = imported.describe()
     device = int(x.__dlpack_device__()[1])
     return imported, DeviceArray(address, from_dlpack_type(kind), shape, strides, device, imported)
@@ -55,10 +62,24 @@ class Library:
 
     def view(self, queue: Queue | None) -> Operand:
         """`like` itself. Work on `queue` sees all that has been written to it."""
-        if _is_instance(self._like, "numpy.ma", "MaskedArray"):
-            raise TypeError("expected a plain array, found a masked one; pass its mask as `where`")
-        is_bytes = isinstance(self._like, bytes)
-        return _make_readable(np.asarray(memoryview(self._like) if is_bytes else self._like))
+        return _make_readable(self._to_numpy(copy=None))
+
+    def view_to_write(self, queue: Queue | None) -> Operand | None:
+        """Never a copy, so it may be byte-swapped or misaligned. None if it cannot be written."""
+        try:
+            array = self._to_numpy(copy=False)
+        except ValueError:
+            return None
+        return array if array.flags.writeable else None
+
+    def _to_numpy(self, copy: bool | None) -> NDArray[Any]:
+        x = self._like
+        if _is_instance(x, "numpy.ma", "MaskedArray"):
+            raise TypeError(
+                "expected a plain array, found a masked one; pass `x.filled(value)`, or `x.data` "
+                "with `where=~x.mask`"
+            )
+        return np.asarray(memoryview(x) if isinstance(x, bytes) else x, copy=copy)
 
     def allocate(self, queue: Queue, shape: tuple[int, ...], dtype: DType) -> DeviceArray:
         return queue.allocate(shape, dtype)
@@ -88,8 +109,22 @@ class _Dlpack(Library):
         return Queue(target, device, stream or 0)
 
     def view(self, queue: Queue | None) -> Operand:
-        imported, array = _import_dlpack(self._like, queue.stream if queue else None)
+        try:
+            imported, array = _import_dlpack(self._like, queue)
+        except _DLPACK_REFUSALS:
+            if queue or not hasattr(self._like, "__array__"):
+                raise
+            return super().view(queue)
         return array if queue else _make_readable(imported.view(array.dtype))
+
+    def view_to_write(self, queue: Queue | None) -> Operand | None:
+        # The first version of DLPack cannot say that an array is read-only.
+        if not queue and hasattr(self._like, "__array__"):
+            return super().view_to_write(queue)
+        if not _native.can_write(_export_dlpack(self._like, queue)):
+            return None
+        imported, array = _import_dlpack(self._like, queue)
+        return array if queue else imported.view(array.dtype)
 
     def adopt(self, result: Any, queue: Queue | None) -> Any:
         if queue:
@@ -103,6 +138,42 @@ class _Dlpack(Library):
         return result if queue else super().adopt(result, queue)
 
 
+class _CudaInterface(Library):
+    """Has only `__cuda_array_interface__`, which names no device and makes no new array."""
+
+    def get_queue(self, target: str) -> Queue:
+        stream = self._like.__cuda_array_interface__.get("stream") or 0
+        # A call for the CPU is refused, with no need of a driver.
+        return (
+            Queue(target, 0, stream) if target == "cpu" else Queue.on_current_device(target, stream)
+        )
+
+    def view(self, queue: Queue | None) -> Operand:
+        assert queue
+        interface = self._like.__cuda_array_interface__
+        if interface.get("mask") is not None:
+            raise TypeError("expected a plain array, found a masked one")
+        given, shape = np.dtype(interface["typestr"]), tuple(interface["shape"])
+        dtype, steps = to_supported(given), interface.get("strides")
+        if not given.isnative or any(step % dtype.itemsize for step in steps or ()):
+            raise TypeError("expected aligned elements in this machine's byte order on a GPU")
+        if interface.get("stream") not in (None, queue.stream):
+            writer = replace(queue, stream=interface["stream"])
+            with writer.entered():
+                writer.wait()
+        strides = tuple(step // dtype.itemsize for step in steps) if steps else dense_strides(shape)
+        return DeviceArray(interface["data"][0], dtype, shape, strides, queue.device, self._like)
+
+    def view_to_write(self, queue: Queue | None) -> Operand | None:
+        _, is_read_only = self._like.__cuda_array_interface__["data"]
+        return None if is_read_only else self.view(queue)
+
+    def adopt(self, result: Any, queue: Queue | None) -> Any:
+        assert queue
+        queue.wait()
+        return result
+
+
 class _Jax(_Dlpack):
     def get_queue(self, target: str) -> Queue | None:
         if _is_instance(self._like, "jax.core", "Tracer"):
@@ -114,6 +185,9 @@ class _Jax(_Dlpack):
     def view(self, queue: Queue | None) -> Operand:
         return super().view(queue) if queue else Library.view(self, queue)
 
+    def view_to_write(self, queue: Queue | None) -> None:
+        return None
+
     def adopt(self, result: Any, queue: Queue | None) -> Any:
         jax = sys.modules["jax"]
         # Otherwise JAX would cut a 64-bit result to 32 bits, with no warning.
@@ -124,6 +198,13 @@ class _Jax(_Dlpack):
 
 
 class _Torch(Library):
+    def __init__(self, like: Any) -> None:
+        is_dense = like.layout == sys.modules["torch"].strided and not like.is_nested
+        if not is_dense or _is_instance(like, "torch.masked", "MaskedTensor"):
+            raise TypeError("expected a dense tensor, found a sparse, nested or masked one")
+        refuse_traced(like)
+        super().__init__(like)
+
     def get_queue(self, target: str) -> Queue | None:
         if self._like.is_cpu:
             return None
@@ -133,21 +214,29 @@ class _Torch(Library):
         return Queue(target, self._like.device.index, stream.cuda_stream)
 
     def view(self, queue: Queue | None) -> Operand:
-        torch, x = sys.modules["torch"], self._like
-        if x.requires_grad:
-            raise TypeError("expected a tensor that requires no gradient; pass x.detach()")
-        if (
-            x.layout != torch.strided
-            or x.is_nested
-            or _is_instance(x, "torch.masked", "MaskedTensor")
-        ):
-            raise TypeError("expected a dense tensor, found a sparse, nested or masked one")
-        dtype = to_supported(x.dtype)
-        x = x.resolve_neg() if x.is_neg() else x
+        # PyTorch leaves a negation, and a tensor of zeros, unwritten for as long as it can.
+        x = self._like
+        array = self._view_memory(x.clone() if x.is_neg() or x._is_zerotensor() else x, queue)
+        return _make_readable(array) if isinstance(array, np.ndarray) else array
+
+    def view_to_write(self, queue: Queue | None) -> Operand | None:
+        x = self._like
+        if x.is_neg() or x._is_zerotensor():
+            return None
+        # So that autograd notices, if it has saved the old values.
+        if not x.is_inference():
+            sys.modules["torch"].autograd.graph.increment_version(x)
+        return self._view_memory(x, queue)
+
+    @staticmethod
+    def _view_memory(x: Any, queue: Queue | None) -> Operand:
+        """`x.numpy()` would forbid resizing `x` ever after."""
+        address, dtype = x.data_ptr(), to_supported(x.dtype)
+        if x.numel() and not x.untyped_storage().nbytes():
+            raise TypeError("expected a tensor with data, found one whose storage has been freed")
         if queue:
-            return DeviceArray(x.data_ptr(), dtype, tuple(x.shape), x.stride(), queue.device, x)
-        bits = x.view(torch.int16).numpy().view(dtype) if is_bfloat16(dtype) else x.numpy()
-        return _make_readable(bits)
+            return DeviceArray(address, dtype, tuple(x.shape), x.stride(), queue.device, x)
+        return _native.view_memory(x, address, dtype, x.shape, x.stride())
 
     def allocate(self, queue: Queue, shape: tuple[int, ...], dtype: DType) -> DeviceArray:
         tensor = self._like.new_empty(shape, dtype=getattr(sys.modules["torch"], dtype.name))
@@ -166,6 +255,14 @@ class _Torch(Library):
         self._like.copy_(self.adopt(values, None))
 
 
+def _has_dlpack_device(x: Any) -> bool:
+    try:
+        x.__dlpack_device__()
+    except _DLPACK_REFUSALS:
+        return False
+    return True
+
+
 def find_library(x: object) -> Library:
     if isinstance(x, np.ndarray | np.generic):
         return Library(x)
@@ -173,7 +270,18 @@ def find_library(x: object) -> Library:
         return _Torch(x)
     if _is_instance(x, "jax", "Array"):
         return _Jax(x)
-    return _Dlpack(x) if hasattr(x, "__dlpack__") else Library(x)
+    refuse_traced(x)
+    if hasattr(x, "__dlpack__") and (_has_dlpack_device(x) or not hasattr(x, "__array__")):
+        return _Dlpack(x)
+    return _CudaInterface(x) if hasattr(x, "__cuda_array_interface__") else Library(x)
+
+
+def read_number(x: Any) -> Any:
+    """An option that should be a number may be a tensor, which is then read as any other."""
+    refuse_traced(x)
+    if not _is_instance(x, "torch", "Tensor"):
+        return x
+    return x.item() if x.numel() == 1 else x.tolist()
 
 
 def choose_queue(library: Library, target: str | None) -> Queue | None:
@@ -183,10 +291,29 @@ def choose_queue(library: Library, target: str | None) -> Queue | None:
     return queue
 
 
-def view_beside(x: object, queue: Queue | None, role: str) -> Operand:
-    """A further operand of a call that works on `queue`. It may be in host memory anyway."""
+def _find_beside(x: object, queue: Queue | None, role: str) -> tuple[Library, Queue | None]:
     library = find_library(x)
-    own = library.get_queue("cuda")
+    own = library.get_queue(queue.target if queue else "cpu")
     if own and not (queue and queue.device == own.device):
         raise ValueError(f"expected {role} where the first array is, found it on cuda:{own.device}")
-    return library.view(queue if own else None)
+    return library, queue if own else None
+
+
+def view_beside(x: object, queue: Queue | None, role: str) -> Operand:
+    """A further operand of a call that works on `queue`. It may be in host memory anyway."""
+    library, own = _find_beside(x, queue, role)
+    return library.view(own)
+
+
+def view_to_write(x: object, queue: Queue | None, role: str) -> Operand:
+    """The caller's own memory, for an operand that the call writes."""
+    library, own = _find_beside(x, queue, role)
+    if queue and not own:
+        raise ValueError(f"expected {role}, which is written, on the GPU; found it in host memory")
+    array = library.view_to_write(own)
+    if array is None:
+        raise ValueError(
+            f"{role} is written: expected a writable array, found a {type(x).__name__} that is "
+            "read-only or would have to be copied"
+        )
+    return array

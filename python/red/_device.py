@@ -25,7 +25,7 @@ def dense_strides(shape: tuple[int, ...]) -> tuple[int, ...]:
 
 @dataclass(frozen=True)
 class DeviceArray:
-    """Strides count elements. Any library can take it by DLPack."""
+    """Strides count elements. Any library can take it, by DLPack or by CUDA's array interface."""
 
     address: int
     dtype: DType
@@ -39,6 +39,16 @@ class DeviceArray:
             raise ValueError(f"expected a shape that broadcasts to {shape}, found {self.shape}")
         own = (0 if n == 1 else stride for n, stride in zip(self.shape, self.strides, strict=True))
         return replace(self, shape=shape, strides=(0,) * (len(shape) - len(self.shape)) + (*own,))
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, object]:
+        return {
+            "version": 3,
+            "data": (self.address, False),
+            "typestr": self.dtype.str,
+            "shape": self.shape,
+            "strides": tuple(stride * self.dtype.itemsize for stride in self.strides),
+        }
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return DLPACK_CUDA, self.device
@@ -62,6 +72,10 @@ class Queue:
     target: str
     device: int
     stream: int
+
+    @classmethod
+    def on_current_device(cls, target: str, stream: int) -> "Queue":
+        return cls(target, ctypes.c_int32(cls(target, 0, 0)._call("redGpuGetDevice")).value, stream)
 
     def _call(self, name: str, *arguments: int) -> int:
         """Each of these functions takes words, and gives at most one."""
@@ -112,3 +126,10 @@ class Queue:
 
     def wait(self) -> None:
         self._call("redGpuWait")
+
+
+@contextlib.contextmanager
+def working_on(queue: Queue | None) -> Iterator[None]:
+    """For the Python side of a call, whose conversions must not round as the caller does."""
+    with _native.DefaultFloatMode(), queue.entered() if queue else contextlib.nullcontext():
+        yield

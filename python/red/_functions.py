@@ -7,22 +7,23 @@ With `scale`, `sum`, `mean`, `min` and `max` take quantized integers, and give a
 unless `dtype` is a float.
 """
 
+from collections.abc import Sequence
 from typing import Any, Literal, SupportsIndex
 
+from red._arrays import read_number
 from red._quantized import quantize
 from red._reduction import reduce
 
-Axis = SupportsIndex | tuple[SupportsIndex, ...] | None
+Axis = SupportsIndex | Sequence[SupportsIndex] | None
 Target = Literal["cpu", "cuda", "emulator"] | None
 Tie = Literal["first", "last"]
 
 
 def choose_correction(ddof: float, correction: float | None) -> float:
-    if correction is None:
-        return ddof
-    if ddof != 0:
+    if correction is not None and ddof != 0:
         raise ValueError("expected `ddof` or `correction`, found both")
-    return correction
+    chosen = ddof if correction is None else correction
+    return chosen if type(chosen) in (int, float) else read_number(chosen)
 
 
 def sum(

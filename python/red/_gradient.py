@@ -9,6 +9,7 @@ from red._arrays import Operand
 from red._dtypes import is_float
 from red._functions import Axis, Target, choose_correction
 from red._reduction import resolve_axes
+from red._tracing import refuse_traced
 from red._whole_op import Call
 
 _KINDS = (
@@ -53,7 +54,7 @@ def reduce_grad(
     array = call.x
     if not is_float(array.dtype):
         raise TypeError(f"expected floats for x, found {array.dtype}")
-    axes = sorted(resolve_axes(axis, len(array.shape), own))
+    axes = sorted(resolve_axes(axis, len(array.shape), kind))
     shape = tuple(
         1 if each in axes else n
         for each, n in enumerate(array.shape)
@@ -68,6 +69,8 @@ def reduce_grad(
     with call.entered():
         # Python's numbers have no type of their own.
         is_untyped = type(dy) in (list, tuple, int, float)
+        if is_untyped:
+            refuse_traced(dy)
         gradient = call.view(np.array(dy, array.dtype) if is_untyped else dy, "dy")
         if not is_float(gradient.dtype):
             raise TypeError(f"expected floats for dy, found {gradient.dtype}")

@@ -1,19 +1,21 @@
 """Whole MLIR modules, whose functions take and return arrays."""
 
-import contextlib
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from red import _native
-from red._arrays import Library, Operand, choose_queue, find_library, view_beside
-from red._device import Queue
-from red._dtypes import DType, from_red_type, is_float, to_mlir_type
+from red._arrays import Library, Operand, choose_queue, find_library, view_beside, view_to_write
+from red._device import Queue, working_on
+from red._dtypes import DType, from_red_type, is_float, to_mlir_type, to_supported
 from red._settings import check_target, get_cache_folder, get_pipeline_options
 
 _NUMPY = Library(None)
+# The values of RedPassing.
+_BY_VALUE, _READ_ONLY, _WRITTEN = range(3)
 
 
 @dataclass(frozen=True)
@@ -23,15 +25,28 @@ class _OperandType:
     shape: tuple[int, ...]
     is_scalar: bool
     is_strided: bool
+    passing: int = _BY_VALUE
 
     def takes_as_it_is(self, x: object) -> bool:
-        return type(x) is np.ndarray and x.dtype == self.dtype and x.flags.carray
+        is_plain = type(x) is np.ndarray and x.dtype == self.dtype and x.flags.carray
+        return is_plain and self.passing != _WRITTEN
+
+    def fit(self, array: NDArray[Any]) -> NDArray[Any]:
+        """`array`, or a copy if the function cannot take its layout."""
+        has_layout = self.is_strided or array.flags.c_contiguous
+        if has_layout and array.dtype.isnative and array.flags.aligned:
+            return array
+        return array.astype(to_supported(array.dtype), order="C")
 
     def __str__(self) -> str:
         element = to_mlir_type(self.dtype)
         extents = "".join("?x" if extent < 0 else f"{extent}x" for extent in self.shape)
-        holder = "memref" if self.is_strided else "tensor"
+        holder = "tensor" if self.passing == _BY_VALUE and not self.is_strided else "memref"
         return element if self.is_scalar else f"{holder}<{extents}{element}>"
+
+
+def _repeats_elements(array: NDArray[Any]) -> bool:
+    return any(n > 1 and not step for n, step in zip(array.shape, array.strides, strict=True))
 
 
 class Function:
@@ -59,41 +74,73 @@ class Function:
             count = len(self._arguments)
             raise TypeError(f"expected {count} arguments for @{self.name}, found {len(arguments)}")
         pairs = list(zip(arguments, self._arguments, strict=True))
-        library, queue, operands = _NUMPY, None, list(arguments)
-        if not all(kind.takes_as_it_is(given) for given, kind in pairs):
+        if all(kind.takes_as_it_is(given) for given, kind in pairs):
+            results = self._run_on_host(_NUMPY, list(arguments))
+        else:
             library = find_library(next((x for x, kind in pairs if not kind.is_scalar), None))
             queue = choose_queue(library, self._module.target)
-            with queue.entered() if queue else contextlib.nullcontext():
-                operands = [
-                    self._view(n, given, kind, queue) for n, (given, kind) in enumerate(pairs)
-                ]
-                results = self._run_on_device(library, queue, operands) if queue else []
-        if not queue:
-            arrays = self._module._on_host.call(self.name, operands, self._dtypes)
-            results = [
-                array[()] if kind.is_scalar else library.adopt(array, None)
-                for array, kind in zip(arrays, self._results, strict=True)
-            ]
+            with working_on(queue):
+                views = [self._view(n, x, kind, queue) for n, (x, kind) in enumerate(pairs)]
+                if queue:
+                    results = self._run_on_device(library, queue, views)
+                else:
+                    results = self._run_on_views(library, views)
         return results[0] if len(results) == 1 else tuple(results) or None
 
-    def _view(self, number: int, given: Any, kind: _OperandType, queue: Queue | None) -> Operand:
+    def _view(self, number: int, given: Any, kind: _OperandType, queue: Queue | None) -> Any:
         role = f"argument {number} of @{self.name}"
-        array = view_beside(given, None if kind.is_scalar else queue, role)
+        view = view_to_write if kind.passing == _WRITTEN else view_beside
+        array = view(given, None if kind.is_scalar else queue, role)
         # Python's numbers have no type of their own, but a float is no integer.
         if type(given) in (list, tuple, bool, int, float) and (
             is_float(kind.dtype) or array.dtype.kind in ("b", kind.dtype.kind) or 0 in array.shape
         ):
             array = np.array(given, kind.dtype)
-        if to_mlir_type(array.dtype) != to_mlir_type(kind.dtype):
+        if to_mlir_type(to_supported(array.dtype)) != to_mlir_type(kind.dtype):
             found = _OperandType(
                 array.dtype, array.shape, kind.is_scalar and not array.shape, False
             )
             raise TypeError(f"{role}: expected {kind}, found {found} ({array.dtype})")
-        if not isinstance(array, np.ndarray) or kind.is_scalar:
-            return array
-        if queue:
+        if queue and isinstance(array, np.ndarray) and not kind.is_scalar:
             return queue.upload(array)
-        return array if kind.is_strided or array.flags.c_contiguous else array.copy()
+        return array
+
+    def _run_on_host(self, library: Library, operands: list[Any]) -> list[Any]:
+        arrays = self._module._on_host.call(self.name, operands, self._dtypes)
+        return [
+            array[()] if kind.is_scalar else library.adopt(array, None)
+            for array, kind in zip(arrays, self._results, strict=True)
+        ]
+
+    def _run_on_views(self, library: Library, views: list[NDArray[Any]]) -> list[Any]:
+        """Passes copies where it must, and writes them back."""
+        operands = [kind.fit(view) for view, kind in zip(views, self._arguments, strict=True)]
+        written = [n for n, kind in enumerate(self._arguments) if kind.passing == _WRITTEN]
+        for number in written:
+            self._keep_apart(number, views, operands)
+        results = self._run_on_host(library, operands)
+        for number in written:
+            if operands[number] is not views[number]:
+                np.copyto(views[number], operands[number])
+        return results
+
+    def _keep_apart(
+        self, written: int, views: list[NDArray[Any]], operands: list[NDArray[Any]]
+    ) -> None:
+        """A tensor must not see the writes to an argument, and a memref must."""
+        own = views[written]
+        for number, (view, kind) in enumerate(zip(views, self._arguments, strict=True)):
+            if kind.passing == _BY_VALUE:
+                if np.may_share_memory(operands[number], operands[written]):
+                    operands[number] = view.copy()
+            elif (operands[written] is not own or operands[number] is not view) and (
+                _repeats_elements(own) if number == written else np.shares_memory(own, view)
+            ):
+                other = "itself" if number == written else f"argument {number}"
+                raise ValueError(
+                    f"argument {written} of @{self.name} is written, and overlaps {other}: "
+                    "expected a layout that needs no copy"
+                )
 
     def _run_on_device(self, library: Library, queue: Queue, operands: list[Operand]) -> list[Any]:
         program = self._module._get_program(queue.target, is_on_device=True)
@@ -118,10 +165,13 @@ class Module:
         self._source, self._options = source, options
         self._programs: dict[tuple[str, bool], _native.Program] = {}
         self._on_host = self._get_program(target or "cpu", is_on_device=False)
-        self._signatures = {
-            name: [[_OperandType(from_red_type(t), *rest) for t, *rest in side] for side in sides]  # type: ignore[arg-type]
-            for name, sides in self._on_host.describe_functions().items()
-        }
+        self._signatures: dict[str, tuple[list[_OperandType], list[_OperandType]]] = {}
+        for name, sides in self._on_host.describe_functions().items():
+            arguments, results = (
+                [_OperandType(from_red_type(each[0]), *each[1:]) for each in side] for side in sides
+            )
+            pairs = zip(arguments, self._on_host.list_passings(name), strict=True)
+            self._signatures[name] = [replace(kind, passing=how) for kind, how in pairs], results
 
     def _get_program(self, target: str, is_on_device: bool) -> _native.Program:
         if (target, is_on_device) not in self._programs:

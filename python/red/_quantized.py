@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from red import _native
+from red._arrays import read_number
 from red._dtypes import DType, is_float, to_mlir_type, to_supported
 
 # Of `float32`, which the types are expressed in.
@@ -14,17 +16,20 @@ _LARGEST_SCALE = float(np.finfo(np.float32).max)
 
 
 def _check_scale(scale: Any, name: str) -> float:
+    scale = read_number(scale)
     if np.size(scale) != 1:
         raise ValueError(
             f"expected one number for `{name}`; per-axis quantization is not supported"
         )
-    number = float(np.asarray(scale).item())
+    with _native.DefaultFloatMode():
+        number = float(np.asarray(scale).item())
     if not _SMALLEST_SCALE <= number <= _LARGEST_SCALE:
         raise ValueError(f"expected a positive, finite float32 for `{name}`, found {scale}")
     return number
 
 
 def _check_zero_point(zero_point: Any, name: str) -> int:
+    zero_point = read_number(zero_point)
     if np.size(zero_point) != 1:
         raise ValueError(
             f"expected one number for `{name}`; per-axis quantization is not supported"

@@ -4,23 +4,28 @@ import contextlib
 import functools
 import math
 import operator
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from red import _native
-from red._arrays import Library, Operand, choose_queue, find_library, view_beside
-from red._device import DeviceArray, Queue
+from red._arrays import Library, Operand, choose_queue, find_library, read_number, view_beside
+from red._device import DeviceArray, Queue, working_on
 from red._dtypes import BOOL, FLOAT64, INT64, UINT64, DType, is_float, to_supported
 from red._native import try_cached
 from red._quantized import Quantization
 from red._settings import check_target, get_cache_folder, get_pipeline_options
 from red._slices import POSITIONS, Slice
+from red._tracing import refuse_traced
 
 _SUMS = ("sum", "prod", "sum_sq", "l1")
 _FLOATS_ONLY = ("var", "std", "l2", "log_sum", "logsumexp")
 _EXTREMES = ("min", "max")
+
+# Options such as `scale` and `ddof` may differ in every call, so the caches have this cap.
+_MOST_CACHED = 512
 
 # The calls that `try_cached` can make alone.
 _calls: dict[Any, tuple[_native.Reducer, DType, bool]] = {}
@@ -53,20 +58,22 @@ def reduce(
         if result is not None:
             return library.adopt(np.asarray(result), None)
 
-    with queue.entered() if queue else contextlib.nullcontext():
+    with working_on(queue):
         call = _Call(name, library, queue, array, axis, keepdims)
         wanted = call.prepare(variant, out, where, initial)
         reducer = _create_reducer(wanted, queue.target if queue else target or "cpu", bool(queue))
         result = call.run(wanted, reducer, out)
     if not queue and 0 not in array.shape and (out is None or call.writes_in_place(wanted, out)):
         dtypes = array.dtype, None if out is None else out.dtype
+        if len(_calls) >= _MOST_CACHED:
+            _calls.clear()
         with contextlib.suppress(TypeError):
             key = name, variant, target, *dtypes, wanted.has_mask, wanted.has_initial
             _calls[key] = reducer, wanted.result, wanted.reports_all_nan
     return result
 
 
-@functools.cache
+@functools.lru_cache(_MOST_CACHED)
 def _create_reducer(wanted: Slice, target: str, is_on_device: bool) -> _native.Reducer:
     options = get_pipeline_options(target, is_on_device)
     return _native.Reducer(wanted.write(), target, options, get_cache_folder())
@@ -77,16 +84,17 @@ def forget_kernels() -> None:
     _create_reducer.cache_clear()
 
 
-def resolve_axes(axis: Any, rank: int, kind: str) -> tuple[int, ...]:
+def resolve_axes(axis: Any, rank: int, name: str) -> tuple[int, ...]:
     if axis is None:
         return tuple(range(rank))
-    axes = axis if isinstance(axis, tuple) else (axis,)
+    is_one = not isinstance(axis, Sequence) and not getattr(axis, "ndim", 0)
+    axes = (axis,) if is_one else tuple(axis)
     if any(isinstance(each, bool | np.bool_) for each in axes):
         raise TypeError("expected an integer for an axis, found a bool")
     axes = tuple(map(operator.index, axes))
-    # As NumPy lets a scalar have, but not for the kinds that divide.
-    if rank == 0 and not isinstance(axis, tuple) and axes[0] in (0, -1):
-        return normalize_axis_tuple(axes, rank) if kind in ("mean", "var", "std") else ()
+    # NumPy lets a scalar have an axis, except in these three functions.
+    if rank == 0 and is_one and axes[0] in (0, -1) and name not in ("mean", "var", "std"):
+        return ()
     return normalize_axis_tuple(axes, rank)
 
 
@@ -123,7 +131,7 @@ class _Call:
     ) -> None:
         self._name, self._library, self._queue, self._x = name, library, queue, x
         self._kind = name.removeprefix("nan")
-        self._axes = resolve_axes(axis, len(x.shape), self._kind)
+        self._axes = resolve_axes(axis, len(x.shape), name)
         self._is_empty = any(x.shape[each] == 0 for each in self._axes)
         self._shape = tuple(
             1 if each in self._axes else extent
@@ -156,11 +164,13 @@ class _Call:
         dtype = _choose_result_type(
             kind, source, chosen, None if self._out is None else self._out.dtype
         )
+        if self._name == "nanmean" and is_float(source) and not is_float(dtype):
+            raise TypeError(f"expected a float dtype for nanmean of floats, found {dtype}")
         if has_mask:
             self._arguments.append(self._view_mask(where))
         if initial is not None:
             self._arguments.append(np.empty((), dtype))
-            self._arguments[-1][()] = initial
+            self._arguments[-1][()] = read_number(initial)
         if dtype == BOOL and kind in _SUMS:
             kind = "all" if kind == "prod" else "any"
         # With no element, a NaN as `initial` must stay one.
@@ -178,6 +188,7 @@ class _Call:
 
     def _view_mask(self, where: Any) -> Operand:
         if isinstance(where, list | tuple | int):
+            refuse_traced(where)
             where = np.asarray(where, BOOL)
         mask = view_beside(where, self._queue, "`where`")
         if mask.dtype != BOOL:

@@ -20,17 +20,21 @@ def check_target(target: object) -> None:
 tuning_files: dict[bool, str] = {}
 
 
+def spell_tuning_option(path: str) -> str:
+    """MLIR's options have no way to escape the quotes and braces that a path may have."""
+    return f"tuning-hex={os.fsencode(path).hex()}"
+
+
 def get_pipeline_options(target: str, is_on_device: bool, own: str = "") -> str:
-    """`own` are the options of a module, which replace the defaults that they name."""
+    """`own` are the options of a module. They come last, and so override the defaults."""
     if target == "cpu":
         defaults = [os.environ.get("RED_CPU_OPTIONS", "")]
     else:
         # The oldest chip, whose PTX the driver compiles for any later one.
         defaults = ["chip=sm_75", f"memory={'device' if is_on_device else 'host'}"]
     if path := tuning_files.get(target == "cpu"):
-        defaults.append(f"tuning={{{path}}}")
-    named = [name for name in ("chip=", "tuning=") if name in own]
-    return " ".join([*(each for each in defaults if not each.startswith((*named,))), own]).strip()
+        defaults.append(spell_tuning_option(path))
+    return " ".join([*defaults, own]).strip()
 
 
 def get_cache_folder() -> bytes:

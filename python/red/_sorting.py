@@ -14,14 +14,18 @@ from red._functions import Target
 from red._whole_op import Call, is_dense
 
 
+def _flatten(x: Operand) -> Operand:
+    if isinstance(x, np.ndarray):
+        return x.reshape(-1)
+    if not is_dense(x):
+        raise ValueError("expected a dense array on a GPU for axis=None")
+    return replace(x, shape=(math.prod(x.shape),), strides=(1,))
+
+
 def _resolve(x: Operand, axis: SupportsIndex | None) -> tuple[Operand, int, str]:
-    """The array to sort, its axis, and the clauses that say so."""
-    if axis is None and isinstance(x, np.ndarray):
-        x = x.reshape(-1)
-    elif axis is None and not isinstance(x, np.ndarray):
-        if not is_dense(x):
-            raise ValueError("expected a dense array on a GPU for axis=None")
-        x = replace(x, shape=(math.prod(x.shape),), strides=(1,))
+    """The array to sort, its axis, and the clauses that say so. A scalar is one slice."""
+    if axis is None or not x.shape:
+        x = _flatten(x)
     if isinstance(axis, bool | np.bool_):
         raise TypeError("expected an integer for an axis, found a bool")
     number = normalize_axis_index(0 if axis is None else operator.index(axis), len(x.shape))
@@ -57,8 +61,11 @@ def topk(
     if not 0 <= count <= array.shape[number]:
         raise ValueError(f"expected k from 0 to {array.shape[number]}, found {count}")
     shape = (*array.shape[:number], count, *array.shape[number + 1 :])
+    # As in PyTorch, the top of a scalar is a scalar.
+    if count and not call.x.shape and axis is not None:
+        shape = ()
     with call.entered():
         values, positions = call.allocate(shape, array.dtype), call.allocate(shape, INT64)
         op = f"red.topk {'max' if largest else 'min'} %x0 {clauses} k = {count}"
-        call.run(op, [array], [values, positions])
+        call.run(op, [array], [y if shape else _flatten(y) for y in (values, positions)])
         return call.adopt(values), call.adopt(positions)

@@ -4,7 +4,7 @@ import os
 
 from red import _native, _reduction, _whole_op
 from red._functions import Target
-from red._settings import check_target, get_pipeline_options, tuning_files
+from red._settings import check_target, get_pipeline_options, spell_tuning_option, tuning_files
 
 _NO_WORK = b"func.func @f() { return }"
 
@@ -20,7 +20,7 @@ def set_tuning(path: str | os.PathLike[str] | None, target: Target = "cpu") -> N
         tuning_files.pop(is_for_cpu, None)
     else:
         path, name = os.path.abspath(path), target or "cpu"
-        options = get_pipeline_options(name, is_on_device=False, own=f"tuning={{{path}}}")
+        options = get_pipeline_options(name, is_on_device=False, own=spell_tuning_option(path))
         _native.Program(_NO_WORK, name, options, b"")
         tuning_files[is_for_cpu] = path
     _reduction.forget_kernels()

@@ -1,15 +1,15 @@
 """Calls one op whose results are as large as its input, or nearly: a sort or a gradient."""
 
-import contextlib
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
 
 from red import _native
 from red._arrays import Operand, choose_queue, find_library, view_beside
-from red._device import dense_strides
+from red._device import dense_strides, working_on
 from red._dtypes import DType, to_mlir_type
 from red._settings import check_target, get_cache_folder, get_pipeline_options
 
@@ -18,7 +18,8 @@ def _spell(rank: int, dtype: DType) -> str:
     return "?x" * rank + to_mlir_type(dtype)
 
 
-@functools.cache
+# Each `k` and each `ddof` is a program of its own.
+@functools.lru_cache(256)
 def _compile(
     op: str,
     operands: tuple[tuple[int, DType, bool], ...],
@@ -65,11 +66,9 @@ class Call:
         self._target = self._queue.target if self._queue else target or "cpu"
         self.x = self._library.view(self._queue)
 
-    @contextlib.contextmanager
-    def entered(self) -> Iterator[None]:
+    def entered(self) -> AbstractContextManager[None]:
         """The other methods work only in here."""
-        with self._queue.entered() if self._queue else contextlib.nullcontext():
-            yield
+        return working_on(self._queue)
 
     def view(self, given: Any, role: str) -> Operand:
         array = view_beside(given, self._queue, role)

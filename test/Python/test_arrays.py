@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import ml_dtypes
 import numpy as np
+import pyarrow
 import pytest
 import torch
 
@@ -105,9 +106,30 @@ def test_what_is_unsupported_is_named(create, cause):
         red.sum(create())
 
 
-def test_a_tracer_is_named():
-    with pytest.raises(TypeError, match="tracer"):
-        jax.jit(red.sum)(X)
+@pytest.mark.parametrize("transform", [jax.jit, jax.grad, jax.vmap, jax.make_jaxpr])
+def test_a_tracer_is_named(transform):
+    for function in (
+        red.sum,
+        lambda x: red.topk(x, 1)[0],
+        lambda x: red.reduce_grad("sum", X, x.sum()),
+    ):
+        with pytest.raises(TypeError, match="tracer"):
+            transform(function)(jnp.asarray(X))
+
+
+def test_the_advice_for_a_masked_array_gives_its_result():
+    x = np.ma.masked_less(X, 3)
+    with pytest.raises(TypeError, match=r"`x.data` with `where=~x.mask`"):
+        red.mean(x)
+    assert red.mean(x.data, where=~x.mask) == x.mean()
+
+
+def test_arrow_arrays_that_dlpack_cannot_describe():
+    assert red.sum(pyarrow.array([1, 2, 4])) == 7
+    assert red.nansum(pyarrow.array([1, None, 4])) == 5
+    assert np.isnan(red.max(pyarrow.array([1.0, None])))
+    assert red.argsort(pyarrow.array([None, 2.0, 1.0])).tolist() == [2, 1, 0]
+    assert red.sum(X[0], where=pyarrow.array([True, False, True, True])) == 5
 
 
 @pytest.mark.parametrize("rows", [20_000, 9_000_000])

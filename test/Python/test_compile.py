@@ -9,6 +9,7 @@ import torch
 
 import red
 from red_harness import Toolchain
+from red_harness.toolchain import find_cuda
 
 SOURCE = """
 func.func @peaks(%x: tensor<?x4xf32>) -> (tensor<?xf32>, tensor<?xi64>) {
@@ -65,6 +66,24 @@ def test_other_mistakes(module):
         red.compile(SOURCE.replace("axis = 1", "axis = 2"))
     with pytest.raises(red.CompileError, match="lanes"):
         red.compile(SOURCE, options="lanes=3")
+
+
+@pytest.mark.skipif(not find_cuda("bin/ptxas"), reason="needs the CUDA Toolkit")
+def test_the_ptx_of_several_kernels_assembles(tmp_path):
+    """Each of the kernels brings a copy of the same functions and tables of libdevice."""
+    source = """
+    func.func @f(%x: tensor<8x8xf64>, %y: tensor<4x4xf64>) -> (tensor<8xf64>, tensor<4xf64>) {
+      %sines = math.sin %x : tensor<8x8xf64>
+      %cosines = math.cos %y : tensor<4x4xf64>
+      %a = red.reduce sum %sines axis = 1 : tensor<8x8xf64> -> tensor<8xf64>
+      %b = red.reduce max %cosines axis = 0 : tensor<4x4xf64> -> tensor<4xf64>
+      return %a, %b : tensor<8xf64>, tensor<4xf64>
+    }"""
+    ptx = red.compile(source).ptx()
+    assert ".entry red_sum" in ptx
+    assert ".entry red_max" in ptx
+    (tmp_path / "all.ptx").write_text(ptx)
+    subprocess.run([find_cuda("bin/ptxas"), "-arch=sm_80", "all.ptx"], cwd=tmp_path, check=True)
 
 
 def test_each_stage_can_be_shown(module):

@@ -66,6 +66,36 @@ def test_views_masks_and_initial_values():
         np.testing.assert_array_equal(found.download(), X[:, 1::2].T.sum(1, where=mask, initial=2))
 
 
+class OnlyInterface:
+    def __init__(self, inner, **fields):
+        self.inner = inner
+        self.__cuda_array_interface__ = inner.__cuda_array_interface__ | fields
+
+
+def test_an_array_with_only_the_cuda_array_interface(capfd, monkeypatch):
+    dense = CudaArray.upload(X).inner
+    transposed = OnlyInterface(dense, shape=(50, 37), strides=(4, 200), stream=77)
+    mask = OnlyInterface(CudaArray.upload(X[:, 0] > 3).inner, strides=None, stream=5)
+    gc.collect()
+    monkeypatch.setenv("RED_EMULATOR_TRACE", "1")
+    sums = red.sum(transposed, 1, where=mask, target="emulator")
+    calls = [line.split()[2:] for line in capfd.readouterr().err.splitlines()]
+    wait, launch = ["cuStreamSynchronize", "stream=5"], ["cuLaunchKernel", "stream=77"]
+    assert calls.index(wait) < calls.index(launch)
+    np.testing.assert_array_equal(CudaArray(sums).download(), X.T.sum(1, where=X[:, 0] > 3))
+
+    order = red.argsort(OnlyInterface(sums), target="emulator")
+    assert (
+        CudaArray(order).download().tolist()
+        == CudaArray(sums).download().argsort(0, "stable").tolist()
+    )
+    with pytest.raises(ValueError, match="found one on CUDA"):
+        red.sum(transposed, target="cpu")
+    for fields in ({"mask": mask}, {"typestr": ">f4"}, {"strides": (200, 3)}):
+        with pytest.raises(TypeError, match=r"masked|byte order"):
+            red.sum(OnlyInterface(dense, **fields), target="emulator")
+
+
 def test_sorts_and_gradients():
     x = CudaArray.upload(X)
     np.testing.assert_array_equal(

@@ -1,35 +1,19 @@
 """The cache on disk, threads, `fork`, and other libraries in the process."""
 
-import os
 import subprocess
 import sys
-import textwrap
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
+from processes import finish, run, start
 
 import red
 from red_harness import Toolchain
 
 SUMS = "assert red.sum(np.ones((3, 5), np.float32), 1).tolist() == [5, 5, 5]"
-
-
-def start(script, cache=None):
-    environment = {**os.environ, **({} if cache is None else {"RED_CACHE_DIR": str(cache)})}
-    command = [sys.executable, "-c", textwrap.dedent(script)]
-    return subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True)
-
-
-def finish(process):
-    errors = process.communicate(timeout=240)[1]
-    assert process.returncode == 0, errors
-
-
-def run(script, cache):
-    finish(start("import numpy as np, red\n" + textwrap.dedent(script), cache))
 
 
 def test_many_shapes_need_few_kernels(tmp_path):

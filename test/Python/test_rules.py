@@ -21,7 +21,10 @@ EMPTY = np.zeros((3, 0), np.float32)
         ("sum", X, {"axis": 2}),
         ("sum", X, {"axis": (0, -2)}),
         ("sum", X, {"axis": 1.0}),
-        ("sum", X, {"axis": [0]}),
+        ("sum", X, {"axis": "0"}),
+        ("nanmean", np.float32([4, np.nan, np.nan, 4]), {"dtype": int}),
+        ("nanmean", EMPTY, {"dtype": np.uint8, "where": True}),
+        ("nanvar", np.float32([4, np.nan]), {"dtype": int}),
         ("sum", X, {"axis": True}),
         ("mean", np.float32(1), {"axis": 0}),
         ("sum", X, {"where": np.ones(5, bool)}),
@@ -76,6 +79,14 @@ def test_other_mistakes_are_named():
         ("nanmax", EMPTY, {"axis": 1, "initial": np.nan}),
         ("max", np.zeros((0, 3)), {"axis": 1}),
         ("sum", np.float32(3), {"axis": 0}),
+        ("nanmean", np.float32(3), {"axis": 0}),
+        ("nanvar", np.float32(3), {"axis": -1}),
+        ("nanstd", np.float32(3), {"axis": 0, "keepdims": True}),
+        ("nanmean", np.int32([4, 2]), {"dtype": np.int32}),
+        ("nansum", np.float32([np.nan, 0]), {"dtype": bool}),
+        ("nanprod", np.float32([np.nan, 2]), {"dtype": int}),
+        ("argsort", np.float32(3), {}),
+        ("argsort", np.float32(3), {"axis": 0}),
         ("sum", np.ones((1,) * 64), {"axis": (0, 63)}),
     ],
 )
@@ -100,6 +111,22 @@ def test_out():
     with pytest.raises(ValueError, match="only NaNs"):
         red.nanargmax(np.float32([[1, 2], [np.nan, np.nan]]), 1, out=positions)
     assert positions.tolist() == [7, 7]
+
+
+@pytest.mark.parametrize("axes", [[0, -1], range(0, 3, 2), np.array([2, 0])])
+def test_any_sequence_of_axes(axes):
+    x = np.arange(24.0).reshape(2, 3, 4)
+    assert red.sum(x, axes).tolist() == x.sum((0, 2)).tolist()
+    assert red.argmax(x, axes).tolist() == [7, 7, 7]
+    assert red.reduce_grad("sum", x, [1, 2, 3], axes)[1, :, 1].tolist() == [1, 2, 3]
+
+
+def test_the_top_of_a_scalar():
+    values, positions = red.topk(np.float32(3), 1)
+    assert (values.shape, values, positions.shape, positions) == ((), 3, (), 0)
+    assert red.topk(np.float32(3), 0)[0].shape == (0,)
+    with pytest.raises(ValueError, match="k from 0 to 1"):
+        red.topk(np.float32(3), 2)
 
 
 def test_positions_over_several_axes_and_last_ties():

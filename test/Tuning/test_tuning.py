@@ -22,7 +22,7 @@ ODD = (
 
 def run(tool, *arguments):
     command = [TOOLS.red_opt.with_name(tool), *arguments]
-    return subprocess.run(command, capture_output=True, text=True, check=False)
+    return subprocess.run(command, capture_output=True, errors="replace", check=False)
 
 
 def tune(folder, source, *flags):
@@ -110,6 +110,29 @@ def test_a_file_changes_the_schedule_and_no_bit(edit, tmp_path, monkeypatch):
     module = red.compile(ROWS)
     assert "grain = 999" in module.ir("red-tile-cpu")
     assert module.f(x).tobytes() == expected.tobytes()
+
+
+@pytest.mark.parametrize("name", ["o'brien", 'a" b}{,cpu=x', "100%%", "\udcff\n"])
+def test_any_path_serves(edit, tmp_path, name):
+    folder = tmp_path / name
+    folder.mkdir()
+    path = edit().rename(folder / f"{name}.json")
+    red.set_tuning(path)
+    assert "grain = 999" in red.compile(ROWS).ir("red-tile-cpu")
+    assert red.sum(np.ones((37, 5000), np.float32), 1).tolist() == [5000] * 37
+
+    source = folder / f"{name}.mlir"
+    source.write_text("func.func @f() { return }")
+    done = run("red-compile", source, f"--tuning={path}", "-o", folder / "lib%f.so")
+    assert done.returncode == 0, done.stderr
+    assert run("red-tune", source).returncode == 0
+    written = {"lib%f.so", "%f.h", f"{name}.tuning.json"}
+    assert {file.name for file in folder.iterdir()} == {path.name, source.name, *written}
+
+
+def test_the_options_of_a_module_override_the_file_of_the_process(edit, tuned):
+    red.set_tuning(edit())
+    assert "grain = 999" not in red.compile(ROWS, options=f"tuning={tuned[1]}").ir("red-tile-cpu")
 
 
 def test_red_compile_takes_a_file(edit, tmp_path):

@@ -21,6 +21,8 @@ void *redGpuGetStream(void);
 /// is for `redGpuLeaveDevice`, which undoes that.
 void *redGpuEnterDevice(int32_t ordinal);
 void redGpuLeaveDevice(void *previous);
+/// The ordinal of the device that this thread works on.
+int32_t redGpuGetDevice(void);
 
 /// Memory that the stream may use from now on. Null for 0 bytes.
 void *redGpuAllocate(int64_t bytes);

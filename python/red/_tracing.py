@@ -1,0 +1,45 @@
+"""Refuses the tensors for which PyTorch records what is computed.
+
+PyTorch cannot see into a call of `red`, so it would take the result for a constant.
+"""
+
+import sys
+from typing import Any
+
+
+def _is_making_graph() -> bool:
+    # Only this module can start that, and it is slow to import.
+    tracer = sys.modules.get("torch.fx.experimental.proxy_tensor")
+    return tracer is not None and tracer.get_proxy_mode() is not None
+
+
+def _find_recorder(torch: Any, x: Any) -> str | None:
+    if torch.jit.is_tracing():
+        return "torch.jit.trace is tracing"
+    if _is_making_graph():
+        return "make_fx or torch.export is tracing"
+    if torch._C._functorch.is_functorch_wrapped_tensor(x) or torch._is_functional_tensor(x):
+        return "a transform of torch.func, such as vmap, grad or jvp, is tracing"
+    if type(x).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
+        return f"is a {type(x).__name__}, as in tracing or a wrapper of other tensors"
+    if x.requires_grad and torch.is_grad_enabled():
+        return "requires a gradient; pass x.detach(), or call under torch.no_grad()"
+    tangent = torch.autograd.forward_ad.unpack_dual(x).tangent
+    if tangent is not None and torch._C._is_fwd_grad_enabled():
+        return "has a tangent for forward-mode gradients; pass x.detach()"
+    return None
+
+
+def refuse_traced(x: object) -> None:
+    """`x` is anything. A list is refused for what it holds."""
+    torch: Any = sys.modules.get("torch")
+    if not hasattr(torch, "fx"):
+        return
+    if isinstance(x, torch.Tensor):
+        if recorder := _find_recorder(torch, x):
+            raise TypeError(f"expected a plain tensor, found one that {recorder}")
+    elif isinstance(x, torch.fx.Proxy):
+        raise TypeError("expected a plain tensor, found a proxy that torch.fx is tracing")
+    elif isinstance(x, list | tuple) and not {*map(type, x)} <= {bool, int, float}:
+        for item in x:
+            refuse_traced(item)
