@@ -3,6 +3,8 @@
 #include "Session.h"
 #include "llvm/Support/thread.h"
 
+#include <csignal>
+
 #include <pthread.h>
 
 using namespace mlir::red;
@@ -18,7 +20,11 @@ int mlir::red::runTool(int (*tool)(int, char **), int argc, char **argv) {
 
   int status = EXIT_FAILURE;
   llvm::thread(std::optional<unsigned>(2 * kCompilerStackBytes), [&] {
+    // LLVM replaces the stack for signals, and ASan frees what it finds there.
+    stack_t signalStack;
+    sigaltstack(nullptr, &signalStack);
     status = tool(argc, argv);
+    sigaltstack(&signalStack, nullptr);
   }).join();
   return status;
 }
