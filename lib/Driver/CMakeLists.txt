@@ -31,6 +31,7 @@ add_library(RedDriver STATIC
   Trial.cpp
   TuneMain.cpp
   Tuner.cpp
+  Wrappers.cpp
   WrittenArguments.cpp
   ../Runtime/Stack.cpp)
 target_include_directories(RedDriver

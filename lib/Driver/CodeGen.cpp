@@ -1,5 +1,6 @@
 #include "CodeGen.h"
 
+#include "Wrappers.h"
 #include "mlir/IR/Diagnostics.h"
 #include "mlir/Support/DebugStringHelper.h"
 #include "red/Schedule/CpuTarget.h"
@@ -88,6 +89,8 @@ LogicalResult red::generateCode(llvm::Module &module, StringRef cpu,
 
   module.setTargetTriple(machine->getTargetTriple());
   module.setDataLayout(machine->createDataLayout());
+  if (options.isAheadOfTime)
+    isolateWrappers(module);
   optimize(module, *machine,
            options.isKernelOnly ? kKernelPasses : "default<O3>");
   if (listing) {

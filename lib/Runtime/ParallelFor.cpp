@@ -221,6 +221,11 @@ static bool runInHostsLoop(RedContext &context, int64_t threads, int64_t tasks,
   return job.hasRunAll;
 }
 
+void redRunIsolated(void (*body)(void *), void *closure) {
+  if (!runAsInPool([&] { body(closure); }))
+    redFail(RedOutOfMemory);
+}
+
 void redParallelFor(RedContext *context, int64_t threads, int64_t tasks,
                     RedTaskRange run, void *closure) {
   threads = std::min(threads, tasks);

@@ -1,3 +1,4 @@
+import contextlib
 import ctypes
 import platform
 import re
@@ -5,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 from red_harness.device import Device
 
@@ -75,6 +77,53 @@ class Operands:
             (address or x.ctypes.data, 3, 2, shapes[0]), (self.scale.ctypes.data, 3, 0)
         )
         self.results = (Array * 2)((None, 0, 0, shapes[1]), (None, 0, 0, shapes[2]))
+
+
+@contextlib.contextmanager
+def flushing_subnormals():
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
+def test_a_library_keeps_to_the_default_floating_point_mode(installed, tmp_path):
+    library = ctypes.CDLL(str(create(installed, tmp_path)))
+    # Rows of 0 and 2, times the smallest subnormal.
+    operands = Operands(np.tile(np.uint32([0, 2]), (64, 4096)).view(np.float32))
+    with flushing_subnormals():
+        status = library.kernels_centred(operands.arguments, operands.results, None)
+        still_flushes = operands.x[0, 1] * 1 == 0
+    assert (status, still_flushes) == (0, True)
+    y = np.frombuffer(ctypes.string_at(operands.results[0].data, operands.x.nbytes), np.float32)
+    np.testing.assert_array_equal(y, 3 * (operands.x - operands.x[0, 1] / 2).ravel())
+
+
+def test_a_wrapper_keeps_to_the_default_floating_point_mode(installed, tmp_path):
+    (tmp_path / "f.mlir").write_text("""
+    func.func @f(%n: i8, %x: f64) -> f64 attributes {llvm.emit_c_interface} {
+      %factor = arith.sitofp %n : i8 to f64
+      %y = arith.mulf %x, %factor : f64
+      return %y : f64
+    }""")
+    assert red_compile(installed, tmp_path / "f.mlir", "-o", tmp_path / "libf.so").returncode == 0
+    signature = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_int8, ctypes.c_double)
+    wrapper = signature(("_mlir_ciface_f", ctypes.CDLL(str(tmp_path / "libf.so"))))
+    with flushing_subnormals():
+        found = wrapper(-3, 2.0**-1070)
+    assert found == -3 * 2.0**-1070
+
+
+def test_the_header_says_which_arguments_are_written(installed, tmp_path):
+    (tmp_path / "f.mlir").write_text("""
+    func.func @f(%from: memref<4xf32>, %to: memref<4xf32>) {
+      memref.copy %from, %to : memref<4xf32> to memref<4xf32>
+      return
+    }""")
+    assert red_compile(installed, tmp_path / "f.mlir", "-o", tmp_path / "libf.so").returncode == 0
+    comments = "[0]: memref<4xf32>\n/// arguments[1]: memref<4xf32>, which is written\n"
+    assert comments in (tmp_path / "f.h").read_text()
 
 
 @pytest.mark.skipif(Path("/dev/nvidiactl").exists(), reason="needs a machine without a GPU")

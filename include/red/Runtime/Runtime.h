@@ -17,6 +17,9 @@ int64_t redGetThreadCount(int64_t requested);
 void redParallelFor(RedContext *context, int64_t threads, int64_t tasks,
                     RedTaskRange run, void *closure);
 
+/// Runs `body` with the floating-point mode and the stack that a task has.
+void redRunIsolated(void (*body)(void *closure), void *closure);
+
 /// Ends the current call of an entry with `status`. Outside one, prints the
 /// cause and exits with status 1.
 void redFail(int32_t status);
