@@ -79,7 +79,9 @@ class Library:
                 "expected a plain array, found a masked one; pass `x.filled(value)`, or `x.data` "
                 "with `where=~x.mask`"
             )
-        return np.asarray(memoryview(x) if isinstance(x, bytes) else x, copy=copy)
+        # The numbers of a list may have to be converted to one type.
+        with _native.DefaultFloatMode():
+            return np.asarray(memoryview(x) if isinstance(x, bytes) else x, copy=copy)
 
     def allocate(self, queue: Queue, shape: tuple[int, ...], dtype: DType) -> DeviceArray:
         return queue.allocate(shape, dtype)

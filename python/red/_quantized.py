@@ -21,8 +21,7 @@ def _check_scale(scale: Any, name: str) -> float:
         raise ValueError(
             f"expected one number for `{name}`; per-axis quantization is not supported"
         )
-    with _native.DefaultFloatMode():
-        number = float(np.asarray(scale).item())
+    number = float(np.asarray(scale).item())
     if not _SMALLEST_SCALE <= number <= _LARGEST_SCALE:
         raise ValueError(f"expected a positive, finite float32 for `{name}`, found {scale}")
     return number
@@ -83,10 +82,12 @@ def quantize(
 ) -> Quantization:
     if scale is None:
         raise TypeError("expected `scale` with the options of quantized input")
-    return Quantization(
-        None if dtype is None else to_supported(dtype),
-        _check_scale(scale, "scale"),
-        0 if zero_point is None else _check_zero_point(zero_point, "zero_point"),
-        None if out_scale is None else _check_scale(out_scale, "out_scale"),
-        None if out_zero_point is None else _check_zero_point(out_zero_point, "out_zero_point"),
-    )
+    # A subnormal scale must not be read as 0.
+    with _native.DefaultFloatMode():
+        return Quantization(
+            None if dtype is None else to_supported(dtype),
+            _check_scale(scale, "scale"),
+            0 if zero_point is None else _check_zero_point(zero_point, "zero_point"),
+            None if out_scale is None else _check_scale(out_scale, "out_scale"),
+            None if out_zero_point is None else _check_zero_point(out_zero_point, "out_zero_point"),
+        )
