@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Finds or installs tools, and records where they are in environment.sh in the build folder.
 #
-#   provide.sh [compiler] [linters] [cuda] [python GROUP]...
+#   provide.sh [compiler] [linters] [sanitizers] [cuda] [python GROUP]...
 #
 # System tools come from apt if we are root and it has MLIR 22, else from conda-forge.
 # GROUP names a file in requirements/, which goes into a virtual environment.
@@ -87,6 +87,16 @@ need_compiler() {
 need_linters() {
   need 'clang-format --version | grep "version 22\."' clang-format-22 clang-format=22.1
   need 'clang-tidy --version | grep "version 22\."' clang-tidy-22 clang-tools=22.1
+  # For the plugin that scripts/lint.py loads into clang-tidy.
+  need '[[ -d $(dirname "$(realpath "$(command -v clang-tidy)")")/../include/clang/AST ]]' \
+    "libclang-22-dev llvm-22-dev" "clangdev=22.1"
+}
+
+# Clang's runtimes are a package of their own. GCC's come with it.
+need_sanitizers() {
+  need '[[ ! -x $llvm_prefix/bin/clang++ ]] ||
+    find "$("$llvm_prefix/bin/clang++" -print-resource-dir)/" -name "libclang_rt.tsan*" | grep .' \
+    libclang-rt-22-dev compiler-rt=22.1
 }
 
 # The toolkit is optional: without it, kernels are still emulated and compiled to PTX.
@@ -131,26 +141,31 @@ from_apt=() from_conda=()
 locate
 while (($#)); do
   case $1 in
-    compiler | linters)
+    compiler | linters | sanitizers)
       "need_$1"
       install_needed
       ;;
     cuda) install_cuda ;;
     python) shift && install_python_group "$1" ;;
-    *) fail "expected compiler, linters, cuda or python, found $1" ;;
+    *) fail "expected compiler, linters, sanitizers, cuda or python, found $1" ;;
   esac
   shift
 done
 
+# record NAME VALUE
+record() { echo "export $1=${2@Q}"; }
+
 {
-  echo "export PATH='$build/venv/bin:$build/bin:$tool_path':\"\$PATH\""
-  echo "export MLIR_DIR='$mlir_dir' LLVM='$llvm_prefix'"
-  echo "export CMAKE_PREFIX_PATH='$llvm_prefix:$conda_prefix:$apt_prefix'"
+  echo "$(record PATH "$build/venv/bin:$build/bin:$tool_path"):\"\$PATH\""
+  record MLIR_DIR "$mlir_dir"
+  record LLVM "$llvm_prefix"
+  record CMAKE_PREFIX_PATH "$llvm_prefix:$conda_prefix:$apt_prefix"
   if [[ -z ${CUDA_HOME:-} && -x $build/cuda/bin/ptxas ]]; then
-    echo "export CUDA_HOME='$build/cuda'"
+    record CUDA_HOME "$build/cuda"
   fi
   # Clang builds this project faster.
   if [[ -z ${CXX:-} && -x $llvm_prefix/bin/clang++ ]]; then
-    echo "export CC='$llvm_prefix/bin/clang' CXX='$llvm_prefix/bin/clang++'"
+    record CC "$llvm_prefix/bin/clang"
+    record CXX "$llvm_prefix/bin/clang++"
   fi
 } >"$build/environment.sh"

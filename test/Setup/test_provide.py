@@ -56,6 +56,7 @@ def test_with_neither_it_says_what_to_install(tmp_path):
 
 @pytest.mark.parametrize(("version", "status"), [("22.1.3", 0), ("21.1.0", 1)])
 def test_mlir_dir_is_used_if_it_has_the_version(tmp_path, version, status):
+    tmp_path /= "o'brien"
     config = tmp_path / "llvm/lib/cmake/mlir"
     config.mkdir(parents=True)
     (config / "MLIRConfigVersion.cmake").write_text(f'set(PACKAGE_VERSION "{version}")')
@@ -64,4 +65,5 @@ def test_mlir_dir_is_used_if_it_has_the_version(tmp_path, version, status):
     done, notes = provide(tmp_path, MLIR_DIR=config)
     assert (done.returncode, notes) == (status, "")
     if status == 0:
-        assert f"MLIR_DIR='{config}'" in (tmp_path / "build/environment.sh").read_text()
+        show = ["sh", "-c", '. build/environment.sh && echo "$MLIR_DIR"']
+        assert subprocess.check_output(show, cwd=tmp_path, text=True) == f"{config}\n"
