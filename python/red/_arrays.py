@@ -273,7 +273,9 @@ def find_library(x: object) -> Library:
     if _is_instance(x, "jax", "Array"):
         return _Jax(x)
     refuse_traced(x)
-    if hasattr(x, "__dlpack__") and (_has_dlpack_device(x) or not hasattr(x, "__array__")):
+    if hasattr(x, "__array__"):
+        return _Dlpack(x) if hasattr(x, "__dlpack__") and _has_dlpack_device(x) else Library(x)
+    if hasattr(x, "__dlpack__"):
         return _Dlpack(x)
     return _CudaInterface(x) if hasattr(x, "__cuda_array_interface__") else Library(x)
 
