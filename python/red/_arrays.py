@@ -39,7 +39,10 @@ def _export_dlpack(x: Any, queue: Queue | None) -> object:
     options = {"stream": queue.stream or _LEGACY_STREAM} if queue else {}
     try:
         return x.__dlpack__(max_version=(1, 1), **options)
-    except TypeError:
+    except TypeError as error:
+        # An older library lacks that keyword. One with an error of its own refuses the array.
+        if type(error) is not TypeError:
+            raise
         return x.__dlpack__(**options)
 
 
