@@ -24,15 +24,16 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 
-option(RED_SANITIZE "Build the compiler with ASan and UBSan" OFF)
 option(RED_PYTHON "Build the Python package" OFF)
 
 include(cmake/FindToolchain.cmake)
+include(cmake/Sanitizers.cmake)
 
 add_compile_options(-Wall -Wextra -Wno-unused-parameter)
 
 add_subdirectory(include/red)
 add_subdirectory(lib)
+target_link_options(RedCompiler INTERFACE ${red_sanitizers})
 if(RED_PYTHON OR SKBUILD)
   add_subdirectory(python)
 endif()

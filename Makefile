@@ -10,20 +10,29 @@ PROVIDE := scripts/provide.sh
 # Runs a command with the tools that $(PROVIDE) found on its path.
 RUN := . $(BUILD)/environment.sh &&
 
-.PHONY: build demo test lint format bench performance models gpu-bundle wheel docs clean
+.PHONY: build demo check test sanitize lint format bench performance models gpu-bundle wheel docs clean
 
 build:
 	@$(PROVIDE) compiler python harness
 	@$(RUN) test -f $(BUILD)/python/cmake_install.cmake || cmake -S . -B $(BUILD) -G Ninja \
-		-DRED_PYTHON=ON -DPython_EXECUTABLE=$(RED_BUILD_DIR)/venv/bin/python $(CMAKE_FLAGS)
+		-DRED_PYTHON=ON -DPython_EXECUTABLE="$$RED_BUILD_DIR/venv/bin/python" $(CMAKE_FLAGS)
 	@$(RUN) cmake --build $(BUILD) --parallel $(JOBS)
 
 demo: build
 	@$(RUN) scripts/demo.sh
 
+check: build
+	@$(PROVIDE) linters python test python lint
+	@$(RUN) python scripts/lint.py --jobs $(JOBS) --changed
+	@$(RUN) python scripts/run_tests.py --jobs $(JOBS) --suite quick $(TEST_FLAGS)
+
 test: wheel
 	@$(PROVIDE) python test cuda
 	@$(RUN) python scripts/run_tests.py --jobs $(JOBS) $(TEST_FLAGS)
+
+sanitize:
+	@$(PROVIDE) compiler sanitizers python test
+	@$(RUN) scripts/sanitize.sh $(JOBS) $(TEST_FLAGS)
 
 lint: build
 	@$(PROVIDE) linters python test python lint

@@ -28,9 +28,6 @@ if(RED_LLD)
   cmake_path(GET RED_LLD PARENT_PATH lld_folder)
   target_link_options(red_private PRIVATE -B${lld_folder} -fuse-ld=lld)
 endif()
-if(RED_SANITIZE)
-  target_link_options(red_private PRIVATE -fsanitize=address,undefined LINKER:-z,undefs)
-endif()
 set_target_properties(red_private PROPERTIES INSTALL_RPATH_USE_LINK_PATH OFF)
 
 nanobind_add_module(_native NOMINSIZE

@@ -5,8 +5,37 @@ import os
 import subprocess
 import sys
 from collections import Counter
+from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
+
+
+@dataclass(frozen=True)
+class Suite:
+    """What lit and pytest are told, to run a part of their tests."""
+
+    lit: str = ""
+    pytest: str = ""
+
+
+# This one test compiles a module dozens of times, and takes longer than all other lit tests.
+WITHOUT_STAGES = "--filter-out Pipelines/stages"
+SUITES = {
+    "all": Suite(),
+    "quick": Suite(
+        WITHOUT_STAGES,
+        """--one-in 3 test/Runtime test/Python/test_compile.py test/Python/test_rules.py
+        test/Integration/test_argreduce.py test/Integration/test_fusion.py
+        test/Integration/test_generic.py test/Integration/test_ownership.py""",
+    ),
+    # The tests that it leaves out measure memory or its traffic, or load whole frameworks.
+    "sanitized": Suite(
+        WITHOUT_STAGES,
+        """--one-in 10 test/Integration test/Python test/Runtime
+        --ignore test/Integration/GPU/test_efficiency.py --ignore test/Python/test_caches.py
+        --deselect test/Python/test_process.py::test_beside_the_frameworks""",
+    ),
+}
 
 
 def count(report: Path) -> Counter[str]:
@@ -22,12 +51,22 @@ def count(report: Path) -> Counter[str]:
 def main() -> int:
     parser = argparse.ArgumentParser(epilog="Other arguments go to pytest.")
     parser.add_argument("--jobs", default="1")
+    parser.add_argument("--suite", choices=SUITES, default="all")
     arguments, for_pytest = parser.parse_known_args()
+    suite, jobs = SUITES[arguments.suite], arguments.jobs
+    for_pytest = ["-pscripts.sampling", *suite.pytest.split(), *for_pytest]
     build = Path(os.environ["RED_BUILD_DIR"])
     report = build / "test-report.xml"
     commands = [
-        ["lit", "-sv", f"-j{arguments.jobs}", f"--xunit-xml-output={report}", str(build / "test")],
-        ["pytest", "-q", f"-n{arguments.jobs}", f"--junitxml={report}", *for_pytest],
+        [
+            "lit",
+            "-sv",
+            f"-j{jobs}",
+            f"--xunit-xml-output={report}",
+            *suite.lit.split(),
+            f"{build}/test",
+        ],
+        [sys.executable, "-m", "pytest", "-q", f"-n{jobs}", f"--junitxml={report}", *for_pytest],
     ]
     totals: Counter[str] = Counter()
     for command in commands:

@@ -6,3 +6,7 @@ add_library(red_emulator SHARED
   LoadReport.cpp
   SharedMemory.cpp)
 target_link_libraries(red_emulator PRIVATE RedRuntimeCore)
+if(RED_SANITIZE)
+  # Each load and store of an emulated kernel comes through here.
+  target_compile_options(red_emulator PRIVATE -O2)
+endif()
