@@ -130,12 +130,6 @@ if(NOT LLVM_ENABLE_RTTI)
   target_compile_options(RedCompiler PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-fno-rtti>)
 endif()
 
-if(RED_SANITIZE)
-  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
-  target_compile_options(RedCompiler PUBLIC ${sanitizers} -g1)
-  target_link_options(RedCompiler PUBLIC ${sanitizers})
-endif()
-
 # Parsing MLIR's headers would take most of each file's compile time.
 target_precompile_headers(RedCompiler PRIVATE
   <mlir/Dialect/Affine/IR/AffineOps.h>

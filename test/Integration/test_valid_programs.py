@@ -216,12 +216,14 @@ def test_vector_ops(compiler):
 @DEVICES
 def test_any_nonzero_byte_is_true(compiler, passes):
     source = """
-    func.func @f(%x: tensor<2x70xi1>) -> (tensor<2xi32>, tensor<70xi64>, tensor<2xi8>, tensor<2x70xi8>) {
+    func.func @f(%x: tensor<2x70xi1>)
+        -> (tensor<2xi32>, tensor<70xi64>, tensor<2xi8>, tensor<2x70xi8>) {
       %count = red.reduce sum %x axis = 1 : tensor<2x70xi1> -> tensor<2xi32>
       %first = red.argreduce max %x axis = 0 : tensor<2x70xi1> -> tensor<70xi64>
       %bytes = arith.extui %x : tensor<2x70xi1> to tensor<2x70xi8>
       %fused = red.reduce sum %bytes axis = 1 : tensor<2x70xi8> -> tensor<2xi8>
-      return %count, %first, %fused, %bytes : tensor<2xi32>, tensor<70xi64>, tensor<2xi8>, tensor<2x70xi8>
+      return %count, %first, %fused, %bytes
+          : tensor<2xi32>, tensor<70xi64>, tensor<2xi8>, tensor<2x70xi8>
     }"""
     raw = np.resize(np.uint8([0, 1, 2, 255, 128, 0]), (2, 70))
     x = raw != 0
@@ -241,8 +243,10 @@ def test_a_forall_keeps_the_order_of_its_results(compiler, passes):
         %sum = red.reduce sum %rows axis = 1 : tensor<2x3xf32> -> tensor<2xf32>
         %top = red.reduce max %rows axis = 1 : tensor<2x3xf32> -> tensor<2xf32>
         scf.forall.in_parallel {
-          tensor.parallel_insert_slice %top into %tops[%k] [2] [1] : tensor<2xf32> into tensor<?xf32>
-          tensor.parallel_insert_slice %sum into %sums[%k] [2] [1] : tensor<2xf32> into tensor<?xf32>
+          tensor.parallel_insert_slice %top into %tops[%k] [2] [1]
+              : tensor<2xf32> into tensor<?xf32>
+          tensor.parallel_insert_slice %sum into %sums[%k] [2] [1]
+              : tensor<2xf32> into tensor<?xf32>
         }
       }
       return %y#0, %y#1 : tensor<?xf32>, tensor<?xf32>
@@ -274,7 +278,8 @@ def test_results_that_alias_at_run_time_are_separate(compiler, passes, choice):
 def test_slices_that_are_empty_or_drop_one_of_two_unit_axes(compiler):
     source = """
     func.func @f(%x: tensor<2x3xi32>, %none: tensor<0x3xi32>) -> (tensor<2x3xi32>, tensor<1xi32>) {
-      %joined = tensor.concat dim(0) %x, %none : (tensor<2x3xi32>, tensor<0x3xi32>) -> tensor<2x3xi32>
+      %joined = tensor.concat dim(0) %x, %none
+          : (tensor<2x3xi32>, tensor<0x3xi32>) -> tensor<2x3xi32>
       %one = tensor.extract_slice %joined[1, 2] [1, 1] [2, 2] : tensor<2x3xi32> to tensor<1xi32>
       return %joined, %one : tensor<2x3xi32>, tensor<1xi32>
     }"""
