@@ -19,6 +19,7 @@ add_library(RedDriver STATIC
   CompileMain.cpp
   CompilerLock.cpp
   Files.cpp
+  Inlining.cpp
   Installation.cpp
   LoadedKernels.cpp
   OptMain.cpp

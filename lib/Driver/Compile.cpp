@@ -1,6 +1,7 @@
 #include "Compile.h"
 
 #include "CodeGen.h"
+#include "Inlining.h"
 #include "Ptx.h"
 #include "Session.h"
 #include "WrittenArguments.h"
@@ -12,7 +13,6 @@
 #include "mlir/Pass/PassInstrumentation.h"
 #include "mlir/Support/DebugStringHelper.h"
 #include "mlir/Target/LLVMIR/Export.h"
-#include "mlir/Transforms/Passes.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/IR/Constants.h"
 
@@ -169,10 +169,7 @@ llvm::Expected<Compiled> red::compile(StringRef source,
     listing->emplace_back("input", debugString(*module->getOperation()));
     passes.addInstrumentation(std::make_unique<Lister>(*listing));
   }
-  // Only what is in a function's own body can be planned, or fused.
-  if (module->walk([](func::CallOp) { return WalkResult::interrupt(); })
-          .wasInterrupted())
-    passes.addPass(createInlinerPass());
+  addInlining(passes, *module);
   for (auto function : module->getOps<func::FuncOp>())
     if (!options.isAheadOfTime && !function.isExternal())
       function->removeAttr(LLVM::LLVMDialect::getEmitCWrapperAttrName());
