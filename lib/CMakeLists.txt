@@ -55,6 +55,7 @@ add_library(RedCompiler STATIC
   Conversion/ToLLVM/EntryTable.cpp
   Conversion/ToLLVM/Export.cpp
   Conversion/ToLLVM/Failures.cpp
+  Conversion/ToLLVM/FloatMode.cpp
   Conversion/ToLLVM/LongFunctions.cpp
   Conversion/ToLLVM/LowerToLLVM.cpp
   Conversion/ToLLVM/ParallelLoops.cpp

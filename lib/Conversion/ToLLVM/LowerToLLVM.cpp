@@ -204,10 +204,13 @@ struct LowerToLLVM final : red::impl::RedLowerToLLVMBase<LowerToLLVM> {
     if (failed(run(addUpstreamConversions)) || failed(checkAllLowered(module)))
       return failure();
     keepStoresWhole(module);
-    if (module->removeAttr(kExportedAttrName))
+    if (module->removeAttr(kExportedAttrName)) {
       finishExports(module);
-    else
+    } else {
       defineFailFunctions(module);
+      if (target)
+        useDefaultFloatModeInWrappers(module, *target);
+    }
     if (target)
       setTarget(module, *target);
     return success();

@@ -8,6 +8,8 @@
 
 namespace mlir::red {
 
+struct CpuTarget;
+
 /// `red-export` marks the module, and each entry with its name, its signature
 /// and its plan.
 inline constexpr StringLiteral kExportedAttrName = "red.exported";
@@ -45,6 +47,10 @@ void lowerChecks(ModuleOp module);
 
 /// In the LLVM dialect: gives those calls bodies that need only libc.
 void defineFailFunctions(ModuleOp module);
+
+/// In the LLVM dialect: makes each `_mlir_ciface_` wrapper call its function in
+/// the default floating-point mode, and then put the caller's mode back.
+void useDefaultFloatModeInWrappers(ModuleOp module, const CpuTarget &target);
 
 } // namespace mlir::red
 
