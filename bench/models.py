@@ -17,6 +17,7 @@ from torch_mlir import fx, ir
 from torch_mlir.dialects import func
 
 import red
+from bench.whole_models import compare_whole_models, keep_buffers
 from bench.worker import time_call
 from red_harness import DTYPES, Toolchain
 
@@ -29,11 +30,7 @@ class Classifier(torch.nn.Module):  # type: ignore[misc]
 
     def __init__(self, model: Any) -> None:
         super().__init__()
-        self.model = model.eval()
-        # The importer finds only the buffers that a checkpoint would have.
-        for part in model.modules():
-            for name, buffer in list(part.named_buffers(recurse=False)):
-                part.register_buffer(name, buffer, persistent=True)
+        self.model = keep_buffers(model)
 
     def forward(self, x: Any) -> Any:
         logits = self.model(x).logits
@@ -136,6 +133,7 @@ def _report(name: str, model: Any, example: Any) -> None:
 
 def main() -> None:
     with torch.no_grad():
+        compare_whole_models()
         for name, model, example in _create_models():
             _report(name, model, example)
 
