@@ -27,32 +27,40 @@ public:
   }
 
   Fields start(ImplicitLocOpBuilder &builder, Sweep sweep) const override {
-    if (sweep.number == 0)
+    if (usesKeys(sweep))
       return maximum->start(builder, sweep);
-    return {Lanes::number(builder, attr.getAcc(), sweep.lanes, -0.0)};
+    return {Lanes::number(builder, attr.getAcc(), sweep.lanes,
+                          sweep.number == 0 ? -kInfinity : -0.0)};
   }
 
   Fields step(Sweep sweep, const Fields &accumulator,
               const Step &step) const override {
-    if (sweep.number == 0)
+    if (usesKeys(sweep))
       return maximum->step(sweep, accumulator, step);
-    Lanes term = exp(to(attr.getAcc(), step.element) - step.context[0]);
-    return unlessMasked(step, {accumulator[0] + term}, accumulator);
+    Lanes x = to(attr.getAcc(), step.element);
+    Lanes term = sweep.number == 0 ? x : exp(x - step.context[0]);
+    return unlessMasked(step, join(sweep, accumulator, {term}), accumulator);
   }
 
   Fields settle(Sweep sweep, const Fields &accumulator) const override {
-    return sweep.number == 0 ? maximum->settle(sweep, accumulator)
-                             : accumulator;
+    return usesKeys(sweep) ? maximum->settle(sweep, accumulator) : accumulator;
   }
 
   Fields join(Sweep sweep, const Fields &a, const Fields &b) const override {
-    return sweep.number == 0 ? maximum->join(sweep, a, b) : Fields{a[0] + b[0]};
+    if (usesKeys(sweep))
+      return maximum->join(sweep, a, b);
+    if (sweep.number == 1)
+      return {a[0] + b[0]};
+    // The sign of a zero maximum changes no term and no result.
+    return {a[0].apply<arith::MaximumFOp>(b[0], arith::FastMathFlags::nsz)};
   }
 
   Fields conclude(Sweep sweep, const Fields &partial, const Fields &context,
                   const Leaf &) const override {
     if (sweep.number == 1)
       return {context[0], partial[0]};
+    if (!usesKeys(sweep))
+      return partial;
     Lanes top = to(attr.getAcc(), maximum->finish(partial, 1));
     return {attr.ignoresNan() ? plainMax(top, top.like(-kInfinity)) : top};
   }
@@ -78,6 +86,12 @@ public:
   }
 
 private:
+  /// Whether this sweep finds the maximum as `max` does, by integer keys,
+  /// because the target has no instruction for it.
+  bool usesKeys(Sweep sweep) const {
+    return sweep.number == 0 && !hasFloatMaximum();
+  }
+
   Lanes exp(Lanes x) const { return expOfNonPositive(x, options.instructions); }
 
   std::unique_ptr<Combiner> maximum;

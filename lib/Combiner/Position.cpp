@@ -33,17 +33,24 @@ public:
 
   /// If no element beats the losing key, all equal it and number 0 is right.
   Fields start(ImplicitLocOpBuilder &builder, Sweep sweep) const override {
-    return {getLosingKey(builder, sweep.lanes),
-            Lanes::number(builder, numberType, sweep.lanes, 0)};
+    Lanes key = getLosingKey(builder, sweep.lanes);
+    if (!stepsInWords())
+      return {key, Lanes::number(builder, numberType, sweep.lanes, 0)};
+    Type word = getIntegerType(32);
+    return {attr.getInput().isFloat()
+                ? getLosingFloat(builder, builder.getF32Type(), sweep.lanes)
+                : key.cast<arith::ExtSIOp>(word),
+            Lanes::number(builder, word, sweep.lanes, 0)};
   }
 
   Fields step(Sweep sweep, const Fields &accumulator,
               const Step &step) const override {
     ImplicitLocOpBuilder &builder = step.element.getBuilder();
-    Lanes key = toKey(step.element);
-    Lanes number = Lanes::index(builder, numberType, key.size(), step.first);
+    Lanes key = stepsInWords() ? toWord(step.element) : toKey(step.element);
+    Type type = getIntegerType(key.getBits());
+    Lanes number = Lanes::index(builder, type, key.size(), step.first);
     if (sweep.sharesSlice)
-      number = number + Lanes::iota(builder, numberType, key.size());
+      number = number + Lanes::iota(builder, type, key.size());
 
     if (accumulator.empty())
       return {key, number};
@@ -69,7 +76,7 @@ public:
     Lanes position = to(positionType, partial[1]);
     if (!leaf.positionStep.is(1))
       position = position * getPosition(position, leaf.positionStep);
-    return {partial[0], position};
+    return {stepsInWords() ? wordToKey(partial[0]) : partial[0], position};
   }
 
   Fields identity(ImplicitLocOpBuilder &builder, int64_t lanes) const override {
@@ -144,6 +151,24 @@ private:
     return key ^ key.like(APInt::getSignMask(key.getBits()));
   }
 
+  /// Whether narrow elements are compared as `f32` or `i32` within a leaf, so
+  /// that only the leaf's best one is turned into a key.
+  bool stepsInWords() const {
+    return options.instructions.wordLanes && getInputBits() < 32;
+  }
+
+  Lanes toWord(Lanes element) const {
+    Builder &builder = element.getBuilder();
+    return element.isFloat()
+               ? to(builder.getF32Type(), element)
+               : toKey(element).cast<arith::ExtSIOp>(builder.getI32Type());
+  }
+
+  Lanes wordToKey(Lanes word) const {
+    return word.isFloat() ? toKey(to(attr.getInput(), word))
+                          : word.cast<arith::TruncIOp>(keyType);
+  }
+
   bool prefersFirst() const { return attr.getTie() == Tie::First; }
 
   Lanes getPosition(Lanes model, Index position) const {
@@ -151,12 +176,16 @@ private:
                         position);
   }
 
+  Lanes getLosingFloat(ImplicitLocOpBuilder &builder, Type type,
+                       int64_t lanes) const {
+    double infinity = attr.prefersLarger() ? -kInfinity : kInfinity;
+    return Lanes::number(builder, type, lanes,
+                         attr.ignoresNan() ? kNan : infinity);
+  }
+
   Lanes getLosingKey(ImplicitLocOpBuilder &builder, int64_t lanes) const {
-    if (keyType.isFloat()) {
-      double infinity = attr.prefersLarger() ? -kInfinity : kInfinity;
-      return Lanes::number(builder, keyType, lanes,
-                           attr.ignoresNan() ? kNan : infinity);
-    }
+    if (keyType.isFloat())
+      return getLosingFloat(builder, keyType, lanes);
     APInt lowest = APInt::getSignedMinValue(numberType.getWidth());
     return Lanes::constant(
         builder,

@@ -78,6 +78,12 @@ public:
   Fields join(Sweep sweep, const Fields &a, const Fields &b) const override {
     if (sweep.number == 1)
       return {a[0] + b[0], a[1] + b[1]};
+    // A NaN makes the result NaN whatever the pivot, and the sign of a zero
+    // pivot changes no square.
+    if (hasFloatMaximum())
+      return {a[0] + b[0],
+              a[1].apply<arith::MinimumFOp>(b[1], arith::FastMathFlags::nsz),
+              a[2].apply<arith::MaximumFOp>(b[2], arith::FastMathFlags::nsz)};
     Fields joined{a[0] + b[0], plainMin(b[1], a[1]), plainMax(b[2], a[2])};
     if (attr.ignoresNan())
       joined.push_back(a[3] + b[3]);

@@ -157,6 +157,12 @@ protected:
   /// Counts in a state are whole numbers in `f64`: exact up to 2^53, and
   /// unlike `i64` quick to divide by in a vector.
   Type getCountType() const { return Float64Type::get(attr.getContext()); }
+  /// Whether one instruction gives the maximum of two accumulators, and treats
+  /// NaNs as this combiner must.
+  bool hasFloatMaximum() const {
+    return options.instructions.floatMaximum && attr.getAcc().isF32() &&
+           !attr.ignoresNan();
+  }
   /// `next`, but `previous` in the lanes that `step` masks off.
   static Fields unlessMasked(const Step &step, Fields next,
                              const Fields &previous);

@@ -15,6 +15,11 @@ struct Instructions {
   bool halfConversion = false;
   /// The most bytes that x86's `psadbw` takes at once, or 0.
   int64_t byteSumLanes = 0;
+  /// Whether each lane has 32-bit registers to itself, as on a GPU. Narrower
+  /// arithmetic then saves nothing, and costs instructions that extend it.
+  bool wordLanes = false;
+  /// A maximum of two `f32` that gives NaN if either is one.
+  bool floatMaximum = false;
 };
 
 /// `value` as `element`. A float is rounded once, to nearest even; an integer

@@ -8,8 +8,9 @@
 
 namespace mlir::red {
 
-inline constexpr Instructions kGpuInstructions{/*fusedMultiplyAdd=*/true,
-                                               /*halfConversion=*/true};
+inline constexpr Instructions kGpuInstructions{
+    /*fusedMultiplyAdd=*/true, /*halfConversion=*/true, /*byteSumLanes=*/0,
+    /*wordLanes=*/true, /*floatMaximum=*/true};
 /// What a block may have without asking the driver for more.
 inline constexpr int64_t kSharedMemoryBytes = 48 << 10;
 

@@ -88,7 +88,7 @@ private:
   }
 
   /// One row of a leaf. Beyond the end it repeats the last, which needs no
-  /// branch and cannot trap in the prologue.
+  /// branch.
   struct Row {
     SmallVector<Fields> terms;
     Index position;

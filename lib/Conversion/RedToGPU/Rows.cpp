@@ -8,7 +8,7 @@ using namespace mlir::red;
 
 namespace {
 /// One load of a lane. Beyond the row's end it repeats the last load, which
-/// needs no branch and cannot trap in the prologue.
+/// needs no branch.
 struct Load {
   SmallVector<Fields> terms;
   Index position;
@@ -35,7 +35,13 @@ public:
         hasNoSpareWarps() ? true : begin + capacity <= shape.length;
     return {emitter.choose(
         isFull, [&] { return reduce(slices, true).front(); },
-        [&] { return reduce(slices, false).front(); })};
+        [&] {
+          // A warp beyond the row's end has nothing to load.
+          return emitter.choose(
+              begin < shape.length,
+              [&] { return reduce(slices, false).front(); },
+              [&] { return reduction.getIdentity(); });
+        })};
   }
 
 private:
@@ -91,26 +97,38 @@ private:
     return {number, 1, false, /*isShort=*/true};
   }
 
-  /// For exact kinds each load is a leaf of its own, so positions can be in any
-  /// order.
+  /// The state of a lane's loads, for exact kinds. Across several groups,
+  /// positions can be in any order, so there each load is a leaf of its own.
   State mergeLoads(ArrayRef<Load> loads) {
-    auto states = llvm::map_to_vector(loads, [&](const Load &load) {
-      State state;
-      for (unsigned number = 0; number < combiners.getTraits().sweeps;
-           ++number) {
-        Sweep sweep = getSweep(number);
-        State accumulator = combiners.start(emitter, sweep);
+    if (shape.layout.reduced.size() == 1)
+      return sweepLoads(loads);
+    return mergePairwise(combiners,
+                         llvm::map_to_vector(loads, [&](const Load &load) {
+                           return sweepLoads(load);
+                         }));
+  }
+
+  /// Takes neighbouring loads of a lane as one leaf.
+  State sweepLoads(ArrayRef<Load> loads) {
+    Leaf leaf{static_cast<int64_t>(loads.size()) * width,
+              shape.layout.reduced.back().weight};
+    State state;
+    for (unsigned number = 0; number < combiners.getTraits().sweeps; ++number) {
+      Sweep sweep = getSweep(number);
+      State accumulator = combiners.start(emitter, sweep);
+      for (auto [k, load] : llvm::enumerate(loads)) {
+        int64_t first = static_cast<int64_t>(k) * lanes * width;
+        State next = accumulator;
         for (int64_t v = 0; v < width; ++v)
-          accumulator =
-              combiners.step(sweep, accumulator, load.terms[v], v, state);
-        state = combiners.conclude(sweep, combiners.settle(sweep, accumulator),
-                                   state,
-                                   {width, shape.layout.reduced.back().weight});
+          next = combiners.step(sweep, next, load.terms[v], first + v, state);
+        accumulator = selectState(k == 0 || load.exists, next, accumulator);
       }
-      return selectState(load.exists, combiners.advance(state, load.position),
-                         reduction.getIdentity());
-    });
-    return mergePairwise(combiners, states);
+      state = combiners.conclude(sweep, combiners.settle(sweep, accumulator),
+                                 state, leaf);
+    }
+    return selectState(loads.front().exists,
+                       combiners.advance(state, loads.front().position),
+                       reduction.getIdentity());
   }
 
   State joinByHalves(ArrayRef<Load> loads, Index elements) {
