@@ -31,8 +31,10 @@ add_library(RedCompiler STATIC
   Conversion/LinalgToRed/Positions.cpp
   Conversion/LinalgToRed/Selection.cpp
   Conversion/RedToGPU/Columns.cpp
+  Conversion/RedToGPU/Constants.cpp
   Conversion/RedToGPU/DeviceMemory.cpp
   Conversion/RedToGPU/Launcher.cpp
+  Conversion/RedToGPU/Maps.cpp
   Conversion/RedToGPU/Parts.cpp
   Conversion/RedToGPU/RedToGPU.cpp
   Conversion/RedToGPU/Rows.cpp

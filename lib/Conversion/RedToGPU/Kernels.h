@@ -4,6 +4,7 @@
 #ifndef RED_LIB_CONVERSION_REDTOGPU_KERNELS_H
 #define RED_LIB_CONVERSION_REDTOGPU_KERNELS_H
 
+#include "Conversion/Common/CallingConvention.h"
 #include "Conversion/Common/Operands.h"
 #include "Conversion/Common/StateArray.h"
 #include "Launcher.h"
@@ -25,6 +26,8 @@ struct GpuReduction {
   const Layout &layout;
   /// A `memref<?xi8>` for the states of parts.
   Value workspace;
+  /// The most parts of a slice, whichever version runs.
+  Index mostParts;
 };
 
 //===----------------------------------------------------------------------===//
@@ -93,6 +96,9 @@ void emitRowKernel(const GpuReduction &reduction, GpuVersionAttr version,
 /// Lanes lie across slices.
 void emitColumnKernel(const GpuReduction &reduction, GpuVersionAttr version,
                       const GpuShape &shape, const Place &place, Index parts);
+
+/// Launches the kernel of a map, which reduces nothing.
+void launchMap(Emitter &emitter, const Core &core);
 
 } // namespace mlir::red
 

@@ -1,5 +1,6 @@
 // Obeys the GPU schedules: picks a version on the host and launches it.
 
+#include "Constants.h"
 #include "Conversion/Common/Buffers.h"
 #include "Conversion/Common/CallingConvention.h"
 #include "DeviceMemory.h"
@@ -91,10 +92,19 @@ class GpuBackend final : public Backend {
     Launcher launcher(emitter, core.name, schedule);
     Operands operands(emitter, core.op, core.operands, kGpuInstructions);
     CombinerSet combiners = createCombiners(core.op, kGpuInstructions);
-    GpuReduction reduction{emitter,   launcher,    operands,
-                           combiners, core.layout, core.workspace};
+    GpuReduction reduction{emitter,
+                           launcher,
+                           operands,
+                           combiners,
+                           core.layout,
+                           core.workspace,
+                           countMostParts(schedule, core.layout)};
     launchPartMerges(reduction, dispatch(reduction, schedule.getVersions(),
                                          getAddresses(emitter, core)));
+  }
+
+  void emitMap(Emitter &emitter, const Core &core) override {
+    launchMap(emitter, core);
   }
 
   void emitForEach(Emitter &emitter, const Core &core, StringRef role,
@@ -147,10 +157,13 @@ struct ConvertRedToGpu final : red::impl::ConvertRedToGpuBase<ConvertRedToGpu> {
                                    Layout::read(op, {}, nullptr),
                                    !op->hasAttr(kAssumeFitAttrName))))
         return failure();
-    if (memory == "host")
+    if (memory == "host") {
       stageThroughDevice(module);
-    else if (failed(moveToDevice(module)))
-      return failure();
+    } else {
+      if (failed(moveToDevice(module)))
+        return failure();
+      writeConstantsByKernels(module);
+    }
     module->setAttr(kMemoryAttrName, StringAttr::get(&getContext(), memory));
     GpuBackend backend;
     convertToCalls(module, backend);
