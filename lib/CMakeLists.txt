@@ -1,140 +1,47 @@
+include(${PROJECT_SOURCE_DIR}/cmake/Layers.cmake)
+
+# These two link no LLVM. The layers below may use the runtime's headers.
 add_subdirectory(Runtime)
 add_subdirectory(Emulator)
+set_property(GLOBAL PROPERTY red_allowed_in_Runtime Runtime)
 
-add_library(RedCompiler STATIC
-  Combiner/Combiner.cpp
-  Combiner/CombinerSet.cpp
-  Combiner/Convert.cpp
-  Combiner/Elementary.cpp
-  Combiner/Extreme.cpp
-  Combiner/LogSumExp.cpp
-  Combiner/Position.cpp
-  Combiner/Sum.cpp
-  Combiner/Truth.cpp
-  Combiner/Variance.cpp
-  Conversion/Common/Arithmetic.cpp
-  Conversion/Common/Buffers.cpp
-  Conversion/Common/CallingConvention.cpp
-  Conversion/Common/LaneWise.cpp
-  Conversion/Common/MergeSort.cpp
-  Conversion/Common/Operands.cpp
-  Conversion/Common/Powers.cpp
-  Conversion/Common/Sort.cpp
-  Conversion/Common/StateArray.cpp
-  Conversion/Common/WholeBytes.cpp
-  Conversion/GPUToNVVM/Emulate.cpp
-  Conversion/GPUToNVVM/HostCalls.cpp
-  Conversion/GPUToNVVM/LowerGpuToNVVM.cpp
-  Conversion/GPUToNVVM/Serialize.cpp
-  Conversion/LinalgToRed/Accumulation.cpp
-  Conversion/LinalgToRed/LinalgToRed.cpp
-  Conversion/LinalgToRed/Positions.cpp
-  Conversion/LinalgToRed/Selection.cpp
-  Conversion/RedToGPU/Columns.cpp
-  Conversion/RedToGPU/Constants.cpp
-  Conversion/RedToGPU/DeviceMemory.cpp
-  Conversion/RedToGPU/Launcher.cpp
-  Conversion/RedToGPU/Maps.cpp
-  Conversion/RedToGPU/Parts.cpp
-  Conversion/RedToGPU/RedToGPU.cpp
-  Conversion/RedToGPU/Rows.cpp
-  Conversion/RedToGPU/Warp.cpp
-  Conversion/RedToLinalg/RedToLinalg.cpp
-  Conversion/RedToLoops/RedToLoops.cpp
-  Conversion/RedToVector/Columns.cpp
-  Conversion/RedToVector/EarlyExit.cpp
-  Conversion/RedToVector/Maps.cpp
-  Conversion/RedToVector/PackedRows.cpp
-  Conversion/RedToVector/Parallel.cpp
-  Conversion/RedToVector/RedToVector.cpp
-  Conversion/RedToVector/RowRuns.cpp
-  Conversion/RedToVector/Rows.cpp
-  Conversion/RedToVector/SortPairs.cpp
-  Conversion/RedToVector/SortTasks.cpp
-  Conversion/RedToVector/Strategies.cpp
-  Conversion/RedToVector/Tasks.cpp
-  Conversion/ToLLVM/Allocations.cpp
-  Conversion/ToLLVM/EntryTable.cpp
-  Conversion/ToLLVM/Export.cpp
-  Conversion/ToLLVM/Failures.cpp
-  Conversion/ToLLVM/FloatMode.cpp
-  Conversion/ToLLVM/LongFunctions.cpp
-  Conversion/ToLLVM/LowerToLLVM.cpp
-  Conversion/ToLLVM/ParallelLoops.cpp
-  Conversion/ToLLVM/Plan.cpp
-  Conversion/ToLLVM/SplatGlobals.cpp
-  Conversion/ToLLVM/Vectors.cpp
-  Dialect/AxesOperand.cpp
-  Dialect/BytecodeVersion.cpp
-  Dialect/Canonicalize.cpp
-  Dialect/Clauses.cpp
-  Dialect/Constraints.cpp
-  Dialect/Fold.cpp
-  Dialect/InternalOps.cpp
-  Dialect/LayoutSyntax.cpp
-  Dialect/PublicOps.cpp
-  Dialect/RedAttrs.cpp
-  Dialect/RedDialect.cpp
-  Dialect/SortOps.cpp
-  Pipelines/Explain.cpp
-  Pipelines/Pipelines.cpp
-  Registration.cpp
-  Schedule/CpuOrder.cpp
-  Schedule/CpuPlan.cpp
-  Schedule/CpuTarget.cpp
-  Schedule/CpuVersions.cpp
-  Schedule/GpuOrder.cpp
-  Schedule/GpuVersions.cpp
-  Schedule/Schedule.cpp
-  Schedule/SortPlan.cpp
-  Schedule/TileCpu.cpp
-  Schedule/TileGpu.cpp
-  Schedule/Tuning.cpp
-  Support/Emitter.cpp
-  Support/Evaluator.cpp
-  Support/Index.cpp
-  Support/Lanes.cpp
-  Support/Limits.cpp
-  Transforms/Bufferize/Bufferize.cpp
-  Transforms/Bufferize/Lifetimes.cpp
-  Transforms/Bufferize/Simplify.cpp
-  Transforms/Bufferize/Tensors.cpp
-  Transforms/BufferizeGeneric.cpp
-  Transforms/CanonicalizeLayout.cpp
-  Transforms/Draft.cpp
-  Transforms/Elementwise.cpp
-  Transforms/Expand.cpp
-  Transforms/Extents.cpp
-  Transforms/FoldPacking.cpp
-  Transforms/FoldViews.cpp
-  Transforms/Fuse.cpp
-  Transforms/Generalize.cpp
-  Transforms/Gradient.cpp
-  Transforms/Layout.cpp
-  Transforms/Padding.cpp
-  Transforms/Prepare/CheckExtents.cpp
-  Transforms/Prepare/ControlFlow.cpp
-  Transforms/Prepare/Decompose.cpp
-  Transforms/Prepare/Prepare.cpp
-  Transforms/Quantized.cpp
-  Transforms/Queries.cpp
-  Transforms/StripQuantizedTypes.cpp
-  Transforms/Subviews.cpp)
-add_dependencies(RedCompiler RedIncGen)
-
+# The dialect and its passes, which hosts link as Red::Compiler.
+add_library(RedCompiler STATIC)
 target_include_directories(RedCompiler
-  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
-  PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_include_directories(RedCompiler SYSTEM
   PUBLIC "$<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include;${MLIR_INCLUDE_DIRS};${LLVM_INCLUDE_DIRS}>")
 target_compile_features(RedCompiler PUBLIC cxx_std_17)
 target_link_libraries(RedCompiler PUBLIC MLIR LLVM)
+
+# What the programs and the C API add to that. It is not installed.
+add_library(RedTools STATIC)
+target_include_directories(RedTools INTERFACE .)
+target_link_libraries(RedTools PUBLIC RedCompiler Threads::Threads ${CMAKE_DL_LIBS})
+add_dependencies(RedTools red_runtime red_runtime_static red_emulator)
+
+add_library(RedLayerOptions INTERFACE)
+target_include_directories(RedLayerOptions
+  INTERFACE . ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(RedLayerOptions SYSTEM
+  INTERFACE ${PROJECT_BINARY_DIR}/include ${MLIR_INCLUDE_DIRS} ${LLVM_INCLUDE_DIRS})
+# A kind, type or strategy that a table or a switch leaves out must not compile.
+target_compile_options(RedLayerOptions
+  INTERFACE -Werror=switch -Werror=missing-field-initializers)
 if(NOT LLVM_ENABLE_RTTI)
   target_compile_options(RedCompiler PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-fno-rtti>)
+  target_compile_options(RedLayerOptions INTERFACE -fno-rtti)
 endif()
 
+red_layer(Support IN RedCompiler USES Runtime
+  SOURCES
+  Emitter.cpp
+  Evaluator.cpp
+  Index.cpp
+  Lanes.cpp
+  Limits.cpp)
 # Parsing MLIR's headers would take most of each file's compile time.
-target_precompile_headers(RedCompiler PRIVATE
+target_precompile_headers(RedSupportObjects PRIVATE
   <mlir/Dialect/Affine/IR/AffineOps.h>
   <mlir/Dialect/Bufferization/IR/Bufferization.h>
   <mlir/Dialect/Func/IR/FuncOps.h>
@@ -146,5 +53,228 @@ target_precompile_headers(RedCompiler PRIVATE
   <mlir/Dialect/Vector/IR/VectorOps.h>
   <mlir/Pass/PassManager.h>)
 
-add_subdirectory(Driver)
-add_subdirectory(CAPI)
+red_layer(Dialect IN RedCompiler USES Support
+  SOURCES
+  AxesOperand.cpp
+  BytecodeVersion.cpp
+  Canonicalize.cpp
+  Clauses.cpp
+  Constraints.cpp
+  Fold.cpp
+  InternalOps.cpp
+  LayoutSyntax.cpp
+  PublicOps.cpp
+  RedAttrs.cpp
+  RedDialect.cpp
+  SortOps.cpp)
+
+red_layer(Combiner IN RedCompiler USES Dialect
+  SOURCES
+  Combiner.cpp
+  CombinerSet.cpp
+  Convert.cpp
+  Elementary.cpp
+  Extreme.cpp
+  LogSumExp.cpp
+  Position.cpp
+  Sum.cpp
+  Truth.cpp
+  Variance.cpp)
+
+red_layer(Transforms/Common IN RedCompiler USES Dialect
+  SOURCES
+  Draft.cpp
+  Elementwise.cpp
+  Extents.cpp
+  Queries.cpp
+  Subviews.cpp)
+
+red_layer(Transforms/Prepare IN RedCompiler USES Transforms/Common
+  SOURCES
+  CheckExtents.cpp
+  ControlFlow.cpp
+  Decompose.cpp
+  Prepare.cpp)
+
+red_layer(Transforms/Views IN RedCompiler USES Transforms/Common
+  SOURCES
+  FoldPacking.cpp
+  FoldViews.cpp
+  Padding.cpp)
+
+red_layer(Transforms/Expand IN RedCompiler USES Transforms/Views
+  SOURCES
+  Expand.cpp
+  Generalize.cpp
+  Gradient.cpp
+  Quantized.cpp
+  StripQuantizedTypes.cpp)
+
+red_layer(Transforms/Fuse IN RedCompiler USES Transforms/Expand
+  SOURCES
+  Fuse.cpp)
+
+red_layer(Transforms/Bufferize IN RedCompiler USES Transforms/Expand
+  SOURCES
+  Bufferize.cpp
+  BufferizeGeneric.cpp
+  Lifetimes.cpp
+  Simplify.cpp
+  Tensors.cpp)
+
+red_layer(Transforms/Layout IN RedCompiler USES Transforms/Bufferize
+  SOURCES
+  CanonicalizeLayout.cpp
+  Layout.cpp)
+
+red_layer(Schedule/Common IN RedCompiler USES Combiner Transforms/Layout
+  SOURCES
+  Schedule.cpp
+  SortShape.cpp
+  Tuning.cpp)
+
+red_layer(Schedule/Cpu IN RedCompiler USES Schedule/Common
+  SOURCES
+  CpuOrder.cpp
+  CpuPlan.cpp
+  CpuTarget.cpp
+  CpuVersions.cpp
+  SortPlan.cpp
+  TileCpu.cpp)
+
+red_layer(Schedule/Gpu IN RedCompiler USES Schedule/Common
+  SOURCES
+  GpuOrder.cpp
+  GpuVersions.cpp
+  TileGpu.cpp)
+
+red_layer(Conversion/LinalgToRed IN RedCompiler USES Transforms/Views
+  SOURCES
+  Accumulation.cpp
+  LinalgToRed.cpp
+  Positions.cpp
+  Selection.cpp)
+
+red_layer(Conversion/Common IN RedCompiler USES Schedule/Common
+  SOURCES
+  Arithmetic.cpp
+  Buffers.cpp
+  CallingConvention.cpp
+  LaneWise.cpp
+  MergeSort.cpp
+  Operands.cpp
+  Powers.cpp
+  Sort.cpp
+  StateArray.cpp
+  WholeBytes.cpp)
+
+red_layer(Conversion/RedToLinalg IN RedCompiler USES Conversion/Common
+  SOURCES
+  RedToLinalg.cpp)
+
+red_layer(Conversion/RedToLoops IN RedCompiler USES Conversion/Common
+  SOURCES
+  RedToLoops.cpp)
+
+red_layer(Conversion/RedToVector IN RedCompiler USES Conversion/Common Schedule/Cpu
+  SOURCES
+  Columns.cpp
+  EarlyExit.cpp
+  Maps.cpp
+  PackedRows.cpp
+  Parallel.cpp
+  RedToVector.cpp
+  RowRuns.cpp
+  Rows.cpp
+  SortPairs.cpp
+  SortTasks.cpp
+  Strategies.cpp
+  Tasks.cpp)
+
+red_layer(Conversion/RedToGPU IN RedCompiler USES Conversion/Common Schedule/Gpu
+  SOURCES
+  Columns.cpp
+  Constants.cpp
+  DeviceMemory.cpp
+  Launcher.cpp
+  Maps.cpp
+  Parts.cpp
+  RedToGPU.cpp
+  Rows.cpp
+  Warp.cpp)
+
+red_layer(Conversion/GPUToNVVM IN RedCompiler USES Conversion/RedToGPU
+  SOURCES
+  Emulate.cpp
+  HostCalls.cpp
+  LowerGpuToNVVM.cpp
+  Serialize.cpp)
+
+red_layer(Conversion/ToLLVM IN RedCompiler USES Conversion/Common Schedule/Cpu
+  SOURCES
+  Allocations.cpp
+  EntryTable.cpp
+  Export.cpp
+  Failures.cpp
+  FloatMode.cpp
+  LongFunctions.cpp
+  LowerToLLVM.cpp
+  ParallelLoops.cpp
+  Plan.cpp
+  SplatGlobals.cpp
+  Vectors.cpp)
+
+red_layer(Pipelines IN RedCompiler USES Schedule/Cpu Schedule/Gpu
+  SOURCES
+  Explain.cpp
+  Pipelines.cpp
+  Registration.cpp)
+
+red_layer(Driver IN RedTools USES Pipelines
+  SOURCES
+  CodeGen.cpp
+  Compile.cpp
+  CompilerLock.cpp
+  Files.cpp
+  Inlining.cpp
+  Installation.cpp
+  OptMain.cpp
+  Ptx.cpp
+  Session.cpp
+  Tools.cpp
+  Wrappers.cpp
+  WrittenArguments.cpp)
+target_sources(RedDriverObjects PRIVATE Runtime/Stack.cpp)
+
+red_layer(Jit IN RedTools USES Driver Conversion/Common
+  SOURCES
+  Cache.cpp
+  LoadedKernels.cpp
+  Program.cpp
+  Reducer.cpp
+  SliceFunction.cpp)
+
+red_layer(Aot IN RedTools USES Driver
+  SOURCES
+  CInterface.cpp
+  CompileMain.cpp)
+include(${PROJECT_SOURCE_DIR}/cmake/RuntimeHeaders.cmake)
+
+red_layer(Tuner IN RedTools USES Jit
+  SOURCES
+  Trial.cpp
+  TuneMain.cpp
+  Tuner.cpp)
+
+# Python's private library is made of the same objects.
+red_layer(CAPI USES Jit
+  SOURCES
+  Module.cpp
+  Reducer.cpp)
+add_library(RedCAPI SHARED CAPI/Registration.cpp $<TARGET_OBJECTS:RedCAPIObjects>)
+target_link_libraries(RedCAPI PRIVATE RedTools)
+target_include_directories(RedCAPI PUBLIC
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+
+set_source_files_properties(Jit/Cache.cpp CAPI/Module.cpp PROPERTIES
+  COMPILE_DEFINITIONS RED_VERSION="${PROJECT_VERSION}")

@@ -16,9 +16,9 @@ endif()
 find_library(RED_ZLIB NAMES libz.a libz.so.1 HINTS ${LLVM_LIBRARY_DIR} REQUIRED)
 find_library(RED_ZSTD NAMES libzstd.a libzstd.so.1 HINTS ${LLVM_LIBRARY_DIR} REQUIRED)
 add_library(red_private SHARED $<TARGET_OBJECTS:RedCAPIObjects>)
-add_dependencies(red_private RedDriver)
+add_dependencies(red_private RedTools)
 target_link_libraries(red_private PRIVATE
-  -Wl,--start-group $<TARGET_FILE:RedDriver> $<TARGET_FILE:RedCompiler> ${upstream}
+  -Wl,--start-group $<TARGET_FILE:RedTools> $<TARGET_FILE:RedCompiler> ${upstream}
   -Wl,--end-group ${RED_ZLIB} ${RED_ZSTD} Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(red_private PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/native/private.map

@@ -1,6 +1,6 @@
 foreach(tool red-opt red-compile red-tune)
   add_executable(${tool} ${tool}/${tool}.cpp)
-  target_link_libraries(${tool} PRIVATE RedDriver)
+  target_link_libraries(${tool} PRIVATE RedTools)
 endforeach()
 
 add_library(RedPlugin MODULE red-plugin/Plugin.cpp)

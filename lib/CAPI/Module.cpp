@@ -1,6 +1,6 @@
-#include "Driver/Program.h"
 #include "Driver/Session.h"
 #include "Errors.h"
+#include "Jit/Program.h"
 
 using namespace mlir;
 using namespace mlir::red;

@@ -1,7 +1,7 @@
 #include "red-c/Reducer.h"
 
-#include "Driver/Reducer.h"
 #include "Errors.h"
+#include "Jit/Reducer.h"
 
 using namespace mlir;
 using namespace mlir::red;

@@ -3,7 +3,7 @@
 #include "Wrappers.h"
 #include "mlir/IR/Diagnostics.h"
 #include "mlir/Support/DebugStringHelper.h"
-#include "red/Schedule/CpuTarget.h"
+#include "red/Schedule/Cpu/CpuTarget.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"

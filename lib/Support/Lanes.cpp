@@ -172,6 +172,12 @@ Lanes red::plainMax(Lanes a, Lanes b) {
   return a.isFloat() ? select(a > b, a, b) : a.apply<arith::MaxSIOp>(b);
 }
 
+Lanes red::convertFloat(Lanes value, Type element) {
+  return element.getIntOrFloatBitWidth() < value.getBits()
+             ? value.cast<arith::TruncFOp>(element)
+             : value.cast<arith::ExtFOp>(element);
+}
+
 Lanes red::concatenate(ArrayRef<Lanes> parts) {
   if (parts.size() == 1)
     return parts.front();

@@ -97,6 +97,9 @@ Lanes select(Condition condition, Lanes ifTrue, Lanes ifFalse);
 Lanes plainMin(Lanes a, Lanes b);
 Lanes plainMax(Lanes a, Lanes b);
 
+/// One float as another, by `arith.extf` or `arith.truncf`.
+Lanes convertFloat(Lanes value, Type element);
+
 /// Joins a power of two of vectors of one size.
 Lanes concatenate(ArrayRef<Lanes> parts);
 

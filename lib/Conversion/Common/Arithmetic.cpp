@@ -2,7 +2,7 @@
 
 #include "LaneWise.h"
 #include "red/Support/Limits.h"
-#include "red/Transforms/Transforms.h"
+#include "red/Transforms/Common/Queries.h"
 
 #include "mlir/Conversion/ComplexToStandard/ComplexToStandard.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"

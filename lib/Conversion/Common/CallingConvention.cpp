@@ -10,7 +10,7 @@
 #include "mlir/Transforms/CSE.h"
 #include "red/Combiner/CombinerSet.h"
 #include "red/Support/Limits.h"
-#include "red/Transforms/Transforms.h"
+#include "red/Transforms/Common/Queries.h"
 
 using namespace mlir;
 using namespace mlir::red;

@@ -5,7 +5,7 @@
 
 #include "red/Combiner/Numerics.h"
 #include "red/Support/Emitter.h"
-#include "red/Transforms/Layout.h"
+#include "red/Transforms/Layout/Layout.h"
 
 namespace mlir::red {
 

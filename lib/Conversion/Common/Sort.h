@@ -8,7 +8,7 @@
 #include "CallingConvention.h"
 #include "Operands.h"
 #include "StateArray.h"
-#include "red/Schedule/SortPlan.h"
+#include "red/Schedule/Common/SortShape.h"
 
 namespace mlir::red {
 

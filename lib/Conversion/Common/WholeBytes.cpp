@@ -1,6 +1,6 @@
 #include "Arithmetic.h"
 
-#include "red/Transforms/Transforms.h"
+#include "red/Transforms/Common/Queries.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"

@@ -8,7 +8,7 @@
 #include "mlir/IR/ImplicitLocOpBuilder.h"
 #include "mlir/Interfaces/DataLayoutInterfaces.h"
 #include "red/Runtime/Emulator.h"
-#include "red/Transforms/Transforms.h"
+#include "red/Transforms/Common/Queries.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;

@@ -8,7 +8,7 @@
 
 #include "mlir/Conversion/LLVMCommon/TypeConverter.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "red/Transforms/Transforms.h"
+#include "red/Transforms/Common/Queries.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;

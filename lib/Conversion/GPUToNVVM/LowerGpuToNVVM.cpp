@@ -4,9 +4,9 @@
 #include "Conversion/RedToGPU/Launcher.h"
 #include "PassDetail.h"
 #include "Steps.h"
-#include "red/Schedule/GpuSchedule.h"
+#include "red/Schedule/Gpu/GpuSchedule.h"
 #include "red/Support/Limits.h"
-#include "red/Transforms/Transforms.h"
+#include "red/Transforms/Common/Queries.h"
 
 #include "mlir/Conversion/Passes.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"

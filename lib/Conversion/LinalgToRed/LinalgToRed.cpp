@@ -8,8 +8,9 @@
 #include "Positions.h"
 #include "Updates.h"
 #include "red/Support/Lanes.h"
-#include "red/Transforms/Elementwise.h"
-#include "red/Transforms/Transforms.h"
+#include "red/Transforms/Common/Elementwise.h"
+#include "red/Transforms/Common/Extents.h"
+#include "red/Transforms/Common/Queries.h"
 
 #include "mlir/IR/TypeUtilities.h"
 

@@ -2,7 +2,7 @@
 
 #include "Launcher.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "red/Transforms/Transforms.h"
+#include "red/Transforms/Common/Queries.h"
 
 using namespace mlir;
 using namespace mlir::red;

@@ -6,8 +6,8 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/IRMapping.h"
-#include "red/Transforms/Layout.h"
-#include "red/Transforms/Transforms.h"
+#include "red/Transforms/Common/Queries.h"
+#include "red/Transforms/Layout/Layout.h"
 
 using namespace mlir;
 using namespace mlir::red;

@@ -8,7 +8,7 @@
 #include "Conversion/Common/Operands.h"
 #include "Conversion/Common/StateArray.h"
 #include "Launcher.h"
-#include "red/Schedule/GpuSchedule.h"
+#include "red/Schedule/Gpu/GpuSchedule.h"
 
 namespace mlir::red {
 

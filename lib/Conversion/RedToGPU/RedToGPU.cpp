@@ -6,7 +6,7 @@
 #include "DeviceMemory.h"
 #include "Kernels.h"
 #include "PassDetail.h"
-#include "red/Transforms/Transforms.h"
+#include "red/Transforms/Common/Queries.h"
 
 namespace mlir::red {
 #define GEN_PASS_DEF_CONVERTREDTOGPU

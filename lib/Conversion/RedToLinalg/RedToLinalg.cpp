@@ -4,7 +4,9 @@
 #include "Conversion/Common/CallingConvention.h"
 #include "PassDetail.h"
 #include "red/Combiner/Combiner.h"
-#include "red/Transforms/Transforms.h"
+#include "red/Transforms/Common/Extents.h"
+#include "red/Transforms/Common/Queries.h"
+#include "red/Transforms/Expand/Generalize.h"
 
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"

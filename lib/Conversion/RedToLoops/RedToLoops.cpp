@@ -5,7 +5,7 @@
 #include "Conversion/Common/StateArray.h"
 #include "PassDetail.h"
 #include "red/Combiner/CombinerSet.h"
-#include "red/Transforms/Transforms.h"
+#include "red/Transforms/Layout/CanonicalizeLayout.h"
 
 namespace mlir::red {
 #define GEN_PASS_DEF_CONVERTREDTOLOOPS

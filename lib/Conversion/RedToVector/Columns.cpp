@@ -2,7 +2,7 @@
 
 #include "Strategies.h"
 
-#include "red/Schedule/CpuThresholds.h"
+#include "red/Schedule/Cpu/CpuThresholds.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 

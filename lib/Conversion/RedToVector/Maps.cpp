@@ -4,8 +4,8 @@
 #include "Conversion/Common/Operands.h"
 #include "Parallel.h"
 #include "Tasks.h"
-#include "red/Schedule/CpuSchedule.h"
-#include "red/Schedule/CpuThresholds.h"
+#include "red/Schedule/Cpu/CpuSchedule.h"
+#include "red/Schedule/Cpu/CpuThresholds.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 

@@ -2,9 +2,9 @@
 
 #include "PassDetail.h"
 #include "Tasks.h"
-#include "red/Schedule/CpuSchedule.h"
-#include "red/Schedule/TileCpu.h"
-#include "red/Transforms/Transforms.h"
+#include "red/Schedule/Cpu/CpuSchedule.h"
+#include "red/Schedule/Cpu/TileCpu.h"
+#include "red/Transforms/Common/Queries.h"
 
 namespace mlir::red {
 #define GEN_PASS_DEF_CONVERTREDTOVECTOR

@@ -1,7 +1,7 @@
 #include "RowRuns.h"
 
 #include "EarlyExit.h"
-#include "red/Schedule/CpuThresholds.h"
+#include "red/Schedule/Cpu/CpuThresholds.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 

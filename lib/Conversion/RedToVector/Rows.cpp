@@ -3,7 +3,7 @@
 
 #include "EarlyExit.h"
 #include "RowRuns.h"
-#include "red/Schedule/CpuThresholds.h"
+#include "red/Schedule/Cpu/CpuThresholds.h"
 
 using namespace mlir;
 using namespace mlir::red;

@@ -1,7 +1,8 @@
 #include "SortPairs.h"
 
 #include "Parallel.h"
-#include "red/Schedule/CpuThresholds.h"
+#include "red/Schedule/Cpu/CpuThresholds.h"
+#include "red/Schedule/Cpu/SortPlan.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"

@@ -3,8 +3,9 @@
 #include "Parallel.h"
 #include "SortPairs.h"
 #include "Tasks.h"
-#include "red/Schedule/CpuSchedule.h"
-#include "red/Schedule/CpuThresholds.h"
+#include "red/Schedule/Cpu/CpuSchedule.h"
+#include "red/Schedule/Cpu/CpuThresholds.h"
+#include "red/Schedule/Cpu/SortPlan.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"

@@ -1,6 +1,6 @@
 #include "Strategies.h"
 
-#include "red/Schedule/CpuThresholds.h"
+#include "red/Schedule/Cpu/CpuThresholds.h"
 
 using namespace mlir;
 using namespace mlir::red;

@@ -5,7 +5,7 @@
 
 #include "Conversion/Common/Operands.h"
 #include "Conversion/Common/StateArray.h"
-#include "red/Schedule/CpuSchedule.h"
+#include "red/Schedule/Cpu/CpuSchedule.h"
 
 namespace mlir::red {
 

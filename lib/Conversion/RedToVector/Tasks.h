@@ -4,7 +4,7 @@
 #define RED_LIB_CONVERSION_REDTOVECTOR_TASKS_H
 
 #include "Conversion/Common/CallingConvention.h"
-#include "red/Schedule/CpuTarget.h"
+#include "red/Schedule/Cpu/CpuTarget.h"
 
 namespace mlir::red {
 

@@ -5,7 +5,7 @@
 #include "Conversion/Common/EntryTypes.h"
 #include "PassDetail.h"
 #include "Steps.h"
-#include "red/Transforms/Transforms.h"
+#include "red/Transforms/Common/Queries.h"
 
 namespace mlir::red {
 #define GEN_PASS_DEF_REDEXPORT

@@ -3,7 +3,7 @@
 // linked without libm.
 
 #include "Steps.h"
-#include "red/Schedule/CpuTarget.h"
+#include "red/Schedule/Cpu/CpuTarget.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "llvm/TargetParser/Host.h"
@@ -42,10 +42,10 @@ static void switchModeOnX86(LLVM::CallOp call) {
 static void switchModeOnAArch64(LLVM::CallOp call) {
   ImplicitLocOpBuilder builder(call.getLoc(), call);
   Type word = builder.getI64Type();
-  Value previous = LLVM::CallIntrinsicOp::create(
-                       builder, word,
-                       builder.getStringAttr("llvm.aarch64.get.fpcr"), {})
-                       .getResult(0);
+  Value previous =
+      LLVM::CallIntrinsicOp::create(
+          builder, word, builder.getStringAttr("llvm.aarch64.get.fpcr"), {})
+          .getResult(0);
   callIntrinsic(builder, "llvm.aarch64.set.fpcr",
                 LLVM::ConstantOp::create(builder, word, kDefaultFpcr));
   builder.setInsertionPointAfter(call);

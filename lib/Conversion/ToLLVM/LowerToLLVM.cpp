@@ -4,9 +4,9 @@
 #include "Conversion/Common/CallingConvention.h"
 #include "PassDetail.h"
 #include "Steps.h"
-#include "red/Schedule/CpuTarget.h"
+#include "red/Schedule/Cpu/CpuTarget.h"
 #include "red/Support/Limits.h"
-#include "red/Transforms/Transforms.h"
+#include "red/Transforms/Common/Queries.h"
 
 #include "mlir/Conversion/Passes.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"

@@ -2,7 +2,7 @@
 
 #include "Steps.h"
 
-#include "red/Transforms/Transforms.h"
+#include "red/Transforms/Common/Queries.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Dialect/Vector/Transforms/LoweringPatterns.h"

@@ -7,7 +7,10 @@
 #include "PassDetail.h"
 #include "Steps.h"
 #include "red/Support/Limits.h"
-#include "red/Transforms/Transforms.h"
+#include "red/Transforms/Common/Queries.h"
+#include "red/Transforms/Common/Subviews.h"
+#include "red/Transforms/Expand/Generalize.h"
+#include "red/Transforms/Views/Views.h"
 
 #include "mlir/Conversion/BufferizationToMemRef/BufferizationToMemRef.h"
 #include "mlir/Dialect/Bufferization/IR/BufferDeallocationOpInterface.h"

@@ -4,7 +4,8 @@
 #include "Steps.h"
 
 #include "red/Support/Index.h"
-#include "red/Transforms/Transforms.h"
+#include "red/Transforms/Common/Extents.h"
+#include "red/Transforms/Common/Queries.h"
 
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"

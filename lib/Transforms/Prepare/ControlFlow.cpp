@@ -1,7 +1,7 @@
 #include "Steps.h"
 
 #include "red/Support/Limits.h"
-#include "red/Transforms/Transforms.h"
+#include "red/Transforms/Common/Queries.h"
 
 #include "mlir/Conversion/ControlFlowToSCF/ControlFlowToSCF.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"

@@ -1,7 +1,10 @@
 #include "Steps.h"
 
-#include "Transforms/Expand.h"
+#include "red/Support/Lanes.h"
 #include "red/Support/Limits.h"
+#include "red/Transforms/Common/Draft.h"
+#include "red/Transforms/Common/Extents.h"
+#include "red/Transforms/Common/Queries.h"
 
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"

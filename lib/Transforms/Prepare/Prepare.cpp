@@ -4,7 +4,8 @@
 #include "PassDetail.h"
 #include "Steps.h"
 #include "red/Support/Limits.h"
-#include "red/Transforms/Transforms.h"
+#include "red/Transforms/Common/Queries.h"
+#include "red/Transforms/Common/Subviews.h"
 
 #include "mlir/Dialect/UB/IR/UBOps.h"
 

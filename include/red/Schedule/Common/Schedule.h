@@ -1,0 +1,34 @@
+// What the schedules of all devices have in common.
+
+#ifndef RED_SCHEDULE_COMMON_SCHEDULE_H
+#define RED_SCHEDULE_COMMON_SCHEDULE_H
+
+#include "red/Combiner/CombinerSet.h"
+#include "red/Transforms/Layout/Layout.h"
+
+namespace mlir::red {
+
+/// The strategies of a family follow the same case of the order of addition.
+/// In a row a reduced group is the fastest in memory, in a column a kept one.
+enum class Family : uint8_t { Row, Column, NarrowColumn };
+inline constexpr Family kFamilies[] = {Family::Row, Family::NarrowColumn,
+                                       Family::Column};
+
+/// On a `red.strided` whose caller has checked that its last version fits.
+inline constexpr StringLiteral kAssumeFitAttrName = "red.assume_fit";
+
+/// `isNarrow` is what the device's order says, should `layout` be a column.
+Condition isInFamily(const Layout &layout, Family family, Condition isNarrow);
+
+/// Whether each row of a column reduction starts where the last one ended, so
+/// that several can act as one.
+Condition hasDenseRows(const Layout &layout);
+
+CombinerSet createCombiners(StridedOp op, const Instructions &instructions);
+
+/// The bytes that an element of a flat buffer takes.
+int64_t getElementBytes(Value buffer);
+
+} // namespace mlir::red
+
+#endif // RED_SCHEDULE_COMMON_SCHEDULE_H

@@ -1,0 +1,92 @@
+// What a CPU schedule means for a layout: which version runs, how wide its
+// vectors are, and how the work is cut into tasks.
+
+#ifndef RED_SCHEDULE_CPU_CPUSCHEDULE_H
+#define RED_SCHEDULE_CPU_CPUSCHEDULE_H
+
+#include "red/Schedule/Cpu/CpuOrder.h"
+#include "red/Schedule/Cpu/CpuTarget.h"
+
+namespace mlir::red {
+
+Family getFamily(CpuStrategy strategy);
+inline bool hasDistantStreams(CpuStrategy strategy) {
+  return strategy == CpuStrategy::Rows || strategy == CpuStrategy::LongRows;
+}
+/// Such a version has no code for rows of several leaves, or to stop early.
+inline bool isLeanRows(CpuVersionAttr version) {
+  return version.getStrategy() == CpuStrategy::Rows && version.getExtent() > 0;
+}
+Condition isInCpuFamily(const Layout &layout, Family family);
+
+/// Whether `version` can run `layout`, which is of its family.
+Condition fits(CpuVersionAttr version, const Layout &layout);
+
+/// `layout` with the dynamic strides that `version` requires made static.
+Layout specialize(Layout layout, CpuVersionAttr version);
+
+/// Checks that some version fits whatever the layout turns out to be.
+LogicalResult verifyCpuSchedule(StridedOp op, CpuScheduleAttr schedule,
+                                const Layout &layout);
+
+/// Vector sizes, in lanes.
+struct VectorSizes {
+  VectorSizes(const CombinerTraits &traits, int64_t bits);
+
+  int64_t getRowLeaf() const { return row * kRowSteps; }
+
+  int64_t bits;
+  /// One register of the narrowest accumulator.
+  int64_t native;
+  /// One step along a row.
+  int64_t row;
+  /// For merging and finishing states.
+  int64_t state;
+};
+
+/// `short_rows` takes a row as one leaf, whatever its lanes.
+inline constexpr int64_t kLongestShortRow = 2 * kRowSteps;
+
+/// The bytes that `op` reads and writes, or for a sort their worth in time.
+Index countBytes(StridedOp op, const Layout &layout);
+
+/// How a range of a slice is cut at nodes of its tree.
+struct Cut {
+  Index count;
+  /// How many of `count` go to one part: a power of two, or all.
+  Index perPart;
+  Index parts;
+};
+
+/// A task reduces one *part* of the slices of one *strip* of results, a *tile*
+/// at a time. With several parts, their states meet in the workspace.
+struct CpuPlan {
+  /// For a layout that is not empty.
+  CpuPlan(StridedOp op, const Layout &layout, const CombinerSet &combiners,
+          Index availableThreads);
+
+  Index getParts() const { return segments.parts * tiles.parts; }
+
+  /// The number of the version that runs.
+  Index version;
+  Index threads;
+
+  /// A strip is `width` results along the fastest kept group. If that is all of
+  /// it, the strip may have several such *slabs* along the next.
+  Index width;
+  Index slabs;
+  Index strips;
+
+  /// A tile is this much of a segment: a power of two of leaves.
+  Index tileLength;
+  Cut segments;
+  Cut tiles;
+
+  /// The states of one part of one strip, and of all, in the workspace.
+  Index workspacePitch;
+  Index workspaceStates;
+};
+
+} // namespace mlir::red
+
+#endif // RED_SCHEDULE_CPU_CPUSCHEDULE_H

@@ -1,0 +1,149 @@
+// Every number that the CPU's schedules rest on, with its reason. None changes
+// a result: the numbers that do are in CpuOrder.h, and the same on every CPU.
+//
+// Sizes follow from one core's lanes, registers and caches. The number of cores
+// is known only at run time, so work is stated for each thread.
+
+#ifndef RED_SCHEDULE_CPU_CPUTHRESHOLDS_H
+#define RED_SCHEDULE_CPU_CPUTHRESHOLDS_H
+
+#include "red/Schedule/Cpu/CpuTarget.h"
+
+namespace mlir::red {
+
+//===----------------------------------------------------------------------===//
+// Threads
+//===----------------------------------------------------------------------===//
+
+/// Waking a thread costs about as much as reading this from a cache. So 64
+/// cores all get work from 8 MiB on.
+inline constexpr int64_t kGrainBytes = 128 << 10;
+/// Enough tasks that all threads finish at about one time.
+inline constexpr int64_t kTasksPerThread = 32;
+/// Narrow strips read memory worse, so they are cut only to get this many.
+inline constexpr int64_t kFewestTasksPerThread = 4;
+/// Input bytes for each byte of workspace, which keeps that under 1%.
+inline constexpr int64_t kInputPerWorkspace = 128;
+
+//===----------------------------------------------------------------------===//
+// Caches
+//===----------------------------------------------------------------------===//
+
+inline constexpr int64_t kCacheLineBytes = 64;
+/// A strip's states leave half of L1 to the data that passes through.
+inline int64_t getStripBytes(const CpuTarget &target) {
+  return target.l1Bytes / 2;
+}
+/// Each row of a strip of columns is a run for the prefetcher. Runs of a few
+/// pages are worth accumulators that spill into a tenth of L2.
+inline constexpr int64_t kColumnRunBytes = 16 << 10;
+inline int64_t getColumnStateBytes(const CpuTarget &target) {
+  return target.l2Bytes * 3 / 32;
+}
+/// The leaves of a strip that is swept twice stay in half of L2.
+inline int64_t getSweptTwiceBytes(const CpuTarget &target) {
+  return target.l2Bytes / 2;
+}
+/// About what memory delivers to each of several streams in the time of one
+/// miss. A lone stream looks as far as they all do.
+inline constexpr int64_t kPrefetchBytes = 1024;
+/// Columns pause to conclude their leaves, and memory should work meanwhile.
+inline constexpr int64_t kColumnPrefetchBytes = 2048;
+/// Operands up to this size are likely in a cache, where prefetching costs 10%.
+inline int64_t getCachedBytes(const CpuTarget &target) {
+  return target.l2Bytes * 4;
+}
+/// The quarters of a leaf of columns up to this size are too short to be
+/// streams, so the next leaf is prefetched whole. It fits in half of a small
+/// L2.
+inline constexpr int64_t kShortLeafBytes = 256 << 10;
+/// Results from this size on would only push everything else out of the caches,
+/// so maps write them past those.
+inline constexpr int64_t kStreamedBytes = 32 << 20;
+/// A line that runs share is written the usual way, so a run needs this many.
+inline constexpr int64_t kFewestStreamedLines = 32;
+/// Shorter rows gather in L1 until this many lines can stream out. A longer
+/// burst would leave the core waiting for memory.
+inline constexpr int64_t kStagedLines = 16;
+
+//===----------------------------------------------------------------------===//
+// Strategies
+//===----------------------------------------------------------------------===//
+
+/// Several streams read memory 10 to 25% faster than one; more than four don't.
+inline constexpr int64_t kStreams = 4;
+/// A stream starts cold, so tasks along rows grow to this many grains, as long
+/// as there are enough of them.
+inline constexpr int64_t kMostGrainsPerTask = 16;
+/// `rows` reads so many leaves of a row before it turns to the next row.
+inline constexpr int64_t kLeavesPerTile = 8;
+/// `long_rows` shares a tile's leaves among its streams: the fewest make tasks
+/// of a few grains, and the most make long streams.
+inline constexpr int64_t kFewestLeavesPerLongTile = 32;
+inline constexpr int64_t kMostLeavesPerLongTile = 256;
+/// Each stream has its own accumulators. The rest hold terms and constants.
+inline int64_t getAccumulatorRegisters(const CpuTarget &target) {
+  return target.vectorRegisters * 3 / 4;
+}
+/// Where the length of rows is dynamic, each up to this gets a version of
+/// `packed_rows`, and so does twice this.
+inline constexpr int64_t kLongestDynamicPackedRow = 8;
+/// The same for `packed_columns`.
+inline constexpr int64_t kWidestDynamicPackedColumns = 4;
+/// A strip is read a leaf at a time, so of packed slabs with several leaves it
+/// takes only this many vectors, and memory is read nearly in order.
+inline constexpr int64_t kVectorsOfTallSlabs = 2;
+/// Up to this length, ending a row costs more than reading it.
+inline int64_t getShortRow(int64_t elementBytes) {
+  return std::max<int64_t>(32, kCacheLineBytes / elementBytes);
+}
+/// Short rows share the work of ending them, as far as registers allow.
+inline int64_t getShortRowsAtOnce(const CpuTarget &target) {
+  return target.vectorRegisters / 4;
+}
+/// Up to this width, a map that repeats one value along each row is bound by
+/// its rows, and not by its bytes.
+inline constexpr int64_t kWidestSpreadRow = 4;
+/// From this many leaves on, streams within one row are seldom left idle.
+inline constexpr int64_t kLongRowLeaves = 16;
+/// From this many on, screening them costs less than searching them all.
+inline constexpr int64_t kScreenedRowLeaves = 4;
+/// Asking whether a row is decided costs a few percent of reading this much.
+inline constexpr int64_t kStretchBytes = 1024;
+/// A row of no more stretches has too little to skip.
+inline constexpr int64_t kFewestStretches = 2;
+/// So much of a long row is searched first, in case that decides it.
+inline constexpr int64_t kProbedBytes = 2048;
+
+//===----------------------------------------------------------------------===//
+// Sorts
+//===----------------------------------------------------------------------===//
+
+/// Sorting an element into its place takes as long as reading this many bytes.
+inline constexpr int64_t kBytesPerSortedPlace = 128;
+/// Up to here, comparing all pairs costs less than summing buckets.
+inline constexpr int64_t kMostRanked = 64;
+/// With more places, their keys and positions do not fit in registers.
+inline constexpr int64_t kMostPlacesInRegisters = 8;
+/// Lanes gather from so many rows, which pays until a buffer's own cost is
+/// small.
+inline constexpr int64_t kLongestGatheredRow = 256;
+inline constexpr int64_t kFewestSlicesForLanes = 4;
+/// A buffer holds this many times k, so that sorting it costs a constant for
+/// each element that gets in.
+inline constexpr int64_t kBufferPerPlace = 4;
+inline constexpr int64_t kSmallestBuffer = 32;
+/// Below this, the pauses between a shared sort's steps outweigh its threads.
+inline constexpr int64_t kShortestSharedSlice = 1 << 15;
+/// Their counters are on the stack, and one thread sums them.
+inline constexpr int64_t kMostShares = 64;
+/// Each worker has a buffer, so only small ones are worth this many for a
+/// thread.
+inline constexpr int64_t kWorkersPerThread = 8;
+inline constexpr int64_t kSmallBuffer = 4096;
+/// A part of a slice is at least this many buffers long.
+inline constexpr int64_t kBuffersPerPart = 64;
+
+} // namespace mlir::red
+
+#endif // RED_SCHEDULE_CPU_CPUTHRESHOLDS_H

@@ -1,0 +1,65 @@
+// What a GPU schedule means for a layout.
+
+#ifndef RED_SCHEDULE_GPU_GPUSCHEDULE_H
+#define RED_SCHEDULE_GPU_GPUSCHEDULE_H
+
+#include "red/Passes.h"
+#include "red/Schedule/Common/Tuning.h"
+#include "red/Schedule/Gpu/GpuOrder.h"
+
+namespace mlir::red {
+
+inline constexpr Instructions kGpuInstructions{
+    /*fusedMultiplyAdd=*/true, /*halfConversion=*/true, /*byteSumLanes=*/0,
+    /*wordLanes=*/true, /*floatMaximum=*/true};
+/// What a block may have without asking the driver for more.
+inline constexpr int64_t kSharedMemoryBytes = 48 << 10;
+
+Family getFamily(GpuStrategy strategy);
+
+/// A layout as one version sees it. For narrow columns, L rows are one.
+struct GpuShape {
+  GpuShape(const Layout &original, GpuStrategy strategy);
+
+  Layout layout;
+  Index slices;
+  /// The elements of a slice, or of the longest of a narrow column's L.
+  Index length;
+  /// The elements of a slice that one warp takes.
+  int64_t perWarp;
+  /// L, or 1.
+  Index lanes = 1;
+  /// Of L rows together, how many columns the last one has, if not all.
+  Index lastRowWidth = 0;
+};
+
+Index countBlocksPerRow(GpuVersionAttr version, const GpuShape &shape);
+
+/// Whether `version` can run `layout`, which is of its family. `addresses` has
+/// that of each input's first element, counted in elements.
+Condition fits(GpuVersionAttr version, const Layout &layout,
+               const Offsets &addresses);
+
+/// The most partial states of a slice, whichever version runs. With 1 there is
+/// no second launch.
+Index countMostParts(GpuScheduleAttr schedule, const Layout &layout);
+
+/// Whether every index of a kernel for `op` is known to fit in 32 bits.
+bool fitsNarrowIndices(StridedOp op);
+
+/// Checks that the versions obey the order and the hardware's limits, and if
+/// `mustCover` that one of them fits whatever the layout turns out to be.
+LogicalResult verifyGpuSchedule(StridedOp op, GpuScheduleAttr schedule,
+                                const Layout &layout, bool mustCover = true);
+
+/// The schedule that `tuning` has for `op`, or null. `layout` may have
+/// constants for what is dynamic in `op`.
+GpuScheduleAttr findTunedGpuSchedule(const Tuning &tuning, StridedOp op,
+                                     const Layout &layout);
+
+/// Gives a schedule to each reduction under `root` that has none for a GPU.
+LogicalResult tileForGpu(Operation *root, const RedTileGpuOptions &options);
+
+} // namespace mlir::red
+
+#endif // RED_SCHEDULE_GPU_GPUSCHEDULE_H

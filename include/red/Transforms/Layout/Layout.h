@@ -1,0 +1,73 @@
+// The normal form: which elements of the operands meet.
+
+#ifndef RED_TRANSFORMS_LAYOUT_LAYOUT_H
+#define RED_TRANSFORMS_LAYOUT_LAYOUT_H
+
+#include "red/Dialect/RedOps.h"
+#include "red/Support/Index.h"
+
+namespace mlir::red {
+
+/// One number for each operand, inputs first.
+using Offsets = SmallVector<Index, 2>;
+
+/// `offsets` after `steps` strides. Operands without a stride stay.
+Offsets advance(Offsets offsets, ArrayRef<Index> strides, Index steps);
+
+/// An axis, or several that act as one.
+struct Group {
+  Index extent = 1;
+  /// For each operand if the group is kept, for each input if it is reduced.
+  Offsets strides;
+  /// What a step along a reduced group adds to the logical position.
+  Index weight = 0;
+};
+
+/// The number of points in `groups`.
+Index countPoints(ArrayRef<Group> groups);
+
+struct Point {
+  Offsets offsets;
+  Index position = 0;
+};
+
+/// `start` moved to point `number` of `groups`, counting row-major.
+Point locate(Point start, ArrayRef<Group> groups, Index number);
+
+struct Layout {
+  /// The layout of `op`, with `values` standing for its dynamic entries.
+  /// Without a builder those are unknown.
+  static Layout read(StridedOp op, ValueRange values,
+                     ImplicitLocOpBuilder *builder);
+  /// An op with this layout, the operand groups of `model`, and no body yet.
+  StridedOp createOp(ImplicitLocOpBuilder &builder, GenericOp model,
+                     ValueRange buffers, ValueRange scalars) const;
+
+  /// One group for each axis. `strides` has those of each operand along all
+  /// axes, the inputs of `op` first.
+  static Layout groupAxes(GenericOp op, Offsets offsets,
+                          ArrayRef<SmallVector<Index>> strides,
+                          ArrayRef<Index> extents,
+                          ArrayRef<int64_t> reducedDims);
+  /// Turns one group for each axis into the normal form. The first input
+  /// decides the order; `isOrdered` says that its strides already descend.
+  void normalize(size_t numInputs, bool isOrdered);
+
+  size_t getNumInputs() const { return reduced.back().strides.size(); }
+  /// Each point of the slower reduced groups starts one *segment* of a slice.
+  ArrayRef<Group> getSegmentGroups() const {
+    return ArrayRef(reduced).drop_back();
+  }
+
+  Offsets offsets;
+  /// Slowest first. In the normal form neither list is empty, and the last
+  /// extent is 1 only if all are.
+  SmallVector<Group, 2> kept;
+  SmallVector<Group, 2> reduced;
+  /// Of the first input.
+  int64_t elementBits = 0;
+};
+
+} // namespace mlir::red
+
+#endif // RED_TRANSFORMS_LAYOUT_LAYOUT_H

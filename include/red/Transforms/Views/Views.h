@@ -1,0 +1,23 @@
+// Lets a `red.generic` read a view of a tensor in place, where bufferization
+// would copy it.
+
+#ifndef RED_TRANSFORMS_VIEWS_VIEWS_H
+#define RED_TRANSFORMS_VIEWS_VIEWS_H
+
+#include "mlir/IR/PatternMatch.h"
+#include "red/Dialect/RedOps.h"
+
+namespace mlir::red {
+
+/// Folds transposes, broadcasts, slices and reshapes into the maps of `op`.
+void foldViews(RewriterBase &rewriter, GenericOp op);
+
+/// Makes the ops under `root` read and write packed tensors in place. That
+/// hides their axes, so it comes after any fusion.
+void foldPacking(Operation *root);
+/// Expands the packs and unpacks that were not folded.
+LogicalResult expandPacking(Operation *root);
+
+} // namespace mlir::red
+
+#endif // RED_TRANSFORMS_VIEWS_VIEWS_H

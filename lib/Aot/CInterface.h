@@ -1,0 +1,28 @@
+// The C text that goes with a library from red-compile.
+
+#ifndef RED_LIB_AOT_CINTERFACE_H
+#define RED_LIB_AOT_CINTERFACE_H
+
+#include "Driver/Compile.h"
+
+namespace mlir::red {
+
+/// `name` with an underscore for each character that C would refuse.
+std::string toIdentifier(StringRef name);
+
+struct CInterface {
+  /// Fails if two functions would get one name.
+  static llvm::Expected<CInterface> create(const Compiled &compiled,
+                                           StringRef prefix);
+
+  std::string header;
+  /// Defines what the header declares. It is compiled for any CPU, so that it
+  /// can refuse one safely.
+  std::string definitions;
+  /// The linker script that hides all other symbols.
+  std::string exports;
+};
+
+} // namespace mlir::red
+
+#endif // RED_LIB_AOT_CINTERFACE_H

@@ -1,0 +1,195 @@
+// Compiles ahead of time, to a shared library and its header.
+
+#include "CInterface.h"
+#include "Driver/Files.h"
+#include "Driver/Installation.h"
+#include "Driver/Tools.h"
+
+#include "llvm/ADT/ScopeExit.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Path.h"
+#include "llvm/Support/Process.h"
+#include "llvm/Support/Program.h"
+
+using namespace mlir;
+using namespace mlir::red;
+namespace cl = llvm::cl;
+namespace fs = llvm::sys::fs;
+namespace path = llvm::sys::path;
+
+namespace {
+struct Flags {
+  using Flag = cl::opt<std::string>;
+
+  cl::OptionCategory category{"red-compile options"};
+  Flag input{cl::Positional, cl::Required, cl::desc("<input file>"),
+             cl::cat(category)};
+  Flag output{"o", cl::Required, cl::value_desc("libNAME.so"),
+              cl::cat(category),
+              cl::desc("The library. NAME.h goes beside it")};
+  Flag target{"target", cl::init("cpu"), cl::cat(category),
+              cl::desc("cpu (default), cuda or emulator")};
+  Flag prefix{"prefix", cl::cat(category),
+              cl::desc("What each C name starts with. By default NAME")};
+  Flag cc{"cc", cl::cat(category),
+          cl::desc("The C compiler that links. By default $CC, or cc")};
+
+  Flag cpu{"cpu", cl::cat(category),
+           cl::desc("An LLVM name such as x86-64-v3. By default this CPU")};
+  Flag threads{"threads", cl::cat(category),
+               cl::desc("The most threads to use. By default all")};
+  Flag tuning{"tuning", cl::cat(category),
+              cl::desc("A file of schedules that red-tune wrote")};
+  Flag chip{"chip", cl::cat(category), cl::desc("The GPU. By default sm_80")};
+  Flag format{"format", cl::cat(category), cl::desc("ptx (default) or cubin")};
+  Flag memory{"memory", cl::cat(category),
+              cl::desc("Where operands are: host (default) or device")};
+};
+} // namespace
+
+static llvm::Error refuse(const Twine &message) {
+  return createFailure(RedCompileError, message);
+}
+
+static llvm::Expected<CompileOptions> getOptions(const Flags &flags) {
+  llvm::Expected<Target> target = parseTarget(flags.target);
+  if (!target)
+    return target.takeError();
+  CompileOptions options{*target, {}, flags.input, /*isAheadOfTime=*/true};
+  for (const Flags::Flag *flag : {&flags.cpu, &flags.threads, &flags.chip,
+                                  &flags.format, &flags.memory}) {
+    bool isForCpu = flag == &flags.cpu || flag == &flags.threads;
+    if (flag->empty())
+      continue;
+    if (isForCpu != (*target == Target::Cpu))
+      return refuse("expected --target=" + Twine(isForCpu ? "cpu" : "cuda") +
+                    " for --" + flag->ArgStr + ", found " + flags.target);
+    // Anything else could be taken for a quote, or for a further option.
+    if (!llvm::all_of(flag->getValue(), [](char letter) {
+          return llvm::isAlnum(letter) || StringRef("-_.").contains(letter);
+        }))
+      return refuse("expected a name or a number for --" + flag->ArgStr +
+                    ", found '" + *flag + "'");
+    options.pipeline += (flag->ArgStr + "=" + *flag + " ").str();
+  }
+  if (!flags.tuning.empty())
+    options.pipeline += spellTuningOption(flags.tuning);
+  return options;
+}
+
+/// Links the files of `create` in `folder`.
+static llvm::Error link(const Flags &flags, Target target,
+                        const std::string &folder) {
+  std::string name = !flags.cc.empty()
+                         ? flags.cc.getValue()
+                         : llvm::sys::Process::GetEnv("CC").value_or("cc");
+  llvm::ErrorOr<std::string> compiler = llvm::sys::findProgramByName(name);
+  if (!compiler || !fs::can_execute(*compiler))
+    return refuse("expected a C compiler to link with, found no '" + name +
+                  "'; name one with --cc");
+  bool isEmulated = target == Target::Emulator;
+  llvm::Expected<std::string> runtime =
+      findLibrary(isEmulated ? "libred_emulator.so" : "libred_runtime.a");
+  if (!runtime)
+    return runtime.takeError();
+
+  // The runtime's threads outlive a host that unloads the library.
+  std::vector<std::string> command{*compiler,
+                                   "-shared",
+                                   "-fPIC",
+                                   "-O1",
+                                   "-o",
+                                   folder + "/library",
+                                   folder + "/definitions.c",
+                                   folder + "/code.o",
+                                   *runtime,
+                                   "-Xlinker",
+                                   "--version-script=" + folder + "/exports",
+                                   "-Xlinker",
+                                   "-soname=" +
+                                       path::filename(flags.output).str(),
+                                   "-Wl,-z,nodelete,-z,noexecstack",
+                                   "-pthread",
+                                   "-l:libstdc++.so.6",
+                                   "-lm",
+                                   "-ldl"};
+  if (isEmulated)
+    command.insert(command.end(),
+                   {"-Xlinker", "-rpath=" + path::parent_path(*runtime).str()});
+  if (llvm::sys::ExecuteAndWait(*compiler,
+                                llvm::to_vector_of<StringRef>(command)))
+    return refuse("could not link with " + *compiler);
+  return llvm::Error::success();
+}
+
+static llvm::Error create(const Flags &flags) {
+  StringRef name = path::filename(flags.output);
+  name = name.take_front(name.find('.'));
+  if (name != "lib")
+    name.consume_front("lib");
+  SmallString<256> header(path::parent_path(flags.output));
+  path::append(header, name + ".h");
+  for (StringRef file : {StringRef(flags.output), header.str()})
+    if (name.empty() || header == flags.output ||
+        (fs::exists(file) && !fs::is_regular_file(file)) ||
+        fs::equivalent(file, flags.input))
+      return refuse("expected the name of a file to write, found '" + file +
+                    "'");
+  std::string prefix =
+      flags.prefix.empty() ? toIdentifier(name) : flags.prefix.getValue();
+  if (prefix != toIdentifier(prefix))
+    return refuse("expected a C name for --prefix, found '" + prefix + "'");
+
+  llvm::Expected<CompileOptions> options = getOptions(flags);
+  if (!options)
+    return options.takeError();
+  auto source = llvm::MemoryBuffer::getFileOrSTDIN(flags.input);
+  if (!source)
+    return llvm::createFileError(flags.input, source.getError());
+  llvm::Expected<Compiled> compiled = compile((*source)->getBuffer(), *options);
+  if (!compiled)
+    return compiled.takeError();
+  llvm::Expected<CInterface> text = CInterface::create(*compiled, prefix);
+  if (!text)
+    return text.takeError();
+
+  // Beside the output, so that a rename can put each file in place whole.
+  SmallString<256> absolute(flags.output);
+  std::ignore = fs::make_absolute(absolute);
+  std::string folder;
+  if (llvm::Error error = createFolderBeside(absolute).moveInto(folder))
+    return error;
+  llvm::scope_exit cleanUp(
+      [&] { std::ignore = fs::remove_directories(folder); });
+  for (auto [file, bytes] : {std::pair("/code.o", &compiled->object),
+                             std::pair("/definitions.c", &text->definitions),
+                             std::pair("/exports", &text->exports),
+                             std::pair("/header", &text->header)})
+    if (llvm::Error error = writeFile(folder + file, *bytes))
+      return error;
+  if (llvm::Error error = link(flags, options->target, folder))
+    return error;
+  if (std::error_code error = fs::rename(folder + "/header", header))
+    return llvm::createFileError(header, error);
+  if (std::error_code error = fs::rename(folder + "/library", flags.output))
+    return llvm::createFileError(flags.output, error);
+  return llvm::Error::success();
+}
+
+static int run(int argc, char **argv) {
+  llvm::InitLLVM llvm(argc, argv);
+  // LLVM has one of this name for its own tools.
+  if (cl::Option *taken = cl::getRegisteredOptions().lookup("threads"))
+    taken->removeArgument();
+  Flags flags;
+  cl::HideUnrelatedOptions(flags.category);
+  cl::ParseCommandLineOptions(
+      argc, argv, "Compiles MLIR to a shared library and a C header\n");
+  return reportToUser("red-compile", create(flags));
+}
+
+int redCompileMain(int argc, char **argv) { return runTool(run, argc, argv); }

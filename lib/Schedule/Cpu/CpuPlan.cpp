@@ -1,0 +1,171 @@
+// Cuts a reduction into tasks. The cuts may depend on the number of threads,
+// because they fall on nodes of the order's tree.
+
+#include "red/Schedule/Cpu/CpuSchedule.h"
+#include "red/Schedule/Cpu/CpuThresholds.h"
+
+using namespace mlir;
+using namespace mlir::red;
+
+/// A multiple of every vector's lanes.
+static constexpr int64_t kStripAlignment = 64;
+
+static int64_t countElementBytes(ValueRange buffers) {
+  int64_t bytes = 0;
+  for (Value buffer : buffers)
+    bytes += getElementBytes(buffer);
+  return bytes;
+}
+
+Index red::countBytes(StridedOp op, const Layout &layout) {
+  if (op.getRole() == Role::Sort) {
+    Index perSlice =
+        layout.reduced.back().extent * countElementBytes(op.getInputs()) +
+        layout.kept.front().extent * kBytesPerSortedPlace;
+    return countPoints(ArrayRef(layout.kept).drop_front()) * perSlice;
+  }
+  return countPoints(layout.kept) *
+         (countPoints(layout.reduced) * countElementBytes(op.getInputs()) +
+          countElementBytes(op.getOutputs()));
+}
+
+static Index clamp(Index value, Index low, Index high) {
+  return (high <= low).isTrue() ? high : min(max(value, low), high);
+}
+
+/// `perTask` is in elements.
+static Index getTileLength(CpuVersionAttr version, const Layout &layout,
+                           const CombinerTraits &traits, VectorSizes sizes,
+                           Index perTask) {
+  int64_t leaf = sizes.getRowLeaf();
+  switch (version.getStrategy()) {
+  case CpuStrategy::PackedRows:
+  case CpuStrategy::ShortRows:
+    return leaf;
+  case CpuStrategy::Rows:
+    return isLeanRows(version) ? leaf : leaf * kLeavesPerTile;
+  case CpuStrategy::LongRows:
+    // A static row that fits the shortest tile keeps its static length.
+    return select(
+        layout.reduced.back().extent <= leaf * kFewestLeavesPerLongTile,
+        leaf * kFewestLeavesPerLongTile,
+        leaf * floorPowerOfTwo(clamp(perTask / leaf, kFewestLeavesPerLongTile,
+                                     kMostLeavesPerLongTile)));
+  case CpuStrategy::TinyColumns:
+  case CpuStrategy::PackedColumns:
+  case CpuStrategy::ShortColumns:
+  case CpuStrategy::Columns:
+    return getColumnSteps(traits);
+  case CpuStrategy::NarrowColumns:
+    return getColumnSteps(traits) * getColumnLanes(layout);
+  }
+  llvm_unreachable("every strategy has a tile");
+}
+
+/// `perTask` is in elements, and `stripsWanted` counts along the fastest group.
+static Index getWidth(CpuVersionAttr version, const Layout &layout,
+                      Index perTask, Index stripsWanted) {
+  Index extent = layout.kept.back().extent;
+  if (version.getStrategy() == CpuStrategy::NarrowColumns)
+    return extent;
+  bool isAlongRows = hasDistantStreams(version.getStrategy());
+  int64_t unit = isAlongRows ? version.getStreams() : kStripAlignment;
+  Index widest = min(extent, version.getStrip());
+  if ((widest <= unit).isTrue())
+    return widest;
+  Index wanted =
+      isAlongRows ? ceilDiv(perTask, layout.reduced.back().extent)
+                  : ceilDiv(extent, max(stripsWanted,
+                                        ceilDiv(extent, version.getStrip())));
+  return min(roundUp(wanted, unit), widest);
+}
+
+/// Slabs share a strip only if their results follow one another in memory.
+static Index getSlabs(const Layout &layout, Index width, Index strip,
+                      Index grain) {
+  if (layout.kept.size() == 1)
+    return 1;
+  const Group &inner = layout.kept.back();
+  const Group &outer = layout.kept[layout.kept.size() - 2];
+  Condition adjoin = inner.extent * 2 <= strip && width == inner.extent;
+  for (size_t i = layout.getNumInputs(); i < layout.offsets.size(); ++i)
+    adjoin = adjoin && outer.strides[i] == inner.strides[i] * inner.extent;
+  Index byGrain = grain / (inner.extent * layout.reduced.back().extent);
+  return select(adjoin,
+                clamp(byGrain, 1, min(strip / inner.extent, outer.extent)), 1);
+}
+
+static Cut cut(Index count, Index parts) {
+  if (count.is(1) || parts.is(1))
+    return {count, count, 1};
+  Index perPart = min(ceilPowerOfTwo(ceilDiv(count, parts)), count);
+  return {count, perPart, ceilDiv(count, perPart)};
+}
+
+CpuPlan::CpuPlan(StridedOp op, const Layout &layout,
+                 const CombinerSet &combiners, Index availableThreads) {
+  CpuScheduleAttr schedule = op.getCpuSchedule();
+  ArrayRef<CpuVersionAttr> versions = schedule.getVersions();
+  VectorSizes sizes(combiners.getTraits(), schedule.getVectorBits());
+
+  version = static_cast<int64_t>(versions.size()) - 1;
+  for (size_t i = versions.size() - 1; i-- > 0;)
+    version =
+        select(isInCpuFamily(layout, getFamily(versions[i].getStrategy())) &&
+                   fits(versions[i], layout),
+               static_cast<int64_t>(i), version);
+  auto ofVersion = [&](function_ref<Index(CpuVersionAttr)> get) {
+    Index result = get(versions.back());
+    for (auto [i, other] : llvm::enumerate(versions.drop_back()))
+      result = select(version == static_cast<int64_t>(i), get(other), result);
+    return result;
+  };
+
+  Index grains = countBytes(op, layout) / schedule.getGrain();
+  threads = clamp(grains, 1, availableThreads);
+  auto getTasks = [&](int64_t perThread) {
+    return select(threads == 1, 1, min(grains, threads * perThread));
+  };
+
+  int64_t inputBytes = countElementBytes(op.getInputs());
+  Index grain = std::max<int64_t>(schedule.getGrain() / inputBytes, 1);
+  Index perTask = grain * clamp(grains / (threads * kTasksPerThread), 1,
+                                kMostGrainsPerTask);
+
+  tileLength = ofVersion([&](CpuVersionAttr each) {
+    return getTileLength(each, layout, combiners.getTraits(), sizes, perTask);
+  });
+  Index segmentCount = countPoints(layout.getSegmentGroups());
+  Index tileCount = ceilDiv(layout.reduced.back().extent, tileLength);
+  Index mostParts = clamp(countPoints(layout.reduced) * inputBytes /
+                              (kInputPerWorkspace * combiners.getStateBytes()),
+                          1, segmentCount * tileCount);
+
+  ArrayRef<Group> outerKept = ArrayRef(layout.kept).drop_back();
+  Index extent = layout.kept.back().extent;
+  Index stripsWanted = ceilDiv(getTasks(kFewestTasksPerThread),
+                               mostParts * countPoints(outerKept));
+  width = ofVersion([&](CpuVersionAttr each) {
+    return getWidth(each, layout, perTask, stripsWanted);
+  });
+  slabs = getSlabs(
+      layout, width,
+      ofVersion([](CpuVersionAttr each) { return each.getStrip(); }), grain);
+  strips = ceilDiv(extent, width);
+  if (!outerKept.empty())
+    strips = strips * countPoints(outerKept.drop_back()) *
+             ceilDiv(outerKept.back().extent, slabs);
+
+  // Padding counts against the workspace too.
+  workspacePitch = roundUp(width * slabs, sizes.state);
+  Index affordable = countBytes(op, layout) /
+                     (strips * workspacePitch *
+                      (kInputPerWorkspace * combiners.getStateBytes()));
+  Index parts =
+      clamp(min(ceilDiv(getTasks(kTasksPerThread), strips), affordable), 1,
+            threads.is(1) ? 1 : mostParts);
+  segments = cut(segmentCount, parts);
+  tiles = cut(tileCount, max(parts / segmentCount, 1));
+  workspaceStates =
+      select(getParts() == 1, 0, getParts() * strips * workspacePitch);
+}

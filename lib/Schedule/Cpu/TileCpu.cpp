@@ -1,0 +1,286 @@
+#include "red/Schedule/Cpu/TileCpu.h"
+
+#include "PassDetail.h"
+#include "red/Schedule/Common/Tuning.h"
+#include "red/Schedule/Cpu/CpuSchedule.h"
+#include "red/Schedule/Cpu/CpuThresholds.h"
+#include "red/Transforms/Layout/CanonicalizeLayout.h"
+
+namespace mlir::red {
+#define GEN_PASS_DEF_REDTILECPU
+#include "red/Passes.h.inc"
+} // namespace mlir::red
+
+using namespace mlir;
+using namespace mlir::red;
+
+namespace {
+struct Candidate {
+  CpuStrategy strategy;
+  int64_t extent = 0;
+  bool strided = false;
+};
+
+class Tiler {
+public:
+  Tiler(StridedOp op, const Layout &layout, const CpuTarget &target,
+        const RedTileCpuOptions &options, int64_t bits)
+      : op(op), target(target), options(options), layout(layout),
+        combiners(createCombiners(op, target.instructions)),
+        sizes(combiners.getTraits(), bits) {}
+
+  /// Of each family that can occur, the candidates that can fit, up to the
+  /// first that is sure to.
+  SmallVector<CpuVersionAttr> getVersions(std::optional<CpuStrategy> forced) {
+    SmallVector<CpuVersionAttr> versions;
+    for (Family family : kFamilies) {
+      if (isInCpuFamily(layout, family).isFalse())
+        continue;
+      for (Candidate candidate : getCandidates(forced)) {
+        if (getFamily(candidate.strategy) != family)
+          continue;
+        CpuVersionAttr version = createVersion(candidate);
+        Condition usable = fits(version, layout);
+        if (!usable.isFalse() && !llvm::is_contained(versions, version))
+          versions.push_back(version);
+        if (usable.isTrue())
+          break;
+      }
+    }
+    return versions;
+  }
+
+private:
+  /// Each dynamic extent that gets a version costs compile time. So there are
+  /// fewer where the code is large, or other reduced axes make them rare.
+  void addPackedCandidates(SmallVectorImpl<Candidate> &candidates) {
+    bool hasSegments = layout.reduced.size() > 1;
+    const CombinerTraits &traits = combiners.getTraits();
+    bool isLarge =
+        traits.sweeps > 1 || (traits.needsAscendingSteps &&
+                              !isInCpuFamily(layout, Family::Row).isTrue());
+    int64_t cost = (isLarge ? 2 : 1) * (hasSegments ? 2 : 1);
+    std::optional<int64_t> length = layout.reduced.back().extent.getConstant();
+    if (!length) {
+      int64_t longest = kLongestDynamicPackedRow / cost;
+      for (int64_t each = 1; each <= longest; ++each)
+        candidates.push_back({CpuStrategy::PackedRows, each});
+      candidates.push_back({CpuStrategy::PackedRows, 2 * longest});
+    } else if (*length >= 1 && *length <= kMostPackedElements) {
+      candidates.push_back({CpuStrategy::PackedRows, *length});
+    }
+    if (length || cost == 1)
+      candidates.push_back(
+          {CpuStrategy::ShortRows,
+           getShortRow(getElementBytes(op.getInputs().front()))});
+
+    bool isWidthKnown = layout.kept.back().extent.getConstant().has_value();
+    int64_t widest = isWidthKnown ? kMostPackedColumns
+                     : hasSegments || traits.serialSweeps > 1
+                         ? 0
+                         : kWidestDynamicPackedColumns;
+    // At least two slabs must fit in a vector.
+    for (int64_t each = 2; each <= std::min(widest, sizes.native / 2); ++each) {
+      if (isWidthKnown || cost == 1)
+        candidates.push_back({CpuStrategy::TinyColumns, each});
+      candidates.push_back({CpuStrategy::PackedColumns, each});
+    }
+  }
+
+  /// Such a leaf should be alone in the L1 cache, and has arithmetic enough to
+  /// hide a single stream's wait.
+  bool readsLeavesTwice() { return combiners.getTraits().serialSweeps > 1; }
+  Condition isCached() {
+    return countBytes(op, layout) <= getCachedBytes(target);
+  }
+
+  /// Up to this length, the code for longer rows would cost 10 to 20%.
+  int64_t getLeanRow() {
+    if (!combiners.getTraits().canBeDecided)
+      return sizes.getRowLeaf();
+    return std::min(sizes.getRowLeaf(),
+                    kFewestStretches * kStretchBytes /
+                        getElementBytes(op.getInputs().front()));
+  }
+
+  /// Best first.
+  SmallVector<Candidate> getCandidates(std::optional<CpuStrategy> forced) {
+    SmallVector<Candidate> candidates;
+    if (forced == CpuStrategy::ShortColumns || forced == CpuStrategy::ShortRows)
+      candidates.push_back({*forced, std::numeric_limits<int64_t>::max()});
+    else if (forced && forced != CpuStrategy::PackedRows &&
+             !packsColumns(*forced))
+      candidates.push_back({*forced});
+
+    if (options.packs)
+      addPackedCandidates(candidates);
+
+    int64_t longRow =
+        sizes.getRowLeaf() * (readsLeavesTwice()         ? 1
+                              : combiners.createScreen() ? kScreenedRowLeaves
+                                                         : kLongRowLeaves);
+    candidates.push_back({CpuStrategy::LongRows, longRow});
+    Condition isLean = layout.reduced.back().extent <= getLeanRow();
+    if (layout.reduced.size() == 1 || isLean.isTrue())
+      candidates.push_back({CpuStrategy::Rows, getLeanRow()});
+    if (!isLean.isTrue())
+      candidates.push_back({CpuStrategy::Rows});
+    candidates.append({{CpuStrategy::Rows, 0, /*strided=*/true},
+                       {CpuStrategy::NarrowColumns},
+                       {CpuStrategy::NarrowColumns, 0, /*strided=*/true},
+                       {CpuStrategy::ShortColumns, kLongestShortColumn},
+                       {CpuStrategy::Columns},
+                       {CpuStrategy::Columns, 0, /*strided=*/true}});
+    return candidates;
+  }
+
+  CpuVersionAttr createVersion(Candidate candidate) {
+    return CpuVersionAttr::get(op.getContext(), candidate.strategy,
+                               options.strip ? options.strip
+                                             : getStrip(candidate),
+                               getStreams(candidate), candidate.extent,
+                               candidate.strided, getPrefetch(candidate));
+  }
+
+  int64_t getPrefetch(Candidate candidate) {
+    if (candidate.strided || candidate.strategy == CpuStrategy::TinyColumns ||
+        isCached().isTrue())
+      return 0;
+    // Several slabs are read at once, and all of the next must be on their way.
+    if (candidate.strategy == CpuStrategy::PackedColumns)
+      return kStreams * kColumnPrefetchBytes;
+    if (getFamily(candidate.strategy) != Family::Row)
+      return kColumnPrefetchBytes;
+    return getStreams(candidate) > 1 ? kPrefetchBytes
+                                     : kStreams * kPrefetchBytes;
+  }
+
+  int64_t getStrip(Candidate candidate) {
+    CpuStrategy strategy = candidate.strategy;
+    if (strategy == CpuStrategy::LongRows)
+      return 1;
+    const CombinerTraits &traits = combiners.getTraits();
+    // Other widths would leave the last slabs of each short strip unpacked.
+    if (strategy == CpuStrategy::PackedColumns &&
+        llvm::isPowerOf2_64(candidate.extent) &&
+        (layout.reduced.back().extent > getColumnSteps(traits) && !isCached())
+            .isTrue())
+      return kVectorsOfTallSlabs * sizes.native;
+    int64_t strip = getStripBytes(target) / combiners.getStateBytes();
+    if (strategy == CpuStrategy::Columns)
+      strip = traits.serialSweeps == 1
+                  ? std::min(kColumnRunBytes /
+                                 getElementBytes(op.getInputs().front()),
+                             getColumnStateBytes(target) /
+                                 std::max(traits.accumulatorBits / 8,
+                                          combiners.getStateBytes()))
+                  : getSweptTwiceBytes(target) / getColumnSteps(traits) * 8 /
+                        traits.laneBits;
+    return std::clamp<int64_t>(strip, 64, 8192) / 64 * 64;
+  }
+
+  int64_t getStreams(Candidate candidate) {
+    if (candidate.strategy == CpuStrategy::ShortRows)
+      return getShortRowsAtOnce(target);
+    if (!hasDistantStreams(candidate.strategy) ||
+        (candidate.strategy == CpuStrategy::LongRows && readsLeavesTwice()))
+      return 1;
+    // Gathering takes an instruction for each element, so memory is no limit.
+    if (candidate.strided ||
+        llvm::any_of(layout.reduced.back().strides,
+                     [](Index stride) { return (abs(stride) > 1).isTrue(); }))
+      return 1;
+    // Each row has its own accumulators. A quarter of the registers stay free,
+    // but a second stream is worth a few spills.
+    int64_t perRow = llvm::divideCeil(
+        sizes.row * combiners.getTraits().accumulatorBits, sizes.bits);
+    int64_t rows = getAccumulatorRegisters(target) / perRow;
+    return static_cast<int64_t>(
+        llvm::bit_floor<uint64_t>(std::clamp<int64_t>(rows, 2, kStreams)));
+  }
+
+  StridedOp op;
+  const CpuTarget &target;
+  const RedTileCpuOptions &options;
+  const Layout &layout;
+  CombinerSet combiners;
+  VectorSizes sizes;
+};
+} // namespace
+
+/// The attributes' own verifiers know the limits of the numbers.
+static LogicalResult verifyOptions(Location loc,
+                                   const RedTileCpuOptions &options) {
+  auto error = [&] { return emitError(loc); };
+  if (!options.strategy.empty() && !symbolizeCpuStrategy(options.strategy))
+    return error() << "expected packed_rows, short_rows, rows, long_rows, "
+                      "tiny_columns, packed_columns, short_columns, columns "
+                      "or narrow_columns, found '"
+                   << options.strategy << "'";
+  return failure(
+      failed(CpuVersionAttr::verify(error, CpuStrategy::Rows,
+                                    options.strip ? options.strip : 1, 1, 0,
+                                    false, 0)) ||
+      failed(CpuScheduleAttr::verify(
+          error, options.cpu, options.vectorBits ? options.vectorBits : 128,
+          options.grain ? options.grain : 1, {})));
+}
+
+CpuScheduleAttr red::chooseCpuSchedule(StridedOp op, const Layout &layout,
+                                       const CpuTarget &target,
+                                       const RedTileCpuOptions &options) {
+  int64_t bits = options.vectorBits ? options.vectorBits : target.vectorBits;
+  SmallVector<CpuVersionAttr> versions;
+  if (op.getRole() == Role::Reduce)
+    versions = Tiler(op, layout, target, options, bits)
+                   .getVersions(symbolizeCpuStrategy(options.strategy));
+  return CpuScheduleAttr::get(op.getContext(), options.cpu, bits,
+                              options.grain ? options.grain : kGrainBytes,
+                              versions);
+}
+
+CpuScheduleAttr red::findTunedCpuSchedule(const Tuning &tuning, StridedOp op,
+                                          const Layout &layout, StringRef cpu) {
+  return cast_if_present<CpuScheduleAttr>(
+      tuning.find(op, layout, [&](Attribute stored) -> Attribute {
+        auto own = dyn_cast_if_present<CpuScheduleAttr>(stored);
+        if (!own || failed(verifyCpuSchedule(op, own, layout)))
+          return nullptr;
+        return CpuScheduleAttr::get(op.getContext(), cpu, own.getVectorBits(),
+                                    own.getGrain(), own.getVersions());
+      }));
+}
+
+LogicalResult red::tileForCpu(Operation *root,
+                              const RedTileCpuOptions &options) {
+  std::optional<CpuTarget> target =
+      CpuTarget::lookup(options.cpu, root->getLoc());
+  if (!target || failed(verifyOptions(root->getLoc(), options)) ||
+      failed(normalizeReductions(root)))
+    return failure();
+  std::optional<Tuning> tuning =
+      Tuning::read(options.tuning, target->name, root->getLoc());
+  if (!tuning)
+    return failure();
+  root->walk([&](StridedOp op) {
+    if (op.getCpuSchedule())
+      return;
+    Layout layout = Layout::read(op, {}, nullptr);
+    CpuScheduleAttr tuned =
+        findTunedCpuSchedule(*tuning, op, layout, options.cpu);
+    op.setScheduleAttr(tuned ? tuned
+                             : chooseCpuSchedule(op, layout, *target, options));
+  });
+  return success();
+}
+
+namespace {
+struct TileCpu final : red::impl::RedTileCpuBase<TileCpu> {
+  using RedTileCpuBase::RedTileCpuBase;
+  void runOnOperation() override {
+    if (failed(tileForCpu(getOperation(), {cpu, strategy, vectorBits, strip,
+                                           grain, packs, tuning})))
+      signalPassFailure();
+  }
+};
+} // namespace

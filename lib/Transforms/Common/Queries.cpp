@@ -1,0 +1,44 @@
+// Small questions about the IR that several stages ask.
+
+#include "red/Transforms/Common/Queries.h"
+
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/IR/BuiltinOps.h"
+
+using namespace mlir;
+using namespace mlir::red;
+
+bool red::usesTensors(Operation *root) {
+  auto hasTensor = [](TypeRange types) {
+    return llvm::any_of(types, llvm::IsaPred<TensorType>);
+  };
+  return root
+      ->walk([&](Operation *op) {
+        return hasTensor(op->getOperandTypes()) ||
+                       hasTensor(op->getResultTypes())
+                   ? WalkResult::interrupt()
+                   : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
+bool red::isInHostFunction(Operation *op, Operation *root) {
+  bool isInFunction = false;
+  do {
+    op = op->getParentOp();
+    // An op that is not registered might be a symbol table.
+    if (!op->isRegistered() || isa<gpu::GPUDialect>(op->getDialect()) ||
+        (op != root && op->hasTrait<OpTrait::SymbolTable>()))
+      return false;
+    isInFunction |= isa<FunctionOpInterface>(op);
+  } while (op != root);
+  return isInFunction;
+}
+
+void red::eraseUnusedOpsBetween(Operation *first, Operation *end) {
+  for (Operation *op = end->getPrevNode(); op != first;) {
+    Operation *current = std::exchange(op, op->getPrevNode());
+    if (isOpTriviallyDead(current))
+      current->erase();
+  }
+}

@@ -1,0 +1,93 @@
+// Rewrites the public ops as `red.generic`.
+
+#include "Expand.h"
+#include "PassDetail.h"
+#include "red/Transforms/Common/Queries.h"
+#include "red/Transforms/Expand/Generalize.h"
+#include "red/Transforms/Views/Views.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace mlir::red {
+#define GEN_PASS_DEF_REDGENERALIZE
+#include "red/Passes.h.inc"
+} // namespace mlir::red
+
+using namespace mlir;
+using namespace mlir::red;
+
+template <typename Op>
+static void expandReduction(RewriterBase &rewriter, Op op) {
+  Slices slices(rewriter, op, op.getReducedAxes(), op.getKeepdim());
+  Draft draft = slices.draftReduction();
+  Value term = draft.read(op.getInput(), slices.whole, /*isLate=*/false);
+  slices.writeResult(
+      draft, CombineOp::create(draft.getBuilder(), term, op.getCombiner())
+                 .getResult(0));
+  replaceRefined(rewriter, op, draft.build().getResults());
+}
+
+/// Without a `k`, the results have a place for each element.
+template <typename Op>
+static void expandSort(RewriterBase &rewriter, Op op, OpFoldResult k) {
+  Slices slices(rewriter, op, op.getReducedAxes(), /*keepdim=*/true);
+  int64_t axis = slices.reducedDims.front();
+  slices.result[axis] = rewriter.getAffineDimExpr(slices.extents.size());
+  slices.resultExtents[axis] = k ? k : slices.extents[axis];
+  slices.extents.push_back(slices.resultExtents[axis]);
+
+  Draft draft = slices.draftReduction();
+  Value term = draft.read(op.getInput(), slices.whole, /*isLate=*/false);
+  auto sorted = CombineOp::create(draft.getBuilder(), term, op.getCombiner());
+  if (k)
+    slices.writeResult(draft, sorted.getResult(1));
+  slices.writeResult(draft, sorted.getResult(0));
+  replaceRefined(rewriter, op, draft.build().getResults());
+}
+
+LogicalResult red::generalizePublicOps(RewriterBase &rewriter,
+                                       Operation *root) {
+  SmallVector<Operation *> ops;
+  root->walk([&](Operation *op) {
+    if (isa<ReduceOp, ArgReduceOp, ReduceGradOp, ArgSortOp, TopKOp>(op))
+      ops.push_back(op);
+  });
+  // One op's axes may fold from another's result, so all come first.
+  for (Operation *op : ops)
+    if (failed(absorbAxes(rewriter, op, [&] { return op->emitOpError(); })))
+      return failure();
+  for (Operation *op : ops)
+    TypeSwitch<Operation *>(op)
+        .Case([&](ReduceOp op) {
+          op.isQuantized() ? expandQuantized(rewriter, op)
+                           : expandReduction(rewriter, op);
+        })
+        .Case([&](ArgReduceOp op) { expandReduction(rewriter, op); })
+        .Case([&](ReduceGradOp op) { expandGradient(rewriter, op); })
+        .Case([&](ArgSortOp op) { expandSort(rewriter, op, {}); })
+        .Case([&](TopKOp op) {
+          expandSort(rewriter, op,
+                     rewriter.getIndexAttr(op.getKAttr().getInt()));
+        });
+  return success();
+}
+
+LogicalResult red::generalizeReductions(Operation *root) {
+  IRRewriter rewriter(root->getContext());
+  if (failed(generalizePublicOps(rewriter, root)))
+    return failure();
+  for (GenericOp op : collectOps<GenericOp>(root))
+    if (op.hasPureTensorSemantics())
+      foldViews(rewriter, op);
+  return success();
+}
+
+namespace {
+struct Generalize final : red::impl::RedGeneralizeBase<Generalize> {
+  void runOnOperation() override {
+    if (failed(generalizeReductions(getOperation())))
+      return signalPassFailure();
+    foldPacking(getOperation());
+  }
+};
+} // namespace

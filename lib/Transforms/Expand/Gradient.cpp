@@ -1,0 +1,279 @@
+// Gradients: reductions find a few numbers for each slice, and one map turns
+// those and each element into its gradient.
+
+#include "Expand.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "red/Transforms/Common/Extents.h"
+#include "red/Transforms/Common/Queries.h"
+
+using namespace mlir;
+using namespace mlir::red;
+
+static constexpr double kInfinity = std::numeric_limits<double>::infinity();
+static constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+
+/// 1 where `condition` holds and 0 elsewhere, in the type of `model`.
+static Lanes indicate(Lanes condition, Lanes model) {
+  return select(condition, model.like(1), model.like(0));
+}
+
+static Lanes isInfinite(Lanes x) {
+  return x.apply<math::AbsFOp>() == x.like(kInfinity);
+}
+
+namespace {
+/// The body of one reduction or of the map. Values have the accumulator's type.
+class Body {
+public:
+  Body(ReduceGradOp op, const Slices &slices, Draft &draft, bool isMap)
+      : op(op), slices(slices), draft(draft), combiner(op.getCombiner()),
+        isMap(isMap) {
+    x = widen(draft.read(op.getInput(), slices.whole, isMap));
+    dy = widen(
+        draft.read(op.getResultGradient(), slices.result, /*isLate=*/true));
+  }
+
+  /// What an earlier reduction found for this slice: beside each element, or
+  /// in an epilogue.
+  Lanes get(Value found) {
+    return wrap(draft.read(found, slices.result, isMap));
+  }
+  Lanes getLate(Value found) {
+    return wrap(draft.read(found, slices.result, /*isLate=*/true));
+  }
+
+  /// With the op's own `nan` and `correction`.
+  Lanes reduce(Kind kind, Lanes term, Type result = nullptr) {
+    return wrap(draft.combine(
+        term, kind, result ? result : term.getType(), op.getNan(), false,
+        kind == Kind::Std ? op.getCorrectionAttr() : nullptr)[0]);
+  }
+  Lanes count(Lanes condition) {
+    return reduce(Kind::Sum, indicate(condition, x));
+  }
+
+  /// The n of a mean.
+  Lanes countPresent() {
+    if (combiner.ignoresNan())
+      return count(isNumber(x));
+    ImplicitLocOpBuilder outside(op.getLoc(), op);
+    Index elements = 1;
+    for (int64_t dim : slices.reducedDims)
+      elements = elements * Index(&outside, slices.extents[dim]);
+    return wrap(draft.capture(Lanes::index(outside, x.getType(), 1, elements)));
+  }
+
+  Lanes x;
+  Lanes dy;
+
+private:
+  Lanes wrap(Value value) { return {draft.getBuilder(), value}; }
+  Lanes widen(Value value) {
+    return convertFloat(wrap(value), combiner.getAcc());
+  }
+
+  ReduceGradOp op;
+  const Slices &slices;
+  Draft &draft;
+  CombinerAttr combiner;
+  bool isMap;
+};
+
+class Gradient {
+public:
+  Gradient(RewriterBase &rewriter, ReduceGradOp op)
+      : op(op), slices(rewriter, op, op.getReducedAxes(), op.getKeepdim()),
+        ignoresNan(op.getNan() == NanPolicy::Ignore) {}
+
+  Value expand() {
+    checkExtents();
+    switch (op.getKind()) {
+    case Kind::Sum:
+      return map([](Body &at) { return at.dy; });
+    case Kind::Mean:
+      if (!ignoresNan)
+        return map([](Body &at) { return at.dy / at.countPresent(); });
+      return broadcast([](Body &at) { return at.dy / at.countPresent(); });
+    case Kind::LogSum:
+      return broadcast(
+          [](Body &at) { return at.dy / at.reduce(Kind::Sum, at.x); });
+    case Kind::SumSq:
+      return map([](Body &at) { return at.x * (at.dy + at.dy); });
+    case Kind::L1:
+      // What is left is a zero or a NaN.
+      return map([](Body &at) {
+        Lanes zero = at.x.like(0);
+        return select(
+            at.x > zero, at.dy,
+            select(at.x < zero, zero - at.dy, at.x.apply<math::AbsFOp>()));
+      });
+    case Kind::L2:
+      return ofLength();
+    case Kind::Min:
+    case Kind::Max:
+      return ofExtreme();
+    case Kind::Prod:
+      return ofProduct();
+    case Kind::LogSumExp:
+      return ofLogSumExp();
+    default:
+      return ofSpread();
+    }
+  }
+
+private:
+  /// (C15), for what the types leave open.
+  void checkExtents() {
+    ImplicitLocOpBuilder builder(op.getLoc(), op);
+    Condition agrees = true;
+    for (auto [axis, extent] : llvm::enumerate(slices.resultExtents)) {
+      OpFoldResult own = tensor::getMixedSize(builder, op.getLoc(),
+                                              op.getResultGradient(), axis);
+      if (!(Extent(own) == Extent(extent)))
+        agrees = agrees && Index(&builder, own) == Index(&builder, extent);
+    }
+    if (!agrees.isTrue())
+      cf::AssertOp::create(builder, agrees.get(builder),
+                           "reduce_grad expected a gradient with the shape of "
+                           "the reduction's result")
+          ->setAttr(kOperandCheckAttrName, builder.getUnitAttr());
+  }
+
+  /// A tensor for each value that `find` gives of a slice.
+  SmallVector<Value> reduce(function_ref<Fields(Body &)> find) {
+    Draft draft = slices.draftReduction();
+    Body body(op, slices, draft, /*isMap=*/false);
+    for (Lanes found : find(body))
+      slices.writeResult(draft, found);
+    return draft.build().getResults();
+  }
+
+  Value map(function_ref<Lanes(Body &)> differentiate) {
+    Draft draft = slices.draftMap();
+    Body body(op, slices, draft, /*isMap=*/true);
+    Lanes gradient = differentiate(body);
+    if (ignoresNan)
+      gradient = select(isNumber(body.x), gradient, gradient.like(0));
+    slices.writeWhole(draft,
+                      convertFloat(gradient, op.getType().getElementType()));
+    return draft.build().getResult(0);
+  }
+
+  Value broadcast(function_ref<Lanes(Body &)> find) {
+    Value found = reduce([&](Body &at) { return Fields{find(at)}; })[0];
+    return map([&](Body &at) { return at.get(found); });
+  }
+
+  Value reduceInput(Kind kind) {
+    return reduce([&](Body &at) { return Fields{at.reduce(kind, at.x)}; })[0];
+  }
+
+  Value ofLength() {
+    Value length = reduceInput(Kind::L2);
+    return map([&](Body &at) {
+      Lanes y = at.get(length);
+      return select(y == y.like(0), y, at.x / y * at.dy);
+    });
+  }
+
+  Value ofExtreme() {
+    Value extreme = reduceInput(op.getKind());
+    Value share = reduce([&](Body &at) {
+      return Fields{at.dy / at.count(at.x == at.get(extreme))};
+    })[0];
+    return map([&](Body &at) {
+      Lanes y = at.get(extreme);
+      return select(at.x == y, at.get(share),
+                    select(isNumber(y), y.like(0), y));
+    });
+  }
+
+  /// Zeros, infinities and NaNs cannot be divided out of a product, so they
+  /// are counted, and leave only their signs in it. In `f64`, the product of
+  /// all is in range wherever that of the other narrower floats is.
+  Value ofProduct() {
+    auto getFactor = [](Lanes x) {
+      Lanes isSpecial = (x == x.like(0)) | isInfinite(x) | ~isNumber(x);
+      Lanes sign =
+          select(x.bitcast() < x.bitcast().like(0), x.like(-1), x.like(1));
+      return convertFloat(
+          select(isSpecial, select(isNumber(x), sign, x.like(1)), x),
+          x.getBuilder().getF64Type());
+    };
+    SmallVector<Value> found = reduce([&](Body &at) {
+      return Fields{at.reduce(Kind::Prod, getFactor(at.x)),
+                    at.count(at.x == at.x.like(0)), at.count(isInfinite(at.x)),
+                    at.count(~isNumber(at.x))};
+    });
+    return map([&](Body &at) {
+      Lanes x = at.x;
+      auto isAmongOthers = [&](Value count, Lanes isOwn) {
+        return at.get(count) > indicate(isOwn, x);
+      };
+      Lanes special = select(isAmongOthers(found[1], x == x.like(0)), x.like(0),
+                             x.like(1)) *
+                      select(isAmongOthers(found[2], isInfinite(x)),
+                             x.like(kInfinity), x.like(1));
+      if (!ignoresNan)
+        special = select(isAmongOthers(found[3], ~isNumber(x)), x.like(kNan),
+                         special);
+      Lanes others = at.get(found[0]) / getFactor(x);
+      // Beside a zero or an infinity only the sign matters, even of a product
+      // that has left the range.
+      Lanes signedSpecial = select(others.bitcast() < others.bitcast().like(0),
+                                   x.like(0) - special, special);
+      return select(special == x.like(1), convertFloat(others, x.getType()),
+                    signedSpecial) *
+             at.dy;
+    });
+  }
+
+  Value ofLogSumExp() {
+    Value top = reduceInput(Kind::Max);
+    auto getTerm = [&](Body &at) {
+      return (at.x - at.get(top)).apply<math::ExpOp>();
+    };
+    Value factor = reduce([&](Body &at) {
+      Lanes y = at.getLate(top);
+      // An infinite maximum makes NaNs, which the sum may be told to ignore.
+      return Fields{at.dy / (at.reduce(Kind::Sum, getTerm(at)) + (y - y))};
+    })[0];
+    return map([&](Body &at) { return getTerm(at) * at.get(factor); });
+  }
+
+  /// One float cannot hold a mean closely enough, so it is split in two.
+  Value ofSpread() {
+    SmallVector<Value> found = reduce([&](Body &at) {
+      Type type = at.x.getType();
+      Lanes mean =
+          at.reduce(Kind::Mean, at.x, Float64Type::get(op.getContext()));
+      Lanes high = convertFloat(mean, type);
+      Lanes low = convertFloat(mean - convertFloat(high, mean.getType()), type);
+      Lanes zero = high.like(0);
+      Lanes divisor =
+          at.countPresent() - high.like(op.getCombiner().getCorrectionValue());
+      Lanes factor = at.dy / select(divisor > zero, divisor, high.like(kNan));
+      if (op.getKind() == Kind::Var)
+        return Fields{high, low, factor + factor};
+      Lanes deviation = at.reduce(Kind::Std, at.x);
+      return Fields{high, low,
+                    select(deviation == zero, zero, factor / deviation)};
+    });
+    return map([&](Body &at) {
+      return (at.x - at.get(found[0]) - at.get(found[1])) * at.get(found[2]);
+    });
+  }
+
+  ReduceGradOp op;
+  Slices slices;
+  bool ignoresNan;
+};
+} // namespace
+
+void red::expandGradient(RewriterBase &rewriter, ReduceGradOp op) {
+  replaceRefined(rewriter, op, Gradient(rewriter, op).expand());
+}

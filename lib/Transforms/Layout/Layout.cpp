@@ -1,0 +1,195 @@
+#include "red/Transforms/Layout/Layout.h"
+
+using namespace mlir;
+using namespace mlir::red;
+
+Offsets red::advance(Offsets offsets, ArrayRef<Index> strides, Index steps) {
+  for (auto [offset, stride] : llvm::zip(offsets, strides))
+    offset = offset + stride * steps;
+  return offsets;
+}
+
+Index red::countPoints(ArrayRef<Group> groups) {
+  Index points = 1;
+  for (const Group &group : groups)
+    points = points * group.extent;
+  return points;
+}
+
+Point red::locate(Point start, ArrayRef<Group> groups, Index number) {
+  for (; !groups.empty(); groups = groups.drop_back()) {
+    const Group &group = groups.back();
+    Index steps = number;
+    if (groups.size() > 1) {
+      steps = number % group.extent;
+      number = number / group.extent;
+    }
+    start.offsets = advance(start.offsets, group.strides, steps);
+    start.position = start.position + group.weight * steps;
+  }
+  return start;
+}
+
+Layout Layout::read(StridedOp op, ValueRange values,
+                    ImplicitLocOpBuilder *builder) {
+  auto nextValue = values.begin();
+  auto readEntries = [&](ArrayRef<int64_t> entries) {
+    return llvm::map_to_vector<2>(entries, [&](int64_t entry) {
+      return ShapedType::isStatic(entry)
+                 ? Index(entry)
+                 : Index(builder, builder ? *nextValue++ : Value());
+    });
+  };
+  auto readGroups = [&](ArrayAttr attrs, bool weighted) {
+    return llvm::map_to_vector<2>(attrs, [&](Attribute attr) {
+      Offsets entries = readEntries(cast<DenseI64ArrayAttr>(attr));
+      Index weight = weighted ? entries.pop_back_val() : 0;
+      return Group{entries.front(), Offsets(llvm::drop_begin(entries)), weight};
+    });
+  };
+  return {
+      readEntries(op.getOffsets()), readGroups(op.getKept(), false),
+      readGroups(op.getReduced(), true),
+      cast<MemRefType>(op->getOperand(0).getType()).getElementTypeBitWidth()};
+}
+
+StridedOp Layout::createOp(ImplicitLocOpBuilder &builder, GenericOp model,
+                           ValueRange buffers, ValueRange scalars) const {
+  SmallVector<Value> values;
+  auto writeEntries = [&](ArrayRef<Index> entries) {
+    return builder.getDenseI64ArrayAttr(
+        llvm::map_to_vector(entries, [&](Index entry) {
+          int64_t number = entry.getConstant().value_or(ShapedType::kDynamic);
+          if (ShapedType::isDynamic(number))
+            values.push_back(entry.get(builder));
+          return number;
+        }));
+  };
+  auto writeGroups = [&](ArrayRef<Group> groups, bool weighted) {
+    return builder.getArrayAttr(
+        llvm::map_to_vector(groups, [&](const Group &group) -> Attribute {
+          Offsets entries{group.extent};
+          llvm::append_range(entries, group.strides);
+          if (weighted)
+            entries.push_back(group.weight);
+          return writeEntries(entries);
+        }));
+  };
+  StridedOp::Properties properties;
+  properties.setOffsets(writeEntries(offsets));
+  properties.setKept(writeGroups(kept, false));
+  properties.setReduced(writeGroups(reduced, true));
+  auto count = [](ValueRange group) {
+    return static_cast<int32_t>(group.size());
+  };
+  properties.operandSegmentSizes = {
+      count(model.getInputs()), count(model.getLateInputs()),
+      count(model.getOutputs()), count(values), count(scalars)};
+  SmallVector<Value> operands(buffers);
+  operands.append(values);
+  llvm::append_range(operands, scalars);
+  return StridedOp::create(builder, TypeRange(), operands, properties);
+}
+
+Layout Layout::groupAxes(GenericOp op, Offsets offsets,
+                         ArrayRef<SmallVector<Index>> strides,
+                         ArrayRef<Index> extents,
+                         ArrayRef<int64_t> reducedDims) {
+  bool needsPositions = llvm::any_of(op.getCombiners(), [](CombinerAttr attr) {
+    return attr.findsPosition();
+  });
+  Layout layout;
+  layout.offsets = std::move(offsets);
+  layout.elementBits =
+      cast<ShapedType>(op->getOperand(0).getType()).getElementTypeBitWidth();
+  // Weights of 0 keep no axes from merging.
+  Index weight = needsPositions ? 1 : 0;
+  for (size_t dim = extents.size(); dim-- > 0;) {
+    bool isReduced = llvm::is_contained(reducedDims, dim);
+    Group group{extents[dim], {}, isReduced ? weight : 0};
+    for (const SmallVector<Index> &own :
+         isReduced ? strides.take_front(op.getInputs().size()) : strides)
+      group.strides.push_back(own[dim]);
+    auto &groups = isReduced ? layout.reduced : layout.kept;
+    groups.insert(groups.begin(), group);
+    if (isReduced)
+      weight = weight * extents[dim];
+  }
+  return layout;
+}
+
+//===----------------------------------------------------------------------===//
+// Normalization
+//===----------------------------------------------------------------------===//
+
+static Group selectGroup(Condition condition, const Group &a, const Group &b) {
+  Group result{select(condition, a.extent, b.extent),
+               {},
+               select(condition, a.weight, b.weight)};
+  for (auto [x, y] : llvm::zip_equal(a.strides, b.strides))
+    result.strides.push_back(select(condition, x, y));
+  return result;
+}
+
+/// Whether a step along `outer` is a whole lap of `inner`.
+static Condition continues(const Group &outer, const Group &inner) {
+  Condition result = outer.weight == inner.weight * inner.extent;
+  for (auto [slow, fast] : llvm::zip_equal(outer.strides, inner.strides))
+    result = result && slow == fast * inner.extent;
+  return result;
+}
+
+/// Merges each group into the next where the two act as one. A merge that only
+/// the run can decide leaves a unit group behind.
+static void mergeNeighbours(SmallVectorImpl<Group> &groups) {
+  SmallVector<Group> merged{groups.front()};
+  for (const Group &inner : llvm::drop_begin(groups)) {
+    Group outer = merged.pop_back_val();
+    Condition joins = continues(outer, inner);
+    Condition moves = joins.isTrue() ? false : inner.extent == 1;
+    Group both{outer.extent * inner.extent, inner.strides, inner.weight};
+    merged.push_back(
+        selectGroup(moves, outer, selectGroup(joins, both, inner)));
+    outer.extent = select(joins || moves, 1, outer.extent);
+    if (!outer.extent.is(1))
+      merged.insert(std::prev(merged.end()), outer);
+  }
+  groups.assign(merged);
+}
+
+/// Whether `inner` belongs outside `outer`. Groups that do not move through the
+/// first input go outermost, and unit groups outside even those.
+static Condition isMisplaced(const Group &outer, const Group &inner) {
+  Index slow = abs(outer.strides.front());
+  Index fast = abs(inner.strides.front());
+  Condition movesFarther = fast.is(1) ? false : fast == 0 || fast > slow;
+  return inner.extent == 1 || (outer.extent != 1 && slow != 0 && movesFarther);
+}
+
+/// An insertion sort without branches, so that it can run on dynamic strides.
+static void sortByStride(MutableArrayRef<Group> groups) {
+  for (size_t end = 1; end < groups.size(); ++end)
+    for (size_t i = end; i > 0; --i) {
+      Condition swaps = isMisplaced(groups[i - 1], groups[i]);
+      Group outer = selectGroup(swaps, groups[i], groups[i - 1]);
+      groups[i] = selectGroup(swaps, groups[i - 1], groups[i]);
+      groups[i - 1] = outer;
+    }
+}
+
+static void normalizeGroups(SmallVectorImpl<Group> &groups, const Group &unit,
+                            bool isOrdered) {
+  llvm::erase_if(groups, [](const Group &group) { return group.extent.is(1); });
+  if (groups.empty())
+    groups.push_back(unit);
+  mergeNeighbours(groups);
+  if (isOrdered)
+    return;
+  sortByStride(groups);
+  mergeNeighbours(groups);
+}
+
+void Layout::normalize(size_t numInputs, bool isOrdered) {
+  normalizeGroups(kept, Group{1, Offsets(offsets.size(), 1)}, isOrdered);
+  normalizeGroups(reduced, Group{1, Offsets(numInputs, 1)}, isOrdered);
+}

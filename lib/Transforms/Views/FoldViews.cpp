@@ -1,0 +1,257 @@
+// Folds the views that feed a `red.generic` into its maps.
+
+#include "red/Transforms/Common/Extents.h"
+#include "red/Transforms/Views/Views.h"
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::red;
+
+/// The input of `op` if it only transposes or broadcasts that.
+static OpOperand *getMovedInput(linalg::LinalgOp op) {
+  if (!op.hasPureTensorSemantics() || op.getNumDpsInputs() != 1 ||
+      op.getNumDpsInits() != 1 || op.getNumReductionLoops() != 0)
+    return nullptr;
+  OpOperand *input = op.getDpsInputOperand(0);
+  Value yielded = op.getBlock()->getTerminator()->getOperand(0);
+  bool moves =
+      isa<RankedTensorType>(input->get().getType()) &&
+      yielded == op.getMatchingBlockArgument(input) &&
+      op.getMatchingIndexingMap(input).isProjectedPermutation(true) &&
+      op.getMatchingIndexingMap(op.getDpsInitOperand(0)).isPermutation();
+  return moves ? input : nullptr;
+}
+
+namespace {
+class ViewFolder {
+public:
+  ViewFolder(RewriterBase &rewriter, GenericOp op)
+      : rewriter(rewriter), op(op), extents(op.getMixedExtents()),
+        isReduced(extents.size()), symbols(op.getSymbols()) {
+    for (int64_t dim : op.getReducedDims())
+      isReduced[dim] = true;
+    for (AffineMap map : op.getIndexingMaps())
+      indices.emplace_back(map.getResults());
+  }
+
+  void run() {
+    rewriter.setInsertionPoint(op);
+    SmallVector<Value> replaced;
+    for (OpOperand &input : op->getOpOperands().take_front(
+             op.getInputs().size() + op.getLateInputs().size())) {
+      walksWholeAxes = checkWholeAxes(input);
+      while (Value source = foldOne(input)) {
+        replaced.push_back(input.get());
+        rewriter.modifyOpInPlace(op, [&] { input.set(source); });
+      }
+    }
+    rewriter.modifyOpInPlace(op, [&] {
+      if (!op.getInputs().empty())
+        putLargestInputFirst();
+      writeBack();
+    });
+    eraseIfUnread(rewriter, replaced);
+  }
+
+private:
+  using Indices = SmallVector<AffineExpr>;
+
+  /// If `input` is a view, makes its indices those of the source and returns
+  /// the source.
+  Value foldOne(OpOperand &input) {
+    Operation *view = input.get().getDefiningOp();
+    Indices &own = indices[input.getOperandNumber()];
+    if (!view)
+      return nullptr;
+    return TypeSwitch<Operation *, Value>(view)
+        .Case([](tensor::CastOp cast) -> Value {
+          return dyn_cast<TypedValue<RankedTensorType>>(
+              Value(cast.getSource()));
+        })
+        .Case<tensor::ExtractSliceOp, tensor::ExpandShapeOp,
+              tensor::CollapseShapeOp, linalg::LinalgOp>(
+            [&](auto typed) { return fold(typed, own); })
+        .Default(Value());
+  }
+
+  Value fold(linalg::LinalgOp view, Indices &own) {
+    OpOperand *input = getMovedInput(view);
+    if (!input)
+      return nullptr;
+    AffineMap toSource = view.getMatchingIndexingMap(input).compose(
+        inversePermutation(view.getIndexingMapsArray().back()));
+    own = llvm::map_to_vector(toSource.getResults(), [&](AffineExpr index) {
+      return index.replaceDimsAndSymbols(own, {});
+    });
+    return input->get();
+  }
+
+  Value fold(tensor::ExtractSliceOp view, Indices &own) {
+    llvm::SmallBitVector dropped = view.getDroppedDims();
+    Indices result;
+    size_t next = 0;
+    for (auto [dim, offset, step] :
+         llvm::enumerate(view.getMixedOffsets(), view.getMixedStrides())) {
+      AffineExpr index = toExpr(offset);
+      result.push_back(dropped[dim] ? index
+                                    : index + own[next++] * toExpr(step));
+    }
+    own = result;
+    walksWholeAxes = false;
+    return view.getSource();
+  }
+
+  Value fold(tensor::ExpandShapeOp view, Indices &own) {
+    SmallVector<OpFoldResult> sizes = view.getMixedOutputShape();
+    Indices result;
+    for (const ReassociationIndices &group : view.getReassociationIndices()) {
+      AffineExpr index = own[group.front()];
+      for (int64_t dim : llvm::drop_begin(group))
+        index = index * toExpr(sizes[dim]) + own[dim];
+      result.push_back(index);
+    }
+    own = result;
+    return view.getSrc();
+  }
+
+  /// The reduction walks the source's axes in place of each collapsed one. That
+  /// needs a collapsed axis to be walked whole by one dimension.
+  Value fold(tensor::CollapseShapeOp view, Indices &own) {
+    SmallVector<ReassociationIndices> groups = view.getReassociationIndices();
+    for (auto [index, group] : llvm::zip_equal(own, groups))
+      if (group.size() > 1 &&
+          (!walksWholeAxes || !isa<AffineDimExpr>(index) ||
+           llvm::count(own, index) > 1 ||
+           isSorted(cast<AffineDimExpr>(index).getPosition())))
+        return nullptr;
+
+    // A source that collapses to rank 0 has only unit extents.
+    size_t rank = groups.size();
+    own.append(view.getSrcType().getRank(), rewriter.getAffineConstantExpr(0));
+    for (auto [axis, group] : llvm::enumerate(groups)) {
+      if (group.size() == 1) {
+        own[rank + group.front()] = own[axis];
+        continue;
+      }
+      unsigned dim = cast<AffineDimExpr>(own[axis]).getPosition();
+      split(dim, llvm::map_to_vector(group, [&](int64_t part) {
+              return getSize(view.getSrc(), part);
+            }));
+      for (auto [i, part] : llvm::enumerate(group))
+        own[rank + part] = rewriter.getAffineDimExpr(dim + i);
+    }
+    own.erase(own.begin(), own.begin() + rank);
+    return view.getSrc();
+  }
+
+  /// A sort has just one dimension for its elements, and one for their places.
+  bool isSorted(unsigned dim) {
+    return op.getRole() == Role::Sort &&
+           (isReduced[dim] || dim + 1 == extents.size());
+  }
+
+  bool checkWholeAxes(OpOperand &input) {
+    return llvm::all_of(
+        llvm::enumerate(indices[input.getOperandNumber()]), [&](auto index) {
+          auto dim = dyn_cast<AffineDimExpr>(index.value());
+          return !dim ||
+                 Extent(extents[dim.getPosition()]) ==
+                     Extent(input.get(), static_cast<int64_t>(index.index()));
+        });
+  }
+
+  /// Replaces dimension `dim` by one for each of `sizes`, in row-major order.
+  void split(unsigned dim, ArrayRef<OpFoldResult> sizes) {
+    unsigned added = sizes.size() - 1;
+    Indices renamed;
+    for (unsigned old = 0; old < extents.size(); ++old)
+      renamed.push_back(
+          rewriter.getAffineDimExpr(old > dim ? old + added : old));
+    for (unsigned i = 1; i <= added; ++i)
+      renamed[dim] =
+          renamed[dim] * toExpr(sizes[i]) + rewriter.getAffineDimExpr(dim + i);
+    for (Indices &operand : indices)
+      for (AffineExpr &index : operand)
+        index = index.replaceDimsAndSymbols(renamed, {});
+    extents.insert(extents.erase(extents.begin() + dim), sizes.begin(),
+                   sizes.end());
+    isReduced.insert(isReduced.begin() + dim, added, bool{isReduced[dim]});
+  }
+
+  OpFoldResult getSize(Value tensor, int64_t dim) {
+    return tensor::getMixedSize(rewriter, op.getLoc(), tensor, dim);
+  }
+
+  AffineExpr toExpr(OpFoldResult value) {
+    if (std::optional<int64_t> constant = getConstantIntValue(value))
+      return rewriter.getAffineConstantExpr(*constant);
+    symbols.push_back(cast<Value>(value));
+    return rewriter.getAffineSymbolExpr(symbols.size() - 1);
+  }
+
+  /// The first input decides how memory is walked, so it should be neither a
+  /// broadcast nor a mask.
+  void putLargestInputFirst() {
+    Block *body = op.getBody();
+    auto getSize = [&](unsigned input) {
+      auto dims = llvm::count_if(llvm::seq(extents.size()), [&](unsigned dim) {
+        return llvm::any_of(indices[input], [&](AffineExpr index) {
+          return index.isFunctionOfDim(dim);
+        });
+      });
+      return std::pair(
+          dims, body->getArgument(input).getType().getIntOrFloatBitWidth());
+    };
+    unsigned largest = 0;
+    for (unsigned input = 1; input < op.getInputs().size(); ++input)
+      if (getSize(input) > getSize(largest))
+        largest = input;
+    for (unsigned input = largest; input > 0; --input) {
+      Value moved = op->getOperand(input);
+      op->setOperand(input, op->getOperand(input - 1));
+      op->setOperand(input - 1, moved);
+      std::swap(indices[input], indices[input - 1]);
+    }
+    BlockArgument old = body->getArgument(largest);
+    old.replaceAllUsesWith(
+        body->insertArgument(0U, old.getType(), old.getLoc()));
+    body->eraseArgument(largest + 1);
+  }
+
+  void writeBack() {
+    SmallVector<AffineMap> maps;
+    for (const Indices &operand : indices)
+      maps.push_back(AffineMap::get(extents.size(), symbols.size(), operand,
+                                    op.getContext()));
+    SmallVector<int64_t> reducedDims;
+    for (auto [dim, reduced] : llvm::enumerate(isReduced))
+      if (reduced)
+        reducedDims.push_back(static_cast<int64_t>(dim));
+    auto [staticExtents, dynamicExtents] = decomposeMixedValues(extents);
+    op.setMapsAttr(rewriter.getAffineMapArrayAttr(maps));
+    op.setReducedDims(reducedDims);
+    op.setStaticExtents(staticExtents);
+    op.getDynamicExtentsMutable().assign(dynamicExtents);
+    op.getSymbolsMutable().assign(symbols);
+  }
+
+  RewriterBase &rewriter;
+  GenericOp op;
+  SmallVector<OpFoldResult> extents;
+  SmallVector<bool> isReduced;
+  SmallVector<Value> symbols;
+  /// For each operand, its indices in terms of dimensions and symbols.
+  SmallVector<Indices> indices;
+  /// Whether each index of the current input that is a plain dimension runs
+  /// over the whole of its axis.
+  bool walksWholeAxes = false;
+};
+} // namespace
+
+void red::foldViews(RewriterBase &rewriter, GenericOp op) {
+  ViewFolder(rewriter, op).run();
+}
