@@ -62,6 +62,7 @@ red_layer(Dialect IN RedCompiler USES Support
   Constraints.cpp
   Fold.cpp
   InternalOps.cpp
+  Kinds.cpp
   LayoutSyntax.cpp
   PublicOps.cpp
   RedAttrs.cpp
@@ -269,6 +270,7 @@ red_layer(Tuner IN RedTools USES Jit
 # Python's private library is made of the same objects.
 red_layer(CAPI USES Jit
   SOURCES
+  Kinds.cpp
   Module.cpp
   Reducer.cpp)
 add_library(RedCAPI SHARED CAPI/Registration.cpp $<TARGET_OBJECTS:RedCAPIObjects>)

@@ -1,42 +1,29 @@
-#include "Kinds.h"
+#include "Factories.h"
 
 using namespace mlir;
 using namespace mlir::red;
 
 std::unique_ptr<Combiner> Combiner::create(CombinerAttr attr,
                                            const CombinerOptions &options) {
-  switch (attr.getKind()) {
-  case Kind::Sum:
-  case Kind::Prod:
-  case Kind::Mean:
-  case Kind::SumSq:
-  case Kind::L1:
-  case Kind::L2:
-  case Kind::LogSum:
-  case Kind::SumAndCount:
+  assert(!attr.sorts() && "a sort has no combiner");
+  switch (attr.getInfo().merge) {
+  case Merge::Add:
+  case Merge::Multiply:
     return createSum(attr, options);
-  case Kind::Min:
-  case Kind::Max:
-    return createExtreme(attr, options);
-  case Kind::ArgMin:
-  case Kind::ArgMax:
-    return createPosition(attr, options);
-  case Kind::Any:
-  case Kind::All:
-  case Kind::BitAnd:
-  case Kind::BitOr:
-  case Kind::BitXor:
+  case Merge::Min:
+  case Merge::Max:
+    return attr.findsPosition() ? createPosition(attr, options)
+                                : createExtreme(attr, options);
+  case Merge::And:
+  case Merge::Or:
+  case Merge::Xor:
     return createTruth(attr, options);
-  case Kind::Var:
-  case Kind::Std:
-    return createVariance(attr, options);
-  case Kind::LogSumExp:
+  case Merge::LogAddExp:
     return createLogSumExp(attr, options);
-  case Kind::Ascending:
-  case Kind::Descending:
-    break;
+  case Merge::Moments:
+    return createVariance(attr, options);
   }
-  llvm_unreachable("every kind that reduces has a combiner");
+  llvm_unreachable("every merge has a combiner");
 }
 
 Fields Combiner::unlessMasked(const Step &step, Fields next,

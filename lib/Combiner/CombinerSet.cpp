@@ -23,6 +23,8 @@ void CombinerSet::add(std::unique_ptr<Combiner> member, size_t owner) {
   traits.needsWholeFirstSweep |= own.needsWholeFirstSweep;
   traits.needsAscendingSteps |= own.needsAscendingSteps;
   traits.canBeDecided = members.empty() && own.canBeDecided;
+  traits.undecidingElement =
+      members.empty() ? own.undecidingElement : std::nullopt;
   traits.laneBits =
       members.empty() ? own.laneBits : std::min(traits.laneBits, own.laneBits);
   if (owner == size())

@@ -5,7 +5,7 @@
 // to the end that loses. So every float format and NaN rule costs one integer
 // min or max to merge, and is exact in any order.
 
-#include "Kinds.h"
+#include "Factories.h"
 
 using namespace mlir;
 using namespace mlir::red;

@@ -2,7 +2,7 @@
 // e^(x - max), which is the state. A maximum that is not finite is the answer,
 // so the sum never has to carry a NaN or an infinity.
 
-#include "Kinds.h"
+#include "Factories.h"
 
 using namespace mlir;
 using namespace mlir::red;

@@ -1,7 +1,7 @@
 // argmin and argmax. The state is a key and its logical position; inside a
 // leaf the position is an element number, as narrow as the key.
 
-#include "Kinds.h"
+#include "Factories.h"
 
 using namespace mlir;
 using namespace mlir::red;
@@ -27,6 +27,8 @@ public:
         prefersFirst() &&
         (attr.getInput().isFloat() ? !attr.ignoresNan()
                                    : attr.getInput().isInteger(1));
+    if (attr.getInput().isInteger(1))
+      traits.undecidingElement = !attr.prefersLarger();
     traits.stateTypes = {keyType, positionType};
     return traits;
   }

@@ -1,7 +1,7 @@
-// sum, prod, mean, sum_sq, l1, l2 and log_sum: a term for each element, one
-// total, and a last step. A mean that ignores NaNs also counts.
+// The kinds that add or multiply: a term for each element, one total, and a
+// last step. A mean that ignores NaNs also counts.
 
-#include "Kinds.h"
+#include "Factories.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 
@@ -96,18 +96,28 @@ public:
   Lanes finish(const Fields &state, Index elements) const override {
     Lanes total =
         select(elements == 0, state[0].like(multiplies() ? 1 : 0), state[0]);
-    if (attr.getKind() == Kind::Mean)
+    switch (info.finish) {
+    case Finish::DivideByCount:
       total = divide(state, elements);
-    else if (attr.getKind() == Kind::L2)
+      break;
+    case Finish::SquareRoot:
       total = total.apply<math::SqrtOp>();
-    else if (attr.getKind() == Kind::LogSum)
+      break;
+    case Finish::Logarithm:
       total = logarithm(total);
+      break;
+    case Finish::Nothing:
+    case Finish::AppendCount:
+    case Finish::Locate:
+    case Finish::Sort:
+      break;
+    }
     return to(attr.getResult(), total);
   }
 
   Fields finishAll(const Fields &state, Index elements) const override {
     Fields results{finish(state, elements)};
-    if (attr.getKind() == Kind::SumAndCount)
+    if (info.finish == Finish::AppendCount)
       results.push_back(Lanes::index(state[0].getBuilder(), getCountType(),
                                      state[0].size(), elements));
     return results;
@@ -115,7 +125,8 @@ public:
 
   Fields finishSingle(Lanes element) const override {
     bool keepsValue =
-        llvm::is_contained({Kind::Sum, Kind::Prod, Kind::Mean}, attr.getKind());
+        info.term == Term::Value && (info.finish == Finish::Nothing ||
+                                     info.finish == Finish::DivideByCount);
     if (!keepsValue || attr.ignoresNan() ||
         !holdsEveryValue(attr.getResult(), attr.getInput()))
       return {};
@@ -123,15 +134,13 @@ public:
   }
 
 private:
-  bool multiplies() const { return attr.getKind() == Kind::Prod; }
-  bool squares() const {
-    return attr.getKind() == Kind::SumSq || attr.getKind() == Kind::L2;
-  }
+  bool multiplies() const { return info.merge == Merge::Multiply; }
+  bool squares() const { return info.term == Term::Square; }
   bool takesMagnitude() const {
-    return attr.getKind() == Kind::L1 && !attr.zeroExtends();
+    return info.term == Term::Magnitude && !attr.zeroExtends();
   }
   bool counts() const {
-    return attr.getKind() == Kind::Mean && attr.ignoresNan();
+    return info.finish == Finish::DivideByCount && attr.ignoresNan();
   }
   bool roundsToHalf() const {
     return attr.getAcc().isF16() || attr.getAcc().isBF16();

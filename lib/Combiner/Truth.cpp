@@ -1,7 +1,7 @@
 // any, all and the bitwise kinds. The state is an integer of the input's width,
 // for the first two nonzero for true, so no lane is narrowed before the end.
 
-#include "Kinds.h"
+#include "Factories.h"
 
 using namespace mlir;
 using namespace mlir::red;
@@ -16,7 +16,9 @@ public:
     CombinerTraits traits;
     traits.laneBits = traits.accumulatorBits = getInputBits();
     traits.stateTypes = {stateType};
-    traits.canBeDecided = is(Kind::Any) || is(Kind::All);
+    traits.canBeDecided = isLogical();
+    if (isLogical() && (isAny() || attr.getInput().isInteger(1)))
+      traits.undecidingElement = !isAny();
     return traits;
   }
 
@@ -29,7 +31,7 @@ public:
     Lanes x = step.element;
     Lanes bits = x.isFloat() ? getMagnitudeBits(x) : to(stateType, x);
     // For `all`, a NaN is true, which is as good as absent.
-    if (attr.ignoresNan() && is(Kind::Any))
+    if (attr.ignoresNan() && isAny())
       bits = select(hasNanBits(x), bits.like(0), bits);
     return unlessMasked(step, merge(accumulator, {bits}), accumulator);
   }
@@ -40,30 +42,29 @@ public:
 
   Fields identity(ImplicitLocOpBuilder &builder, int64_t lanes) const override {
     return {Lanes::number(builder, stateType, lanes,
-                          is(Kind::All) || is(Kind::BitAnd) ? -1 : 0)};
+                          info.merge == Merge::And ? -1 : 0)};
   }
 
   Fields merge(const Fields &a, const Fields &b) const override {
-    if (is(Kind::All))
-      return {a[0].apply<arith::MinUIOp>(b[0])};
-    if (is(Kind::BitAnd))
-      return {a[0] & b[0]};
-    return {is(Kind::BitXor) ? a[0] ^ b[0] : a[0] | b[0]};
+    if (info.merge == Merge::And)
+      return {isLogical() ? a[0].apply<arith::MinUIOp>(b[0]) : a[0] & b[0]};
+    return {info.merge == Merge::Xor ? a[0] ^ b[0] : a[0] | b[0]};
   }
 
   Lanes finish(const Fields &state, Index) const override {
-    if (is(Kind::Any) || is(Kind::All))
+    if (isLogical())
       return state[0] != state[0].like(0);
     return to(attr.getResult(), state[0]);
   }
 
   Lanes isDecided(const Fields &fields) const override {
     Lanes zero = fields[0].like(0);
-    return is(Kind::Any) ? fields[0] != zero : fields[0] == zero;
+    return isAny() ? fields[0] != zero : fields[0] == zero;
   }
 
 private:
-  bool is(Kind kind) const { return attr.getKind() == kind; }
+  bool isLogical() const { return info.term == Term::IsNonzero; }
+  bool isAny() const { return isLogical() && info.merge == Merge::Or; }
 
   IntegerType stateType;
 };

@@ -8,7 +8,7 @@
 // m) bits. So the first sweep may be short, and a serial leaf needs none: its
 // first element will do.
 
-#include "Kinds.h"
+#include "Factories.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 
@@ -138,7 +138,7 @@ public:
     Lanes isDefined = (divisor > zero) & (count > zero);
     Lanes result = to(attr.getAcc(),
                       select(isDefined, squares / divisor, count.like(kNan)));
-    if (attr.getKind() == Kind::Std)
+    if (info.finish == Finish::SquareRoot)
       result = result.apply<math::SqrtOp>();
     return to(attr.getResult(), result);
   }

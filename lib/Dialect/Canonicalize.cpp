@@ -70,23 +70,17 @@ template <typename Op> static bool hasSlicesOfOne(Op op) {
 static bool keepsSingleValue(CombinerAttr combiner) {
   if (!holdsEveryValue(combiner.getResult(), combiner.getInput()))
     return false;
-  switch (combiner.getKind()) {
-  case Kind::Min:
-  case Kind::Max:
-  case Kind::Any:
-  case Kind::All:
-    return true;
-  case Kind::Mean:
-  case Kind::Sum:
-  case Kind::Prod:
-  case Kind::LogSumExp:
-    // An ignored NaN becomes the identity, which only for a mean is NaN.
-    return !combiner.ignoresNan() || combiner.getKind() == Kind::Mean;
-  case Kind::L1:
-    return combiner.zeroExtends();
-  default:
+  KindInfo info = combiner.getInfo();
+  // A boolean is its own truth, and an unsigned number its own magnitude.
+  bool isOwnTerm =
+      info.term == Term::Value ||
+      (info.term == Term::IsNonzero && combiner.getInput().isInteger(1)) ||
+      (info.term == Term::Magnitude && combiner.zeroExtends());
+  if (!isOwnTerm || info.merge == Merge::Moments)
     return false;
-  }
+  // An ignored NaN leaves an empty slice, which only some kinds turn into NaN.
+  return info.finish == Finish::DivideByCount || info.isExtreme() ||
+         (info.finish == Finish::Nothing && !combiner.ignoresNan());
 }
 
 /// `value` without the `dropped` axes, which have extent 1.

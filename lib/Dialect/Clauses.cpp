@@ -15,9 +15,12 @@ static constexpr StringLiteral kArgReduceClauses[] = {"axis", "keepdim",
 static constexpr StringLiteral kArgSortClauses[] = {"axis", "descending",
                                                     "unsigned"};
 static constexpr StringLiteral kTopKClauses[] = {"axis", "k", "unsigned"};
-static constexpr StringLiteral kValueKinds =
-    "sum, prod, min, max, mean, sum_sq, l1, l2, log_sum, logsumexp, var, std, "
-    "any or all";
+
+static StringRef spellValueKinds() {
+  static const std::string kinds = spellKinds(
+      [](const KindInfo &info) { return info.offeredBy == OfferedBy::Reduce; });
+  return kinds;
+}
 
 /// The attribute that stores a clause. `unsigned` cannot name a C++ member.
 static StringRef getAttrName(StringRef clause) {
@@ -219,7 +222,7 @@ static void printPublicOp(OpAsmPrinter &printer, Operation *op, Value axes,
 }
 
 ParseResult ReduceOp::parse(OpAsmParser &parser, OperationState &result) {
-  return parsePublicOp(parser, result, kValueKinds, kReduceClauses);
+  return parsePublicOp(parser, result, spellValueKinds(), kReduceClauses);
 }
 
 void ReduceOp::print(OpAsmPrinter &p) {
@@ -235,7 +238,7 @@ void ArgReduceOp::print(OpAsmPrinter &p) {
 }
 
 ParseResult ReduceGradOp::parse(OpAsmParser &parser, OperationState &result) {
-  return parsePublicOp(parser, result, kValueKinds, kReduceClauses,
+  return parsePublicOp(parser, result, spellValueKinds(), kReduceClauses,
                        /*numOperands=*/2);
 }
 

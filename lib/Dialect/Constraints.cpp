@@ -110,8 +110,7 @@ static LogicalResult verifyQuantizedType(ReduceOp op, Type type, StringRef role,
 LogicalResult red::verifyQuantized(ReduceOp op) {
   Type input = op.getInput().getType().getElementType();
   Type result = op.getType().getElementType();
-  if (!llvm::is_contained({Kind::Min, Kind::Max, Kind::Sum, Kind::Mean},
-                          op.getKind()))
+  if (!describe(op.getKind()).takesQuantized())
     return op.emitOpError(
                "expected min, max, sum or mean for a quantized input, found ")
            << stringifyKind(op.getKind());

@@ -102,21 +102,55 @@ static Attribute foldExtreme(CombinerAttr combiner, ArrayRef<Attribute> slice) {
       getInteger(combiner, extreme).extOrTrunc(type.getIntOrFloatBitWidth()));
 }
 
+/// Whether `element` is true. An ignored NaN is not.
+static bool countsAsNonzero(CombinerAttr combiner, Attribute element) {
+  return isNonzero(element) && !(combiner.ignoresNan() && isNan(element));
+}
+
+static APInt getIntegerTerm(CombinerAttr combiner, Attribute element) {
+  unsigned bits = combiner.getAcc().getIntOrFloatBitWidth();
+  auto getValue = [&]() -> APInt {
+    return getInteger(combiner, element).extOrTrunc(bits);
+  };
+  switch (combiner.getInfo().term) {
+  case Term::Value:
+    return getValue();
+  case Term::Square:
+    return getValue() * getValue();
+  case Term::Magnitude:
+    return combiner.zeroExtends() ? getValue() : getValue().abs();
+  case Term::IsNonzero:
+    return APInt(bits, countsAsNonzero(combiner, element) ? 1 : 0);
+  }
+  llvm_unreachable("every term can be folded");
+}
+
+static double getFloatTerm(CombinerAttr combiner, Attribute element) {
+  double x = getFloat(combiner, element, combiner.getAcc()).convertToDouble();
+  switch (combiner.getInfo().term) {
+  case Term::Value:
+    return x;
+  case Term::Square:
+    return roundTo(combiner.getAcc(), x * x);
+  case Term::Magnitude:
+    return std::abs(x);
+  case Term::IsNonzero:
+    return isNonzero(element) ? 1 : 0;
+  }
+  llvm_unreachable("every term can be folded");
+}
+
 static Attribute foldIntegerSum(CombinerAttr combiner,
                                 ArrayRef<Attribute> slice) {
   unsigned bits = combiner.getAcc().getIntOrFloatBitWidth();
-  Kind kind = combiner.getKind();
-  APInt total(bits, kind == Kind::Prod ? 1 : 0);
+  KindInfo info = combiner.getInfo();
+  bool multiplies = info.merge == Merge::Multiply;
+  APInt total(bits, multiplies ? 1 : 0);
   for (Attribute element : slice) {
-    APInt x = getInteger(combiner, element).extOrTrunc(bits);
-    if (kind == Kind::Prod)
-      total *= x;
-    else if (kind == Kind::SumSq)
-      total += x * x;
-    else
-      total += kind == Kind::L1 && !combiner.zeroExtends() ? x.abs() : x;
+    APInt term = getIntegerTerm(combiner, element);
+    total = multiplies ? total * term : total + term;
   }
-  if (kind == Kind::Mean && !slice.empty()) {
+  if (info.finish == Finish::DivideByCount && !slice.empty()) {
     APInt count(bits, slice.size());
     total = combiner.zeroExtends() ? total.udiv(count) : total.sdiv(count);
   }
@@ -174,71 +208,68 @@ static std::optional<double> multiplyExactly(ArrayRef<double> factors,
 static Attribute foldFloatSum(CombinerAttr combiner,
                               ArrayRef<Attribute> slice) {
   auto acc = cast<FloatType>(combiner.getAcc());
-  Kind kind = combiner.getKind();
+  KindInfo info = combiner.getInfo();
+  bool multiplies = info.merge == Merge::Multiply;
   SmallVector<double> terms;
   double count = 0;
   for (Attribute element : slice) {
-    double x = getFloat(combiner, element, acc).convertToDouble();
-    if (combiner.ignoresNan() && std::isnan(x))
-      x = kind == Kind::Prod ? 1 : 0;
-    else
-      ++count;
-    if (kind == Kind::SumSq || kind == Kind::L2)
-      x = roundTo(acc, x * x);
-    terms.push_back(kind == Kind::L1 ? std::abs(x) : x);
+    bool isIgnored = combiner.ignoresNan() && isNan(element);
+    double neutral = multiplies ? 1 : 0;
+    terms.push_back(isIgnored ? neutral : getFloatTerm(combiner, element));
+    count += isIgnored ? 0 : 1;
   }
   std::optional<double> total =
-      kind == Kind::Prod ? multiplyExactly(terms, acc) : sumExactly(terms, acc);
+      multiplies ? multiplyExactly(terms, acc) : sumExactly(terms, acc);
   if (!total)
     return {};
   double value = *total;
-  if (kind == Kind::Mean)
+  switch (info.finish) {
+  case Finish::Nothing:
+    break;
+  case Finish::DivideByCount:
     value = count == 0 ? std::nan("") : value / count;
-  else if (kind == Kind::L2)
+    break;
+  case Finish::SquareRoot:
     value = std::sqrt(value);
+    break;
+  // The kernel's logarithm may round otherwise than this machine's.
+  case Finish::Logarithm:
+  case Finish::AppendCount:
+  case Finish::Locate:
+  case Finish::Sort:
+    return {};
+  }
   return FloatAttr::get(
       combiner.getResult(),
       convert(convert(APFloat(value), acc), combiner.getResult()));
 }
 
+/// For a public kind. Null if the slice does not fold.
 static Attribute foldSlice(CombinerAttr combiner, ArrayRef<Attribute> slice) {
-  auto isPresent = [&](Attribute element) {
-    return !(combiner.ignoresNan() && isNan(element));
-  };
-  switch (combiner.getKind()) {
-  case Kind::ArgMin:
-  case Kind::ArgMax:
-    return IntegerAttr::get(combiner.getResult(), findExtreme(combiner, slice));
-  case Kind::Min:
-  case Kind::Max:
-    return foldExtreme(combiner, slice);
-  case Kind::Any:
-    return BoolAttr::get(
-        combiner.getContext(),
-        llvm::any_of(llvm::make_filter_range(slice, isPresent), isNonzero));
-  case Kind::All:
-    return BoolAttr::get(combiner.getContext(), llvm::all_of(slice, isNonzero));
-  case Kind::Sum:
-  case Kind::Prod:
-  case Kind::Mean:
-  case Kind::SumSq:
-  case Kind::L1:
-  case Kind::L2:
+  MLIRContext *context = combiner.getContext();
+  switch (combiner.getInfo().merge) {
+  case Merge::Add:
+  case Merge::Multiply:
     return combiner.getAcc().isFloat() ? foldFloatSum(combiner, slice)
                                        : foldIntegerSum(combiner, slice);
-  case Kind::LogSum:
-  case Kind::LogSumExp:
-  case Kind::Var:
-  case Kind::Std:
-  case Kind::BitAnd:
-  case Kind::BitOr:
-  case Kind::BitXor:
-  case Kind::SumAndCount:
-  case Kind::Ascending:
-  case Kind::Descending:
-    break;
+  case Merge::Min:
+  case Merge::Max:
+    if (combiner.findsPosition())
+      return IntegerAttr::get(combiner.getResult(),
+                              findExtreme(combiner, slice));
+    return foldExtreme(combiner, slice);
+  case Merge::And:
+    return BoolAttr::get(context, llvm::all_of(slice, isNonzero));
+  case Merge::Or:
+    return BoolAttr::get(context, llvm::any_of(slice, [&](Attribute element) {
+                           return countsAsNonzero(combiner, element);
+                         }));
+  case Merge::Xor:
+  case Merge::LogAddExp:
+  case Merge::Moments:
+    return {};
   }
-  return {};
+  llvm_unreachable("every merge has a case");
 }
 
 template <typename Op>

@@ -189,10 +189,11 @@ LogicalResult ReduceGradOp::verifyAxes(ErrorFn error, Axes axes) {
 //===----------------------------------------------------------------------===//
 
 template <typename Op> static LogicalResult verifyValueKind(Op op) {
-  if (op.getKind() == Kind::ArgMin || op.getKind() == Kind::ArgMax)
+  OfferedBy offeredBy = describe(op.getKind()).offeredBy;
+  if (offeredBy == OfferedBy::ArgReduce)
     return op.emitOpError("expected a kind that gives a value, found ")
            << stringifyKind(op.getKind()) << "; red.argreduce gives positions";
-  if (op.getKind() > Kind::ArgMax)
+  if (offeredBy == OfferedBy::InternalOps)
     return op.emitOpError("expected a public kind, found ")
            << stringifyKind(op.getKind());
   return success();
@@ -216,7 +217,7 @@ LogicalResult ReduceOp::verify() {
 }
 
 LogicalResult ArgReduceOp::verify() {
-  if (getKind() != Kind::Min && getKind() != Kind::Max)
+  if (!describe(getKind()).isExtreme())
     return emitOpError("expected min or max, found ")
            << stringifyKind(getKind());
   return verifyPublicOp(*this, [&] { return failure(!getCombiner()); });
@@ -226,7 +227,7 @@ LogicalResult ReduceGradOp::verify() {
   if (failed(verifyValueKind(*this)))
     return failure();
   // (C14)
-  if (getKind() == Kind::Any || getKind() == Kind::All)
+  if (describe(getKind()).gradient == GradientRule::None)
     return emitOpError("expected a kind that has a gradient, found ")
            << stringifyKind(getKind());
   for (RankedTensorType type :

@@ -24,13 +24,10 @@ void RedDialect::registerAttributes() {
 
 static unsigned bits(Type type) { return type.getIntOrFloatBitWidth(); }
 
-static bool isAnyOf(Kind kind, std::initializer_list<Kind> kinds) {
-  return llvm::is_contained(kinds, kind);
-}
-
-static bool givesPosition(Kind kind) {
-  return isAnyOf(
-      kind, {Kind::ArgMin, Kind::ArgMax, Kind::Ascending, Kind::Descending});
+/// The type of the terms that are merged.
+static Type getTermType(const KindInfo &info, Type input) {
+  return info.term == Term::IsNonzero ? IntegerType::get(input.getContext(), 1)
+                                      : input;
 }
 
 Type red::getDefaultAccumulator(Kind kind, Type input, Type result) {
@@ -38,14 +35,17 @@ Type red::getDefaultAccumulator(Kind kind, Type input, Type result) {
   // The verifier reports these.
   if (!input.isIntOrFloat() || !result.isIntOrFloat())
     return input;
-  if (givesPosition(kind))
+  KindInfo info = describe(kind);
+  if (info.result == ResultRule::Position)
     return input;
+  if (info.result == ResultRule::Number)
+    input = getTermType(info, input);
   if (input.isFloat() || result.isFloat()) {
     bool wide = input.isF64() || result.isF64() ||
                 (input.isInteger() && bits(input) >= 32);
     return wide ? Type(builder.getF64Type()) : builder.getF32Type();
   }
-  if (kind == Kind::Mean)
+  if (info.finish == Finish::DivideByCount)
     return builder.getI64Type();
   return bits(input) > bits(result) ? input : result;
 }
@@ -85,31 +85,37 @@ static LogicalResult verifyElementType(ErrorFn error, Type type,
 /// (C5) to (C7), and the types in (C10).
 static LogicalResult verifyResultType(ErrorFn error, Kind kind, Type input,
                                       Type result) {
-  auto expected = [&](StringRef what) -> LogicalResult {
+  KindInfo info = describe(kind);
+  auto expect = [&](bool holds, StringRef what) -> LogicalResult {
+    if (holds)
+      return success();
     return error() << "expected " << what << " for "
-                   << (kind >= Kind::Ascending ? "a sort" : stringifyKind(kind))
+                   << (info.finish == Finish::Sort ? "a sort"
+                                                   : stringifyKind(kind))
                    << " of " << input << ", found " << result;
   };
-  if (givesPosition(kind))
-    return result.isInteger() && bits(result) >= 8
-               ? success()
-               : expected("an i8, i16, i32 or i64 result");
-  if (isAnyOf(kind, {Kind::BitAnd, Kind::BitOr, Kind::BitXor}))
-    return input.isInteger() && result == input
-               ? success()
-               : expected("one integer type throughout");
-  if (isAnyOf(kind, {Kind::Any, Kind::All}))
-    return result.isInteger(1) ? success() : expected("an i1 result");
-  bool needsFloat =
-      input.isFloat() || isAnyOf(kind, {Kind::L2, Kind::LogSum, Kind::LogSumExp,
-                                        Kind::Var, Kind::Std});
-  if (needsFloat && !result.isFloat())
-    return expected("a float result");
-  if (isAnyOf(kind, {Kind::Min, Kind::Max}))
-    return holdsEveryValue(result, input)
-               ? success()
-               : expected("a result that keeps or widens the input's type");
-  return result.isInteger(1) ? expected("a result wider than i1") : success();
+  bool losesFloats = getTermType(info, input).isFloat() && !result.isFloat();
+  switch (info.result) {
+  case ResultRule::Number:
+    return losesFloats ? expect(false, "a float result")
+                       : expect(!result.isInteger(1), "a result wider than i1");
+  case ResultRule::Float:
+    return expect(result.isFloat(), "a float result");
+  case ResultRule::Widened:
+    return losesFloats
+               ? expect(false, "a float result")
+               : expect(holdsEveryValue(result, input),
+                        "a result that keeps or widens the input's type");
+  case ResultRule::SameInteger:
+    return expect(input.isInteger() && result == input,
+                  "one integer type throughout");
+  case ResultRule::Boolean:
+    return expect(result.isInteger(1), "an i1 result");
+  case ResultRule::Position:
+    return expect(result.isInteger() && bits(result) >= 8,
+                  "an i8, i16, i32 or i64 result");
+  }
+  llvm_unreachable("every rule has a check");
 }
 
 LogicalResult red::verifyAccumulator(ErrorFn error, Kind kind, Type input,
@@ -132,12 +138,12 @@ LogicalResult CombinerAttr::verify(ErrorFn error, Kind kind, Type input,
       failed(verifyResultType(error, kind, input, result)))
     return failure();
 
-  bool staysNarrow =
-      isAnyOf(kind, {Kind::Sum, Kind::Prod}) && acc == input && acc == result;
+  KindInfo info = describe(kind);
+  bool staysNarrow = info.isPlainArithmetic() && acc == input && acc == result;
   if (!staysNarrow &&
       failed(verifyAccumulator(error, kind, input, acc, result)))
     return failure();
-  if (withElement && (!isAnyOf(kind, {Kind::ArgMin, Kind::ArgMax}) ||
+  if (withElement && (info.finish != Finish::Locate ||
                       bits(input) < (input.isFloat() ? 32 : 8)))
     return error() << "expected argmin or argmax of f32, f64 or a wide integer "
                       "for `with_element`, found "
@@ -147,7 +153,7 @@ LogicalResult CombinerAttr::verify(ErrorFn error, Kind kind, Type input,
   if (isUnsigned && input.isFloat())
     return error() << "expected an integer input for `unsigned`, found "
                    << input;
-  if (correction && !isAnyOf(kind, {Kind::Var, Kind::Std}))
+  if (correction && info.merge != Merge::Moments)
     return error() << "expected var or std for `correction`, found "
                    << stringifyKind(kind);
   if (correction && !correction.getValue().isFinite())
@@ -157,15 +163,13 @@ LogicalResult CombinerAttr::verify(ErrorFn error, Kind kind, Type input,
 }
 
 bool CombinerAttr::findsPosition() const {
-  return isAnyOf(getKind(), {Kind::ArgMin, Kind::ArgMax});
+  return getInfo().finish == Finish::Locate;
 }
 
-bool CombinerAttr::sorts() const {
-  return isAnyOf(getKind(), {Kind::Ascending, Kind::Descending});
-}
+bool CombinerAttr::sorts() const { return getInfo().finish == Finish::Sort; }
 
 bool CombinerAttr::prefersLarger() const {
-  return isAnyOf(getKind(), {Kind::Max, Kind::ArgMax, Kind::Descending});
+  return getInfo().merge == Merge::Max;
 }
 
 bool CombinerAttr::ignoresNan() const {
@@ -181,7 +185,7 @@ double CombinerAttr::getCorrectionValue() const {
 }
 
 SmallVector<Type, 2> CombinerAttr::getResultTypes() const {
-  if (getKind() == Kind::SumAndCount)
+  if (getInfo().finish == Finish::AppendCount)
     return {getResult(), Float64Type::get(getContext())};
   if (getWithElement() || sorts())
     return {getResult(), getInput()};

@@ -105,7 +105,7 @@ LogicalResult ArgSortOp::verify() {
 }
 
 LogicalResult TopKOp::verify() {
-  if (getKind() != Kind::Min && getKind() != Kind::Max)
+  if (!describe(getKind()).isExtreme())
     return emitOpError("expected min or max, found ")
            << stringifyKind(getKind());
   if (getKAttr().getInt() < 0)

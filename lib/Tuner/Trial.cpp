@@ -54,18 +54,9 @@ static std::optional<bool> getUndeciding(StridedOp op) {
   if (op.getRole() != Role::Reduce || op.getCombiners().size() != 1)
     return std::nullopt;
   CombineOp combine = *op.getBody()->getOps<CombineOp>().begin();
-  CombinerAttr combiner = combine.getCombiner();
   if (combine.getTerm() != op.getBody()->getArgument(0))
     return std::nullopt;
-  if (combiner.getKind() == Kind::Any)
-    return false;
-  if (!combiner.getInput().isInteger(1))
-    return std::nullopt;
-  if (combiner.getKind() == Kind::All)
-    return true;
-  if (combiner.findsPosition())
-    return !combiner.prefersLarger();
-  return std::nullopt;
+  return CombinerSet(op, {}).getTraits().undecidingElement;
 }
 
 /// The elements of a flat buffer, up to the highest that `layout` reaches.

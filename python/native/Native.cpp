@@ -3,6 +3,7 @@
 #define RED_IMPORTS_NUMPY
 #include "Arrays.h"
 
+#include "CAPI/Kinds.h"
 #include "Driver/CompilerLock.h"
 #include "Runtime/FloatMode.h"
 
@@ -69,6 +70,7 @@ NB_MODULE(_native, module) { // NOLINT
       PyExc_ValueError, nullptr);
   module.attr("CompileError") = nb::handle(compileError);
   module.attr("version") = redGetVersion();
+  module.def("describe_kinds", redDescribeKinds);
   module.def("set_threads", [](int64_t count) { threads = count; });
   module.def("get_threads", [] { return threads.load(); });
   defineFloatMode(module);

@@ -14,6 +14,34 @@ from red._arrays import read_number
 from red._quantized import quantize
 from red._reduction import reduce
 
+__all__ = [
+    "all",
+    "any",
+    "argmax",
+    "argmin",
+    "l1",
+    "l2",
+    "log_sum",
+    "logsumexp",
+    "max",
+    "mean",
+    "min",
+    "nanargmax",
+    "nanargmin",
+    "nanmax",
+    "nanmean",
+    "nanmin",
+    "nanprod",
+    "nanstd",
+    "nansum",
+    "nanvar",
+    "prod",
+    "std",
+    "sum",
+    "sum_sq",
+    "var",
+]
+
 Axis = SupportsIndex | Sequence[SupportsIndex] | None
 Target = Literal["cpu", "cuda", "emulator"] | None
 Tie = Literal["first", "last"]

@@ -8,14 +8,12 @@ import numpy as np
 from red._arrays import Operand
 from red._dtypes import is_float
 from red._functions import Axis, Target, choose_correction
+from red._kinds import KINDS
 from red._reduction import resolve_axes
 from red._tracing import refuse_traced
 from red._whole_op import Call
 
-_KINDS = (
-    *("sum", "prod", "min", "max", "mean", "sum_sq"),
-    *("l1", "l2", "log_sum", "logsumexp", "var", "std"),
-)
+_DIFFERENTIABLE = tuple(name for name, kind in KINDS.items() if kind.has_gradient)
 
 
 def _check_output(out: Any, x: Operand, dy: Operand) -> None:
@@ -43,10 +41,10 @@ def reduce_grad(
 ) -> Any:
     """The gradient with respect to `x`, given the gradient `dy` of the function named `kind`."""
     own = kind.removeprefix("nan") if isinstance(kind, str) else kind
-    if own not in _KINDS:
-        raise ValueError(f"expected one of {', '.join(_KINDS)} for kind, found {kind!r}")
+    if own not in _DIFFERENTIABLE:
+        raise ValueError(f"expected one of {', '.join(_DIFFERENTIABLE)} for kind, found {kind!r}")
     correction = choose_correction(ddof, correction)
-    if not math.isfinite(correction) or (correction and own not in ("var", "std")):
+    if not math.isfinite(correction) or (correction and not KINDS[own].takes_correction):
         raise ValueError(
             f"expected a finite correction, and only for var or std; found {correction}"
         )

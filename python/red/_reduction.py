@@ -14,15 +14,12 @@ from red import _native
 from red._arrays import Library, Operand, choose_queue, find_library, read_number, view_beside
 from red._device import DeviceArray, Queue, working_on
 from red._dtypes import BOOL, FLOAT64, INT64, UINT64, DType, is_float, to_supported
+from red._kinds import KINDS, Kind
 from red._native import try_cached
 from red._quantized import Quantization
 from red._settings import check_target, get_cache_folder, get_pipeline_options
-from red._slices import POSITIONS, Slice
+from red._slices import Slice
 from red._tracing import refuse_traced
-
-_SUMS = ("sum", "prod", "sum_sq", "l1")
-_FLOATS_ONLY = ("var", "std", "l2", "log_sum", "logsumexp")
-_EXTREMES = ("min", "max")
 
 # Options such as `scale` and `ddof` may differ in every call, so the caches have this cap.
 _MOST_CACHED = 512
@@ -98,21 +95,21 @@ def resolve_axes(axis: Any, rank: int, name: str) -> tuple[int, ...]:
     return normalize_axis_tuple(axes, rank)
 
 
-def _choose_result_type(kind: str, source: DType, chosen: Any, out: DType | None) -> DType:
-    if kind in POSITIONS:
+def _choose_result_type(kind: Kind, source: DType, chosen: Any, out: DType | None) -> DType:
+    if kind.finds_position:
         if out is not None and out.kind not in "iu":
             raise TypeError(f"expected integers in `out` for positions, found {out}")
         return INT64
-    if kind in ("any", "all", *_EXTREMES):
-        return source if kind in _EXTREMES else BOOL
+    if kind.is_extreme or kind.result == "boolean":
+        return source if kind.is_extreme else BOOL
     if chosen is not None:
         dtype = to_supported(chosen)
-        if (kind in _FLOATS_ONLY and not is_float(dtype)) or (kind == "mean" and dtype == BOOL):
-            raise TypeError(f"expected a float dtype for {kind}, found {dtype}")
+        if not (kind.is_total or is_float(dtype)) and (kind.result == "float" or dtype == BOOL):
+            raise TypeError(f"expected a float dtype for {kind.name}, found {dtype}")
         return dtype
-    dtype = source
-    if not is_float(source):
-        dtype = FLOAT64 if kind not in _SUMS else UINT64 if source.kind == "u" else INT64
+    dtype = BOOL if kind.has_boolean_terms else source
+    if not is_float(dtype):
+        dtype = FLOAT64 if not kind.is_total else UINT64 if dtype.kind == "u" else INT64
     is_finer = (
         out is not None and is_float(out) and (out.itemsize > dtype.itemsize or not is_float(dtype))
     )
@@ -130,7 +127,7 @@ class _Call:
         keepdims: bool,
     ) -> None:
         self._name, self._library, self._queue, self._x = name, library, queue, x
-        self._kind = name.removeprefix("nan")
+        self._kind = KINDS[name.removeprefix("nan")]
         self._axes = resolve_axes(axis, len(x.shape), name)
         self._is_empty = any(x.shape[each] == 0 for each in self._axes)
         self._shape = tuple(
@@ -143,16 +140,16 @@ class _Call:
 
     def prepare(self, variant: Any, out: Any, where: Any, initial: Any) -> Slice:
         kind, source = self._kind, self._x.dtype
-        if kind in POSITIONS and variant not in ("first", "last"):
+        if kind.finds_position and variant not in ("first", "last"):
             raise ValueError(f"expected 'first' or 'last' for tie, found {variant!r}")
-        chosen, correction = variant if kind in ("var", "std") else (variant, 0)
+        chosen, correction = variant if kind.takes_correction else (variant, 0)
         if not math.isfinite(correction):
             raise ValueError(f"expected a finite ddof or correction, found {correction}")
-        if self._is_empty and initial is None and kind in (*_EXTREMES, *POSITIONS):
-            hint = "; pass `initial`" * (kind in _EXTREMES)
+        if self._is_empty and initial is None and (kind.is_extreme or kind.finds_position):
+            hint = "; pass `initial`" * kind.is_extreme
             raise ValueError(f"expected slices that are not empty for {self._name}{hint}")
         has_mask = where is not True
-        if has_mask and initial is None and kind in _EXTREMES:
+        if has_mask and initial is None and kind.is_extreme:
             raise ValueError(f"expected `initial` with `where`, since {self._name} has no identity")
 
         if out is not None:
@@ -171,8 +168,8 @@ class _Call:
         if initial is not None:
             self._arguments.append(np.empty((), dtype))
             self._arguments[-1][()] = read_number(initial)
-        if dtype == BOOL and kind in _SUMS:
-            kind = "all" if kind == "prod" else "any"
+        if dtype == BOOL and kind.is_total:
+            kind = KINDS["all" if kind.merge == "multiply" else "any"]
         # With no element, a NaN as `initial` must stay one.
         ignores_nan = self._name.startswith("nan") and is_float(source) and not self._is_empty
         return Slice(
@@ -181,7 +178,7 @@ class _Call:
             dtype,
             ignores_nan,
             float(correction),
-            kind in POSITIONS and variant == "last",
+            kind.finds_position and variant == "last",
             has_mask,
             initial is not None,
         )

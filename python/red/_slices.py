@@ -3,18 +3,15 @@
 from dataclasses import dataclass
 
 from red._dtypes import BOOL, FLOAT32, FLOAT64, INT64, DType, is_float, to_mlir_type
+from red._kinds import KINDS, Kind
 from red._quantized import Quantization
-
-POSITIONS = ("argmin", "argmax")
-# Their divisor leaves out the NaNs that they ignore, so a mask can turn into NaNs.
-_COUNTING = ("mean", "var", "std")
 
 
 @dataclass(frozen=True)
 class Slice:
     """The arguments are x, then the mask and the initial value, if there are such."""
 
-    kind: str
+    kind: Kind
     input: DType
     result: DType
     ignores_nan: bool = False
@@ -27,11 +24,11 @@ class Slice:
     @property
     def reports_all_nan(self) -> bool:
         """Whether a second result says that the slice had only NaNs."""
-        return self.kind in POSITIONS and self.ignores_nan
+        return self.kind.finds_position and self.ignores_nan
 
     def write(self) -> str:
         if self.quantization:
-            return self.quantization.write(self.kind, self.input, self.result)
+            return self.quantization.write(self.kind.name, self.input, self.result)
         return _Writer(self).write()
 
 
@@ -92,26 +89,27 @@ class _Writer:
             op = f"ext{sign}i" if widens else "trunci"
         return self._emit(f"arith.{op} {x.name} : {x.type} to {{}}", dtype, x.is_whole)
 
-    def _reduce(self, kind: str, x: _Tensor, dtype: DType, *clauses: str) -> _Tensor:
-        op = f"argreduce {kind[3:]}" if kind in POSITIONS else f"reduce {kind}"
+    def _reduce(self, kind: Kind, x: _Tensor, dtype: DType, *clauses: str) -> _Tensor:
+        op = f"argreduce {kind.merge}" if kind.finds_position else f"reduce {kind.name}"
         words = " ".join([*clauses, "unsigned" * (x.dtype.kind == "u")])
         return self._emit(f"red.{op} {x.name} {words} : {x.type} -> {{}}", dtype, is_whole=False)
 
     def _get_neutral(self, dtype: DType) -> float:
-        kind = self._slice.kind
-        if kind not in ("min", "max", "logsumexp"):
-            return kind in ("prod", "all")
+        merge = self._slice.kind.merge
+        if merge not in ("min", "max", "log_add_exp"):
+            return merge in ("multiply", "and")
         if is_float(dtype):
-            return float("nan" if self._slice.ignores_nan else "inf" if kind == "min" else "-inf")
+            return float("nan" if self._slice.ignores_nan else "inf" if merge == "min" else "-inf")
         bits = 1 if dtype == BOOL else 8 * dtype.itemsize
         lowest = -(1 << bits - 1) if dtype.kind == "i" else 0
-        return lowest + (1 << bits) - 1 if kind == "min" else lowest
+        return lowest + (1 << bits) - 1 if merge == "min" else lowest
 
     def _reduce_counted(self, x: _Tensor, mask: _Tensor, dtype: DType, clause: str) -> _Tensor:
+        """The divisor leaves out the NaNs that are ignored, so the mask can turn into NaNs."""
         wanted = self._slice
         if not is_float(dtype):
             terms = self._apply("select", mask, x, self._constant(0, x))
-            total, count = self._reduce("sum", terms, INT64), self._reduce("sum", mask, INT64)
+            total, count = (self._reduce(KINDS["sum"], each, INT64) for each in (terms, mask))
             count = self._apply("maxsi", count, self._constant(1, count))
             divide = "divui" if x.dtype.kind == "u" else "divsi"
             return self._convert(self._apply(divide, total, count), dtype)
@@ -121,7 +119,7 @@ class _Writer:
         if wanted.ignores_nan or not is_float(x.dtype):
             return result
         nans = self._apply("andi", mask, self._apply("cmpf uno,", x, x))
-        has_nan = self._reduce("any", nans, BOOL)
+        has_nan = self._reduce(KINDS["any"], nans, BOOL)
         return self._apply("select", has_nan, self._constant(float("nan"), result), result)
 
     def _reduce_masked(self, x: _Tensor, dtype: DType) -> _Tensor:
@@ -129,10 +127,10 @@ class _Writer:
         clause = "tie = last" * wanted.last_tie
         if wanted.correction:
             clause = f"correction = {wanted.correction:.17e}"
-        if wanted.has_mask and wanted.kind in _COUNTING:
+        if wanted.has_mask and wanted.kind.needs_count:
             return self._reduce_counted(x, mask, dtype, clause)
         if wanted.has_mask:
-            if wanted.kind == "logsumexp" and not is_float(x.dtype):
+            if wanted.kind.merge == "log_add_exp" and not is_float(x.dtype):
                 x = self._convert(x, FLOAT64)
             x = self._apply("select", mask, x, self._constant(self._get_neutral(x.dtype), x))
         return self._reduce(wanted.kind, x, dtype, clause, "nan = ignore" * wanted.ignores_nan)
@@ -142,15 +140,15 @@ class _Writer:
         initial = self._convert(self._splat("%initial", wanted.result, False), result.dtype)
         sign = "s" if result.dtype.kind == "i" else "u"
         on_floats, on_integers = {
-            "sum": ("addf", "addi"),
-            "prod": ("mulf", "muli"),
-            "any": ("", "ori"),
-            "all": ("", "andi"),
+            "add": ("addf", "addi"),
+            "multiply": ("mulf", "muli"),
+            "or": ("", "ori"),
+            "and": ("", "andi"),
             "min": ("minimumf", f"min{sign}i"),
             "max": ("maximumf", f"max{sign}i"),
-        }[wanted.kind]
+        }[wanted.kind.merge]
         merged = self._apply(on_floats if is_float(result.dtype) else on_integers, initial, result)
-        if wanted.ignores_nan and wanted.kind in ("min", "max"):
+        if wanted.ignores_nan and wanted.kind.is_extreme:
             for absent, other in ((initial, result), (result, initial)):
                 is_nan = self._apply("cmpf uno,", absent, absent)
                 merged = self._apply("select", is_nan, other, merged)
@@ -160,14 +158,15 @@ class _Writer:
         wanted = self._slice
         whole = x = _Tensor("%x", wanted.input, is_whole=True)
         dtype = wanted.result
-        if dtype != BOOL and wanted.kind not in POSITIONS and not is_float(dtype):
+        takes_values = not (wanted.kind.finds_position or wanted.kind.has_boolean_terms)
+        if takes_values and dtype != BOOL and not is_float(dtype):
             # NumPy casts each element first, which only these casts can show.
             if is_float(x.dtype) and wanted.ignores_nan:
                 neutral = self._constant(self._get_neutral(x.dtype), x)
                 x = self._apply("select", self._apply("cmpf uno,", x, x), neutral, x)
-            if is_float(x.dtype) or (wanted.kind == "mean" and x.dtype != BOOL):
+            if is_float(x.dtype) or (wanted.kind.needs_count and x.dtype != BOOL):
                 x = self._convert(x, dtype)
-        if wanted.has_initial and is_float(dtype) and wanted.kind in ("sum", "prod"):
+        if wanted.has_initial and is_float(dtype) and wanted.kind.is_total:
             # The result is rounded once, after the initial value has come in.
             dtype = FLOAT64 if FLOAT64 in (dtype, x.dtype) or not is_float(x.dtype) else FLOAT32
 
@@ -176,7 +175,7 @@ class _Writer:
             result = self._convert(self._merge_initial(result), wanted.result)
         results = [result]
         if wanted.reports_all_nan:
-            top = self._reduce(wanted.kind[3:], x, x.dtype, "nan = ignore")
+            top = self._reduce(KINDS[wanted.kind.merge], x, x.dtype, "nan = ignore")
             results.append(self._apply("cmpf uno,", top, top))
 
         arguments = [f"%x: {whole.type}"]

@@ -84,6 +84,8 @@ struct CombinerTraits {
   bool keepsCandidates = false;
   /// Whether one element can decide the result, whatever comes after it.
   bool canBeDecided = false;
+  /// If so, and if 0 or 1 is an element that never does: that number.
+  std::optional<bool> undecidingElement;
 };
 
 struct CombinerOptions {
@@ -141,7 +143,7 @@ public:
 
 protected:
   Combiner(CombinerAttr attr, const CombinerOptions &options)
-      : attr(attr), options(options) {}
+      : attr(attr), info(attr.getInfo()), options(options) {}
 
   /// `value` as `element`, with this combiner's signedness.
   Lanes to(Type element, Lanes value) const {
@@ -168,6 +170,7 @@ protected:
                              const Fields &previous);
 
   CombinerAttr attr;
+  KindInfo info;
   CombinerOptions options;
 };
 

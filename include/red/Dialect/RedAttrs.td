@@ -55,6 +55,7 @@ def Red_CombinerAttr : Red_Attr<"Combiner", "combiner"> {
            $with_element) `>`
   }];
   let extraClassDeclaration = [{
+    KindInfo getInfo() const { return describe(getKind()); }
     /// Whether the result is a position.
     bool findsPosition() const;
     /// Whether it orders a slice, and so is no reduction.

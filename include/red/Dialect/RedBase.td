@@ -26,7 +26,8 @@ class Red_Enum<string name, string summary, list<EnumCase> cases>
   let cppNamespace = Red_Dialect.cppNamespace;
 }
 
-// The numbers are stored in bytecode: append, never renumber.
+// Kinds.cpp describes each. The numbers are stored in bytecode: append, never
+// renumber.
 def Red_Kind : Red_Enum<"Kind", "kind of reduction", [
   I32EnumCase<"Sum", 0, "sum">,
   I32EnumCase<"Prod", 1, "prod">,

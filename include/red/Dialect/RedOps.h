@@ -14,8 +14,8 @@
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 #include "llvm/ADT/SmallBitVector.h"
 
+#include "red/Dialect/Kinds.h"
 #include "red/Dialect/RedDialect.h.inc"
-#include "red/Dialect/RedEnums.h.inc"
 
 #define GET_ATTRDEF_CLASSES
 #include "red/Dialect/RedAttrs.h.inc"

@@ -69,10 +69,9 @@ class Red_Reduction<string mnemonic, dag clauses, list<Trait> traits>
 def Red_ReduceOp : Red_Reduction<"reduce", Red_ValueClauses, [Pure]> {
   let summary = "Reduces each slice of a tensor to one value";
   let description = [{
-    The kind is `sum`, `prod`, `min`, `max`, `mean`, `sum_sq`, `l1`, `l2`,
-    `log_sum`, `logsumexp`, `var`, `std`, `any` or `all`. The clauses `axis`,
-    `keepdim`, `unsigned`, `acc`, `nan` and `correction` are optional and parse
-    in any order. [Semantics](semantics.md) defines each.
+    [Semantics](semantics.md) lists the kinds, such as `sum`, `max` and `var`, and
+    defines the clauses `axis`, `keepdim`, `unsigned`, `acc`, `nan` and
+    `correction`. Those are optional and parse in any order.
 
     ```mlir
     func.func @examples(%x: tensor<?x4xf32>, %bytes: tensor<8x4xi8>) {
@@ -94,8 +93,8 @@ def Red_ReduceOp : Red_Reduction<"reduce", Red_ValueClauses, [Pure]> {
       `i32` or `i64`.
     - (C5) `i1` is the result of `any` and `all`, may be that of `min` and `max`
       of `i1`, and is that of nothing else.
-    - (C6) Otherwise the result is a float if the input is, and for `l2`,
-      `log_sum`, `logsumexp`, `var` and `std`.
+    - (C6) Otherwise the result is a float if it adds or multiplies floats, and
+      for `l2`, `log_sum`, `logsumexp`, `var` and `std`.
     - (C7) The result of `min` and `max` holds every value of the input's type.
     - (C8) `acc` is the default accumulator or a wider type of the same class.
     - (C9) `unsigned` needs an integer input. `correction` is finite and needs
@@ -172,8 +171,8 @@ def Red_ReduceGradOp : Red_PublicOp<"reduce_grad",
     ```
 
     Constraints: (C1), (C2), (C8), (C9) and (C12) of `red.reduce`, and
-    - (C14) All three element types are floats, and the kind is neither `any`
-      nor `all`.
+    - (C14) All three element types are floats, and the kind has a
+      gradient.
     - (C15) The second operand has the shape of the reduction's result. With
       dynamic extents, that is checked at run time.
     - (C16) A result has the input's shape. It may leave a known extent dynamic.

@@ -142,11 +142,10 @@ Fields Operands::evaluate(ValueRange roots, ValueRange leaves,
                           const Fields &values, int64_t lanes) {
   bool computes = llvm::any_of(
       roots, [&](Value root) { return !llvm::is_contained(leaves, root); });
-  // `any` and `all` already take each nonzero byte for true.
+  // A kind that asks whether its elements are nonzero takes any byte.
   auto needsOne = [](Operation *user) {
     auto combine = dyn_cast<CombineOp>(user);
-    return !combine || !llvm::is_contained({Kind::Any, Kind::All},
-                                           combine.getCombiner().getKind());
+    return !combine || combine.getCombiner().getInfo().term != Term::IsNonzero;
   };
   IRMapping known;
   for (auto [leaf, loaded] : llvm::zip_equal(leaves, values)) {

@@ -239,8 +239,8 @@ private:
   static CombineOp combine(Draft &draft, Value term, Kind kind,
                            const Selection &clauses = {}) {
     Type type = term.getType();
-    bool isSum = kind == Kind::Sum || kind == Kind::Prod;
-    bool isPosition = kind == Kind::ArgMin || kind == Kind::ArgMax;
+    bool isSum = describe(kind).isPlainArithmetic();
+    bool isPosition = describe(kind).finish == Finish::Locate;
     Type result = isPosition ? draft.getBuilder().getI64Type() : type;
     return CombineOp::create(
         draft.getBuilder(), term,

@@ -70,10 +70,8 @@ public:
       elements = elements * Index(&builder, extents[dim]);
     }
     for (CombinerAttr attr : op.getCombiners()) {
-      bool isExtreme =
-          attr.getKind() == Kind::Min || attr.getKind() == Kind::Max;
       combiners.push_back(
-          isExtreme && attr.getInput().isFloat()
+          attr.getInfo().isExtreme() && attr.getInput().isFloat()
               ? std::make_unique<PlainExtreme>(attr)
               : Combiner::create(attr, {{/*fusedMultiplyAdd=*/false,
                                          /*halfConversion=*/true}}));

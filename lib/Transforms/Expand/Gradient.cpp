@@ -91,19 +91,19 @@ public:
 
   Value expand() {
     checkExtents();
-    switch (op.getKind()) {
-    case Kind::Sum:
+    switch (describe(op.getKind()).gradient) {
+    case GradientRule::OfSum:
       return map([](Body &at) { return at.dy; });
-    case Kind::Mean:
+    case GradientRule::OfMean:
       if (!ignoresNan)
         return map([](Body &at) { return at.dy / at.countPresent(); });
       return broadcast([](Body &at) { return at.dy / at.countPresent(); });
-    case Kind::LogSum:
+    case GradientRule::OfLogSum:
       return broadcast(
           [](Body &at) { return at.dy / at.reduce(Kind::Sum, at.x); });
-    case Kind::SumSq:
+    case GradientRule::OfSquares:
       return map([](Body &at) { return at.x * (at.dy + at.dy); });
-    case Kind::L1:
+    case GradientRule::OfMagnitudes:
       // What is left is a zero or a NaN.
       return map([](Body &at) {
         Lanes zero = at.x.like(0);
@@ -111,18 +111,20 @@ public:
             at.x > zero, at.dy,
             select(at.x < zero, zero - at.dy, at.x.apply<math::AbsFOp>()));
       });
-    case Kind::L2:
+    case GradientRule::OfLength:
       return ofLength();
-    case Kind::Min:
-    case Kind::Max:
+    case GradientRule::OfExtreme:
       return ofExtreme();
-    case Kind::Prod:
+    case GradientRule::OfProduct:
       return ofProduct();
-    case Kind::LogSumExp:
+    case GradientRule::OfLogSumExp:
       return ofLogSumExp();
-    default:
+    case GradientRule::OfSpread:
       return ofSpread();
+    case GradientRule::None:
+      break;
     }
+    llvm_unreachable("the verifier refuses a kind without a gradient");
   }
 
 private:

@@ -128,7 +128,7 @@ void red::expandQuantized(RewriterBase &rewriter, ReduceOp op) {
                                           getStored(input)),
                                    slices.whole, /*isLate=*/false));
   Lanes answer;
-  if (op.getKind() == Kind::Min || op.getKind() == Kind::Max) {
+  if (describe(op.getKind()).isExtreme()) {
     answer = Lanes(builder,
                    draft.combine(stored, op.getKind(), stored.getType(),
                                  NanPolicy::Propagate, !input.isSigned())[0]);

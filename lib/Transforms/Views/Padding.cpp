@@ -17,27 +17,30 @@ static constexpr int64_t kLargestConstantMask = 4096;
 static Lanes getNeutralTerm(CombinerAttr combiner, Lanes term) {
   if (combiner.ignoresNan())
     return term.like(std::nan(""));
-  switch (combiner.getKind()) {
-  case Kind::Prod:
-  case Kind::All:
+  KindInfo info = combiner.getInfo();
+  switch (info.merge) {
+  case Merge::Add:
+  case Merge::Or:
+  case Merge::Xor:
+    return term.like(0);
+  case Merge::Multiply:
     return term.like(1);
-  case Kind::BitAnd:
-    return term.like(-1);
-  case Kind::LogSumExp:
+  case Merge::And:
+    return term.like(info.term == Term::IsNonzero ? 1 : -1);
+  case Merge::LogAddExp:
     return term.like(-HUGE_VAL);
-  case Kind::Min:
-  case Kind::Max:
-  case Kind::ArgMin:
-  case Kind::ArgMax:
+  case Merge::Min:
+  case Merge::Max:
     if (term.isFloat())
       return term.like(combiner.prefersLarger() ? -HUGE_VAL : HUGE_VAL);
     return term.like(
         combiner.prefersLarger()
             ? APSInt::getMinValue(term.getBits(), combiner.zeroExtends())
             : APSInt::getMaxValue(term.getBits(), combiner.zeroExtends()));
-  default:
-    return term.like(0);
+  case Merge::Moments:
+    break;
   }
+  llvm_unreachable("a variance has no neutral term, and ignores NaNs instead");
 }
 
 namespace {
@@ -50,15 +53,16 @@ public:
 
   SmallVector<Value> emit(Lanes term) {
     Kind kind = combiner.getKind();
-    bool isSpread = kind == Kind::Var || kind == Kind::Std;
+    KindInfo info = combiner.getInfo();
+    bool isSpread = info.merge == Merge::Moments;
     // No integer is neutral to these.
-    if (!term.isFloat() && (isSpread || kind == Kind::LogSumExp))
+    if (!term.isFloat() && (isSpread || info.merge == Merge::LogAddExp))
       term = combiner.zeroExtends()
                  ? term.cast<arith::UIToFPOp>(combiner.getAcc())
                  : term.cast<arith::SIToFPOp>(combiner.getAcc());
     if (isSpread && !combiner.ignoresNan())
       return {spread(term)};
-    if (kind == Kind::Mean && !combiner.ignoresNan())
+    if (info.finish == Finish::DivideByCount && !combiner.ignoresNan())
       return {mean(term)};
 
     Type result = combiner.getResult();
@@ -68,7 +72,7 @@ public:
     if (combiner.findsPosition())
       results[0] =
           removePadding({builder, results[0]}).cast<arith::TruncIOp>(result);
-    if (kind == Kind::SumAndCount)
+    if (info.finish == Finish::AppendCount)
       results[1] = getNumber(builder.getF64Type(), countElements());
     return results;
   }
@@ -104,10 +108,20 @@ private:
     return select(hasNan, result.like(std::nan("")), result);
   }
 
+  /// The kind with the same terms, which only adds them up.
+  Kind getTotalKind() {
+    return listKinds([&](const KindInfo &other) {
+             return other.term == combiner.getInfo().term &&
+                    other.merge == Merge::Add &&
+                    other.finish == Finish::Nothing;
+           })
+        .front();
+  }
+
   Value mean(Lanes term) {
     Type acc = combiner.getAcc();
     Lanes total(builder,
-                combine(term, Kind::Sum, acc, NanPolicy::Propagate)[0]);
+                combine(term, getTotalKind(), acc, NanPolicy::Propagate)[0]);
     Index elements = countElements();
     if (!total.isFloat()) {
       Lanes divisor = getNumber(acc, max(elements, 1));

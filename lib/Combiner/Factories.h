@@ -1,7 +1,8 @@
-// The families of combiners, one for each file here.
+// Makes the combiners. Each serves the kinds that merge alike, and has a file
+// here.
 
-#ifndef RED_LIB_COMBINER_KINDS_H
-#define RED_LIB_COMBINER_KINDS_H
+#ifndef RED_LIB_COMBINER_FACTORIES_H
+#define RED_LIB_COMBINER_FACTORIES_H
 
 #include "red/Combiner/Combiner.h"
 
@@ -27,4 +28,4 @@ inline constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
 } // namespace mlir::red
 
-#endif // RED_LIB_COMBINER_KINDS_H
+#endif // RED_LIB_COMBINER_FACTORIES_H

@@ -1,0 +1,37 @@
+"""The compiler's table of kinds. `red/Dialect/Kinds.h` explains its fields."""
+
+import json
+from dataclasses import dataclass
+from typing import Literal
+
+from red import _native
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    merge: Literal["add", "multiply", "min", "max", "and", "or", "xor", "log_add_exp", "moments"]
+    result: Literal["number", "float", "widened", "same_integer", "boolean", "position"]
+    has_boolean_terms: bool
+    needs_count: bool
+    has_gradient: bool
+
+    @property
+    def finds_position(self) -> bool:
+        return self.result == "position"
+
+    @property
+    def is_extreme(self) -> bool:
+        return self.result == "widened"
+
+    @property
+    def is_total(self) -> bool:
+        """Whether it only adds or multiplies, so that integers give integers."""
+        return self.result == "number" and not self.needs_count
+
+    @property
+    def takes_correction(self) -> bool:
+        return self.merge == "moments"
+
+
+KINDS = {row["name"]: Kind(**row) for row in json.loads(_native.describe_kinds())}
