@@ -19,11 +19,14 @@ public:
     // Small integers add exactly in narrow lanes: kMaxSteps of them in twice
     // their width, and a whole leaf in 32 bits.
     unsigned termBits = getInputBits() * (squares() ? 2 : 1);
-    if (attr.getInput().isFloat() || multiplies() || termBits > 16)
+    if (!addsBooleans() &&
+        (attr.getInput().isFloat() || multiplies() || termBits > 16))
       return;
+    // Booleans stay as wide as the elements that they come from.
+    unsigned runBits = addsBooleans() ? std::max(16U, termBits) : 2 * termBits;
     unsigned accBits = totalType.getIntOrFloatBitWidth();
-    runType = getIntegerType(std::min(2 * termBits, accBits));
-    partialType = getIntegerType(std::min(32U, accBits));
+    runType = getIntegerType(std::min(runBits, accBits));
+    partialType = getIntegerType(std::min(std::max(32U, runBits), accBits));
   }
 
   CombinerTraits getTraits() const override {
@@ -49,13 +52,16 @@ public:
   }
 
   Fields step(Sweep, const Fields &accumulator,
-              const Step &step) const override {
+              const Step &given) const override {
+    Step step = given;
+    if (addsBooleans())
+      step.element = indicateNonzero(step.element);
     Lanes total = accumulator[0];
     if (total.size() < step.element.size())
       return {total + addNeighbours(step, step.element.size() / total.size())};
     Lanes x = to(runType, step.element);
     Lanes term = getTerm(x);
-    if (attr.ignoresNan())
+    if (attr.ignoresNan() && x.isFloat())
       term = select(isNumber(x), term, term.like(multiplies() ? 1 : 0));
     Fields next{combine(total, term)};
     if (counts())
@@ -136,6 +142,7 @@ public:
 private:
   bool multiplies() const { return info.merge == Merge::Multiply; }
   bool squares() const { return info.term == Term::Square; }
+  bool addsBooleans() const { return info.term == Term::IsNonzero; }
   bool takesMagnitude() const {
     return info.term == Term::Magnitude && !attr.zeroExtends();
   }
@@ -170,6 +177,15 @@ private:
     return roundsToHalf() ? to(totalType, to(attr.getAcc(), total)) : total;
   }
 
+  /// 1 or 0, as an integer of the element's width.
+  Lanes indicateNonzero(Lanes x) const {
+    Lanes bits = x.isFloat() ? getMagnitudeBits(x)
+                             : to(getIntegerType(getInputBits()), x);
+    if (attr.ignoresNan())
+      bits = select(hasNanBits(x), bits.like(0), bits);
+    return bits.apply<arith::MinUIOp>(bits.like(1));
+  }
+
   Lanes getTerm(Lanes x) const {
     if (squares())
       return x * x;
@@ -192,7 +208,7 @@ private:
       };
       return pick(0) + pick(1);
     }
-    if (attr.zeroExtends() || takesMagnitude())
+    if (attr.zeroExtends() || info.term != Term::Value)
       return sumEightBytes(getTerm(x));
     Lanes biased = sumEightBytes(x ^ x.like(128));
     return biased - biased.like(8 * 128);

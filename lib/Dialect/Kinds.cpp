@@ -93,6 +93,9 @@ KindInfo red::describe(Kind kind) {
   case Kind::Descending:
     return {kInternal,    Term::Value,          Merge::Max,
             Finish::Sort, ResultRule::Position, GradientRule::None};
+  case Kind::CountNonzero:
+    return {kReduce,         Term::IsNonzero,    Merge::Add,
+            Finish::Nothing, ResultRule::Number, GradientRule::None};
   }
   llvm_unreachable("every kind has a description");
 }

@@ -19,6 +19,7 @@ __all__ = [
     "any",
     "argmax",
     "argmin",
+    "count_nonzero",
     "l1",
     "l2",
     "log_sum",
@@ -210,6 +211,19 @@ def all(
 ) -> Any:
     """Whether every element is nonzero."""
     return reduce("all", None, x, axis, keepdims, out, where, None, target)
+
+
+def count_nonzero(
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    out: Any = None,
+    where: Any = True,
+    target: Target = None,
+) -> Any:
+    """How many elements are nonzero, as `int64`. A NaN is nonzero, and -0 is not."""
+    return reduce("count_nonzero", None, x, axis, keepdims, out, where, None, target)
 
 
 def argmin(

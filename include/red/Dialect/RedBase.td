@@ -50,7 +50,8 @@ def Red_Kind : Red_Enum<"Kind", "kind of reduction", [
   I32EnumCase<"BitXor", 18, "bit_xor">,
   I32EnumCase<"SumAndCount", 19, "sum_and_count">,
   I32EnumCase<"Ascending", 20, "ascending">,
-  I32EnumCase<"Descending", 21, "descending">
+  I32EnumCase<"Descending", 21, "descending">,
+  I32EnumCase<"CountNonzero", 22, "count_nonzero">
 ]>;
 
 def Red_NanPolicy : Red_Enum<"NanPolicy", "what a NaN in the input does", [
