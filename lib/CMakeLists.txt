@@ -60,6 +60,7 @@ red_layer(Dialect IN RedCompiler USES Support
   Canonicalize.cpp
   Clauses.cpp
   Constraints.cpp
+  ElementTypes.cpp
   Fold.cpp
   InternalOps.cpp
   Kinds.cpp

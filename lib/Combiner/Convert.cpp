@@ -1,18 +1,46 @@
 // Conversions between element types. LLVM would call a helper for each lane of
-// a half, and round twice on the way down from `f64`.
+// a 16-bit float, and round twice on the way down from `f64`. It has no 8-bit
+// floats.
 
 #include "red/Combiner/Numerics.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "red/Dialect/ElementTypes.h"
+
+#include <cmath>
 
 using namespace mlir;
 using namespace mlir::red;
 
-/// What separates the exponent bias of `f32` from that of `f16`, in place.
-static constexpr int32_t kHalfRebias = (127 - 15) << 23;
-/// `f32` has this many more fraction bits than `f16`.
-static constexpr unsigned kHalfShift = 13;
+namespace {
+/// Where a float has its fields, and what they mean.
+struct Format {
+  explicit Format(Type type) {
+    const llvm::fltSemantics &semantics =
+        cast<FloatType>(type).getFloatSemantics();
+    bits = type.getIntOrFloatBitWidth();
+    fractionBits = static_cast<int>(APFloat::semanticsPrecision(semantics)) - 1;
+    minExponent = APFloat::semanticsMinExponent(semantics);
+    firstSpecial = static_cast<int32_t>(
+        APFloat::getLargest(semantics).bitcastToAPInt().getZExtValue() + 1);
+  }
+
+  /// How many more fraction bits `f32` has.
+  unsigned getShift() const { return 23 - fractionBits; }
+  /// What separates the exponent bias of `f32` from this one, in place.
+  int32_t getRebias() const { return (126 + minExponent) << 23; }
+  /// The distance between subnormals.
+  double getUnit() const { return std::ldexp(1.0, minExponent - fractionBits); }
+  int32_t getMagnitudeMask() const { return (1 << (bits - 1)) - 1; }
+
+  unsigned bits;
+  int fractionBits;
+  int minExponent;
+  /// The bits of the infinity, or of the NaN if the format has no infinity.
+  int32_t firstSpecial;
+};
+} // namespace
 
 Lanes red::getMagnitudeBits(Lanes value) {
   Lanes bits = value.bitcast();
@@ -32,23 +60,51 @@ Lanes red::hasNanBits(Lanes value) {
              APFloat::getInf(type.getFloatSemantics()).bitcastToAPInt());
 }
 
-static Lanes widenHalf(Lanes half, const Instructions &instructions) {
-  Builder &builder = half.getBuilder();
-  Type f32 = builder.getF32Type();
-  if (half.getElementType().isF16() && instructions.halfConversion)
-    return half.cast<arith::ExtFOp>(f32);
-  Lanes bits = half.bitcast().cast<arith::ExtUIOp>(builder.getI32Type());
-  if (half.getElementType().isBF16())
-    return (bits << 16).bitcast(f32);
+/// An 8-bit float's fields fit into those of an `f16`, which then lacks only a
+/// power of two.
+static Lanes widenThroughHalf(Lanes narrow) {
+  Builder &builder = narrow.getBuilder();
+  Format own(narrow.getElementType());
+  Format half(builder.getF16Type());
+  unsigned shift = half.fractionBits - own.fractionBits;
+  Lanes bits = narrow.bitcast().cast<arith::ExtSIOp>(builder.getI16Type())
+               << shift;
+  if (own.firstSpecial << shift != half.firstSpecial) {
+    Lanes magnitude = bits & bits.like(own.getMagnitudeMask() << shift);
+    bits = select(magnitude < bits.like(own.firstSpecial << shift),
+                  magnitude | (bits & bits.like(APInt::getSignMask(16))),
+                  bits | bits.like(half.firstSpecial));
+  }
+  Lanes wide = bits.bitcast(builder.getF16Type())
+                   .cast<arith::ExtFOp>(builder.getF32Type());
+  if (own.minExponent == half.minExponent)
+    return wide;
+  return wide * wide.like(std::ldexp(1.0, own.minExponent - half.minExponent));
+}
 
-  Lanes magnitude = bits & bits.like(0x7fff);
-  Lanes normal = (magnitude << kHalfShift) + bits.like(kHalfRebias);
+/// A narrow float as an `f32`.
+static Lanes widen(Lanes narrow, const Instructions &instructions) {
+  Builder &builder = narrow.getBuilder();
+  Type f32 = builder.getF32Type();
+  Format format(narrow.getElementType());
+  if (narrow.getElementType().isF16() && instructions.halfConversion)
+    return narrow.cast<arith::ExtFOp>(f32);
+  if (format.bits == 8 && instructions.halfConversion)
+    return widenThroughHalf(narrow);
+  Lanes bits = narrow.bitcast().cast<arith::ExtUIOp>(builder.getI32Type());
+  if (format.getRebias() == 0)
+    return (bits << format.getShift()).bitcast(f32);
+
+  Lanes magnitude = bits & bits.like(format.getMagnitudeMask());
+  Lanes normal =
+      (magnitude << format.getShift()) + bits.like(format.getRebias());
   Lanes units = magnitude.cast<arith::SIToFPOp>(f32);
-  Lanes subnormal = (units * units.like(0x1p-24)).bitcast();
-  Lanes result = select(magnitude < bits.like(0x0400), subnormal, normal);
-  result = select(magnitude < bits.like(0x7c00), result,
-                  normal + bits.like(kHalfRebias));
-  return (result | ((bits ^ magnitude) << 16)).bitcast(f32);
+  Lanes subnormal = (units * units.like(format.getUnit())).bitcast();
+  Lanes result = select(magnitude < bits.like(1 << format.fractionBits),
+                        subnormal, normal);
+  result = select(magnitude < bits.like(format.firstSpecial), result,
+                  normal | units.like(HUGE_VAL).bitcast());
+  return (result | ((bits ^ magnitude) << (32 - format.bits))).bitcast(f32);
 }
 
 /// Drops the low `count` bits, rounding to nearest even.
@@ -57,33 +113,36 @@ static Lanes shiftRounding(Lanes bits, unsigned count) {
   return (bits + bits.like((1 << (count - 1)) - 1) + isOdd) >> count;
 }
 
-static Lanes narrowToHalf(Lanes value, Type half,
-                          const Instructions &instructions) {
-  if (half.isF16() && instructions.halfConversion)
-    return value.cast<arith::TruncFOp>(half);
+/// An `f32` as a narrow float.
+static Lanes narrow(Lanes value, Type type, const Instructions &instructions) {
+  if (type.isF16() && instructions.halfConversion)
+    return value.cast<arith::TruncFOp>(type);
+  Format format(type);
   Lanes bits = value.bitcast();
   Lanes result;
-  if (half.isBF16()) {
-    result = shiftRounding(bits, 16);
+  if (format.getRebias() == 0) {
+    result = shiftRounding(bits, format.getShift());
   } else {
     Lanes magnitude = getMagnitudeBits(value);
     Lanes normal =
-        plainMin(shiftRounding(magnitude - bits.like(kHalfRebias), kHalfShift),
-                 bits.like(0x7c00));
-    // Next to 0.5, floats are as far apart as subnormal halves are.
+        plainMin(shiftRounding(magnitude - bits.like(format.getRebias()),
+                               format.getShift()),
+                 bits.like(format.firstSpecial));
+    // Next to the anchor, an `f32` is as coarse as the narrow subnormals are.
     Lanes size = value.apply<math::AbsFOp>();
-    Lanes anchor = value.like(0.5);
+    Lanes anchor = value.like(format.getUnit() * 0x1p23);
     Lanes subnormal = (size + anchor).bitcast() - anchor.bitcast();
-    result = select(size < value.like(0x1p-14), subnormal, normal) |
-             ((bits ^ magnitude) >> 16);
+    result = select(size < value.like(std::ldexp(1.0, format.minExponent)),
+                    subnormal, normal) |
+             ((bits ^ magnitude) >> (32 - format.bits));
   }
-  return select(isNumber(value), result, bits.like(0x7fff))
-      .cast<arith::TruncIOp>(value.getBuilder().getI16Type())
-      .bitcast(half);
+  return select(isNumber(value), result, bits.like(format.getMagnitudeMask()))
+      .cast<arith::TruncIOp>(value.getBuilder().getIntegerType(format.bits))
+      .bitcast(type);
 }
 
 /// `f64` to `f32`, with the last bit set if anything was lost. Rounding that
-/// again to a half is the same as rounding once.
+/// again to a narrow float is the same as rounding once.
 static Lanes narrowToOdd(Lanes value) {
   Type f32 = value.getBuilder().getF32Type();
   Lanes nearest = value.cast<arith::TruncFOp>(f32);
@@ -115,15 +174,15 @@ Lanes red::convert(Lanes value, Type element, const Instructions &instructions,
     bool isNarrow = value.getBits() < 32;
     if (isNarrow)
       value = convert(value, builder.getI32Type(), instructions, isUnsigned);
-    Type wide = bits == 16 ? builder.getF32Type() : element;
+    Type wide = isNarrowFloat(element) ? builder.getF32Type() : element;
     value = isUnsigned && !isNarrow ? value.cast<arith::UIToFPOp>(wide)
                                     : value.cast<arith::SIToFPOp>(wide);
-  } else if (value.getBits() == 16) {
-    value = widenHalf(value, instructions);
+  } else if (isNarrowFloat(value.getElementType())) {
+    value = widen(value, instructions);
   }
-  if (bits == 16)
-    return narrowToHalf(value.getBits() == 64 ? narrowToOdd(value) : value,
-                        element, instructions);
+  if (isNarrowFloat(element))
+    return narrow(value.getElementType().isF64() ? narrowToOdd(value) : value,
+                  element, instructions);
   return bits < value.getBits() ? value.cast<arith::TruncFOp>(element)
                                 : value.cast<arith::ExtFOp>(element);
 }

@@ -1,11 +1,12 @@
 #include "Constraints.h"
 
 #include "mlir/Dialect/Quant/IR/QuantTypes.h"
+#include "red/Runtime/Entry.h"
 
 using namespace mlir;
 using namespace mlir::red;
 
-static constexpr int64_t kMaxRank = 64;
+using red_abi::kMaxRank;
 
 FailureOr<llvm::SmallBitVector> red::resolveAxes(ErrorFn error, int64_t rank,
                                                  Axes axes) {
@@ -74,7 +75,8 @@ LogicalResult red::verifyResultShape(ErrorFn error, RankedTensorType found,
 
 LogicalResult red::verifyLastPosition(ErrorFn error, int64_t elements,
                                       Type position) {
-  if (elements - 1 <= llvm::maxIntN(position.getIntOrFloatBitWidth()))
+  if (elements - 1 <=
+      llvm::maxIntN(getCombinerType(position).getIntOrFloatBitWidth()))
     return success();
   return error() << "expected a result that holds the last position, "
                  << elements - 1 << ", as a signed number; found " << position;

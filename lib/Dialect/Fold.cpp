@@ -81,7 +81,7 @@ static int64_t findExtreme(CombinerAttr combiner, ArrayRef<Attribute> slice) {
 }
 
 static Attribute getIdentityOfExtreme(CombinerAttr combiner) {
-  Type type = combiner.getInput();
+  Type type = getCombinerType(combiner.getInput());
   bool lowest = combiner.prefersLarger();
   if (type.isFloat())
     return FloatAttr::get(type, APFloat::getInf(getSemantics(type), lowest));

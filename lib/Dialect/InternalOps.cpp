@@ -22,6 +22,13 @@ static SmallVector<Type> getElementTypes(ValueRange values) {
       values, [](Value value) { return getElementTypeOrSelf(value); });
 }
 
+/// A body has no `index`. It gives the elements of such an output as `i64`.
+static SmallVector<Type> getYieldedTypes(ValueRange outputs) {
+  return llvm::map_to_vector(getElementTypes(outputs), [](Type type) {
+    return type.isIndex() ? getCombinerType(type) : type;
+  });
+}
+
 bool red::isLaneWise(Operation *op) {
   auto isScalar = [](Type type) { return type.isIntOrFloat(); };
   return (op->hasTrait<OpTrait::ConstantLike>() ||
@@ -87,7 +94,7 @@ template <typename Op> static LogicalResult verifyBody(Op op) {
   llvm::append_range(arguments, op.getScalars().getTypes());
   Builder builder(op.getContext());
   Type expected =
-      builder.getFunctionType(arguments, getElementTypes(op.getOutputs()));
+      builder.getFunctionType(arguments, getYieldedTypes(op.getOutputs()));
   Type found =
       builder.getFunctionType(body.getArgumentTypes(), yield.getOperandTypes());
   if (found != expected)
@@ -106,7 +113,9 @@ static LogicalResult verifyOperands(Op op, OperandRange operands) {
   bool combines = !op.getBody()->template getOps<CombineOp>().empty();
   if ((combines && op.getInputs().empty()) || op.getOutputs().empty())
     return op.emitOpError("expected at least one input and one output");
-  SmallVector<Type> types = getElementTypes(operands);
+  SmallVector<Type> types =
+      getElementTypes(operands.drop_back(op.getOutputs().size()));
+  llvm::append_range(types, getYieldedTypes(op.getOutputs()));
   llvm::append_range(types, op.getScalars().getTypes());
   for (Type type : types)
     if (!isSupportedElementType(type))
@@ -315,6 +324,10 @@ void CombineOp::print(OpAsmPrinter &p) {
 }
 
 LogicalResult CombineOp::verify() {
+  if (getCombiner() != getCombiner().withCombinerTypes())
+    return emitOpError(
+               "expected a combiner without 8-bit floats or index, found ")
+           << getCombiner();
   SmallVector<Type, 2> expected = getCombiner().getResultTypes();
   if (getTerm().getType() == getCombiner().getInput() &&
       llvm::equal(getResultTypes(), expected))

@@ -230,11 +230,14 @@ LogicalResult ReduceGradOp::verify() {
   if (describe(getKind()).gradient == GradientRule::None)
     return emitOpError("expected a kind that has a gradient, found ")
            << stringifyKind(getKind());
+  auto isFloat = [](Type type) {
+    return type.isFloat() && isSupportedElementType(type);
+  };
   for (RankedTensorType type :
        {getInput().getType(), getResultGradient().getType(), getType()})
-    if (!type.getElementType().isFloat() ||
-        !isSupportedElementType(type.getElementType()))
-      return emitOpError("expected f16, bf16, f32 or f64 throughout, found ")
-             << type;
+    if (!isFloat(type.getElementType()))
+      return emitOpError("expected ")
+             << spellElementTypes(isFloat, getContext())
+             << " throughout, found " << type;
   return verifyPublicOp(*this, [&] { return verifyValueTypes(*this); });
 }

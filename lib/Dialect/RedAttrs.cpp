@@ -50,20 +50,6 @@ Type red::getDefaultAccumulator(Kind kind, Type input, Type result) {
   return bits(input) > bits(result) ? input : result;
 }
 
-bool red::holdsEveryValue(Type to, Type from) {
-  if (to == from)
-    return true;
-  if (to.isFloat() == from.isFloat())
-    return bits(to) > bits(from);
-  return to.isFloat() && cast<FloatType>(to).getFPMantissaWidth() >= bits(from);
-}
-
-bool red::isSupportedElementType(Type type) {
-  return isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(type) ||
-         (type.isSignlessInteger() &&
-          llvm::is_contained({1U, 8U, 16U, 32U, 64U}, bits(type)));
-}
-
 /// (C4)
 static LogicalResult verifyElementType(ErrorFn error, Type type,
                                        StringRef role) {
@@ -76,10 +62,9 @@ static LogicalResult verifyElementType(ErrorFn error, Type type,
   if (type.isSignedInteger() || type.isUnsignedInteger())
     return error() << "expected a signless " << role << " type, found " << type
                    << "; integers are signed unless the op says `unsigned`";
-  return error() << "expected the " << role
-                 << " type to be f16, bf16, f32, f64, i1, i8, i16, i32 or i64, "
-                    "found "
-                 << type;
+  return error() << "expected the " << role << " type to be "
+                 << spellElementTypes(isSupportedElementType, type.getContext())
+                 << ", found " << type;
 }
 
 /// (C5) to (C7), and the types in (C10).
@@ -112,8 +97,8 @@ static LogicalResult verifyResultType(ErrorFn error, Kind kind, Type input,
   case ResultRule::Boolean:
     return expect(result.isInteger(1), "an i1 result");
   case ResultRule::Position:
-    return expect(result.isInteger() && bits(result) >= 8,
-                  "an i8, i16, i32 or i64 result");
+    return expect(result.isIndex() || (result.isInteger() && bits(result) >= 8),
+                  "an i8, i16, i32, i64 or index result");
   }
   llvm_unreachable("every rule has a check");
 }
@@ -132,13 +117,16 @@ LogicalResult CombinerAttr::verify(ErrorFn error, Kind kind, Type input,
                                    Type acc, Type result, bool isUnsigned,
                                    NanPolicy, Tie, FloatAttr correction,
                                    bool withElement) {
+  KindInfo info = describe(kind);
+  bool isIndexPosition =
+      result.isIndex() && info.result == ResultRule::Position;
   if (failed(verifyElementType(error, input, "input")) ||
-      failed(verifyElementType(error, result, "result")) ||
+      (!isIndexPosition &&
+       failed(verifyElementType(error, result, "result"))) ||
       failed(verifyElementType(error, acc, "accumulator")) ||
       failed(verifyResultType(error, kind, input, result)))
     return failure();
 
-  KindInfo info = describe(kind);
   bool staysNarrow = info.isPlainArithmetic() && acc == input && acc == result;
   if (!staysNarrow &&
       failed(verifyAccumulator(error, kind, input, acc, result)))
@@ -182,6 +170,19 @@ bool CombinerAttr::zeroExtends() const {
 
 double CombinerAttr::getCorrectionValue() const {
   return getCorrection() ? getCorrection().getValueAsDouble() : 0.0;
+}
+
+CombinerAttr CombinerAttr::withCombinerTypes() const {
+  // A total is rounded to an 8-bit result from its accumulator, and so only
+  // once.
+  Type result =
+      getResult().isFloat() && getCombinerType(getResult()) != getResult()
+          ? getAcc()
+          : getResult();
+  return get(getContext(), getKind(), getCombinerType(getInput()),
+             getCombinerType(getAcc()), getCombinerType(result),
+             getIsUnsigned(), getNan(), getTie(), getCorrection(),
+             getWithElement());
 }
 
 SmallVector<Type, 2> CombinerAttr::getResultTypes() const {

@@ -16,8 +16,7 @@
 
 using namespace mlir;
 using namespace mlir::red;
-using red_abi::getTypeBytes;
-using red_abi::getTypeName;
+using red_abi::describeType;
 
 /// A thread forgets its launches when it has this many.
 static constexpr size_t kMostLaunches = 4096;
@@ -89,7 +88,8 @@ static std::string spell(int64_t type, ArrayRef<int64_t> shape) {
   std::string text = "tensor<";
   for (int64_t extent : shape)
     text += std::to_string(extent) + "x";
-  return text + getTypeName(type) + ">";
+  const char *name = describeType(static_cast<int32_t>(type)).mlirName;
+  return text + (name ? name : "?") + ">";
 }
 
 llvm::Error Reducer::check(uint64_t axes,
@@ -170,7 +170,7 @@ Reducer::prepare(uint64_t axes, ArrayRef<const RedArray *> arrays,
     if (llvm::is_contained(getShape(array), 0))
       below = span = 0;
     offsets.push_back(below);
-    launch.words.append({-*below.getConstant() * getTypeBytes(array.type),
+    launch.words.append({-*below.getConstant() * describeType(array.type).bytes,
                          *span.getConstant(), 1});
   }
 
@@ -209,7 +209,7 @@ llvm::Error Reducer::apply(uint64_t axes, ArrayRef<RedArray> arguments,
   SmallVector<int64_t, 64> words{identity, static_cast<int64_t>(axes)};
   for (const RedArray &array :
        llvm::concat<const RedArray>(arguments, results)) {
-    int64_t bytes = getTypeBytes(function->operands[arrays.size()].type);
+    int64_t bytes = describeType(function->operands[arrays.size()].type).bytes;
     if (array.rank < 0 || array.rank > red_abi::kMaxRank ||
         (array.rank > 0 && !array.shape) ||
         ((!array.data ||
@@ -248,7 +248,7 @@ llvm::Error Reducer::apply(uint64_t axes, ArrayRef<RedArray> arguments,
     words.push_back(bits);
     if (operand)
       std::memcpy(&words.back(), arrays[*operand]->data,
-                  getTypeBytes(arrays[*operand]->type));
+                  describeType(arrays[*operand]->type).bytes);
   }
   const Runtime &runtime = program->getRuntime();
   return runtime.check(

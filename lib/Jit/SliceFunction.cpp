@@ -1,8 +1,9 @@
 #include "SliceFunction.h"
 
-#include "Conversion/Common/EntryTypes.h"
+#include "red/Dialect/ElementTypes.h"
 #include "red/Passes.h"
 #include "red/Pipelines/Pipelines.h"
+#include "red/Runtime/Entry.h"
 #include "red/Schedule/Cpu/CpuSchedule.h"
 
 #include "red/Schedule/Cpu/TileCpu.h"

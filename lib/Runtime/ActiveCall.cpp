@@ -180,7 +180,7 @@ void *ActiveCall::getResult(int64_t number) {
                       "result %lld of @%s: expected room for %d extents, found "
                       "a null shape",
                       static_cast<long long>(number), entry.name, rank));
-  int64_t bytes = getTypeBytes(type.getType());
+  int64_t bytes = describeType(type.getType()).bytes;
   bool isEmpty = std::count(extents, extents + rank, 0) > 0;
   for (int32_t axis = 0; axis < rank && !isEmpty; ++axis)
     if (extents[axis] < 0 ||

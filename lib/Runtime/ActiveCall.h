@@ -8,6 +8,7 @@
 #define RED_LIB_RUNTIME_ACTIVECALL_H
 
 #include "Workspace.h"
+#include "red/Runtime/ElementTypes.h"
 #include "red/Runtime/Entry.h"
 
 #include <csetjmp>

@@ -18,7 +18,8 @@ static std::string spell(int32_t type, int32_t rank, const int64_t *shape) {
   std::string text = "tensor<";
   for (int32_t axis = 0; axis < rank; ++axis)
     text += spell(shape[axis]) + "x";
-  return text + getTypeName(type) + ">";
+  const char *name = describeType(static_cast<int32_t>(type)).mlirName;
+  return text + (name ? name : "?") + ">";
 }
 
 static std::string spell(int32_t rank, const int64_t *strides) {
@@ -68,7 +69,9 @@ int32_t red::checkOperand(const RedEntry &entry, const char *role,
     if (wanted[axis] != OperandType::kDynamic && wanted[axis] != found[axis] &&
         array.shape[axis] != 1)
       return refuse("strides " + spell(rank, wanted), spell(rank, found));
-  if (reinterpret_cast<uintptr_t>(array.data) % getTypeBytes(array.type) != 0)
+  if (reinterpret_cast<uintptr_t>(array.data) %
+          describeType(array.type).bytes !=
+      0)
     return refuse("data that is aligned to its elements",
                   "an address that is not");
   return RedSuccess;
@@ -114,7 +117,7 @@ static int32_t withWords(const RedEntry &entry, const RedArray *arguments,
     const RedArray &array = arguments[i];
     *next = reinterpret_cast<intptr_t>(array.data);
     if (type.getForm() == OperandType::Scalar)
-      std::memcpy(next, array.data, getTypeBytes(array.type));
+      std::memcpy(next, array.data, describeType(array.type).bytes);
     next = std::copy_n(array.shape, array.rank, next + 1);
     if (array.strides)
       std::copy_n(array.strides, array.rank, next);

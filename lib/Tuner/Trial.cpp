@@ -103,7 +103,7 @@ void Trial::isolate(StridedOp original) {
 }
 
 llvm::Error Trial::allocate(Buffer &buffer, std::optional<bool> undeciding) {
-  int64_t width = (buffer.element.getIntOrFloatBitWidth() + 7) / 8;
+  int64_t width = red_abi::describeType(*toRedType(buffer.element)).bytes;
   buffer.bytes = buffer.size * width;
   buffer.host.reset(new (std::nothrow) char[buffer.bytes]);
   if (!buffer.host)

@@ -16,10 +16,16 @@ int32_t python::toType(PyArray_Descr *dtype) {
   case NPY_DOUBLE:
     return RedF64;
   default:
-    if (PyTypeNum_ISINTEGER(dtype->type_num))
-      return RedI8 + __builtin_ctzl(PyDataType_ELSIZE(dtype));
-    return std::strstr(dtype->typeobj->tp_name, "bfloat16") ? RedBF16 : 0;
+    break;
   }
+  if (PyTypeNum_ISINTEGER(dtype->type_num))
+    return RedI8 + __builtin_ctzl(PyDataType_ELSIZE(dtype));
+  // The types of ml_dtypes have no fixed numbers.
+  const char *name = std::strrchr(dtype->typeobj->tp_name, '.');
+  for (int32_t type = 1; name && type <= red_abi::kLastType; ++type)
+    if (std::strcmp(name + 1, red_abi::describeType(type).numpyName) == 0)
+      return type;
+  return 0;
 }
 
 RedArray python::describe(PyArrayObject *array, Geometry &geometry) {

@@ -14,6 +14,7 @@
 #include <numpy/arrayobject.h>
 
 #include "red-c/Reducer.h"
+#include "red/Runtime/ElementTypes.h"
 
 #include <deque>
 #include <vector>

@@ -58,6 +58,16 @@ static void defineFloatMode(nb::module_ &module) {
            [](Scope &self, const nb::args &) { self.mode.reset(); });
 }
 
+static nb::list describeTypes() {
+  nb::list types;
+  for (int32_t number = 1; number <= red_abi::kLastType; ++number) {
+    red_abi::ElementType type = red_abi::describeType(number);
+    types.append(nb::make_tuple(type.mlirName, type.numpyName, type.bytes,
+                                static_cast<int>(type.dlpackCode)));
+  }
+  return types;
+}
+
 NB_MODULE(_native, module) { // NOLINT
   if (PyArray_ImportNumPyAPI() < 0)
     throw nb::python_error();
@@ -71,6 +81,7 @@ NB_MODULE(_native, module) { // NOLINT
   module.attr("CompileError") = nb::handle(compileError);
   module.attr("version") = redGetVersion();
   module.def("describe_kinds", redDescribeKinds);
+  module.def("describe_types", describeTypes);
   module.def("set_threads", [](int64_t count) { threads = count; });
   module.def("get_threads", [] { return threads.load(); });
   defineFloatMode(module);

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from red import _native
 from red._device import DLPACK_CUDA, DeviceArray, Queue, dense_strides
-from red._dtypes import DType, from_dlpack_type, is_bfloat16, to_supported
+from red._dtypes import DType, from_dlpack_type, is_from_ml_dtypes, to_supported
 from red._tracing import refuse_traced
 
 Operand = NDArray[Any] | DeviceArray
@@ -252,8 +252,9 @@ class _Torch(Library):
         torch = sys.modules["torch"]
         if queue:
             return result.owner
-        if is_bfloat16(result.dtype):
-            return torch.from_numpy(result.view(np.int16)).view(torch.bfloat16)
+        if is_from_ml_dtypes(result.dtype):
+            bits = torch.from_numpy(result.view(f"i{result.itemsize}"))
+            return bits.view(getattr(torch, result.dtype.name))
         return torch.from_numpy(result)
 
     def assign(self, values: NDArray[Any]) -> None:

@@ -1,9 +1,11 @@
 """The element types, as NumPy, MLIR and DLPack name them."""
 
 import importlib
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+
+from red import _native
 
 DType = np.dtype[Any]
 
@@ -13,25 +15,37 @@ FLOAT64: DType = np.dtype(np.float64)
 INT64: DType = np.dtype(np.int64)
 UINT64: DType = np.dtype(np.uint64)
 
-_WIDTHS = (8, 16, 32, 64)
-# In the order of RedType, which starts at 1.
-_RED_TYPES = ("float16", "bfloat16", "float32", "float64", "bool", *(f"int{n}" for n in _WIDTHS))
-# DLPack's code, bits and lanes.
-_DLPACK_TYPES = {
-    **{f"int{bits}": (0, bits, 1) for bits in _WIDTHS},
-    **{f"uint{bits}": (1, bits, 1) for bits in _WIDTHS},
-    **{f"float{bits}": (2, bits, 1) for bits in _WIDTHS[1:]},
-    "bfloat16": (4, 16, 1),
-    "bool": (6, 8, 1),
-}
-_DLPACK_COMPLEX = 5
+_DLPACK_INT, _DLPACK_UINT, _DLPACK_COMPLEX = 0, 1, 5
+
+
+class _ElementType(NamedTuple):
+    mlir_name: str
+    numpy_name: str
+    size: int
+    dlpack_code: int
+
+    @property
+    def dlpack_type(self) -> tuple[int, int, int]:
+        """The code, bits and lanes."""
+        return self.dlpack_code, 8 * self.size, 1
+
+
+# The compiler's table, in the order of RedType, which starts at 1.
+_RED_TYPES = [_ElementType(*row) for row in _native.describe_types()]
+# To MLIR, an unsigned integer has the type of the signed one.
+_UNSIGNED_TYPES = [
+    each._replace(numpy_name=f"u{each.numpy_name}", dlpack_code=_DLPACK_UINT)
+    for each in _RED_TYPES
+    if each.dlpack_code == _DLPACK_INT
+]
+_BY_NAME = {each.numpy_name: each for each in _RED_TYPES + _UNSIGNED_TYPES}
 
 # What `to_supported` has answered: a name is slow to get.
 _supported: dict[Any, DType] = {}
 
 
 def from_name(name: str) -> DType:
-    if name == "bfloat16":
+    if name not in np.sctypeDict:
         # This makes the name known to NumPy. Only now, since it can take a second.
         importlib.import_module("ml_dtypes")
     dtype: DType = np.dtype(name)
@@ -39,40 +53,42 @@ def from_name(name: str) -> DType:
 
 
 def from_red_type(number: int) -> DType:
-    return from_name(_RED_TYPES[number - 1])
+    return from_name(_RED_TYPES[number - 1].numpy_name)
 
 
 def from_dlpack_type(kind: tuple[int, int, int]) -> DType:
-    for name, each in _DLPACK_TYPES.items():
-        if each == kind:
+    for name, each in _BY_NAME.items():
+        if each.dlpack_type == kind:
             return from_name(name)
     raise refuse(f"complex{kind[1]}" if kind[0] == _DLPACK_COMPLEX else f"DLPack's type {kind}")
 
 
 def to_dlpack_type(dtype: DType) -> tuple[int, int, int]:
-    return _DLPACK_TYPES[dtype.name]
+    return _BY_NAME[dtype.name].dlpack_type
 
 
 def to_mlir_type(dtype: DType) -> str:
-    if dtype == BOOL:
-        return "i1"
-    return (
-        "bf16" if is_bfloat16(dtype) else f"{'f' if is_float(dtype) else 'i'}{8 * dtype.itemsize}"
-    )
+    return _BY_NAME[dtype.name].mlir_name
 
 
-def is_bfloat16(dtype: DType) -> bool:
-    return bool(dtype.type.__name__ == "bfloat16")
+def is_from_ml_dtypes(dtype: DType) -> bool:
+    """NumPy cannot hand these to other libraries."""
+    return dtype.isbuiltin == 2
 
 
 def is_float(dtype: DType) -> bool:
-    return dtype.kind == "f" or is_bfloat16(dtype)
+    return dtype.kind == "f" or is_from_ml_dtypes(dtype)
+
+
+def widen_float8(dtype: DType) -> DType:
+    """Sums would soon leave the range of an 8-bit float, so it is read as `float32`."""
+    return FLOAT32 if is_float(dtype) and dtype.itemsize == 1 else dtype
 
 
 def refuse(found: object) -> TypeError:
+    *floats, last = (name for name in _BY_NAME if "float" in name)
     return TypeError(
-        "expected bool, integers, float16, bfloat16, float32 or float64 as the element type, "
-        f"found {found}"
+        f"expected bool, integers, {', '.join(floats)} or {last} as the element type, found {found}"
     )
 
 
@@ -84,7 +100,7 @@ def to_supported(dtype: Any) -> DType:
         pass
     is_torch = type(dtype).__module__ == "torch"
     name = str(dtype).removeprefix("torch.") if is_torch else np.dtype(dtype).name
-    if name not in _DLPACK_TYPES:
+    if name not in _BY_NAME:
         raise refuse(dtype if is_torch else np.dtype(dtype))
     _supported[dtype] = from_name(name)
     return _supported[dtype]

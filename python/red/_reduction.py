@@ -13,7 +13,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from red import _native
 from red._arrays import Library, Operand, choose_queue, find_library, read_number, view_beside
 from red._device import DeviceArray, Queue, working_on
-from red._dtypes import BOOL, FLOAT64, INT64, UINT64, DType, is_float, to_supported
+from red._dtypes import BOOL, FLOAT64, INT64, UINT64, DType, is_float, to_supported, widen_float8
 from red._kinds import KINDS, Kind
 from red._native import try_cached
 from red._quantized import Quantization
@@ -107,7 +107,7 @@ def _choose_result_type(kind: Kind, source: DType, chosen: Any, out: DType | Non
         if not (kind.is_total or is_float(dtype)) and (kind.result == "float" or dtype == BOOL):
             raise TypeError(f"expected a float dtype for {kind.name}, found {dtype}")
         return dtype
-    dtype = BOOL if kind.has_boolean_terms else source
+    dtype = BOOL if kind.has_boolean_terms else widen_float8(source)
     if not is_float(dtype):
         dtype = FLOAT64 if not kind.is_total else UINT64 if dtype.kind == "u" else INT64
     is_finer = (

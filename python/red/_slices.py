@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from red._dtypes import BOOL, FLOAT32, FLOAT64, INT64, DType, is_float, to_mlir_type
+from red._dtypes import BOOL, FLOAT32, FLOAT64, INT64, DType, is_float, to_mlir_type, widen_float8
 from red._kinds import KINDS, Kind
 from red._quantized import Quantization
 
@@ -156,8 +156,10 @@ class _Writer:
 
     def write(self) -> str:
         wanted = self._slice
-        whole = x = _Tensor("%x", wanted.input, is_whole=True)
-        dtype = wanted.result
+        whole = _Tensor("%x", wanted.input, is_whole=True)
+        # A mask needs an infinity, which not every 8-bit float has.
+        x = self._convert(whole, widen_float8(whole.dtype))
+        dtype = widen_float8(wanted.result) if wanted.kind.is_extreme else wanted.result
         takes_values = not (wanted.kind.finds_position or wanted.kind.has_boolean_terms)
         if takes_values and dtype != BOOL and not is_float(dtype):
             # NumPy casts each element first, which only these casts can show.
@@ -172,8 +174,8 @@ class _Writer:
 
         result = self._reduce_masked(x, dtype)
         if wanted.has_initial:
-            result = self._convert(self._merge_initial(result), wanted.result)
-        results = [result]
+            result = self._merge_initial(result)
+        results = [self._convert(result, wanted.result)]
         if wanted.reports_all_nan:
             top = self._reduce(KINDS[wanted.kind.merge], x, x.dtype, "nan = ignore")
             results.append(self._apply("cmpf uno,", top, top))

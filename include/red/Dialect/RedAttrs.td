@@ -67,6 +67,8 @@ def Red_CombinerAttr : Red_Attr<"Combiner", "combiner"> {
     /// Whether integers extend with zeros: under `unsigned`, and for `i1`.
     bool zeroExtends() const;
     double getCorrectionValue() const;
+    /// The same with types that a `red.combine` can have; see `getCombinerType`.
+    CombinerAttr withCombinerTypes() const;
     /// Those of a `red.combine`.
     SmallVector<Type, 2> getResultTypes() const;
   }];

@@ -14,6 +14,7 @@
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 #include "llvm/ADT/SmallBitVector.h"
 
+#include "red/Dialect/ElementTypes.h"
 #include "red/Dialect/Kinds.h"
 #include "red/Dialect/RedDialect.h.inc"
 
@@ -54,8 +55,6 @@ inline constexpr int64_t kWarpLanes = 32;
 /// The most blocks along the x axis of a grid.
 inline constexpr int64_t kMaxGridBlocks = (int64_t{1} << 31) - 1;
 
-bool isSupportedElementType(Type type);
-
 /// Whether `op` can be in the body of a reduction, and so run on vectors.
 bool isLaneWise(Operation *op);
 
@@ -69,9 +68,6 @@ LogicalResult verifyAccumulator(ErrorFn error, Kind kind, Type input, Type acc,
 
 /// The accumulator that an op without `acc` gets.
 Type getDefaultAccumulator(Kind kind, Type input, Type result);
-
-/// Whether `to` holds every value of `from`. Both are supported element types.
-bool holdsEveryValue(Type to, Type from);
 
 /// The extents that remain of `extents`: the reduced ones go, or under
 /// `keepdim` become `one`.

@@ -89,8 +89,8 @@ def Red_ReduceOp : Red_Reduction<"reduce", Red_ValueClauses, [Pure]> {
     - (C2) Each axis is in range and is named once.
     - (C3) The result has the input's shape without the reduced axes, or with
       extent 1 there under `keepdim`. It may leave a known extent dynamic.
-    - (C4) Element types are `f16`, `bf16`, `f32`, `f64`, `i1`, `i8`, `i16`,
-      `i32` or `i64`.
+    - (C4) Element types are `f8E4M3FN`, `f8E5M2`, `f16`, `bf16`, `f32`, `f64`,
+      `i1`, `i8`, `i16`, `i32` or `i64`.
     - (C5) `i1` is the result of `any` and `all`, may be that of `min` and `max`
       of `i1`, and is that of nothing else.
     - (C6) Otherwise the result is a float if it adds or multiplies floats, and
@@ -137,8 +137,8 @@ def Red_ArgReduceOp : Red_Reduction<"argreduce", (ins
 
     Constraints: (C1) to (C4), (C9) and (C12) of `red.reduce`, and
 
-    - (C10) The result is `i8`, `i16`, `i32` or `i64`, and holds the last
-      position as a signed number.
+    - (C10) The result is `i8`, `i16`, `i32`, `i64` or `index`, and holds the
+      last position as a signed number.
     - (C11) No reduced extent is 0.
 
     With dynamic extents, (C10) and (C11) are checked at run time.

@@ -63,22 +63,11 @@ void redCallFailExtents(const char *what, int64_t first, int64_t second);
 
 namespace red_abi {
 
+/// The limit on ranks, and on the loops of a raised op, throughout red.
 inline constexpr int64_t kMaxRank = 64;
 /// Faulting a large result in by small pages takes longer than computing it.
 inline constexpr int64_t kFewestHugePageBytes = 4 << 20;
 inline constexpr int64_t kLargestPage = 64 << 10;
-
-inline int64_t getTypeBytes(int64_t type) {
-  constexpr int64_t kBytes[] = {0, 2, 2, 4, 8, 1, 1, 2, 4, 8};
-  return kBytes[type];
-}
-
-/// As MLIR spells it.
-inline const char *getTypeName(int64_t type) {
-  constexpr const char *kNames[] = {"?",  "f16", "bf16", "f32", "f64",
-                                    "i1", "i8",  "i16",  "i32", "i64"};
-  return kNames[type >= RedF16 && type <= RedI64 ? type : 0];
-}
 
 /// The words of a signature that describe one argument or result: a RedType, a
 /// Form, a rank, the extents and, if it is strided, the strides.

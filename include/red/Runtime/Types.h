@@ -87,6 +87,8 @@ enum RedType { // NOLINT(performance-enum-size)
   RedI16 = 7,
   RedI32 = 8,
   RedI64 = 9,
+  RedF8E4M3FN = 10,
+  RedF8E5M2 = 11,
 };
 
 /// An argument or a result. A scalar has rank 0, and is always in host memory.

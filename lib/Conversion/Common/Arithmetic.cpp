@@ -27,9 +27,10 @@ static Type findElementType(Operation *op, function_ref<bool(Type)> test) {
   return nullptr;
 }
 
-/// Whether LLVM holds `type`, a float, only as an integer of its width.
+/// Whether `type` is a float that neither LLVM nor red can compute on.
 static bool isOnlyStored(Type type) {
-  return type.isFloat() && (type.getIntOrFloatBitWidth() < 16 || type.isTF32());
+  return type.isFloat() && !isSupportedElementType(type) &&
+         (type.getIntOrFloatBitWidth() < 16 || type.isTF32());
 }
 
 static bool isArithmetic(Operation *op) {
@@ -91,7 +92,7 @@ static LogicalResult expandComplex(Operation *root) {
 }
 
 /// The casts of the microscaling formats are all that upstream can compute on
-/// floats of under 16 bits.
+/// such floats.
 static LogicalResult expandSmallFloats(Operation *root) {
   auto collect = [&] {
     return llvm::filter_to_vector(
@@ -116,7 +117,8 @@ static LogicalResult expandSmallFloats(Operation *root) {
   if (ops.empty())
     return success();
   return reportLimit(
-      ops.front()->getLoc(), "arithmetic on f16, bf16, f32 or a wider float",
+      ops.front()->getLoc(),
+      "arithmetic on f8E4M3FN, f8E5M2, f16, bf16, f32 or a wider float",
       "'" + ops.front()->getName().getStringRef() + "' on " +
           debugString(findElementType(ops.front(), isOnlyStored)));
 }
@@ -170,7 +172,8 @@ LogicalResult red::expandArithmetic(Operation *root,
   // For these LLVM calls helpers that older C runtimes lack, and unrolls loops
   // as if the calls were free. Some CPUs' `bf16` conversion drops subnormals.
   auto isEmulated = [&](Type type) {
-    return type.isBF16() || (type.isF16() && !instructions.halfConversion);
+    return isNarrowFloat(type) &&
+           !(type.isF16() && instructions.halfConversion);
   };
   for (Operation *op : collectOps<Operation *>(root))
     if (isArithmetic(op) &&

@@ -1,6 +1,6 @@
 // Upstream would call a library for each lane of an `exp`, a `log`, or an op on
-// halves, and has no lowering or a wrong one for a few more ops. So those are
-// expanded here, and halves go through `f32`.
+// narrow floats, and has no lowering or a wrong one for a few more ops. So
+// those are expanded here, and narrow floats go through `f32`.
 
 #include "LaneWise.h"
 
@@ -15,8 +15,6 @@
 
 using namespace mlir;
 using namespace mlir::red;
-
-static bool isHalf(Type type) { return type.isF16() || type.isBF16(); }
 
 static bool hasSupportedTypes(Operation *op) {
   auto isSupported = [](Type type) {
@@ -39,8 +37,10 @@ static Lanes narrow(Lanes x, Type type, arith::RoundingMode mode,
                     const Instructions &instructions) {
   Lanes bits = convert(x, type, instructions).bitcast();
   auto getSize = [&](Lanes narrowed) {
-    return convert(narrowed.bitcast(type), x.getElementType(), instructions)
-        .apply<math::AbsFOp>();
+    Lanes wide =
+        convert(narrowed.bitcast(type), x.getElementType(), instructions);
+    // A type without infinities overflows to NaN.
+    return select(isNumber(wide), wide.apply<math::AbsFOp>(), x.like(HUGE_VAL));
   };
   Lanes size = x.apply<math::AbsFOp>();
   Lanes rounded = getSize(bits);
@@ -139,10 +139,12 @@ static Type getWorkingType(Operation *op, Type type) {
   Builder builder(op);
   type = getElementTypeOrSelf(type);
   // These must see the very bits, or are expanded later with their own types.
-  if (!isHalf(type) || isa<arith::BitcastOp, math::IsNormalOp,
-                           arith::ScalingExtFOp, arith::ScalingTruncFOp>(op))
+  if (!isNarrowFloat(type) ||
+      isa<arith::BitcastOp, math::IsNormalOp, arith::ScalingExtFOp,
+          arith::ScalingTruncFOp>(op))
     return type;
-  // Rounding a sum to `f32` first could change how it rounds to a half.
+  // Rounding a sum to `f32` first could change how it rounds to a narrower
+  // float.
   return isa<math::FmaOp>(op) ? builder.getF64Type() : builder.getF32Type();
 }
 
@@ -152,7 +154,7 @@ Fields red::emitOnLanes(ImplicitLocOpBuilder &builder, Operation *op,
   if (operands.empty())
     return {Lanes(builder, builder.clone(*op)->getResult(0)).splat(lanes)};
   if (Type type = operands.back().getElementType();
-      isa<arith::SelectOp>(op) && isHalf(type))
+      isa<arith::SelectOp>(op) && isNarrowFloat(type))
     return {select(operands[0], operands[1].bitcast(), operands[2].bitcast())
                 .bitcast(type)};
 

@@ -16,22 +16,24 @@ Operands::Operands(Emitter &emitter, StridedOp op, ValueRange values,
       buffers(values.take_front(op.getBuffers().size())),
       scalars(values.take_back(op.getScalars().size())),
       instructions(instructions), maskedLoadBits(maskedLoadBits) {
-  // A memref holds a byte for each `i1`, but a vector load would read bits. And
-  // where a CPU lacks halves, LLVM converts even those that it only moves. No
-  // upstream op changes an element type; both types lower to one descriptor.
+  // These are moved as integers. A memref holds a byte for each `i1`, but a
+  // vector load would read bits. LLVM converts narrow floats that a CPU lacks,
+  // even if it only moves them. And in a GPU kernel, `index` may be narrower
+  // than it is in memory. No upstream op changes an element type; both types
+  // lower to one descriptor.
   for (Value &buffer : buffers) {
     auto type = cast<MemRefType>(buffer.getType());
-    unsigned bits = type.getElementTypeBitWidth();
-    if (bits != 1 && (bits != 16 || type.getElementType().isInteger()))
+    if (type.getElementType().isFloat() &&
+        !isNarrowFloat(type.getElementType()))
       continue;
     MemRefType integers = MemRefType::Builder(type).setElementType(
-        emitter.getIntegerType(std::max(bits, 8U)));
+        emitter.getIntegerType(8 * getElementBytes(buffer)));
     buffer = castUnrealized(emitter, integers, buffer);
   }
 }
 
 int64_t Operands::getBits(size_t operand) {
-  return getElementTypeOrSelf(buffers[operand]).getIntOrFloatBitWidth();
+  return 8 * getElementBytes(buffers[operand]);
 }
 
 Lanes Operands::getMask(const Access &access, unsigned bits) {

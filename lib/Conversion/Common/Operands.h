@@ -54,7 +54,7 @@ public:
   void prefetch(size_t operand, Index offset);
 
   /// The two halves of `read`, for a caller that moves lanes between them.
-  /// Loads give halves as `i16` and booleans as `i8`, which every CPU can
+  /// Loads give narrow floats and booleans as integers, which every CPU can
   /// shuffle.
   Lanes load(size_t operand, const Access &access);
   Fields runPrologue(const Fields &loaded);

@@ -7,6 +7,7 @@
 #include "PassDetail.h"
 #include "Positions.h"
 #include "Updates.h"
+#include "red/Runtime/Entry.h"
 #include "red/Support/Lanes.h"
 #include "red/Transforms/Common/Elementwise.h"
 #include "red/Transforms/Common/Extents.h"
@@ -21,8 +22,6 @@ namespace mlir::red {
 
 using namespace mlir;
 using namespace mlir::red;
-
-static constexpr unsigned kMaxLoops = 64;
 
 /// The indices of `operand`, with 0 for each loop of extent 1 that is added to
 /// another. That leaves pooling over a whole image with plain indices.
@@ -94,8 +93,8 @@ private:
   std::string checkOperands() {
     if (!op.hasPureTensorSemantics() && !op.hasPureBufferSemantics())
       return "it mixes tensors and memrefs";
-    if (op.getNumLoops() > kMaxLoops)
-      return "it has more than 64 loops";
+    if (op.getNumLoops() > red_abi::kMaxRank)
+      return "it has more than " + std::to_string(red_abi::kMaxRank) + " loops";
     for (Type type : op->getOperandTypes()) {
       auto tensor = dyn_cast<RankedTensorType>(type);
       auto buffer = dyn_cast<MemRefType>(type);
@@ -109,7 +108,8 @@ private:
           llvm::count(op->getOperands(), init.get()) > 1)
         return "it reads or writes an output through a second operand";
     for (BlockArgument accumulator : op.getRegionOutputArgs())
-      if (!isSupportedElementType(accumulator.getType()))
+      if (Type type = accumulator.getType();
+          !isSupportedElementType(type) || getCombinerType(type) != type)
         return "red does not take the element type of an output";
     for (Operation &inner : *op.getBlock())
       if (!isMemoryEffectFree(&inner))

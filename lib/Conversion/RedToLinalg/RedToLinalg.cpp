@@ -208,9 +208,13 @@ private:
                  combine.getResults(), combiner->finishAll(own, elements)))
           known.map(result, Value(value));
       evaluate(known);
-      return llvm::map_to_vector(
-          op.getBody()->getTerminator()->getOperands(),
-          [&](Value value) { return known.lookup(value); });
+      SmallVector<Value> elements;
+      for (auto [yielded, output] : llvm::zip_equal(
+               op.getBody()->getTerminator()->getOperands(), op.getOutputs()))
+        elements.push_back(
+            Lanes(builder, known.lookup(yielded))
+                .cast<arith::IndexCastOp>(getElementTypeOrSelf(output)));
+      return elements;
     };
     linalg::GenericOp last =
         createGeneric(inputs, op.getOutputs(), ownMaps, noneReduced, body);

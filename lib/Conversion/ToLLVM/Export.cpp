@@ -2,9 +2,10 @@
 
 #include "Conversion/Common/Buffers.h"
 #include "Conversion/Common/CallingConvention.h"
-#include "Conversion/Common/EntryTypes.h"
 #include "PassDetail.h"
 #include "Steps.h"
+#include "red/Dialect/ElementTypes.h"
+#include "red/Runtime/Entry.h"
 #include "red/Transforms/Common/Queries.h"
 
 namespace mlir::red {

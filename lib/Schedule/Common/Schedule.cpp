@@ -35,7 +35,3 @@ CombinerSet red::createCombiners(StridedOp op,
   Index elements = countPoints(Layout::read(op, {}, nullptr).reduced);
   return {op, {instructions, (elements <= llvm::maxIntN(32)).isTrue()}};
 }
-
-int64_t red::getElementBytes(Value buffer) {
-  return (cast<MemRefType>(buffer.getType()).getElementTypeBitWidth() + 7) / 8;
-}

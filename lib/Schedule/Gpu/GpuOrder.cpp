@@ -11,7 +11,7 @@ static constexpr int64_t kWideRowBytes = 4 * kWarpLoadBytes;
 static constexpr int64_t kShortestNarrowColumn = 256;
 
 static Index getRowBytes(const Layout &layout) {
-  return layout.kept.back().extent * ((layout.elementBits + 7) / 8);
+  return layout.kept.back().extent * (layout.elementBits / 8);
 }
 
 int64_t red::getGpuRowLeaf(const Layout &layout) {

@@ -19,11 +19,15 @@ Slices::Slices(RewriterBase &rewriter, Operation *op,
                                                  rewriter.getIndexAttr(1));
 }
 
-void Slices::writeResult(Draft &draft, Value element) const {
-  draft.write(element,
-              tensor::EmptyOp::create(rewriter, op->getLoc(), resultExtents,
-                                      element.getType()),
-              result);
+void Slices::writeResult(Draft &draft, Value element, Type type) const {
+  if (!type)
+    type = element.getType();
+  if (type.isFloat())
+    element = convertFloat({draft.getBuilder(), element}, type);
+  draft.write(
+      element,
+      tensor::EmptyOp::create(rewriter, op->getLoc(), resultExtents, type),
+      result);
 }
 
 void Slices::writeWhole(Draft &draft, Value element) const {

@@ -18,7 +18,8 @@ struct Slices {
   Draft draftReduction() const { return {rewriter, op, extents, reducedDims}; }
   Draft draftMap() const { return {rewriter, op, extents, {}}; }
   /// Adds an output with one element for each slice, or for each element.
-  void writeResult(Draft &draft, Value element) const;
+  /// `type` is that of the output's elements, by default that of `element`.
+  void writeResult(Draft &draft, Value element, Type type = nullptr) const;
   void writeWhole(Draft &draft, Value element) const;
 
   RewriterBase &rewriter;

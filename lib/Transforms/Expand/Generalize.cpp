@@ -16,14 +16,23 @@ namespace mlir::red {
 using namespace mlir;
 using namespace mlir::red;
 
+/// Adds the `red.combine` of the elements of the input of `op`.
+template <typename Op>
+static CombineOp combineInput(Draft &draft, const Slices &slices, Op op) {
+  CombinerAttr combiner = op.getCombiner().withCombinerTypes();
+  Lanes term(draft.getBuilder(),
+             draft.read(op.getInput(), slices.whole, /*isLate=*/false));
+  return CombineOp::create(draft.getBuilder(),
+                           term.cast<arith::ExtFOp>(combiner.getInput()),
+                           combiner);
+}
+
 template <typename Op>
 static void expandReduction(RewriterBase &rewriter, Op op) {
   Slices slices(rewriter, op, op.getReducedAxes(), op.getKeepdim());
   Draft draft = slices.draftReduction();
-  Value term = draft.read(op.getInput(), slices.whole, /*isLate=*/false);
-  slices.writeResult(
-      draft, CombineOp::create(draft.getBuilder(), term, op.getCombiner())
-                 .getResult(0));
+  slices.writeResult(draft, combineInput(draft, slices, op).getResult(0),
+                     op.getCombiner().getResult());
   replaceRefined(rewriter, op, draft.build().getResults());
 }
 
@@ -37,11 +46,10 @@ static void expandSort(RewriterBase &rewriter, Op op, OpFoldResult k) {
   slices.extents.push_back(slices.resultExtents[axis]);
 
   Draft draft = slices.draftReduction();
-  Value term = draft.read(op.getInput(), slices.whole, /*isLate=*/false);
-  auto sorted = CombineOp::create(draft.getBuilder(), term, op.getCombiner());
+  CombineOp sorted = combineInput(draft, slices, op);
   if (k)
-    slices.writeResult(draft, sorted.getResult(1));
-  slices.writeResult(draft, sorted.getResult(0));
+    slices.writeResult(draft, sorted.getResult(1), op.getCombiner().getInput());
+  slices.writeResult(draft, sorted.getResult(0), op.getCombiner().getResult());
   replaceRefined(rewriter, op, draft.build().getResults());
 }
 

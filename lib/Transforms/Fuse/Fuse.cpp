@@ -52,22 +52,18 @@ static bool coversSpace(GenericOp op, AffineMap map) {
   });
 }
 
-static int64_t getElementBits(Value tensor) {
-  return std::max(8U, getElementTypeOrSelf(tensor).getIntOrFloatBitWidth());
-}
-
 /// Whether the sources, broadcasts apart, are no more to read than the result.
 static bool readsNoMore(const Elementwise &producer, Value result) {
   ArrayRef<int64_t> shape = cast<ShapedType>(result.getType()).getShape();
   DenseSet<Value> counted;
-  int64_t bits = 0;
+  int64_t bytes = 0;
   for (const Elementwise::Source &source : producer.getSources())
     if (counted.insert(source.tensor).second &&
         llvm::all_of(llvm::seq(shape.size()), [&](unsigned dim) {
           return shape[dim] == 1 || source.map.isFunctionOfDim(dim);
         }))
-      bits += getElementBits(source.tensor);
-  return bits <= getElementBits(result);
+      bytes += getElementBytes(source.tensor);
+  return bytes <= getElementBytes(result);
 }
 
 static bool haveSameSpace(GenericOp a, GenericOp b) {

@@ -47,10 +47,9 @@ Layout Layout::read(StridedOp op, ValueRange values,
       return Group{entries.front(), Offsets(llvm::drop_begin(entries)), weight};
     });
   };
-  return {
-      readEntries(op.getOffsets()), readGroups(op.getKept(), false),
-      readGroups(op.getReduced(), true),
-      cast<MemRefType>(op->getOperand(0).getType()).getElementTypeBitWidth()};
+  return {readEntries(op.getOffsets()), readGroups(op.getKept(), false),
+          readGroups(op.getReduced(), true),
+          8 * getElementBytes(op->getOperand(0))};
 }
 
 StridedOp Layout::createOp(ImplicitLocOpBuilder &builder, GenericOp model,
@@ -100,8 +99,7 @@ Layout Layout::groupAxes(GenericOp op, Offsets offsets,
   });
   Layout layout;
   layout.offsets = std::move(offsets);
-  layout.elementBits =
-      cast<ShapedType>(op->getOperand(0).getType()).getElementTypeBitWidth();
+  layout.elementBits = 8 * getElementBytes(op->getOperand(0));
   // Weights of 0 keep no axes from merging.
   Index weight = needsPositions ? 1 : 0;
   for (size_t dim = extents.size(); dim-- > 0;) {

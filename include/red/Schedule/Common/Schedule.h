@@ -26,9 +26,6 @@ Condition hasDenseRows(const Layout &layout);
 
 CombinerSet createCombiners(StridedOp op, const Instructions &instructions);
 
-/// The bytes that an element of a flat buffer takes.
-int64_t getElementBytes(Value buffer);
-
 } // namespace mlir::red
 
 #endif // RED_SCHEDULE_COMMON_SCHEDULE_H

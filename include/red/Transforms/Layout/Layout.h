@@ -64,7 +64,7 @@ struct Layout {
   /// extent is 1 only if all are.
   SmallVector<Group, 2> kept;
   SmallVector<Group, 2> reduced;
-  /// Of the first input.
+  /// What an element of the first input takes in memory.
   int64_t elementBits = 0;
 };
 
