@@ -137,8 +137,11 @@ red_layer(Schedule/Common IN RedCompiler USES Combiner Transforms/Layout
 
 red_layer(Schedule/Cpu IN RedCompiler USES Schedule/Common
   SOURCES
+  CpuLimits.cpp
   CpuOrder.cpp
   CpuPlan.cpp
+  CpuSearchSpace.cpp
+  CpuStrategies.cpp
   CpuTarget.cpp
   CpuVersions.cpp
   SortPlan.cpp
@@ -146,6 +149,7 @@ red_layer(Schedule/Cpu IN RedCompiler USES Schedule/Common
 
 red_layer(Schedule/Gpu IN RedCompiler USES Schedule/Common
   SOURCES
+  GpuLimits.cpp
   GpuOrder.cpp
   GpuVersions.cpp
   TileGpu.cpp)

@@ -1,4 +1,4 @@
-// The attributes: a combiner's type rules and a schedule's limits.
+// The attributes, and a combiner's type rules. Schedule/ checks the schedules.
 
 #include "red/Dialect/RedOps.h"
 
@@ -191,86 +191,4 @@ SmallVector<Type, 2> CombinerAttr::getResultTypes() const {
   if (getWithElement() || sorts())
     return {getResult(), getInput()};
   return {getResult()};
-}
-
-LogicalResult CpuVersionAttr::verify(ErrorFn error, CpuStrategy strategy,
-                                     int64_t strip, int64_t streams,
-                                     int64_t extent, bool, int64_t prefetch) {
-  // A strip's states live on the stack.
-  if (strip < 1 || strip > 8192)
-    return error() << "expected `strip` from 1 to 8192, found " << strip;
-  if (!llvm::is_contained({1, 2, 4, 8}, streams))
-    return error() << "expected `streams` to be 1, 2, 4 or 8, found "
-                   << streams;
-  if (strategy == CpuStrategy::PackedRows &&
-      (extent < 1 || extent > kMostPackedElements))
-    return error() << "expected `extent` from 1 to 16 for packed_rows, found "
-                   << extent;
-  if (packsColumns(strategy) && (extent < 2 || extent > kMostPackedColumns))
-    return error() << "expected `extent` from 2 to 8 for "
-                   << stringifyCpuStrategy(strategy) << ", found " << extent;
-  if (prefetch < 0 || prefetch > 1 << 20)
-    return error() << "expected `prefetch` from 0 to 2^20, found " << prefetch;
-  return success();
-}
-
-LogicalResult CpuScheduleAttr::verify(ErrorFn error, StringRef,
-                                      int64_t vectorBits, int64_t grain,
-                                      ArrayRef<CpuVersionAttr>) {
-  if (!llvm::is_contained({128, 256, 512}, vectorBits))
-    return error() << "expected `vector_bits` to be 128, 256 or 512, found "
-                   << vectorBits;
-  if (grain < 1 || grain > (int64_t{1} << 40))
-    return error() << "expected `grain` from 1 to 2^40, found " << grain;
-  return success();
-}
-
-static bool isPowerOfTwoUpTo(int64_t number, int64_t limit) {
-  return number >= 1 && number <= limit && llvm::isPowerOf2_64(number);
-}
-
-LogicalResult GpuVersionAttr::verify(ErrorFn error, GpuStrategy strategy,
-                                     int64_t loadWidth, int64_t loads,
-                                     int64_t lanesPerRow, int64_t rowsPerWarp,
-                                     int64_t warpsPerRow, int64_t warpsPerBlock,
-                                     int64_t blocksPerRow) {
-  bool isRows = strategy == GpuStrategy::Rows;
-  if (!isPowerOfTwoUpTo(loadWidth, 16) || loads < 1 || loads > 32)
-    return error() << "expected a power of two up to 16 for `load_width` and 1 "
-                      "to 32 `loads`, found "
-                   << loadWidth << " and " << loads;
-  if (!isPowerOfTwoUpTo(lanesPerRow, isRows ? kWarpLanes : 1))
-    return error() << "expected a power of two up to "
-                   << (isRows ? kWarpLanes : 1)
-                   << " for `lanes_per_row`, found " << lanesPerRow;
-  int64_t rowsAtOnce =
-      isRows ? kWarpLanes / lanesPerRow : kWarpLanes * loadWidth;
-  if (rowsPerWarp % rowsAtOnce != 0 || rowsPerWarp < 1 ||
-      rowsPerWarp / rowsAtOnce > 32)
-    return error() << "expected 1 to 32 times " << rowsAtOnce
-                   << " for `rows_per_warp`, found " << rowsPerWarp;
-  if (warpsPerRow < 1 || warpsPerBlock < 1 || warpsPerBlock > 8 ||
-      warpsPerBlock % warpsPerRow != 0)
-    return error() << "expected up to 8 `warps_per_block`, a multiple of "
-                      "`warps_per_row`; found "
-                   << warpsPerBlock << " and " << warpsPerRow;
-  // Otherwise a block's share would be no node of the order's tree.
-  if (blocksPerRow < 0 ||
-      (blocksPerRow != 1 && !llvm::isPowerOf2_64(warpsPerRow)))
-    return error() << "expected one block for each row, or else a power of two "
-                      "of warps; found "
-                   << blocksPerRow << " blocks of " << warpsPerRow;
-  return success();
-}
-
-LogicalResult GpuScheduleAttr::verify(ErrorFn error, int64_t indexBits,
-                                      int64_t maxBlocks,
-                                      ArrayRef<GpuVersionAttr>) {
-  if (indexBits != 32 && indexBits != 64)
-    return error() << "expected `index_bits` to be 32 or 64, found "
-                   << indexBits;
-  if (maxBlocks < 1 || maxBlocks > kMaxGridBlocks)
-    return error() << "expected `max_blocks` from 1 to 2^31 - 1, found "
-                   << maxBlocks;
-  return success();
 }

@@ -16,10 +16,6 @@
 using namespace mlir;
 using namespace mlir::red;
 
-/// Each short length has a kernel of its own, which saves a few nanoseconds a
-/// slice. That is worth a compilation from so many slices, or elements, on.
-static constexpr int64_t kFewestPackedSlices = 2048;
-static constexpr int64_t kFewestPackedElements = 16384;
 /// A function forgets its patterns when it has this many.
 static constexpr size_t kMostPatterns = 256;
 
@@ -191,41 +187,6 @@ LogicalResult SliceFunction::createPattern(const Layout &layout,
   return success();
 }
 
-/// Keeps the version that runs, of a schedule that took all strides for static.
-static Attribute narrow(CpuScheduleAttr schedule, const Layout &layout,
-                        StringRef cpu) {
-  const Group &vectors = (isRow(layout) ? layout.reduced : layout.kept).back();
-  bool gathers = !llvm::all_of(
-      ArrayRef(vectors.strides).take_front(layout.getNumInputs()), isSmall);
-  CpuVersionAttr chosen = *llvm::find_if(
-      schedule.getVersions().drop_back(), [&](CpuVersionAttr version) {
-        return (isInCpuFamily(layout, getFamily(version.getStrategy())) &&
-                fits(version, layout))
-            .isTrue();
-      });
-  chosen = CpuVersionAttr::get(
-      schedule.getContext(), chosen.getStrategy(), chosen.getStrip(),
-      chosen.getStreams(), chosen.getExtent(), gathers, chosen.getPrefetch());
-  return CpuScheduleAttr::get(schedule.getContext(), cpu,
-                              schedule.getVectorBits(), schedule.getGrain(),
-                              chosen);
-}
-
-/// Keeps the version for aligned addresses, and the one for any.
-static Attribute narrow(GpuScheduleAttr schedule, const Layout &layout) {
-  SetVector<GpuVersionAttr> chosen;
-  for (int64_t address : {0, 1})
-    chosen.insert(*llvm::find_if(
-        schedule.getVersions().drop_back(), [&](GpuVersionAttr version) {
-          return (address == 0 || version.getLoadWidth() == 1) &&
-                 (isInGpuFamily(layout, getFamily(version.getStrategy())) &&
-                  fits(version, layout, Offsets(layout.getNumInputs(), 0)))
-                     .isTrue();
-        }));
-  return GpuScheduleAttr::get(schedule.getContext(), schedule.getIndexBits(),
-                              schedule.getMaxBlocks(), chosen.getArrayRef());
-}
-
 llvm::Expected<SliceFunction::Kernel>
 SliceFunction::getKernel(const Layout &layout) {
   Kernel kernel;
@@ -243,27 +204,16 @@ SliceFunction::getKernel(const Layout &layout) {
   Pattern &pattern = patterns[key];
   if (!pattern.module && failed(createPattern(layout, key, pattern)))
     return session.takeError();
-  Attribute tuned =
-      target == Target::Cpu
-          ? Attribute(findTunedCpuSchedule(*tuning, pattern.op, layout, cpu))
-          : findTunedGpuSchedule(*tuning, pattern.op, layout);
-  session.showWarnings();
-  Attribute schedule = tuned;
+  Attribute schedule;
   if (target == Target::Cpu) {
-    RedTileCpuOptions options;
-    Index slices = countPoints(layout.kept);
-    options.packs =
-        (slices >= kFewestPackedSlices ||
-         slices * countPoints(layout.reduced) >= kFewestPackedElements)
-            .isTrue();
-    schedule = narrow(
-        tuned ? cast<CpuScheduleAttr>(tuned)
-              : chooseCpuSchedule(pattern.op, layout, *cpuTarget, options),
-        layout, cpu);
+    schedule =
+        chooseOneCpuVersion(*tuning, pattern.op, layout, *cpuTarget, cpu);
   } else {
-    schedule = narrow(
-        cast<GpuScheduleAttr>(tuned ? tuned : pattern.gpuSchedule), layout);
+    GpuScheduleAttr tuned = findTunedGpuSchedule(*tuning, pattern.op, layout);
+    schedule = keepFittingVersions(
+        tuned ? tuned : cast<GpuScheduleAttr>(pattern.gpuSchedule), layout);
   }
+  session.showWarnings();
   std::string &source = pattern.sources[schedule.getAsOpaquePointer()];
   if (source.empty()) {
     pattern.op.setScheduleAttr(schedule);

@@ -32,47 +32,7 @@ static StringRef explain(Family family) {
 
 static void explain(raw_ostream &out, CpuVersionAttr version) {
   out << stringifyCpuStrategy(version.getStrategy()) << ", because ";
-  int64_t extent = version.getExtent();
-  switch (version.getStrategy()) {
-  case CpuStrategy::PackedRows:
-    if (extent == 1)
-      out << "each slice is one element";
-    else
-      out << "rows of " << extent
-          << " adjoin, and are cheaper to shuffle apart than to fold one by "
-             "one";
-    break;
-  case CpuStrategy::ShortRows:
-    out << "rows of up to " << extent << " cost more to end than to read, so "
-        << version.getStreams() << " neighbours end together";
-    break;
-  case CpuStrategy::Rows:
-    out << "rows are neither short nor long";
-    if (isLeanRows(version))
-      out << " (up to " << extent << ")";
-    out << "; " << version.getStreams()
-        << " distant ones at once keep memory busy";
-    break;
-  case CpuStrategy::LongRows:
-    out << "rows are long (from " << extent << ") or few, so "
-        << version.getStreams() << " parts of one are read at once";
-    break;
-  case CpuStrategy::TinyColumns:
-  case CpuStrategy::PackedColumns:
-    out << "rows of " << extent
-        << " would fill little of a vector, so several slabs share one";
-    break;
-  case CpuStrategy::ShortColumns:
-    out << "columns of up to " << extent << " are finished in registers";
-    break;
-  case CpuStrategy::Columns:
-    out << "memory is best read in order, into up to " << version.getStrip()
-        << " accumulators in the cache";
-    break;
-  case CpuStrategy::NarrowColumns:
-    out << "many short rows load as one wide row";
-    break;
-  }
+  describe(version).explain(out, version);
   if (version.getStrided())
     out << "; it gathers, and so takes any stride";
 }

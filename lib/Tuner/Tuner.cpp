@@ -3,8 +3,7 @@
 
 #include "Tuner.h"
 
-#include "red/Passes.h"
-#include "red/Schedule/Cpu/CpuSchedule.h"
+#include "red/Schedule/Cpu/CpuSearchSpace.h"
 #include "red/Schedule/Gpu/GpuSchedule.h"
 
 #include "mlir/Support/DebugStringHelper.h"
@@ -17,175 +16,22 @@ static constexpr double kSmallestGain = 1.03;
 /// Rounds to see whether a schedule may be faster, and to be sure of it.
 static constexpr int kFirstRounds = 3;
 static constexpr int kSureRounds = 9;
-/// Beyond this, a column does not stay in registers for any gain.
-static constexpr int64_t kLongestTriedShortColumn = 64;
 
 namespace {
-/// Gives schedules that differ from one in a single parameter.
-using Parameter = std::function<SmallVector<Attribute>(Attribute)>;
-
-/// The parameters of a CPU schedule, and of the version of it that runs.
-class CpuSpace {
-public:
-  explicit CpuSpace(const Trial &trial)
-      : op(trial.getOp()), layout(trial.getLayout()) {
-    for (auto [i, version] : llvm::enumerate(op.getCpuSchedule().getVersions()))
-      if (!running && runs(version))
-        running = i;
-  }
-
-  SmallVector<Parameter> getParameters() const {
-    SmallVector<Parameter> parameters;
-    if (running) {
-      // With dynamic extents, another strategy would also take other shapes.
-      if (op.getDynamicLayout().empty())
-        parameters.push_back(
-            varyVersion([this](Version own) { return getStrategies(own); }));
-      parameters.push_back(varyField(&Version::streams, [](Version own) {
-        return getFamily(own.strategy) == Family::Row ? Numbers{1, 2, 4, 8}
-                                                      : Numbers{};
-      }));
-      parameters.push_back(varyField(&Version::prefetch, [](Version) {
-        return Numbers{0, 512, 1024, 2048, 4096, 8192};
-      }));
-      parameters.push_back(varyField(&Version::strip, [this](Version own) {
-        bool matters = own.strategy != CpuStrategy::LongRows &&
-                       (countPoints(layout.kept) > 64).isTrue();
-        return matters ? Numbers{64, 256, 1024, 4096, 8192} : Numbers{};
-      }));
-    }
-    parameters.push_back([](Attribute attr) {
-      auto own = cast<CpuScheduleAttr>(attr);
-      SmallVector<Attribute> schedules;
-      auto add = [&](int64_t bits, int64_t grain) {
-        schedules.push_back(CpuScheduleAttr::get(
-            own.getContext(), own.getCpu(), bits, grain, own.getVersions()));
-      };
-      add(own.getVectorBits(), std::max<int64_t>(own.getGrain() / 4, 1));
-      add(own.getVectorBits(), own.getGrain() * 4);
-      add(std::max<int64_t>(own.getVectorBits() / 2, 128), own.getGrain());
-      return schedules;
-    });
-    return parameters;
-  }
-
-  /// Only the version that runs need be compiled.
-  Attribute narrow(Attribute attr) const {
-    auto own = cast<CpuScheduleAttr>(attr);
-    return !running ? own
-                    : CpuScheduleAttr::get(own.getContext(), own.getCpu(),
-                                           own.getVectorBits(), own.getGrain(),
-                                           own.getVersions()[*running]);
-  }
-
-private:
-  using Numbers = SmallVector<int64_t>;
-  struct Version {
-    CpuStrategy strategy;
-    int64_t strip, streams, extent;
-    bool strided;
-    int64_t prefetch;
-  };
-
-  bool runs(CpuVersionAttr version) const {
-    bool gathers =
-        llvm::any_of(ArrayRef((getFamily(version.getStrategy()) == Family::Row
-                                   ? layout.reduced
-                                   : layout.kept)
-                                  .back()
-                                  .strides)
-                         .take_front(layout.getNumInputs()),
-                     [](Index stride) { return !stride.is(1); });
-    Condition mayFit = fits(version, Layout::read(op, {}, nullptr));
-    return (isInCpuFamily(layout, getFamily(version.getStrategy())) &&
-            fits(version, layout))
-               .isTrue() &&
-           (mayFit.isTrue() || !gathers);
-  }
-
-  SmallVector<Version> getStrategies(Version own) const {
-    int64_t length = *layout.reduced.back().extent.getConstant();
-    int64_t width = *layout.kept.back().extent.getConstant();
-    SmallVector<Version> versions;
-    auto add = [&](CpuStrategy strategy, int64_t extent) {
-      Version other = own;
-      other.strategy = strategy;
-      other.extent = extent;
-      other.strip = strategy == CpuStrategy::LongRows
-                        ? 1
-                        : std::max<int64_t>(own.strip, 1024);
-      if (strategy != own.strategy)
-        versions.push_back(other);
-    };
-    if (length <= kMostPackedElements)
-      add(CpuStrategy::PackedRows, length);
-    if (length <= kLongestShortRow)
-      add(CpuStrategy::ShortRows, length);
-    if (width >= 2 && width <= kMostPackedColumns) {
-      add(CpuStrategy::TinyColumns, width);
-      add(CpuStrategy::PackedColumns, width);
-    }
-    if (length <= kLongestTriedShortColumn)
-      add(CpuStrategy::ShortColumns, length);
-    for (CpuStrategy strategy :
-         {CpuStrategy::Rows, CpuStrategy::LongRows, CpuStrategy::Columns})
-      add(strategy, 0);
-    return versions;
-  }
-
-  Parameter
-  varyVersion(const std::function<SmallVector<Version>(Version)> &vary) const {
-    return [this, vary](Attribute attr) {
-      auto own = cast<CpuScheduleAttr>(attr);
-      SmallVector<CpuVersionAttr> versions(own.getVersions());
-      CpuVersionAttr &version = versions[*running];
-      SmallVector<Attribute> schedules;
-      for (Version each : vary({version.getStrategy(), version.getStrip(),
-                                version.getStreams(), version.getExtent(),
-                                version.getStrided(), version.getPrefetch()})) {
-        version = CpuVersionAttr::get(own.getContext(), each.strategy,
-                                      each.strip, each.streams, each.extent,
-                                      each.strided, each.prefetch);
-        if (runs(version))
-          schedules.push_back(CpuScheduleAttr::get(
-              own.getContext(), own.getCpu(), own.getVectorBits(),
-              own.getGrain(), versions));
-      }
-      return schedules;
-    };
-  }
-
-  Parameter varyField(int64_t Version::*field,
-                      const std::function<Numbers(Version)> &getValues) const {
-    return varyVersion([field, getValues](Version own) {
-      return llvm::map_to_vector<1>(getValues(own), [&](int64_t value) {
-        own.*field = value;
-        return own;
-      });
-    });
-  }
-
-  mutable StridedOp op;
-  const Layout &layout;
-  std::optional<size_t> running;
-};
-
 class Search {
 public:
-  Search(Trial &trial, function_ref<Attribute(Attribute)> narrow)
-      : trial(trial), narrow(narrow) {}
+  Search(Trial &trial, const SearchSpace &space) : trial(trial), space(space) {}
 
-  llvm::Expected<Tuned> run(ArrayRef<Parameter> parameters,
-                            function_ref<void(double)> showProgress) {
+  llvm::Expected<Tuned> run(function_ref<void(double)> showProgress) {
     Attribute original = trial.getOp().getScheduleAttr();
     Attribute best = original;
     if (llvm::Error error = add(original))
       return error;
-    for (auto [number, parameter] : llvm::enumerate(parameters)) {
+    for (auto [number, parameter] : llvm::enumerate(space.parameters)) {
       SmallVector<Attribute> schedules = parameter(best);
       for (auto [i, schedule] : llvm::enumerate(schedules)) {
         showProgress((number + static_cast<double>(i) / schedules.size()) /
-                     parameters.size());
+                     space.parameters.size());
         if (programs.contains(schedule))
           continue;
         if (llvm::Error error = add(schedule))
@@ -222,7 +68,8 @@ private:
   llvm::Error add(Attribute schedule) {
     std::unique_ptr<Program> &program = programs[schedule];
     std::string results;
-    if (llvm::Error error = trial.compile(narrow(schedule)).moveInto(program))
+    if (llvm::Error error =
+            trial.compile(space.trim(schedule)).moveInto(program))
       return error;
     if (llvm::Error error = trial.getResults(*program).moveInto(results))
       return error;
@@ -251,36 +98,17 @@ private:
   }
 
   Trial &trial;
-  function_ref<Attribute(Attribute)> narrow;
+  const SearchSpace &space;
   DenseMap<Attribute, std::unique_ptr<Program>> programs;
   std::string expected;
 };
 } // namespace
 
-/// What the tile pass gives for each of its limits.
-static Parameter getGpuSchedules(StridedOp op) {
-  return [op](Attribute) mutable {
-    SmallVector<Attribute> schedules;
-    RedTileGpuOptions options;
-    for (int64_t width : {16, 8, 4, 2, 1})
-      for (int64_t warps : {8, 4, 2, 1}) {
-        options.maxLoadWidth = width;
-        options.maxWarps = warps;
-        op.removeScheduleAttr();
-        if (succeeded(tileForGpu(op->getParentOp(), options)))
-          schedules.push_back(op.getScheduleAttr());
-      }
-    return schedules;
-  };
-}
-
 llvm::Expected<Tuned> red::tune(Trial &trial,
                                 function_ref<void(double)> showProgress) {
-  if (!trial.getOp().getCpuSchedule())
-    return Search(trial, [](Attribute schedule) { return schedule; })
-        .run(getGpuSchedules(trial.getOp()), showProgress);
-  CpuSpace space(trial);
-  return Search(trial,
-                [&](Attribute schedule) { return space.narrow(schedule); })
-      .run(space.getParameters(), showProgress);
+  StridedOp op = trial.getOp();
+  SearchSpace space = op.getCpuSchedule()
+                          ? getCpuSearchSpace(op, trial.getLayout())
+                          : getGpuSearchSpace(op);
+  return Search(trial, space).run(showProgress);
 }

@@ -217,63 +217,16 @@ func.func @f(%x: memref<4xf32>, %y: memref<1xf32>) {
 
 // -----
 
-// expected-error@+1 {{expected `strip` from 1 to 8192, found 0}}
-#version = #red.cpu_version<rows, strip = 0>
-
-// -----
-
-// expected-error@+1 {{expected `streams` to be 1, 2, 4 or 8, found 3}}
-#version = #red.cpu_version<rows, strip = 8, streams = 3>
-
-// -----
-
-// expected-error@+1 {{expected `extent` from 1 to 16 for packed_rows, found 17}}
-#version = #red.cpu_version<packed_rows, strip = 8, extent = 17>
-
-// -----
-
-// expected-error@+1 {{expected `vector_bits` to be 128, 256 or 512, found 64}}
-#schedule = #red.cpu_schedule<cpu = "native", vector_bits = 64, grain = 1, versions = [<rows, strip = 8>]>
-
-// -----
-
-// expected-error@+1 {{expected `grain` from 1 to 2^40, found 0}}
-#schedule = #red.cpu_schedule<cpu = "native", vector_bits = 256, grain = 0, versions = [<rows, strip = 8>]>
-
-// -----
-
-// expected-error@+1 {{expected a power of two up to 16 for `load_width`}}
-#attribute = #red.gpu_version<rows, load_width = 3, loads = 1, lanes_per_row = 4, rows_per_warp = 8, warps_per_row = 1, warps_per_block = 1, blocks_per_row = 1>
-
-// -----
-
-// expected-error@+1 {{expected a power of two up to 32 for `lanes_per_row`, found 64}}
-#attribute = #red.gpu_version<rows, load_width = 1, loads = 1, lanes_per_row = 64, rows_per_warp = 8, warps_per_row = 1, warps_per_block = 1, blocks_per_row = 1>
-
-// -----
-
-// expected-error@+1 {{expected 1 to 32 times 8 for `rows_per_warp`, found 9}}
-#attribute = #red.gpu_version<rows, load_width = 1, loads = 1, lanes_per_row = 4, rows_per_warp = 9, warps_per_row = 1, warps_per_block = 1, blocks_per_row = 1>
-
-// -----
-
-// expected-error@+1 {{expected up to 8 `warps_per_block`, a multiple of `warps_per_row`}}
-#attribute = #red.gpu_version<rows, load_width = 1, loads = 1, lanes_per_row = 4, rows_per_warp = 8, warps_per_row = 2, warps_per_block = 1, blocks_per_row = 1>
-
-// -----
-
-// expected-error@+1 {{expected one block for each row, or else a power of two of warps}}
-#attribute = #red.gpu_version<rows, load_width = 1, loads = 1, lanes_per_row = 4, rows_per_warp = 8, warps_per_row = 3, warps_per_block = 3, blocks_per_row = 2>
-
-// -----
-
-// expected-error@+1 {{expected `index_bits` to be 32 or 64, found 16}}
-#attribute = #red.gpu_schedule<index_bits = 16, max_blocks = 1, versions = [<rows, load_width = 1, loads = 1, lanes_per_row = 4, rows_per_warp = 8, warps_per_row = 1, warps_per_block = 1, blocks_per_row = 1>]>
-
-// -----
-
-// expected-error@+1 {{expected `max_blocks` from 1 to 2^31 - 1, found 0}}
-#attribute = #red.gpu_schedule<index_bits = 32, max_blocks = 0, versions = [<rows, load_width = 1, loads = 1, lanes_per_row = 4, rows_per_warp = 8, warps_per_row = 1, warps_per_block = 1, blocks_per_row = 1>]>
+func.func @f(%x: memref<4xf8E5M2>, %y: memref<1xf32>) {
+  red.strided ins(%x : memref<4xf8E5M2>) outs(%y : memref<1xf32>)
+      offsets [0, 0] kept(1 by [1, 1]) reduced(4 by [1] weight 0) {
+  ^bb0(%a: f8E5M2):
+    // expected-error@+1 {{expected a combiner without 8-bit floats or index}}
+    %s = red.combine %a <sum, input = f8E5M2, acc = f32, result = f32>
+    red.yield %s : f32
+  }
+  return
+}
 
 // -----
 

@@ -17,11 +17,11 @@ def Red_TieAttr : Red_EnumAttr<Red_Tie, "tie">;
 
 class Red_Attr<string name, string attrMnemonic> : AttrDef<Red_Dialect, name> {
   let mnemonic = attrMnemonic;
-  let genVerifyDecl = 1;
 }
 
 def Red_CombinerAttr : Red_Attr<"Combiner", "combiner"> {
   let summary = "What is computed of each slice (internal)";
+  let genVerifyDecl = 1;
   let description = [{
     A kind with its clauses and its three element types, and nothing about
     shapes. The public ops and the internal ones share its type rules. For the

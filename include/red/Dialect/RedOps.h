@@ -43,18 +43,6 @@ Role findRole(ArrayRef<CombinerAttr> combiners);
 
 namespace mlir::red {
 
-/// The most `extent` of `packed_rows`, and of the strategies that pack columns.
-inline constexpr int64_t kMostPackedElements = 16;
-inline constexpr int64_t kMostPackedColumns = 8;
-inline bool packsColumns(CpuStrategy strategy) {
-  return strategy == CpuStrategy::PackedColumns ||
-         strategy == CpuStrategy::TinyColumns;
-}
-
-inline constexpr int64_t kWarpLanes = 32;
-/// The most blocks along the x axis of a grid.
-inline constexpr int64_t kMaxGridBlocks = (int64_t{1} << 31) - 1;
-
 /// Whether `op` can be in the body of a reduction, and so run on vectors.
 bool isLaneWise(Operation *op);
 

@@ -11,9 +11,10 @@ using namespace mlir::red;
 
 /// Whether the order gives no leaf of `version` any rounds.
 static bool isShort(CpuVersionAttr version) {
-  return version.getStrategy() == CpuStrategy::TinyColumns ||
-         (version.getStrategy() == CpuStrategy::ShortColumns &&
-          version.getExtent() <= kLongestShortColumn);
+  StrategyInfo info = describe(version);
+  if (info.extent == ExtentMeaning::MostLength)
+    return version.getExtent() <= kLongestShortColumn;
+  return info.mostLength != 0 && info.mostLength <= kLongestShortColumn;
 }
 
 static Sweep getFirstSweep(int64_t lanes, bool isShort) {

@@ -28,7 +28,7 @@ public:
              int64_t streams)
       : kernel(kernel), emitter(kernel.emitter), combiners(combiners),
         streams(streams),
-        isShort(kernel.version.getStrategy() == CpuStrategy::ShortRows),
+        isShort(describe(kernel.version).streams == Streams::NeighbouringRows),
         prefetched(
             kernel.getPrefetchOffsets(kernel.getReduced(), kernel.getKept())) {
     VectorSizes sizes(combiners.getTraits(), kernel.sizes.bits);
@@ -47,8 +47,8 @@ public:
     Index perStream = ceilDiv(runs.count, streams);
     Condition isEven = runs.count % streams == 0;
     bool areLeaves =
-        kernel.version.getStrategy() != CpuStrategy::Rows ||
-        isLeanRows(kernel.version) ||
+        describe(kernel.version).streams != Streams::DistantRows ||
+        takesSingleLeaves(kernel.version) ||
         (kernel.getReduced().extent <= kernel.sizes.getRowLeaf()).isTrue();
     emitter.loop(perStream, [&](Index trip) {
       // A stream that has run out repeats the last run, from the cache.
@@ -211,8 +211,9 @@ private:
     int64_t stretch =
         std::max(kStretchBytes * 8 / kernel.operands.getBits(0), lanes);
     if (!combiners.getTraits().canBeDecided || isShort ||
-        isLeanRows(kernel.version) ||
-        (whole <= stretch * kFewestStretches).isTrue())
+        takesSingleLeaves(kernel.version) ||
+        (whole <= getLongestUnaskedRow(kernel.operands.getBits(0) / 8))
+            .isTrue())
       all = takeSteps(0, whole, all);
     else
       all = emitter.loop(

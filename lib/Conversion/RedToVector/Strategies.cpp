@@ -63,7 +63,7 @@ void Kernel::deliver(const Tile &tile, const State &state, Index at,
                 valid};
   if (valid && !tile.room.is(0))
     access.maySpill = at + lanes <= tile.room;
-  Index elements = version.getStrategy() == CpuStrategy::PackedRows
+  Index elements = describe(version).extent == ExtentMeaning::PackedLength
                        ? version.getExtent()
                        : tile.length;
   operands.write(access, combiners.finish(placed, elements));

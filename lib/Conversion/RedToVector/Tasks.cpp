@@ -157,22 +157,10 @@ private:
   /// Whether `version` has whole slices in the lanes of its vectors, so that it
   /// can write results while it reads on.
   bool finishesAtOnce(CpuVersionAttr version) const {
-    if (layout.reduced.size() > 1)
-      return false;
-    int64_t steps = getColumnSteps(combiners.getTraits());
-    switch (version.getStrategy()) {
-    case CpuStrategy::PackedRows:
-    case CpuStrategy::ShortRows:
-    case CpuStrategy::TinyColumns:
-      return true;
-    case CpuStrategy::ShortColumns:
-      return version.getExtent() <= steps;
-    case CpuStrategy::PackedColumns:
-    case CpuStrategy::Columns:
-      return (layout.reduced.back().extent <= steps).isTrue();
-    default:
-      return false;
-    }
+    return layout.reduced.size() == 1 &&
+           describe(version).finishesAtOnce(
+               {version, layout, sizes.getRowLeaf(),
+                getColumnSteps(combiners.getTraits()), /*perTask=*/0});
   }
 
   void reducePart(Index stripNumber, Index part) {
@@ -267,7 +255,8 @@ private:
   void reduceSlabs(CpuVersionAttr version, const Tile &tile, Index slabs) {
     Kernel kernel{emitter, operands, combiners, specialize(layout, version),
                   version, sizes};
-    bool packs = packsColumns(version.getStrategy()) && layout.kept.size() > 1;
+    bool packs = describe(version).extent == ExtentMeaning::PackedWidth &&
+                 layout.kept.size() > 1;
     emitter.loop(packs ? emitPackedColumns(kernel, tile, slabs) : 0, slabs, 1,
                  [&](Index slab) {
                    getEmitFunction(version.getStrategy())(

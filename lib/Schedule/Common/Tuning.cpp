@@ -22,21 +22,20 @@ static constexpr int64_t kVersion = 1;
 /// Far beyond any real file, and it bounds the parsers' recursion.
 static constexpr int64_t kDeepestNesting = 32;
 
-static std::string describe(Index index) {
+static std::string spell(Index index) {
   return index.getConstant() ? std::to_string(*index.getConstant()) : "?";
 }
 
 std::string red::describeLayout(const Layout &layout) {
   auto describeGroups = [](ArrayRef<Group> groups) {
     return llvm::join(
-        llvm::map_range(groups,
-                        [](const Group &group) {
-                          return describe(group.extent) + " by [" +
-                                 llvm::join(
-                                     llvm::map_range(group.strides, describe),
-                                     ", ") +
-                                 "]";
-                        }),
+        llvm::map_range(
+            groups,
+            [](const Group &group) {
+              return spell(group.extent) + " by [" +
+                     llvm::join(llvm::map_range(group.strides, spell), ", ") +
+                     "]";
+            }),
         ", ");
   };
   return "kept(" + describeGroups(layout.kept) + ") reduced(" +

@@ -33,42 +33,14 @@ static Index clamp(Index value, Index low, Index high) {
   return (high <= low).isTrue() ? high : min(max(value, low), high);
 }
 
-/// `perTask` is in elements.
-static Index getTileLength(CpuVersionAttr version, const Layout &layout,
-                           const CombinerTraits &traits, VectorSizes sizes,
-                           Index perTask) {
-  int64_t leaf = sizes.getRowLeaf();
-  switch (version.getStrategy()) {
-  case CpuStrategy::PackedRows:
-  case CpuStrategy::ShortRows:
-    return leaf;
-  case CpuStrategy::Rows:
-    return isLeanRows(version) ? leaf : leaf * kLeavesPerTile;
-  case CpuStrategy::LongRows:
-    // A static row that fits the shortest tile keeps its static length.
-    return select(
-        layout.reduced.back().extent <= leaf * kFewestLeavesPerLongTile,
-        leaf * kFewestLeavesPerLongTile,
-        leaf * floorPowerOfTwo(clamp(perTask / leaf, kFewestLeavesPerLongTile,
-                                     kMostLeavesPerLongTile)));
-  case CpuStrategy::TinyColumns:
-  case CpuStrategy::PackedColumns:
-  case CpuStrategy::ShortColumns:
-  case CpuStrategy::Columns:
-    return getColumnSteps(traits);
-  case CpuStrategy::NarrowColumns:
-    return getColumnSteps(traits) * getColumnLanes(layout);
-  }
-  llvm_unreachable("every strategy has a tile");
-}
-
 /// `perTask` is in elements, and `stripsWanted` counts along the fastest group.
 static Index getWidth(CpuVersionAttr version, const Layout &layout,
                       Index perTask, Index stripsWanted) {
   Index extent = layout.kept.back().extent;
-  if (version.getStrategy() == CpuStrategy::NarrowColumns)
+  // A narrow column's rows are read whole, many as one.
+  if (describe(version).family == Family::NarrowColumn)
     return extent;
-  bool isAlongRows = hasDistantStreams(version.getStrategy());
+  bool isAlongRows = describe(version).hasDistantStreams();
   int64_t unit = isAlongRows ? version.getStreams() : kStripAlignment;
   Index widest = min(extent, version.getStrip());
   if ((widest <= unit).isTrue())
@@ -111,9 +83,7 @@ CpuPlan::CpuPlan(StridedOp op, const Layout &layout,
   version = static_cast<int64_t>(versions.size()) - 1;
   for (size_t i = versions.size() - 1; i-- > 0;)
     version =
-        select(isInCpuFamily(layout, getFamily(versions[i].getStrategy())) &&
-                   fits(versions[i], layout),
-               static_cast<int64_t>(i), version);
+        select(canRun(versions[i], layout), static_cast<int64_t>(i), version);
   auto ofVersion = [&](function_ref<Index(CpuVersionAttr)> get) {
     Index result = get(versions.back());
     for (auto [i, other] : llvm::enumerate(versions.drop_back()))
@@ -133,7 +103,9 @@ CpuPlan::CpuPlan(StridedOp op, const Layout &layout,
                                 kMostGrainsPerTask);
 
   tileLength = ofVersion([&](CpuVersionAttr each) {
-    return getTileLength(each, layout, combiners.getTraits(), sizes, perTask);
+    return describe(each).getTileLength({each, layout, sizes.getRowLeaf(),
+                                         getColumnSteps(combiners.getTraits()),
+                                         perTask});
   });
   Index segmentCount = countPoints(layout.getSegmentGroups());
   Index tileCount = ceilDiv(layout.reduced.back().extent, tileLength);

@@ -5,41 +5,23 @@
 using namespace mlir;
 using namespace mlir::red;
 
-Family red::getFamily(CpuStrategy strategy) {
-  switch (strategy) {
-  case CpuStrategy::PackedRows:
-  case CpuStrategy::ShortRows:
-  case CpuStrategy::Rows:
-  case CpuStrategy::LongRows:
-    return Family::Row;
-  case CpuStrategy::TinyColumns:
-  case CpuStrategy::PackedColumns:
-  case CpuStrategy::ShortColumns:
-  case CpuStrategy::Columns:
-    return Family::Column;
-  case CpuStrategy::NarrowColumns:
-    return Family::NarrowColumn;
-  }
-  llvm_unreachable("every strategy has a family");
-}
-
 Condition red::isInCpuFamily(const Layout &layout, Family family) {
   return isInFamily(layout, family, isNarrow(layout));
 }
 
-/// The input strides along which `version` loads vectors.
-static MutableArrayRef<Index> getVectorStrides(Layout &layout,
-                                               CpuVersionAttr version) {
-  bool isRow = getFamily(version.getStrategy()) == Family::Row;
-  return MutableArrayRef<Index>(
-             (isRow ? layout.reduced : layout.kept).back().strides)
-      .take_front(layout.getNumInputs());
+ArrayRef<Index> red::getVectorStrides(const Layout &layout, Family family) {
+  const Group &vectors =
+      (family == Family::Row ? layout.reduced : layout.kept).back();
+  return ArrayRef(vectors.strides).take_front(layout.getNumInputs());
 }
 
 Layout red::specialize(Layout layout, CpuVersionAttr version) {
-  for (Index &stride : getVectorStrides(layout, version))
-    if (!stride.getConstant() && !version.getStrided())
-      stride = 1;
+  Group &vectors =
+      (describe(version).family == Family::Row ? layout.reduced : layout.kept)
+          .back();
+  for (size_t input = 0; input < layout.getNumInputs(); ++input)
+    if (!vectors.strides[input].getConstant() && !version.getStrided())
+      vectors.strides[input] = 1;
   return layout;
 }
 
@@ -66,33 +48,48 @@ static Condition hasPackedColumns(const Layout &layout, int64_t width) {
   return result;
 }
 
-Condition red::fits(CpuVersionAttr version, const Layout &layout) {
+static Condition fitsExtent(CpuVersionAttr version, const Layout &layout) {
   Index length = layout.reduced.back().extent;
-  if (version.getStrategy() == CpuStrategy::TinyColumns)
-    return hasPackedColumns(layout, version.getExtent()) &&
-           length <= kLongestShortColumn;
-  if (version.getStrategy() == CpuStrategy::PackedColumns)
-    return hasPackedColumns(layout, version.getExtent());
-  if (version.getStrategy() == CpuStrategy::PackedRows)
-    return hasPackedRows(layout, version.getExtent());
+  int64_t extent = version.getExtent();
+  switch (describe(version).extent) {
+  case ExtentMeaning::Nothing:
+    return true;
+  case ExtentMeaning::PackedLength:
+    return hasPackedRows(layout, extent);
+  case ExtentMeaning::PackedWidth:
+    return hasPackedColumns(layout, extent);
+  case ExtentMeaning::MostLength:
+    return length <= extent;
+  case ExtentMeaning::MostLengthOrAny:
+    return extent <= 0 ? true : length <= extent;
+  case ExtentMeaning::LeastLength:
+    if (extent <= 1)
+      return true;
+    // With too few rows to fill the streams, it pays from the second leaf on.
+    return length >= extent ||
+           (layout.kept.back().extent < version.getStreams() &&
+            length > kRowLanes * kRowSteps);
+  }
+  llvm_unreachable("every extent has a meaning");
+}
 
-  Condition result = true;
-  Layout copy = layout;
-  for (Index stride : getVectorStrides(copy, version))
-    if (!stride.getConstant() && !version.getStrided())
-      result = result && stride == 1;
-
-  if (version.getStrategy() == CpuStrategy::ShortRows)
-    return result && length <= std::min(version.getExtent(), kLongestShortRow);
-  if (version.getStrategy() == CpuStrategy::ShortColumns || isLeanRows(version))
-    return result && length <= version.getExtent();
-  if (version.getStrategy() != CpuStrategy::LongRows ||
-      version.getExtent() <= 1)
+Condition red::fits(CpuVersionAttr version, const Layout &layout) {
+  StrategyInfo info = describe(version);
+  Condition result = fitsExtent(version, layout);
+  if (info.mostLength != 0)
+    result = result && layout.reduced.back().extent <= info.mostLength;
+  // The extent of a strategy that packs has settled the strides too.
+  if (info.packs() || version.getStrided())
     return result;
-  // With too few rows to fill the streams, it pays from the second leaf on.
-  Condition fewRows = layout.kept.back().extent < version.getStreams();
-  return result && (length >= version.getExtent() ||
-                    (fewRows && length > kRowLanes * kRowSteps));
+  for (Index stride : getVectorStrides(layout, info.family))
+    if (!stride.getConstant())
+      result = result && stride == 1;
+  return result;
+}
+
+Condition red::canRun(CpuVersionAttr version, const Layout &layout) {
+  return isInCpuFamily(layout, describe(version).family) &&
+         fits(version, layout);
 }
 
 LogicalResult red::verifyCpuSchedule(StridedOp op, CpuScheduleAttr schedule,

@@ -4,6 +4,8 @@
 #include "red/Schedule/Common/Tuning.h"
 #include "red/Schedule/Cpu/CpuSchedule.h"
 #include "red/Schedule/Cpu/CpuThresholds.h"
+#include "red/Support/Words.h"
+#include "red/Transforms/Common/Queries.h"
 #include "red/Transforms/Layout/CanonicalizeLayout.h"
 
 namespace mlir::red {
@@ -95,22 +97,22 @@ private:
   }
 
   /// Up to this length, the code for longer rows would cost 10 to 20%.
-  int64_t getLeanRow() {
+  int64_t getSingleLeafLength() {
     if (!combiners.getTraits().canBeDecided)
       return sizes.getRowLeaf();
-    return std::min(sizes.getRowLeaf(),
-                    kFewestStretches * kStretchBytes /
-                        getElementBytes(op.getInputs().front()));
+    return std::min(sizes.getRowLeaf(), getLongestUnaskedRow(getElementBytes(
+                                            op.getInputs().front())));
   }
 
   /// Best first.
   SmallVector<Candidate> getCandidates(std::optional<CpuStrategy> forced) {
     SmallVector<Candidate> candidates;
-    if (forced == CpuStrategy::ShortColumns || forced == CpuStrategy::ShortRows)
-      candidates.push_back({*forced, std::numeric_limits<int64_t>::max()});
-    else if (forced && forced != CpuStrategy::PackedRows &&
-             !packsColumns(*forced))
-      candidates.push_back({*forced});
+    // A strategy that packs needs an extent, and comes first anyway if it fits.
+    if (forced && !describe(*forced).packs())
+      candidates.push_back(
+          {*forced, describe(*forced).extent == ExtentMeaning::MostLength
+                        ? std::numeric_limits<int64_t>::max()
+                        : 0});
 
     if (options.packs)
       addPackedCandidates(candidates);
@@ -120,10 +122,11 @@ private:
                               : combiners.createScreen() ? kScreenedRowLeaves
                                                          : kLongRowLeaves);
     candidates.push_back({CpuStrategy::LongRows, longRow});
-    Condition isLean = layout.reduced.back().extent <= getLeanRow();
-    if (layout.reduced.size() == 1 || isLean.isTrue())
-      candidates.push_back({CpuStrategy::Rows, getLeanRow()});
-    if (!isLean.isTrue())
+    Condition isSingleLeaf =
+        layout.reduced.back().extent <= getSingleLeafLength();
+    if (layout.reduced.size() == 1 || isSingleLeaf.isTrue())
+      candidates.push_back({CpuStrategy::Rows, getSingleLeafLength()});
+    if (!isSingleLeaf.isTrue())
       candidates.push_back({CpuStrategy::Rows});
     candidates.append({{CpuStrategy::Rows, 0, /*strided=*/true},
                        {CpuStrategy::NarrowColumns},
@@ -157,7 +160,7 @@ private:
 
   int64_t getStrip(Candidate candidate) {
     CpuStrategy strategy = candidate.strategy;
-    if (strategy == CpuStrategy::LongRows)
+    if (describe(strategy).streams == Streams::LeavesOfOneRow)
       return 1;
     const CombinerTraits &traits = combiners.getTraits();
     // Other widths would leave the last slabs of each short strip unpacked.
@@ -180,10 +183,11 @@ private:
   }
 
   int64_t getStreams(Candidate candidate) {
-    if (candidate.strategy == CpuStrategy::ShortRows)
+    Streams streams = describe(candidate.strategy).streams;
+    if (streams == Streams::NeighbouringRows)
       return getShortRowsAtOnce(target);
-    if (!hasDistantStreams(candidate.strategy) ||
-        (candidate.strategy == CpuStrategy::LongRows && readsLeavesTwice()))
+    if (streams == Streams::One ||
+        (streams == Streams::LeavesOfOneRow && readsLeavesTwice()))
       return 1;
     // Gathering takes an instruction for each element, so memory is no limit.
     if (candidate.strided ||
@@ -208,27 +212,29 @@ private:
 };
 } // namespace
 
-/// The attributes' own verifiers know the limits of the numbers.
 static LogicalResult verifyOptions(Location loc,
                                    const RedTileCpuOptions &options) {
   auto error = [&] { return emitError(loc); };
   if (!options.strategy.empty() && !symbolizeCpuStrategy(options.strategy))
-    return error() << "expected packed_rows, short_rows, rows, long_rows, "
-                      "tiny_columns, packed_columns, short_columns, columns "
-                      "or narrow_columns, found '"
-                   << options.strategy << "'";
-  return failure(
-      failed(CpuVersionAttr::verify(error, CpuStrategy::Rows,
-                                    options.strip ? options.strip : 1, 1, 0,
-                                    false, 0)) ||
-      failed(CpuScheduleAttr::verify(
-          error, options.cpu, options.vectorBits ? options.vectorBits : 128,
-          options.grain ? options.grain : 1, {})));
+    return error() << "expected "
+                   << spellChoices(llvm::map_to_vector(listCpuStrategies(),
+                                                       stringifyCpuStrategy))
+                   << ", found '" << options.strategy << "'";
+  // The numbers have the limits that they would have in a schedule.
+  MLIRContext *context = loc.getContext();
+  return verifyLimits(error,
+                      CpuScheduleAttr::get(
+                          context, options.cpu,
+                          options.vectorBits ? options.vectorBits : 128,
+                          options.grain ? options.grain : 1,
+                          CpuVersionAttr::get(context, CpuStrategy::Rows,
+                                              options.strip ? options.strip : 1,
+                                              1, 0, false, 0)));
 }
 
-CpuScheduleAttr red::chooseCpuSchedule(StridedOp op, const Layout &layout,
-                                       const CpuTarget &target,
-                                       const RedTileCpuOptions &options) {
+static CpuScheduleAttr chooseCpuSchedule(StridedOp op, const Layout &layout,
+                                         const CpuTarget &target,
+                                         const RedTileCpuOptions &options) {
   int64_t bits = options.vectorBits ? options.vectorBits : target.vectorBits;
   SmallVector<CpuVersionAttr> versions;
   if (op.getRole() == Role::Reduce)
@@ -239,16 +245,51 @@ CpuScheduleAttr red::chooseCpuSchedule(StridedOp op, const Layout &layout,
                               versions);
 }
 
-CpuScheduleAttr red::findTunedCpuSchedule(const Tuning &tuning, StridedOp op,
-                                          const Layout &layout, StringRef cpu) {
+/// `cpu` names the schedule's CPU, since the file may have another name for it.
+static CpuScheduleAttr findTunedCpuSchedule(const Tuning &tuning, StridedOp op,
+                                            const Layout &layout,
+                                            StringRef cpu) {
   return cast_if_present<CpuScheduleAttr>(
       tuning.find(op, layout, [&](Attribute stored) -> Attribute {
         auto own = dyn_cast_if_present<CpuScheduleAttr>(stored);
-        if (!own || failed(verifyCpuSchedule(op, own, layout)))
+        if (!own ||
+            failed(verifyLimits([&] { return op.emitOpError(); }, own)) ||
+            failed(verifyCpuSchedule(op, own, layout)))
           return nullptr;
         return CpuScheduleAttr::get(op.getContext(), cpu, own.getVectorBits(),
                                     own.getGrain(), own.getVersions());
       }));
+}
+
+CpuScheduleAttr red::chooseOneCpuVersion(const Tuning &tuning, StridedOp op,
+                                         const Layout &layout,
+                                         const CpuTarget &target,
+                                         StringRef cpu) {
+  RedTileCpuOptions options;
+  options.cpu = cpu;
+  Index slices = countPoints(layout.kept);
+  options.packs =
+      (slices >= kFewestPackedSlices ||
+       slices * countPoints(layout.reduced) >= kFewestPackedElements)
+          .isTrue();
+  CpuScheduleAttr schedule = findTunedCpuSchedule(tuning, op, layout, cpu);
+  if (!schedule)
+    schedule = chooseCpuSchedule(op, layout, target, options);
+  if (schedule.getVersions().empty())
+    return schedule;
+
+  CpuVersionAttr chosen = *llvm::find_if(
+      schedule.getVersions().drop_back(),
+      [&](CpuVersionAttr version) { return canRun(version, layout).isTrue(); });
+  // It was chosen as if all strides were static, and in `op` some are not.
+  bool gathers =
+      llvm::any_of(getVectorStrides(layout, describe(chosen).family),
+                   [](Index stride) { return (abs(stride) > 1).isTrue(); });
+  return CpuScheduleAttr::get(
+      op.getContext(), cpu, schedule.getVectorBits(), schedule.getGrain(),
+      CpuVersionAttr::get(op.getContext(), chosen.getStrategy(),
+                          chosen.getStrip(), chosen.getStreams(),
+                          chosen.getExtent(), gathers, chosen.getPrefetch()));
 }
 
 LogicalResult red::tileForCpu(Operation *root,
@@ -262,15 +303,18 @@ LogicalResult red::tileForCpu(Operation *root,
       Tuning::read(options.tuning, target->name, root->getLoc());
   if (!tuning)
     return failure();
-  root->walk([&](StridedOp op) {
-    if (op.getCpuSchedule())
-      return;
+  for (StridedOp op : collectOps<StridedOp>(root)) {
+    if (CpuScheduleAttr given = op.getCpuSchedule()) {
+      if (failed(verifyLimits([&] { return op.emitOpError(); }, given)))
+        return failure();
+      continue;
+    }
     Layout layout = Layout::read(op, {}, nullptr);
     CpuScheduleAttr tuned =
         findTunedCpuSchedule(*tuning, op, layout, options.cpu);
     op.setScheduleAttr(tuned ? tuned
                              : chooseCpuSchedule(op, layout, *target, options));
-  });
+  }
   return success();
 }
 

@@ -83,6 +83,21 @@ Condition red::fits(GpuVersionAttr version, const Layout &layout,
                          version.getLoadWidth(), addresses);
 }
 
+GpuScheduleAttr red::keepFittingVersions(GpuScheduleAttr schedule,
+                                         const Layout &layout) {
+  SetVector<GpuVersionAttr> chosen;
+  for (int64_t address : {0, 1})
+    chosen.insert(*llvm::find_if(
+        schedule.getVersions().drop_back(), [&](GpuVersionAttr version) {
+          return (address == 0 || version.getLoadWidth() == 1) &&
+                 (isInGpuFamily(layout, getFamily(version.getStrategy())) &&
+                  fits(version, layout, Offsets(layout.getNumInputs(), 0)))
+                     .isTrue();
+        }));
+  return GpuScheduleAttr::get(schedule.getContext(), schedule.getIndexBits(),
+                              schedule.getMaxBlocks(), chosen.getArrayRef());
+}
+
 Index red::countMostParts(GpuScheduleAttr schedule, const Layout &layout) {
   Index most = 1;
   for (GpuVersionAttr version : schedule.getVersions()) {

@@ -3,6 +3,7 @@
 #include "PassDetail.h"
 #include "red/Schedule/Common/Tuning.h"
 #include "red/Schedule/Gpu/GpuSchedule.h"
+#include "red/Transforms/Common/Queries.h"
 #include "red/Transforms/Layout/CanonicalizeLayout.h"
 
 namespace mlir::red {
@@ -163,7 +164,7 @@ GpuScheduleAttr red::findTunedGpuSchedule(const Tuning &tuning, StridedOp op,
   return cast_if_present<GpuScheduleAttr>(
       tuning.find(op, layout, [&](Attribute stored) -> Attribute {
         auto own = dyn_cast_if_present<GpuScheduleAttr>(stored);
-        if (!own)
+        if (!own || failed(verifyLimits([&] { return op.emitOpError(); }, own)))
           return nullptr;
         // Whether the operands are small is for each op to say.
         own = GpuScheduleAttr::get(
@@ -184,17 +185,38 @@ LogicalResult red::tileForGpu(Operation *root,
   std::optional<Tuning> tuning =
       Tuning::read(options.tuning, Tuning::kGpuTarget, root->getLoc());
   if (!tuning ||
-      failed(GpuScheduleAttr::verify(error, 64, options.maxBlocks, {})) ||
+      failed(
+          verifyLimits(error, GpuScheduleAttr::get(root->getContext(), 64,
+                                                   options.maxBlocks, {}))) ||
       failed(normalizeReductions(root)))
     return failure();
-  root->walk([&](StridedOp op) {
-    if (op.getRole() != Role::Reduce || op.getGpuSchedule())
-      return;
+  for (StridedOp op : collectOps<StridedOp>(root)) {
+    GpuScheduleAttr given = op.getGpuSchedule();
+    if (given && failed(verifyLimits([&] { return op.emitOpError(); }, given)))
+      return failure();
+    if (given || op.getRole() != Role::Reduce)
+      continue;
     GpuScheduleAttr tuned =
         findTunedGpuSchedule(*tuning, op, Layout::read(op, {}, nullptr));
     op.setScheduleAttr(tuned ? tuned : Tiler(op, options).getSchedule());
-  });
+  }
   return success();
+}
+
+SearchSpace red::getGpuSearchSpace(StridedOp op) {
+  auto varyLimits = [op](Attribute) {
+    SmallVector<Attribute> schedules;
+    RedTileGpuOptions options;
+    for (int64_t width : {16, 8, 4, 2, 1})
+      for (int64_t warps : {8, 4, 2, 1}) {
+        options.maxLoadWidth = width;
+        options.maxWarps = warps;
+        if (StridedOp(op).getRole() == Role::Reduce)
+          schedules.push_back(Tiler(op, options).getSchedule());
+      }
+    return schedules;
+  };
+  return {{varyLimits}, [](Attribute schedule) { return schedule; }};
 }
 
 namespace {

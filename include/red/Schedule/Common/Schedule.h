@@ -24,6 +24,17 @@ Condition isInFamily(const Layout &layout, Family family, Condition isNarrow);
 /// that several can act as one.
 Condition hasDenseRows(const Layout &layout);
 
+/// The schedules of one op that a tuner may try.
+struct SearchSpace {
+  /// Gives the schedules that differ from one in a single parameter.
+  using Parameter = std::function<SmallVector<Attribute>(Attribute)>;
+
+  SmallVector<Parameter> parameters;
+  /// Leaves out the versions that the trial does not run, which saves compiling
+  /// them.
+  std::function<Attribute(Attribute)> trim;
+};
+
 CombinerSet createCombiners(StridedOp op, const Instructions &instructions);
 
 } // namespace mlir::red

@@ -39,7 +39,9 @@ inline constexpr int64_t kLongestShortColumn = 8;
 
 /// Below this length, merging lanes costs more than full vectors save.
 inline constexpr int64_t kShortestNarrowColumn = 64;
-/// The same for columns so few that several slabs can fill a vector instead.
+/// Slabs up to this wide can be *packed*: several of them fill one vector.
+inline constexpr int64_t kMostPackedColumns = 8;
+/// So their columns become narrow ones only from this length on.
 inline constexpr int64_t kShortestUnpackedColumn = 256;
 /// The rounds of a column's leaf, and so the rows in each quarter.
 Index getColumnRounds(Index rows);

@@ -4,18 +4,13 @@
 #ifndef RED_SCHEDULE_CPU_CPUSCHEDULE_H
 #define RED_SCHEDULE_CPU_CPUSCHEDULE_H
 
-#include "red/Schedule/Cpu/CpuOrder.h"
+#include "red/Schedule/Cpu/CpuStrategies.h"
 #include "red/Schedule/Cpu/CpuTarget.h"
 
 namespace mlir::red {
 
-Family getFamily(CpuStrategy strategy);
-inline bool hasDistantStreams(CpuStrategy strategy) {
-  return strategy == CpuStrategy::Rows || strategy == CpuStrategy::LongRows;
-}
-/// Such a version has no code for rows of several leaves, or to stop early.
-inline bool isLeanRows(CpuVersionAttr version) {
-  return version.getStrategy() == CpuStrategy::Rows && version.getExtent() > 0;
+inline Family getFamily(CpuStrategy strategy) {
+  return describe(strategy).family;
 }
 Condition isInCpuFamily(const Layout &layout, Family family);
 
@@ -24,6 +19,16 @@ Condition fits(CpuVersionAttr version, const Layout &layout);
 
 /// `layout` with the dynamic strides that `version` requires made static.
 Layout specialize(Layout layout, CpuVersionAttr version);
+
+/// Whether `version` is of the family of `layout`, and fits it.
+Condition canRun(CpuVersionAttr version, const Layout &layout);
+
+/// The strides of the inputs along which the strategies of `family` load
+/// vectors.
+ArrayRef<Index> getVectorStrides(const Layout &layout, Family family);
+
+/// Checks that each number of `schedule` is in its range, whatever the op.
+LogicalResult verifyLimits(ErrorFn error, CpuScheduleAttr schedule);
 
 /// Checks that some version fits whatever the layout turns out to be.
 LogicalResult verifyCpuSchedule(StridedOp op, CpuScheduleAttr schedule,
@@ -43,9 +48,6 @@ struct VectorSizes {
   /// For merging and finishing states.
   int64_t state;
 };
-
-/// `short_rows` takes a row as one leaf, whatever its lanes.
-inline constexpr int64_t kLongestShortRow = 2 * kRowSteps;
 
 /// The bytes that `op` reads and writes, or for a sort their worth in time.
 Index countBytes(StridedOp op, const Layout &layout);

@@ -90,6 +90,11 @@ inline int64_t getAccumulatorRegisters(const CpuTarget &target) {
 inline constexpr int64_t kLongestDynamicPackedRow = 8;
 /// The same for `packed_columns`.
 inline constexpr int64_t kWidestDynamicPackedColumns = 4;
+/// In a JIT, each short length has a kernel of its own, which saves a few
+/// nanoseconds a slice. That is worth compiling from so many slices, or
+/// elements.
+inline constexpr int64_t kFewestPackedSlices = 2048;
+inline constexpr int64_t kFewestPackedElements = 16384;
 /// A strip is read a leaf at a time, so of packed slabs with several leaves it
 /// takes only this many vectors, and memory is read nearly in order.
 inline constexpr int64_t kVectorsOfTallSlabs = 2;
@@ -110,8 +115,10 @@ inline constexpr int64_t kLongRowLeaves = 16;
 inline constexpr int64_t kScreenedRowLeaves = 4;
 /// Asking whether a row is decided costs a few percent of reading this much.
 inline constexpr int64_t kStretchBytes = 1024;
-/// A row of no more stretches has too little to skip.
-inline constexpr int64_t kFewestStretches = 2;
+/// A row of up to two stretches has too little to skip.
+inline int64_t getLongestUnaskedRow(int64_t elementBytes) {
+  return 2 * kStretchBytes / elementBytes;
+}
 /// So much of a long row is searched first, in case that decides it.
 inline constexpr int64_t kProbedBytes = 2048;
 

@@ -10,15 +10,12 @@
 
 namespace mlir::red {
 
-/// `layout` may have constants for what is dynamic in `op`.
-CpuScheduleAttr chooseCpuSchedule(StridedOp op, const Layout &layout,
-                                  const CpuTarget &target,
-                                  const RedTileCpuOptions &options);
-
-/// The schedule that `tuning` has for the same, or null. `cpu` is the name that
-/// the schedule gets, since the file may have another for that CPU.
-CpuScheduleAttr findTunedCpuSchedule(const Tuning &tuning, StridedOp op,
-                                     const Layout &layout, StringRef cpu);
+/// For a JIT: the tuned or default schedule of `op`, with only the version that
+/// runs `layout`. That has constants for all that is dynamic in `op`. `cpu` is
+/// the name under which the user asked for `target`.
+CpuScheduleAttr chooseOneCpuVersion(const Tuning &tuning, StridedOp op,
+                                    const Layout &layout,
+                                    const CpuTarget &target, StringRef cpu);
 
 /// Gives a schedule to each reduction under `root` that has none.
 LogicalResult tileForCpu(Operation *root, const RedTileCpuOptions &options);

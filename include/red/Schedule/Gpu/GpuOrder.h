@@ -21,6 +21,7 @@
 
 namespace mlir::red {
 
+inline constexpr int64_t kWarpLanes = 32;
 inline constexpr int64_t kGpuColumnLeaf = 8;
 inline constexpr int64_t kGpuColumnRun = 32;
 inline constexpr int64_t kGpuRunsPerNarrowPart = 8;

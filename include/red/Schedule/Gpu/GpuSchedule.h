@@ -12,6 +12,8 @@ namespace mlir::red {
 inline constexpr Instructions kGpuInstructions{
     /*fusedMultiplyAdd=*/true, /*halfConversion=*/true, /*byteSumLanes=*/0,
     /*wordLanes=*/true, /*floatMaximum=*/true};
+/// The most blocks along the x axis of a grid.
+inline constexpr int64_t kMaxGridBlocks = (int64_t{1} << 31) - 1;
 /// What a block may have without asking the driver for more.
 inline constexpr int64_t kSharedMemoryBytes = 48 << 10;
 
@@ -47,6 +49,9 @@ Index countMostParts(GpuScheduleAttr schedule, const Layout &layout);
 /// Whether every index of a kernel for `op` is known to fit in 32 bits.
 bool fitsNarrowIndices(StridedOp op);
 
+/// Checks that each number of `schedule` is in its range, whatever the op.
+LogicalResult verifyLimits(ErrorFn error, GpuScheduleAttr schedule);
+
 /// Checks that the versions obey the order and the hardware's limits, and if
 /// `mustCover` that one of them fits whatever the layout turns out to be.
 LogicalResult verifyGpuSchedule(StridedOp op, GpuScheduleAttr schedule,
@@ -56,6 +61,14 @@ LogicalResult verifyGpuSchedule(StridedOp op, GpuScheduleAttr schedule,
 /// constants for what is dynamic in `op`.
 GpuScheduleAttr findTunedGpuSchedule(const Tuning &tuning, StridedOp op,
                                      const Layout &layout);
+
+/// `schedule` with only the versions that can run `layout`, which has constants
+/// alone: the one for aligned addresses, and the one for any.
+GpuScheduleAttr keepFittingVersions(GpuScheduleAttr schedule,
+                                    const Layout &layout);
+
+/// The schedules that the tile pass gives `op` under each of its limits.
+SearchSpace getGpuSearchSpace(StridedOp op);
 
 /// Gives a schedule to each reduction under `root` that has none for a GPU.
 LogicalResult tileForGpu(Operation *root, const RedTileGpuOptions &options);

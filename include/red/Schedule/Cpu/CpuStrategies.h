@@ -1,0 +1,93 @@
+// The table of CPU strategies. Schedules, tasks, the tuner and `--red-explain`
+// ask it what a strategy needs, and none of them knows one by name.
+
+#ifndef RED_SCHEDULE_CPU_CPUSTRATEGIES_H
+#define RED_SCHEDULE_CPU_CPUSTRATEGIES_H
+
+#include "red/Schedule/Cpu/CpuOrder.h"
+
+namespace mlir::red {
+
+/// The longest row of `packed_rows`.
+inline constexpr int64_t kMostPackedElements = 16;
+/// `short_rows` takes a row as one leaf, whatever its lanes.
+inline constexpr int64_t kLongestShortRow = 2 * kRowSteps;
+
+/// What the `extent` of a version says about the layouts that it takes.
+enum class ExtentMeaning : uint8_t {
+  Nothing,
+  /// Slices have exactly this length, and follow one another without a gap.
+  PackedLength,
+  /// The fastest kept group is exactly this wide, and several slabs share a
+  /// vector.
+  PackedWidth,
+  MostLength,
+  /// The same, but 0 stands for any length.
+  MostLengthOrAny,
+  /// Rows are at least this long, or else too few to fill the streams.
+  LeastLength,
+};
+
+/// What the `streams` of a version read at the same time.
+enum class Streams : uint8_t {
+  /// It has one, or only turns to another part of its strip now and then.
+  One,
+  NeighbouringRows,
+  DistantRows,
+  LeavesOfOneRow,
+};
+
+/// What the size of a tile can depend on.
+struct TileSizes {
+  CpuVersionAttr version;
+  const Layout &layout;
+  int64_t rowLeaf;
+  int64_t columnLeaf;
+  /// The elements that one task should read.
+  Index perTask;
+};
+
+struct StrategyInfo {
+  bool hasDistantStreams() const {
+    return streams == Streams::DistantRows ||
+           streams == Streams::LeavesOfOneRow;
+  }
+  /// Whether each `extent` needs code of its own.
+  bool packs() const {
+    return extent == ExtentMeaning::PackedLength ||
+           extent == ExtentMeaning::PackedWidth;
+  }
+
+  Family family;
+  ExtentMeaning extent;
+  /// The most elements that it can take of the fastest reduced group, or 0 for
+  /// any number.
+  int64_t mostLength;
+  Streams streams;
+  /// How much of a segment one call of its emitter reduces: a power of two of
+  /// leaves.
+  Index (*getTileLength)(const TileSizes &sizes);
+  /// Whether each lane ends with the state of a whole segment, so that results
+  /// can be written while it reads on.
+  bool (*finishesAtOnce)(const TileSizes &sizes);
+  /// Why it suits a layout, as the end of a sentence.
+  void (*explain)(raw_ostream &out, CpuVersionAttr version);
+};
+
+StrategyInfo describe(CpuStrategy strategy);
+inline StrategyInfo describe(CpuVersionAttr version) {
+  return describe(version.getStrategy());
+}
+
+SmallVector<CpuStrategy> listCpuStrategies();
+
+/// A version of `rows` with an `extent` takes only rows of one leaf. It has no
+/// code to merge leaves, or to stop early.
+inline bool takesSingleLeaves(CpuVersionAttr version) {
+  return describe(version).extent == ExtentMeaning::MostLengthOrAny &&
+         version.getExtent() > 0;
+}
+
+} // namespace mlir::red
+
+#endif // RED_SCHEDULE_CPU_CPUSTRATEGIES_H

@@ -1,0 +1,183 @@
+#include "red/Schedule/Cpu/CpuStrategies.h"
+
+#include "red/Schedule/Cpu/CpuThresholds.h"
+
+using namespace mlir;
+using namespace mlir::red;
+
+static Index getRowLeaf(const TileSizes &sizes) { return sizes.rowLeaf; }
+static Index getColumnLeaf(const TileSizes &sizes) { return sizes.columnLeaf; }
+
+static bool always(const TileSizes &) { return true; }
+static bool never(const TileSizes &) { return false; }
+static bool hasOneColumnLeaf(const TileSizes &sizes) {
+  return (sizes.layout.reduced.back().extent <= sizes.columnLeaf).isTrue();
+}
+
+static StrategyInfo describePackedRows() {
+  return {Family::Row,
+          ExtentMeaning::PackedLength,
+          kMostPackedElements,
+          Streams::One,
+          getRowLeaf,
+          always,
+          [](raw_ostream &out, CpuVersionAttr version) {
+            if (version.getExtent() == 1)
+              out << "each slice is one element";
+            else
+              out << "rows of " << version.getExtent()
+                  << " adjoin, and are cheaper to shuffle apart than to fold "
+                     "one by one";
+          }};
+}
+
+static StrategyInfo describeShortRows() {
+  return {Family::Row,
+          ExtentMeaning::MostLength,
+          kLongestShortRow,
+          Streams::NeighbouringRows,
+          getRowLeaf,
+          always,
+          [](raw_ostream &out, CpuVersionAttr version) {
+            out << "rows of up to " << version.getExtent()
+                << " cost more to end than to read, so " << version.getStreams()
+                << " neighbours end together";
+          }};
+}
+
+static StrategyInfo describeRows() {
+  return {Family::Row,
+          ExtentMeaning::MostLengthOrAny,
+          /*mostLength=*/0,
+          Streams::DistantRows,
+          [](const TileSizes &sizes) -> Index {
+            return sizes.rowLeaf *
+                   (takesSingleLeaves(sizes.version) ? 1 : kLeavesPerTile);
+          },
+          never,
+          [](raw_ostream &out, CpuVersionAttr version) {
+            out << "rows are neither short nor long";
+            if (takesSingleLeaves(version))
+              out << " (up to " << version.getExtent() << ")";
+            out << "; " << version.getStreams()
+                << " distant ones at once keep memory busy";
+          }};
+}
+
+static Index getLongTile(const TileSizes &sizes) {
+  int64_t shortest = sizes.rowLeaf * kFewestLeavesPerLongTile;
+  Index leaves =
+      min(max(sizes.perTask / sizes.rowLeaf, kFewestLeavesPerLongTile),
+          kMostLeavesPerLongTile);
+  // A static row that fits the shortest tile keeps its static length.
+  return select(sizes.layout.reduced.back().extent <= shortest, shortest,
+                sizes.rowLeaf * floorPowerOfTwo(leaves));
+}
+
+static StrategyInfo describeLongRows() {
+  return {Family::Row,
+          ExtentMeaning::LeastLength,
+          /*mostLength=*/0,
+          Streams::LeavesOfOneRow,
+          getLongTile,
+          never,
+          [](raw_ostream &out, CpuVersionAttr version) {
+            out << "rows are long (from " << version.getExtent()
+                << ") or few, so " << version.getStreams()
+                << " parts of one are read at once";
+          }};
+}
+
+static StrategyInfo describePackedColumns() {
+  return {Family::Column,
+          ExtentMeaning::PackedWidth,
+          /*mostLength=*/0,
+          Streams::One,
+          getColumnLeaf,
+          hasOneColumnLeaf,
+          [](raw_ostream &out, CpuVersionAttr version) {
+            out << "rows of " << version.getExtent()
+                << " would fill little of a vector, so several slabs share one";
+          }};
+}
+
+static StrategyInfo describeTinyColumns() {
+  StrategyInfo info = describePackedColumns();
+  info.mostLength = kLongestShortColumn;
+  info.finishesAtOnce = always;
+  return info;
+}
+
+static StrategyInfo describeShortColumns() {
+  return {Family::Column,
+          ExtentMeaning::MostLength,
+          /*mostLength=*/0,
+          Streams::One,
+          getColumnLeaf,
+          [](const TileSizes &sizes) {
+            return sizes.version.getExtent() <= sizes.columnLeaf;
+          },
+          [](raw_ostream &out, CpuVersionAttr version) {
+            out << "columns of up to " << version.getExtent()
+                << " are finished in registers";
+          }};
+}
+
+static StrategyInfo describeColumns() {
+  return {Family::Column,
+          ExtentMeaning::Nothing,
+          /*mostLength=*/0,
+          Streams::One,
+          getColumnLeaf,
+          hasOneColumnLeaf,
+          [](raw_ostream &out, CpuVersionAttr version) {
+            out << "memory is best read in order, into up to "
+                << version.getStrip() << " accumulators in the cache";
+          }};
+}
+
+static StrategyInfo describeNarrowColumns() {
+  return {Family::NarrowColumn,
+          ExtentMeaning::Nothing,
+          /*mostLength=*/0,
+          Streams::One,
+          [](const TileSizes &sizes) {
+            return sizes.columnLeaf * getColumnLanes(sizes.layout);
+          },
+          never,
+          [](raw_ostream &out, CpuVersionAttr) {
+            out << "many short rows load as one wide row";
+          }};
+}
+
+StrategyInfo red::describe(CpuStrategy strategy) {
+  switch (strategy) {
+  case CpuStrategy::PackedRows:
+    return describePackedRows();
+  case CpuStrategy::ShortRows:
+    return describeShortRows();
+  case CpuStrategy::Rows:
+    return describeRows();
+  case CpuStrategy::LongRows:
+    return describeLongRows();
+  case CpuStrategy::TinyColumns:
+    return describeTinyColumns();
+  case CpuStrategy::PackedColumns:
+    return describePackedColumns();
+  case CpuStrategy::ShortColumns:
+    return describeShortColumns();
+  case CpuStrategy::Columns:
+    return describeColumns();
+  case CpuStrategy::NarrowColumns:
+    return describeNarrowColumns();
+  }
+  llvm_unreachable("every strategy has a description");
+}
+
+SmallVector<CpuStrategy> red::listCpuStrategies() {
+  SmallVector<CpuStrategy> strategies;
+  for (uint32_t number = 0; number <= getMaxEnumValForCpuStrategy(); ++number)
+    if (std::optional<CpuStrategy> strategy = symbolizeCpuStrategy(number))
+      strategies.push_back(*strategy);
+  return strategies;
+}
