@@ -255,10 +255,15 @@ target_sources(RedDriverObjects PRIVATE Runtime/Stack.cpp)
 red_layer(Jit IN RedTools USES Driver Conversion/Common
   SOURCES
   Cache.cpp
+  FusedFunction.cpp
+  JitFunction.cpp
+  KernelWriter.cpp
   LoadedKernels.cpp
   Program.cpp
-  Reducer.cpp
-  SliceFunction.cpp)
+  TraceArrays.cpp
+  TraceSlices.cpp
+  Work.cpp)
+target_sources(RedJitObjects PRIVATE Runtime/ArrayCheck.cpp)
 
 red_layer(Aot IN RedTools USES Driver
   SOURCES
@@ -275,9 +280,9 @@ red_layer(Tuner IN RedTools USES Jit
 # Python's private library is made of the same objects.
 red_layer(CAPI USES Jit
   SOURCES
+  Jit.cpp
   Kinds.cpp
-  Module.cpp
-  Reducer.cpp)
+  Module.cpp)
 add_library(RedCAPI SHARED CAPI/Registration.cpp $<TARGET_OBJECTS:RedCAPIObjects>)
 target_link_libraries(RedCAPI PRIVATE RedTools)
 target_include_directories(RedCAPI PUBLIC

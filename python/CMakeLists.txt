@@ -32,11 +32,12 @@ set_target_properties(red_private PROPERTIES INSTALL_RPATH_USE_LINK_PATH OFF)
 
 nanobind_add_module(_native NOMINSIZE
   native/Arrays.cpp
-  native/CachedCall.cpp
+  native/CachedFunction.cpp
+  native/CachedReduction.cpp
   native/Dlpack.cpp
+  native/Jit.cpp
   native/Native.cpp
   native/Program.cpp
-  native/Reducer.cpp
   native/Results.cpp)
 target_include_directories(_native PRIVATE ${PROJECT_SOURCE_DIR}/include ../lib)
 target_include_directories(_native SYSTEM PRIVATE ${Python_NumPy_INCLUDE_DIRS} ${NB_DIR}/include)

@@ -49,15 +49,19 @@ std::string red::spellTuningOption(StringRef path) {
   return "tuning-hex=" + llvm::toHex(path);
 }
 
-ScheduleOptions::ScheduleOptions(const CompileOptions &options) {
-  if (DriverOptions<NVVMPipelineOptions> gpu; options.target != Target::Cpu) {
-    if (succeeded(gpu.parseFromString(options.pipeline, llvm::nulls())))
-      tuning = gpu.front.tuning;
-  } else if (DriverOptions<CpuPipelineOptions> parsed; succeeded(
-                 parsed.parseFromString(options.pipeline, llvm::nulls()))) {
-    cpu = parsed.cpu.empty() ? cpu : parsed.cpu;
+ParsedOptions::ParsedOptions(const CompileOptions &options) {
+  auto read = [&](auto &parsed) {
+    if (failed(parsed.parseFromString(options.pipeline, llvm::nulls())))
+      return false;
     tuning = parsed.front.tuning;
-  }
+    raise = parsed.front.raise;
+    fuse = parsed.front.fuse;
+    return true;
+  };
+  if (DriverOptions<NVVMPipelineOptions> gpu; options.target != Target::Cpu)
+    read(gpu);
+  else if (DriverOptions<CpuPipelineOptions> own; read(own) && !own.cpu.empty())
+    cpu = own.cpu;
 }
 
 namespace {

@@ -24,7 +24,7 @@ struct CompileOptions {
   /// Whether the code may run on another machine. It then keeps the wrappers of
   /// `llvm.emit_c_interface` too.
   bool isAheadOfTime = false;
-  /// Whether the source is nothing but a scheduled reduction. Its code leaves
+  /// Whether the source is nothing but ops with schedules. Its code leaves
   /// little to optimize, and the first call is waiting for it.
   bool isKernelOnly = false;
 };
@@ -35,11 +35,13 @@ std::string spellTuningOption(StringRef path);
 
 /// What the driver itself needs of `CompileOptions::pipeline`. If that is
 /// wrong, compiling says so.
-struct ScheduleOptions {
-  explicit ScheduleOptions(const CompileOptions &options);
+struct ParsedOptions {
+  explicit ParsedOptions(const CompileOptions &options);
 
   std::string cpu = "native";
   std::string tuning;
+  bool raise = true;
+  bool fuse = true;
 };
 
 struct Compiled {

@@ -50,7 +50,7 @@ static std::string describeCompilerAndCpu() {
 
 static std::string getName(StringRef source, const CompileOptions &options) {
   std::string schedules;
-  if (std::string path = ScheduleOptions(options).tuning;
+  if (std::string path = ParsedOptions(options).tuning;
       fs::is_regular_file(path))
     if (auto file = llvm::MemoryBuffer::getFile(path))
       schedules = (*file)->getBuffer();

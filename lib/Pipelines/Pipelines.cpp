@@ -5,12 +5,16 @@
 using namespace mlir;
 using namespace mlir::red;
 
-void red::addNormalization(OpPassManager &passes, bool raise, bool fuse) {
+void red::addFusion(OpPassManager &passes, bool raise, bool fuse) {
   passes.addPass(createRedPrepare());
   passes.addPass(createRedStripQuantizedTypes());
   if (raise)
     passes.addPass(createConvertLinalgToRed());
   passes.addPass(fuse ? createRedFuse() : createRedGeneralize());
+}
+
+void red::addNormalization(OpPassManager &passes, bool raise, bool fuse) {
+  addFusion(passes, raise, fuse);
   passes.addPass(createRedBufferize());
   passes.addPass(createRedCanonicalizeLayout());
 }

@@ -82,7 +82,7 @@ private:
 /// `role` is "argument" or "result".
 int32_t checkOperand(const RedEntry &entry, const char *role, int64_t number,
                      OperandType type, const int64_t *shape,
-                     const RedArray &array);
+                     const RedArray &array, bool needsData = true);
 
 } // namespace red
 

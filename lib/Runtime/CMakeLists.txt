@@ -1,6 +1,7 @@
 # All of the runtime but its CUDA driver.
 add_library(RedRuntimeCore OBJECT
   ActiveCall.cpp
+  ArrayCheck.cpp
   BFloat.cpp
   CgroupQuota.cpp
   CpuFeatures.cpp

@@ -77,9 +77,10 @@ struct CallOptions {
   RedCall call;
 };
 
-void defineReducer(nb::module_ &module);
+void defineJit(nb::module_ &module);
 void defineResults(nb::module_ &module);
-void defineCachedCall(nb::module_ &module);
+void defineCachedReduction(nb::module_ &module);
+void defineCachedFunction(nb::module_ &module);
 void defineProgram(nb::module_ &module);
 void defineDlpack(nb::module_ &module);
 

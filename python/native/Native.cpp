@@ -85,8 +85,9 @@ NB_MODULE(_native, module) { // NOLINT
   module.def("set_threads", [](int64_t count) { threads = count; });
   module.def("get_threads", [] { return threads.load(); });
   defineFloatMode(module);
-  defineReducer(module);
-  defineCachedCall(module);
+  defineJit(module);
+  defineCachedReduction(module);
+  defineCachedFunction(module);
   defineResults(module);
   defineProgram(module);
   defineDlpack(module);

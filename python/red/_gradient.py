@@ -8,10 +8,11 @@ import numpy as np
 from red._arrays import Operand
 from red._dtypes import is_float
 from red._functions import Axis, Target, choose_correction
+from red._jit import Call, plain_calls
 from red._kinds import KINDS
+from red._native import try_cached_function
 from red._reduction import resolve_axes
 from red._tracing import refuse_traced
-from red._whole_op import Call
 
 _DIFFERENTIABLE = tuple(name for name, kind in KINDS.items() if kind.has_gradient)
 
@@ -40,6 +41,10 @@ def reduce_grad(
     target: Target = None,
 ) -> Any:
     """The gradient with respect to `x`, given the gradient `dy` of the function named `kind`."""
+    options = "reduce_grad", kind, axis, keepdims, ddof, correction, target
+    if out is None and (cached := try_cached_function(plain_calls, options, x, dy)):
+        return cached[0]
+
     own = kind.removeprefix("nan") if isinstance(kind, str) else kind
     if own not in _DIFFERENTIABLE:
         raise ValueError(f"expected one of {', '.join(_DIFFERENTIABLE)} for kind, found {kind!r}")
@@ -77,5 +82,7 @@ def reduce_grad(
         if out is not None:
             _check_output(out, array, gradient)
         result = call.allocate(array.shape, array.dtype) if out is None else out
-        call.run(f"red.reduce_grad {own} %x0, %x1 {' '.join(clauses)}", [array, gradient], [result])
+        op = f"red.reduce_grad {own} %x0, %x1 {' '.join(clauses)}"
+        # The gradient of a scalar becomes a NumPy scalar, which only `adopt` does.
+        call.run_op(op, [array, gradient], [result], options if array.shape else None)
         return call.adopt(result) if out is None else out

@@ -29,8 +29,8 @@ class Reducer:
 # A key is the name, variant, target, dtypes of x and out, and whether there are a mask and an
 # initial value. A value is the reducer, the result's dtype, and whether it also reports NaNs.
 # Gives None unless the call is a plain one that `cache` has.
-def try_cached(
-    cache: dict[Any, tuple[Reducer, np.dtype[Any], bool]],
+def try_cached_reduction(
+    cache: dict[Any, Any],
     name: str,
     variant: object,
     target: object,
@@ -42,6 +42,19 @@ def try_cached(
     initial: object,
     /,
 ) -> Any: ...
+
+class Jit:
+    def __init__(self, source: str, target: str, options: str, cache_folder: bytes) -> None: ...
+    def call(self, arguments: list[Any], results: list[Any], stream: int) -> None: ...
+
+# The key of a call in such a cache, or None if it is no plain one.
+def get_function_key(options: tuple[object, ...], /, *arguments: object) -> object: ...
+
+# A value of `cache` is the Jit, and the dtypes of its results. Gives None for a call that
+# `cache` does not have, or that is wrong.
+def try_cached_function(
+    cache: dict[Any, Any], options: tuple[object, ...], /, *arguments: object
+) -> tuple[NDArray[Any], ...] | None: ...
 
 # A RedType, the extents, whether it is a scalar, and whether it is strided.
 _OperandType = tuple[int, tuple[int, ...], bool, bool]

@@ -1,7 +1,6 @@
 """What the functions share: NumPy's rules for axes, types, masks and outputs."""
 
 import contextlib
-import functools
 import math
 import operator
 from collections.abc import Sequence
@@ -11,21 +10,15 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from red import _native
-from red._arrays import Library, Operand, choose_queue, find_library, read_number, view_beside
-from red._device import DeviceArray, Queue, working_on
+from red._arrays import Operand, find_library, read_number, view_beside
+from red._device import DeviceArray
 from red._dtypes import BOOL, FLOAT64, INT64, UINT64, DType, is_float, to_supported, widen_float8
+from red._jit import Call, plain_calls, remember
 from red._kinds import KINDS, Kind
-from red._native import try_cached
+from red._native import try_cached_reduction
 from red._quantized import Quantization
-from red._settings import check_target, get_cache_folder, get_pipeline_options
 from red._slices import Slice
 from red._tracing import refuse_traced
-
-# Options such as `scale` and `ddof` may differ in every call, so the caches have this cap.
-_MOST_CACHED = 512
-
-# The calls that `try_cached` can make alone.
-_calls: dict[Any, tuple[_native.Reducer, DType, bool]] = {}
 
 
 def reduce(
@@ -40,45 +33,34 @@ def reduce(
     target: str | None,
 ) -> Any:
     """`variant` is the function's own: `tie`, `dtype`, that and the correction, or quantization."""
-    result = try_cached(_calls, name, variant, target, x, axis, keepdims, out, where, initial)
+    result = try_cached_reduction(
+        plain_calls, name, variant, target, x, axis, keepdims, out, where, initial
+    )
     if result is not None:
         return result
 
-    check_target(target)
-    library = find_library(x)
-    queue = choose_queue(library, target)
-    array = library.view(queue)
+    call = Call(x, target)
+    array = call.x
     if array is not x and out is None:
-        result = try_cached(
-            _calls, name, variant, target, array, axis, keepdims, out, where, initial
+        result = try_cached_reduction(
+            plain_calls, name, variant, target, array, axis, keepdims, out, where, initial
         )
         if result is not None:
-            return library.adopt(np.asarray(result), None)
+            return call.adopt(np.asarray(result))
 
-    with working_on(queue):
-        call = _Call(name, library, queue, array, axis, keepdims)
-        wanted = call.prepare(variant, out, where, initial)
-        reducer = _create_reducer(wanted, queue.target if queue else target or "cpu", bool(queue))
-        result = call.run(wanted, reducer, out)
-    if not queue and 0 not in array.shape and (out is None or call.writes_in_place(wanted, out)):
+    with call.entered():
+        reduction = _Reduction(name, call, axis, keepdims)
+        wanted = reduction.prepare(variant, out, where, initial)
+        reducer = call.get_code(_native.Reducer, wanted)
+        result = reduction.run(wanted, reducer, out)
+    is_plain = not call.queue and 0 not in array.shape
+    if is_plain and (out is None or reduction.writes_in_place(wanted, out)):
         dtypes = array.dtype, None if out is None else out.dtype
-        if len(_calls) >= _MOST_CACHED:
-            _calls.clear()
+        # An option may have no hash.
         with contextlib.suppress(TypeError):
             key = name, variant, target, *dtypes, wanted.has_mask, wanted.has_initial
-            _calls[key] = reducer, wanted.result, wanted.reports_all_nan
+            remember(key, (reducer, wanted.result, wanted.reports_all_nan))
     return result
-
-
-@functools.lru_cache(_MOST_CACHED)
-def _create_reducer(wanted: Slice, target: str, is_on_device: bool) -> _native.Reducer:
-    options = get_pipeline_options(target, is_on_device)
-    return _native.Reducer(wanted.write(), target, options, get_cache_folder())
-
-
-def forget_kernels() -> None:
-    _calls.clear()
-    _create_reducer.cache_clear()
 
 
 def resolve_axes(axis: Any, rank: int, name: str) -> tuple[int, ...]:
@@ -116,17 +98,10 @@ def _choose_result_type(kind: Kind, source: DType, chosen: Any, out: DType | Non
     return out if out is not None and is_finer else dtype
 
 
-class _Call:
-    def __init__(
-        self,
-        name: str,
-        library: Library,
-        queue: Queue | None,
-        x: Operand,
-        axis: Any,
-        keepdims: bool,
-    ) -> None:
-        self._name, self._library, self._queue, self._x = name, library, queue, x
+class _Reduction:
+    def __init__(self, name: str, call: Call, axis: Any, keepdims: bool) -> None:
+        x = call.x
+        self._name, self._call, self._queue, self._x = name, call, call.queue, x
         self._kind = KINDS[name.removeprefix("nan")]
         self._axes = resolve_axes(axis, len(x.shape), name)
         self._is_empty = any(x.shape[each] == 0 for each in self._axes)
@@ -187,11 +162,9 @@ class _Call:
         if isinstance(where, list | tuple | int):
             refuse_traced(where)
             where = np.asarray(where, BOOL)
-        mask = view_beside(where, self._queue, "`where`")
+        mask = self._call.view(where, "`where`")
         if mask.dtype != BOOL:
             raise TypeError(f"expected bool for `where`, found {mask.dtype}")
-        if self._queue and isinstance(mask, np.ndarray):
-            mask = self._queue.upload(mask)
         if isinstance(mask, DeviceArray):
             return mask.broadcast_to(self._x.shape)
         return np.broadcast_to(mask, self._x.shape)
@@ -205,11 +178,6 @@ class _Call:
         if view.shape != self._shape:
             raise ValueError(f"expected the shape {self._shape} for `out`, found {view.shape}")
         return view
-
-    def _allocate(self, dtype: DType) -> Any:
-        if self._queue:
-            return self._library.allocate(self._queue, self._shape, dtype)
-        return _native.create_result(self._shape, dtype)
 
     def writes_in_place(self, wanted: Slice, out: Any) -> bool:
         return (
@@ -225,18 +193,18 @@ class _Call:
     def run(self, wanted: Slice, reducer: _native.Reducer, out: Any) -> Any:
         queue = self._queue
         is_in_place = out is not None and self.writes_in_place(wanted, out)
-        results = [out if is_in_place else self._allocate(wanted.result)]
+        results = [out if is_in_place else self._call.allocate(self._shape, wanted.result)]
         if wanted.reports_all_nan:
-            results.append(self._allocate(BOOL))
+            results.append(self._call.allocate(self._shape, BOOL))
         axes = sum(1 << each for each in self._axes)
-        reducer.apply(axes, self._arguments, results, queue.stream if queue else 0)
+        reducer.apply(axes, self._arguments, results, self._call.stream)
         if wanted.reports_all_nan and (queue.download(results[1]) if queue else results[1]).any():
             raise ValueError(f"expected a number in each slice for {self._name}, found only NaNs")
 
         if out is None:
-            return self._library.adopt(results[0], queue)
+            return self._call.adopt(results[0])
         if queue:
-            out[...] = self._library.adopt(results[0], queue)
+            out[...] = self._call.adopt(results[0])
         elif not is_in_place:
             find_library(out).assign(results[0])
         return out

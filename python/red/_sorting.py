@@ -9,15 +9,17 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from red._arrays import Operand
+from red._device import dense_strides
 from red._dtypes import INT64
 from red._functions import Target
-from red._whole_op import Call, is_dense
+from red._jit import Call, plain_calls
+from red._native import try_cached_function
 
 
 def _flatten(x: Operand) -> Operand:
     if isinstance(x, np.ndarray):
         return x.reshape(-1)
-    if not is_dense(x):
+    if x.strides != dense_strides(x.shape):
         raise ValueError("expected a dense array on a GPU for axis=None")
     return replace(x, shape=(math.prod(x.shape),), strides=(1,))
 
@@ -36,13 +38,20 @@ def argsort(
     x: Any, axis: SupportsIndex | None = -1, *, descending: bool = False, target: Target = None
 ) -> Any:
     """The positions that sort each slice. Stable in both directions; NaNs rank above all."""
+    if axis is None and type(x) is np.ndarray:
+        x, axis = x.reshape(-1), 0
+    options = "argsort", axis, descending, target
+    if cached := try_cached_function(plain_calls, options, x):
+        return cached[0]
+
     call = Call(x, target)
+    if cached := try_cached_function(plain_calls, options, call.x):
+        return call.adopt(cached[0])
     array, _, clauses = _resolve(call.x, axis)
     with call.entered():
         positions = call.allocate(array.shape, INT64)
-        call.run(
-            f"red.argsort %x0 {clauses}{' descending' * bool(descending)}", [array], [positions]
-        )
+        op = f"red.argsort %x0 {clauses}{' descending' * bool(descending)}"
+        call.run_op(op, [array], [positions], options if array is call.x else None)
         return call.adopt(positions)
 
 
@@ -55,7 +64,15 @@ def topk(
     target: Target = None,
 ) -> tuple[Any, Any]:
     """The first `k` values and positions of the descending order, or the ascending one."""
+    if axis is None and type(x) is np.ndarray:
+        x, axis = x.reshape(-1), 0
+    options = "topk", k, axis, largest, target
+    if cached := try_cached_function(plain_calls, options, x):
+        return cached[0], cached[1]
+
     call = Call(x, target)
+    if cached := try_cached_function(plain_calls, options, call.x):
+        return call.adopt(cached[0]), call.adopt(cached[1])
     array, number, clauses = _resolve(call.x, axis)
     count = operator.index(k)
     if not 0 <= count <= array.shape[number]:
@@ -67,5 +84,6 @@ def topk(
     with call.entered():
         values, positions = call.allocate(shape, array.dtype), call.allocate(shape, INT64)
         op = f"red.topk {'max' if largest else 'min'} %x0 {clauses} k = {count}"
-        call.run(op, [array], [y if shape else _flatten(y) for y in (values, positions)])
+        results = [y if shape else _flatten(y) for y in (values, positions)]
+        call.run_op(op, [array], results, options if array is call.x else None)
         return call.adopt(values), call.adopt(positions)

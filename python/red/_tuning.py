@@ -2,8 +2,9 @@
 
 import os
 
-from red import _native, _reduction, _whole_op
+from red import _native
 from red._functions import Target
+from red._jit import forget_kernels
 from red._settings import check_target, get_pipeline_options, spell_tuning_option, tuning_files
 
 _NO_WORK = b"func.func @f() { return }"
@@ -23,5 +24,4 @@ def set_tuning(path: str | os.PathLike[str] | None, target: Target = "cpu") -> N
         options = get_pipeline_options(name, is_on_device=False, own=spell_tuning_option(path))
         _native.Program(_NO_WORK, name, options, b"")
         tuning_files[is_for_cpu] = path
-    _reduction.forget_kernels()
-    _whole_op.forget_kernels()
+    forget_kernels()

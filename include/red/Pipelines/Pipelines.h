@@ -54,6 +54,9 @@ struct NVVMPipelineOptions : PassPipelineOptions<NVVMPipelineOptions> {
                        llvm::cl::init(false)};
 };
 
+/// From a front end's module to `red.generic` ops on tensors.
+void addFusion(OpPassManager &passes, bool raise, bool fuse);
+
 /// What all pipelines start with. It leaves `red.strided` ops on buffers.
 void addNormalization(OpPassManager &passes, bool raise = true,
                       bool fuse = true);

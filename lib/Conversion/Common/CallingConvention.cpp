@@ -60,6 +60,14 @@ Index red::checkSlices(ArrayRef<CombinerAttr> combiners, Index elements) {
   return status;
 }
 
+Index red::checkLayout(ArrayRef<CombinerAttr> combiners, const Layout &layout) {
+  Index status = checkSlices(combiners, countPoints(layout.reduced));
+  if (findRole(combiners) != Role::Sort)
+    return status;
+  return select(layout.kept.front().extent > layout.reduced.back().extent,
+                RedTooFewElements, status);
+}
+
 static void emitEmptySlices(Emitter &emitter, const Core &core,
                             Backend &backend) {
   CombinerSet combiners(core.op, {});
@@ -226,12 +234,7 @@ private:
                 Layout::read(op, dynamicLayout, &emitter),
                 arguments[op->getNumOperands()],
                 isSerial ? 1 : max(emitter.index(arguments.back()), 1)};
-      Index status =
-          checkSlices(op.getCombiners(), countPoints(core.layout.reduced));
-      if (op.getRole() == Role::Sort)
-        status = select(core.layout.kept.front().extent >
-                            core.layout.reduced.back().extent,
-                        RedTooFewElements, status);
+      Index status = checkLayout(op.getCombiners(), core.layout);
       if (kernel.workspace) {
         Index needed =
             callWorkspace(emitter, kernel, dynamicLayout, core.threads);

@@ -27,6 +27,10 @@ inline constexpr StringLiteral kThreadsAttrName = "red.threads";
 /// buffers: "host" or "device".
 inline constexpr StringLiteral kMemoryAttrName = "red.memory";
 
+/// On a function whose callers never ask what it would allocate, so that
+/// `red-export` need not find out.
+inline constexpr StringLiteral kNoPlanAttrName = "red.no_plan";
+
 /// A core that gets this for its threads makes its checks and does no work.
 inline constexpr int64_t kOnlyCheck = 0;
 
@@ -82,6 +86,9 @@ public:
 
 /// The RedStatus that slices of so many elements cause.
 Index checkSlices(ArrayRef<CombinerAttr> combiners, Index elements);
+
+/// The same for `layout`, and for a sort whether its slices are long enough.
+Index checkLayout(ArrayRef<CombinerAttr> combiners, const Layout &layout);
 
 /// Checks that each `red.strided` is where a call can stand.
 LogicalResult verifyPlacement(ModuleOp module);

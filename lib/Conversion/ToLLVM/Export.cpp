@@ -266,7 +266,9 @@ static LogicalResult addEntry(func::FuncOp function, SymbolTable &symbols,
   Builder builder(function);
   SmallVector<Attribute> fields{function.getSymNameAttr(),
                                 builder.getI64TensorAttr(signature)};
-  if (func::FuncOp plan = createPlan(entry, symbols))
+  if (func::FuncOp plan = function->hasAttr(kNoPlanAttrName)
+                              ? nullptr
+                              : createPlan(entry, symbols))
     fields.push_back(plan.getSymNameAttr());
   entry->setAttr(kEntryAttrName, builder.getArrayAttr(fields));
   return success();

@@ -17,14 +17,6 @@ namespace mlir::red {
 using namespace mlir;
 using namespace mlir::red;
 
-namespace {
-/// An offset, and a stride for each dimension of a memref or of the op.
-struct Addressing {
-  Index offset;
-  SmallVector<Index> strides;
-};
-} // namespace
-
 /// An extent of `buffer`, asked in the way that the op's own extents were, so
 /// that the two are seen to be equal.
 static Index getSize(ImplicitLocOpBuilder &builder, Value buffer, int64_t dim) {
@@ -53,54 +45,25 @@ static Addressing getMemoryAddressing(ImplicitLocOpBuilder &builder,
   return result;
 }
 
-/// Adds `scale` times the linear `expr` to `sum`.
-static void addScaled(Addressing &sum, AffineExpr expr, Index scale,
-                      ArrayRef<Index> symbols) {
-  if (auto dim = dyn_cast<AffineDimExpr>(expr)) {
-    Index &stride = sum.strides[dim.getPosition()];
-    stride = stride + scale;
-  } else if (auto symbol = dyn_cast<AffineSymbolExpr>(expr)) {
-    sum.offset = sum.offset + scale * symbols[symbol.getPosition()];
-  } else if (auto constant = dyn_cast<AffineConstantExpr>(expr)) {
-    sum.offset = sum.offset + scale * constant.getValue();
-  } else if (auto binary = cast<AffineBinaryOpExpr>(expr);
-             expr.getKind() == AffineExprKind::Add) {
-    addScaled(sum, binary.getLHS(), scale, symbols);
-    addScaled(sum, binary.getRHS(), scale, symbols);
-  } else {
-    bool isLeft = binary.getLHS().isSymbolicOrConstant();
-    Addressing factor;
-    addScaled(factor, isLeft ? binary.getLHS() : binary.getRHS(), 1, symbols);
-    addScaled(sum, isLeft ? binary.getRHS() : binary.getLHS(),
-              scale * factor.offset, symbols);
-  }
-}
-
 /// The flat buffer from the lowest to the highest element that `walk` reaches.
 /// Makes the offset of `walk` relative to it, and so every index non-negative.
 static Value flatten(ImplicitLocOpBuilder &builder, Value buffer,
                      Addressing &walk, ArrayRef<Index> extents, bool isDense) {
-  Index below = 0;
-  Index span = 1;
-  bool isEmpty = false;
-  for (auto [stride, extent] : llvm::zip_equal(walk.strides, extents)) {
-    isEmpty |= extent.is(0) && !stride.is(0);
-    Index reach = stride * (extent - 1);
-    below = below + (isDense ? 0 : max(0 - reach, 0));
-    span = span + (isDense ? reach : abs(reach));
-  }
-  if (isEmpty)
-    below = span = 0;
+  Reach reach = walk.findReach(extents, isDense);
+  for (auto [stride, extent] : llvm::zip_equal(walk.strides, extents))
+    if (extent.is(0) && !stride.is(0))
+      reach = {0, 0};
   auto toMixed = [&](Index index) -> OpFoldResult {
     int64_t number = index.getConstant().value_or(-1);
     if (number >= 0)
       return builder.getIndexAttr(number);
     return index.get(builder);
   };
-  OpFoldResult offset = toMixed(walk.offset - below);
-  walk.offset = below;
-  return memref::ReinterpretCastOp::create(
-      builder, buffer, offset, {toMixed(span)}, {builder.getIndexAttr(1)});
+  OpFoldResult offset = toMixed(walk.offset - reach.below);
+  walk.offset = reach.below;
+  return memref::ReinterpretCastOp::create(builder, buffer, offset,
+                                           {toMixed(reach.size)},
+                                           {builder.getIndexAttr(1)});
 }
 
 /// Whether `map` walks a dense buffer in order, so that strides descend and
@@ -141,35 +104,23 @@ static LogicalResult normalize(RewriterBase &rewriter, GenericOp op) {
   auto symbols = llvm::map_to_vector(op.getSymbols(), toIndex);
 
   SmallVector<AffineMap> maps = op.getIndexingMaps();
-  Offsets offsets;
-  SmallVector<SmallVector<Index>> strides;
+  SmallVector<Addressing> walks;
   SmallVector<Value> operands;
   for (auto [buffer, map] : llvm::zip_equal(op.getShapedOperands(), maps)) {
-    Addressing memory = getMemoryAddressing(builder, buffer);
-    Addressing walk{memory.offset, SmallVector<Index>(extents.size())};
-    for (auto [index, stride] :
-         llvm::zip_equal(map.getResults(), memory.strides))
-      addScaled(walk, index, stride, symbols);
-    operands.push_back(
-        flatten(builder, buffer, walk, extents, walksInOrder(buffer, map)));
-    offsets.push_back(walk.offset);
-    strides.push_back(walk.strides);
+    walks.push_back(getMemoryAddressing(builder, buffer).follow(map, symbols));
+    operands.push_back(flatten(builder, buffer, walks.back(), extents,
+                               walksInOrder(buffer, map)));
   }
 
+  // The input of a sort does not move along the last loop, which counts places.
+  bool isOrdered =
+      op.getRole() != Role::Map &&
+      walksInOrder(op.getInputs().front(), maps.front()) &&
+      (op.getRole() == Role::Sort ? compressUnusedDims(maps.front())
+                                  : maps.front())
+          .isIdentity();
   Layout layout =
-      Layout::groupAxes(op, offsets, strides, extents, op.getReducedDims());
-  // The places of a sort stay a group of their own, and a map keeps its order.
-  std::optional<Group> places;
-  if (op.getRole() == Role::Sort)
-    places = layout.kept.pop_back_val();
-  layout.normalize(
-      op.getInputs().size(),
-      op.getRole() == Role::Map ||
-          (walksInOrder(op.getInputs().front(), maps.front()) &&
-           (places ? compressUnusedDims(maps.front()) : maps.front())
-               .isIdentity()));
-  if (places)
-    layout.kept.insert(layout.kept.begin(), *places);
+      Layout::create(op, walks, extents, op.getReducedDims(), isOrdered);
   StridedOp strided = layout.createOp(builder, op, operands, op.getScalars());
   strided.getRegion().takeBody(op.getRegion());
   rewriter.eraseOp(op);

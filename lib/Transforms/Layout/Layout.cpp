@@ -30,6 +30,46 @@ Point red::locate(Point start, ArrayRef<Group> groups, Index number) {
   return start;
 }
 
+/// Adds `scale` times the linear `expr` to `sum`.
+static void addScaled(Addressing &sum, AffineExpr expr, Index scale,
+                      ArrayRef<Index> symbols) {
+  if (auto dim = dyn_cast<AffineDimExpr>(expr)) {
+    Index &stride = sum.strides[dim.getPosition()];
+    stride = stride + scale;
+  } else if (auto symbol = dyn_cast<AffineSymbolExpr>(expr)) {
+    sum.offset = sum.offset + scale * symbols[symbol.getPosition()];
+  } else if (auto constant = dyn_cast<AffineConstantExpr>(expr)) {
+    sum.offset = sum.offset + scale * constant.getValue();
+  } else if (auto binary = cast<AffineBinaryOpExpr>(expr);
+             expr.getKind() == AffineExprKind::Add) {
+    addScaled(sum, binary.getLHS(), scale, symbols);
+    addScaled(sum, binary.getRHS(), scale, symbols);
+  } else {
+    bool isLeft = binary.getLHS().isSymbolicOrConstant();
+    Addressing factor;
+    addScaled(factor, isLeft ? binary.getLHS() : binary.getRHS(), 1, symbols);
+    addScaled(sum, isLeft ? binary.getRHS() : binary.getLHS(),
+              scale * factor.offset, symbols);
+  }
+}
+
+Addressing Addressing::follow(AffineMap map, ArrayRef<Index> symbols) const {
+  Addressing walk{offset, SmallVector<Index>(map.getNumDims())};
+  for (auto [index, stride] : llvm::zip_equal(map.getResults(), strides))
+    addScaled(walk, index, stride, symbols);
+  return walk;
+}
+
+Reach Addressing::findReach(ArrayRef<Index> extents, bool ascends) const {
+  Reach reach{0, 1};
+  for (auto [stride, extent] : llvm::zip_equal(strides, extents)) {
+    Index distance = stride * (extent - 1);
+    reach.below = reach.below + (ascends ? 0 : max(0 - distance, 0));
+    reach.size = reach.size + (ascends ? distance : abs(distance));
+  }
+  return reach;
+}
+
 Layout Layout::read(StridedOp op, ValueRange values,
                     ImplicitLocOpBuilder *builder) {
   auto nextValue = values.begin();
@@ -90,24 +130,25 @@ StridedOp Layout::createOp(ImplicitLocOpBuilder &builder, GenericOp model,
   return StridedOp::create(builder, TypeRange(), operands, properties);
 }
 
-Layout Layout::groupAxes(GenericOp op, Offsets offsets,
-                         ArrayRef<SmallVector<Index>> strides,
+/// One group for each loop.
+static Layout groupLoops(GenericOp op, ArrayRef<Addressing> walks,
                          ArrayRef<Index> extents,
                          ArrayRef<int64_t> reducedDims) {
   bool needsPositions = llvm::any_of(op.getCombiners(), [](CombinerAttr attr) {
     return attr.findsPosition();
   });
   Layout layout;
-  layout.offsets = std::move(offsets);
+  for (const Addressing &walk : walks)
+    layout.offsets.push_back(walk.offset);
   layout.elementBits = 8 * getElementBytes(op->getOperand(0));
   // Weights of 0 keep no axes from merging.
   Index weight = needsPositions ? 1 : 0;
   for (size_t dim = extents.size(); dim-- > 0;) {
     bool isReduced = llvm::is_contained(reducedDims, dim);
     Group group{extents[dim], {}, isReduced ? weight : 0};
-    for (const SmallVector<Index> &own :
-         isReduced ? strides.take_front(op.getInputs().size()) : strides)
-      group.strides.push_back(own[dim]);
+    for (const Addressing &walk :
+         isReduced ? walks.take_front(op.getInputs().size()) : walks)
+      group.strides.push_back(walk.strides[dim]);
     auto &groups = isReduced ? layout.reduced : layout.kept;
     groups.insert(groups.begin(), group);
     if (isReduced)
@@ -187,7 +228,20 @@ static void normalizeGroups(SmallVectorImpl<Group> &groups, const Group &unit,
   mergeNeighbours(groups);
 }
 
-void Layout::normalize(size_t numInputs, bool isOrdered) {
-  normalizeGroups(kept, Group{1, Offsets(offsets.size(), 1)}, isOrdered);
-  normalizeGroups(reduced, Group{1, Offsets(numInputs, 1)}, isOrdered);
+Layout Layout::create(GenericOp op, ArrayRef<Addressing> walks,
+                      ArrayRef<Index> extents, ArrayRef<int64_t> reducedDims,
+                      bool isOrdered) {
+  Layout layout = groupLoops(op, walks, extents, reducedDims);
+  // The places of a sort stay a group of their own, and a map keeps its order.
+  Role role = op.getRole();
+  std::optional<Group> places;
+  if (role == Role::Sort)
+    places = layout.kept.pop_back_val();
+  isOrdered |= role == Role::Map;
+  normalizeGroups(layout.kept, Group{1, Offsets(walks.size(), 1)}, isOrdered);
+  normalizeGroups(layout.reduced, Group{1, Offsets(op.getInputs().size(), 1)},
+                  isOrdered);
+  if (places)
+    layout.kept.insert(layout.kept.begin(), *places);
+  return layout;
 }

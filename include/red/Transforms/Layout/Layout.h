@@ -34,6 +34,25 @@ struct Point {
 /// `start` moved to point `number` of `groups`, counting row-major.
 Point locate(Point start, ArrayRef<Group> groups, Index number);
 
+/// The elements from the lowest that an op touches to the highest.
+struct Reach {
+  /// How many of them lie before the element whose indices are all 0.
+  Index below;
+  Index size;
+};
+
+/// Where the elements of one operand are: an offset, and a stride for each axis
+/// of a memref, or for each loop of an op.
+struct Addressing {
+  /// That of an op which indexes these axes by `map`, a linear one.
+  Addressing follow(AffineMap map, ArrayRef<Index> symbols) const;
+  /// `ascends` says that no stride is negative.
+  Reach findReach(ArrayRef<Index> extents, bool ascends = false) const;
+
+  Index offset;
+  SmallVector<Index> strides;
+};
+
 struct Layout {
   /// The layout of `op`, with `values` standing for its dynamic entries.
   /// Without a builder those are unknown.
@@ -43,15 +62,12 @@ struct Layout {
   StridedOp createOp(ImplicitLocOpBuilder &builder, GenericOp model,
                      ValueRange buffers, ValueRange scalars) const;
 
-  /// One group for each axis. `strides` has those of each operand along all
-  /// axes, the inputs of `op` first.
-  static Layout groupAxes(GenericOp op, Offsets offsets,
-                          ArrayRef<SmallVector<Index>> strides,
-                          ArrayRef<Index> extents,
-                          ArrayRef<int64_t> reducedDims);
-  /// Turns one group for each axis into the normal form. The first input
-  /// decides the order; `isOrdered` says that its strides already descend.
-  void normalize(size_t numInputs, bool isOrdered);
+  /// The normal form of `op`, whose operands it walks through in these ways.
+  /// The first input decides the order of the groups; `isOrdered` says that its
+  /// strides already descend.
+  static Layout create(GenericOp op, ArrayRef<Addressing> walks,
+                       ArrayRef<Index> extents, ArrayRef<int64_t> reducedDims,
+                       bool isOrdered);
 
   size_t getNumInputs() const { return reduced.back().strides.size(); }
   /// Each point of the slower reduced groups starts one *segment* of a slice.

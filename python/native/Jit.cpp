@@ -1,4 +1,4 @@
-#include "Reducer.h"
+#include "Jit.h"
 
 #include "Gil.h"
 
@@ -28,7 +28,28 @@ void Reducer::apply(uint64_t axes, const RedArray *arguments,
   releasesGil ? callWithoutGil(call) : raiseIf(call());
 }
 
-void python::defineReducer(nb::module_ &module) {
+Jit::Jit(const std::string &source, const std::string &target,
+         const std::string &options, const nb::bytes &cacheFolder) {
+  RedCompileOptions given{target.c_str(), options.c_str(), cacheFolder.c_str()};
+  RedJit *created = nullptr;
+  raiseIf(redJitCreate(source.data(), static_cast<int64_t>(source.size()),
+                       &given, &created));
+  jit.reset(created);
+}
+
+void python::defineJit(nb::module_ &module) {
+  nb::class_<Jit>(module, "Jit")
+      .def(nb::init<std::string, std::string, std::string, nb::bytes>())
+      .def("call", [](const Jit &self, const nb::list &arguments,
+                      const nb::list &results, uintptr_t stream) {
+        Operands in(arguments);
+        Operands out(results);
+        CallOptions options(stream);
+        callWithoutGil([&] {
+          return redJitCall(self.get(), in.data(), in.size(), out.data(),
+                            out.size(), &options.call);
+        });
+      });
   nb::class_<Reducer>(module, "Reducer")
       .def(nb::init<std::string, std::string, std::string, nb::bytes>())
       .def("apply", [](const Reducer &self, uint64_t axes,

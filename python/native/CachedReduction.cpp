@@ -1,7 +1,7 @@
-// The whole of a call on NumPy arrays whose like has been made before. For
+// The whole of a reduction of NumPy arrays whose like has been made before. For
 // anything unusual or wrong it gives None, and Python's code takes over.
 
-#include "Reducer.h"
+#include "Jit.h"
 
 #include "Gil.h"
 #include "Runtime/FloatMode.h"
@@ -11,9 +11,6 @@
 
 using namespace red;
 using namespace red::python;
-
-/// Less work than this keeps the GIL: getting it back could take far longer.
-static constexpr int64_t kFewestElementsWithoutGil = 1 << 15;
 
 static std::optional<uint64_t> parseAxes(nb::handle axis, int rank) {
   if (axis.is_none())
@@ -35,10 +32,6 @@ static std::optional<uint64_t> parseAxes(nb::handle axis, int rank) {
     if (!add(item))
       return std::nullopt;
   return axes;
-}
-
-static bool isPlainArray(nb::handle object) {
-  return PyArray_CheckExact(object.ptr()) && PyArray_ISALIGNED(asArray(object));
 }
 
 /// Gives `array` the shape of `model`, if NumPy would.
@@ -71,7 +64,7 @@ static bool mayOverlap(PyArrayObject *dense, PyArrayObject *array) {
 }
 
 namespace {
-/// The parameters of `try_cached`, in order.
+/// The parameters of `try_cached_reduction`, in order.
 struct Request {
   nb::handle cache, name, variant, target, x, axis, keepdims, out, where,
       initial;
@@ -164,29 +157,13 @@ static nb::object tryCached(const Request &request) {
              : output;
 }
 
-/// nanobind's own dispatch would cost as much as a tiny reduction.
-static PyObject *callTryCached(PyObject *, PyObject *const *given,
-                               Py_ssize_t count) {
+static nb::object callTryCached(PyObject *const *given, Py_ssize_t count) {
   if (count != sizeof(Request) / sizeof(nb::handle) || !PyDict_Check(given[0]))
-    return PyErr_Format(PyExc_TypeError,
-                        "expected a dict and 9 more arguments");
-  try {
-    return tryCached({given[0], given[1], given[2], given[3], given[4],
-                      given[5], given[6], given[7], given[8], given[9]})
-        .release()
-        .ptr();
-  } catch (nb::python_error &error) {
-    error.restore();
-    return nullptr;
-  } catch (const std::bad_alloc &) {
-    return PyErr_NoMemory();
-  }
+    throw nb::type_error("expected a dict and 9 more arguments");
+  return tryCached({given[0], given[1], given[2], given[3], given[4], given[5],
+                    given[6], given[7], given[8], given[9]});
 }
 
-void python::defineCachedCall(nb::module_ &module) {
-  static PyMethodDef method{"try_cached",
-                            reinterpret_cast<PyCFunction>(
-                                reinterpret_cast<void (*)()>(callTryCached)),
-                            METH_FASTCALL, nullptr};
-  module.attr(method.ml_name) = nb::steal(PyCFunction_New(&method, nullptr));
+void python::defineCachedReduction(nb::module_ &module) {
+  defineFastFunction<callTryCached>(module, "try_cached_reduction");
 }

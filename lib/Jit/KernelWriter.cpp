@@ -1,0 +1,209 @@
+// A kernel takes the size of each temporary. Then, for each step, it takes the
+// other buffers, the dynamic entries of the layout, and the scalars.
+
+#include "KernelWriter.h"
+
+#include "Conversion/Common/CallingConvention.h"
+#include "red/Schedule/Cpu/TileCpu.h"
+#include "red/Schedule/Gpu/GpuSchedule.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "mlir/Support/DebugStringHelper.h"
+
+using namespace mlir;
+using namespace mlir::red;
+
+/// A function forgets its patterns when it has this many.
+static constexpr size_t kMostPatterns = 256;
+
+LogicalResult KernelWriter::configure(const CompileOptions &options,
+                                      Location loc) {
+  ParsedOptions parsed(options);
+  target = options.target;
+  cpu = parsed.cpu;
+  cpuTarget = CpuTarget::lookup(cpu, loc);
+  if (cpuTarget)
+    tuning = Tuning::read(parsed.tuning,
+                          target == Target::Cpu ? cpuTarget->name
+                                                : Tuning::kGpuTarget.str(),
+                          loc);
+  return success(tuning.has_value());
+}
+
+/// Whether `op` is a sort that is sure to have a place for each element.
+static bool sortsWholeSlices(GenericOp op) {
+  if (op.getRole() != Role::Sort)
+    return false;
+  SmallVector<OpFoldResult> extents = op.getMixedExtents();
+  return extents.back() == extents[op.getReducedDims().front()];
+}
+
+/// Visits the entries of the layout of `step`, and says of each whether knowing
+/// it gives better code. Gives the layout as `visit` has left it.
+static Layout visitEntries(const Work::Step &step,
+                           function_ref<void(Index &, bool)> visit) {
+  Layout layout = step.layout;
+  Role role = step.op.getRole();
+  bool isAlongRows =
+      role != Role::Map &&
+      isInFamily(layout, Family::Row, /*isNarrow=*/false).isTrue();
+  Group *places = role == Role::Sort ? &layout.kept.front() : nullptr;
+  Group *inputVectors = &(isAlongRows ? layout.reduced : layout.kept).back();
+  Group *otherVectors = isAlongRows && places ? places : &layout.kept.back();
+  bool isWhole = sortsWholeSlices(step.op);
+
+  for (Index &offset : layout.offsets)
+    visit(offset, offset.is(0));
+  for (Group &group : llvm::concat<Group>(layout.kept, layout.reduced)) {
+    // A small k keeps a sort in registers, and a map reduces exactly one
+    // element.
+    if (&group != places)
+      visit(group.extent,
+            role == Role::Map && &group == &layout.reduced.back());
+    else if (!isWhole)
+      visit(group.extent,
+            ShapedType::isStatic(step.op.getStaticExtents().back()));
+    visit(group.weight,
+          group.weight.is(0) ||
+              (&group == &layout.reduced.back() && group.weight.is(1)));
+    for (auto [operand, stride] : llvm::enumerate(group.strides)) {
+      bool isInput = operand < layout.getNumInputs();
+      bool isRepeated = isInput && stride.is(0) &&
+                        (&group == &layout.kept.back() || &group == places);
+      bool needsNoGather = &group == (isInput ? inputVectors : otherVectors) &&
+                           (abs(stride) <= 1).isTrue();
+      visit(stride, isRepeated || needsNoGather);
+    }
+  }
+  if (isWhole)
+    places->extent = layout.reduced.back().extent;
+  return layout;
+}
+
+LogicalResult KernelWriter::createPattern(const Work &work, Pattern &pattern) {
+  MLIRContext *context = session.getContext();
+  context->loadDialect<memref::MemRefDialect>();
+  ImplicitLocOpBuilder builder(UnknownLoc::get(context), context);
+  pattern.module = ModuleOp::create(builder);
+  builder.setInsertionPointToStart(pattern.module->getBody());
+  auto function =
+      func::FuncOp::create(builder, "kernel", builder.getFunctionType({}, {}));
+  function->setAttr(kNoPlanAttrName, builder.getUnitAttr());
+  Block *body = function.addEntryBlock();
+  builder.setInsertionPointToStart(body);
+  auto addArgument = [&](Type type) -> Value {
+    return body->addArgument(type, builder.getLoc());
+  };
+  auto getFlatType = [](Type element) {
+    return MemRefType::get(ShapedType::kDynamic, element);
+  };
+
+  SmallVector<Value> temporaries;
+  for (const Work::Temporary &temporary : work.temporaries)
+    temporaries.push_back(
+        memref::AllocOp::create(builder, getFlatType(temporary.element),
+                                addArgument(builder.getIndexType())));
+  for (const Work::Step &step : work.steps) {
+    SmallVector<Value> buffers;
+    for (auto [buffer, tensor] :
+         llvm::zip_equal(step.buffers, step.op.getShapedOperands()))
+      buffers.push_back(
+          work.isTemporary(buffer.array)
+              ? temporaries[buffer.array - work.numOperands]
+              : addArgument(getFlatType(getElementTypeOrSelf(tensor))));
+    Layout general = visitEntries(step, [&](Index &entry, bool isStatic) {
+      if (!isStatic)
+        entry = Index(&builder, addArgument(builder.getIndexType()));
+    });
+    StridedOp op = general.createOp(
+        builder, step.op, buffers,
+        llvm::map_to_vector(step.op.getScalars().getTypes(), addArgument));
+    IRMapping mapping;
+    step.op.getRegion().cloneInto(&op.getRegion(), mapping);
+    op->setAttr(kAssumeFitAttrName, builder.getUnitAttr());
+    pattern.ops.push_back(op);
+  }
+  for (Value temporary : temporaries)
+    memref::DeallocOp::create(builder, temporary);
+  func::ReturnOp::create(builder);
+  function.setFunctionType(
+      builder.getFunctionType(body->getArgumentTypes(), {}));
+
+  if (target != Target::Cpu && failed(tileForGpu(*pattern.module, {})))
+    return failure();
+  for (StridedOp op : pattern.ops)
+    pattern.gpuSchedules.push_back(op.getScheduleAttr());
+  return success();
+}
+
+Attribute KernelWriter::chooseSchedule(const Pattern &pattern, size_t step,
+                                       const Layout &layout) {
+  StridedOp op = pattern.ops[step];
+  if (target == Target::Cpu)
+    return chooseOneCpuVersion(*tuning, op, layout, *cpuTarget, cpu);
+  // On a GPU, maps and sorts have none.
+  if (!pattern.gpuSchedules[step])
+    return nullptr;
+  GpuScheduleAttr tuned = findTunedGpuSchedule(*tuning, op, layout);
+  return keepFittingVersions(
+      tuned ? tuned : cast<GpuScheduleAttr>(pattern.gpuSchedules[step]),
+      layout);
+}
+
+/// Fills `arguments`, and gives all that is static, which tells patterns apart.
+static SmallVector<int64_t> splitEntries(const Work &work,
+                                         KernelArguments &arguments) {
+  SmallVector<int64_t> key;
+  SmallVectorImpl<int64_t> &words = arguments.words;
+  for (const Work::Temporary &temporary : work.temporaries)
+    words.push_back(temporary.size);
+  for (const Work::Step &step : work.steps) {
+    for (auto [buffer, tensor] :
+         llvm::zip_equal(step.buffers, step.op.getShapedOperands())) {
+      if (work.isTemporary(buffer.array))
+        continue;
+      arguments.addresses.push_back({words.size(), buffer.array});
+      words.append(
+          {buffer.lowest * getElementBytes(tensor), buffer.size, /*stride=*/1});
+    }
+    key.push_back(static_cast<int64_t>(step.layout.kept.size()));
+    key.push_back(static_cast<int64_t>(step.layout.reduced.size()));
+    visitEntries(step, [&](Index &entry, bool isStatic) {
+      key.push_back(isStatic ? *entry.getConstant() : ShapedType::kDynamic);
+      if (!isStatic)
+        words.push_back(*entry.getConstant());
+    });
+    for (const Work::Scalar &scalar : step.scalars) {
+      if (scalar.argument)
+        arguments.scalars.push_back({words.size(), *scalar.argument});
+      words.push_back(scalar.bits);
+    }
+  }
+  return key;
+}
+
+llvm::Expected<std::string> KernelWriter::write(const Work &work,
+                                                KernelArguments &arguments) {
+  if (patterns.size() == kMostPatterns)
+    patterns.clear();
+  Pattern &pattern = patterns[splitEntries(work, arguments)];
+  if (!pattern.module && failed(createPattern(work, pattern))) {
+    pattern = {};
+    return session.takeError();
+  }
+  SmallVector<const void *, 1> schedules;
+  for (auto [number, step] : llvm::enumerate(work.steps))
+    schedules.push_back(
+        chooseSchedule(pattern, number, step.layout).getAsOpaquePointer());
+  session.showWarnings();
+
+  std::string &source = pattern.sources[schedules];
+  if (source.empty()) {
+    for (auto [op, schedule] : llvm::zip_equal(pattern.ops, schedules))
+      op.setScheduleAttr(Attribute::getFromOpaquePointer(schedule));
+    source = debugString(*pattern.module->getOperation());
+  }
+  return source;
+}

@@ -1,0 +1,55 @@
+#include "Work.h"
+
+#include "Conversion/Common/CallingConvention.h"
+#include "Runtime/ArrayCheck.h"
+
+using namespace mlir;
+using namespace mlir::red;
+
+Addressing mlir::red::getAddressing(const RedArray &array) {
+  SmallVector<int64_t> strides(array.rank);
+  ::red::copyStrides(array, strides.data());
+  return {0, SmallVector<Index>(strides.begin(), strides.end())};
+}
+
+std::optional<int64_t> mlir::red::getBits(Attribute constant) {
+  if (auto number = dyn_cast_if_present<FloatAttr>(constant))
+    return number.getValue().bitcastToAPInt().getZExtValue();
+  if (auto number = dyn_cast_if_present<IntegerAttr>(constant))
+    return number.getValue().zextOrTrunc(64).getZExtValue();
+  return std::nullopt;
+}
+
+llvm::Error Work::addStep(GenericOp op, ArrayRef<Walk> walks,
+                          ArrayRef<int64_t> extents,
+                          ArrayRef<int64_t> reducedDims,
+                          SmallVector<Scalar> scalars) {
+  SmallVector<Index> sizes(extents);
+  bool hasNoSlices = llvm::any_of(llvm::enumerate(extents), [&](auto extent) {
+    return extent.value() == 0 &&
+           !llvm::is_contained(reducedDims, extent.index());
+  });
+  SmallVector<Buffer> buffers;
+  SmallVector<Addressing> addressings;
+  for (auto [operand, walk] : llvm::enumerate(walks)) {
+    Buffer &buffer = buffers.emplace_back(Buffer{walk.array});
+    Addressing &own = addressings.emplace_back(walk.addressing);
+    bool isUntouched = operand < op.getInputs().size()
+                           ? llvm::is_contained(extents, 0)
+                           : hasNoSlices;
+    if (isTemporary(walk.array) || isUntouched)
+      continue;
+    Reach reach = own.findReach(sizes);
+    buffer.lowest = *(own.offset - reach.below).getConstant();
+    buffer.size = *reach.size.getConstant();
+    own.offset = reach.below;
+  }
+  Layout layout =
+      Layout::create(op, addressings, sizes, reducedDims, /*isOrdered=*/false);
+  if (auto status = static_cast<int32_t>(
+          *checkLayout(op.getCombiners(), layout).getConstant()))
+    return createFailure(status, redDescribeStatus(status));
+  steps.push_back(
+      {op, std::move(layout), std::move(buffers), std::move(scalars)});
+  return llvm::Error::success();
+}

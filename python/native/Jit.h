@@ -1,0 +1,71 @@
+// The RedReducer and RedJit that Python owns.
+
+#ifndef RED_PYTHON_NATIVE_JIT_H
+#define RED_PYTHON_NATIVE_JIT_H
+
+#include "Arrays.h"
+#include "red-c/Jit.h"
+
+#include <memory>
+#include <string>
+
+namespace red::python {
+
+/// Less work than this keeps the GIL: getting it back could take far longer.
+inline constexpr int64_t kFewestElementsWithoutGil = 1 << 15;
+
+inline bool isPlainArray(nb::handle object) {
+  return PyArray_CheckExact(object.ptr()) && PyArray_ISALIGNED(asArray(object));
+}
+
+/// Adds `body` to `module` as a function of positional arguments. nanobind's
+/// own dispatch would cost as much as a tiny reduction.
+template <nb::object (*Body)(PyObject *const *, Py_ssize_t)>
+void defineFastFunction(nb::module_ &module, const char *name) {
+  _PyCFunctionFast call = [](PyObject *, PyObject *const *given,
+                             Py_ssize_t count) -> PyObject * {
+    try {
+      return Body(given, count).release().ptr();
+    } catch (nb::python_error &error) {
+      error.restore();
+      return nullptr;
+    } catch (const nb::builtin_exception &error) {
+      return PyErr_Format(PyExc_TypeError, "%s", error.what());
+    } catch (const std::bad_alloc &) {
+      return PyErr_NoMemory();
+    }
+  };
+  static PyMethodDef method{
+      name, reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(call)),
+      METH_FASTCALL, nullptr};
+  module.attr(name) = nb::steal(PyCFunction_New(&method, nullptr));
+}
+
+class Reducer {
+public:
+  Reducer(const std::string &source, const std::string &target,
+          const std::string &options, const nb::bytes &cacheFolder);
+
+  void apply(uint64_t axes, const RedArray *arguments, int64_t argumentCount,
+             const RedArray *results, int64_t resultCount, uintptr_t stream,
+             bool releasesGil) const;
+
+private:
+  std::unique_ptr<RedReducer, void (*)(RedReducer *)> reducer{
+      nullptr, redReducerDestroy};
+};
+
+class Jit {
+public:
+  Jit(const std::string &source, const std::string &target,
+      const std::string &options, const nb::bytes &cacheFolder);
+
+  RedJit *get() const { return jit.get(); }
+
+private:
+  std::unique_ptr<RedJit, void (*)(RedJit *)> jit{nullptr, redJitDestroy};
+};
+
+} // namespace red::python
+
+#endif // RED_PYTHON_NATIVE_JIT_H
