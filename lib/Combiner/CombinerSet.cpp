@@ -112,6 +112,28 @@ State CombinerSet::join(Sweep sweep, const State &a, const State &b) const {
   });
 }
 
+State CombinerSet::joinByHalves(Sweep sweep,
+                                SmallVector<State> partials) const {
+  for (size_t half = llvm::PowerOf2Ceil(partials.size()) / 2; half > 0;
+       half /= 2)
+    for (size_t k = 0; k < half && k + half < partials.size(); ++k)
+      partials[k] = join(sweep, partials[k], partials[k + half]);
+  return partials.front();
+}
+
+State CombinerSet::replaceExact(State state,
+                                function_ref<State()> compute) const {
+  State exact;
+  for (auto [i, member] : llvm::enumerate(members)) {
+    if (!member->getTraits().isExact)
+      continue;
+    if (exact.empty())
+      exact = compute();
+    state[i] = exact[i];
+  }
+  return state;
+}
+
 State CombinerSet::conclude(Sweep sweep, const State &partial,
                             const State &context, const Leaf &leaf) const {
   return collect(sweep, [&](const Combiner &member, size_t i, Sweep own) {

@@ -174,6 +174,20 @@ protected:
   CombinerOptions options;
 };
 
+/// The state of one leaf, from a Combiner or a CombinerSet. `takeLeaf(sweep,
+/// context)` steps through the elements, and gives their settled and joined
+/// partial, together with the `Leaf` that it has covered.
+template <typename Combiners, typename TakeLeaf>
+auto sweepLeaf(const Combiners &combiners, Sweep sweep, TakeLeaf takeLeaf) {
+  decltype(combiners.settle(sweep, {})) state;
+  for (; sweep.number < combiners.getTraits().countSweeps(sweep);
+       ++sweep.number) {
+    auto [partial, leaf] = takeLeaf(sweep, state);
+    state = combiners.conclude(sweep, partial, state, leaf);
+  }
+  return state;
+}
+
 } // namespace mlir::red
 
 #endif // RED_COMBINER_COMBINER_H

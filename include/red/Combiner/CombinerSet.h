@@ -15,9 +15,6 @@ public:
 
   const CombinerTraits &getTraits() const { return traits; }
   size_t size() const { return members.size(); }
-  bool isExact(size_t member) const {
-    return members[member]->getTraits().isExact;
-  }
   int64_t getStateBytes() const;
 
   State start(ImplicitLocOpBuilder &builder, Sweep sweep) const;
@@ -31,6 +28,9 @@ public:
                      const State &context) const;
   State settle(Sweep sweep, const State &accumulator) const;
   State join(Sweep sweep, const State &a, const State &b) const;
+  /// Joins partial k with k + n/2, and so on, as if their number n were a power
+  /// of two.
+  State joinByHalves(Sweep sweep, SmallVector<State> partials) const;
   State conclude(Sweep sweep, const State &partial, const State &context,
                  const Leaf &leaf) const;
 
@@ -38,6 +38,15 @@ public:
   State advance(const State &state, Index distance) const;
   State merge(const State &a, const State &b) const;
   Fields finish(const State &state, Index elements) const;
+
+  /// A loop carries several states as one list. This gives state `number` of
+  /// it.
+  State pick(const State &several, size_t number) const {
+    return State(ArrayRef(several).slice(number * size(), size()));
+  }
+  /// `state`, but for the exact members with what `compute` gives. It is called
+  /// only if there are such.
+  State replaceExact(State state, function_ref<State()> compute) const;
 
   /// Nothing unless every member has that shortcut.
   Fields finishSingle(const Fields &elements) const;

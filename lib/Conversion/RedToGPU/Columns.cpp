@@ -60,10 +60,6 @@ private:
         bundles.push_back(locateBundle(i));
       llvm::append_range(all, reduction.getIdentity());
     }
-    auto getOwn = [&](const State &state, int64_t i) {
-      return State(
-          ArrayRef(state).slice(i * combiners.size(), combiners.size()));
-    };
     Index begin = place.share * kGpuColumnRun;
     Index end = version.getLoads() < kGpuColumnLeaf
                     ? 1
@@ -78,78 +74,57 @@ private:
           for (int64_t i = 0; i < perThread; ++i) {
             State state = reduceLeaf(bundles[i / width], leaves[i / width], row,
                                      i % width);
-            llvm::append_range(next,
-                               combiners.merge(getOwn(previous, i), state));
+            llvm::append_range(
+                next, combiners.merge(combiners.pick(previous, i), state));
           }
           return next;
         });
-    return llvm::map_to_vector(llvm::seq(perThread),
-                               [&](int64_t i) { return getOwn(all, i); });
+    return llvm::map_to_vector(llvm::seq(perThread), [&](int64_t i) {
+      return combiners.pick(all, i);
+    });
   }
-
-  /// One row of a leaf. Beyond the end it repeats the last, which needs no
-  /// branch.
-  struct Row {
-    SmallVector<Fields> terms;
-    Index position;
-    Condition exists;
-  };
 
   bool hasWholeLeaves(const Bundle &bundle) {
     return (bundle.length % version.getLoads()).is(0);
   }
 
-  SmallVector<Row> loadLeaf(const Bundle &bundle, Index first) {
-    SmallVector<Row> rows;
+  SmallVector<Load> loadLeaf(const Bundle &bundle, Index first) {
+    SmallVector<Load> rows;
     for (int64_t k = 0; k < version.getLoads(); ++k) {
       Index number = first + k;
       bool isSure = hasWholeLeaves(bundle);
       Point point = locate(bundle.first, layout.reduced,
                            isSure ? number : min(number, bundle.length - 1));
-      rows.push_back({loadTerms(reduction, point.offsets, width,
-                                layout.kept.back().strides),
-                      point.position, isSure ? true : number < bundle.length});
+      rows.push_back(loadTerms(reduction, point,
+                               isSure ? true : number < bundle.length, width,
+                               layout.kept.back().strides));
     }
     return rows;
   }
 
   /// The state of `rows`, which are evenly spaced in position, in column `v`.
-  State sweepRows(ArrayRef<Row> rows, Index count, int64_t v) {
-    State state;
-    for (Sweep sweep{0, 1, false, /*isShort=*/true};
-         sweep.number < combiners.getTraits().sweeps; ++sweep.number) {
-      State accumulator = combiners.start(emitter, sweep);
-      for (auto [k, row] : llvm::enumerate(rows))
-        accumulator =
-            selectState(k == 0 || row.exists,
-                        combiners.step(sweep, accumulator, row.terms[v],
-                                       static_cast<int64_t>(k), state),
-                        accumulator);
-      state = combiners.conclude(sweep, combiners.settle(sweep, accumulator),
-                                 state, {count, layout.reduced.back().weight});
-    }
-    return selectState(rows.front().exists,
-                       combiners.advance(state, rows.front().position),
-                       reduction.getIdentity());
+  State sweepRows(ArrayRef<Load> rows, Index count, int64_t v) {
+    return sweepLoads(reduction, rows, {count, layout.reduced.back().weight},
+                      [&](const Load &row, int64_t k) {
+                        return SmallVector<LoadedElement>{{row.terms[v], k}};
+                      });
   }
 
-  State reduceLeaf(const Bundle &bundle, ArrayRef<Row> rows, Index first,
+  State reduceLeaf(const Bundle &bundle, ArrayRef<Load> rows, Index first,
                    int64_t v) {
     Index count = hasWholeLeaves(bundle)
                       ? version.getLoads()
                       : min(bundle.length - first, version.getLoads());
     State state = sweepRows(rows, count, v);
+    if (layout.reduced.size() == 1)
+      return state;
     // Across several groups, positions can be in any order.
-    if (layout.reduced.size() > 1) {
-      State merged = mergePairwise(
-          combiners, llvm::map_to_vector(rows, [&](const Row &row) {
-            return sweepRows(row, 1, v);
-          }));
-      for (size_t member = 0; member < combiners.size(); ++member)
-        if (combiners.isExact(member))
-          state[member] = merged[member];
-    }
-    return state;
+    return combiners.replaceExact(state, [&] {
+      return mergePairwise(combiners,
+                           llvm::map_to_vector(rows, [&](const Load &row) {
+                             return sweepRows(row, 1, v);
+                           }));
+    });
   }
 
   /// Each warp of a row then merges and stores some of the slices.

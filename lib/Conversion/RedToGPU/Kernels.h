@@ -34,11 +34,33 @@ struct GpuReduction {
 // In a thread, in a warp and across warps
 //===----------------------------------------------------------------------===//
 
-/// Loads `width` elements from each input and runs the prologue. Gives the
-/// terms of each element.
-SmallVector<Fields> loadTerms(const GpuReduction &reduction,
-                              const Offsets &offsets, int64_t width,
-                              ArrayRef<Index> strides);
+/// What one load of a thread has taken from each input, after the prologue.
+struct Load {
+  /// Those of each element.
+  SmallVector<Fields> terms;
+  /// That of the first element.
+  Index position;
+  /// Beyond the end of a slice, a load repeats the last, which needs no branch.
+  Condition exists;
+};
+
+/// Loads `width` neighbouring elements from `point` on. `strides` are from one
+/// of them to the next.
+Load loadTerms(const GpuReduction &reduction, const Point &point,
+               Condition exists, int64_t width, ArrayRef<Index> strides);
+
+/// An element of a load, and its number in a leaf.
+struct LoadedElement {
+  Fields terms;
+  int64_t number;
+};
+
+/// The state of `loads` as one leaf, which a single thread adds in order.
+/// `getElements` gives the elements of load k that belong to the leaf.
+State sweepLoads(
+    const GpuReduction &reduction, ArrayRef<Load> loads, const Leaf &leaf,
+    function_ref<SmallVector<LoadedElement>(const Load &, int64_t k)>
+        getElements);
 
 /// Runs `store` on the number of each of `slices` that is below `end`. All are
 /// below `warpEnd`.

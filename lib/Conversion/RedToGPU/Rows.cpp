@@ -7,14 +7,6 @@ using namespace mlir;
 using namespace mlir::red;
 
 namespace {
-/// One load of a lane. Beyond the row's end it repeats the last load, which
-/// needs no branch.
-struct Load {
-  SmallVector<Fields> terms;
-  Index position;
-  Condition exists;
-};
-
 class RowReducer {
 public:
   RowReducer(const GpuReduction &reduction, GpuVersionAttr version,
@@ -62,17 +54,11 @@ private:
       // Each combiner keeps the state from the way that suits it.
       State state(combiners.size());
       if (!combiners.getTraits().isExact)
-        state = selectState(elements > 0, joinByHalves(own, elements),
+        state = selectState(elements > 0, sweepAsTree(own, elements),
                             reduction.getIdentity());
-      std::optional<State> merged;
-      for (size_t member = 0; member < combiners.size(); ++member) {
-        if (!combiners.isExact(member))
-          continue;
-        if (!merged)
-          merged = mergeInWarp(reduction, mergeLoads(own), lanes);
-        state[member] = (*merged)[member];
-      }
-      return state;
+      return combiners.replaceExact(state, [&] {
+        return mergeInWarp(reduction, mergeLoads(own), lanes);
+      });
     });
   }
 
@@ -86,62 +72,45 @@ private:
           isFull || (begin + (k + 1) * lanes * width <= shape.length).isTrue();
       Point point = locate(first, layout.reduced,
                            isSure ? number : min(number, shape.length - width));
-      loads.push_back({loadTerms(reduction, point.offsets, width,
-                                 layout.reduced.back().strides),
-                       point.position, isSure ? true : number < shape.length});
+      loads.push_back(loadTerms(reduction, point,
+                                isSure ? true : number < shape.length, width,
+                                layout.reduced.back().strides));
     }
     return loads;
-  }
-
-  Sweep getSweep(unsigned number) const {
-    return {number, 1, false, /*isShort=*/true};
   }
 
   /// The state of a lane's loads, for exact kinds. Across several groups,
   /// positions can be in any order, so there each load is a leaf of its own.
   State mergeLoads(ArrayRef<Load> loads) {
     if (shape.layout.reduced.size() == 1)
-      return sweepLoads(loads);
+      return sweepInOrder(loads);
     return mergePairwise(combiners,
                          llvm::map_to_vector(loads, [&](const Load &load) {
-                           return sweepLoads(load);
+                           return sweepInOrder(load);
                          }));
   }
 
   /// Takes neighbouring loads of a lane as one leaf.
-  State sweepLoads(ArrayRef<Load> loads) {
+  State sweepInOrder(ArrayRef<Load> loads) {
     Leaf leaf{static_cast<int64_t>(loads.size()) * width,
               shape.layout.reduced.back().weight};
-    State state;
-    for (unsigned number = 0; number < combiners.getTraits().sweeps; ++number) {
-      Sweep sweep = getSweep(number);
-      State accumulator = combiners.start(emitter, sweep);
-      for (auto [k, load] : llvm::enumerate(loads)) {
-        int64_t first = static_cast<int64_t>(k) * lanes * width;
-        State next = accumulator;
-        for (int64_t v = 0; v < width; ++v)
-          next = combiners.step(sweep, next, load.terms[v], first + v, state);
-        accumulator = selectState(k == 0 || load.exists, next, accumulator);
-      }
-      state = combiners.conclude(sweep, combiners.settle(sweep, accumulator),
-                                 state, leaf);
-    }
-    return selectState(loads.front().exists,
-                       combiners.advance(state, loads.front().position),
-                       reduction.getIdentity());
+    return sweepLoads(reduction, loads, leaf, [&](const Load &load, int64_t k) {
+      return llvm::map_to_vector(llvm::seq(width), [&](int64_t v) {
+        return LoadedElement{load.terms[v], k * lanes * width + v};
+      });
+    });
   }
 
-  State joinByHalves(ArrayRef<Load> loads, Index elements) {
-    State state;
-    for (unsigned number = 0; number < combiners.getTraits().sweeps; ++number) {
-      Sweep sweep = getSweep(number);
-      auto partials = llvm::map_to_vector(llvm::seq(width), [&](int64_t v) {
-        return joinInThread(sweep, loads, v, state);
-      });
-      state = combiners.conclude(sweep, joinInWarp(sweep, partials), state,
-                                 {elements, 1});
-    }
-    return state;
+  /// The state of the warp's leaf, in the order's tree.
+  State sweepAsTree(ArrayRef<Load> loads, Index elements) {
+    return sweepLeaf(
+        combiners, {0, 1, false, /*isShort=*/true},
+        [&](Sweep sweep, const State &context) {
+          auto partials = llvm::map_to_vector(llvm::seq(width), [&](int64_t v) {
+            return joinInThread(sweep, loads, v, context);
+          });
+          return std::pair(joinInWarp(sweep, partials), Leaf{elements, 1});
+        });
   }
 
   /// Element `v` of each load.
@@ -153,11 +122,7 @@ private:
       State one = combiners.step(sweep, start, load.terms[v], 0, context);
       return selectState(load.exists, combiners.settle(sweep, one), nothing);
     });
-    for (size_t half = llvm::PowerOf2Ceil(partials.size()) / 2; half > 0;
-         half /= 2)
-      for (size_t k = 0; k < half && k + half < partials.size(); ++k)
-        partials[k] = combiners.join(sweep, partials[k], partials[k + half]);
-    return partials.front();
+    return combiners.joinByHalves(sweep, partials);
   }
 
   /// Joins across the lanes, then across `partials`, for every lane to have.
@@ -185,10 +150,7 @@ private:
     for (int64_t mask : splits)
       for (State &partial : partials)
         partial = joinAcross(partial, partial, mask);
-    for (size_t half = partials.size() / 2; half > 0; half /= 2)
-      for (size_t v = 0; v < half; ++v)
-        partials[v] = combiners.join(sweep, partials[v], partials[v + half]);
-    return partials.front();
+    return combiners.joinByHalves(sweep, partials);
   }
 
   const GpuReduction &reduction;

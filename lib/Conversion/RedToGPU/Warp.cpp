@@ -17,22 +17,46 @@ void GpuReduction::finish(Index slice, const State &state) const {
                  combiners.finish(state, countPoints(layout.reduced)));
 }
 
-SmallVector<Fields> red::loadTerms(const GpuReduction &reduction,
-                                   const Offsets &offsets, int64_t width,
-                                   ArrayRef<Index> strides) {
+Load red::loadTerms(const GpuReduction &reduction, const Point &point,
+                    Condition exists, int64_t width, ArrayRef<Index> strides) {
   // A version with wide loads runs only where these strides are 1 or 0.
   Offsets steps = llvm::map_to_vector<2>(
       strides, [](Index stride) { return Index(stride.is(0) ? 0 : 1); });
   SmallVector<Fields> elements(width);
   for (size_t input = 0; input < reduction.operands.getNumInputs(); ++input) {
     Lanes loaded = reduction.operands.load(
-        input, {offsets, steps, width, std::nullopt, /*isAligned=*/true});
+        input, {point.offsets, steps, width, std::nullopt, /*isAligned=*/true});
     for (int64_t i = 0; i < width; ++i)
       elements[i].push_back(loaded.extract(i));
   }
   for (Fields &element : elements)
     element = reduction.operands.runPrologue(element);
-  return elements;
+  return {elements, point.position, exists};
+}
+
+State red::sweepLoads(
+    const GpuReduction &reduction, ArrayRef<Load> loads, const Leaf &leaf,
+    function_ref<SmallVector<LoadedElement>(const Load &, int64_t)>
+        getElements) {
+  const CombinerSet &combiners = reduction.combiners;
+  State state =
+      sweepLeaf(combiners, {0, 1, false, /*isShort=*/true},
+                [&](Sweep sweep, const State &context) {
+                  State accumulator = combiners.start(reduction.emitter, sweep);
+                  for (auto [k, load] : llvm::enumerate(loads)) {
+                    State next = accumulator;
+                    for (LoadedElement element :
+                         getElements(load, static_cast<int64_t>(k)))
+                      next = combiners.step(sweep, next, element.terms,
+                                            element.number, context);
+                    accumulator =
+                        selectState(k == 0 || load.exists, next, accumulator);
+                  }
+                  return std::pair(combiners.settle(sweep, accumulator), leaf);
+                });
+  return selectState(loads.front().exists,
+                     combiners.advance(state, loads.front().position),
+                     reduction.getIdentity());
 }
 
 void red::forEachSliceBelow(Emitter &emitter, ArrayRef<Index> slices,

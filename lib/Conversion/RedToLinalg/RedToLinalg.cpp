@@ -134,14 +134,14 @@ private:
   }
 
   Fields lift(const Combiner &combiner, Lanes term) {
-    Fields state;
-    for (Sweep sweep{0, 1, false, /*isShort=*/true};
-         sweep.number < combiner.getTraits().sweeps; ++sweep.number) {
-      Fields one = combiner.step(sweep, combiner.start(builder, sweep),
-                                 {term, 0, state, {}});
-      state =
-          combiner.conclude(sweep, combiner.settle(sweep, one), state, {1, 1});
-    }
+    Fields state =
+        sweepLeaf(combiner, {0, 1, false, /*isShort=*/true},
+                  [&](Sweep sweep, const Fields &context) {
+                    Fields one =
+                        combiner.step(sweep, combiner.start(builder, sweep),
+                                      {term, 0, context, {}});
+                    return std::pair(combiner.settle(sweep, one), Leaf{1, 1});
+                  });
     return combiner.advance(state, emitPosition());
   }
 

@@ -27,19 +27,19 @@ class LoopsBackend final : public Backend {
     Operands operands(emitter, core.op, core.operands);
 
     auto reduceLeaf = [&](const Point &first, Index length) {
-      State state;
-      for (Sweep sweep; sweep.number < combiners.getTraits().sweeps;
-           ++sweep.number) {
-        State accumulator = emitter.loop(
-            0, length, 1, combiners.start(emitter, sweep),
-            [&](Index i, const State &previous) {
-              Terms terms =
-                  operands.read({advance(first.offsets, row.strides, i)});
-              return combiners.step(sweep, previous, terms.values, i, state);
-            });
-        state = combiners.conclude(sweep, combiners.settle(sweep, accumulator),
-                                   state, {length, row.weight});
-      }
+      State state =
+          sweepLeaf(combiners, {}, [&](Sweep sweep, const State &context) {
+            State accumulator =
+                emitter.loop(0, length, 1, combiners.start(emitter, sweep),
+                             [&](Index i, const State &previous) {
+                               Terms terms = operands.read(
+                                   {advance(first.offsets, row.strides, i)});
+                               return combiners.step(sweep, previous,
+                                                     terms.values, i, context);
+                             });
+            return std::pair(combiners.settle(sweep, accumulator),
+                             Leaf{length, row.weight});
+          });
       return combiners.advance(state, first.position);
     };
 

@@ -97,16 +97,17 @@ public:
 private:
   /// One vector from top to bottom, in registers.
   State reduceWhole(Vector vector) {
-    for (; vector.sweep.number < combiners.getTraits().serialSweeps;
-         ++vector.sweep.number) {
-      State accumulator =
-          emitter.loop(0, rounds, 1, combiners.start(emitter, vector.sweep),
-                       [&](Index round, const State &previous) {
-                         return addRound(vector, previous, round);
-                       });
-      vector.context = conclude(vector, accumulator);
-    }
-    return vector.context;
+    return sweepLeaf(
+        combiners, vector.sweep, [&](Sweep sweep, const State &context) {
+          vector.sweep = sweep;
+          vector.context = context;
+          State accumulator =
+              emitter.loop(0, rounds, 1, combiners.start(emitter, sweep),
+                           [&](Index round, const State &previous) {
+                             return addRound(vector, previous, round);
+                           });
+          return std::pair(addRest(vector, accumulator), getLeaf());
+        });
   }
 
   /// From each load to what it prefetches: further along its row, or if leaves
@@ -153,8 +154,10 @@ private:
 
     std::optional<StateArray> next;
     emitter.loop(0, width, lanes, [&](Index column) {
-      State state =
-          conclude(getVector(column), accumulators.load(column, lanes));
+      Vector vector = getVector(column);
+      State state = combiners.conclude(
+          sweep, addRest(vector, accumulators.load(column, lanes)),
+          vector.context, getLeaf());
       if (sweep.number + 1 == combiners.getTraits().serialSweeps)
         return kernel.deliver(tile, state, column);
       next = StateArray::allocate(emitter, state, capacity);
@@ -239,8 +242,10 @@ private:
                                   vector.context);
   }
 
-  /// Adds the rows that the rounds have left over, and ends the sweep.
-  State conclude(const Vector &vector, State accumulator) {
+  Leaf getLeaf() const { return {tile.length, down.weight}; }
+
+  /// Adds the rows that the rounds have left over, and settles.
+  State addRest(const Vector &vector, State accumulator) {
     Sweep sweep = vector.sweep;
     Index begin = rounds * kColumnStreams;
     auto addRow = [&](Index row, const State &previous) {
@@ -252,8 +257,7 @@ private:
         accumulator = addRow(row, accumulator);
     else
       accumulator = emitter.loop(begin, tile.length, 1, accumulator, addRow);
-    return combiners.conclude(sweep, combiners.settle(sweep, accumulator),
-                              vector.context, {tile.length, down.weight});
+    return combiners.settle(sweep, accumulator);
   }
 
   const Kernel &kernel;

@@ -89,21 +89,16 @@ static State reduceElements(const Kernel &kernel, ArrayRef<Fields> elements) {
   Sweep sweep;
   sweep.lanes = elements.front().front().size();
   sweep.isShort = true;
-  State state;
-  for (; sweep.number < combiners.getTraits().sweeps; ++sweep.number) {
-    SmallVector<State> lanes(used, combiners.start(kernel.emitter, sweep));
+  return sweepLeaf(combiners, sweep, [&](Sweep own, const State &context) {
+    SmallVector<State> lanes(used, combiners.start(kernel.emitter, own));
     for (int64_t k = 0; k < length; ++k)
       lanes[k % used] =
-          combiners.step(sweep, lanes[k % used], elements[k], k, state);
+          combiners.step(own, lanes[k % used], elements[k], k, context);
     for (State &lane : lanes)
-      lane = combiners.settle(sweep, lane);
-    for (int64_t half = kRowLanes / 2; half > 0; half /= 2)
-      for (int64_t k = 0; k < half && k + half < used; ++k)
-        lanes[k] = combiners.join(sweep, lanes[k], lanes[k + half]);
-    state = combiners.conclude(sweep, lanes.front(), state,
-                               {length, kernel.getReduced().weight});
-  }
-  return state;
+      lane = combiners.settle(own, lane);
+    return std::pair(combiners.joinByHalves(own, lanes),
+                     Leaf{length, kernel.getReduced().weight});
+  });
 }
 
 /// Whether rows can be joined as they lie, which takes a third of the shuffles.

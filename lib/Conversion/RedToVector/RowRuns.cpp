@@ -68,21 +68,18 @@ public:
   }
 
   State reduceTogether(const Runs &leaves, ArrayRef<Offsets> starts) {
-    State state;
     Sweep sweep;
     sweep.lanes = lanes;
     sweep.sharesSlice = true;
     sweep.isShort = isShort || (leaves.length <= 2 * lanes).isTrue();
     const CombinerTraits &traits = combiners.getTraits();
-    for (; sweep.number < traits.sweeps; ++sweep.number) {
+    return sweepLeaf(combiners, sweep, [&](Sweep own, const State &context) {
       Runs seen = leaves;
-      if (sweep.number + 1 < traits.sweeps && !traits.needsWholeFirstSweep)
+      if (own.number + 1 < traits.sweeps && !traits.needsWholeFirstSweep)
         seen.length = min(leaves.length, kRowSample);
-      state = combiners.conclude(
-          sweep, joinLanes(sweep, accumulate(sweep, seen, starts, state)),
-          state, {seen.length, kernel.getReduced().weight});
-    }
-    return state;
+      return std::pair(joinLanes(own, accumulate(own, seen, starts, context)),
+                       Leaf{seen.length, kernel.getReduced().weight});
+    });
   }
 
 private:
@@ -164,10 +161,6 @@ private:
       }));
       llvm::append_range(all, combiners.start(emitter, sweep));
     }
-    auto getOwn = [&](const State &state, int64_t stream) {
-      return State(
-          ArrayRef(state).slice(stream * combiners.size(), combiners.size()));
-    };
     auto step = [&](Index i, const State &previous,
                     std::optional<Index> valid) {
       State next;
@@ -176,9 +169,10 @@ private:
         if (!isShort)
           prefetch(sweep, offsets, leaves);
         Terms terms = kernel.operands.read({offsets, strides, lanes, valid});
-        llvm::append_range(next, combiners.step(sweep, getOwn(previous, stream),
-                                                terms.values, i,
-                                                contexts[stream], terms.mask));
+        llvm::append_range(
+            next,
+            combiners.step(sweep, combiners.pick(previous, stream),
+                           terms.values, i, contexts[stream], terms.mask));
       }
       return next;
     };
@@ -199,9 +193,8 @@ private:
           [&] {
             Condition isDecided = true;
             for (int64_t stream = 0; stream < streams; ++stream)
-              isDecided =
-                  isDecided &&
-                  holdsInAnyLane(combiners.isDecided(getOwn(before, stream)));
+              isDecided = isDecided && holdsInAnyLane(combiners.isDecided(
+                                           combiners.pick(before, stream)));
             return select(isDecided, 0, 1);
           });
       return emitter.choose(
@@ -223,7 +216,7 @@ private:
     all = emitter.choose(
         rest != 0, [&] { return step(whole, all, rest); }, [&] { return all; });
     return llvm::map_to_vector(llvm::seq(streams), [&](int64_t stream) {
-      return combiners.settle(sweep, getOwn(all, stream));
+      return combiners.settle(sweep, combiners.pick(all, stream));
     });
   }
 
