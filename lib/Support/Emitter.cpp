@@ -49,6 +49,35 @@ State Emitter::loop(Index begin, Index end, Index step, const State &start,
   return unflatten(start, op.getResults());
 }
 
+State Emitter::loopUntil(Index begin, Index end, Index step, const State &start,
+                         IsDone isDone,
+                         function_ref<State(Index, const State &)> body) {
+  if (!isDone || (begin + step >= end).isTrue())
+    return loop(begin, end, step, start, body);
+  SmallVector<Value> carried = flatten(start);
+  carried.push_back(begin.get(*this));
+  TypeRange types = ValueRange(carried).getTypes();
+  auto op = scf::WhileOp::create(*this, types, carried);
+  InsertionGuard guard(*this);
+  SmallVector<Location> locations(carried.size(), getLoc());
+  ValueRange before =
+      createBlock(&op.getBefore(), {}, types, locations)->getArguments();
+  scf::ConditionOp::create(*this, (index(before.back()) < end).get(*this),
+                           before);
+
+  ValueRange after =
+      createBlock(&op.getAfter(), {}, types, locations)->getArguments();
+  Index i = index(after.back());
+  State state = body(i, unflatten(start, after.drop_back()));
+  Index next = chooseIndex(
+      i + step < end, [&] { return select(isDone(state), end, i + step); },
+      [&] { return end; });
+  SmallVector<Value> yielded = flatten(state);
+  yielded.push_back(next.get(*this));
+  scf::YieldOp::create(*this, yielded);
+  return unflatten(start, op.getResults().drop_back());
+}
+
 Index Emitter::loopIndex(Index begin, Index end, Index step, Index start,
                          function_ref<Index(Index, Index)> body) {
   auto wrap = [&](Index number) {

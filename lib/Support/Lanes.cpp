@@ -12,6 +12,13 @@ Type red::getLanesType(Type element, int64_t count) {
   return count == 1 ? element : VectorType::get(count, element);
 }
 
+Lanes Lanes::tailMask(ImplicitLocOpBuilder &builder, Type element,
+                      int64_t count, Index valid) {
+  // A byte holds the number of the last of 128 lanes, but not their count.
+  return iota(builder, element, count) <=
+         index(builder, element, count, valid - 1);
+}
+
 Type Lanes::getElementType() const { return getElementTypeOrSelf(value); }
 
 int64_t Lanes::size() const {

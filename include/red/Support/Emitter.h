@@ -29,7 +29,14 @@ public:
   State loop(Index begin, Index end, Index step, const State &start,
              function_ref<State(Index, const State &)> body);
 
-  /// The same for a state of one number.
+  using IsDone = function_ref<Condition(const State &)>;
+  /// The same, but it ends early once `isDone` holds of the state between two
+  /// trips. Without `isDone`, it never does.
+  State loopUntil(Index begin, Index end, Index step, const State &start,
+                  IsDone isDone,
+                  function_ref<State(Index, const State &)> body);
+
+  /// A loop with a state of one number.
   Index loopIndex(Index begin, Index end, Index step, Index start,
                   function_ref<Index(Index, Index)> body);
 

@@ -29,6 +29,10 @@ public:
                      Index index);
   /// 0, 1, 2 and so on.
   static Lanes iota(ImplicitLocOpBuilder &builder, Type element, int64_t count);
+  /// True in the first `valid` lanes, which are at least one. It compares
+  /// integers of the type `element`.
+  static Lanes tailMask(ImplicitLocOpBuilder &builder, Type element,
+                        int64_t count, Index valid);
 
   explicit operator bool() const { return static_cast<bool>(value); }
   operator Value() const { return value; }

@@ -40,9 +40,8 @@ Lanes Operands::getMask(const Access &access, unsigned bits) {
   if (!access.valid || access.valid->is(access.lanes) || access.lanes == 1)
     return {};
   // Lanes as wide as the data's give a mask that needs no conversion.
-  Type type = emitter.getIntegerType(bits);
-  return Lanes::iota(emitter, type, access.lanes) <=
-         Lanes::index(emitter, type, access.lanes, *access.valid - 1);
+  return Lanes::tailMask(emitter, emitter.getIntegerType(bits), access.lanes,
+                         *access.valid);
 }
 
 Lanes Operands::loadContiguous(Value buffer, Index offset,

@@ -308,8 +308,7 @@ static void mergeInto(const Kernel &kernel, const StateArray &target,
     State left = target.load(i, lanes);
     State merged = kernel.combiners.merge(
         left, kernel.combiners.advance(source.load(i, lanes), distance));
-    Lanes isMerged = Lanes::iota(emitter, i32, lanes) <
-                     Lanes::index(emitter, i32, lanes, count - i);
+    Lanes isMerged = Lanes::tailMask(emitter, i32, lanes, count - i);
     target.store(
         zipFields(merged, left,
                   [&](Lanes a, Lanes b) { return select(isMerged, a, b); }),

@@ -29,8 +29,7 @@ Condition red::areDecided(Emitter &emitter, const CombinerSet &combiners,
                           int64_t lanes) {
   Type i32 = emitter.getI32Type();
   Index open = emitter.loopIndex(0, count, lanes, 0, [&](Index i, Index seen) {
-    Lanes exists = Lanes::iota(emitter, i32, lanes) <
-                   Lanes::index(emitter, i32, lanes, count - i);
+    Lanes exists = Lanes::tailMask(emitter, i32, lanes, count - i);
     Lanes isOpen = exists & ~combiners.isDecided(states.load(i, lanes));
     return select(holdsInAnyLane(isOpen), 1, seen);
   });

@@ -106,20 +106,19 @@ private:
     };
 
     State none = combiners.identity(emitter, streams);
+    auto areDecided = [&](const State &state) {
+      return holdsInEachLane(combiners.isDecided(state));
+    };
     if (combiners.getTraits().isExact)
-      return emitter.loop(
-          0, count, 1, none, [&](Index number, const State &before) {
+      return emitter.loopUntil(
+          0, count, 1, none,
+          combiners.getTraits().canBeDecided ? Emitter::IsDone(areDecided)
+                                             : nullptr,
+          [&](Index number, const State &before) {
+            State own = reduceLeaf(number);
             return emitter.choose(
-                combiners.getTraits().canBeDecided
-                    ? holdsInEachLane(combiners.isDecided(before))
-                    : false,
-                [&] { return before; },
-                [&] {
-                  State own = reduceLeaf(number);
-                  return emitter.choose(
-                      number == 0, [&] { return own; },
-                      [&] { return combiners.merge(before, own); });
-                });
+                number == 0, [&] { return own; },
+                [&] { return combiners.merge(before, own); });
           });
 
     // Rows of one leaf, where every instruction shows, stay in registers.
@@ -187,19 +186,13 @@ private:
                             return step(i, previous, std::nullopt);
                           });
     };
-    auto takeStretch = [&](Index begin, Index end, const State &before) {
-      Index open = emitter.chooseIndex(
-          begin == 0, [] { return Index(1); },
-          [&] {
-            Condition isDecided = true;
-            for (int64_t stream = 0; stream < streams; ++stream)
-              isDecided = isDecided && holdsInAnyLane(combiners.isDecided(
-                                           combiners.pick(before, stream)));
-            return select(isDecided, 0, 1);
-          });
-      return emitter.choose(
-          open == 1, [&] { return takeSteps(begin, end, before); },
-          [&] { return before; });
+    auto areDecided = [&](const State &state) {
+      Condition result = true;
+      for (int64_t stream = 0; stream < streams; ++stream)
+        result =
+            result &&
+            holdsInAnyLane(combiners.isDecided(combiners.pick(state, stream)));
+      return result;
     };
     int64_t stretch =
         std::max(kStretchBytes * 8 / kernel.operands.getBits(0), lanes);
@@ -209,10 +202,11 @@ private:
             .isTrue())
       all = takeSteps(0, whole, all);
     else
-      all = emitter.loop(
-          0, whole, stretch, all, [&](Index begin, const State &before) {
-            return takeStretch(begin, min(begin + stretch, whole), before);
-          });
+      all = emitter.loopUntil(0, whole, stretch, all, areDecided,
+                              [&](Index begin, const State &before) {
+                                return takeSteps(
+                                    begin, min(begin + stretch, whole), before);
+                              });
     all = emitter.choose(
         rest != 0, [&] { return step(whole, all, rest); }, [&] { return all; });
     return llvm::map_to_vector(llvm::seq(streams), [&](int64_t stream) {

@@ -32,8 +32,7 @@ static Lanes countDescents(Sorter &sorter, ReadKeys read, Span span) {
     Lanes key = read(i, lanes, valid);
     Lanes descends = key < read(i - 1, lanes, valid);
     if (valid)
-      descends = descends & (Lanes::iota(emitter, type, lanes) <
-                             Lanes::index(emitter, type, lanes, *valid));
+      descends = descends & Lanes::tailMask(emitter, type, lanes, *valid);
     return State{{counts[0][0] - descends.cast<arith::ExtSIOp>(type)}};
   };
   Index begin = max(span.begin, 1);

@@ -138,19 +138,16 @@ private:
           },
           merge);
     // Any order will do, and this one needs only two slots.
+    auto isDone = [&](const State &) { return isDecided(strip, stack); };
     emitter.loop(outer, [&](Index group) {
-      emitter.loopIndex(0, inner, 1, inner, [&](Index node, Index end) {
-        return emitter.chooseIndex(
-            !stopsEarly() || node < end,
-            [&] {
-              Condition isFirst = group + node == 0;
-              produce(group, node, stack.from(select(isFirst, 0, pitch)));
-              emitter.when(!isFirst, [&] { merge(0); });
-              return stopsEarly() ? select(isDecided(strip, stack), 0, end)
-                                  : end;
-            },
-            [&] { return end; });
-      });
+      emitter.loopUntil(
+          0, inner, 1, {}, stopsEarly() ? Emitter::IsDone(isDone) : nullptr,
+          [&](Index node, const State &) {
+            Condition isFirst = group + node == 0;
+            produce(group, node, stack.from(select(isFirst, 0, pitch)));
+            emitter.when(!isFirst, [&] { merge(0); });
+            return State();
+          });
     });
   }
 
