@@ -42,17 +42,15 @@ static void launchWrite(Emitter &emitter, Value buffer, ArrayRef<Run> runs) {
   auto type = cast<MemRefType>(buffer.getType());
   Type integer = emitter.getIntegerType(type.getElementTypeBitWidth());
   Launcher(emitter, "red_constant")
-      .launchForEach("kernel", type.getNumElements(), [&](Index number) {
-        Lanes bits = Lanes::number(emitter, integer, 1, 0);
-        for (const Run &run : runs)
-          bits = select(number >= run.begin, bits.like(run.bits), bits);
-        SmallVector<Value> point(type.getRank());
-        for (size_t dim = point.size(); dim-- > 0;
-             number = number / type.getDimSize(dim))
-          point[dim] = (number % type.getDimSize(dim)).get(emitter);
-        memref::StoreOp::create(emitter, bits.bitcast(type.getElementType()),
-                                buffer, point);
-      });
+      .launchForEachPoint(
+          SmallVector<Index>(type.getShape()),
+          [&](ArrayRef<Value> point, Index number) {
+            Lanes bits = Lanes::number(emitter, integer, 1, 0);
+            for (const Run &run : runs)
+              bits = select(number >= run.begin, bits.like(run.bits), bits);
+            memref::StoreOp::create(
+                emitter, bits.bitcast(type.getElementType()), buffer, point);
+          });
 }
 
 void red::writeConstantsByKernels(ModuleOp module) {

@@ -81,15 +81,11 @@ static bool isElementwise(linalg::LinalgOp op) {
 /// One thread for each point.
 static void emitPlainKernel(linalg::LinalgOp op, SymbolTable &symbols) {
   Emitter emitter(op, symbols);
-  SmallVector<Group> loops;
+  SmallVector<Index> extents;
   for (const Range &range : op.createLoopRanges(emitter, op.getLoc()))
-    loops.push_back({emitter.index(range.size), {}});
+    extents.push_back(emitter.index(range.size));
   Launcher(emitter, "red_elementwise")
-      .launchForEach("kernel", countPoints(loops), [&](Index number) {
-        SmallVector<Value> point(loops.size());
-        for (size_t dim = loops.size(); dim-- > 0;
-             number = number / loops[dim].extent)
-          point[dim] = (number % loops[dim].extent).get(emitter);
+      .launchForEachPoint(extents, [&](ArrayRef<Value> point, Index) {
         auto getIndices = [&](OpOperand &operand) {
           return *affine::expandAffineMap(
               emitter, op.getLoc(), op.getMatchingIndexingMap(&operand), point);

@@ -1,5 +1,7 @@
 #include "Launcher.h"
 
+#include "red/Schedule/Gpu/GpuSchedule.h"
+
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
@@ -97,5 +99,19 @@ void Launcher::launchForEach(StringRef role, Index count,
              Index number = block * kThreads + thread;
              emitter.when(number < count, [&] { body(number); });
            });
+  });
+}
+
+void Launcher::launchForEachPoint(
+    ArrayRef<Index> extents, function_ref<void(ArrayRef<Value>, Index)> body) {
+  Index count = 1;
+  for (Index extent : extents)
+    count = count * extent;
+  launchForEach("kernel", count, [&](Index number) {
+    SmallVector<Value> point(extents.size());
+    Index rest = number;
+    for (size_t dim = extents.size(); dim-- > 0; rest = rest / extents[dim])
+      point[dim] = (rest % extents[dim]).get(emitter);
+    body(point, number);
   });
 }

@@ -25,6 +25,11 @@ public:
   /// Runs `body` on each number below `count`, one for each thread.
   void launchForEach(StringRef role, Index count,
                      function_ref<void(Index)> body);
+  /// The same for each point of an array with these extents. `body` gets its
+  /// indices.
+  void
+  launchForEachPoint(ArrayRef<Index> extents,
+                     function_ref<void(ArrayRef<Value>, Index number)> body);
 
   /// Inside a kernel: an array in the block's shared memory.
   Value allocateShared(Type element, int64_t size);

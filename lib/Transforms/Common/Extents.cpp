@@ -33,14 +33,23 @@ static OpFoldResult getStatedSize(Value tensor, int64_t dim) {
   return {};
 }
 
+/// The axis that `op` asks for, if it is a `tensor.dim` of one that is sure to
+/// exist.
+static std::optional<int64_t> getAskedAxis(Operation *op) {
+  auto dim = dyn_cast_if_present<tensor::DimOp>(op);
+  std::optional<int64_t> axis = dim ? dim.getConstantIndex() : std::nullopt;
+  if (!axis || *axis < 0 || !dim.getSource().getType().hasRank() ||
+      *axis >= dim.getSource().getType().getRank())
+    return std::nullopt;
+  return axis;
+}
+
 // Upstream's value bounds would do, but crash on `arith.addi` of tensors.
 Extent::Extent(OpFoldResult size) : origin(size) {
   auto value = dyn_cast<Value>(size);
-  auto dim = value ? value.getDefiningOp<tensor::DimOp>() : nullptr;
-  std::optional<int64_t> number = dim ? dim.getConstantIndex() : std::nullopt;
-  if (number && dim.getSource().getType().hasRank() && *number >= 0 &&
-      *number < dim.getSource().getType().getRank())
-    *this = Extent(dim.getSource(), *number);
+  Operation *op = value ? value.getDefiningOp() : nullptr;
+  if (std::optional<int64_t> asked = getAskedAxis(op))
+    *this = Extent(op->getOperand(0), *asked);
 }
 
 Extent::Extent(Value tensor, int64_t dim, Memo *memo) : axis(dim) {
@@ -105,11 +114,10 @@ static OpFoldResult getSizeWithout(OpBuilder &builder, OpResult result,
 void red::resolveExtents(RewriterBase &rewriter, Operation *op) {
   OpBuilder::InsertionGuard guard(rewriter);
   for (Operation *user : llvm::to_vector(op->getUsers())) {
-    auto dim = dyn_cast<tensor::DimOp>(user);
-    std::optional<int64_t> axis = dim ? dim.getConstantIndex() : std::nullopt;
-    if (!axis || *axis < 0 || !dim.getSource().getType().hasRank() ||
-        *axis >= dim.getSource().getType().getRank())
+    std::optional<int64_t> axis = getAskedAxis(user);
+    if (!axis)
       continue;
+    auto dim = cast<tensor::DimOp>(user);
     rewriter.setInsertionPoint(dim);
     if (OpFoldResult size =
             getSizeWithout(rewriter, cast<OpResult>(dim.getSource()), *axis))
