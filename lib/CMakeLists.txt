@@ -139,12 +139,12 @@ red_layer(Schedule/Cpu IN RedCompiler USES Schedule/Common
   SOURCES
   CpuLimits.cpp
   CpuOrder.cpp
-  CpuPlan.cpp
   CpuSearchSpace.cpp
   CpuStrategies.cpp
   CpuTarget.cpp
   CpuVersions.cpp
-  SortPlan.cpp
+  SortMethod.cpp
+  TaskGrid.cpp
   TileCpu.cpp)
 
 red_layer(Schedule/Gpu IN RedCompiler USES Schedule/Common

@@ -61,12 +61,12 @@ static std::string getName(StringRef source, const CompileOptions &options) {
 /// Removes the kernels that have gone unused the longest, and no other file.
 /// `llvm::pruneCache` would take other programs' files, and not these.
 static void prune(StringRef folder) {
-  struct Kernel {
+  struct CachedFile {
     llvm::sys::TimePoint<> lastUse;
     uint64_t bytes;
     std::string path;
   };
-  std::vector<Kernel> kernels;
+  std::vector<CachedFile> kernels;
   std::error_code error;
   for (fs::directory_iterator file(folder, error), end; !error && file != end;
        file.increment(error)) {
@@ -79,7 +79,7 @@ static void prune(StringRef folder) {
                                   status->getLastModificationTime()),
                          status->getSize(), file->path()});
   }
-  llvm::sort(kernels, [](const Kernel &a, const Kernel &b) {
+  llvm::sort(kernels, [](const CachedFile &a, const CachedFile &b) {
     return a.lastUse > b.lastUse;
   });
   uint64_t bytes = 0;

@@ -5,7 +5,7 @@
 #include "red/Schedule/Common/Tuning.h"
 #include "red/Schedule/Cpu/CpuSchedule.h"
 #include "red/Schedule/Cpu/CpuTarget.h"
-#include "red/Schedule/Cpu/SortPlan.h"
+#include "red/Schedule/Cpu/SortMethod.h"
 #include "red/Schedule/Cpu/TileCpu.h"
 #include "red/Schedule/Gpu/GpuSchedule.h"
 #include "red/Transforms/Common/Queries.h"
@@ -76,14 +76,14 @@ static void explainSort(raw_ostream &out, StridedOp op, const Layout &layout) {
            "place by itself";
     return;
   }
-  SortPlan plan(op, layout, Index(nullptr, Value()));
-  if (!plan.usesLanes.isFalse())
+  SortMethod method(op, layout, Index(nullptr, Value()));
+  if (!method.usesLanes.isFalse())
     out << "\n    strategy: a slice in each lane, because k is tiny, where "
            "slices are short or columns";
-  if (!plan.usesLanes.isTrue() && !plan.isWhole.isFalse())
+  if (!method.usesLanes.isTrue() && !method.isWhole.isFalse())
     out << "\n    strategy: a sort by digits, or of few elements by ranks, "
            "because k is not small beside the slice";
-  if (!plan.usesLanes.isTrue() && !plan.isWhole.isTrue())
+  if (!method.usesLanes.isTrue() && !method.isWhole.isTrue())
     out << "\n    strategy: a buffer of candidates, because k is small beside "
            "the slice";
 }

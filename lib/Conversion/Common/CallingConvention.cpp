@@ -141,7 +141,7 @@ void Backend::withWorkspace(Emitter &emitter, Index bytes,
 
 namespace {
 /// The functions of one reduction.
-struct Kernel {
+struct CoreFunctions {
   StridedOp op;
   func::FuncOp core;
   /// Null if the core needs no workspace.
@@ -157,11 +157,13 @@ public:
     Emitter emitter(op, symbols);
     Index threads = backend.emitThreadCount(
         emitter, op, Layout::read(op, op.getDynamicLayout(), &emitter));
-    const Kernel *kernel = llvm::find_if(
-        kernels, [&](const Kernel &other) { return isSame(op, other.op); });
-    if (kernel == kernels.end())
-      kernel = &kernels.emplace_back(define(emitter, op, threads.is(1)));
-    emitCall(emitter, op, *kernel, threads);
+    const CoreFunctions *functions =
+        llvm::find_if(defined, [&](const CoreFunctions &other) {
+          return isSame(op, other.op);
+        });
+    if (functions == defined.end())
+      functions = &defined.emplace_back(define(emitter, op, threads.is(1)));
+    emitCall(emitter, op, *functions, threads);
   }
 
 private:
@@ -209,21 +211,22 @@ private:
     return nullptr;
   }
 
-  Kernel define(Emitter &emitter, StridedOp op, bool isSerial) {
+  CoreFunctions define(Emitter &emitter, StridedOp op, bool isSerial) {
     SmallVector<Type> types(op->getOperandTypes());
     types.append({getBytesType(emitter),
                   LLVM::LLVMPointerType::get(op.getContext()),
                   emitter.getIndexType()});
 
     func::FuncOp function = emitter.createFunction(
-        ("red_" + getName(op) + "_" + Twine(kernels.size())).str(), types,
+        ("red_" + getName(op) + "_" + Twine(defined.size())).str(), types,
         emitter.getI32Type());
     function.setArgAttr(types.size() - 2, kContextAttrName,
                         emitter.getUnitAttr());
     function.setArgAttr(types.size() - 1, kThreadsAttrName,
                         emitter.getUnitAttr());
-    Kernel kernel{op, function,
-                  defineWorkspace(emitter, op, function.getName(), isSerial)};
+    CoreFunctions functions{
+        op, function,
+        defineWorkspace(emitter, op, function.getName(), isSerial)};
 
     emitter.define(function, [&](ValueRange arguments) {
       ValueRange dynamicLayout =
@@ -235,9 +238,9 @@ private:
                 arguments[op->getNumOperands()],
                 isSerial ? 1 : max(emitter.index(arguments.back()), 1)};
       Index status = checkLayout(op.getCombiners(), core.layout);
-      if (kernel.workspace) {
+      if (functions.workspace) {
         Index needed =
-            callWorkspace(emitter, kernel, dynamicLayout, core.threads);
+            callWorkspace(emitter, functions, dynamicLayout, core.threads);
         Index given = emitter.index(
             memref::getMixedSize(emitter, op.getLoc(), core.workspace, 0));
         status = select(given < needed, RedWorkspaceTooSmall, status);
@@ -253,19 +256,19 @@ private:
           emitter,
           Value(Lanes::index(emitter, emitter.getI32Type(), 1, status)));
     });
-    return kernel;
+    return functions;
   }
 
-  static Index callWorkspace(Emitter &emitter, const Kernel &kernel,
+  static Index callWorkspace(Emitter &emitter, const CoreFunctions &functions,
                              ValueRange dynamicLayout, Index threads) {
     SmallVector<Value> arguments(dynamicLayout);
     arguments.push_back(threads.get(emitter));
     return emitter.index(
-        func::CallOp::create(emitter, kernel.workspace, arguments)
+        func::CallOp::create(emitter, functions.workspace, arguments)
             .getResult(0));
   }
 
-  void emitCall(Emitter &emitter, StridedOp op, const Kernel &kernel,
+  void emitCall(Emitter &emitter, StridedOp op, const CoreFunctions &functions,
                 Index threads) {
     auto callCore = [&](Value workspace) {
       SmallVector<Value> arguments(op->getOperands());
@@ -273,12 +276,12 @@ private:
       arguments.append({workspace, LLVM::ZeroOp::create(emitter, pointer),
                         threads.get(emitter)});
       Value status =
-          func::CallOp::create(emitter, kernel.core, arguments).getResult(0);
+          func::CallOp::create(emitter, functions.core, arguments).getResult(0);
       emitStatusCheck(emitter, toIndex(emitter, status));
     };
     Index bytes =
-        kernel.workspace
-            ? callWorkspace(emitter, kernel, op.getDynamicLayout(), threads)
+        functions.workspace
+            ? callWorkspace(emitter, functions, op.getDynamicLayout(), threads)
             : 0;
     emitter.when(
         bytes == 0,
@@ -292,7 +295,7 @@ private:
 
   SymbolTable symbols;
   Backend &backend;
-  SmallVector<Kernel> kernels;
+  SmallVector<CoreFunctions> defined;
 };
 } // namespace
 

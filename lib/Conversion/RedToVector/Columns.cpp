@@ -39,17 +39,18 @@ struct Vector {
 /// Reduces a tile whose rows are one step of `down` apart.
 class ColumnReducer {
 public:
-  ColumnReducer(const Kernel &kernel, const Tile &tile, const Group &down)
-      : kernel(kernel), emitter(kernel.emitter), combiners(kernel.combiners),
-        tile(tile), down(down),
-        rounds(isShort(kernel.version) ? 0 : getColumnRounds(tile.length)),
+  ColumnReducer(const CpuReduction &reduction, const Tile &tile,
+                const Group &down)
+      : reduction(reduction), emitter(reduction.emitter),
+        combiners(reduction.combiners), tile(tile), down(down),
+        rounds(isShort(reduction.version) ? 0 : getColumnRounds(tile.length)),
         ahead(getPrefetchOffsets()) {}
 
   /// Columns `begin` to the last, a vector at a time.
   void reduceInRegisters(Index begin, bool isShort) {
-    int64_t lanes = kernel.sizes.native;
+    int64_t lanes = reduction.sizes.native;
     auto reduceVector = [&](Index column, std::optional<Index> valid) {
-      kernel.deliver(
+      reduction.deliver(
           tile, reduceWhole({getFirstSweep(lanes, isShort), column, valid, {}}),
           column, valid);
     };
@@ -64,7 +65,7 @@ public:
   /// each.
   void reduceSlabs(int64_t slabs, int64_t pitch) {
     int64_t lanes = slabs * pitch;
-    int64_t width = kernel.version.getExtent();
+    int64_t width = reduction.version.getExtent();
     State state =
         reduceWhole({getFirstSweep(lanes, true), 0, std::nullopt, {}, slabs});
     if (width != pitch)
@@ -74,7 +75,7 @@ public:
                                       : lane;
         });
       });
-    kernel.deliver(tile, state, 0, slabs * width);
+    reduction.deliver(tile, state, 0, slabs * width);
   }
 
   /// All columns, walking memory in order. There are at most `capacity`.
@@ -82,7 +83,7 @@ public:
     // Two registers take a whole cache line of 32-bit elements with AVX2. But
     // LLVM would pack the masks of two comparisons into one, and back.
     int64_t registers = combiners.getTraits().needsAscendingSteps ? 1 : 2;
-    int64_t lanes = std::min(registers * kernel.sizes.native, kMaxLanes);
+    int64_t lanes = std::min(registers * reduction.sizes.native, kMaxLanes);
     Index whole = tile.width - tile.width % lanes;
     std::optional<StateArray> contexts;
     unsigned sweeps = combiners.getTraits().serialSweeps;
@@ -113,18 +114,18 @@ private:
   /// From each load to what it prefetches: further along its row, or if leaves
   /// are short and adjoin, the same place in a later one.
   Offsets getPrefetchOffsets() {
-    int64_t distance = kernel.getPrefetchDistance();
+    int64_t distance = reduction.getPrefetchDistance();
     if (distance == 0)
       return {};
     Index leaf = tile.width * tile.length;
     Condition isShort =
         down.strides.front() == tile.width &&
-        leaf <= kShortLeafBytes * 8 / kernel.operands.getBits(0);
+        leaf <= kShortLeafBytes * 8 / reduction.operands.getBits(0);
     Offsets later =
-        advance(Offsets(down.strides.size()), kernel.getKept().strides,
+        advance(Offsets(down.strides.size()), reduction.getKept().strides,
                 max(leaf, kStreams * distance));
-    Offsets near =
-        kernel.getPrefetchOffsets(kernel.getKept(), kernel.getReduced());
+    Offsets near = reduction.getPrefetchOffsets(reduction.getKept(),
+                                                reduction.getReduced());
     for (auto [own, other] : llvm::zip_equal(near, later))
       own = select(isShort, other, own);
     return near;
@@ -159,7 +160,7 @@ private:
           sweep, addRest(vector, accumulators.load(column, lanes)),
           vector.context, getLeaf());
       if (sweep.number + 1 == combiners.getTraits().serialSweeps)
-        return kernel.deliver(tile, state, column);
+        return reduction.deliver(tile, state, column);
       next = StateArray::allocate(emitter, state, capacity);
       next->store(state, column);
     });
@@ -168,20 +169,20 @@ private:
 
   Offsets locateRow(const Vector &vector, Index row) {
     return advance(
-        advance(tile.first.offsets, kernel.getKept().strides, vector.column),
+        advance(tile.first.offsets, reduction.getKept().strides, vector.column),
         down.strides, row);
   }
 
   /// A row of each slab. One that is no power of two wide takes a little more.
   Lanes loadPacked(size_t input, const Offsets &first, const Vector &vector) {
-    const Group &next = kernel.layout.kept[kernel.layout.kept.size() - 2];
+    const Group &next = reduction.layout.kept[reduction.layout.kept.size() - 2];
     int64_t pitch = vector.sweep.lanes / vector.slabs;
     Offsets unit(first.size(), 1);
     auto rows = llvm::map_to_vector(llvm::seq(vector.slabs), [&](int64_t slab) {
-      return kernel.operands.load(
+      return reduction.operands.load(
           input, {advance(first, next.strides, slab), unit, pitch});
     });
-    int64_t bits = pitch * kernel.operands.getBits(input);
+    int64_t bits = pitch * reduction.operands.getBits(input);
     if (bits > 64)
       return concatenate(rows);
     // As one integer each, they go from memory straight into their lanes.
@@ -202,32 +203,33 @@ private:
 
   /// A line holds as many rows as a vector has slabs, so those take turns.
   void prefetchSlabs(const Vector &vector, const Offsets &first, Index row) {
-    int64_t distance = kernel.getPrefetchDistance();
+    int64_t distance = reduction.getPrefetchDistance();
     if (distance == 0 || vector.sweep.number > 0)
       return;
-    const Group &next = kernel.layout.kept[kernel.layout.kept.size() - 2];
-    Index later = max(distance / (tile.length * kernel.version.getExtent()),
+    const Group &next = reduction.layout.kept[reduction.layout.kept.size() - 2];
+    Index later = max(distance / (tile.length * reduction.version.getExtent()),
                       vector.slabs);
-    kernel.prefetch(advance(first, next.strides, later + row % vector.slabs),
-                    kernel.getKept().strides, 1);
+    reduction.prefetch(advance(first, next.strides, later + row % vector.slabs),
+                       reduction.getKept().strides, 1);
   }
 
   Fields read(const Vector &vector, Index row) {
     Offsets first = locateRow(vector, row);
-    ArrayRef<Index> strides = kernel.getKept().strides;
+    ArrayRef<Index> strides = reduction.getKept().strides;
     int64_t lanes = vector.sweep.lanes;
     // A later sweep reads the cache, so memory is free to fetch the next leaf.
     if (vector.slabs > 1)
       prefetchSlabs(vector, first, row);
     else if (vector.sweep.number > 0 && !rounds.is(0))
-      kernel.prefetch(advance(first, down.strides, tile.length), strides,
-                      lanes);
+      reduction.prefetch(advance(first, down.strides, tile.length), strides,
+                         lanes);
     else if (vector.sweep.number == 0 && !ahead.empty())
-      kernel.prefetch(advance(first, ahead, 1), strides, lanes);
+      reduction.prefetch(advance(first, ahead, 1), strides, lanes);
     if (vector.slabs == 1)
-      return kernel.operands.read({first, strides, lanes, vector.valid}).values;
-    return kernel.operands.runPrologue(llvm::map_to_vector<4>(
-        llvm::seq(kernel.operands.getNumInputs()),
+      return reduction.operands.read({first, strides, lanes, vector.valid})
+          .values;
+    return reduction.operands.runPrologue(llvm::map_to_vector<4>(
+        llvm::seq(reduction.operands.getNumInputs()),
         [&](size_t input) { return loadPacked(input, first, vector); }));
   }
 
@@ -260,7 +262,7 @@ private:
     return combiners.settle(sweep, accumulator);
   }
 
-  const Kernel &kernel;
+  const CpuReduction &reduction;
   Emitter &emitter;
   const CombinerSet &combiners;
   const Tile &tile;
@@ -271,43 +273,44 @@ private:
 };
 } // namespace
 
-Index red::emitPackedColumns(const Kernel &kernel, const Tile &tile,
+Index red::emitPackedColumns(const CpuReduction &reduction, const Tile &tile,
                              Index slabs) {
-  Emitter &emitter = kernel.emitter;
-  int64_t width = kernel.version.getExtent();
+  Emitter &emitter = reduction.emitter;
+  int64_t width = reduction.version.getExtent();
   auto pitch = static_cast<int64_t>(llvm::PowerOf2Ceil(width));
-  int64_t perVector = std::max<int64_t>(kernel.sizes.native / pitch, 2);
+  int64_t perVector = std::max<int64_t>(reduction.sizes.native / pitch, 2);
   // What a load takes beyond its row must lie before the end of the next slab.
   Index packed = (slabs - (width == pitch ? 0 : 1)) / perVector * perVector;
   emitter.loop(0, packed, perVector, [&](Index slab) {
-    Tile own = kernel.skipSlabs(tile, slab);
+    Tile own = reduction.skipSlabs(tile, slab);
 
-    ColumnReducer(kernel, own, kernel.getReduced())
+    ColumnReducer(reduction, own, reduction.getReduced())
         .reduceSlabs(perVector, pitch);
   });
   return packed;
 }
 
-void red::emitShortColumns(const Kernel &kernel, const Tile &tile) {
-  ColumnReducer(kernel, tile, kernel.getReduced()).reduceInRegisters(0, true);
+void red::emitShortColumns(const CpuReduction &reduction, const Tile &tile) {
+  ColumnReducer(reduction, tile, reduction.getReduced())
+      .reduceInRegisters(0, true);
 }
 
-void red::emitColumns(const Kernel &kernel, const Tile &tile) {
-  ColumnReducer(kernel, tile, kernel.getReduced())
-      .reduceThroughCache(kernel.version.getStrip());
+void red::emitColumns(const CpuReduction &reduction, const Tile &tile) {
+  ColumnReducer(reduction, tile, reduction.getReduced())
+      .reduceThroughCache(reduction.version.getStrip());
 }
 
 /// Merges `count` states of `source`, `distance` further on in position, into
 /// those of `target`. The states of `target` after those keep their values.
-static void mergeInto(const Kernel &kernel, const StateArray &target,
+static void mergeInto(const CpuReduction &reduction, const StateArray &target,
                       const StateArray &source, Index count, Index distance) {
-  Emitter &emitter = kernel.emitter;
-  int64_t lanes = kernel.sizes.state;
+  Emitter &emitter = reduction.emitter;
+  int64_t lanes = reduction.sizes.state;
   Type i32 = emitter.getI32Type();
   emitter.loop(0, count, lanes, [&](Index i) {
     State left = target.load(i, lanes);
-    State merged = kernel.combiners.merge(
-        left, kernel.combiners.advance(source.load(i, lanes), distance));
+    State merged = reduction.combiners.merge(
+        left, reduction.combiners.advance(source.load(i, lanes), distance));
     Lanes isMerged = Lanes::tailMask(emitter, i32, lanes, count - i);
     target.store(
         zipFields(merged, left,
@@ -316,10 +319,10 @@ static void mergeInto(const Kernel &kernel, const StateArray &target,
   });
 }
 
-void red::emitNarrowColumns(const Kernel &kernel, const Tile &tile) {
-  Emitter &emitter = kernel.emitter;
-  const Group &down = kernel.getReduced();
-  Index lanes = min(getColumnLanes(kernel.layout), tile.length);
+void red::emitNarrowColumns(const CpuReduction &reduction, const Tile &tile) {
+  Emitter &emitter = reduction.emitter;
+  const Group &down = reduction.getReduced();
+  Index lanes = min(getColumnLanes(reduction.layout), tile.length);
   Index rounds = tile.length / lanes;
   Index leftover = tile.length % lanes;
   Group wideDown{rounds,
@@ -327,24 +330,24 @@ void red::emitNarrowColumns(const Kernel &kernel, const Tile &tile) {
                  down.weight * lanes};
 
   // The full rounds, and in a second trip through the same code the leftover.
-  int64_t capacity = getNarrowRowElements(kernel.layout);
+  int64_t capacity = getNarrowRowElements(reduction.layout);
   int64_t pitch = capacity + kStatePadding;
-  StateArray states = kernel.allocateStates(2 * pitch);
+  StateArray states = reduction.allocateStates(2 * pitch);
   emitter.loop(select(leftover == 0, 1, 2), [&](Index trip) {
     Tile wide{locate(tile.first, wideDown, trip * rounds),
               select(trip == 0, lanes, leftover) * tile.width,
               select(trip == 0, rounds, 1), states.from(trip * pitch)};
-    ColumnReducer(kernel, wide, wideDown).reduceThroughCache(capacity);
+    ColumnReducer(reduction, wide, wideDown).reduceThroughCache(capacity);
   });
-  mergeInto(kernel, states, states.from(pitch), leftover * tile.width, 0);
+  mergeInto(reduction, states, states.from(pitch), leftover * tile.width, 0);
 
   emitter.loop(bitWidth(lanes - 1), [&](Index level) {
     Index left = ceilDiv(lanes, powerOfTwo(level));
     Index half = ceilDiv(left, 2);
-    mergeInto(kernel, states, states.from(half * tile.width),
+    mergeInto(reduction, states, states.from(half * tile.width),
               (left - half) * tile.width, half * down.weight);
   });
-  emitter.loop(0, tile.width, kernel.sizes.state, [&](Index i) {
-    tile.results->store(states.load(i, kernel.sizes.state), i);
+  emitter.loop(0, tile.width, reduction.sizes.state, [&](Index i) {
+    tile.results->store(states.load(i, reduction.sizes.state), i);
   });
 }

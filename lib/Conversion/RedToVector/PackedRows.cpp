@@ -47,20 +47,22 @@ static SmallVector<Lanes> deinterleave(ArrayRef<Lanes> vectors) {
 }
 
 /// Element k of each of `lanes` rows of one input, for every k.
-static SmallVector<Lanes> loadAcross(const Kernel &kernel, size_t input,
-                                     const Offsets &offsets, int64_t lanes) {
-  int64_t length = kernel.version.getExtent();
-  Offsets unit(kernel.operands.getNumInputs(), 1);
+static SmallVector<Lanes> loadAcross(const CpuReduction &reduction,
+                                     size_t input, const Offsets &offsets,
+                                     int64_t lanes) {
+  int64_t length = reduction.version.getExtent();
+  Offsets unit(reduction.operands.getNumInputs(), 1);
   auto load = [&](int64_t at, int64_t count) {
-    return kernel.operands.load(input,
-                                {advance(offsets, unit, at), unit, count});
+    return reduction.operands.load(input,
+                                   {advance(offsets, unit, at), unit, count});
   };
   SmallVector<Lanes> vectors;
-  if (kernel.getKept().strides[input].is(0)) {
+  if (reduction.getKept().strides[input].is(0)) {
     for (int64_t k = 0; k < length; ++k)
       vectors.push_back(
-          kernel.operands
-              .load(input, {advance(offsets, kernel.getReduced().strides, k)})
+          reduction.operands
+              .load(input,
+                    {advance(offsets, reduction.getReduced().strides, k)})
               .splat(lanes));
     return vectors;
   }
@@ -70,7 +72,7 @@ static SmallVector<Lanes> loadAcross(const Kernel &kernel, size_t input,
     return vectors;
   }
   // Each block gets whole rows, so that no shuffle has to cross blocks.
-  int64_t block = kBlockBits / kernel.operands.getBits(input);
+  int64_t block = kBlockBits / reduction.operands.getBits(input);
   for (int64_t k = 0; k < length; ++k) {
     SmallVector<Lanes> blocks;
     for (int64_t row = 0; row < lanes; row += block)
@@ -81,8 +83,9 @@ static SmallVector<Lanes> loadAcross(const Kernel &kernel, size_t input,
 }
 
 /// One leaf whose elements are all at hand.
-static State reduceElements(const Kernel &kernel, ArrayRef<Fields> elements) {
-  const CombinerSet &combiners = kernel.combiners;
+static State reduceElements(const CpuReduction &reduction,
+                            ArrayRef<Fields> elements) {
+  const CombinerSet &combiners = reduction.combiners;
   auto length = static_cast<int64_t>(elements.size());
   // Each element has a lane of the order to itself; exact kinds need just one.
   int64_t used = combiners.getTraits().isExact ? 1 : length;
@@ -90,53 +93,54 @@ static State reduceElements(const Kernel &kernel, ArrayRef<Fields> elements) {
   sweep.lanes = elements.front().front().size();
   sweep.isShort = true;
   return sweepLeaf(combiners, sweep, [&](Sweep own, const State &context) {
-    SmallVector<State> lanes(used, combiners.start(kernel.emitter, own));
+    SmallVector<State> lanes(used, combiners.start(reduction.emitter, own));
     for (int64_t k = 0; k < length; ++k)
       lanes[k % used] =
           combiners.step(own, lanes[k % used], elements[k], k, context);
     for (State &lane : lanes)
       lane = combiners.settle(own, lane);
     return std::pair(combiners.joinByHalves(own, lanes),
-                     Leaf{length, kernel.getReduced().weight});
+                     Leaf{length, reduction.getReduced().weight});
   });
 }
 
 /// Whether rows can be joined as they lie, which takes a third of the shuffles.
 /// Narrow integers would have to widen first, and positions need their numbers.
-static bool joinsInPlace(const Kernel &kernel, int64_t lanes) {
-  const CombinerTraits &traits = kernel.combiners.getTraits();
-  int64_t length = kernel.version.getExtent();
+static bool joinsInPlace(const CpuReduction &reduction, int64_t lanes) {
+  const CombinerTraits &traits = reduction.combiners.getTraits();
+  int64_t length = reduction.version.getExtent();
   return llvm::isPowerOf2_64(length) && length >= 4 && lanes > 1 &&
          traits.sweeps == 1 && !traits.needsAscendingSteps &&
          traits.laneBits >= 32;
 }
 
 /// Each step joins the halves of every row in two vectors, into one vector.
-static State joinInPlace(const Kernel &kernel, const Offsets &offsets) {
-  const CombinerSet &combiners = kernel.combiners;
-  int64_t length = kernel.version.getExtent();
+static State joinInPlace(const CpuReduction &reduction,
+                         const Offsets &offsets) {
+  const CombinerSet &combiners = reduction.combiners;
+  int64_t length = reduction.version.getExtent();
   Sweep sweep;
-  sweep.lanes = std::max(kernel.sizes.native, length);
+  sweep.lanes = std::max(reduction.sizes.native, length);
   sweep.isShort = true;
   int64_t lanes = sweep.lanes;
   Offsets unit(offsets.size(), 1);
   auto load = [&](size_t input, int64_t vector) {
-    if (!kernel.getKept().strides[input].is(0))
-      return kernel.operands.load(
+    if (!reduction.getKept().strides[input].is(0))
+      return reduction.operands.load(
           input, {advance(offsets, unit, vector * lanes), unit, lanes});
-    Lanes row = kernel.operands.load(
-        input, {offsets, kernel.getReduced().strides, length});
+    Lanes row = reduction.operands.load(
+        input, {offsets, reduction.getReduced().strides, length});
     return row.shuffle(row, lanes, [&](int64_t lane) { return lane % length; });
   };
   SmallVector<State> partials;
   // For each of those, the row in each lane.
   SmallVector<SmallVector<int64_t>> rows;
   for (int64_t vector = 0; vector < length; ++vector) {
-    Fields terms = kernel.operands.runPrologue(llvm::map_to_vector<4>(
-        llvm::seq(kernel.operands.getNumInputs()),
+    Fields terms = reduction.operands.runPrologue(llvm::map_to_vector<4>(
+        llvm::seq(reduction.operands.getNumInputs()),
         [&](size_t input) { return load(input, vector); }));
     partials.push_back(combiners.settle(
-        sweep, combiners.step(sweep, combiners.start(kernel.emitter, sweep),
+        sweep, combiners.step(sweep, combiners.start(reduction.emitter, sweep),
                               terms, 0, {})));
     rows.emplace_back();
     for (int64_t lane = 0; lane < lanes; ++lane)
@@ -173,63 +177,65 @@ static State joinInPlace(const Kernel &kernel, const Offsets &offsets) {
     });
   });
   return combiners.conclude(sweep, ordered, {},
-                            {length, kernel.getReduced().weight});
+                            {length, reduction.getReduced().weight});
 }
 
-static void reduceRowsAt(const Kernel &kernel, const Tile &tile, Index row,
-                         int64_t lanes) {
-  size_t numInputs = kernel.operands.getNumInputs();
-  int64_t length = kernel.version.getExtent();
+static void reduceRowsAt(const CpuReduction &reduction, const Tile &tile,
+                         Index row, int64_t lanes) {
+  size_t numInputs = reduction.operands.getNumInputs();
+  int64_t length = reduction.version.getExtent();
   Offsets offsets = tile.first.offsets;
   for (size_t input = 0; input < numInputs; ++input)
-    if (!kernel.getKept().strides[input].is(0))
+    if (!reduction.getKept().strides[input].is(0))
       offsets[input] = offsets[input] + row * length;
-  if (int64_t ahead = kernel.getPrefetchDistance(); ahead != 0 && lanes > 1) {
+  if (int64_t ahead = reduction.getPrefetchDistance();
+      ahead != 0 && lanes > 1) {
     Offsets steps =
-        llvm::map_to_vector<2>(kernel.getKept().strides, [](Index across) {
+        llvm::map_to_vector<2>(reduction.getKept().strides, [](Index across) {
           return Index(across.is(0) ? 0 : 1);
         });
-    kernel.prefetch(advance(offsets, steps, ahead), steps, lanes * length);
+    reduction.prefetch(advance(offsets, steps, ahead), steps, lanes * length);
   }
-  if (joinsInPlace(kernel, lanes))
-    return kernel.deliver(tile, joinInPlace(kernel, offsets), row);
+  if (joinsInPlace(reduction, lanes))
+    return reduction.deliver(tile, joinInPlace(reduction, offsets), row);
   SmallVector<Fields> elements(length);
   for (size_t input = 0; input < numInputs; ++input)
     for (auto [k, vector] :
-         llvm::enumerate(loadAcross(kernel, input, offsets, lanes)))
+         llvm::enumerate(loadAcross(reduction, input, offsets, lanes)))
       elements[k].push_back(vector);
   for (Fields &element : elements)
-    element = kernel.operands.runPrologue(element);
+    element = reduction.operands.runPrologue(element);
   if (Fields single = length == 1 && !tile.results
-                          ? kernel.combiners.finishSingle(elements[0])
+                          ? reduction.combiners.finishSingle(elements[0])
                           : Fields();
       !single.empty()) {
-    ArrayRef<Index> strides = kernel.getKept().strides;
-    return kernel.operands.write(
+    ArrayRef<Index> strides = reduction.getKept().strides;
+    return reduction.operands.write(
         {advance(tile.first.offsets, strides, row), strides, lanes}, single);
   }
-  kernel.deliver(tile, reduceElements(kernel, elements), row);
+  reduction.deliver(tile, reduceElements(reduction, elements), row);
 }
 
-void red::emitPackedRows(const Kernel &kernel, const Tile &tile) {
-  int64_t lanes = kernel.sizes.native;
-  for (size_t input = 0; input < kernel.operands.getNumInputs(); ++input)
-    if (!kernel.getKept().strides[input].is(0))
-      lanes =
-          std::max(lanes, kernel.sizes.bits / kernel.operands.getBits(input));
+void red::emitPackedRows(const CpuReduction &reduction, const Tile &tile) {
+  int64_t lanes = reduction.sizes.native;
+  for (size_t input = 0; input < reduction.operands.getNumInputs(); ++input)
+    if (!reduction.getKept().strides[input].is(0))
+      lanes = std::max(lanes, reduction.sizes.bits /
+                                  reduction.operands.getBits(input));
 
-  if (joinsInPlace(kernel, lanes))
-    lanes = std::max(kernel.sizes.native, kernel.version.getExtent());
+  if (joinsInPlace(reduction, lanes))
+    lanes = std::max(reduction.sizes.native, reduction.version.getExtent());
 
   // Trips take turns among distant parts of the strip, to make several streams.
-  int64_t streams = kernel.version.getStreams();
+  int64_t streams = reduction.version.getStreams();
   Index vectors = tile.width / lanes;
   Index perStream = vectors / streams;
-  kernel.emitter.loop(vectors, [&](Index trip) {
+  reduction.emitter.loop(vectors, [&](Index trip) {
     Index vector = select(trip < perStream * streams,
                           trip % streams * perStream + trip / streams, trip);
-    reduceRowsAt(kernel, tile, vector * lanes, lanes);
+    reduceRowsAt(reduction, tile, vector * lanes, lanes);
   });
-  kernel.emitter.loop(vectors * lanes, tile.width, 1,
-                      [&](Index row) { reduceRowsAt(kernel, tile, row, 1); });
+  reduction.emitter.loop(vectors * lanes, tile.width, 1, [&](Index row) {
+    reduceRowsAt(reduction, tile, row, 1);
+  });
 }

@@ -43,7 +43,7 @@ private:
   Index emitWorkspaceBytes(StridedOp op, const Layout &layout,
                            Index available) override {
     CombinerSet combiners = createCombiners(op, target.instructions);
-    return CpuPlan(op, layout, combiners, available).workspaceStates *
+    return TaskGrid(op, layout, combiners, available).workspaceStates *
            combiners.getStateBytes();
   }
 

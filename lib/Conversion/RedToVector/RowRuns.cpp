@@ -24,14 +24,14 @@ State red::mergeLeaves(Emitter &emitter, const CombinerSet &combiners,
 namespace {
 class RowReducer {
 public:
-  RowReducer(const Kernel &kernel, const CombinerSet &combiners,
+  RowReducer(const CpuReduction &reduction, const CombinerSet &combiners,
              int64_t streams)
-      : kernel(kernel), emitter(kernel.emitter), combiners(combiners),
-        streams(streams),
-        isShort(describe(kernel.version).streams == Streams::NeighbouringRows),
-        prefetched(
-            kernel.getPrefetchOffsets(kernel.getReduced(), kernel.getKept())) {
-    VectorSizes sizes(combiners.getTraits(), kernel.sizes.bits);
+      : reduction(reduction), emitter(reduction.emitter), combiners(combiners),
+        streams(streams), isShort(describe(reduction.version).streams ==
+                                  Streams::NeighbouringRows),
+        prefetched(reduction.getPrefetchOffsets(reduction.getReduced(),
+                                                reduction.getKept())) {
+    VectorSizes sizes(combiners.getTraits(), reduction.sizes.bits);
     // A second register would only be more to join.
     lanes = isShort && combiners.getTraits().isExact ? sizes.native : sizes.row;
   }
@@ -47,9 +47,10 @@ public:
     Index perStream = ceilDiv(runs.count, streams);
     Condition isEven = runs.count % streams == 0;
     bool areLeaves =
-        describe(kernel.version).streams != Streams::DistantRows ||
-        takesSingleLeaves(kernel.version) ||
-        (kernel.getReduced().extent <= kernel.sizes.getRowLeaf()).isTrue();
+        describe(reduction.version).streams != Streams::DistantRows ||
+        takesSingleLeaves(reduction.version) ||
+        (reduction.getReduced().extent <= reduction.sizes.getRowLeaf())
+            .isTrue();
     emitter.loop(perStream, [&](Index trip) {
       // A stream that has run out repeats the last run, from the cache.
       SmallVector<Index> numbers;
@@ -78,7 +79,7 @@ public:
       if (own.number + 1 < traits.sweeps && !traits.needsWholeFirstSweep)
         seen.length = min(leaves.length, kRowSample);
       return std::pair(joinLanes(own, accumulate(own, seen, starts, context)),
-                       Leaf{seen.length, kernel.getReduced().weight});
+                       Leaf{seen.length, reduction.getReduced().weight});
     });
   }
 
@@ -89,8 +90,8 @@ private:
 
   /// Runs of several leaves go leaf after leaf, so that no stream is broken.
   State reduceLeafByLeaf(const Runs &runs, ArrayRef<Offsets> starts) {
-    const Group &along = kernel.getReduced();
-    int64_t leaf = kernel.sizes.getRowLeaf();
+    const Group &along = reduction.getReduced();
+    int64_t leaf = reduction.sizes.getRowLeaf();
     Index count = ceilDiv(runs.length, leaf);
     auto reduceLeaf = [&](Index number) {
       Span span = getPiece(runs.length, leaf, number);
@@ -122,7 +123,7 @@ private:
           });
 
     // Rows of one leaf, where every instruction shows, stay in registers.
-    StateArray states = kernel.allocateStates(kLeavesPerTile * streams);
+    StateArray states = reduction.allocateStates(kLeavesPerTile * streams);
     State last =
         emitter.loop(0, count, 1, none, [&](Index number, const State &) {
           State own = reduceLeaf(number);
@@ -137,21 +138,21 @@ private:
   }
 
   void prefetch(Sweep sweep, const Offsets &offsets, const Runs &leaves) {
-    ArrayRef<Index> strides = kernel.getReduced().strides;
-    int64_t distance = kernel.getPrefetchDistance();
+    ArrayRef<Index> strides = reduction.getReduced().strides;
+    int64_t distance = reduction.getPrefetchDistance();
     Offsets ahead = advance(offsets, prefetched, 1);
     // So that the next leaf's first sweep does not wait for memory.
     if (sweep.number > 0)
-      kernel.prefetch(advance(ahead, leaves.strides, 1), strides, lanes);
+      reduction.prefetch(advance(ahead, leaves.strides, 1), strides, lanes);
     else if (distance != 0 && combiners.getTraits().sweeps == 1)
-      kernel.prefetch(ahead, strides, lanes);
+      reduction.prefetch(ahead, strides, lanes);
   }
 
   /// The settled accumulators of each stream. `context` has a lane for each.
   SmallVector<State> accumulate(Sweep sweep, const Runs &leaves,
                                 ArrayRef<Offsets> starts,
                                 const State &context) {
-    ArrayRef<Index> strides = kernel.getReduced().strides;
+    ArrayRef<Index> strides = reduction.getReduced().strides;
     SmallVector<State> contexts;
     State all;
     for (int64_t stream = 0; stream < streams; ++stream) {
@@ -167,7 +168,7 @@ private:
         Offsets offsets = advance(starts[stream], strides, i);
         if (!isShort)
           prefetch(sweep, offsets, leaves);
-        Terms terms = kernel.operands.read({offsets, strides, lanes, valid});
+        Terms terms = reduction.operands.read({offsets, strides, lanes, valid});
         llvm::append_range(
             next,
             combiners.step(sweep, combiners.pick(previous, stream),
@@ -177,8 +178,9 @@ private:
     };
 
     // Leaves are whole vectors but for the last, which ends where the row does.
-    Index rest =
-        (kernel.getReduced().extent % lanes).is(0) ? 0 : leaves.length % lanes;
+    Index rest = (reduction.getReduced().extent % lanes).is(0)
+                     ? 0
+                     : leaves.length % lanes;
     Index whole = leaves.length - rest;
     auto takeSteps = [&](Index begin, Index end, const State &before) {
       return emitter.loop(begin, end, lanes, before,
@@ -195,10 +197,10 @@ private:
       return result;
     };
     int64_t stretch =
-        std::max(kStretchBytes * 8 / kernel.operands.getBits(0), lanes);
+        std::max(kStretchBytes * 8 / reduction.operands.getBits(0), lanes);
     if (!combiners.getTraits().canBeDecided || isShort ||
-        takesSingleLeaves(kernel.version) ||
-        (whole <= getLongestUnaskedRow(kernel.operands.getBits(0) / 8))
+        takesSingleLeaves(reduction.version) ||
+        (whole <= getLongestUnaskedRow(reduction.operands.getBits(0) / 8))
             .isTrue())
       all = takeSteps(0, whole, all);
     else
@@ -231,7 +233,7 @@ private:
   State joinLanes(Sweep sweep, SmallVector<State> partials) {
     Lanes model(emitter, flatten(partials.front()).front());
     int64_t size = model.size();
-    int64_t shared = std::max(kernel.sizes.bits / model.getBits(), streams);
+    int64_t shared = std::max(reduction.sizes.bits / model.getBits(), streams);
     if (size < streams)
       shared = 1;
     for (; size > shared; size /= 2)
@@ -269,7 +271,7 @@ private:
     return unflatten(scalars.front(), vectors);
   }
 
-  const Kernel &kernel;
+  const CpuReduction &reduction;
   Emitter &emitter;
   const CombinerSet &combiners;
   int64_t streams;
@@ -279,22 +281,23 @@ private:
 };
 } // namespace
 
-void red::reduceRuns(const Kernel &kernel, const CombinerSet &combiners,
-                     int64_t streams, const Runs &runs,
+void red::reduceRuns(const CpuReduction &reduction,
+                     const CombinerSet &combiners, int64_t streams,
+                     const Runs &runs,
                      function_ref<void(Index, const State &)> consume) {
-  RowReducer(kernel, combiners, streams).reduce(runs, consume);
+  RowReducer(reduction, combiners, streams).reduce(runs, consume);
 }
 
-State red::reduceLeavesTogether(const Kernel &kernel, ArrayRef<Offsets> starts,
-                                Index length) {
+State red::reduceLeavesTogether(const CpuReduction &reduction,
+                                ArrayRef<Offsets> starts, Index length) {
   auto count = static_cast<int64_t>(starts.size());
-  return RowReducer(kernel, kernel.combiners, count)
+  return RowReducer(reduction, reduction.combiners, count)
       .reduceTogether({{}, {}, count, length}, starts);
 }
 
-State red::searchLeaf(const Kernel &kernel, const Offsets &first,
+State red::searchLeaf(const CpuReduction &reduction, const Offsets &first,
                       Index length) {
-  return RowReducer(kernel, kernel.combiners, 1)
+  return RowReducer(reduction, reduction.combiners, 1)
       .widen()
       .reduceTogether({{}, {}, 1, length}, {first});
 }

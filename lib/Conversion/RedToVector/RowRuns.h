@@ -19,16 +19,17 @@ struct Runs {
 
 /// Hands the number and state of each run to `consume`, some more than once.
 /// A run is one leaf, or with `rows` a few.
-void reduceRuns(const Kernel &kernel, const CombinerSet &combiners,
+void reduceRuns(const CpuReduction &reduction, const CombinerSet &combiners,
                 int64_t streams, const Runs &runs,
                 function_ref<void(Index, const State &)> consume);
 
 /// The state of the leaf at each of `starts`, in a lane of its own.
-State reduceLeavesTogether(const Kernel &kernel, ArrayRef<Offsets> starts,
-                           Index length);
+State reduceLeavesTogether(const CpuReduction &reduction,
+                           ArrayRef<Offsets> starts, Index length);
 
 /// The state of a lone leaf of an exact kind, with positions from `first`.
-State searchLeaf(const Kernel &kernel, const Offsets &first, Index length);
+State searchLeaf(const CpuReduction &reduction, const Offsets &first,
+                 Index length);
 
 /// Merges `count` states of `lanes` each, pairwise.
 State mergeLeaves(Emitter &emitter, const CombinerSet &combiners,

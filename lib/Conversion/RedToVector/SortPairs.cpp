@@ -2,7 +2,7 @@
 
 #include "Parallel.h"
 #include "red/Schedule/Cpu/CpuThresholds.h"
-#include "red/Schedule/Cpu/SortPlan.h"
+#include "red/Schedule/Cpu/SortMethod.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"

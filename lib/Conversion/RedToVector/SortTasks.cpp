@@ -1,11 +1,11 @@
-// Obeys a SortPlan.
+// Obeys a SortMethod.
 
 #include "Parallel.h"
 #include "SortPairs.h"
 #include "Tasks.h"
 #include "red/Schedule/Cpu/CpuSchedule.h"
 #include "red/Schedule/Cpu/CpuThresholds.h"
-#include "red/Schedule/Cpu/SortPlan.h"
+#include "red/Schedule/Cpu/SortMethod.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -23,22 +23,22 @@ public:
   SortEmitter(Emitter &emitter, const Core &core, const CpuTarget &target)
       : emitter(emitter), core(core),
         sorter(emitter, core, target.instructions, target.maskedLoadBits),
-        shape(sorter.shape), plan(core.op, core.layout, core.threads),
+        shape(sorter.shape), method(core.op, core.layout, core.threads),
         vectorBits(core.op.getCpuSchedule().getVectorBits()) {}
 
   void emit() {
     emitter.when(
-        plan.usesLanes, [&] { sortInLanes(); },
+        method.usesLanes, [&] { sortInLanes(); },
         [&] {
           emitter.when(
-              plan.isShared, [&] { sortSharedNarrowly(); },
+              method.isShared, [&] { sortSharedNarrowly(); },
               [&] { sortInWorkers(); });
         });
   }
 
 private:
   void run(StringRef role, Index count, function_ref<void(Index)> body) {
-    runTasks(emitter, core.name + "_" + role, count, plan.threads > 1, body);
+    runTasks(emitter, core.name + "_" + role, count, method.threads > 1, body);
   }
 
   Lanes readKeys(const Offsets &offsets, ArrayRef<Index> strides, int64_t lanes,
@@ -49,9 +49,9 @@ private:
   }
 
   Halves getHalves(Index worker) {
-    return {sorter.viewPairs(core.workspace, plan.pairs)
-                .from(worker * plan.pitch * 2),
-            plan.pitch};
+    return {sorter.viewPairs(core.workspace, method.pairs)
+                .from(worker * method.pitch * 2),
+            method.pitch};
   }
 
   /// Stores the pairs of `span`, and perhaps some more.
@@ -136,7 +136,7 @@ private:
     int64_t lanes = vectorBits / bits;
     Index perRow = ceilDiv(across.extent, lanes);
     Index vectors = perRow * countPoints(shape.batch.drop_back());
-    Index tasks = min(vectors, plan.threads * kTasksPerThread);
+    Index tasks = min(vectors, method.threads * kTasksPerThread);
     run("lanes", tasks, [&](Index task) {
       Span span = getShare(vectors, tasks, task);
       emitter.loop(span.begin, span.begin + span.size, 1, [&](Index vector) {
@@ -202,7 +202,7 @@ private:
   /// Input that is in order, or strictly in reverse, leaves the workspace
   /// alone, whose first use costs more than all the rest.
   void sortShared() {
-    Index shares = min(plan.threads, kMostShares);
+    Index shares = min(method.threads, kMostShares);
     emitter.loop(shape.slices, [&](Index number) {
       Offsets slice = sorter.locateSlice(number);
       Index descents = emitSharedDescents(
@@ -227,7 +227,7 @@ private:
   Index sort(Index worker, Index offset, Index count) {
     SmallVector<Value> arguments{core.workspace};
     for (Index number :
-         {plan.pairs, worker * plan.pitch * 2, plan.pitch, offset, count})
+         {method.pairs, worker * method.pitch * 2, method.pitch, offset, count})
       arguments.push_back(number.get(emitter));
     return emitter.index(
         func::CallOp::create(emitter, sortFunction, arguments).getResult(0));
@@ -288,7 +288,7 @@ private:
             return State{{bits & (bits - bits.like(1))}};
           });
       return emitter.choose(
-          count >= plan.capacity,
+          count >= method.capacity,
           [&] {
             return wrap(keepFirst(halves, sort(worker, buffer.offset, count)));
           },
@@ -301,14 +301,14 @@ private:
   /// Leaves the first k pairs of `span` in the worker's half that it returns.
   Index selectFirst(Index worker, const Offsets &slice, Span span) {
     Halves halves = getHalves(worker);
-    fill(slice, {span.begin, plan.capacity}, halves.pairs);
-    Index offset = sort(worker, 0, plan.capacity);
+    fill(slice, {span.begin, method.capacity}, halves.pairs);
+    Index offset = sort(worker, 0, method.capacity);
     return emitter.chooseIndex(
-        plan.isWhole, [&] { return offset; },
+        method.isWhole, [&] { return offset; },
         [&] {
-          Index rest = (span.size - plan.capacity) % kChunk;
+          Index rest = (span.size - method.capacity) % kChunk;
           Index end = span.begin + span.size - rest;
-          State state = emitter.loop(span.begin + plan.capacity, end, kChunk,
+          State state = emitter.loop(span.begin + method.capacity, end, kChunk,
                                      wrap(keepFirst(halves, offset)),
                                      [&](Index first, const State &previous) {
                                        return admit(worker, slice, first,
@@ -329,29 +329,30 @@ private:
 
   void sortInWorkers() {
     sortFunction = defineSortFunction(
-        sorter, select(plan.isWhole, plan.capacity, plan.pitch));
-    run("task", plan.workers, [&](Index worker) {
+        sorter, select(method.isWhole, method.capacity, method.pitch));
+    run("task", method.workers, [&](Index worker) {
       StateArray pairs = getHalves(worker).pairs;
-      Span items = getShare(shape.slices * plan.parts, plan.workers, worker);
+      Span items =
+          getShare(shape.slices * method.parts, method.workers, worker);
       emitter.loop(items.begin, items.begin + items.size, 1, [&](Index item) {
-        Offsets slice = sorter.locateSlice(item / plan.parts);
-        StateArray first = pairs.from(
-            selectFirst(worker, slice,
-                        getShare(shape.length, plan.parts, item % plan.parts)));
+        Offsets slice = sorter.locateSlice(item / method.parts);
+        StateArray first = pairs.from(selectFirst(
+            worker, slice,
+            getShare(shape.length, method.parts, item % method.parts)));
         emitter.when(
-            plan.parts == 1, [&] { writePlaces(slice, {0, shape.k}, first); },
+            method.parts == 1, [&] { writePlaces(slice, {0, shape.k}, first); },
             [&] { copyFirst(first, pairs); });
       });
     });
     // The parts are in the order of their positions, so ties stay in order.
-    emitter.when(plan.parts > 1, [&] {
+    emitter.when(method.parts > 1, [&] {
       run("merge", shape.slices, [&](Index slice) {
-        Index worker = slice * plan.parts;
+        Index worker = slice * method.parts;
         StateArray pairs = getHalves(worker).pairs;
-        emitter.loop(1, plan.parts, 1, [&](Index part) {
+        emitter.loop(1, method.parts, 1, [&](Index part) {
           copyFirst(getHalves(worker + part).pairs, pairs.from(part * shape.k));
         });
-        Index offset = sort(worker, 0, plan.parts * shape.k);
+        Index offset = sort(worker, 0, method.parts * shape.k);
         writePlaces(sorter.locateSlice(slice), {0, shape.k},
                     pairs.from(offset));
       });
@@ -362,14 +363,14 @@ private:
   const Core &core;
   Sorter sorter;
   const SortShape &shape;
-  SortPlan plan;
+  SortMethod method;
   int64_t vectorBits;
   func::FuncOp sortFunction;
 };
 } // namespace
 
 Index red::countSortBytes(StridedOp op, const Layout &layout, Index threads) {
-  return SortPlan(op, layout, threads).pairs *
+  return SortMethod(op, layout, threads).pairs *
          SortShape(op, layout).getPairBytes();
 }
 

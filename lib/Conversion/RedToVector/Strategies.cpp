@@ -5,8 +5,8 @@
 using namespace mlir;
 using namespace mlir::red;
 
-void Kernel::prefetch(const Offsets &first, ArrayRef<Index> strides,
-                      int64_t count) const {
+void CpuReduction::prefetch(const Offsets &first, ArrayRef<Index> strides,
+                            int64_t count) const {
   for (size_t input = 0; input < operands.getNumInputs(); ++input) {
     if (strides[input].is(0))
       continue;
@@ -16,8 +16,8 @@ void Kernel::prefetch(const Offsets &first, ArrayRef<Index> strides,
   }
 }
 
-Offsets Kernel::getPrefetchOffsets(const Group &along,
-                                   const Group &next) const {
+Offsets CpuReduction::getPrefetchOffsets(const Group &along,
+                                         const Group &next) const {
   int64_t distance = getPrefetchDistance();
   Offsets ahead(operands.getNumInputs());
   if (distance == 0)
@@ -29,7 +29,7 @@ Offsets Kernel::getPrefetchOffsets(const Group &along,
                  select(hasGaps, ceilDiv(distance, max(along.extent, 1)), 0));
 }
 
-void Kernel::prefetchRun(const Offsets &first, Index count) const {
+void CpuReduction::prefetchRun(const Offsets &first, Index count) const {
   int64_t distance = getPrefetchDistance();
   if (distance == 0)
     return;
@@ -40,7 +40,7 @@ void Kernel::prefetchRun(const Offsets &first, Index count) const {
                });
 }
 
-Tile Kernel::skipSlabs(const Tile &tile, Index slabs) const {
+Tile CpuReduction::skipSlabs(const Tile &tile, Index slabs) const {
   Tile later = tile;
   if (layout.kept.size() > 1)
     later.first =
@@ -52,8 +52,8 @@ Tile Kernel::skipSlabs(const Tile &tile, Index slabs) const {
   return later;
 }
 
-void Kernel::deliver(const Tile &tile, const State &state, Index at,
-                     std::optional<Index> valid) const {
+void CpuReduction::deliver(const Tile &tile, const State &state, Index at,
+                           std::optional<Index> valid) const {
   State placed = combiners.advance(state, tile.first.position);
   if (tile.results)
     return tile.results->store(placed, at);

@@ -24,7 +24,7 @@ struct Tile {
 };
 
 /// What a strategy works with.
-struct Kernel {
+struct CpuReduction {
   const Group &getKept() const { return layout.kept.back(); }
   const Group &getReduced() const { return layout.reduced.back(); }
   /// In elements, or 0.
@@ -63,21 +63,22 @@ struct Kernel {
 };
 
 /// Rows of a known, short length that follow one another without a gap.
-void emitPackedRows(const Kernel &kernel, const Tile &tile);
+void emitPackedRows(const CpuReduction &reduction, const Tile &tile);
 /// A few neighbouring rows at once, whose results share a vector.
-void emitShortRows(const Kernel &kernel, const Tile &tile);
+void emitShortRows(const CpuReduction &reduction, const Tile &tile);
 /// A few leaves of each row, a few rows at once.
-void emitRows(const Kernel &kernel, const Tile &tile);
+void emitRows(const CpuReduction &reduction, const Tile &tile);
 /// Many leaves of each row, a few leaves at once.
-void emitLongRows(const Kernel &kernel, const Tile &tile);
+void emitLongRows(const CpuReduction &reduction, const Tile &tile);
 /// As many of `slabs` as fill whole vectors, several in each. Returns how many.
-Index emitPackedColumns(const Kernel &kernel, const Tile &tile, Index slabs);
+Index emitPackedColumns(const CpuReduction &reduction, const Tile &tile,
+                        Index slabs);
 /// Each vector of columns from top to bottom, in registers.
-void emitShortColumns(const Kernel &kernel, const Tile &tile);
+void emitShortColumns(const CpuReduction &reduction, const Tile &tile);
 /// A few rows at a time, into a strip of accumulators in the cache.
-void emitColumns(const Kernel &kernel, const Tile &tile);
+void emitColumns(const CpuReduction &reduction, const Tile &tile);
 /// Many narrow rows as one wide row, whose lanes merge at the end.
-void emitNarrowColumns(const Kernel &kernel, const Tile &tile);
+void emitNarrowColumns(const CpuReduction &reduction, const Tile &tile);
 
 } // namespace mlir::red
 

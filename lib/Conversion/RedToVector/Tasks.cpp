@@ -50,19 +50,19 @@ public:
         operands(emitter, core.op, core.operands, target.instructions,
                  target.maskedLoadBits),
         sizes(combiners.getTraits(), schedule.getVectorBits()),
-        plan(core.op, layout, combiners, core.threads),
-        lanes((plan.width * plan.slabs).is(1) ? 1 : sizes.state),
-        pitch(roundUp(plan.width * plan.slabs, sizes.state) + kStatePadding) {}
+        grid(core.op, layout, combiners, core.threads),
+        lanes((grid.width * grid.slabs).is(1) ? 1 : sizes.state),
+        pitch(roundUp(grid.width * grid.slabs, sizes.state) + kStatePadding) {}
 
   void emit() {
-    Index parts = plan.getParts();
+    Index parts = grid.getParts();
     if (stopsEarly() && !parts.is(1))
       decidedParts.emplace(emitter, parts);
-    runTasks(emitter, getName("task"), plan.strips * parts, plan.threads > 1,
+    runTasks(emitter, getName("task"), grid.strips * parts, grid.threads > 1,
              [&](Index task) { reducePart(task / parts, task % parts); });
-    Index bytes = plan.workspaceStates * combiners.getStateBytes();
+    Index bytes = grid.workspaceStates * combiners.getStateBytes();
     emitter.when(parts > 1, [&] {
-      runTasks(emitter, getName("merge"), plan.strips,
+      runTasks(emitter, getName("merge"), grid.strips,
                bytes >= 2 * schedule.getGrain(),
                [&](Index strip) { mergeParts(strip); });
     });
@@ -74,7 +74,7 @@ private:
   /// Segments need not come in the order of their positions.
   bool stopsEarly() const {
     return combiners.getTraits().canBeDecided && layout.reduced.size() == 1 &&
-           !plan.tiles.count.is(1);
+           !grid.tiles.count.is(1);
   }
 
   Condition isDecided(const Strip &strip, const StateArray &states) {
@@ -83,16 +83,16 @@ private:
 
   Strip locateStrip(Index number) {
     ArrayRef<Group> kept = layout.kept;
-    Index perRow = ceilDiv(kept.back().extent, plan.width);
-    Span columns = getPiece(kept.back().extent, plan.width, number % perRow);
+    Index perRow = ceilDiv(kept.back().extent, grid.width);
+    Span columns = getPiece(kept.back().extent, grid.width, number % perRow);
     Point first = locate({layout.offsets}, kept.back(), columns.begin);
     if (kept.size() == 1)
       return {first, columns.size, 1};
 
     const Group &outer = kept[kept.size() - 2];
     number = number / perRow;
-    Index perOuter = ceilDiv(outer.extent, plan.slabs);
-    Span slabs = getPiece(outer.extent, plan.slabs,
+    Index perOuter = ceilDiv(outer.extent, grid.slabs);
+    Span slabs = getPiece(outer.extent, grid.slabs,
                           kept.size() == 2 ? number : number % perOuter);
     first = locate(first, outer, slabs.begin);
     if (kept.size() > 2)
@@ -109,8 +109,8 @@ private:
 
   StateArray getWorkspace(Index strip, Index part) {
     return StateArray::view(emitter, combiners.identity(emitter, 1),
-                            plan.workspaceStates, core.workspace)
-        .from((strip * plan.getParts() + part) * plan.workspacePitch);
+                            grid.workspaceStates, core.workspace)
+        .from((strip * grid.getParts() + part) * grid.workspacePitch);
   }
 
   void copy(const Strip &strip, const StateArray &from, const StateArray &to) {
@@ -169,7 +169,7 @@ private:
       (finishesAtOnce(version) ? atOnce : throughStates)
           .push_back(static_cast<int64_t>(number));
       if (finishesAtOnce(version))
-        isAtOnce = isAtOnce || plan.version == static_cast<int64_t>(number);
+        isAtOnce = isAtOnce || grid.version == static_cast<int64_t>(number);
     }
     // A late input may be an output too.
     Index room = core.op.getLateInputs().empty() ? strip.getSize() : 0;
@@ -200,14 +200,14 @@ private:
   void reduceThroughStates(const Strip &strip, Index stripNumber, Index part,
                            ArrayRef<int64_t> versions) {
     const Group &along = layout.reduced.back();
-    Span segments = getPiece(plan.segments.count, plan.segments.perPart,
-                             part / plan.tiles.parts);
+    Span segments = getPiece(grid.segments.count, grid.segments.perPart,
+                             part / grid.tiles.parts);
     Span tiles =
-        getPiece(plan.tiles.count, plan.tiles.perPart, part % plan.tiles.parts);
-    StateArray stack = allocateStack(plan.segments.perPart, plan.tiles.perPart);
+        getPiece(grid.tiles.count, grid.tiles.perPart, part % grid.tiles.parts);
+    StateArray stack = allocateStack(grid.segments.perPart, grid.tiles.perPart);
     mergePairwise(strip, stack, segments.size, tiles.size,
                   [&](Index segment, Index tile, const StateArray &results) {
-                    Span span = getPiece(along.extent, plan.tileLength,
+                    Span span = getPiece(along.extent, grid.tileLength,
                                          tiles.begin + tile);
                     Point first = locate(strip.first, layout.getSegmentGroups(),
                                          segments.begin + segment);
@@ -216,7 +216,7 @@ private:
                              strip.slabs, versions);
                   });
     emitter.when(
-        plan.getParts() == 1, [&] { finish(strip, stack); },
+        grid.getParts() == 1, [&] { finish(strip, stack); },
         [&] {
           copy(strip, stack, getWorkspace(stripNumber, part));
           if (decidedParts)
@@ -227,20 +227,20 @@ private:
 
   void mergeParts(Index stripNumber) {
     Strip strip = locateStrip(stripNumber);
-    StateArray stack = allocateStack(plan.segments.parts, plan.tiles.parts);
-    mergePairwise(strip, stack, plan.segments.parts, plan.tiles.parts,
+    StateArray stack = allocateStack(grid.segments.parts, grid.tiles.parts);
+    mergePairwise(strip, stack, grid.segments.parts, grid.tiles.parts,
                   [&](Index group, Index node, const StateArray &results) {
-                    Index part = group * plan.tiles.parts + node;
+                    Index part = group * grid.tiles.parts + node;
                     copy(strip, getWorkspace(stripNumber, part), results);
                   });
     finish(strip, stack);
   }
 
-  /// Runs the plan's version, whose number is one of `numbers`.
+  /// Runs the grid's version, whose number is one of `numbers`.
   void dispatch(const Tile &tile, Index slabs, ArrayRef<int64_t> numbers) {
     CpuVersionAttr version = schedule.getVersions()[numbers.front()];
     emitter.when(
-        numbers.size() == 1 ? true : plan.version == numbers.front(),
+        numbers.size() == 1 ? true : grid.version == numbers.front(),
         [&] {
           emitter.outline(getName(stringifyCpuStrategy(version.getStrategy())),
                           [&] { reduceSlabs(version, tile, slabs); });
@@ -250,14 +250,15 @@ private:
 
   /// In ascending order, so that each slab overwrites the padding of the last.
   void reduceSlabs(CpuVersionAttr version, const Tile &tile, Index slabs) {
-    Kernel kernel{emitter, operands, combiners, specialize(layout, version),
-                  version, sizes};
+    CpuReduction reduction{emitter,   operands,
+                           combiners, specialize(layout, version),
+                           version,   sizes};
     bool packs = describe(version).extent == ExtentMeaning::PackedWidth &&
                  layout.kept.size() > 1;
-    emitter.loop(packs ? emitPackedColumns(kernel, tile, slabs) : 0, slabs, 1,
-                 [&](Index slab) {
+    emitter.loop(packs ? emitPackedColumns(reduction, tile, slabs) : 0, slabs,
+                 1, [&](Index slab) {
                    getEmitFunction(version.getStrategy())(
-                       kernel, kernel.skipSlabs(tile, slab));
+                       reduction, reduction.skipSlabs(tile, slab));
                  });
   }
 
@@ -280,7 +281,7 @@ private:
   CombinerSet combiners;
   Operands operands;
   VectorSizes sizes;
-  CpuPlan plan;
+  TaskGrid grid;
   /// For merging and finishing.
   int64_t lanes;
   /// From one slot of a stack to the next.

@@ -8,7 +8,7 @@
 
 namespace mlir::red {
 
-/// Emits the tasks of a CpuPlan, and the merge of their parts.
+/// Emits the tasks of a TaskGrid, and the merge of their parts.
 void emitTasks(Emitter &emitter, const Core &core, const CpuTarget &target);
 
 void emitMapTasks(Emitter &emitter, const Core &core, const CpuTarget &target);

@@ -62,10 +62,10 @@ struct Cut {
 
 /// A task reduces one *part* of the slices of one *strip* of results, a *tile*
 /// at a time. With several parts, their states meet in the workspace.
-struct CpuPlan {
+struct TaskGrid {
   /// For a layout that is not empty.
-  CpuPlan(StridedOp op, const Layout &layout, const CombinerSet &combiners,
-          Index availableThreads);
+  TaskGrid(StridedOp op, const Layout &layout, const CombinerSet &combiners,
+           Index availableThreads);
 
   Index getParts() const { return segments.parts * tiles.parts; }
 

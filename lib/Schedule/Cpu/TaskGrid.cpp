@@ -74,8 +74,8 @@ static Cut cut(Index count, Index parts) {
   return {count, perPart, ceilDiv(count, perPart)};
 }
 
-CpuPlan::CpuPlan(StridedOp op, const Layout &layout,
-                 const CombinerSet &combiners, Index availableThreads) {
+TaskGrid::TaskGrid(StridedOp op, const Layout &layout,
+                   const CombinerSet &combiners, Index availableThreads) {
   CpuScheduleAttr schedule = op.getCpuSchedule();
   ArrayRef<CpuVersionAttr> versions = schedule.getVersions();
   VectorSizes sizes(combiners.getTraits(), schedule.getVectorBits());

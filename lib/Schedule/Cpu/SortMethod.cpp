@@ -1,4 +1,4 @@
-#include "red/Schedule/Cpu/SortPlan.h"
+#include "red/Schedule/Cpu/SortMethod.h"
 
 #include "red/Schedule/Cpu/CpuSchedule.h"
 #include "red/Schedule/Cpu/CpuThresholds.h"
@@ -6,7 +6,8 @@
 using namespace mlir;
 using namespace mlir::red;
 
-SortPlan::SortPlan(StridedOp op, const Layout &layout, Index availableThreads) {
+SortMethod::SortMethod(StridedOp op, const Layout &layout,
+                       Index availableThreads) {
   SortShape shape(op, layout);
   Index grains = countBytes(op, layout) / op.getCpuSchedule().getGrain();
   threads = availableThreads.is(1) ? 1 : min(max(grains, 1), availableThreads);

@@ -6,8 +6,8 @@
 //   If more elements follow, it keeps the first k, lets in only what beats the
 //   last of those, and sorts again whenever the buffer is full.
 
-#ifndef RED_SCHEDULE_CPU_SORTPLAN_H
-#define RED_SCHEDULE_CPU_SORTPLAN_H
+#ifndef RED_SCHEDULE_CPU_SORTMETHOD_H
+#define RED_SCHEDULE_CPU_SORTMETHOD_H
 
 #include "red/Schedule/Common/SortShape.h"
 
@@ -16,9 +16,9 @@ namespace mlir::red {
 /// A sort may read and write this many pairs past its last.
 inline constexpr int64_t kPairPadding = 128;
 
-struct SortPlan {
+struct SortMethod {
   /// For an op with a CPU schedule, and a layout that is not empty.
-  SortPlan(StridedOp op, const Layout &layout, Index availableThreads);
+  SortMethod(StridedOp op, const Layout &layout, Index availableThreads);
 
   Index threads;
   Condition usesLanes = false;
@@ -36,4 +36,4 @@ struct SortPlan {
 
 } // namespace mlir::red
 
-#endif // RED_SCHEDULE_CPU_SORTPLAN_H
+#endif // RED_SCHEDULE_CPU_SORTMETHOD_H
