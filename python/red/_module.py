@@ -49,18 +49,38 @@ def _repeats_elements(array: NDArray[Any]) -> bool:
     return any(n > 1 and not step for n, step in zip(array.shape, array.strides, strict=True))
 
 
+class _Programs:
+    """One source, compiled for each target when that is first needed."""
+
+    def __init__(self, source: bytes, target: str | None, options: str) -> None:
+        self.target = target
+        self._source, self._options = source, options
+        self._compiled: dict[tuple[str, bool], _native.Program] = {}
+        self.on_host = self.get(target or "cpu", is_on_device=False)
+
+    def get(self, target: str, is_on_device: bool) -> _native.Program:
+        if (target, is_on_device) not in self._compiled:
+            # Options for the CPU mean nothing to a GPU that an array has chosen.
+            own = self._options if target == (self.target or "cpu") else ""
+            options = get_pipeline_options(target, is_on_device, own)
+            self._compiled[target, is_on_device] = _native.Program(
+                self._source, target, options, get_cache_folder()
+            )
+        return self._compiled[target, is_on_device]
+
+
 class Function:
     """A public function of a module. Several results come as a tuple."""
 
     def __init__(
         self,
-        module: "Module",
+        programs: _Programs,
         name: str,
         arguments: list[_OperandType],
         results: list[_OperandType],
     ) -> None:
         self.name = name
-        self._module, self._arguments, self._results = module, arguments, results
+        self._programs, self._arguments, self._results = programs, arguments, results
         self._dtypes = [each.dtype for each in results]
 
     def __repr__(self) -> str:
@@ -78,7 +98,7 @@ class Function:
             results = self._run_on_host(_NUMPY, list(arguments))
         else:
             library = find_library(next((x for x, kind in pairs if not kind.is_scalar), None))
-            queue = choose_queue(library, self._module.target)
+            queue = choose_queue(library, self._programs.target)
             with working_on(queue):
                 views = [self._view(n, x, kind, queue) for n, (x, kind) in enumerate(pairs)]
                 if queue:
@@ -106,7 +126,7 @@ class Function:
         return array
 
     def _run_on_host(self, library: Library, operands: list[Any]) -> list[Any]:
-        arrays = self._module._on_host.call(self.name, operands, self._dtypes)
+        arrays = self._programs.on_host.call(self.name, operands, self._dtypes)
         return [
             array[()] if kind.is_scalar else library.adopt(array, None)
             for array, kind in zip(arrays, self._results, strict=True)
@@ -143,7 +163,7 @@ class Function:
                 )
 
     def _run_on_device(self, library: Library, queue: Queue, operands: list[Operand]) -> list[Any]:
-        program = self._module._get_program(queue.target, is_on_device=True)
+        program = self._programs.get(queue.target, is_on_device=True)
         results: list[Any] = [
             np.empty((), kind.dtype)
             if kind.is_scalar
@@ -162,38 +182,28 @@ class Module:
 
     def __init__(self, source: bytes, target: str | None, options: str) -> None:
         self.target = target
-        self._source, self._options = source, options
-        self._programs: dict[tuple[str, bool], _native.Program] = {}
-        self._on_host = self._get_program(target or "cpu", is_on_device=False)
-        self._signatures: dict[str, tuple[list[_OperandType], list[_OperandType]]] = {}
+        self._programs = _Programs(source, target, options)
+        self._on_host = self._programs.on_host
+        self._functions: dict[str, Function] = {}
         for name, sides in self._on_host.describe_functions().items():
             arguments, results = (
                 [_OperandType(from_red_type(each[0]), *each[1:]) for each in side] for side in sides
             )
             pairs = zip(arguments, self._on_host.list_passings(name), strict=True)
-            self._signatures[name] = [replace(kind, passing=how) for kind, how in pairs], results
-
-    def _get_program(self, target: str, is_on_device: bool) -> _native.Program:
-        if (target, is_on_device) not in self._programs:
-            # Options for the CPU mean nothing to a GPU that an array has chosen.
-            own = self._options if target == (self.target or "cpu") else ""
-            options = get_pipeline_options(target, is_on_device, own)
-            self._programs[target, is_on_device] = _native.Program(
-                self._source, target, options, get_cache_folder()
-            )
-        return self._programs[target, is_on_device]
+            arguments = [replace(kind, passing=how) for kind, how in pairs]
+            self._functions[name] = Function(self._programs, name, arguments, results)
 
     @property
     def functions(self) -> list[str]:
-        return list(self._signatures)
+        return list(self._functions)
 
     def __getitem__(self, name: str) -> Function:
-        if name not in self._signatures:
+        if name not in self._functions:
             raise KeyError(f"expected one of the functions {self.functions}, found {name!r}")
-        return Function(self, name, *self._signatures[name])
+        return self._functions[name]
 
     def __getattr__(self, name: str) -> Function:
-        if name not in vars(self).get("_signatures", ()):
+        if name not in vars(self).get("_functions", ()):
             raise AttributeError(f"the module has no function {name!r}")
         return self[name]
 
@@ -221,7 +231,7 @@ class Module:
 
     def ptx(self) -> str:
         """The kernels for a GPU, which this machine need not have."""
-        program = self._get_program("cuda", is_on_device=False)
+        program = self._programs.get("cuda", is_on_device=False)
         return dict(program.list_stages()).get("ptx", "")
 
 
