@@ -25,6 +25,7 @@ SOURCES = [
     "bench/gpu/check.py",
     "bench/gpu/peers.py",
     "bench/gpu/timing.py",
+    "python/red/_gpu.py",
     "python/red_harness/device.py",
 ]
 # Its last position needs more than 32 bits.

@@ -1,7 +1,6 @@
 """Arrays in the memory of a GPU, real or emulated."""
 
 import contextlib
-import ctypes
 import math
 import weakref
 from collections.abc import Iterator
@@ -13,10 +12,10 @@ from numpy.typing import NDArray
 
 from red import _native
 from red._dtypes import DType, to_dlpack_type
+from red._gpu import GpuRuntime
 from red._settings import load_runtime
 
 DLPACK_CUDA = 2
-_OUT_OF_MEMORY = 3
 
 
 def dense_strides(shape: tuple[int, ...]) -> tuple[int, ...]:
@@ -75,35 +74,26 @@ class Queue:
 
     @classmethod
     def on_current_device(cls, target: str, stream: int) -> "Queue":
-        return cls(target, ctypes.c_int32(cls(target, 0, 0)._call("redGpuGetDevice")).value, stream)
+        return cls(target, GpuRuntime(load_runtime(target)).get_device(), stream)
 
-    def _call(self, name: str, *arguments: int) -> int:
-        """Each of these functions takes words, and gives at most one."""
-        runtime = load_runtime(self.target)
-        result = ctypes.CFUNCTYPE(ctypes.c_void_p)((name, runtime))(
-            *map(ctypes.c_void_p, arguments)
-        )
-        if status := runtime.redGpuTakeStatus():
-            cause = ctypes.CFUNCTYPE(ctypes.c_char_p)(("redGpuDescribeFailure", runtime))()
-            raise (MemoryError if status == _OUT_OF_MEMORY else RuntimeError)(cause.decode())
-        return int(result or 0)
+    @property
+    def _runtime(self) -> GpuRuntime:
+        return GpuRuntime(load_runtime(self.target))
 
     @contextlib.contextmanager
     def entered(self) -> Iterator[None]:
         """The other methods, and kernels, work only in here."""
-        context, stream = (
-            self._call("redGpuEnterDevice", self.device),
-            self._call("redGpuGetStream"),
-        )
-        self._call("redGpuSetStream", self.stream)
+        runtime = self._runtime
+        context, stream = runtime.enter_device(self.device), runtime.get_stream()
+        runtime.set_stream(self.stream)
         try:
             yield
         finally:
-            self._call("redGpuSetStream", stream)
-            self._call("redGpuLeaveDevice", context)
+            runtime.set_stream(stream)
+            runtime.leave_device(context)
 
     def allocate(self, shape: tuple[int, ...], dtype: DType) -> DeviceArray:
-        address = self._call("redGpuAllocate", math.prod(shape) * dtype.itemsize)
+        address = self._runtime.allocate(math.prod(shape) * dtype.itemsize)
         owner = _Allocation()
         # By then this stream may be gone. The default one waits for the others.
         weakref.finalize(owner, replace(self, stream=0)._free, address).atexit = False
@@ -111,21 +101,21 @@ class Queue:
 
     def _free(self, address: int) -> None:
         with self.entered():
-            self._call("redGpuFree", address)
+            self._runtime.free(address)
 
     def upload(self, array: NDArray[Any]) -> DeviceArray:
         dense = array.copy()
         result = self.allocate(array.shape, array.dtype)
-        self._call("redGpuCopy", result.address, dense.ctypes.data, dense.nbytes)
+        self._runtime.copy(result.address, dense.ctypes.data, dense.nbytes)
         return result
 
     def download(self, dense: DeviceArray) -> NDArray[Any]:
         result = np.empty(dense.shape, dense.dtype)
-        self._call("redGpuCopy", result.ctypes.data, dense.address, result.nbytes)
+        self._runtime.copy(result.ctypes.data, dense.address, result.nbytes)
         return result
 
     def wait(self) -> None:
-        self._call("redGpuWait")
+        self._runtime.wait()
 
 
 @contextlib.contextmanager

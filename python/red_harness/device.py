@@ -1,9 +1,11 @@
-"""Calls functions that were compiled with `memory=device`. Needs only the standard library."""
+"""Calls functions that were compiled with `memory=device`. Needs no NumPy."""
 
 import ctypes
 import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
+
+from red._gpu import GpuRuntime
 
 
 def describe(
@@ -14,50 +16,31 @@ def describe(
     return (ctypes.c_int64 * len(words))(*words)
 
 
-class Device:
+class Device(GpuRuntime):
     """The GPU, real or emulated, of the runtime that a library of kernels was linked with."""
 
     def __init__(self, kernels: Path) -> None:
-        self._library = library = ctypes.CDLL(str(kernels))
+        super().__init__(ctypes.CDLL(str(kernels)))
         # Of the result of the last `run`.
         self.last_shape: tuple[int, ...] = ()
-        library.redGpuAllocate.argtypes = [ctypes.c_int64]
-        library.redGpuAllocate.restype = ctypes.c_void_p
-        library.redGpuCopy.argtypes = [ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64]
-        library.redGpuFree.argtypes = library.redGpuSetStream.argtypes = [ctypes.c_void_p]
-        library.redGpuDescribeFailure.restype = ctypes.c_char_p
-
-    def _check(self) -> None:
-        if self._library.redGpuTakeStatus() != 0:
-            raise RuntimeError(self._library.redGpuDescribeFailure().decode())
-
-    def set_stream(self, stream: int) -> None:
-        self._library.redGpuSetStream(stream)
-
-    def allocate(self, size: int) -> int:
-        address = self._library.redGpuAllocate(size)
-        self._check()
-        return int(address or 0)
-
-    def free(self, address: int) -> None:
-        self._library.redGpuFree(address)
-        self._check()
 
     def write(self, address: int, data: bytes) -> None:
-        self._library.redGpuCopy(address, data, len(data))
-        self._check()
+        self.copy(
+            address, ctypes.cast(ctypes.c_char_p(data), ctypes.c_void_p).value or 0, len(data)
+        )
 
     def read(self, address: int, size: int) -> bytes:
         data = ctypes.create_string_buffer(size)
-        self._library.redGpuCopy(data, address, size)
-        self._check()
+        self.copy(ctypes.addressof(data), address, size)
         return data.raw
 
     def bind(
         self, name: str, rank: int, argument: ctypes.Array[ctypes.c_int64]
     ) -> Callable[[], None]:
         """A call that launches the function and frees its result, without waiting."""
-        entry, free = self._library[f"_mlir_ciface_{name}"], self._library.redGpuFree
+        entry, free = self._library[f"_mlir_ciface_{name}"], self._library["redGpuFree"]
+        # This is timed, so it goes without the checks of `self.free`.
+        free.argtypes = [ctypes.c_void_p]
         result = describe(0, [0] * rank, [0] * rank)
 
         def call() -> None:
