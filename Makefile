@@ -51,7 +51,7 @@ performance:
 
 gpu-bundle: build
 	@$(PROVIDE) python test cuda
-	@$(RUN) PYTHONPATH=test/Integration python -m bench.gpu.build $(BUILD)/gpu-bundle
+	@$(RUN) PYTHONPATH=.:test python test/Integration/gpu_bundle.py $(BUILD)/gpu-bundle
 
 models: build
 	@$(PROVIDE) python models

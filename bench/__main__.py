@@ -12,13 +12,13 @@ from bench import page
 from bench.cases import CASES_FILE, read_cases
 from bench.contenders import FOR_CASES, FOR_FUSED_CASES, FOR_SORT_CASES, AnyCase
 from bench.costs import report_costs
-from bench.engine_cases import GRADIENT_CASES, PACKED_CASES, QUANTIZED_CASES, SORT_CASES
+from bench.feature_cases import GRADIENT_CASES, PACKED_CASES, QUANTIZED_CASES, SORT_CASES
 from bench.fused import FUSED_CASES
 from bench.plots import plot_cases, plot_sweep
 from bench.speed import report_speed
+from bench.support.toolchain import Toolchain
 from bench.sweep import GRIDS, list_cells, report_sweep, run_sweep
 from bench.tuning import report_tuning
-from red_harness import Toolchain
 
 # The cases and contenders of each. Those of the first come from a file.
 SPEED_TABLES: dict[str, tuple[Sequence[AnyCase], Sequence[str]]] = {

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from red_harness import DTYPES, Reduction
+from bench.support.reduction import DTYPES, Reduction
 
 CASES_FILE = Path(__file__).with_name("cases.tsv")
 LARGE_BYTES = 48_000_000

@@ -18,11 +18,11 @@ from numpy.typing import NDArray
 
 import red
 from bench.cases import Case
-from bench.engine_cases import SortCase
-from bench.engine_contenders import ENGINE_CONTENDERS
+from bench.feature_cases import SortCase
+from bench.feature_contenders import FEATURE_CONTENDERS
 from bench.fused import FusedCase
+from bench.support.reduction import DTYPES
 from bench.ways import Call, Way, checked, jit, load_baselines, open_onnx_session
-from red_harness import DTYPES
 
 AnyCase = Case | FusedCase | SortCase
 
@@ -226,5 +226,5 @@ CONTENDERS: dict[str, Callable[[Any, Path, str], list[Way]]] = {
     "torch.compile": _torch_compile,
     "jax.jit": _jax_jit,
     "read": _plain_read,
-    **ENGINE_CONTENDERS,
+    **FEATURE_CONTENDERS,
 }

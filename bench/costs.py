@@ -15,8 +15,8 @@ import red
 from bench.cases import Case
 from bench.contenders import CONTENDERS
 from bench.long_programs import report_long_programs
+from bench.support.reduction import Reduction
 from bench.worker import time_call
-from red_harness import Reduction
 
 
 def _peak_resident_bytes() -> int:

@@ -17,9 +17,10 @@ from torch_mlir import fx, ir
 from torch_mlir.dialects import func
 
 import red
+from bench.support.reduction import DTYPES
+from bench.support.toolchain import Toolchain
 from bench.whole_models import compare_whole_models, keep_buffers
 from bench.worker import time_call
-from red_harness import DTYPES, Toolchain
 
 ROUNDS = 5
 _REMARK = re.compile(r"remark: '(\S+)' was not raised: (.*)")

@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from bench.cases import Case
 from bench.contenders import PEERS
 from bench.speed import HOPELESS
+from bench.support.reduction import DTYPES
 from bench.worker import Worker
-from red_harness import DTYPES
 
 KINDS = ("sum", "max", "argmax", "var")
 TYPES = ("f32", "bf16", "i8")

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bench.cases import Case
-from red_harness import Toolchain
+from bench.support.toolchain import Toolchain
 
 # Defaults should be within this factor of the best.
 AIM = 1.1

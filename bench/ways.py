@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import red
-from red_harness import Toolchain
+from bench.support.toolchain import Toolchain
 
 Call = Callable[[], Any]
 

@@ -63,7 +63,7 @@ install(TARGETS red_private red_runtime red_runtime_static red_emulator
 if(NOT SKBUILD)
   file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} red/*.*)
   file(MAKE_DIRECTORY ${package})
-  foreach(source ${sources} red_harness)
+  foreach(source ${sources})
     file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${source}
       ${CMAKE_CURRENT_BINARY_DIR}/${source} SYMBOLIC)
   endforeach()

@@ -4,7 +4,7 @@ import json
 import zipfile
 from pathlib import Path
 
-from red_harness.device import Device
+from bench.support.device import Device
 
 INFINITY_BITS = {"f16": 0x7C00, "bf16": 0x7F80, "f32": 0xFF << 23, "f64": 0x7FF << 52}
 

@@ -17,8 +17,8 @@ Case = dict[str, Any]
 Call = Callable[[], Any]
 
 
-# Those of engine_cases.py.
-_ENGINE_KINDS: dict[str, Callable[[Any], Any]] = {
+# Those of feature_cases.py.
+_FEATURE_KINDS: dict[str, Callable[[Any], Any]] = {
     "argsort": lambda x: x.argsort(stable=True),
     "top-50": lambda x: x.topk(50).values,
     "mean-gradient": lambda dy: (dy / 768)[:, None].repeat(1, 768),
@@ -29,8 +29,8 @@ _ENGINE_KINDS: dict[str, Callable[[Any], Any]] = {
 
 def eager(case: Case, x: Any, dtype: Any) -> Any:
     kind, axes = case["kind"], tuple(case["axes"])
-    if kind in _ENGINE_KINDS:
-        return _ENGINE_KINDS[kind](x)
+    if kind in _FEATURE_KINDS:
+        return _FEATURE_KINDS[kind](x)
     if kind in ("sum", "mean"):
         return getattr(x, kind)(axes, dtype=dtype)
     if kind == "sum_sq":

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from bench.gpu.check import check_all
-from red_harness.device import Device
+from bench.support.device import Device
 
 BUNDLE = Path(__file__).resolve().parent
 SANITIZER_TOOLS = ("memcheck", "racecheck", "synccheck", "initcheck")

@@ -12,7 +12,7 @@ import torch
 
 from bench.gpu import peers
 from bench.gpu.peers import DTYPES, Call, Case
-from red_harness.device import Device, describe
+from bench.support.device import Device, describe
 
 PEERS = ("eager", "compile", "jax", "cub")
 COLUMNS = ("red", *PEERS, "read")

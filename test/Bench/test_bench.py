@@ -7,7 +7,7 @@ import pytest
 from bench import page
 from bench.cases import read_cases
 from bench.contenders import CONTENDERS, FOR_CASES
-from bench.engine_cases import GRADIENT_CASES, PACKED_CASES, QUANTIZED_CASES, SORT_CASES
+from bench.feature_cases import GRADIENT_CASES, PACKED_CASES, QUANTIZED_CASES, SORT_CASES
 from bench.fused import FUSED_CASES
 from bench.speed import report_speed
 from bench.sweep import GRIDS, Result, list_cells, report_sweep, run_sweep
@@ -53,7 +53,7 @@ def test_a_fused_case_is_checked(case, tmp_path):
     ],
     ids=lambda each: each if isinstance(each, str) else "",
 )
-def test_an_engine_case_is_checked(contender, case, tmp_path):
+def test_an_feature_case_is_checked(contender, case, tmp_path):
     (way,) = CONTENDERS[contender](case, tmp_path, "")
     reference = case.reference()
     result = way.result().astype(reference.dtype)

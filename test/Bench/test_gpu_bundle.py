@@ -8,8 +8,8 @@ ROOT = Path(__file__).parents[2]
 
 
 def test_the_bundle_checks_results_by_itself(tmp_path):
-    path = os.pathsep.join(map(str, [ROOT / "python", ROOT / "test/Integration"]))
-    build = [sys.executable, "-m", "bench.gpu.build", "--small", tmp_path / "built"]
+    path = os.pathsep.join(map(str, [ROOT, ROOT / "test"]))
+    build = [sys.executable, "test/Integration/gpu_bundle.py", "--small", tmp_path / "built"]
     subprocess.run(build, cwd=ROOT, env={**os.environ, "PYTHONPATH": path}, check=True)
     bundle = (tmp_path / "built").rename(tmp_path / "moved")
 

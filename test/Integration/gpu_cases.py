@@ -61,7 +61,7 @@ def record(rng, device, name, reduction, shape):
     return description, buffer.tobytes(), result
 
 
-def random_engine_cases(rng, count):
+def random_feature_cases(rng, count):
     """`count` each of sorts, gradients, quantized and packed reductions. Each has one result."""
     cases = []
     for _ in range(count):

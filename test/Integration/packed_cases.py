@@ -7,11 +7,11 @@ import numpy as np
 
 import generate
 import oracle
+from bench.support.packing import NCHW8C, NCHW16C, NHWC4, Packing
 from case import Case, tensor
 from generate import pick
 from guarded import guarded
 from red_harness import DTYPES
-from red_harness.packing import NCHW8C, NCHW16C, NHWC4, Packing
 
 NCHW_AS_NHWC4 = Packing((1,), (4,), (0, 2, 3, 1))
 TWO_TILES = Packing((3, 1), (2, 4), (1, 0, 2, 3))

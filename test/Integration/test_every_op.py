@@ -14,10 +14,10 @@ import pytest
 
 import pipelines
 import upstream
+from bench.support.packing import Packing
 from generate import pick
 from guarded import guarded
 from red_harness import DTYPES, Toolchain
-from red_harness.packing import Packing
 
 # Neither extent fills its last vector, nor the second its last tile.
 ROWS, LENGTH = 43, 19

@@ -3,10 +3,10 @@ import pytest
 
 import generate
 import pipelines
+from bench.support.packing import NCHW8C, NCHW16C, NHWC4, Packing
 from case import run_cases
 from packed_cases import packed_case, random_packed_case
 from red_harness import Reduction
-from red_harness.packing import NCHW8C, NCHW16C, NHWC4, Packing
 
 
 def assert_in_place(compiler, cases):

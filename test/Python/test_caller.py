@@ -120,7 +120,7 @@ def test_exit_while_a_daemon_thread_works(work):
     script = f"""
         import itertools, threading, time
         import numpy as np
-        from red_harness import Reduction
+        from bench.support.reduction import Reduction
         x, counter, started = np.ones(100_000), itertools.count(), threading.Event()
 
         def work():

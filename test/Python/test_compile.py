@@ -8,8 +8,8 @@ import pytest
 import torch
 
 import red
+from bench.support.toolchain import find_cuda
 from red_harness import Toolchain
-from red_harness.toolchain import find_cuda
 
 SOURCE = """
 func.func @peaks(%x: tensor<?x4xf32>) -> (tensor<?xf32>, tensor<?xi64>) {

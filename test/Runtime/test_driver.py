@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from bench.support.toolchain import find_cuda
 from red_harness import Toolchain
-from red_harness.toolchain import find_cuda
 
 HERE = Path(__file__).parent
 HEADER = find_cuda("include/cuda.h", f"targets/{platform.machine()}-linux/include/cuda.h")

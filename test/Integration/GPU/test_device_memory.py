@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 import oracle
+from bench.support.device import Device, describe
 from generate import dense_strides
 from gpu_cases import LAYOUTS
 from red_harness import DTYPES, Reduction, Toolchain
-from red_harness.device import Device, describe
 
 PIPELINE = "--red-to-nvvm=emulate memory=device"
 

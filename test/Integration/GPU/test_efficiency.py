@@ -10,8 +10,8 @@ import pytest
 import generate
 import pipelines
 from bench.cases import read_cases
+from bench.support.toolchain import find_cuda
 from red_harness import DTYPES, Reduction, Toolchain
-from red_harness.toolchain import find_cuda
 
 SECTOR_BYTES = 32
 H100_MULTIPROCESSORS = 132

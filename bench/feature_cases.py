@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.cases import LARGE_BYTES, Case
-from red_harness import DTYPES
-from red_harness.packing import NCHW8C, NCHW16C, NHWC4, Packing
+from bench.support.packing import NCHW8C, NCHW16C, NHWC4, Packing
+from bench.support.reduction import DTYPES
 
 SCALE, ZERO_POINT = 0.05, 3
 

@@ -1,4 +1,4 @@
-"""The contenders for the cases of engine_cases.py."""
+"""The contenders for the cases of feature_cases.py."""
 
 import ctypes
 import functools
@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 import red
-from bench.engine_cases import SCALE, ZERO_POINT, GradientCase, PackedCase, QuantizedCase, SortCase
+from bench.feature_cases import SCALE, ZERO_POINT, GradientCase, PackedCase, QuantizedCase, SortCase
+from bench.support.reduction import DTYPES
 from bench.ways import Way, checked, jit, load_baselines, open_onnx_session
-from red_harness import DTYPES
 
 
 def _quantized(case: QuantizedCase, _folder: Path, flags: str) -> list[Way]:
@@ -89,7 +89,7 @@ def _onnx_sort(case: SortCase, _folder: Path, _flags: str) -> list[Way]:
     return _values(call) if call else []
 
 
-ENGINE_CONTENDERS: dict[str, Callable[[Any, Path, str], list[Way]]] = {
+FEATURE_CONTENDERS: dict[str, Callable[[Any, Path, str], list[Way]]] = {
     "quantized": _quantized,
     "packed": _packed,
     "gradient": _gradient,

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from red_harness.device import describe
-from red_harness.reduction import DTYPES, Reduction
+from bench.support.device import describe
+from bench.support.reduction import DTYPES, Reduction
 
 # Allocated pointer, aligned pointer and offset; then the sizes and the strides.
 _HEADER_WORDS = 3

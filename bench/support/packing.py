@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from red_harness.reduction import Sizes
+from bench.support.reduction import Sizes
 
 
 @dataclass(frozen=True)

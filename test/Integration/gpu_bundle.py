@@ -1,4 +1,4 @@
-"""Builds the bundle in the folder that it is given."""
+"""Builds the GPU bundle, of test cases and the benchmark, in the folder that it is given."""
 
 import argparse
 import itertools
@@ -13,10 +13,10 @@ import numpy as np
 
 import gpu_cases
 from bench.cases import Case, read_cases
-from bench.gpu.engine_cases import list_engine_cases
+from bench.gpu.feature_cases import list_feature_cases
+from bench.support.device import Device
+from bench.support.toolchain import find_cuda
 from red_harness import Toolchain
-from red_harness.device import Device
-from red_harness.toolchain import find_cuda
 
 ROOT = Path(__file__).parents[2]
 MOST_BYTES = 60_000_000
@@ -26,7 +26,7 @@ SOURCES = [
     "bench/gpu/peers.py",
     "bench/gpu/timing.py",
     "python/red/_gpu.py",
-    "python/red_harness/device.py",
+    "bench/support/device.py",
 ]
 # Its last position needs more than 32 bits.
 HUGE = Case("huge-argmax", "argmax", "i8", (2**31 + 3,), (0,), transposed=False)
@@ -53,7 +53,8 @@ def _add_checks(folder: Path, tools: Toolchain, count: int) -> None:
     pairs = gpu_cases.random_reductions(rng, count)
     names = {reduction: f"check_{i}" for i, (reduction, _) in enumerate(pairs)}
     others = {
-        f"engine_{i}": case for i, case in enumerate(gpu_cases.random_engine_cases(rng, count // 4))
+        f"feature_{i}": case
+        for i, case in enumerate(gpu_cases.random_feature_cases(rng, count // 4))
     }
     functions = [reduction.function(name) for reduction, name in names.items()]
     functions += [case.function(name) for name, case in others.items()]
@@ -84,7 +85,7 @@ def _add_benchmark(
         }
         for case in cases
     ]
-    for row, source in list_engine_cases(is_tiny="emulate" in flags):
+    for row, source in list_feature_cases(is_tiny="emulate" in flags):
         functions.append(source.replace("@f", f"@case_{len(rows)}"))
         rows.append(row)
     _compile(folder, tools, functions, name, flags)

@@ -3,7 +3,7 @@
 from typing import Any
 
 
-def list_engine_cases(is_tiny: bool) -> list[tuple[dict[str, Any], str]]:
+def list_feature_cases(is_tiny: bool) -> list[tuple[dict[str, Any], str]]:
     """Each is a row for `timing.py`, which `peers.eager` can compute, and a function @f."""
     n = 2 if is_tiny else 1024
     cases = []
