@@ -121,6 +121,7 @@ red_layer(Transforms/Bufferize IN RedCompiler USES Transforms/Expand
   Bufferize.cpp
   BufferizeGeneric.cpp
   Lifetimes.cpp
+  Loops.cpp
   Simplify.cpp
   Tensors.cpp)
 

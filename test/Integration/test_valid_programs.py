@@ -321,6 +321,76 @@ def test_halves_call_no_helper_without_their_instructions(compiler, passes):
     run(compiler, passes, source, [(x * x) * (x * x)], x)
 
 
+@DEVICES
+def test_a_result_that_a_constant_indexes_keeps_its_extents(compiler, passes):
+    source = """
+    func.func @f(%x: tensor<?xi32>, %out: tensor<?x?xi32>) -> (tensor<?x?xi32>, tensor<?x?xi32>) {
+      %y = linalg.generic {indexing_maps = [affine_map<(i) -> (i)>, affine_map<(i) -> (i, 0)>],
+                           iterator_types = ["parallel"]}
+          ins(%x : tensor<?xi32>) outs(%out : tensor<?x?xi32>) {
+      ^bb0(%v: i32, %a: i32):
+        linalg.yield %v : i32
+      } -> tensor<?x?xi32>
+      %z = arith.addi %y, %y : tensor<?x?xi32>
+      return %z, %y : tensor<?x?xi32>, tensor<?x?xi32>
+    }"""
+    y = np.int32([[1, 7, 7], [2, 7, 7]])
+    run(compiler, passes, source, [2 * y, y], np.int32([1, 2]), np.full((2, 3), 7, np.int32))
+
+
+@pytest.mark.parametrize("handed", ["%sum", "%constant", "%viewed", "%x"])
+@pytest.mark.parametrize("loop", ["for", "while"])
+def test_a_loop_overwrites_only_its_own_tensors(compiler, loop, handed):
+    """Each trip doubles its first tensor in place, and hands one tensor on as both."""
+    both = "tensor<2xi32>, tensor<2xi32>"
+    trip = """
+        %constant = arith.constant dense<[5, 6]> : tensor<2xi32>
+        %viewed = bufferization.to_tensor %m restrict : memref<2xi32> to tensor<2xi32>
+        %twice = arith.addi %a, %a : tensor<2xi32>
+        %sum = arith.addi %twice, %b : tensor<2xi32>
+        %total = arith.addi %sum, %t : tensor<2xi32>"""
+    loops = {
+        "for": f"""
+      %r:3 = scf.for %i = %zero to %n step %one iter_args(%a = %x, %b = %x, %t = %x)
+          -> ({both}, tensor<2xi32>) {{{trip}
+        scf.yield {handed}, {handed}, %total : {both}, tensor<2xi32>
+      }}""",
+        "while": f"""
+      %r:4 = scf.while (%a = %x, %b = %x, %t = %x, %i = %zero) : ({both}, tensor<2xi32>, index)
+          -> ({both}, tensor<2xi32>, index) {{
+        %goes = arith.cmpi ult, %i, %n : index
+        scf.condition(%goes) %a, %b, %t, %i : {both}, tensor<2xi32>, index
+      }} do {{
+      ^bb0(%a: tensor<2xi32>, %b: tensor<2xi32>, %t: tensor<2xi32>, %i: index):{trip}
+        %next = arith.addi %i, %one : index
+        scf.yield {handed}, {handed}, %total, %next : {both}, tensor<2xi32>, index
+      }}""",
+    }
+    source = f"""
+    func.func @f(%x: tensor<2xi32>, %m: memref<2xi32>, %trips: tensor<?xi32>) -> tensor<2xi32> {{
+      %zero = arith.constant 0 : index
+      %one = arith.constant 1 : index
+      %n = tensor.dim %trips, %zero : tensor<?xi32>{loops[loop]}
+      return %r#2 : tensor<2xi32>
+    }}"""
+    x, m = np.int32([1, 2]), np.int32([3, 4])
+    a = total = x
+    for _ in range(3):
+        total = total + 3 * a
+        a = {"%sum": 3 * a, "%constant": np.int32([5, 6]), "%viewed": m, "%x": x}[handed]
+    run(compiler, pipelines.CPU, source, [total], x, m, np.zeros(3, np.int32))
+
+
+def test_a_static_zero_joins_a_dynamic_extent(compiler):
+    source = """
+    func.func @f(%x: tensor<0x?x?xi32>) -> tensor<?x?xi32> {
+      %y = tensor.collapse_shape %x [[0, 1], [2]] : tensor<0x?x?xi32> into tensor<?x?xi32>
+      return %y : tensor<?x?xi32>
+    }"""
+    x = np.zeros((0, 2, 3), np.int32)
+    run(compiler, pipelines.CPU, source, [x.reshape(0, 3)], x)
+
+
 def _interpret(family, x0, layers):
     """What `bench.long_programs` writes, with a true flag."""
     xs = [x0]

@@ -200,7 +200,9 @@ struct Bufferize final : red::impl::RedBufferizeBase<Bufferize> {
       simplify.onTensors(function);
       expandLargeSplats(function);
       keepUnwrittenElements(function);
+      hideResultExtents(function);
       limitBufferSharing(function);
+      separateLoopTensors(function);
       prepare(function);
     }
     if (failed(reportFailureAsLimit(

@@ -52,10 +52,11 @@ static Value getBufferToRead(OpBuilder &builder, Location loc, Value tensor) {
     return view.getBuffer();
   MemRefType type = getDenseType(tensor);
   // Where both have a dynamic stride, upstream takes a view for a dense memref.
-  if (SmallVector<int64_t> strides = type.getStridesAndOffset().first;
-      !ShapedType::isStaticShape(strides) && mayShareBuffer(tensor))
-    type = MemRefType::Builder(type).setLayout(StridedLayoutAttr::get(
-        builder.getContext(), ShapedType::kDynamic, strides));
+  // And it cannot copy into a layout that is only partly dynamic.
+  if (!ShapedType::isStaticShape(type.getStridesAndOffset().first) &&
+      mayShareBuffer(tensor))
+    type = cast<MemRefType>(getMemRefTypeWithFullyDynamicLayout(
+        cast<TensorType>(tensor.getType())));
   return ToBufferOp::create(builder, loc, type, tensor, /*read_only=*/true);
 }
 

@@ -36,6 +36,19 @@ void expandLargeSplats(func::FuncOp function);
 /// wholly overwritten. This adds a read where some elements may not be.
 void keepUnwrittenElements(func::FuncOp function);
 
+/// Upstream works out a linalg op's result extents from its loops, which is
+/// wrong for an axis that is indexed by a constant or a sum. This hides such
+/// results behind a cast, so that their buffers are asked instead.
+void hideResultExtents(func::FuncOp function);
+
+/// Upstream takes each tensor that a trip of a loop is handed for a buffer of
+/// its own, which it may overwrite. This copies those that are not: a tensor
+/// that is handed on twice, a constant, or one that is in the caller's memory.
+void separateLoopTensors(func::FuncOp function);
+
+/// The same values in a buffer of their own.
+Value createCopy(OpBuilder &builder, Value tensor);
+
 /// Keeps the sets of tensors that share a buffer small, since the time of
 /// upstream's analysis grows with the cube of their size.
 void limitBufferSharing(func::FuncOp function);

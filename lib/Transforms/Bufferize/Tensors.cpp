@@ -91,6 +91,20 @@ void red::keepUnwrittenElements(func::FuncOp function) {
     }
 }
 
+void red::hideResultExtents(func::FuncOp function) {
+  for (linalg::LinalgOp op : collectOps<linalg::LinalgOp>(function))
+    for (OpResult result : op->getResults()) {
+      if (cast<ShapedType>(result.getType()).hasStaticShape() ||
+          llvm::all_of(op.getIndexingMapMatchingResult(result).getResults(),
+                       llvm::IsaPred<AffineDimExpr>))
+        continue;
+      OpBuilder builder(op->getBlock(), std::next(op->getIterator()));
+      auto hidden = tensor::CastOp::create(builder, op.getLoc(),
+                                           result.getType(), result);
+      result.replaceAllUsesExcept(hidden, hidden);
+    }
+}
+
 /// Front ends pass one `tensor.empty`, or one fill of it, to many ops as their
 /// destination. This gives `operand` its own.
 static void unshareDestination(OpOperand &operand) {
@@ -128,7 +142,7 @@ static void mergeEqualDims(func::FuncOp function) {
   }
 }
 
-static Value createCopy(OpBuilder &builder, Value tensor) {
+Value red::createCopy(OpBuilder &builder, Value tensor) {
   return bufferization::AllocTensorOp::create(
       builder, tensor.getLoc(), cast<RankedTensorType>(tensor.getType()),
       ValueRange(), tensor);

@@ -147,13 +147,34 @@ static LogicalResult decompose(RewriterBase &rewriter, tensor::BitcastOp op) {
   return success();
 }
 
+/// Upstream cannot bufferize one that joins a static 0 with a dynamic extent.
+/// No such tensor has an element.
+static LogicalResult decompose(RewriterBase &rewriter,
+                               tensor::CollapseShapeOp op) {
+  if (op.getType().hasStaticShape() ||
+      !llvm::is_contained(op.getSrcType().getShape(), 0))
+    return success();
+  ImplicitLocOpBuilder builder(op.getLoc(), op);
+  SmallVector<Value> sizes;
+  for (auto [axis, group] : llvm::enumerate(op.getReassociationIndices())) {
+    Index size = 1;
+    for (int64_t part : group)
+      size = size * Index(&builder, tensor::getMixedSize(builder, op.getLoc(),
+                                                         op.getSrc(), part));
+    if (op.getType().isDynamicDim(axis))
+      sizes.push_back(size.get(builder));
+  }
+  rewriter.replaceOpWithNewOp<tensor::EmptyOp>(op, op.getType(), sizes);
+  return success();
+}
+
 LogicalResult red::decomposeOps(func::FuncOp function) {
   IRRewriter rewriter(function.getContext());
   for (Operation *op : collectOps<Operation *>(function)) {
     rewriter.setInsertionPoint(op);
     if (failed(TypeSwitch<Operation *, LogicalResult>(op)
                    .Case<linalg::SoftmaxOp, tensor::GatherOp, tensor::ScatterOp,
-                         tensor::BitcastOp>(
+                         tensor::BitcastOp, tensor::CollapseShapeOp>(
                        [&](auto typed) { return decompose(rewriter, typed); })
                    .Default(success())))
       return failure();

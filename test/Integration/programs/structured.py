@@ -129,13 +129,18 @@ def generic(body, x):
     spelled = ", ".join(f"affine_map<({dims}) -> ({', '.join(each)})>" for each in maps)
     kinds = ", ".join('"parallel"' if each in kept else '"reduction"' for each in range(len(loops)))
     results = [each.named(body.fresh()) for each in outputs]
-    body.line(
-        f"{names(results)} = linalg.generic"
+    uncast = [each.named(body.fresh()) for each in outputs]
+    text = (
+        " = linalg.generic"
         f" {{indexing_maps = [{spelled}], iterator_types = [{kinds}]}}"
         f" ins({names(inputs)} : {types(inputs)}) outs({names(outputs)} : {types(outputs)}) {{"
     )
+    body.line(names(results) + text, names(uncast) + text)
     _emit_payload(body, len(inputs), loops, reads_outputs)
     body.line(f"}} -> ({types(outputs)})")
+    # Upstream would work out wrong extents for a result whose map is no permutation.
+    for own, result in zip(uncast, results, strict=True):
+        body.line("", f"{result.name} = tensor.cast {own.name} : {own.type} to {result.type}")
     body.scope += results
 
 

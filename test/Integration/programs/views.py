@@ -136,9 +136,15 @@ def collapse(body, x):
                 for each, join in ((x.shape, math.prod), (x.hidden, any))
             )
         )
-        body.add(
-            f"tensor.collapse_shape {x.name} {_group(x.rank, axis)} : {x.type} into {y.type}", y
-        )
+        op = f"tensor.collapse_shape {x.name} {_group(x.rank, axis)} : {x.type} into {y.type}"
+        if 0 not in x.shape:
+            body.add(op, y)
+            return
+        # Upstream cannot bufferize all of these.
+        y = y.named(body.fresh())
+        body.line(f"{y.name} = {op}", "")
+        _reshape_for_upstream(body, x, y)
+        body.scope.append(y)
 
 
 def cast(body, x):
