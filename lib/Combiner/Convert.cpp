@@ -136,7 +136,14 @@ static Lanes narrow(Lanes value, Type type, const Instructions &instructions) {
                     subnormal, normal) |
              ((bits ^ magnitude) >> (32 - format.bits));
   }
-  return select(isNumber(value), result, bits.like(format.getMagnitudeMask()))
+  Lanes nan = bits.like(format.getMagnitudeMask());
+  // `topk` gives 8-bit elements back by way of `f32`, and a NaN should keep its
+  // bits.
+  if (format.bits == 8)
+    nan = ((bits >> format.getShift()) & nan) |
+          ((bits >> 24) & bits.like(0x80)) |
+          bits.like(format.firstSpecial | 1 << (format.fractionBits - 1));
+  return select(isNumber(value), result, nan)
       .cast<arith::TruncIOp>(value.getBuilder().getIntegerType(format.bits))
       .bitcast(type);
 }

@@ -80,6 +80,13 @@ private:
       Value address =
           LLVM::GEPOp::create(emitter, pointer, emitter.getI64Type(), words,
                               ArrayRef<LLVM::GEPArg>(next++));
+      // LLVM has no 8-bit floats to load.
+      if (isNarrowFloat(type))
+        return arith::BitcastOp::create(
+            emitter, type,
+            LLVM::LoadOp::create(
+                emitter, emitter.getIntegerType(type.getIntOrFloatBitWidth()),
+                address));
       Value stored =
           LLVM::LoadOp::create(emitter, getStoredType(type), address);
       if (type.isIndex())
