@@ -99,7 +99,7 @@ func.func @f(%x: tensor<f32>) {
 // -----
 
 func.func @f(%x: tensor<i32>) {
-  // expected-error@+1 {{expected f16, bf16, f32 or f64 throughout}}
+  // expected-error@+1 {{expected f16, bf16, f32, f64, f8E4M3FN or f8E5M2 throughout}}
   %0 = red.reduce_grad sum %x, %x : tensor<i32>, tensor<i32> -> tensor<i32>
   return
 }
@@ -155,7 +155,7 @@ func.func @f(%x: tensor<129xf32>) {
 // -----
 
 func.func @f(%x: tensor<3xf32>) {
-  // expected-error@+1 {{expected an i8, i16, i32 or i64 result for a sort}}
+  // expected-error@+1 {{expected an i8, i16, i32, i64 or index result for a sort}}
   %0 = red.argsort %x : tensor<3xf32> -> tensor<3xf32>
   return
 }

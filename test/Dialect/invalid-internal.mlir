@@ -12,9 +12,9 @@ func.func @f(%x: memref<4xf32>, %y: memref<f32>) {
 
 // -----
 
-func.func @f(%x: memref<4xf32>, %y: memref<index>) {
-  // expected-error@+1 {{expected a supported element type, found 'index'}}
-  red.generic ins(%x : memref<4xf32>) outs(%y : memref<index>) extents [4] reduce [0] maps [affine_map<(i) -> (i)>, affine_map<(i) -> ()>] {
+func.func @f(%x: memref<4xf32>, %y: memref<i4>) {
+  // expected-error@+1 {{expected a supported element type, found 'i4'}}
+  red.generic ins(%x : memref<4xf32>) outs(%y : memref<i4>) extents [4] reduce [0] maps [affine_map<(i) -> (i)>, affine_map<(i) -> ()>] {
   ^bb0(%a: f32):
     %s = red.combine %a <sum, input = f32, acc = f32, result = f32>
     red.yield %s : f32

@@ -3,7 +3,7 @@
 
 // Syntax
 func.func @f(%x: tensor<4xf32>) {
-  // expected-error@+1 {{expected sum, prod, min, max, mean, sum_sq, l1, l2, log_sum, logsumexp, var, std, any or all, found 'total'}}
+  // expected-error@+1 {{expected sum, prod, min, max, mean, sum_sq, l1, l2, log_sum, logsumexp, var, std, any, all or count_nonzero, found 'total'}}
   %0 = red.reduce total %x : tensor<4xf32> -> tensor<f32>
   return
 }
@@ -210,7 +210,7 @@ func.func @f(%x: tensor<4xui8>) {
 
 // (C4)
 func.func @f(%x: tensor<4xcomplex<f32>>) {
-  // expected-error@+1 {{expected the input type to be f16, bf16, f32, f64, i1, i8, i16, i32 or i64, found 'complex<f32>'}}
+  // expected-error@+1 {{expected the input type to be f16, bf16, f32, f64, i1, i8, i16, i32, i64, f8E4M3FN or f8E5M2, found 'complex<f32>'}}
   %0 = red.reduce sum %x : tensor<4xcomplex<f32>> -> tensor<f32>
   return
 }
@@ -220,7 +220,7 @@ func.func @f(%x: tensor<4xcomplex<f32>>) {
 // (C4)
 func.func @f(%x: tensor<4xf32>) {
   // expected-error@+1 {{expected the result type to be}}
-  %0 = red.argreduce max %x : tensor<4xf32> -> tensor<index>
+  %0 = red.reduce count_nonzero %x : tensor<4xf32> -> tensor<index>
   return
 }
 
@@ -354,7 +354,7 @@ func.func @f(%x: tensor<4xf32>) {
 
 // (C10)
 func.func @f(%x: tensor<4xf32>) {
-  // expected-error@+1 {{expected an i8, i16, i32 or i64 result for argmax of 'f32', found 'f32'}}
+  // expected-error@+1 {{expected an i8, i16, i32, i64 or index result for argmax of 'f32', found 'f32'}}
   %0 = red.argreduce max %x : tensor<4xf32> -> tensor<f32>
   return
 }

@@ -7,14 +7,14 @@ import ml_dtypes
 import numpy as np
 
 from guarded import guarded, span, view
-from oracle import FLOATS, accumulator, bits
+from oracle import ALL_FLOATS, FLOATS, accumulator, bits
 from red_harness import DTYPES, Reduction
 
 FLOAT_KINDS = ("l2", "log_sum", "logsumexp", "var", "std")
 KINDS = (
     *("sum", "prod", "min", "max", "mean", "sum_sq", "l1"),
     *FLOAT_KINDS,
-    *("any", "all", "argmin", "argmax"),
+    *("any", "all", "count_nonzero", "argmin", "argmax"),
 )
 WIDTHS = (8, 16, 32, 64)
 
@@ -41,11 +41,11 @@ def result_types(kind, dtype):
     if kind in ("argmin", "argmax"):
         return ["i32", "i64"]
     if kind in ("min", "max"):
-        if dtype in FLOATS:
+        if dtype in ALL_FLOATS:
             return [dtype, dtype, *(t for t in FLOATS if bits(t) > bits(dtype))]
         floats = [t for t in FLOATS if ml_dtypes.finfo(DTYPES[t]).nmant + 1 >= bits(dtype)]
         return [dtype, dtype, *(t for t in integers if bits(t) > bits(dtype)), *floats[-2:]]
-    if dtype in FLOATS or kind in FLOAT_KINDS:
+    if (dtype in ALL_FLOATS and kind != "count_nonzero") or kind in FLOAT_KINDS:
         return [*FLOATS, "f32", "f32"]
     return [*integers, *integers, *FLOATS]
 
@@ -150,7 +150,7 @@ def random_values(rng, reduction, count):
     dtype = DTYPES[reduction.dtype]
     if count == 0:
         return np.empty(0, dtype)
-    if reduction.dtype not in FLOATS:
+    if reduction.dtype not in ALL_FLOATS:
         as_floats = reduction.result_dtype in FLOATS
         return random_integers(rng, reduction.kind, reduction.dtype, count, as_floats).astype(dtype)
     values = random_floats(rng, reduction.kind, count)

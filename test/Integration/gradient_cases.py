@@ -11,7 +11,8 @@ from generate import pick
 from guarded import guarded
 from red_harness import DTYPES, Reduction
 
-KINDS = [kind for kind in generate.KINDS if kind not in ("any", "all", "argmin", "argmax")]
+WITHOUT_GRADIENT = ("any", "all", "count_nonzero", "argmin", "argmax")
+KINDS = [kind for kind in generate.KINDS if kind not in WITHOUT_GRADIENT]
 
 
 def product_of_others(x):

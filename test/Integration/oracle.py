@@ -1,6 +1,7 @@
 """What each reduction must give, from NumPy in higher precision."""
 
 import math
+from dataclasses import replace
 
 import ml_dtypes
 import numpy as np
@@ -8,6 +9,8 @@ import numpy as np
 from red_harness import DTYPES
 
 FLOATS = ("f16", "bf16", "f32", "f64")
+FLOAT8S = ("f8E4M3FN", "f8E5M2")
+ALL_FLOATS = (*FLOATS, *FLOAT8S)
 WIDE = np.longdouble
 
 
@@ -24,16 +27,20 @@ def slices_of(reduction, x):
 
 
 def widen(x):
-    is_half = x.dtype in (DTYPES["f16"], DTYPES["bf16"])
-    return (x.astype(np.float32) if is_half else x).astype(WIDE)
+    is_narrow = x.dtype in [DTYPES[each] for each in ("f16", "bf16", *FLOAT8S)]
+    # A signalling NaN would warn.
+    with np.errstate(invalid="ignore"):
+        return (x.astype(np.float32) if is_narrow else x).astype(WIDE)
 
 
 def accumulator(reduction):
     if reduction.acc:
         return reduction.acc
     source, result = reduction.dtype, reduction.result_dtype
-    if result in FLOATS:
-        is_wide = "f64" in (source, result) or (source not in FLOATS and bits(source) >= 32)
+    if reduction.kind == "count_nonzero":
+        source = "i1"
+    if result in ALL_FLOATS:
+        is_wide = "f64" in (source, result) or (source not in ALL_FLOATS and bits(source) >= 32)
         return "f64" if is_wide else "f32"
     return "i64" if reduction.kind == "mean" else max(source, result, key=bits)
 
@@ -41,7 +48,7 @@ def accumulator(reduction):
 def positions(reduction, rows):
     if reduction.last_tie:
         rows = rows[:, ::-1]
-    values = widen(rows) if reduction.dtype in FLOATS else rows
+    values = widen(rows) if reduction.dtype in ALL_FLOATS else rows
     is_nan = values != values
     extreme = np.fmax if reduction.kind == "argmax" else np.fmin
     wins = values == extreme.reduce(values, axis=1, keepdims=True)
@@ -53,7 +60,7 @@ def positions(reduction, rows):
 
 def extremes(reduction, rows):
     is_max = reduction.kind == "max"
-    if reduction.dtype not in FLOATS:
+    if reduction.dtype not in ALL_FLOATS:
         low, high = (
             (False, True)
             if rows.dtype == bool
@@ -67,7 +74,8 @@ def extremes(reduction, rows):
         top = (np.fmax if reduction.ignore_nan else np.maximum).reduce(values, axis=1)
     has_plus_zero = ((values == 0) & ~np.signbit(values)).any(axis=1)
     top = np.where(top == 0, np.where(has_plus_zero, 0.0, -0.0), top).astype(np.float64)
-    return top if is_max else -top
+    # A type without infinities has a NaN in their place.
+    return (top if is_max else -top).astype(DTYPES[reduction.result_dtype])
 
 
 def truths(reduction, rows):
@@ -150,6 +158,11 @@ def check(reduction, x, result):
     if actual.size == 0:
         return
     rows = slices_of(reduction, x)
+    if reduction.kind == "count_nonzero":
+        with np.errstate(all="ignore"):
+            values = widen(rows)
+        rows = (values != 0) & ~(np.isnan(values) & reduction.ignore_nan)
+        reduction = replace(reduction, kind="sum", dtype="i1")
     with np.errstate(all="ignore"):
         if reduction.finds_position:
             expected = positions(reduction, rows)
@@ -160,12 +173,12 @@ def check(reduction, x, result):
         elif reduction.kind in ("any", "all"):
             expected = truths(reduction, rows)
             is_right = actual.view(np.uint8) == expected
-        elif reduction.result_dtype not in FLOATS:
+        elif reduction.result_dtype not in ALL_FLOATS:
             expected = integer_totals(reduction, rows).astype(actual.dtype)
             is_right = actual == expected
         else:
             acc = DTYPES[accumulator(reduction)]
-            if reduction.dtype not in FLOATS:
+            if reduction.dtype not in ALL_FLOATS:
                 rows = rows.astype(acc)
             expected, slack = float_totals(reduction, rows, WIDE(np.finfo(acc).eps))
             is_right = within(widen(actual), expected, slack, reduction.result_dtype)

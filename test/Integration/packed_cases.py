@@ -48,14 +48,14 @@ def packed_case(reduction, shape, packing, result_packing=None):
         returned, y_type, rank = "%z", tensor(known, result), len(known)
         lines += [
             *_emit_empty("%blocks", known, result_packing.shape(y_shape), result),
-            f"%one = arith.constant 1{'.0' * (result in oracle.FLOATS)} : {element}",
+            f"%one = arith.constant 1{'.0' * (result in oracle.ALL_FLOATS)} : {element}",
             f"%z = linalg.pack %y padding_value(%one : {element}) {result_packing} into %blocks"
             f" : {reduction.result_type} -> {y_type}",
         ]
 
     def make_inputs(rng):
         x = generate.random_values(rng, reduction, math.prod(shape)).reshape(shape)
-        if dtype in oracle.FLOATS:
+        if dtype in oracle.ALL_FLOATS:
             padding = pick(rng, [np.nan, np.nan, np.inf, -np.inf])
         else:
             padding = pick(

@@ -22,10 +22,10 @@ gpu.module @kernels {
 
 // -----
 
-func.func @small_float(%x: f8E4M3FN) -> f8E4M3FN {
-  // expected-error@+1 {{expected arithmetic on f16, bf16, f32 or a wider float, found 'arith.addf' on f8E4M3FN}}
-  %y = arith.addf %x, %x : f8E4M3FN
-  return %y : f8E4M3FN
+func.func @small_float(%x: f8E3M4) -> f8E3M4 {
+  // expected-error@+1 {{expected arithmetic on f8E4M3FN, f8E5M2, f16, bf16, f32 or a wider float, found 'arith.addf' on f8E3M4}}
+  %y = arith.addf %x, %x : f8E3M4
+  return %y : f8E3M4
 }
 
 // -----

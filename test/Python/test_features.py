@@ -186,5 +186,5 @@ def test_a_module_reports_what_only_a_run_shows():
     }""")
     with pytest.raises(ValueError, match="k exceeds the extent"):
         module.top(np.float32([1, 2]))
-    with pytest.raises(RuntimeError, match="shape of the reduction's result"):
+    with pytest.raises(ValueError, match=r"equal extents for axis 0 .* found 3 and 1"):
         module.spread(np.ones((3, 2), np.float32), np.float32([1]))
