@@ -82,6 +82,8 @@ need_compiler() {
   need 'has "${CXX:-c++}" || has clang++' g++ cxx-compiler
   need 'has cmake' cmake cmake
   need 'has ninja' ninja-build ninja
+  need '[[ -d /usr/include/gtest && ! -d $conda_prefix/conda-meta || -d $conda_prefix/include/gtest ]]' \
+    libgtest-dev gtest
 }
 
 need_linters() {
