@@ -105,7 +105,7 @@ static void explain(StridedOp op, const Tuning &tuning) {
     explainSort(out, op, layout);
   else if (op.getRole() == Role::Map)
     out << "\n    strategy: "
-        << (cpu ? "vectors along the last group" : "a thread for each element")
+        << (cpu ? "vectors along the last group" : "a thread for each 16 bytes")
         << ", because nothing is reduced";
   else if (cpu)
     explainVersions(out, cpu);
