@@ -23,6 +23,25 @@ def run(compiler, passes, source, expected, *arguments):
 
 
 @DEVICES
+@pytest.mark.parametrize("element", ["i8", "f32"])
+def test_a_loop_over_a_reversed_view(compiler, passes, element):
+    view = f"memref<3x{element}, strided<[-1], offset: 2>>"
+    source = f"""
+    func.func @f(%m: memref<3x{element}>) -> tensor<3x{element}> {{
+      %view = memref.reinterpret_cast %m to offset: [2], sizes: [3], strides: [-1]
+          : memref<3x{element}> to {view}
+      %y = tensor.generate {{
+      ^bb0(%i: index):
+        %x = memref.load %view[%i] : {view}
+        tensor.yield %x : {element}
+      }} : tensor<3x{element}>
+      return %y : tensor<3x{element}>
+    }}"""
+    x = np.array([1, 2, 3], DTYPES[element])
+    run(compiler, passes, source, [x[::-1]], x)
+
+
+@DEVICES
 def test_trace(compiler, passes):
     source = """
     func.func @f(%x: tensor<3x3xf32>, %s: tensor<f32>) -> tensor<f32> {

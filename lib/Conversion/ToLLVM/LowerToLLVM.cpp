@@ -87,6 +87,25 @@ static void keepStoresWhole(ModuleOp module) {
   });
 }
 
+/// Upstream tells LLVM that an index times a stride never wraps as an unsigned
+/// number, which is false if the stride is negative.
+static void allowNegativeStrides(ModuleOp module) {
+  module.walk([](LLVM::GEPOp address) {
+    SmallVector<Value> terms(address.getDynamicIndices());
+    while (!terms.empty()) {
+      auto term = terms.pop_back_val()
+                      .getDefiningOp<LLVM::IntegerOverflowFlagsInterface>();
+      if (!term || !term.hasNoUnsignedWrap())
+        continue;
+      term.setOverflowFlags(term.getOverflowFlags() &
+                            ~LLVM::IntegerOverflowFlags::nuw);
+      address.setNoWrapFlags(address.getNoWrapFlags() &
+                             ~LLVM::GEPNoWrapFlags::nuw);
+      llvm::append_range(terms, term->getOperands());
+    }
+  });
+}
+
 static void addStructuredLowerings(OpPassManager &passes) {
   passes.addPass(createConvertLinalgToLoopsPass());
   passes.addPass(memref::createExpandReallocPass());
@@ -204,6 +223,7 @@ struct LowerToLLVM final : red::impl::RedLowerToLLVMBase<LowerToLLVM> {
     if (failed(run(addUpstreamConversions)) || failed(checkAllLowered(module)))
       return failure();
     keepStoresWhole(module);
+    allowNegativeStrides(module);
     if (module->removeAttr(kExportedAttrName)) {
       finishExports(module);
     } else {
