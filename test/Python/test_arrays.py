@@ -90,7 +90,7 @@ def test_what_numpy_can_read():
         (lambda: [2**70], "object"),
         (lambda: np.array(["a"]), "U1"),
         (lambda: X.astype("m8[s]"), "timedelta64"),
-        (lambda: X.astype(ml_dtypes.float8_e4m3fn), "float8_e4m3fn"),
+        (lambda: X.astype(ml_dtypes.float8_e3m4), "float8_e3m4"),
         (lambda: np.ma.masked_less(X, 3), "masked"),
         (lambda: torch.ones(3, requires_grad=True), "gradient"),
         (lambda: torch.ones(3, dtype=torch.complex64), "complex64"),

@@ -32,7 +32,7 @@ def test_kernels_are_unloaded_and_load_again(tmp_path):
     script = """
 import os
 folder, x = os.environ["RED_CACHE_DIR"].encode(), np.float32([1, 2])
-source = red._slices.Slice("sum", x.dtype, x.dtype).write()
+source = red._slices.Slice(red._kinds.KINDS["sum"], x.dtype, x.dtype).write()
 def call(numbers):
     for number in numbers:
         path = folder + b"".join((b"/", b"/.")[int(bit)] for bit in f"{number:b}")

@@ -43,6 +43,16 @@ func.func @f(%x: tensor<?x?xf32>, %n: index) -> (tensor<?x?xf32>, f32, tensor<?x
   %total = tensor.extract %sum[] : tensor<f32>
   return %y, %total, %x : tensor<?x?xf32>, f32, tensor<?x?xf32>
 }"""
+# Not a chain of reductions either, but its allocations follow from its extents.
+PADDED = """
+func.func @f(%x: tensor<?x?xf32>, %n: index) -> (tensor<?x?xf32>, f32) {
+  %one = arith.constant 1.0 : f32
+  %y = tensor.pad %x low[1, 0] high[0, 2] {
+  ^bb0(%i: index, %j: index):
+    tensor.yield %one : f32
+  } : tensor<?x?xf32> to tensor<?x?xf32>
+  return %y, %one : tensor<?x?xf32>, f32
+}"""
 DOT = """
 func.func @f(%x: tensor<?x4xf32>, %y: tensor<?x4xf32>) -> (tensor<4xf32>, tensor<4xi64>) {
   %p = arith.mulf %x, %y : tensor<?x4xf32>
@@ -131,11 +141,7 @@ class RedArray(ctypes.Structure):
     ("source", "scalar", "kinds"),
     [
         (CHAIN, (np.float32(1), 3), [(9, [12, 10]), (3, [12]), (3, [])]),
-        (
-            ANY.replace("%zero to %n", "%zero to %one"),
-            (np.int64(1), 9),
-            [(3, [12, 10]), (3, []), (3, [12, 10])],
-        ),
+        (PADDED, (np.int64(1), 9), [(3, [13, 12]), (3, [])]),
     ],
 )
 def test_a_plan_gives_the_types_and_shapes(source, scalar, kinds):
@@ -151,8 +157,8 @@ def test_a_plan_gives_the_types_and_shapes(source, scalar, kinds):
     arguments = (RedArray * 2)(
         (X.ctypes.data, 3, 2, (count * 2)(*X.shape)), (value.ctypes.data, scalar[1], 0)
     )
-    results = (RedArray * 3)(*((None, 0, 0, (count * 2)()) for _ in kinds))
-    assert not api.redJitPlan(jit, arguments, count(2), results, count(3))
+    results = (RedArray * len(kinds))(*((None, 0, 0, (count * 2)()) for _ in kinds))
+    assert not api.redJitPlan(jit, arguments, count(2), results, count(len(kinds)))
     assert [(each.type, each.shape[: each.rank]) for each in results] == kinds
     api.redJitDestroy(jit)
 
