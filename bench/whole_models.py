@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -12,7 +12,7 @@ from torch_mlir import fx
 import red
 
 BATCH, TOKENS, VOCABULARY = 2, 24, 200
-TARGETS = ("cpu", "emulator")
+TARGETS: tuple[Literal["cpu", "emulator"], ...] = ("cpu", "emulator")
 # Of the largest logit. A wrong reduction or mask is off by far more.
 TOLERANCE = 1e-5
 

@@ -8,6 +8,7 @@ import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 
 def _run(command: Sequence[str | Path], source: bytes = b"") -> bytes:
@@ -42,7 +43,8 @@ class Toolchain:
         """The tools of RED_BUILD_DIR, by default `build` in the repository."""
         build = Path(os.environ.get("RED_BUILD_DIR", Path(__file__).resolve().parents[2] / "build"))
         paths = json.loads((build / "toolchain.json").read_text())
-        return cls(**{name: Path(path) for name, path in paths.items()})
+        fields: dict[str, Any] = {name: Path(path) for name, path in paths.items()}
+        return cls(**fields)
 
     def optimize(self, source: str, passes: Sequence[str]) -> str:
         return _run([self.red_opt, *passes], source.encode()).decode()

@@ -41,6 +41,8 @@ public:
         views[argument] = {SmallVector<int64_t>(getShape(*array)),
                            {{number, getAddressing(*array)}}};
   }
+  Tracer(const Tracer &) = delete;
+  Tracer &operator=(const Tracer &) = delete;
 
   LogicalResult trace() {
     for (Operation &op : body)

@@ -1,10 +1,10 @@
 """What every function's call does: finds where its arrays are, and the code to run on them."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar, cast
 
 import numpy as np
 
@@ -99,7 +99,8 @@ class Call:
         return _native.create_result(shape, dtype)
 
     def get_code(self, form: type[_Code], source: Source) -> _Code:
-        code: _Code = _create(form, source, self._target, bool(self.queue))
+        # To mypy, a class with its own `__hash__` is not hashable.
+        code: _Code = _create(cast(Hashable, form), source, self._target, bool(self.queue))
         return code
 
     def run_op(

@@ -57,23 +57,23 @@ private:
   }
 };
 
-const std::pair<Kind, double> kExpected[] = {{Kind::Sum, 10},
-                                             {Kind::Prod, 0},
-                                             {Kind::Min, -2},
-                                             {Kind::Max, 4},
-                                             {Kind::Mean, 2},
-                                             {Kind::SumSq, 52},
-                                             {Kind::L1, 14},
-                                             {Kind::L2, 7.2111026},
-                                             {Kind::LogSum, 2.3025851},
-                                             {Kind::LogSumExp, 5.1055198},
-                                             {Kind::Var, 6.4},
-                                             {Kind::Std, 2.5298221},
-                                             {Kind::Any, 1},
-                                             {Kind::All, 0},
-                                             {Kind::ArgMin, 3},
-                                             {Kind::ArgMax, 1},
-                                             {Kind::CountNonzero, 4}};
+constexpr std::pair<Kind, double> kExpected[] = {{Kind::Sum, 10},
+                                                 {Kind::Prod, 0},
+                                                 {Kind::Min, -2},
+                                                 {Kind::Max, 4},
+                                                 {Kind::Mean, 2},
+                                                 {Kind::SumSq, 52},
+                                                 {Kind::L1, 14},
+                                                 {Kind::L2, 7.2111026},
+                                                 {Kind::LogSum, 2.3025851},
+                                                 {Kind::LogSumExp, 5.1055198},
+                                                 {Kind::Var, 6.4},
+                                                 {Kind::Std, 2.5298221},
+                                                 {Kind::Any, 1},
+                                                 {Kind::All, 0},
+                                                 {Kind::ArgMin, 3},
+                                                 {Kind::ArgMax, 1},
+                                                 {Kind::CountNonzero, 4}};
 
 TEST_F(CombinerTest, EveryPublicKindHasACase) {
   EXPECT_EQ(std::size(kExpected), listKinds([](const KindInfo &info) {

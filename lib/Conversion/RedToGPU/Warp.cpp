@@ -45,7 +45,7 @@ State red::sweepLoads(
                   State accumulator = combiners.start(reduction.emitter, sweep);
                   for (auto [k, load] : llvm::enumerate(loads)) {
                     State next = accumulator;
-                    for (LoadedElement element :
+                    for (const LoadedElement &element :
                          getElements(load, static_cast<int64_t>(k)))
                       next = combiners.step(sweep, next, element.terms,
                                             element.number, context);

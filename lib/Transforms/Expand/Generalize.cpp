@@ -1,9 +1,9 @@
 // Rewrites the public ops as `red.generic`.
 
+#include "red/Transforms/Expand/Generalize.h"
 #include "Expand.h"
 #include "PassDetail.h"
 #include "red/Transforms/Common/Queries.h"
-#include "red/Transforms/Expand/Generalize.h"
 #include "red/Transforms/Views/Views.h"
 
 #include "llvm/ADT/TypeSwitch.h"
