@@ -26,10 +26,10 @@ namespace mlir::red {
 using namespace mlir;
 using namespace mlir::red;
 
-/// With no CPU named, `f16` is left to whichever compiles the LLVM IR.
-static constexpr Instructions kUnknownCpuInstructions{
-    /*fusedMultiplyAdd=*/false,
-    /*halfConversion=*/true};
+/// With no CPU named, `f16` is left to whichever compiles the LLVM IR. So is
+/// fused multiply-add, so that `exp` has the same bits as in a GPU's kernels.
+static constexpr Instructions kUnknownCpuInstructions{/*fusedMultiplyAdd=*/true,
+                                                      /*halfConversion=*/true};
 
 /// The kernels' loops are as unrolled and as vectorized as they should be. Left
 /// to LLVM they would only take longer to compile.
