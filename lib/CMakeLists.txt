@@ -130,7 +130,11 @@ red_layer(Transforms/Layout IN RedCompiler USES Transforms/Bufferize
   CanonicalizeLayout.cpp
   Layout.cpp)
 
-red_layer(Schedule/Common IN RedCompiler USES Combiner Transforms/Layout
+red_layer(Order IN RedCompiler USES Transforms/Layout
+  SOURCES
+  Order.cpp)
+
+red_layer(Schedule/Common IN RedCompiler USES Combiner Order
   SOURCES
   Schedule.cpp
   SortShape.cpp
@@ -139,7 +143,6 @@ red_layer(Schedule/Common IN RedCompiler USES Combiner Transforms/Layout
 red_layer(Schedule/Cpu IN RedCompiler USES Schedule/Common
   SOURCES
   CpuLimits.cpp
-  CpuOrder.cpp
   CpuSearchSpace.cpp
   CpuStrategies.cpp
   CpuTarget.cpp
@@ -151,7 +154,6 @@ red_layer(Schedule/Cpu IN RedCompiler USES Schedule/Common
 red_layer(Schedule/Gpu IN RedCompiler USES Schedule/Common
   SOURCES
   GpuLimits.cpp
-  GpuOrder.cpp
   GpuVersions.cpp
   TileGpu.cpp)
 
@@ -205,9 +207,11 @@ red_layer(Conversion/RedToGPU IN RedCompiler USES Conversion/Common Schedule/Gpu
   DeviceMemory.cpp
   Launcher.cpp
   Maps.cpp
+  NarrowColumns.cpp
   Parts.cpp
   RedToGPU.cpp
   Rows.cpp
+  Runs.cpp
   Warp.cpp)
 
 red_layer(Conversion/GPUToNVVM IN RedCompiler USES Conversion/RedToGPU

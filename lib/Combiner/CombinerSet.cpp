@@ -17,10 +17,11 @@ CombinerSet::CombinerSet(StridedOp op, const CombinerOptions &options) {
 
 void CombinerSet::add(std::unique_ptr<Combiner> member, size_t owner) {
   CombinerTraits own = member->getTraits();
-  traits.sweeps = std::max(traits.sweeps, own.sweeps);
+  traits.startsWithSample |= own.startsWithSample;
+  hasWholeEarlySweep |= own.sweeps > 1 && !own.startsWithSample;
+  traits.sweeps = 1 + traits.startsWithSample + hasWholeEarlySweep;
   traits.serialSweeps = std::max(traits.serialSweeps, own.serialSweeps);
-  traits.isExact &= own.isExact;
-  traits.needsWholeFirstSweep |= own.needsWholeFirstSweep;
+  traits.isExact &= member->isExact();
   traits.needsAscendingSteps |= own.needsAscendingSteps;
   traits.canBeDecided = members.empty() && own.canBeDecided;
   traits.undecidingElement =
@@ -49,15 +50,24 @@ State CombinerSet::collect(
   return result;
 }
 
+std::optional<Sweep> CombinerSet::findOwn(Sweep sweep,
+                                          const Combiner &member) const {
+  CombinerTraits its = member.getTraits();
+  bool isLast = sweep.number + 1 == traits.countSweeps(sweep);
+  Sweep own = sweep;
+  own.number = isLast ? its.countSweeps(sweep) - 1 : 0;
+  if (isLast || (its.countSweeps(sweep) > 1 &&
+                 its.takesSample(own) == traits.takesSample(sweep)))
+    return own;
+  return std::nullopt;
+}
+
 State CombinerSet::collect(
     Sweep sweep,
     function_ref<Fields(const Combiner &, size_t, Sweep)> fn) const {
   return collect([&](const Combiner &member, size_t i) {
-    unsigned skipped =
-        traits.countSweeps(sweep) - member.getTraits().countSweeps(sweep);
-    Sweep own = sweep;
-    own.number -= skipped;
-    return sweep.number < skipped ? Fields() : fn(member, i, own);
+    std::optional<Sweep> own = findOwn(sweep, member);
+    return own ? fn(member, i, *own) : Fields();
   });
 }
 
@@ -121,23 +131,33 @@ State CombinerSet::joinByHalves(Sweep sweep,
   return partials.front();
 }
 
-State CombinerSet::replaceExact(State state,
-                                function_ref<State()> compute) const {
-  State exact;
-  for (auto [i, member] : llvm::enumerate(members)) {
-    if (!member->getTraits().isExact)
-      continue;
-    if (exact.empty())
-      exact = compute();
-    state[i] = exact[i];
-  }
-  return state;
+bool CombinerSet::isExactIn(Sweep sweep) const {
+  return llvm::all_of(members, [&](const std::unique_ptr<Combiner> &member) {
+    std::optional<Sweep> own = findOwn(sweep, *member);
+    return !own || member->isExactIn(*own);
+  });
+}
+
+State CombinerSet::startRun(ImplicitLocOpBuilder &builder, Sweep sweep,
+                            const State &total) const {
+  return collect(sweep, [&](const Combiner &member, size_t i, Sweep own) {
+    return member.isExactIn(own) ? total[i] : member.start(builder, own);
+  });
+}
+
+State CombinerSet::endRun(Sweep sweep, const State &total,
+                          const State &run) const {
+  return collect(sweep, [&](const Combiner &member, size_t i, Sweep own) {
+    return member.isExactIn(own) ? run[i] : member.join(own, total[i], run[i]);
+  });
 }
 
 State CombinerSet::conclude(Sweep sweep, const State &partial,
                             const State &context, const Leaf &leaf) const {
-  return collect(sweep, [&](const Combiner &member, size_t i, Sweep own) {
-    return member.conclude(own, partial[i], getOwn(context, i), leaf);
+  return collect([&](const Combiner &member, size_t i) {
+    std::optional<Sweep> own = findOwn(sweep, member);
+    return own ? member.conclude(*own, partial[i], getOwn(context, i), leaf)
+               : getOwn(context, i);
   });
 }
 

@@ -17,14 +17,14 @@ public:
   CombinerTraits getTraits() const override {
     CombinerTraits traits;
     traits.sweeps = traits.serialSweeps = 2;
-    traits.needsWholeFirstSweep = true;
-    traits.isExact = false;
     traits.laneBits = attr.getAcc().getIntOrFloatBitWidth();
     traits.accumulatorBits =
         std::max(traits.laneBits, maximum->getTraits().accumulatorBits);
     traits.stateTypes = {attr.getAcc(), attr.getAcc()};
     return traits;
   }
+
+  bool isExactIn(Sweep sweep) const override { return sweep.number == 0; }
 
   Fields start(ImplicitLocOpBuilder &builder, Sweep sweep) const override {
     if (usesKeys(sweep))

@@ -31,7 +31,6 @@ public:
 
   CombinerTraits getTraits() const override {
     CombinerTraits traits;
-    traits.isExact = totalType.isInteger();
     traits.laneBits = runType.getIntOrFloatBitWidth();
     traits.accumulatorBits = traits.laneBits * (counts() ? 2 : 1);
     traits.stateTypes = {totalType};
@@ -39,6 +38,9 @@ public:
       traits.stateTypes.push_back(getCountType());
     return traits;
   }
+
+  /// Small integers add exactly within a leaf, even into a float.
+  bool isExactIn(Sweep) const override { return runType.isInteger(); }
 
   Fields start(ImplicitLocOpBuilder &builder, Sweep sweep) const override {
     if (sweep.mayPack && sweep.sharesSlice) {

@@ -25,8 +25,7 @@ public:
     Type acc = attr.getAcc();
     CombinerTraits traits;
     traits.sweeps = 2;
-    traits.needsWholeFirstSweep = attr.ignoresNan();
-    traits.isExact = false;
+    traits.startsWithSample = !attr.ignoresNan();
     traits.laneBits = acc.getIntOrFloatBitWidth();
     traits.accumulatorBits = traits.laneBits * (attr.ignoresNan() ? 4 : 3);
     traits.stateTypes = {getCountType(), acc, acc, acc};

@@ -156,6 +156,11 @@ bool CombinerAttr::findsPosition() const {
 
 bool CombinerAttr::sorts() const { return getInfo().finish == Finish::Sort; }
 
+bool CombinerAttr::isExact() const {
+  Merge merge = getInfo().merge;
+  return !getAcc().isFloat() || merge == Merge::Min || merge == Merge::Max;
+}
+
 bool CombinerAttr::prefersLarger() const {
   return getInfo().merge == Merge::Max;
 }

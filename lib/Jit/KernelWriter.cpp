@@ -46,9 +46,7 @@ static Layout visitEntries(const Work::Step &step,
                            function_ref<void(Index &, bool)> visit) {
   Layout layout = step.layout;
   Role role = step.op.getRole();
-  bool isAlongRows =
-      role != Role::Map &&
-      isInFamily(layout, Family::Row, /*isNarrow=*/false).isTrue();
+  bool isAlongRows = role != Role::Map && isColumn(layout).isFalse();
   Group *places = role == Role::Sort ? &layout.kept.front() : nullptr;
   Group *inputVectors = &(isAlongRows ? layout.reduced : layout.kept).back();
   Group *otherVectors = isAlongRows && places ? places : &layout.kept.back();

@@ -39,7 +39,11 @@ static void explain(raw_ostream &out, CpuVersionAttr version) {
 
 static void explain(raw_ostream &out, GpuVersionAttr version) {
   out << stringifyGpuStrategy(version.getStrategy()) << ", because ";
-  if (version.getBlocksPerRow() != 1)
+  if (version.getStrategy() == GpuStrategy::NarrowColumns)
+    out << "a block reads many short rows as one wide row";
+  else if (version.getBlocksPerRow() == 0)
+    out << "a slice gets as many warps and blocks as its leaves need";
+  else if (version.getBlocksPerRow() != 1)
     out << "a slice is too long for one block, so a second launch merges its "
            "parts";
   else if (version.getWarpsPerRow() > 1)

@@ -33,7 +33,7 @@ func.func @one_warp(%x: tensor<8x4xf32>) -> tensor<8xf32> {
 
 // Blocks meet in a second launch, never through an atomic.
 // CHECK-LABEL: func @full_reduction
-// CHECK: gpu.launch_func {{.*}}_rows_x4 blocks in (%c8192
+// CHECK: gpu.launch_func {{.*}}_rows_x4 blocks in (%c4096
 // CHECK: gpu.launch_func {{.*}}_merge blocks in (%c1{{[^0-9]}}
 // CHECK: call @redGpuTakeStatus
 // CHECK: gpu.func @red_sum_0_rows_x4({{.*}} workgroup(

@@ -66,7 +66,7 @@ func.func @narrow_columns(%x: tensor<1000000x3xf32>) -> tensor<3xf32> {
 }
 
 // CHECK-LABEL: func @dynamic_rows
-// CHECK: versions = [<packed_rows, {{.*}} extent = 2, {{.*}} <short_rows, {{[^>]*}}>, <long_rows, {{[^>]*}}>, <rows, {{[^>]*}} extent = {{[^>]*}}>, <rows, {{[^>]*}}>]
+// CHECK: versions = [<packed_rows, {{.*}} extent = 2, {{.*}} <short_rows, {{[^>]*}}>, <long_rows, {{[^>]*}}>, <rows, {{[^>]*}} extent = 256{{[^>]*}}>, <rows, {{[^>]*}} extent = 2048{{[^>]*}}>, <rows, {{[^>]*}}>]
 func.func @dynamic_rows(%x: tensor<?x?xf32>) -> tensor<?xf32> {
   %0 = red.reduce sum %x axis = 1 : tensor<?x?xf32> -> tensor<?xf32>
   return %0 : tensor<?xf32>

@@ -64,18 +64,21 @@ struct CombinerTraits {
   unsigned countSweeps(Sweep sweep) const {
     return sweep.isSerial ? serialSweeps : sweeps;
   }
+  /// Whether `sweep` takes just the start of a leaf, as if that were the leaf.
+  bool takesSample(Sweep sweep) const {
+    return startsWithSample && sweep.number == 0 && !sweep.isSerial;
+  }
 
   unsigned sweeps = 1;
   unsigned serialSweeps = 1;
-  /// Whether the result is the same in any order of evaluation.
+  /// Whether the result is the same in any order. A CombinerSet fills this in.
   bool isExact = true;
   /// The width of the narrowest accumulator, and of all of a sweep's together.
   int64_t laneBits = 0;
   int64_t accumulatorBits = 0;
   SmallVector<Type> stateTypes;
-  /// Whether the first of two sweeps must see all of the leaf. Otherwise it may
-  /// take just a start of it, as if that were the leaf.
-  bool needsWholeFirstSweep = false;
+  /// Whether the first of several sweeps needs only a sample of the leaf.
+  bool startsWithSample = false;
   /// Whether steps must come in the order of their elements' numbers. If so, an
   /// accumulator is also a partial, and a first step may take an empty one.
   bool needsAscendingSteps = false;
@@ -101,6 +104,11 @@ public:
   virtual ~Combiner() = default;
 
   virtual CombinerTraits getTraits() const = 0;
+  /// Whether the partial of `sweep` is the same in any order of steps. If not,
+  /// `settle` must leave its accumulators as they are.
+  virtual bool isExactIn(Sweep) const { return attr.isExact(); }
+
+  bool isExact() const { return attr.isExact(); }
 
   virtual Fields start(ImplicitLocOpBuilder &builder, Sweep sweep) const = 0;
   virtual Fields step(Sweep sweep, const Fields &accumulator,

@@ -7,8 +7,8 @@
 
 namespace mlir::red {
 
-/// Has the methods of a Combiner, on the fields of all its members. A member
-/// with fewer sweeps sits the earlier ones out.
+/// Has the methods of a Combiner, on the fields of all its members. Each member
+/// sees the very sweeps that it would see alone, and sits the others out.
 class CombinerSet {
 public:
   CombinerSet(StridedOp op, const CombinerOptions &options);
@@ -44,9 +44,13 @@ public:
   State pick(const State &several, size_t number) const {
     return State(ArrayRef(several).slice(number * size(), size()));
   }
-  /// `state`, but for the exact members with what `compute` gives. It is called
-  /// only if there are such.
-  State replaceExact(State state, function_ref<State()> compute) const;
+  /// Whether the partials of `sweep` are the same in any order of steps.
+  bool isExactIn(Sweep sweep) const;
+  /// Steps may be grouped into *runs*. A run starts afresh and is then joined
+  /// to the `total`, except in exact members, which simply carry on.
+  State startRun(ImplicitLocOpBuilder &builder, Sweep sweep,
+                 const State &total) const;
+  State endRun(Sweep sweep, const State &total, const State &run) const;
 
   /// Nothing unless every member has that shortcut.
   Fields finishSingle(const Fields &elements) const;
@@ -62,6 +66,8 @@ private:
   bool borrows(Sweep sweep, size_t member) const {
     return !sweep.isShort && owners[member] != member;
   }
+  /// `sweep` as `member` numbers it, unless it sits that one out.
+  std::optional<Sweep> findOwn(Sweep sweep, const Combiner &member) const;
   /// `fn` of each member and its number.
   State collect(function_ref<Fields(const Combiner &, size_t)> fn) const;
   /// The same for those that take part in `sweep`, with their own number for
@@ -73,7 +79,17 @@ private:
   /// For each member, the one whose accumulators serve it.
   SmallVector<size_t, 1> owners;
   CombinerTraits traits;
+  /// Whether a member needs all of a leaf before the last sweep.
+  bool hasWholeEarlySweep = false;
 };
+
+/// Several states as the one list that a loop carries; see `pick`.
+inline State joinLists(ArrayRef<State> states) {
+  State all;
+  for (const State &state : states)
+    llvm::append_range(all, state);
+  return all;
+}
 
 } // namespace mlir::red
 

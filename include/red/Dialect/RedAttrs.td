@@ -60,6 +60,8 @@ def Red_CombinerAttr : Red_Attr<"Combiner", "combiner"> {
     bool findsPosition() const;
     /// Whether it orders a slice, and so is no reduction.
     bool sorts() const;
+    /// Whether the result is the same in any order of the elements.
+    bool isExact() const;
     /// Whether larger values win. For the kinds that select.
     bool prefersLarger() const;
     /// Whether the input can hold NaNs and they count as absent.
@@ -126,15 +128,16 @@ def Red_CpuScheduleAttr : Red_Attr<"CpuSchedule", "cpu_schedule"> {
 def Red_GpuVersionAttr : Red_Attr<"GpuVersion", "gpu_version"> {
   let summary = "One kernel for a reduction on a GPU (internal)";
   let description = [{
-    A *row* here is a slice, whether or not it is a row in memory.
+    A *row* here is a slice, whether or not it is a row in memory. With one warp
+    and one block for each row, a row must be a single leaf.
 
     | Parameter | Meaning |
     |---|---|
     | `strategy` | whether lanes lie along a slice (`rows`) or across slices |
     | `load_width` | elements in one load: 1, or more if all addresses are aligned for it |
-    | `loads` | how many loads a lane makes for one leaf of a row |
-    | `lanes_per_row` | the lanes of a warp that share a row: a power of two; 1 for columns |
-    | `rows_per_warp` | how many rows a warp takes |
+    | `loads` | how many loads a lane makes at once |
+    | `lanes_per_row` | the lanes of a warp that share a leaf: a power of two; 1 for columns |
+    | `rows_per_warp` | how many rows a warp takes; with `rows`, they may be leaves of one row |
     | `warps_per_row` | the warps of a block that share a row, through shared memory |
     | `warps_per_block` | a multiple of `warps_per_row`, up to 8 |
     | `blocks_per_row` | the blocks that share a row, through a second launch; 0 for as many as it needs |

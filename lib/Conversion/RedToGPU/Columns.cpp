@@ -1,38 +1,103 @@
 // Columns on a GPU. Neighbouring lanes take neighbouring slices, so their loads
-// coalesce, and each thread walks down one run of its slices.
+// coalesce, and each thread walks down one leaf of its slices.
 
 #include "Kernels.h"
 
 using namespace mlir;
 using namespace mlir::red;
 
-namespace {
-/// The slices that one load of a thread spans.
-struct Bundle {
-  Point first;
-  Index length;
-};
+/// The row of a leaf that is added in step `first + k`. `first` starts a round.
+static Index getRowOfStep(Index first, int64_t k, Index rows, Index rounds) {
+  if (rounds.is(0))
+    return first + k;
+  Index inRound = first / kColumnStreams +
+                  (k % kColumnStreams * rounds + k / kColumnStreams);
+  if ((rounds * kColumnStreams == rows).isTrue())
+    return inRound;
+  return select(first + k < rounds * kColumnStreams, inRound, first + k);
+}
 
+SmallVector<State> red::sweepColumns(const GpuReduction &reduction,
+                                     ArrayRef<Point> firsts, int64_t width,
+                                     const Group &down, Index rows,
+                                     int64_t loads) {
+  Emitter &emitter = reduction.emitter;
+  const CombinerSet &combiners = reduction.combiners;
+  bool isExact = reduction.layout.isExact;
+  bool isLoadedAtOnce = loads < kColumnLoads;
+  Index rounds = isExact || isLoadedAtOnce ? 0 : getColumnRounds(rows);
+  auto load = [&](const Point &top, Index first) {
+    return llvm::map_to_vector(llvm::seq(loads), [&](int64_t k) {
+      Condition exists =
+          k == 0 || (rows % loads).is(0) ? true : first + k < rows;
+      Index row = getRowOfStep(first, k, rows, rounds);
+      Offsets offsets =
+          advance(top.offsets, down.strides, select(exists, row, 0));
+      return Load{loadTerms(reduction, offsets, width,
+                            reduction.layout.kept.back().strides),
+                  row, exists};
+    });
+  };
+
+  SmallVector<State> states(firsts.size() * width);
+  Sweep sweep{0, 1, false, /*isShort=*/true, false, /*isSerial=*/true};
+  auto addRows = [&](Index first, const State &previous) {
+    // All loads come first, so that they are in flight together.
+    auto loaded = llvm::map_to_vector(
+        firsts, [&](const Point &top) { return load(top, first); });
+    State all;
+    for (auto [i, context] : llvm::enumerate(states)) {
+      State accumulator = combiners.pick(previous, i);
+      for (const Load &row : loaded[i / width]) {
+        const Fields &terms = row.terms[i % width];
+        State next =
+            rounds.is(0)
+                ? combiners.step(sweep, accumulator, terms, row.number, context)
+                : combiners.stepAnywhere(sweep, accumulator, terms, row.number,
+                                         context);
+        accumulator = selectState(row.exists, next, accumulator);
+      }
+      llvm::append_range(all, accumulator);
+    }
+    return all;
+  };
+  for (; sweep.number < combiners.getTraits().serialSweeps; ++sweep.number) {
+    State all;
+    for (size_t i = 0; i < states.size(); ++i)
+      llvm::append_range(all, combiners.start(emitter, sweep));
+    all = emitter.loop(0, isLoadedAtOnce ? 1 : rows, loads, all, addRows);
+    for (auto [i, state] : llvm::enumerate(states))
+      state = combiners.conclude(
+          sweep, combiners.settle(sweep, combiners.pick(all, i)), state,
+          {rows, down.weight});
+  }
+  for (auto [i, state] : llvm::enumerate(states))
+    state = combiners.advance(state, firsts[i / width].position);
+  return states;
+}
+
+namespace {
 class ColumnReducer {
 public:
   ColumnReducer(const GpuReduction &reduction, GpuVersionAttr version,
-                const GpuShape &shape, const Place &place, Index parts)
+                const GpuGrid &grid, const Place &place)
       : reduction(reduction), emitter(reduction.emitter),
-        combiners(reduction.combiners), version(version), shape(shape),
-        layout(shape.layout), place(place), parts(parts),
+        combiners(reduction.combiners), layout(reduction.layout),
+        version(version), grid(grid), place(place),
         width(version.getLoadWidth()),
         perThread(version.getRowsPerWarp() / kWarpLanes) {}
 
   void emit() {
-    SmallVector<State> states = reduceInThread();
+    State states = reduceInThread();
     if (version.getWarpsPerRow() > 1)
       return mergeAcrossWarps(states);
     auto slices = llvm::map_to_vector(llvm::seq(perThread), [&](int64_t i) {
       return place.firstSlice + getSliceInWarp(i);
     });
-    forEachSliceBelow(emitter, slices,
-                      place.firstSlice + version.getRowsPerWarp(), shape.slices,
-                      [&](size_t i) { store(slices[i], states[i]); });
+    forEachSliceBelow(
+        emitter, slices, place.firstSlice + version.getRowsPerWarp(),
+        grid.slices,
+        [&](size_t i) { store(slices[i], combiners.pick(states, i)); });
   }
 
 private:
@@ -41,142 +106,71 @@ private:
     return place.lane * width + (i / width * kWarpLanes * width + i % width);
   }
 
-  Bundle locateBundle(int64_t i) {
+  /// The states of all this thread's slices, as one list.
+  State reduceInThread() {
+    LeafPlace leaf = locateLeaf(layout, grid, {layout.offsets}, place.share);
+    SmallVector<Point> firsts;
     // Spare lanes repeat the last slices.
-    Index slice =
-        min(place.firstSlice + getSliceInWarp(i), shape.slices - width);
-    Index column = slice % layout.kept.back().extent;
-    Condition isShorter =
-        shape.lastRowWidth != 0 && column >= shape.lastRowWidth;
-    return {locate({layout.offsets}, layout.kept, slice),
-            shape.length - select(isShorter, 1, 0)};
-  }
-
-  SmallVector<State> reduceInThread() {
-    SmallVector<Bundle> bundles;
-    State all;
-    for (int64_t i = 0; i < perThread; ++i) {
-      if (i % width == 0)
-        bundles.push_back(locateBundle(i));
-      llvm::append_range(all, reduction.getIdentity());
-    }
-    Index begin = place.share * kGpuColumnRun;
-    Index end = version.getLoads() < kGpuColumnLeaf
-                    ? 1
-                    : min(begin + kGpuColumnRun, shape.length);
-    all = emitter.loop(
-        begin, end, kGpuColumnLeaf, all, [&](Index row, const State &previous) {
-          // All loads come first, so that they are in flight together.
-          auto leaves = llvm::map_to_vector(bundles, [&](const Bundle &bundle) {
-            return loadLeaf(bundle, row);
-          });
-          State next;
-          for (int64_t i = 0; i < perThread; ++i) {
-            State state = reduceLeaf(bundles[i / width], leaves[i / width], row,
-                                     i % width);
-            llvm::append_range(
-                next, combiners.merge(combiners.pick(previous, i), state));
-          }
-          return next;
+    for (int64_t i = 0; i < perThread; i += width)
+      firsts.push_back(locate(
+          leaf.first, layout.kept,
+          min(place.firstSlice + getSliceInWarp(i), grid.slices - width)));
+    return emitter.choose(
+        leaf.exists,
+        [&] {
+          return joinLists(sweepColumns(reduction, firsts, width,
+                                        layout.reduced.back(), leaf.size,
+                                        version.getLoads()));
+        },
+        [&] {
+          return joinLists(
+              SmallVector<State>(perThread, reduction.getIdentity()));
         });
-    return llvm::map_to_vector(llvm::seq(perThread), [&](int64_t i) {
-      return combiners.pick(all, i);
-    });
   }
 
-  bool hasWholeLeaves(const Bundle &bundle) {
-    return (bundle.length % version.getLoads()).is(0);
-  }
-
-  SmallVector<Load> loadLeaf(const Bundle &bundle, Index first) {
-    SmallVector<Load> rows;
-    for (int64_t k = 0; k < version.getLoads(); ++k) {
-      Index number = first + k;
-      bool isSure = hasWholeLeaves(bundle);
-      Point point = locate(bundle.first, layout.reduced,
-                           isSure ? number : min(number, bundle.length - 1));
-      rows.push_back(loadTerms(reduction, point,
-                               isSure ? true : number < bundle.length, width,
-                               layout.kept.back().strides));
-    }
-    return rows;
-  }
-
-  /// The state of `rows`, which are evenly spaced in position, in column `v`.
-  State sweepRows(ArrayRef<Load> rows, Index count, int64_t v) {
-    return sweepLoads(reduction, rows, {count, layout.reduced.back().weight},
-                      [&](const Load &row, int64_t k) {
-                        return SmallVector<LoadedElement>{{row.terms[v], k}};
-                      });
-  }
-
-  State reduceLeaf(const Bundle &bundle, ArrayRef<Load> rows, Index first,
-                   int64_t v) {
-    Index count = hasWholeLeaves(bundle)
-                      ? version.getLoads()
-                      : min(bundle.length - first, version.getLoads());
-    State state = sweepRows(rows, count, v);
-    if (layout.reduced.size() == 1)
-      return state;
-    // Across several groups, positions can be in any order.
-    return combiners.replaceExact(state, [&] {
-      return mergePairwise(combiners,
-                           llvm::map_to_vector(rows, [&](const Load &row) {
-                             return sweepRows(row, 1, v);
-                           }));
-    });
-  }
-
-  /// Each warp of a row then merges and stores some of the slices.
-  void mergeAcrossWarps(ArrayRef<State> states) {
+  /// Each warp of a slice then merges and stores some of the slices.
+  void mergeAcrossWarps(const State &states) {
     int64_t perWarp = version.getRowsPerWarp();
-    int64_t warps = version.getWarpsPerRow();
+    Index warps = grid.warpsPerSlice;
     StateArray shared =
         reduction.allocateShared(version.getWarpsPerBlock() * perWarp);
     for (int64_t i = 0; i < perThread; ++i)
-      shared.store(states[i], place.warp * perWarp + getSliceInWarp(i));
+      shared.store(combiners.pick(states, i),
+                   place.warp * perWarp + getSliceInWarp(i));
     gpu::BarrierOp::create(emitter);
     StateArray own = shared.from((place.warp - place.shareInBlock) * perWarp);
-    emitter.loop(place.shareInBlock * kWarpLanes + place.lane,
-                 min(shape.slices - place.firstSlice, perWarp),
-                 warps * kWarpLanes, [&](Index slice) {
-                   auto shares =
-                       llvm::map_to_vector(llvm::seq(warps), [&](int64_t warp) {
-                         return own.load(slice + warp * perWarp);
-                       });
-                   store(place.firstSlice + slice,
-                         mergePairwise(combiners, shares));
-                 });
+    int64_t most = warps.getConstant().value_or(version.getWarpsPerRow());
+    emitter.loop(
+        place.shareInBlock * kWarpLanes + place.lane,
+        min(grid.slices - place.firstSlice, perWarp), warps * kWarpLanes,
+        [&](Index slice) {
+          auto shares = llvm::map_to_vector(llvm::seq(most), [&](int64_t warp) {
+            return selectState(warp < warps,
+                               own.load(slice + min(warp, warps - 1) * perWarp),
+                               reduction.getIdentity());
+          });
+          store(place.firstSlice + slice, mergePairwise(combiners, shares));
+        });
   }
 
   void store(Index slice, const State &state) {
-    if (version.getStrategy() != GpuStrategy::NarrowColumns)
-      return storePart(reduction, slice, place.block, parts, state);
-    // Each of the L rows that act as one holds a part of every true slice.
-    Index columns = reduction.layout.kept.back().extent;
-    Index row = slice / columns;
-    Index lane = row % shape.lanes;
-    storePart(reduction, row / shape.lanes * columns + slice % columns,
-              place.block * shape.lanes + lane, parts,
-              combiners.advance(state,
-                                lane * reduction.layout.reduced.back().weight));
+    storePart(reduction, slice, place.block, grid.parts, state);
   }
 
   const GpuReduction &reduction;
   Emitter &emitter;
   const CombinerSet &combiners;
-  GpuVersionAttr version;
-  const GpuShape &shape;
   const Layout &layout;
+  GpuVersionAttr version;
+  const GpuGrid &grid;
   const Place &place;
-  Index parts;
   int64_t width;
   int64_t perThread;
 };
 } // namespace
 
 void red::emitColumnKernel(const GpuReduction &reduction,
-                           GpuVersionAttr version, const GpuShape &shape,
-                           const Place &place, Index parts) {
-  ColumnReducer(reduction, version, shape, place, parts).emit();
+                           GpuVersionAttr version, const GpuGrid &grid,
+                           const Place &place) {
+  ColumnReducer(reduction, version, grid, place).emit();
 }

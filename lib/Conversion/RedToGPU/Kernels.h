@@ -34,33 +34,55 @@ struct GpuReduction {
 // In a thread, in a warp and across warps
 //===----------------------------------------------------------------------===//
 
+/// Where a leaf is. One that only pads the tree stands at a real one, so that
+/// its loads need no branch.
+struct LeafPlace {
+  Point first;
+  Index size;
+  Condition exists;
+};
+
+/// Leaf `number` of the slice that starts at `first`.
+LeafPlace locateLeaf(const Layout &layout, const GpuGrid &grid,
+                     const Point &first, Index number);
+
 /// What one load of a thread has taken from each input, after the prologue.
 struct Load {
   /// Those of each element.
   SmallVector<Fields> terms;
-  /// That of the first element.
-  Index position;
-  /// Beyond the end of a slice, a load repeats the last, which needs no branch.
+  /// The number of the first element in its leaf.
+  Index number;
+  /// Beyond the end of a leaf, a load repeats another, which needs no branch.
   Condition exists;
 };
 
-/// Loads `width` neighbouring elements from `point` on. `strides` are from one
-/// of them to the next.
-Load loadTerms(const GpuReduction &reduction, const Point &point,
-               Condition exists, int64_t width, ArrayRef<Index> strides);
+/// The terms of `width` neighbouring elements from `offsets` on. `strides` are
+/// from one of them to the next.
+SmallVector<Fields> loadTerms(const GpuReduction &reduction,
+                              const Offsets &offsets, int64_t width,
+                              ArrayRef<Index> strides);
 
-/// An element of a load, and its number in a leaf.
-struct LoadedElement {
-  Fields terms;
-  int64_t number;
+/// The runs of a row's leaf, which `lanes` threads load a *pass* at a time.
+struct RowRuns {
+  int64_t lanes;
+  /// This thread's number among them.
+  Index lane;
+  int64_t width;
+  Index passes;
+  function_ref<SmallVector<Load>(Index pass)> loadPass;
 };
 
-/// The state of `loads` as one leaf, which a single thread adds in order.
-/// `getElements` gives the elements of load k that belong to the leaf.
-State sweepLoads(
-    const GpuReduction &reduction, ArrayRef<Load> loads, const Leaf &leaf,
-    function_ref<SmallVector<LoadedElement>(const Load &, int64_t k)>
-        getElements);
+/// The number, in a pass, of the element at which load `k` of `lane` starts.
+Index numberLoadInRuns(int64_t k, int64_t width, int64_t lanes, Index lane);
+/// The state of the leaf, in the order of addition.
+State sweepRuns(const GpuReduction &reduction, const RowRuns &runs,
+                const Leaf &leaf);
+
+/// The states of leaves that one thread adds alone, `rows` steps `down` from
+/// each of `firsts`. Each of those starts as many columns as a load is wide.
+SmallVector<State> sweepColumns(const GpuReduction &reduction,
+                                ArrayRef<Point> firsts, int64_t width,
+                                const Group &down, Index rows, int64_t loads);
 
 /// Runs `store` on the number of each of `slices` that is below `end`. All are
 /// below `warpEnd`.
@@ -78,8 +100,10 @@ State mergePairwise(const CombinerSet &combiners, ArrayRef<State> states);
 State shuffleXor(Emitter &emitter, const State &state, int64_t mask);
 
 /// Merges the states of each `lanes` neighbouring lanes pairwise, into the
-/// first of them. `lanes` is a power of two, the same throughout the block.
-State mergeInWarp(const GpuReduction &reduction, State state, Index lanes);
+/// first of them. `lanes` counts as the next power of two, and is the same
+/// throughout the warp. Only one lane in each `apart` has a state.
+State mergeInWarp(const GpuReduction &reduction, State state, Index lanes,
+                  int64_t apart = 1);
 
 //===----------------------------------------------------------------------===//
 // Across blocks
@@ -114,10 +138,15 @@ struct Place {
 
 /// Lanes lie along a slice.
 void emitRowKernel(const GpuReduction &reduction, GpuVersionAttr version,
-                   const GpuShape &shape, const Place &place, Index parts);
+                   const GpuGrid &grid, const Place &place);
 /// Lanes lie across slices.
 void emitColumnKernel(const GpuReduction &reduction, GpuVersionAttr version,
-                      const GpuShape &shape, const Place &place, Index parts);
+                      const GpuGrid &grid, const Place &place);
+
+/// A block takes whole leaves of narrow columns, a thread for each of their
+/// lanes.
+void launchNarrowColumns(const GpuReduction &reduction, GpuVersionAttr version,
+                         const GpuGrid &grid, StringRef role);
 
 /// Launches the kernel of a map, which reduces nothing.
 void launchMap(Emitter &emitter, const Core &core);

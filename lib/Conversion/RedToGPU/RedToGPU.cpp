@@ -30,35 +30,38 @@ static Offsets getAddresses(Emitter &emitter, const Core &core) {
 /// Returns the parts of each slice.
 static Index launchVersion(const GpuReduction &reduction,
                            GpuVersionAttr version) {
-  GpuShape shape(reduction.layout, version.getStrategy());
-  int64_t warpsPerRow = version.getWarpsPerRow();
-  int64_t slicesPerBlock =
-      version.getWarpsPerBlock() / warpsPerRow * version.getRowsPerWarp();
-  Index blocksPerRow = countBlocksPerRow(version, shape);
-  Index sliceBlocks = ceilDiv(shape.slices, slicesPerBlock);
-  Index parts = blocksPerRow * shape.lanes;
+  GpuGrid grid(reduction.layout, version);
+  std::string role = (stringifyGpuStrategy(version.getStrategy()) + "_x" +
+                      Twine(version.getLoadWidth()))
+                         .str();
+  if (version.getStrategy() == GpuStrategy::NarrowColumns) {
+    launchNarrowColumns(reduction, version, grid, role);
+    return grid.parts;
+  }
+  Index warps = grid.warpsPerSlice;
+  Index slicesPerWarp = version.getRowsPerWarp() / grid.leavesPerWarp;
+  Index slicesPerBlock = version.getWarpsPerBlock() / warps * slicesPerWarp;
+  Index sliceBlocks = ceilDiv(grid.slices, slicesPerBlock);
+  Index parts = grid.parts;
   bool isRows = version.getStrategy() == GpuStrategy::Rows;
   reduction.launcher.launch(
-      (stringifyGpuStrategy(version.getStrategy()) + "_x" +
-       Twine(version.getLoadWidth()))
-          .str(),
-      sliceBlocks * blocksPerRow, version.getWarpsPerBlock() * kWarpLanes,
+      role, sliceBlocks * parts, version.getWarpsPerBlock() * kWarpLanes,
       [&](Index block, Index thread) {
         Place place;
         place.lane = thread % kWarpLanes;
         place.warp = version.getWarpsPerBlock() == 1 ? 0 : thread / kWarpLanes;
-        place.shareInBlock = place.warp % warpsPerRow;
+        place.shareInBlock = place.warp % warps;
         // Blocks that run at about the same time read neighbouring memory.
-        place.block = blocksPerRow.is(1) ? 0
-                      : isRows           ? block % blocksPerRow
-                                         : block / sliceBlocks;
-        Index sliceBlock = isRows || blocksPerRow.is(1) ? block / blocksPerRow
-                                                        : block % sliceBlocks;
-        place.firstSlice = sliceBlock * slicesPerBlock +
-                           place.warp / warpsPerRow * version.getRowsPerWarp();
-        place.share = place.block * warpsPerRow + place.shareInBlock;
-        (isRows ? emitRowKernel : emitColumnKernel)(reduction, version, shape,
-                                                    place, parts);
+        place.block = parts.is(1) ? 0
+                      : isRows    ? block % parts
+                                  : block / sliceBlocks;
+        Index sliceBlock =
+            isRows || parts.is(1) ? block / parts : block % sliceBlocks;
+        place.firstSlice =
+            sliceBlock * slicesPerBlock + place.warp / warps * slicesPerWarp;
+        place.share = place.block * warps + place.shareInBlock;
+        (isRows ? emitRowKernel : emitColumnKernel)(reduction, version, grid,
+                                                    place);
       });
   return parts;
 }
@@ -72,7 +75,7 @@ static Index dispatch(const GpuReduction &reduction,
   Condition isChosen =
       versions.size() == 1
           ? true
-          : isInGpuFamily(layout, getFamily(version.getStrategy())) &&
+          : isInFamily(layout, getFamily(version.getStrategy())) &&
                 fits(version, layout, addresses);
   return reduction.emitter.chooseIndex(
       isChosen, [&] { return launchVersion(reduction, version); },

@@ -1,5 +1,5 @@
-// Rows on a GPU. A group of lanes holds a leaf in registers: with loads of V
-// elements and G lanes, element (k G + lane) V + v comes with a lane's load k.
+// Rows on a GPU. A group of lanes holds a leaf in registers. The groups of a
+// warp take neighbouring leaves of one slice, or if it has too few, of several.
 
 #include "Kernels.h"
 
@@ -10,169 +10,164 @@ namespace {
 class RowReducer {
 public:
   RowReducer(const GpuReduction &reduction, GpuVersionAttr version,
-             const GpuShape &shape, const Place &place)
+             const GpuGrid &grid, const Place &place)
       : reduction(reduction), emitter(reduction.emitter),
-        combiners(reduction.combiners), version(version), shape(shape),
-        width(version.getLoadWidth()), lanes(version.getLanesPerRow()),
-        lane(place.lane % lanes), begin(place.share * shape.perWarp) {}
+        combiners(reduction.combiners), layout(reduction.layout),
+        along(layout.reduced.back()), version(version), grid(grid),
+        place(place), width(version.getLoadWidth()),
+        lanes(version.getLanesPerRow()), lane(place.lane % lanes) {}
 
-  /// The state of the warp's leaf of each of `slices`, in its group's first
-  /// lane.
-  SmallVector<State> reduce(ArrayRef<Index> slices) {
-    int64_t capacity = lanes * version.getLoads() * width;
-    if (slices.size() > 1 || capacity < shape.perWarp)
-      return reduce(slices, false);
+  /// The state of each of `leaves`, in its group's first lane.
+  SmallVector<State> reduce(ArrayRef<LeafPlace> leaves) {
+    if (leaves.size() > 1 ||
+        !grid.leafLength.is(lanes * version.getLoads() * width))
+      return reduce(leaves, false);
     // The whole warp takes one side, and most leaves need no masks.
-    Condition isFull =
-        hasNoSpareWarps() ? true : begin + capacity <= shape.length;
+    const LeafPlace &leaf = leaves.front();
+    Index firstLeaf = place.share * grid.leavesPerWarp;
+    Condition isFull = false;
+    if ((along.extent % grid.leafLength).is(0) || lanes == kWarpLanes)
+      isFull = leaf.size == grid.leafLength;
+    else if (layout.reduced.size() == 1)
+      isFull =
+          (firstLeaf + grid.leavesPerWarp) * grid.leafLength <= along.extent;
+    Condition hasWork = lanes == kWarpLanes || leaf.exists.isTrue()
+                            ? leaf.exists
+                            : firstLeaf < grid.leaves.total;
     return {emitter.choose(
-        isFull, [&] { return reduce(slices, true).front(); },
+        hasWork,
         [&] {
-          // A warp beyond the row's end has nothing to load.
           return emitter.choose(
-              begin < shape.length,
-              [&] { return reduce(slices, false).front(); },
-              [&] { return reduction.getIdentity(); });
-        })};
+              isFull, [&] { return reduce(leaves, true).front(); },
+              [&] { return reduce(leaves, false).front(); });
+        },
+        [&] { return reduction.getIdentity(); })};
   }
 
 private:
-  bool hasNoSpareWarps() {
-    return (countBlocksPerRow(version, shape) * version.getWarpsPerRow() *
-                shape.perWarp ==
-            shape.length)
-        .isTrue();
-  }
-
-  SmallVector<State> reduce(ArrayRef<Index> slices, bool isFull) {
-    // All loads come first, so that they are in flight together.
-    auto loads = llvm::map_to_vector(
-        slices, [&](Index slice) { return load(slice, isFull); });
-    Index elements = isFull ? shape.perWarp
-                            : min(max(shape.length - begin, 0), shape.perWarp);
-    return llvm::map_to_vector(loads, [&](ArrayRef<Load> own) {
-      // Each combiner keeps the state from the way that suits it.
-      State state(combiners.size());
-      if (!combiners.getTraits().isExact)
-        state = selectState(elements > 0, sweepAsTree(own, elements),
-                            reduction.getIdentity());
-      return combiners.replaceExact(state, [&] {
-        return mergeInWarp(reduction, mergeLoads(own), lanes);
-      });
-    });
-  }
-
-  SmallVector<Load> load(Index slice, bool isFull) {
-    const Layout &layout = shape.layout;
-    Point first = locate({layout.offsets}, layout.kept, slice);
-    SmallVector<Load> loads;
-    for (int64_t k = 0; k < version.getLoads(); ++k) {
-      Index number = begin + lane * width + k * lanes * width;
-      bool isSure =
-          isFull || (begin + (k + 1) * lanes * width <= shape.length).isTrue();
-      Point point = locate(first, layout.reduced,
-                           isSure ? number : min(number, shape.length - width));
-      loads.push_back(loadTerms(reduction, point,
-                                isSure ? true : number < shape.length, width,
-                                layout.reduced.back().strides));
-    }
-    return loads;
-  }
-
-  /// The state of a lane's loads, for exact kinds. Across several groups,
-  /// positions can be in any order, so there each load is a leaf of its own.
-  State mergeLoads(ArrayRef<Load> loads) {
-    if (shape.layout.reduced.size() == 1)
-      return sweepInOrder(loads);
-    return mergePairwise(combiners,
-                         llvm::map_to_vector(loads, [&](const Load &load) {
-                           return sweepInOrder(load);
-                         }));
-  }
-
-  /// Takes neighbouring loads of a lane as one leaf.
-  State sweepInOrder(ArrayRef<Load> loads) {
-    Leaf leaf{static_cast<int64_t>(loads.size()) * width,
-              shape.layout.reduced.back().weight};
-    return sweepLoads(reduction, loads, leaf, [&](const Load &load, int64_t k) {
-      return llvm::map_to_vector(llvm::seq(width), [&](int64_t v) {
-        return LoadedElement{load.terms[v], k * lanes * width + v};
-      });
-    });
-  }
-
-  /// The state of the warp's leaf, in the order's tree.
-  State sweepAsTree(ArrayRef<Load> loads, Index elements) {
-    return sweepLeaf(
-        combiners, {0, 1, false, /*isShort=*/true},
-        [&](Sweep sweep, const State &context) {
-          auto partials = llvm::map_to_vector(llvm::seq(width), [&](int64_t v) {
-            return joinInThread(sweep, loads, v, context);
-          });
-          return std::pair(joinInWarp(sweep, partials), Leaf{elements, 1});
-        });
-  }
-
-  /// Element `v` of each load.
-  State joinInThread(Sweep sweep, ArrayRef<Load> loads, int64_t v,
-                     const State &context) {
-    State start = combiners.start(emitter, sweep);
-    State nothing = combiners.settle(sweep, start);
-    auto partials = llvm::map_to_vector(loads, [&](const Load &load) {
-      State one = combiners.step(sweep, start, load.terms[v], 0, context);
-      return selectState(load.exists, combiners.settle(sweep, one), nothing);
-    });
-    return combiners.joinByHalves(sweep, partials);
-  }
-
-  /// Joins across the lanes, then across `partials`, for every lane to have.
-  /// Lanes that meet split the partials between them, which saves shuffles.
-  State joinInWarp(Sweep sweep, SmallVector<State> partials) {
-    auto joinAcross = [&](const State &own, const State &sent, int64_t mask) {
-      return combiners.join(sweep, own, shuffleXor(emitter, sent, mask));
+  SmallVector<State> reduce(ArrayRef<LeafPlace> leaves, bool isFull) {
+    auto getSize = [&](const LeafPlace &leaf) {
+      return isFull ? grid.leafLength : leaf.size;
     };
-    SmallVector<int64_t> splits;
-    for (int64_t mask = lanes / 2; mask > 0; mask /= 2) {
-      size_t half = partials.size() / 2;
-      if (half == 0) {
-        partials[0] = joinAcross(partials[0], partials[0], mask);
-        continue;
-      }
-      Condition isUpper = lane / mask % 2 == 1;
-      for (size_t v = 0; v < half; ++v) {
-        State own = selectState(isUpper, partials[v + half], partials[v]);
-        partials[v] = joinAcross(
-            own, selectState(isUpper, partials[v], partials[v + half]), mask);
-      }
-      partials.truncate(half);
-      splits.push_back(mask);
+    // All loads come first, so that they are in flight together. But those of
+    // several passes would take too many registers.
+    auto loads = llvm::map_to_vector(leaves, [&](const LeafPlace &leaf) {
+      return countPasses() == 1 ? load(leaf.first.offsets, getSize(leaf), 0)
+                                : SmallVector<Load>();
+    });
+    SmallVector<State> states;
+    for (auto [leaf, own] : llvm::zip_equal(leaves, loads)) {
+      State state = layout.isExact
+                        ? mergeInWarp(reduction, sweepInOrder(own), lanes)
+                        : sweepPasses(leaf.first.offsets, getSize(leaf), own);
+      states.push_back(selectState(
+          leaf.exists, combiners.advance(state, leaf.first.position),
+          reduction.getIdentity()));
     }
-    for (int64_t mask : splits)
-      for (State &partial : partials)
-        partial = joinAcross(partial, partial, mask);
-    return combiners.joinByHalves(sweep, partials);
+    return states;
+  }
+
+  /// Exact kinds are free to give neighbouring lanes neighbouring elements.
+  Index numberLoad(int64_t k, Index ofLane) const {
+    return layout.isExact ? ofLane * width + k * lanes * width
+                          : numberLoadInRuns(k, width, lanes, ofLane);
+  }
+
+  int64_t countLoadsInPass() const {
+    return layout.isExact ? version.getLoads()
+                          : std::min(version.getLoads(), kRunSteps);
+  }
+  int64_t countPasses() const {
+    return version.getLoads() / countLoadsInPass();
+  }
+  int64_t getPassLength() const { return countLoadsInPass() * lanes * width; }
+
+  SmallVector<Load> load(const Offsets &first, Index size, Index pass) {
+    Index lastPass = pass.getConstant().value_or(countPasses() - 1);
+    return llvm::map_to_vector(llvm::seq(countLoadsInPass()), [&](int64_t k) {
+      Index number = pass * getPassLength() + numberLoad(k, lane);
+      bool isSure =
+          (lastPass * getPassLength() + numberLoad(k, lanes - 1) < size)
+              .isTrue();
+      Offsets offsets = advance(first, along.strides,
+                                isSure ? number : min(number, size - width));
+      return Load{loadTerms(reduction, offsets, width, along.strides), number,
+                  isSure ? true : number < size};
+    });
+  }
+
+  /// `loaded` has the loads of a leaf of one pass.
+  State sweepPasses(const Offsets &first, Index size, ArrayRef<Load> loaded) {
+    // All lanes of a warp must make the same shuffles.
+    Index passes = countPasses() > 1 && lanes == kWarpLanes
+                       ? ceilDiv(size, getPassLength())
+                       : countPasses();
+    auto loadPass = [&](Index pass) {
+      return loaded.empty() ? load(first, size, pass)
+                            : SmallVector<Load>(loaded);
+    };
+    return sweepRuns(reduction, {lanes, lane, width, passes, loadPass},
+                     {size, along.weight});
+  }
+
+  /// The state of this lane's loads, taken as a leaf of their own.
+  State sweepInOrder(ArrayRef<Load> loads) {
+    Sweep sweep{0, 1, false, /*isShort=*/true};
+    State accumulator = combiners.start(emitter, sweep);
+    for (auto [k, load] : llvm::enumerate(loads)) {
+      State next = accumulator;
+      for (int64_t v = 0; v < width; ++v)
+        next = combiners.step(sweep, next, load.terms[v],
+                              numberLoad(static_cast<int64_t>(k), 0) + v, {});
+      accumulator = selectState(k == 0 || load.exists, next, accumulator);
+    }
+    State state = combiners.conclude(
+        sweep, combiners.settle(sweep, accumulator), {},
+        {static_cast<int64_t>(loads.size()) * width, along.weight});
+    return selectState(
+        loads.front().exists,
+        combiners.advance(state, loads.front().number * along.weight),
+        reduction.getIdentity());
   }
 
   const GpuReduction &reduction;
   Emitter &emitter;
   const CombinerSet &combiners;
+  const Layout &layout;
+  const Group &along;
   GpuVersionAttr version;
-  const GpuShape &shape;
+  const GpuGrid &grid;
+  const Place &place;
   int64_t width;
   int64_t lanes;
   /// Within the group.
   Index lane;
-  /// The first element of the warp's leaf.
-  Index begin;
 };
 } // namespace
 
-/// Gives the first warp of each row the merged state, in its first lane.
+/// Merges the leaves that a warp has of one slice into the first of them.
+/// `states` has one for each turn of the warp's groups.
+static void mergeLeavesInWarp(const GpuReduction &reduction, int64_t lanes,
+                              Index leaves, MutableArrayRef<State> states) {
+  for (State &state : states)
+    state = mergeInWarp(reduction, state, leaves * lanes, lanes);
+  int64_t perTurn = kWarpLanes / lanes;
+  for (size_t apart = 1; apart < states.size(); apart *= 2)
+    for (size_t turn = 0; turn + apart < states.size(); turn += 2 * apart)
+      states[turn] = reduction.emitter.choose(
+          leaves > perTurn * static_cast<int64_t>(apart),
+          [&] {
+            return reduction.combiners.merge(states[turn],
+                                             states[turn + apart]);
+          },
+          [&] { return states[turn]; });
+}
+
+/// Gives the first warp of each slice the merged state, in its first lane.
 static State mergeAcrossWarps(const GpuReduction &reduction,
-                              GpuVersionAttr version, const Place &place,
-                              const State &state) {
+                              GpuVersionAttr version, Index warps,
+                              const Place &place, const State &state) {
   Emitter &emitter = reduction.emitter;
-  int64_t warps = version.getWarpsPerRow();
   StateArray shared = reduction.allocateShared(version.getWarpsPerBlock());
   emitter.when(place.lane == 0, [&] { shared.store(state, place.warp); });
   gpu::BarrierOp::create(emitter);
@@ -183,36 +178,51 @@ static State mergeAcrossWarps(const GpuReduction &reduction,
             selectState(place.lane < warps,
                         shared.load(place.warp + min(place.lane, warps - 1)),
                         reduction.getIdentity());
-        return mergeInWarp(reduction, own, ceilPowerOfTwo(warps));
+        return mergeInWarp(reduction, own, warps);
       },
       [&] { return state; });
 }
 
 void red::emitRowKernel(const GpuReduction &reduction, GpuVersionAttr version,
-                        const GpuShape &shape, const Place &place,
-                        Index parts) {
-  int64_t lanes = version.getLanesPerRow();
-  SmallVector<Index> slices;
-  for (int64_t turn = 0; turn < version.getRowsPerWarp();
-       turn += kWarpLanes / lanes)
-    slices.push_back(place.firstSlice + place.lane / lanes + turn);
-
-  // Spare lanes take part in the shuffles, so they repeat the last slice.
-  SmallVector<State> states =
-      RowReducer(reduction, version, shape, place)
-          .reduce(llvm::map_to_vector(slices, [&](Index slice) {
-            return min(slice, shape.slices - 1);
-          }));
-  if (version.getWarpsPerRow() > 1)
-    states.front() =
-        mergeAcrossWarps(reduction, version, place, states.front());
-
+                        const GpuGrid &grid, const Place &place) {
   Emitter &emitter = reduction.emitter;
+  const Layout &layout = reduction.layout;
+  int64_t lanes = version.getLanesPerRow();
+  Index perWarp = grid.leavesPerWarp;
+  SmallVector<Index> slices;
+  SmallVector<Index> leavesInWarp;
+  SmallVector<LeafPlace> leaves;
+  for (int64_t turn = 0; turn < version.getRowsPerWarp();
+       turn += kWarpLanes / lanes) {
+    Index slot = lanes == kWarpLanes ? turn : place.lane / lanes + turn;
+    slices.push_back(place.firstSlice + slot / perWarp);
+    leavesInWarp.push_back(slot % perWarp);
+    // Spare lanes take part in the shuffles, so they repeat the last slice.
+    Point first = locate({layout.offsets}, layout.kept,
+                         min(slices.back(), grid.slices - 1));
+    leaves.push_back(locateLeaf(layout, grid, first,
+                                place.share * perWarp + leavesInWarp.back()));
+  }
+
+  SmallVector<State> states =
+      RowReducer(reduction, version, grid, place).reduce(leaves);
+  mergeLeavesInWarp(reduction, lanes, perWarp, states);
+  states.front() = emitter.choose(
+      grid.warpsPerSlice > 1,
+      [&] {
+        return mergeAcrossWarps(reduction, version, grid.warpsPerSlice, place,
+                                states.front());
+      },
+      [&] { return states.front(); });
+
   emitter.when(place.lane % lanes == 0 && place.shareInBlock == 0, [&] {
-    forEachSliceBelow(
-        emitter, slices, place.firstSlice + version.getRowsPerWarp(),
-        shape.slices, [&](size_t turn) {
-          storePart(reduction, slices[turn], place.block, parts, states[turn]);
-        });
+    forEachSliceBelow(emitter, slices,
+                      place.firstSlice + version.getRowsPerWarp() / perWarp,
+                      grid.slices, [&](size_t turn) {
+                        emitter.when(leavesInWarp[turn] == 0, [&] {
+                          storePart(reduction, slices[turn], place.block,
+                                    grid.parts, states[turn]);
+                        });
+                      });
   });
 }

@@ -17,46 +17,49 @@ void GpuReduction::finish(Index slice, const State &state) const {
                  combiners.finish(state, countPoints(layout.reduced)));
 }
 
-Load red::loadTerms(const GpuReduction &reduction, const Point &point,
-                    Condition exists, int64_t width, ArrayRef<Index> strides) {
+LeafPlace red::locateLeaf(const Layout &layout, const GpuGrid &grid,
+                          const Point &first, Index number) {
+  const LeafCount &leaves = grid.leaves;
+  const Group &along = layout.reduced.back();
+  if (leaves.total.is(1))
+    return {first, along.extent, number == 0};
+  LeafPlace leaf{first, along.extent, true};
+  auto keepBelow = [&](Index end) {
+    leaf.exists = leaf.exists && number < end;
+    number = min(number, end - 1);
+  };
+  if (!(grid.leavesPerWarp * grid.warpsPerSlice * grid.parts == leaves.total)
+           .isTrue())
+    keepBelow(leaves.total);
+  if (layout.reduced.size() > 1) {
+    leaf.first =
+        locate(first, layout.getSegmentGroups(), number / leaves.pitch);
+    number = number % leaves.pitch;
+    if (!(leaves.pitch == leaves.perSegment).isTrue())
+      keepBelow(leaves.perSegment);
+  }
+  if (leaves.perSegment.is(1))
+    return leaf;
+  Span span = getPiece(along.extent, grid.leafLength, number);
+  return {locate(leaf.first, along, span.begin), span.size, leaf.exists};
+}
+
+SmallVector<Fields> red::loadTerms(const GpuReduction &reduction,
+                                   const Offsets &offsets, int64_t width,
+                                   ArrayRef<Index> strides) {
   // A version with wide loads runs only where these strides are 1 or 0.
   Offsets steps = llvm::map_to_vector<2>(
       strides, [](Index stride) { return Index(stride.is(0) ? 0 : 1); });
   SmallVector<Fields> elements(width);
   for (size_t input = 0; input < reduction.operands.getNumInputs(); ++input) {
     Lanes loaded = reduction.operands.load(
-        input, {point.offsets, steps, width, std::nullopt, /*isAligned=*/true});
+        input, {offsets, steps, width, std::nullopt, /*isAligned=*/true});
     for (int64_t i = 0; i < width; ++i)
       elements[i].push_back(loaded.extract(i));
   }
   for (Fields &element : elements)
     element = reduction.operands.runPrologue(element);
-  return {elements, point.position, exists};
-}
-
-State red::sweepLoads(
-    const GpuReduction &reduction, ArrayRef<Load> loads, const Leaf &leaf,
-    function_ref<SmallVector<LoadedElement>(const Load &, int64_t)>
-        getElements) {
-  const CombinerSet &combiners = reduction.combiners;
-  State state =
-      sweepLeaf(combiners, {0, 1, false, /*isShort=*/true},
-                [&](Sweep sweep, const State &context) {
-                  State accumulator = combiners.start(reduction.emitter, sweep);
-                  for (auto [k, load] : llvm::enumerate(loads)) {
-                    State next = accumulator;
-                    for (const LoadedElement &element :
-                         getElements(load, static_cast<int64_t>(k)))
-                      next = combiners.step(sweep, next, element.terms,
-                                            element.number, context);
-                    accumulator =
-                        selectState(k == 0 || load.exists, next, accumulator);
-                  }
-                  return std::pair(combiners.settle(sweep, accumulator), leaf);
-                });
-  return selectState(loads.front().exists,
-                     combiners.advance(state, loads.front().position),
-                     reduction.getIdentity());
+  return elements;
 }
 
 void red::forEachSliceBelow(Emitter &emitter, ArrayRef<Index> slices,
@@ -113,10 +116,10 @@ State red::shuffleXor(Emitter &emitter, const State &state, int64_t mask) {
   });
 }
 
-State red::mergeInWarp(const GpuReduction &reduction, State state,
-                       Index lanes) {
+State red::mergeInWarp(const GpuReduction &reduction, State state, Index lanes,
+                       int64_t apart) {
   Emitter &emitter = reduction.emitter;
-  for (int64_t mask = 1; mask < kWarpLanes; mask *= 2)
+  for (int64_t mask = apart; mask < kWarpLanes; mask *= 2)
     state = emitter.choose(
         lanes > mask,
         [&] {

@@ -118,7 +118,9 @@ private:
     if (distance == 0)
       return {};
     Index leaf = tile.width * tile.length;
+    // A second sweep fetches the next leaf by itself.
     Condition isShort =
+        combiners.getTraits().serialSweeps == 1 &&
         down.strides.front() == tile.width &&
         leaf <= kShortLeafBytes * 8 / reduction.operands.getBits(0);
     Offsets later =
@@ -322,30 +324,40 @@ static void mergeInto(const CpuReduction &reduction, const StateArray &target,
 void red::emitNarrowColumns(const CpuReduction &reduction, const Tile &tile) {
   Emitter &emitter = reduction.emitter;
   const Group &down = reduction.getReduced();
-  Index lanes = min(getColumnLanes(reduction.layout), tile.length);
-  Index rounds = tile.length / lanes;
+  int64_t capacity = getWidestCpuDeal(reduction.layout);
+  Index lanes = min(getColumnLanes(reduction.layout, capacity), tile.length);
+  Index deals = tile.length / lanes;
   Index leftover = tile.length % lanes;
-  Group wideDown{rounds,
+  Group wideDown{deals,
                  advance(Offsets(down.strides.size()), down.strides, lanes),
                  down.weight * lanes};
 
-  // The full rounds, and in a second trip through the same code the leftover.
-  int64_t capacity = getNarrowRowElements(reduction.layout);
+  // The full deals, and in a second trip through the same code the leftover.
   int64_t pitch = capacity + kStatePadding;
   StateArray states = reduction.allocateStates(2 * pitch);
+  Condition isDense =
+      reduction.layout.isExact || hasDenseRows(reduction.layout);
   emitter.loop(select(leftover == 0, 1, 2), [&](Index trip) {
-    Tile wide{locate(tile.first, wideDown, trip * rounds),
-              select(trip == 0, lanes, leftover) * tile.width,
-              select(trip == 0, rounds, 1), states.from(trip * pitch)};
-    ColumnReducer(reduction, wide, wideDown).reduceThroughCache(capacity);
+    Point first = locate(tile.first, wideDown, trip * deals);
+    Index rows = select(trip == 0, lanes, leftover);
+    // Rows that adjoin only in the first input are read one lane at a time.
+    emitter.loop(select(isDense, 1, rows), [&](Index lane) {
+      Tile wide{locate(first, down, lane),
+                select(isDense, rows, 1) * tile.width,
+                select(trip == 0, deals, 1),
+                states.from(trip * pitch + lane * tile.width)};
+      ColumnReducer(reduction, wide, wideDown).reduceThroughCache(capacity);
+    });
   });
   mergeInto(reduction, states, states.from(pitch), leftover * tile.width, 0);
 
-  emitter.loop(bitWidth(lanes - 1), [&](Index level) {
-    Index left = ceilDiv(lanes, powerOfTwo(level));
-    Index half = ceilDiv(left, 2);
+  // Only the lanes of one wide row still lack their own positions.
+  Index laneWeight = select(isDense, down.weight, 0);
+  Index levels = bitWidth(lanes - 1);
+  emitter.loop(levels, [&](Index level) {
+    Index half = powerOfTwo(levels - 1 - level);
     mergeInto(reduction, states, states.from(half * tile.width),
-              (left - half) * tile.width, half * down.weight);
+              min(lanes - half, half) * tile.width, half * laneWeight);
   });
   emitter.loop(0, tile.width, reduction.sizes.state, [&](Index i) {
     tile.results->store(states.load(i, reduction.sizes.state), i);

@@ -21,6 +21,9 @@ State red::mergeLeaves(Emitter &emitter, const CombinerSet &combiners,
   return states.load(0, lanes);
 }
 
+static_assert(kLongestShortRow <= kRowRun && kRowSample <= kRowRun,
+              "each is read as a single run");
+
 namespace {
 class RowReducer {
 public:
@@ -49,8 +52,7 @@ public:
     bool areLeaves =
         describe(reduction.version).streams != Streams::DistantRows ||
         takesSingleLeaves(reduction.version) ||
-        (reduction.getReduced().extent <= reduction.sizes.getRowLeaf())
-            .isTrue();
+        (reduction.getReduced().extent <= reduction.sizes.rowLeaf).isTrue();
     emitter.loop(perStream, [&](Index trip) {
       // A stream that has run out repeats the last run, from the cache.
       SmallVector<Index> numbers;
@@ -73,10 +75,9 @@ public:
     sweep.lanes = lanes;
     sweep.sharesSlice = true;
     sweep.isShort = isShort || (leaves.length <= 2 * lanes).isTrue();
-    const CombinerTraits &traits = combiners.getTraits();
     return sweepLeaf(combiners, sweep, [&](Sweep own, const State &context) {
       Runs seen = leaves;
-      if (own.number + 1 < traits.sweeps && !traits.needsWholeFirstSweep)
+      if (combiners.getTraits().takesSample(own))
         seen.length = min(leaves.length, kRowSample);
       return std::pair(joinLanes(own, accumulate(own, seen, starts, context)),
                        Leaf{seen.length, reduction.getReduced().weight});
@@ -91,7 +92,7 @@ private:
   /// Runs of several leaves go leaf after leaf, so that no stream is broken.
   State reduceLeafByLeaf(const Runs &runs, ArrayRef<Offsets> starts) {
     const Group &along = reduction.getReduced();
-    int64_t leaf = reduction.sizes.getRowLeaf();
+    int64_t leaf = reduction.sizes.rowLeaf;
     Index count = ceilDiv(runs.length, leaf);
     auto reduceLeaf = [&](Index number) {
       Span span = getPiece(runs.length, leaf, number);
@@ -188,6 +189,54 @@ private:
                             return step(i, previous, std::nullopt);
                           });
     };
+    auto takeRest = [&](Condition isDue, const State &before) {
+      return emitter.choose(
+          isDue && rest != 0, [&] { return step(whole, before, rest); },
+          [&] { return before; });
+    };
+
+    if (combiners.isExactIn(sweep) ||
+        combiners.getTraits().takesSample(sweep) ||
+        (leaves.length <= kRowRun).isTrue() || isShort ||
+        (takesSingleLeaves(reduction.version) &&
+         reduction.version.getExtent() <= kRowRun)) {
+      all = takeRest(true, takeUntilDecided(whole, all, takeSteps));
+    } else {
+      bool hasWholeRuns = (reduction.getReduced().extent % kRowRun).is(0);
+      all = emitter.loop(
+          0, leaves.length, kRowRun, all, [&](Index begin, const State &total) {
+            Index end = begin + kRowRun;
+            State run = mapStreams([&](int64_t stream) {
+              return combiners.startRun(emitter, sweep,
+                                        combiners.pick(total, stream));
+            });
+            run = takeSteps(begin, hasWholeRuns ? end : min(end, whole), run);
+            run = takeRest(end > whole, run);
+            return mapStreams([&](int64_t stream) {
+              return combiners.endRun(sweep, combiners.pick(total, stream),
+                                      combiners.pick(run, stream));
+            });
+          });
+    }
+    return llvm::map_to_vector(llvm::seq(streams), [&](int64_t stream) {
+      return combiners.settle(sweep, combiners.pick(all, stream));
+    });
+  }
+
+  /// The states of all streams, as the one list that a loop carries.
+  State mapStreams(function_ref<State(int64_t)> get) const {
+    return joinLists(llvm::map_to_vector(llvm::seq(streams), get));
+  }
+
+  /// Takes the steps up to `end`, or fewer if they decide every stream.
+  State
+  takeUntilDecided(Index end, const State &start,
+                   function_ref<State(Index, Index, const State &)> takeSteps) {
+    int64_t bits = reduction.operands.getBits(0);
+    if (!combiners.getTraits().canBeDecided || isShort ||
+        takesSingleLeaves(reduction.version) ||
+        (end <= getLongestUnaskedRow(bits / 8)).isTrue())
+      return takeSteps(0, end, start);
     auto areDecided = [&](const State &state) {
       Condition result = true;
       for (int64_t stream = 0; stream < streams; ++stream)
@@ -196,24 +245,12 @@ private:
             holdsInAnyLane(combiners.isDecided(combiners.pick(state, stream)));
       return result;
     };
-    int64_t stretch =
-        std::max(kStretchBytes * 8 / reduction.operands.getBits(0), lanes);
-    if (!combiners.getTraits().canBeDecided || isShort ||
-        takesSingleLeaves(reduction.version) ||
-        (whole <= getLongestUnaskedRow(reduction.operands.getBits(0) / 8))
-            .isTrue())
-      all = takeSteps(0, whole, all);
-    else
-      all = emitter.loopUntil(0, whole, stretch, all, areDecided,
-                              [&](Index begin, const State &before) {
-                                return takeSteps(
-                                    begin, min(begin + stretch, whole), before);
-                              });
-    all = emitter.choose(
-        rest != 0, [&] { return step(whole, all, rest); }, [&] { return all; });
-    return llvm::map_to_vector(llvm::seq(streams), [&](int64_t stream) {
-      return combiners.settle(sweep, combiners.pick(all, stream));
-    });
+    int64_t stretch = std::max(kStretchBytes * 8 / bits, lanes);
+    return emitter.loopUntil(0, end, stretch, start, areDecided,
+                             [&](Index begin, const State &before) {
+                               return takeSteps(
+                                   begin, min(begin + stretch, end), before);
+                             });
   }
 
   /// Joins lane `pick(i)` of `a` followed by `b` with the lane `distance` on.

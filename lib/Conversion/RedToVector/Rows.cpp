@@ -47,7 +47,7 @@ static State reduceLeaves(const CpuReduction &reduction,
                           const CombinerSet &combiners, const Offsets &first,
                           Index length, Index leafWeight) {
   Emitter &emitter = reduction.emitter;
-  int64_t leaf = reduction.sizes.getRowLeaf();
+  int64_t leaf = reduction.sizes.rowLeaf;
   Offsets leafStrides = advance(Offsets(reduction.operands.getNumInputs()),
                                 reduction.getReduced().strides, leaf);
   StateArray states = reduction.allocateStates(kMostLeavesPerLongTile);
@@ -71,7 +71,7 @@ static State reduceLeaves(const CpuReduction &reduction,
 static State reduceLongRow(const CpuReduction &reduction, const Offsets &first,
                            Index length) {
   const Group &along = reduction.getReduced();
-  int64_t leaf = reduction.sizes.getRowLeaf();
+  int64_t leaf = reduction.sizes.rowLeaf;
   std::optional<CombinerSet> screen = reduction.combiners.createScreen();
   if (!screen)
     return reduceLeaves(reduction, reduction.combiners, first, length,
@@ -100,7 +100,7 @@ void red::emitLongRows(const CpuReduction &reduction, const Tile &tile) {
     auto probeFirst = [&] {
       int64_t probed =
           std::min(kProbedBytes * 8 / reduction.operands.getBits(0),
-                   reduction.sizes.getRowLeaf());
+                   reduction.sizes.rowLeaf);
       State start =
           searchLeaf(reduction, first.offsets, min(tile.length, probed));
       return reduction.emitter.choose(

@@ -156,7 +156,7 @@ private:
   bool finishesAtOnce(CpuVersionAttr version) const {
     return layout.reduced.size() == 1 &&
            describe(version).finishesAtOnce(
-               {version, layout, sizes.getRowLeaf(),
+               {version, layout, sizes.rowLeaf,
                 getColumnSteps(combiners.getTraits()), /*perTask=*/0});
   }
 

@@ -142,7 +142,8 @@ static StrategyInfo describeNarrowColumns() {
           /*mostLength=*/0,
           Streams::One,
           [](const TileSizes &sizes) {
-            return sizes.columnLeaf * getColumnLanes(sizes.layout);
+            return sizes.columnLeaf *
+                   getColumnLanes(sizes.layout, getWidestCpuDeal(sizes.layout));
           },
           never,
           [](raw_ostream &out, CpuVersionAttr) {

@@ -6,7 +6,7 @@ using namespace mlir;
 using namespace mlir::red;
 
 Condition red::isInCpuFamily(const Layout &layout, Family family) {
-  return isInFamily(layout, family, isNarrow(layout));
+  return isInFamily(layout, family, getWidestCpuDeal(layout));
 }
 
 ArrayRef<Index> red::getVectorStrides(const Layout &layout, Family family) {
@@ -68,7 +68,7 @@ static Condition fitsExtent(CpuVersionAttr version, const Layout &layout) {
     // With too few rows to fill the streams, it pays from the second leaf on.
     return length >= extent ||
            (layout.kept.back().extent < version.getStreams() &&
-            length > kRowLanes * kRowSteps);
+            length > kRowLeaf);
   }
   llvm_unreachable("every extent has a meaning");
 }
@@ -120,6 +120,7 @@ VectorSizes::VectorSizes(const CombinerTraits &traits, int64_t bits)
   // Two registers for each stream hide the latency of a lone instruction.
   if (traits.isExact)
     row = native * (traits.accumulatorBits == traits.laneBits ? 2 : 1);
+  rowLeaf = traits.isExact ? row * kMaxSteps : kRowLeaf;
   for (Type type : traits.stateTypes)
     state = std::max<int64_t>(state, bits / type.getIntOrFloatBitWidth());
 }

@@ -103,7 +103,7 @@ TaskGrid::TaskGrid(StridedOp op, const Layout &layout,
                                 kMostGrainsPerTask);
 
   tileLength = ofVersion([&](CpuVersionAttr each) {
-    return describe(each).getTileLength({each, layout, sizes.getRowLeaf(),
+    return describe(each).getTileLength({each, layout, sizes.rowLeaf,
                                          getColumnSteps(combiners.getTraits()),
                                          perTask});
   });

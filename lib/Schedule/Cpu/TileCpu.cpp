@@ -99,9 +99,9 @@ private:
   /// Up to this length, the code for longer rows would cost 10 to 20%.
   int64_t getSingleLeafLength() {
     if (!combiners.getTraits().canBeDecided)
-      return sizes.getRowLeaf();
-    return std::min(sizes.getRowLeaf(), getLongestUnaskedRow(getElementBytes(
-                                            op.getInputs().front())));
+      return sizes.rowLeaf;
+    return std::min(sizes.rowLeaf, getLongestUnaskedRow(getElementBytes(
+                                       op.getInputs().front())));
   }
 
   /// Best first.
@@ -118,12 +118,18 @@ private:
       addPackedCandidates(candidates);
 
     int64_t longRow =
-        sizes.getRowLeaf() * (readsLeavesTwice()         ? 1
-                              : combiners.createScreen() ? kScreenedRowLeaves
-                                                         : kLongRowLeaves);
+        sizes.rowLeaf * (readsLeavesTwice()         ? 1
+                         : combiners.createScreen() ? kScreenedRowLeaves
+                                                    : kLongRowLeaves);
     candidates.push_back({CpuStrategy::LongRows, longRow});
-    Condition isSingleLeaf =
-        layout.reduced.back().extent <= getSingleLeafLength();
+    // The loop over runs would cost rows of a single run a tenth of their time.
+    Index length = layout.reduced.back().extent;
+    if (!layout.isExact &&
+        (length.getConstant()
+             ? (length <= kRowRun).isTrue()
+             : layout.reduced.size() == 1 && combiners.getTraits().sweeps == 1))
+      candidates.push_back({CpuStrategy::Rows, kRowRun});
+    Condition isSingleLeaf = length <= getSingleLeafLength();
     if (layout.reduced.size() == 1 || isSingleLeaf.isTrue())
       candidates.push_back({CpuStrategy::Rows, getSingleLeafLength()});
     if (!isSingleLeaf.isTrue())

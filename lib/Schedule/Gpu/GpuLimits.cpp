@@ -18,9 +18,9 @@ static LogicalResult verifyVersion(ErrorFn error, GpuVersionAttr version) {
   int64_t warpsPerBlock = version.getWarpsPerBlock();
   int64_t blocksPerRow = version.getBlocksPerRow();
   bool isRows = version.getStrategy() == GpuStrategy::Rows;
-  if (!isPowerOfTwoUpTo(loadWidth, 16) || loads < 1 || loads > 32)
+  if (!isPowerOfTwoUpTo(loadWidth, 16) || loads < 1 || loads > 64)
     return error() << "expected a power of two up to 16 for `load_width` and 1 "
-                      "to 32 `loads`, found "
+                      "to 64 `loads`, found "
                    << loadWidth << " and " << loads;
   if (!isPowerOfTwoUpTo(lanesPerRow, isRows ? kWarpLanes : 1))
     return error() << "expected a power of two up to "

@@ -12,49 +12,87 @@ Family red::getFamily(GpuStrategy strategy) {
                                           : Family::NarrowColumn;
 }
 
-GpuShape::GpuShape(const Layout &original, GpuStrategy strategy)
-    : layout(original),
-      perWarp(strategy == GpuStrategy::Rows ? getGpuRowLeaf(original)
-                                            : kGpuColumnRun) {
-  if (strategy == GpuStrategy::NarrowColumns) {
-    lanes = getGpuColumnLanes(original);
-    const Group &down = original.reduced.back();
-    lastRowWidth = down.extent % lanes * original.kept.back().extent;
-    layout.kept.back().extent = layout.kept.back().extent * lanes;
-    layout.reduced = {
-        {ceilDiv(down.extent, lanes),
-         advance(Offsets(down.strides.size()), down.strides, lanes),
-         down.weight * lanes}};
-  }
-  slices = countPoints(layout.kept);
-  length = countPoints(layout.reduced);
+int64_t red::getGpuLeaf(GpuStrategy strategy, const Layout &layout) {
+  // Where they are free to, shorter leaves give more threads or fewer
+  // registers.
+  if (strategy != GpuStrategy::Rows)
+    return layout.isExact ? kColumnLeaf / 2 : kColumnLeaf;
+  if (!layout.isExact)
+    return kRowLeaf;
+  return kRowLeaf / (layout.elementBits == 64 ? 4 : 2);
 }
 
-Index red::countBlocksPerRow(GpuVersionAttr version, const GpuShape &shape) {
-  if (version.getBlocksPerRow() != 0)
-    return version.getBlocksPerRow();
-  return ceilDiv(shape.length, shape.perWarp * version.getWarpsPerRow());
-}
-
-/// The elements of a slice that one warp can load for a row or a leaf.
+/// The elements of a slice that `version` loads at once.
 static int64_t countLoaded(GpuVersionAttr version) {
   if (version.getStrategy() != GpuStrategy::Rows)
     return version.getLoads();
   return version.getLanesPerRow() * version.getLoads() * version.getLoadWidth();
 }
 
-static int64_t getLeaf(GpuVersionAttr version, const Layout &layout) {
-  return version.getStrategy() == GpuStrategy::Rows ? getGpuRowLeaf(layout)
-                                                    : kGpuColumnLeaf;
+static int64_t getMostLoaded(GpuVersionAttr version, const Layout &layout) {
+  return version.getStrategy() == GpuStrategy::Rows
+             ? getGpuLeaf(GpuStrategy::Rows, layout)
+             : kColumnLoads;
+}
+
+/// Whether `version` takes only segments that it can load at once.
+static bool isShort(GpuVersionAttr version, const Layout &layout) {
+  return countLoaded(version) < getMostLoaded(version, layout);
+}
+
+static bool takesOneLeaf(GpuVersionAttr version) {
+  return version.getWarpsPerRow() == 1 && version.getBlocksPerRow() == 1;
+}
+
+/// The most leaves of one slice that a warp can take.
+static int64_t countSlots(GpuVersionAttr version) {
+  return version.getStrategy() == GpuStrategy::Rows && !takesOneLeaf(version)
+             ? version.getRowsPerWarp()
+             : 1;
+}
+
+LeafCount::LeafCount(Index segments, Index perSegment)
+    : perSegment(perSegment),
+      pitch(segments.is(1) ? perSegment : ceilPowerOfTwo(perSegment)),
+      total((segments - 1) * pitch + perSegment) {}
+
+static LeafCount countLeaves(const Layout &layout, GpuVersionAttr version,
+                             Index leafLength) {
+  return {countPoints(layout.getSegmentGroups()),
+          isShort(version, layout)
+              ? 1
+              : max(ceilDiv(layout.reduced.back().extent, leafLength), 1)};
+}
+
+static Index countLanes(const Layout &layout, GpuVersionAttr version) {
+  return version.getStrategy() == GpuStrategy::NarrowColumns
+             ? getColumnLanes(layout)
+             : 1;
+}
+
+GpuGrid::GpuGrid(const Layout &layout, GpuVersionAttr version)
+    : slices(countPoints(layout.kept)), lanes(countLanes(layout, version)),
+      leafLength(lanes * getGpuLeaf(version.getStrategy(), layout)),
+      leaves(takesOneLeaf(version) ? LeafCount(1, 1)
+                                   : countLeaves(layout, version, leafLength)),
+      warpsPerSlice(version.getWarpsPerRow()) {
+  // Versions tell lengths apart, but not how many segments there are.
+  bool adapts = leaves.total.getConstant() || layout.reduced.size() > 1;
+  if (int64_t slots = countSlots(version); slots > 1)
+    leavesPerWarp = adapts ? min(ceilPowerOfTwo(leaves.total), slots) : slots;
+  Index warps = ceilDiv(leaves.total, leavesPerWarp);
+  if (adapts && version.getWarpsPerRow() > 1 && version.getBlocksPerRow() == 0)
+    warpsPerSlice = min(ceilPowerOfTwo(warps), warpsPerSlice);
+  parts = version.getBlocksPerRow() != 0 ? version.getBlocksPerRow()
+                                         : ceilDiv(warps, warpsPerSlice);
 }
 
 /// Whether every load of `width` elements is whole and aligned.
-static Condition allowsWideLoads(const GpuShape &shape, bool isRows,
+static Condition allowsWideLoads(const Layout &layout, bool isRows,
                                  int64_t width, const Offsets &addresses) {
-  const Layout &layout = shape.layout;
   const Group &along = (isRows ? layout.reduced : layout.kept).back();
   auto divides = [&](Index number) { return number % width == 0; };
-  Condition result = divides(along.extent) && divides(shape.lastRowWidth);
+  Condition result = divides(along.extent);
   for (auto [input, address] : llvm::enumerate(addresses)) {
     if (along.strides[input].is(0))
       continue;
@@ -67,20 +105,39 @@ static Condition allowsWideLoads(const GpuShape &shape, bool isRows,
   return result;
 }
 
+/// The same for loads that run from one row of a narrow column into the next.
+static Condition allowsLoadsAcrossRows(Layout layout, int64_t width,
+                                       const Offsets &addresses) {
+  Index lanes = getColumnLanes(layout);
+  Group &across = layout.kept.back();
+  Group &down = layout.reduced.back();
+  Condition result =
+      hasDenseRows(layout) && down.extent % lanes * across.extent % width == 0;
+  across.extent = across.extent * lanes;
+  down.strides = advance(Offsets(down.strides.size()), down.strides, lanes);
+  return result && allowsWideLoads(layout, false, width, addresses);
+}
+
 Condition red::fits(GpuVersionAttr version, const Layout &layout,
                     const Offsets &addresses) {
-  GpuShape shape(layout, version.getStrategy());
   Condition result = true;
-  if (countLoaded(version) < getLeaf(version, layout))
-    result = shape.length <= countLoaded(version);
-  else if (version.getBlocksPerRow() != 0)
-    result = ceilDiv(shape.length, shape.perWarp * version.getWarpsPerRow()) <=
-             version.getBlocksPerRow();
-  if (version.getLoadWidth() == 1)
+  if (isShort(version, layout))
+    result = layout.reduced.back().extent <= countLoaded(version);
+  if (version.getBlocksPerRow() != 0) {
+    Index leafLength =
+        countLanes(layout, version) * getGpuLeaf(version.getStrategy(), layout);
+    result = result && countLeaves(layout, version, leafLength).total <=
+                           countSlots(version) * version.getWarpsPerRow() *
+                               version.getBlocksPerRow();
+  }
+  int64_t width = version.getLoadWidth();
+  if (width == 1)
     return result;
-  return result &&
-         allowsWideLoads(shape, version.getStrategy() == GpuStrategy::Rows,
-                         version.getLoadWidth(), addresses);
+  Condition isWide = allowsWideLoads(
+      layout, version.getStrategy() == GpuStrategy::Rows, width, addresses);
+  if (version.getStrategy() == GpuStrategy::NarrowColumns)
+    isWide = isWide || allowsLoadsAcrossRows(layout, width, addresses);
+  return result && isWide;
 }
 
 GpuScheduleAttr red::keepFittingVersions(GpuScheduleAttr schedule,
@@ -90,7 +147,7 @@ GpuScheduleAttr red::keepFittingVersions(GpuScheduleAttr schedule,
     chosen.insert(*llvm::find_if(
         schedule.getVersions().drop_back(), [&](GpuVersionAttr version) {
           return (address == 0 || version.getLoadWidth() == 1) &&
-                 (isInGpuFamily(layout, getFamily(version.getStrategy())) &&
+                 (isInFamily(layout, getFamily(version.getStrategy())) &&
                   fits(version, layout, Offsets(layout.getNumInputs(), 0)))
                      .isTrue();
         }));
@@ -101,12 +158,13 @@ GpuScheduleAttr red::keepFittingVersions(GpuScheduleAttr schedule,
 Index red::countMostParts(GpuScheduleAttr schedule, const Layout &layout) {
   Index most = 1;
   for (GpuVersionAttr version : schedule.getVersions()) {
-    GpuShape shape(layout, version.getStrategy());
-    Index parts = countBlocksPerRow(version, shape) * shape.lanes;
-    if (!parts.is(1))
-      most = max(most,
-                 select(isInGpuFamily(layout, getFamily(version.getStrategy())),
-                        parts, 1));
+    Index parts = GpuGrid(layout, version).parts;
+    if (parts.is(1))
+      continue;
+    Condition mayRun = isInFamily(layout, getFamily(version.getStrategy()));
+    if (isShort(version, layout))
+      mayRun = mayRun && layout.reduced.back().extent <= countLoaded(version);
+    most = max(most, select(mayRun, parts, 1));
   }
   return most;
 }
@@ -125,27 +183,38 @@ bool red::fitsNarrowIndices(StridedOp op) {
          });
 }
 
+/// Whether the threads of a row can each take whole runs of the order.
+static bool coversRuns(GpuVersionAttr version) {
+  int64_t perLoad = version.getLanesPerRow() * version.getLoadWidth();
+  if (perLoad < kRowLanes)
+    return version.getLoads() == 1;
+  return (perLoad == kRowLanes && version.getLoads() < kRunSteps) ||
+         version.getLoads() % kRunSteps == 0;
+}
+
 /// What is wrong with `version` for `op`, if anything.
 static StringRef findFlaw(StridedOp op, const Layout &layout,
                           GpuVersionAttr version) {
   bool isRows = version.getStrategy() == GpuStrategy::Rows;
-  int64_t leaf = getLeaf(version, layout);
-  if (countLoaded(version) > leaf)
+  bool isNarrow = version.getStrategy() == GpuStrategy::NarrowColumns;
+  if (countLoaded(version) > getMostLoaded(version, layout))
     return "loads at most one leaf at a time";
-  if ((version.getWarpsPerRow() != 1 || version.getBlocksPerRow() != 1) &&
-      (countLoaded(version) != leaf ||
-       (isRows && version.getRowsPerWarp() != 1)))
-    return "gives each warp whole leaves if it shares a row";
-  if (version.getStrategy() == GpuStrategy::NarrowColumns &&
-      version.getBlocksPerRow() != 1 &&
-      version.getWarpsPerRow() != kGpuRunsPerNarrowPart)
-    return "gives a narrow column 8 warps in each of its blocks";
+  if (isRows && !layout.isExact && !coversRuns(version))
+    return "gives its threads whole runs of the order";
+  if (!llvm::isPowerOf2_64(countSlots(version)))
+    return "gives each warp a power of two of leaves if it shares a row";
+  int64_t perBlock = version.getWarpsPerBlock() * version.getRowsPerWarp();
+  if (isNarrow && (perBlock < kWidestDeal || isShort(version, layout) ||
+                   version.getWarpsPerRow() != 1 || version.getBlocksPerRow()))
+    return "gives each block whole leaves of a narrow column";
   for (Value input : op.getInputs())
     if (version.getLoadWidth() * getElementBytes(input) > 16)
       return "loads at most 16 bytes at once";
-  int64_t shared = version.getWarpsPerBlock() * version.getRowsPerWarp() *
-                   createCombiners(op, kGpuInstructions).getStateBytes();
-  if (version.getWarpsPerRow() > 1 && shared > kSharedMemoryBytes)
+  int64_t shared = isNarrow                                  ? perBlock / 2
+                   : !isRows && version.getWarpsPerRow() > 1 ? perBlock
+                                                             : 0;
+  if (shared * createCombiners(op, kGpuInstructions).getStateBytes() >
+      kSharedMemoryBytes)
     return "needs at most 48 KiB of shared memory";
   return {};
 }
@@ -164,7 +233,7 @@ LogicalResult red::verifyGpuSchedule(StridedOp op, GpuScheduleAttr schedule,
     return success();
   Offsets unknown(layout.getNumInputs(), Index(nullptr, Value()));
   for (Family family : kFamilies)
-    if (!isInGpuFamily(layout, family).isFalse() &&
+    if (!isInFamily(layout, family).isFalse() &&
         llvm::none_of(schedule.getVersions(), [&](GpuVersionAttr version) {
           return getFamily(version.getStrategy()) == family &&
                  fits(version, layout, unknown).isTrue();

@@ -26,9 +26,15 @@ static constexpr int64_t kFewestLanes = 8;
 /// The states of a thread's slices stay in its registers if they are this
 /// small.
 static constexpr int64_t kStateBytesPerThread = 192;
-/// The lengths up to which dynamic slices get a kernel of their own.
+/// The lengths up to which dynamic segments get a kernel of their own.
 static constexpr int64_t kRowBuckets[] = {4, 16, 64, 256};
-static constexpr int64_t kColumnBuckets[] = {4, kGpuColumnRun};
+static constexpr int64_t kLongRowBucket = 1024;
+static constexpr int64_t kShortColumnBucket = 4;
+/// Two for each multiprocessor of a large GPU.
+static constexpr int64_t kBlocksToFillDevice = 264;
+static constexpr int64_t kMostWarps = 8;
+/// With wider loads, a thread's runs or columns would not fit in its registers.
+static constexpr int64_t kWidestOrderedLoad = 8;
 
 static int64_t ceilPower(int64_t number) {
   return static_cast<int64_t>(llvm::PowerOf2Ceil(number));
@@ -38,8 +44,10 @@ namespace {
 class Tiler {
 public:
   Tiler(StridedOp op, const RedTileGpuOptions &options)
-      : op(op), options(options), layout(Layout::read(op, {}, nullptr)),
-        stateBytes(createCombiners(op, kGpuInstructions).getStateBytes()) {
+      : op(op), options(options), layout(Layout::read(op, {}, nullptr)) {
+    CombinerSet combiners = createCombiners(op, kGpuInstructions);
+    stateBytes = combiners.getStateBytes();
+    sweeps = combiners.getTraits().sweeps;
     for (Value input : op.getInputs())
       elementBytes = std::max(elementBytes, getElementBytes(input));
   }
@@ -47,7 +55,7 @@ public:
   GpuScheduleAttr getSchedule() {
     for (GpuStrategy strategy :
          {GpuStrategy::Rows, GpuStrategy::NarrowColumns, GpuStrategy::Columns})
-      if (!isInGpuFamily(layout, getFamily(strategy)).isFalse())
+      if (!isInFamily(layout, getFamily(strategy)).isFalse())
         for (std::optional<int64_t> length : getBuckets(strategy))
           addVersions(strategy, length);
     return GpuScheduleAttr::get(
@@ -57,34 +65,52 @@ public:
   }
 
 private:
-  /// The longest slices of each version; none stands for any.
+  /// The longest segments of each version; none stands for any.
   SmallVector<std::optional<int64_t>> getBuckets(GpuStrategy strategy) {
-    GpuShape shape(layout, strategy);
-    if (std::optional<int64_t> length = shape.length.getConstant())
+    if (strategy == GpuStrategy::NarrowColumns)
+      return {std::nullopt};
+    if (std::optional<int64_t> length =
+            layout.reduced.back().extent.getConstant())
       return {std::max<int64_t>(*length, 1)};
+    bool isRows = strategy == GpuStrategy::Rows;
     SmallVector<std::optional<int64_t>> buckets;
-    if (strategy == GpuStrategy::Rows) {
+    if (isRows)
       llvm::append_range(buckets, kRowBuckets);
-      buckets.push_back(shape.perWarp);
-      if (options.maxWarps > 4)
-        buckets.push_back(4 * shape.perWarp);
-    } else if (strategy == GpuStrategy::Columns) {
-      llvm::append_range(buckets, kColumnBuckets);
+    else
+      buckets.push_back(kShortColumnBucket);
+    // With an unknown number of segments, one version adapts to all the rest.
+    if (countPoints(layout.getSegmentGroups()).getConstant()) {
+      int64_t leaf = std::min(getGpuLeaf(strategy, layout), kLongRowBucket);
+      buckets.push_back(leaf);
+      if (isRows && options.maxWarps > 4)
+        buckets.push_back(4 * leaf);
     }
     buckets.push_back(std::nullopt);
     return buckets;
   }
 
+  int64_t getWidestLoad(GpuStrategy strategy, std::optional<int64_t> length) {
+    int64_t width =
+        std::min(kWidestLoadBytes / elementBytes, options.maxLoadWidth);
+    if (strategy == GpuStrategy::Columns)
+      return std::min(width, getMostSharedSlices());
+    if (strategy == GpuStrategy::NarrowColumns)
+      return std::min(
+          {width, kWidestOrderedLoad,
+           std::max<int64_t>(kStateBytesPerThread / stateBytes, 1)});
+    width = std::min(width, length.value_or(width));
+    if (layout.isExact)
+      return width;
+    // Terms that wait for a second sweep take a whole register each.
+    return std::min(width, kWidestOrderedLoad / (sweeps > 1 ? 2 : 1));
+  }
+
   /// The version with the widest loads that can occur, and one for the rest.
   void addVersions(GpuStrategy strategy, std::optional<int64_t> length) {
     Offsets aligned(layout.getNumInputs(), 0);
-    int64_t width =
-        std::min(kWidestLoadBytes / elementBytes, options.maxLoadWidth);
-    if (strategy == GpuStrategy::Rows)
-      width = std::min(width, length.value_or(width));
-    else
-      width = std::min(width, getMostSharedSlices());
-    for (width = llvm::bit_floor<uint64_t>(width); width > 1; width /= 2) {
+    for (int64_t width =
+             llvm::bit_floor<uint64_t>(getWidestLoad(strategy, length));
+         width > 1; width /= 2) {
       GpuVersionAttr version = createVersion(strategy, length, width);
       if (!fits(version, layout, aligned).isFalse()) {
         versions.push_back(version);
@@ -97,53 +123,90 @@ private:
   /// How many slices of each thread fit in a full block's shared memory.
   int64_t getMostSharedSlices() const {
     return std::max<int64_t>(
-        kSharedMemoryBytes / (kGpuRunsPerNarrowPart * kWarpLanes * stateBytes),
-        1);
+        kSharedMemoryBytes / (kMostWarps * kWarpLanes * stateBytes), 1);
+  }
+
+  /// The lanes that share a leaf of `length`, and the loads of each.
+  std::pair<int64_t, int64_t> spreadRow(int64_t length, int64_t width) const {
+    int64_t vectors = llvm::divideCeilSigned(length, width);
+    if (layout.isExact) {
+      int64_t lanes = std::min(ceilPower(vectors),
+                               std::clamp(ceilPower(vectors) / kLoadsPerLane,
+                                          kFewestLanes, kWarpLanes));
+      if (length == getGpuLeaf(GpuStrategy::Rows, layout))
+        lanes = kWarpLanes;
+      return {lanes, llvm::divideCeilSigned(vectors, lanes)};
+    }
+    int64_t perRun = std::min(kRowLanes / width, ceilPower(vectors));
+    int64_t runs = llvm::divideCeilSigned(length, kRowRun);
+    if (runs == 1)
+      return {perRun, llvm::divideCeilSigned(vectors, perRun)};
+    int64_t runsAtOnce = std::min(ceilPower(runs), kWarpLanes / perRun);
+    return {runsAtOnce * perRun,
+            llvm::divideCeilSigned(runs, runsAtOnce) * kRunSteps};
+  }
+
+  GpuVersionAttr createNarrowVersion(int64_t width) {
+    int64_t warps = std::min(kWidestDeal / (kWarpLanes * width), kMostWarps);
+    return GpuVersionAttr::get(op.getContext(), GpuStrategy::NarrowColumns,
+                               width, kColumnLoads, /*lanes_per_row=*/1,
+                               kWidestDeal / warps, /*warps_per_row=*/1, warps,
+                               /*blocks_per_row=*/0);
   }
 
   GpuVersionAttr createVersion(GpuStrategy strategy,
                                std::optional<int64_t> length, int64_t width) {
-    GpuShape shape(layout, strategy);
+    if (strategy == GpuStrategy::NarrowColumns)
+      return createNarrowVersion(width);
     bool isRows = strategy == GpuStrategy::Rows;
-    // The order fixes how much of a narrow column a block takes.
-    int64_t maxWarps = strategy == GpuStrategy::NarrowColumns
-                           ? kGpuRunsPerNarrowPart
-                           : options.maxWarps;
-    int64_t warps = length ? llvm::divideCeilSigned(*length, shape.perWarp) : 0;
-    int64_t warpsPerRow = length ? std::min(warps, maxWarps) : maxWarps;
-    int64_t blocksPerRow = llvm::divideCeilSigned(warps, warpsPerRow);
+    int64_t leaf = getGpuLeaf(strategy, layout);
+    int64_t longest = std::min(length.value_or(leaf), leaf);
+    auto [lanes, loads] =
+        isRows
+            ? spreadRow(longest, width)
+            : std::pair<int64_t, int64_t>(1, std::min(longest, kColumnLoads));
+    Index slices = countPoints(layout.kept);
+    // 0 stands for any number of leaves, warps or blocks.
+    int64_t leaves =
+        !length ? 0
+                : LeafCount(max(countPoints(layout.getSegmentGroups()), 1),
+                            ceilDiv(*length, leaf))
+                      .total.getConstant()
+                      .value_or(0);
 
-    int64_t leaf = isRows ? shape.perWarp : kGpuColumnLeaf;
-    int64_t loads = std::min(length.value_or(leaf), leaf);
-    int64_t lanes = 1;
-    if (isRows) {
-      int64_t vectors = llvm::divideCeilSigned(loads, width);
-      lanes = std::min(ceilPower(vectors),
-                       std::clamp(ceilPower(vectors) / kLoadsPerLane,
-                                  kFewestLanes, kWarpLanes));
-      if (loads == leaf)
-        lanes = kWarpLanes;
-      loads = llvm::divideCeilSigned(vectors, lanes);
-    }
-
-    // A thread with little to load takes further slices, if there are enough.
+    // A thread with little to load takes further leaves, if there are enough.
     int64_t atOnce = isRows ? kWarpLanes / lanes : kWarpLanes * width;
     int64_t turns =
         llvm::divideCeilSigned(kBytesInFlight, loads * width * elementBytes);
-    int64_t mostSlices = warpsPerRow > 1 ? getMostSharedSlices()
-                                         : kStateBytesPerThread / stateBytes;
-    turns = std::clamp<int64_t>(mostSlices / (isRows ? 1 : width), 1, turns);
-    Index threads = ceilDiv(shape.slices, atOnce) * kWarpLanes *
-                    std::max<int64_t>(warps, 1);
-    if ((length && (threads < kThreadsToFillDevice).isTrue()) ||
-        (isRows && warps != 1))
+    int64_t mostStates = !isRows && leaves != 1
+                             ? getMostSharedSlices()
+                             : kStateBytesPerThread / stateBytes;
+    turns = std::clamp<int64_t>(mostStates / (isRows ? 1 : width), 1, turns);
+    Index threads = ceilDiv(slices * leaves, atOnce) * kWarpLanes;
+    if (leaves != 0 && (threads < kThreadsToFillDevice).isTrue())
       turns = 1;
-
+    if (isRows && leaves != 1)
+      turns = llvm::bit_floor<uint64_t>(turns);
     int64_t rowsPerWarp = atOnce * turns;
-    int64_t groups = std::max<int64_t>(options.maxWarps / warpsPerRow, 1);
-    if (std::optional<int64_t> slices = shape.slices.getConstant())
-      groups = std::clamp<int64_t>(llvm::divideCeilSigned(*slices, rowsPerWarp),
-                                   1, groups);
+
+    int64_t leavesPerWarp =
+        isRows ? std::min(ceilPower(std::max<int64_t>(leaves, 1)), rowsPerWarp)
+               : 1;
+    Index sliceWarps = ceilDiv(slices * leavesPerWarp, rowsPerWarp);
+    int64_t warps = llvm::divideCeilSigned(leaves, leavesPerWarp);
+    // A column's threads are few and long, so smaller blocks spread them
+    // better.
+    int64_t maxWarps = options.maxWarps;
+    if (!isRows && warps > maxWarps && maxWarps == kMostWarps &&
+        (sliceWarps * warps < kBlocksToFillDevice * maxWarps).isTrue())
+      maxWarps /= 2;
+    int64_t warpsPerRow = warps != 0 ? std::min(warps, maxWarps) : maxWarps;
+    int64_t blocksPerRow = leaves != 1 && warps == 1
+                               ? 0
+                               : llvm::divideCeilSigned(warps, warpsPerRow);
+    int64_t groups = std::max<int64_t>(maxWarps / warpsPerRow, 1);
+    groups = std::clamp<int64_t>(sliceWarps.getConstant().value_or(groups), 1,
+                                 groups);
     return GpuVersionAttr::get(op.getContext(), strategy, width, loads, lanes,
                                rowsPerWarp, warpsPerRow, warpsPerRow * groups,
                                blocksPerRow);
@@ -153,6 +216,7 @@ private:
   const RedTileGpuOptions &options;
   Layout layout;
   int64_t stateBytes;
+  unsigned sweeps;
   /// Of the widest input.
   int64_t elementBytes = 1;
   SmallVector<GpuVersionAttr> versions;

@@ -70,6 +70,11 @@ Reach Addressing::findReach(ArrayRef<Index> extents, bool ascends) const {
   return reach;
 }
 
+static bool areExact(ArrayRef<CombinerAttr> combiners) {
+  return llvm::all_of(combiners,
+                      [](CombinerAttr each) { return each.isExact(); });
+}
+
 Layout Layout::read(StridedOp op, ValueRange values,
                     ImplicitLocOpBuilder *builder) {
   auto nextValue = values.begin();
@@ -89,7 +94,7 @@ Layout Layout::read(StridedOp op, ValueRange values,
   };
   return {readEntries(op.getOffsets()), readGroups(op.getKept(), false),
           readGroups(op.getReduced(), true),
-          8 * getElementBytes(op->getOperand(0))};
+          8 * getElementBytes(op->getOperand(0)), areExact(op.getCombiners())};
 }
 
 StridedOp Layout::createOp(ImplicitLocOpBuilder &builder, GenericOp model,
@@ -141,6 +146,7 @@ static Layout groupLoops(GenericOp op, ArrayRef<Addressing> walks,
   for (const Addressing &walk : walks)
     layout.offsets.push_back(walk.offset);
   layout.elementBits = 8 * getElementBytes(op->getOperand(0));
+  layout.isExact = areExact(op.getCombiners());
   // Weights of 0 keep no axes from merging.
   Index weight = needsPositions ? 1 : 0;
   for (size_t dim = extents.size(); dim-- > 0;) {

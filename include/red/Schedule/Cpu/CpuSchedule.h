@@ -38,13 +38,13 @@ LogicalResult verifyCpuSchedule(StridedOp op, CpuScheduleAttr schedule,
 struct VectorSizes {
   VectorSizes(const CombinerTraits &traits, int64_t bits);
 
-  int64_t getRowLeaf() const { return row * kRowSteps; }
-
   int64_t bits;
   /// One register of the narrowest accumulator.
   int64_t native;
   /// One step along a row.
   int64_t row;
+  /// The elements in a leaf of a row.
+  int64_t rowLeaf;
   /// For merging and finishing states.
   int64_t state;
 };

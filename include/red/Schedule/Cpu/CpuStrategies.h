@@ -4,14 +4,27 @@
 #ifndef RED_SCHEDULE_CPU_CPUSTRATEGIES_H
 #define RED_SCHEDULE_CPU_CPUSTRATEGIES_H
 
-#include "red/Schedule/Cpu/CpuOrder.h"
+#include "red/Schedule/Common/Schedule.h"
 
 namespace mlir::red {
 
 /// The longest row of `packed_rows`.
 inline constexpr int64_t kMostPackedElements = 16;
 /// `short_rows` takes a row as one leaf, whatever its lanes.
-inline constexpr int64_t kLongestShortRow = 2 * kRowSteps;
+inline constexpr int64_t kLongestShortRow = 2 * kMaxSteps;
+
+/// The rows in a leaf of a column.
+inline int64_t getColumnSteps(const CombinerTraits &traits) {
+  return traits.isExact ? kMaxSteps : kColumnLeaf;
+}
+
+/// Exact kinds read a narrow column in wider deals than the order allows, so
+/// that neighbouring steps are separate streams to the prefetcher.
+inline int64_t getWidestCpuDeal(const Layout &layout) {
+  if (!layout.isExact)
+    return kWidestDeal;
+  return layout.elementBits <= 16 ? 4096 : 2048;
+}
 
 /// What the `extent` of a version says about the layouts that it takes.
 enum class ExtentMeaning : uint8_t {

@@ -1,5 +1,5 @@
 // Every number that the CPU's schedules rest on, with its reason. None changes
-// a result: the numbers that do are in CpuOrder.h, and the same on every CPU.
+// a result: the numbers that do are in Order.h, and the same on every device.
 //
 // Sizes follow from one core's lanes, registers and caches. The number of cores
 // is known only at run time, so work is stated for each thread.
@@ -54,9 +54,9 @@ inline int64_t getCachedBytes(const CpuTarget &target) {
   return target.l2Bytes * 4;
 }
 /// The quarters of a leaf of columns up to this size are too short to be
-/// streams, so the next leaf is prefetched whole. It fits in half of a small
+/// streams, so the next leaf is prefetched whole. Both fit in half of a small
 /// L2.
-inline constexpr int64_t kShortLeafBytes = 256 << 10;
+inline constexpr int64_t kShortLeafBytes = 128 << 10;
 /// Results from this size on would only push everything else out of the caches,
 /// so maps write them past those.
 inline constexpr int64_t kStreamedBytes = 32 << 20;

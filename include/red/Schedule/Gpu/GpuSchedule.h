@@ -4,14 +4,17 @@
 #define RED_SCHEDULE_GPU_GPUSCHEDULE_H
 
 #include "red/Passes.h"
+#include "red/Schedule/Common/Schedule.h"
 #include "red/Schedule/Common/Tuning.h"
-#include "red/Schedule/Gpu/GpuOrder.h"
 
 namespace mlir::red {
 
 inline constexpr Instructions kGpuInstructions{
     /*fusedMultiplyAdd=*/true, /*halfConversion=*/true, /*byteSumLanes=*/0,
     /*wordLanes=*/true, /*floatMaximum=*/true};
+inline constexpr int64_t kWarpLanes = 32;
+/// The rows of a column that a thread loads at once.
+inline constexpr int64_t kColumnLoads = 8;
 /// The most blocks along the x axis of a grid.
 inline constexpr int64_t kMaxGridBlocks = (int64_t{1} << 31) - 1;
 /// What a block may have without asking the driver for more.
@@ -19,23 +22,35 @@ inline constexpr int64_t kSharedMemoryBytes = 48 << 10;
 
 Family getFamily(GpuStrategy strategy);
 
-/// A layout as one version sees it. For narrow columns, L rows are one.
-struct GpuShape {
-  GpuShape(const Layout &original, GpuStrategy strategy);
+/// The elements in a leaf, or for a narrow column in each of its lanes.
+int64_t getGpuLeaf(GpuStrategy strategy, const Layout &layout);
 
-  Layout layout;
-  Index slices;
-  /// The elements of a slice, or of the longest of a narrow column's L.
-  Index length;
-  /// The elements of a slice that one warp takes.
-  int64_t perWarp;
-  /// L, or 1.
-  Index lanes = 1;
-  /// Of L rows together, how many columns the last one has, if not all.
-  Index lastRowWidth = 0;
+/// The leaves of a slice, numbered so that merging them pairwise follows the
+/// order. For that, each segment is padded to a power of two of leaves.
+struct LeafCount {
+  LeafCount(Index segments, Index perSegment);
+
+  Index perSegment;
+  /// From the first leaf of one segment to that of the next.
+  Index pitch;
+  Index total;
 };
 
-Index countBlocksPerRow(GpuVersionAttr version, const GpuShape &shape);
+/// How one version shares out the leaves of a layout.
+struct GpuGrid {
+  GpuGrid(const Layout &layout, GpuVersionAttr version);
+
+  Index slices;
+  /// L for a narrow column, or else 1.
+  Index lanes;
+  Index leafLength;
+  LeafCount leaves;
+  /// A warp takes so many neighbouring leaves of a slice: a power of two.
+  Index leavesPerWarp = 1;
+  Index warpsPerSlice;
+  /// The states of a slice that later launches merge.
+  Index parts;
+};
 
 /// Whether `version` can run `layout`, which is of its family. `addresses` has
 /// that of each input's first element, counted in elements.

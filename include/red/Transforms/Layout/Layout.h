@@ -82,6 +82,8 @@ struct Layout {
   SmallVector<Group, 2> reduced;
   /// What an element of the first input takes in memory.
   int64_t elementBits = 0;
+  /// Whether all kinds are exact, and so need not follow the order of addition.
+  bool isExact = true;
 };
 
 } // namespace mlir::red
