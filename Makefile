@@ -27,7 +27,7 @@ check: build
 	@$(RUN) python scripts/run_tests.py --jobs $(JOBS) --suite quick $(TEST_FLAGS)
 
 test: wheel
-	@$(PROVIDE) python test cuda
+	@$(PROVIDE) python test aarch64 cuda
 	@$(RUN) python scripts/run_tests.py --jobs $(JOBS) $(TEST_FLAGS)
 
 sanitize:

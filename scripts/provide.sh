@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Finds or installs tools, and records where they are in environment.sh in the build folder.
 #
-#   provide.sh [compiler] [linters] [sanitizers] [cuda] [python GROUP]...
+#   provide.sh [compiler] [linters] [sanitizers] [aarch64] [cuda] [python GROUP]...
 #
 # System tools come from apt if we are root and it has MLIR 22, else from conda-forge.
 # GROUP names a file in requirements/, which goes into a virtual environment.
@@ -54,11 +54,15 @@ need() {
   fi
 }
 
+install_from_apt() {
+  echo "Installing from apt: $*"
+  DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@"
+}
+
 install_needed() {
   ((${#from_apt[@]})) || return 0
   if [[ ! -d $conda_prefix/conda-meta ]] && can_use_apt; then
-    echo "Installing from apt: ${from_apt[*]}"
-    DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${from_apt[@]}"
+    install_from_apt "${from_apt[@]}"
   else
     local client action=create
     client=$(find_conda)
@@ -99,6 +103,17 @@ need_sanitizers() {
   need '[[ ! -x $llvm_prefix/bin/clang++ ]] ||
     find "$("$llvm_prefix/bin/clang++" -print-resource-dir)/" -name "libclang_rt.tsan*" | grep .' \
     libclang-rt-22-dev compiler-rt=22.1
+}
+
+# To run AArch64 code in the tests, which skip it where apt cannot provide these.
+install_aarch64() {
+  if [[ $(uname -m) == aarch64 ]] || { has qemu-aarch64 && has aarch64-linux-gnu-g++; }; then
+    return
+  elif can_use_apt; then
+    install_from_apt qemu-user g++-aarch64-linux-gnu
+  else
+    echo "No qemu-user or g++-aarch64-linux-gnu: going on without running AArch64 code."
+  fi
 }
 
 # The toolkit is optional: without it, kernels are still emulated and compiled to PTX.
@@ -147,9 +162,9 @@ while (($#)); do
       "need_$1"
       install_needed
       ;;
-    cuda) install_cuda ;;
+    aarch64 | cuda) "install_$1" ;;
     python) shift && install_python_group "$1" ;;
-    *) fail "expected compiler, linters, sanitizers, cuda or python, found $1" ;;
+    *) fail "expected compiler, linters, sanitizers, aarch64, cuda or python, found $1" ;;
   esac
   shift
 done

@@ -1,0 +1,200 @@
+"""One order of addition: sums have the bits of the model, and all targets agree."""
+
+import math
+import platform
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import aarch64
+import generate
+import oracle
+import pipelines
+from case import Case
+from examples.order import ordered_sum
+from generate import pick
+from gradient_cases import random_gradient_case
+from guarded import guarded, span, view
+from packed_cases import random_packed_case
+from red_harness import DTYPES, Reduction
+
+AARCH64 = "aarch64"
+CAN_EMULATE = pytest.mark.skipif(
+    not aarch64.IS_INSTALLED or platform.machine() == AARCH64,
+    reason="needs qemu-user and a cross compiler",
+)
+# The first pipeline has AVX-512 where the machine does.
+OTHERS = [
+    pipelines.AVX2,
+    pytest.param(pipelines.GPU, id="gpu"),
+    pytest.param(pipelines.GPU_FORCED, id="gpu-forced"),
+    pytest.param(AARCH64, id=AARCH64, marks=CAN_EMULATE),
+]
+TARGETS = [
+    pytest.param(pipelines.CPU, id="cpu"),
+    pytest.param(pipelines.SPLIT, id="split"),
+    *OTHERS,
+]
+INEXACT_KINDS = ("sum", "prod", "mean", "sum_sq", "l1", *generate.FLOAT_KINDS)
+
+# [outer, reduced, inner], on both sides of each number in the order.
+ROWS = [
+    (3, n, 1) for n in (5, 16, 17, 64, 129, 256, 257, 520, 768, 1100, 2048, 2049, 10_240, 40_001)
+]
+COLUMNS = [(2, n, w) for n, w in ((8, 9), (9, 9), (63, 64), (255, 8), (67, 65), (1023, 68))]
+COLUMNS += [(1, 1100, 260)]
+NARROW = [(3, n, w) for n, w in ((256, 2), (64, 9), (259, 8), (1030, 64), (1024, 256), (4099, 3))]
+NARROW += [(1, 65_540, 3), (1, 16_385, 12)]
+# [reduced, kept, reduced, kept]
+SEGMENTS = [(5, 3, n, 1) for n in (2, 8, 49, 260, 4100, 3136)] + [(70, 2, 4, 1), (300, 2, 16, 1)]
+SEGMENTS += [(3, 2, 2, 40), (11, 2, 130, 70), (5, 2, 700, 4), (3, 2, 4200, 16)]
+FAMILIES = {"rows": ROWS, "columns": COLUMNS, "narrow": NARROW, "segments": SEGMENTS}
+
+
+@pytest.fixture(scope="session")
+def arm(tmp_path_factory):
+    return aarch64.Machine(tmp_path_factory.mktemp(AARCH64))
+
+
+@pytest.fixture
+def load(compiler, request):
+    """Compiles cases for a target. Each function gives a list of results."""
+
+    def load_cases(cases, target):
+        source = "".join(case.function(f"f{i}") for i, case in enumerate(cases))
+        if target == AARCH64:
+            return request.getfixturevalue("arm").load(source, [case.results for case in cases])
+        library = compiler.module(source, target)
+        return [library.with_results(f"f{i}", case.results).call for i, case in enumerate(cases)]
+
+    return load_cases
+
+
+def assert_same_bits(found, expected, message):
+    """Any NaN counts as any other."""
+    found, expected = np.asarray(found), np.asarray(expected)
+    assert (found.dtype, found.shape) == (expected.dtype, expected.shape), message
+    bits = f"u{found.itemsize}"
+    with np.errstate(invalid="ignore"):
+        same = (found.view(bits) == expected.view(bits)) | (found != found) & (expected != expected)
+    assert same.all(), f"{np.count_nonzero(~same)} of {same.size} differ: {message}"
+
+
+def make_input(rng, reduction, shape, strides=None):
+    """Values that round at nearly every step, and a few NaNs if those are ignored."""
+    strides = strides or generate.dense_strides(shape)
+    values = rng.normal(size=span(shape, strides))
+    if reduction.kind == "prod":
+        values = 1 + values / 128
+    elif reduction.kind == "log_sum" or reduction.dtype not in oracle.ALL_FLOATS:
+        values = abs(values) * 20
+    if reduction.ignore_nan and reduction.dtype in oracle.ALL_FLOATS:
+        values[rng.random(len(values)) < 0.1] = np.nan
+    buffer = guarded(values.astype(DTYPES[reduction.dtype]), gap=pick(rng, [0, 0, 1]))
+    return view(buffer, shape, strides)
+
+
+class ReductionCase:
+    def __init__(self, reduction, shape, strides=None):
+        self.reduction, self.shape, self.strides = reduction, shape, strides or reduction.strides
+        self.function = reduction.function
+        self.results = [(reduction.result_dtype, len(reduction.result_shape(shape)))]
+
+    def make_inputs(self, rng):
+        return [make_input(rng, self.reduction, self.shape, self.strides)]
+
+    def __repr__(self):
+        return f"{self.reduction} of {self.shape} by {self.strides}"
+
+
+def axes_of(shape):
+    return (1,) if len(shape) == 3 else (0, 2)
+
+
+def check_sum(function, reduction, x):
+    accumulator = DTYPES[reduction.result_dtype]
+    expected = ordered_sum(x, reduction.reduced_axes, accumulator)
+    assert_same_bits(function(x)[0], expected, f"{reduction} of {x.shape} by {x.strides}")
+
+
+def random_sum(rng, shape, axes):
+    dtype = pick(rng, ["f32", "f32", "bf16", "f16", "f64"])
+    return Reduction("sum", dtype, shape, axes, "f64" if dtype == "f64" else "f32")
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_sums_follow_the_model(load, rng, target):
+    shapes = [shape for family in FAMILIES.values() for shape in family]
+    cases = [ReductionCase(random_sum(rng, shape, axes_of(shape)), shape) for shape in shapes]
+    twins = {
+        len(shape): ReductionCase(random_sum(rng, (None,) * len(shape), axes_of(shape)), shape)
+        for shape in shapes
+    }
+    functions = load([*cases, *twins.values()], target)
+    for case, function in zip(cases, functions, strict=False):
+        check_sum(function, case.reduction, *case.make_inputs(rng))
+    for twin, function in zip(twins.values(), functions[len(cases) :], strict=True):
+        for shape in (shape for shape in shapes if len(shape) == len(twin.shape)):
+            check_sum(function, twin.reduction, make_input(rng, twin.reduction, shape))
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_sums_of_views_follow_the_model(load, rng, target):
+    reductions = [
+        replace(random_sum(rng, (None,) * rank, axes), strides=(None,) * rank)
+        for rank, axes in ((2, (0,)), (3, (0, 2)), (4, (1, 2, 3)))
+    ]
+    functions = load([ReductionCase(each, each.shape) for each in reductions], target)
+    for reduction, function in zip(reductions, functions, strict=True):
+        for _ in range(25):
+            shape = generate.random_shape(rng, len(reduction.shape))
+            strides = generate.random_strides(rng, shape)
+            if 0 < math.prod(shape) <= 100_000:
+                check_sum(function, reduction, make_input(rng, reduction, shape, strides))
+
+
+def test_the_model_tells_orders_apart(rng):
+    x = rng.normal(size=(2000, 40)).astype(np.float32)
+    as_rows = ordered_sum(np.ascontiguousarray(x.T), [1], np.float32)
+    as_columns = ordered_sum(x, [0], np.float32)
+    np.testing.assert_allclose(as_rows, as_columns, atol=1e-3)
+    assert np.count_nonzero(as_rows != as_columns) > 10
+
+
+def check_agreement(load, rng, cases, target):
+    for case, own, other in zip(
+        cases, load(cases, pipelines.CPU), load(cases, target), strict=True
+    ):
+        inputs = case.make_inputs(rng)
+        for found, expected in zip(other(*inputs), own(*inputs), strict=True):
+            assert_same_bits(found, expected, case)
+
+
+@pytest.mark.parametrize("target", OTHERS)
+def test_all_kinds_agree_between_targets(load, rng, target):
+    cases = []
+    for kind in INEXACT_KINDS + generate.KINDS:
+        for family in rng.choice(list(FAMILIES), 2, replace=False):
+            shape = pick(rng, FAMILIES[family])
+            reduction = generate.random_operation(rng, kind)
+            if oracle.accumulator(reduction) in oracle.FLOATS and kind in INEXACT_KINDS:
+                # A narrower result would round most differences away.
+                reduction = replace(reduction, result=oracle.accumulator(reduction))
+            cases.append(ReductionCase(replace(reduction, shape=shape, axes=axes_of(shape)), shape))
+    check_agreement(load, rng, cases, target)
+
+
+def with_rounding_inputs(case):
+    def make_inputs(rng):
+        return [guarded(rng.uniform(0.9, 1.1, x.shape).astype(x.dtype)) for x in own(rng)]
+
+    own = case.make_inputs
+    return Case(case.signature, case.body, case.results, make_inputs, case.check)
+
+
+@pytest.mark.parametrize("target", OTHERS)
+def test_gradients_and_packed_layouts_agree_between_targets(load, rng, target):
+    cases = [with_rounding_inputs(random_gradient_case(rng, kind)) for kind in INEXACT_KINDS]
+    cases += [with_rounding_inputs(random_packed_case(rng, kind)) for kind in INEXACT_KINDS]
+    check_agreement(load, rng, cases, target)
