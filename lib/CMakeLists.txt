@@ -114,7 +114,8 @@ red_layer(Transforms/Expand IN RedCompiler USES Transforms/Views
 
 red_layer(Transforms/Fuse IN RedCompiler USES Transforms/Expand
   SOURCES
-  Fuse.cpp)
+  Fuse.cpp
+  KeepsOrder.cpp)
 
 red_layer(Transforms/Bufferize IN RedCompiler USES Transforms/Expand
   SOURCES

@@ -5,6 +5,7 @@
 #include "red/Dialect/ElementTypes.h"
 #include "red/Passes.h"
 #include "red/Pipelines/Pipelines.h"
+#include "red/Transforms/Common/Queries.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -23,6 +24,7 @@ static LogicalResult fuse(ModuleOp module, FunctionForm form,
     passes.addPass(createRedFuse());
   } else {
     ParsedOptions parsed(options);
+    module->setAttr(kAnyStridesAttrName, UnitAttr::get(module.getContext()));
     addInlining(passes, module);
     addFusion(passes, parsed.raise, parsed.fuse);
   }

@@ -42,3 +42,9 @@ void red::eraseUnusedOpsBetween(Operation *first, Operation *end) {
       current->erase();
   }
 }
+
+bool red::coversSpace(GenericOp op, AffineMap map) {
+  return llvm::all_of(llvm::enumerate(op.getStaticExtents()), [&](auto extent) {
+    return extent.value() == 1 || map.isFunctionOfDim(extent.index());
+  });
+}

@@ -3,6 +3,7 @@
 // A fused op stands where the later of its parts stood, so that nothing runs
 // ahead of an assertion that guarded it.
 
+#include "KeepsOrder.h"
 #include "PassDetail.h"
 #include "red/Transforms/Common/Elementwise.h"
 #include "red/Transforms/Common/Extents.h"
@@ -42,13 +43,6 @@ static bool hasRoom(GenericOp op, Operation *other) {
 static bool isOnlyReader(Operation *reader, Value tensor) {
   return llvm::all_of(tensor.getUsers(), [&](Operation *user) {
     return user == reader || isa<tensor::DimOp>(user);
-  });
-}
-
-/// Whether `map` gives each point of `op` an element of its own.
-static bool coversSpace(GenericOp op, AffineMap map) {
-  return llvm::all_of(llvm::enumerate(op.getStaticExtents()), [&](auto extent) {
-    return extent.value() == 1 || map.isFunctionOfDim(extent.index());
   });
 }
 
@@ -260,7 +254,8 @@ private:
     if (op.getCombiners().size() + later.getCombiners().size() >
             kMostCombiners ||
         later.getRole() != Role::Reduce || !hasRoom(op, later) ||
-        !haveSameSpace(op, later))
+        !haveSameSpace(op, later) || !keepsOrder(op, later) ||
+        !keepsOrder(later, op))
       return false;
     resolveExtents(rewriter, op);
     auto followers = findFollowers(op, later);

@@ -34,6 +34,12 @@ template <typename Op> SmallVector<Op> collectOps(Operation *root) {
   return ops;
 }
 
+/// Whether `map` gives each point of `op` an element of its own.
+bool coversSpace(GenericOp op, AffineMap map);
+
+/// On a module whose tensor arguments will be given any strides after fusion.
+inline constexpr StringLiteral kAnyStridesAttrName = "red.any_strides";
+
 } // namespace mlir::red
 
 #endif // RED_TRANSFORMS_COMMON_QUERIES_H
