@@ -42,6 +42,7 @@ def _parse() -> argparse.Namespace:
     parser.add_argument("--against", nargs="*", choices=others, default=others)
     parser.add_argument("--rounds", type=int, default=15)
     parser.add_argument("--flags", default="", help="options of --red-to-cpu")
+    parser.add_argument("--baseline", type=Path, help="also time the `red` of this build folder")
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=TABLES)
     parser.add_argument("--grid", choices=GRIDS, default="coarse", help="the sweep's extents")
     parser.add_argument("--plots", type=Path, default=Toolchain.find().red_opt.parents[1] / "plots")
@@ -49,10 +50,12 @@ def _parse() -> argparse.Namespace:
     arguments = parser.parse_args()
     if arguments.rounds < 1:
         parser.error("expected at least one round")
+    if arguments.baseline and not (arguments.baseline / "python/red").is_dir():
+        parser.error(f"expected a build with the Python package in {arguments.baseline}")
     if arguments.page:
         arguments.plots = page.PLOTS
-        if arguments.only or arguments.flags or arguments.against != others:
-            parser.error("expected no --only, --flags or --against with --page")
+        if arguments.only or arguments.flags or arguments.baseline or arguments.against != others:
+            parser.error("expected no --only, --flags, --baseline or --against with --page")
     return arguments
 
 
@@ -78,7 +81,9 @@ def _report(table: str, cases: list[Any], arguments: argparse.Namespace, folder:
         report_sweep(results)
         plot_sweep(results, arguments.plots)
     else:
-        timings = report_speed(cases, names, arguments.rounds, folder, arguments.flags)
+        timings = report_speed(
+            cases, names, arguments.rounds, folder, arguments.flags, arguments.baseline
+        )
         if table == "speed" and {"vs peer", "of read"} <= timings[0].ratios().keys():
             plot_cases(timings, arguments.plots / "cases.png")
         if table == "speed" and arguments.page:

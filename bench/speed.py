@@ -13,6 +13,8 @@ from bench.worker import Worker
 # A peer this many times slower than another is worth no more than a few rounds.
 HOPELESS = 4
 FEWEST_ROUNDS = 2
+# The first contender again, from another build.
+BASELINE = "before"
 
 
 @dataclass
@@ -31,6 +33,8 @@ class Timing:
                 ratios[f"of {limit}"] = seconds[limit] / ours
         if peers := [seconds[name] for name in PEERS if name in seconds]:
             ratios["vs peer"] = min(peers) / ours
+        if BASELINE in seconds:
+            ratios[f"vs {BASELINE}"] = seconds[BASELINE] / ours
         if "static" in seconds and "dynamic" in seconds:
             ratios["dyn/static"] = seconds["static"] / seconds["dynamic"]
         if "read" in seconds and seconds.get("avx2", math.inf) < math.inf:
@@ -68,11 +72,20 @@ def _three_digits(number: float) -> str:
 
 
 def report_speed(
-    cases: Sequence[AnyCase], names: Sequence[str], rounds: int, folder: Path, flags: str
+    cases: Sequence[AnyCase],
+    names: Sequence[str],
+    rounds: int,
+    folder: Path,
+    flags: str,
+    baseline: Path | None = None,
 ) -> list[Timing]:
     timings: list[Timing] = []
     with ExitStack() as stack:
         workers = {n: stack.enter_context(closing(Worker(n, folder, flags))) for n in names}
+        if baseline:
+            worker = Worker(names[0], folder, flags, baseline / "python")
+            workers[BASELINE] = stack.enter_context(closing(worker))
+            names = list(workers)
         for case in cases:
             timing = _measure(case, workers, rounds)
             if not timings:

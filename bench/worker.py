@@ -4,11 +4,13 @@ import multiprocessing
 import os
 import signal
 import statistics
+import sys
 import time
 import traceback
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,11 +75,15 @@ def _serve(pipe: Connection, name: str, folder: Path, flags: str) -> None:
 
 
 class Worker:
-    def __init__(self, name: str, folder: Path, flags: str) -> None:
+    """With `package`, it imports `red` from that folder: the `python` of another build."""
+
+    def __init__(self, name: str, folder: Path, flags: str, package: Path | None = None) -> None:
         context = multiprocessing.get_context("spawn")
         self._pipe, theirs = context.Pipe()
         self._process = context.Process(target=_serve, args=(theirs, name, folder, flags))
-        self._process.start()
+        # The new process starts with a copy of this one's path.
+        with mock.patch.object(sys, "path", [str(package)] * bool(package) + sys.path):
+            self._process.start()
         theirs.close()
 
     def prepare(self, case: AnyCase, reference: NDArray[Any], turn: float = TURN_SECONDS) -> bool:
