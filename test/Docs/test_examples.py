@@ -58,3 +58,7 @@ def test_commands_print_what_is_shown(block):
 def test_the_reference_is_current(name):
     generated = Toolchain.find().red_opt.parents[1] / "docs" / name
     assert (ROOT / "docs" / name).read_text() == generated.read_text(), "run `make docs`"
+
+
+def test_the_manual_shows_the_model_of_the_order():
+    assert (ROOT / "examples/order.py").read_text() in (ROOT / "docs/order.md").read_text()
