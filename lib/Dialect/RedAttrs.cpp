@@ -157,8 +157,20 @@ bool CombinerAttr::findsPosition() const {
 bool CombinerAttr::sorts() const { return getInfo().finish == Finish::Sort; }
 
 bool CombinerAttr::isExact() const {
-  Merge merge = getInfo().merge;
-  return !getAcc().isFloat() || merge == Merge::Min || merge == Merge::Max;
+  switch (getInfo().merge) {
+  case Merge::Add:
+  case Merge::Multiply:
+  case Merge::LogAddExp:
+  case Merge::Moments:
+    return !getAcc().isFloat();
+  case Merge::Min:
+  case Merge::Max:
+  case Merge::And:
+  case Merge::Or:
+  case Merge::Xor:
+    return true;
+  }
+  llvm_unreachable("every merge has a case");
 }
 
 bool CombinerAttr::prefersLarger() const {
