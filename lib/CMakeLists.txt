@@ -72,6 +72,7 @@ red_layer(Dialect IN RedCompiler USES Support
 
 red_layer(Combiner IN RedCompiler USES Dialect
   SOURCES
+  Activations.cpp
   Combiner.cpp
   CombinerSet.cpp
   Convert.cpp

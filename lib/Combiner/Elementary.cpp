@@ -1,8 +1,9 @@
-// exp and log as short series after range reduction. Upstream's expansions
+// exp, expm1 and log as short series after range reduction. Upstream's expansions
 // skip `f64` and get the logarithm of subnormals wrong.
 
 #include "red/Combiner/Numerics.h"
 
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
 using namespace mlir;
@@ -33,60 +34,133 @@ static Format getFormat(Lanes x) {
                            : Format{52, 1023, 0x1.62e42feep-1, -600, 13, 10};
 }
 
-/// Splits e^x into a series near 1 and, in the low bits of the second value,
-/// the power of two that scales it.
-static std::pair<Lanes, Lanes> splitExp(Lanes x, int degree,
-                                        const Instructions &instructions) {
-  auto multiplyAdd = [&](Lanes a, Lanes b, Lanes c) {
-    return instructions.fusedMultiplyAdd ? a.apply<math::FmaOp>(b, c)
-                                         : a * b + c;
-  };
-  Format format = getFormat(x);
-
-  // x = k ln 2 + r. Adding this number rounds to k and leaves it in the low
-  // bits.
-  Lanes rounder =
-      x.like(std::ldexp(1.5, static_cast<int>(format.fractionBits)));
-  Lanes rounded = multiplyAdd(x, x.like(llvm::numbers::log2e), rounder);
-  Lanes k = rounded - rounder;
-  Lanes r = multiplyAdd(k, x.like(-format.ln2High), x);
-  r = multiplyAdd(k, x.like(-format.getLn2Low()), r);
-
-  auto coefficient = [&](int n) {
-    double factorial = 1;
-    for (int i = 2; i <= n; ++i)
-      factorial *= i;
-    return x.like(1 / factorial);
-  };
-  Lanes series = coefficient(degree);
-  for (int n = degree - 1; n >= 0; --n)
-    series = multiplyAdd(series, r, coefficient(n));
-  return {series, rounded.bitcast()};
+static Lanes multiplyAdd(Lanes a, Lanes b, Lanes c,
+                         const Instructions &instructions) {
+  return instructions.fusedMultiplyAdd ? a.apply<math::FmaOp>(b, c) : a * b + c;
 }
+
+Lanes red::evaluatePolynomial(ArrayRef<double> coefficients, Lanes x,
+                              const Instructions &instructions) {
+  Lanes sum = x.like(coefficients.back());
+  for (double coefficient : llvm::reverse(coefficients.drop_back()))
+    sum = multiplyAdd(sum, x, x.like(coefficient), instructions);
+  return sum;
+}
+
+/// The coefficients of the series of e^x, up to that of x^degree.
+static SmallVector<double> getExpSeries(int degree) {
+  SmallVector<double> coefficients;
+  double factorial = 1;
+  for (int n = 0; n <= degree; factorial *= ++n)
+    coefficients.push_back(1 / factorial);
+  return coefficients;
+}
+
+namespace {
+/// x = k ln 2 + r, for the nearest integer k.
+struct Reduced {
+  Reduced(Lanes x, const Instructions &instructions) {
+    Format format = getFormat(x);
+    // Adding this number rounds to k and leaves it in the low bits.
+    Lanes rounder =
+        x.like(std::ldexp(1.5, static_cast<int>(format.fractionBits)));
+    Lanes rounded =
+        multiplyAdd(x, x.like(llvm::numbers::log2e), rounder, instructions);
+    power = rounded.bitcast();
+    k = rounded - rounder;
+    r = multiplyAdd(k, x.like(-format.ln2High), x, instructions);
+    r = multiplyAdd(k, x.like(-format.getLn2Low()), r, instructions);
+  }
+
+  /// 2 to the integer in the low bits of `exponent`, if that is a normal number.
+  Lanes raiseTwo(Lanes exponent) const {
+    Format format = getFormat(r);
+    return ((exponent + exponent.like(format.bias)) << format.fractionBits)
+        .bitcast(r.getElementType());
+  }
+
+  /// e^r - 1
+  Lanes getGrowth(const Instructions &instructions) const {
+    SmallVector<double> series = getExpSeries(getFormat(r).expDegree + 1);
+    Lanes tail =
+        evaluatePolynomial(ArrayRef(series).drop_front(2), r, instructions);
+    return multiplyAdd(r * r, tail, r, instructions);
+  }
+
+  Lanes k;
+  /// Has k in its low bits.
+  Lanes power;
+  Lanes r;
+};
+} // namespace
 
 Lanes red::expOfNonPositive(Lanes x, const Instructions &instructions) {
   Format format = getFormat(x);
-  auto [series, power] = splitExp(plainMax(x, x.like(format.lowestExponent)),
-                                  format.expDegree, instructions);
-  return (series.bitcast() + (power << format.fractionBits))
+  Reduced reduced(plainMax(x, x.like(format.lowestExponent)), instructions);
+  Lanes series = evaluatePolynomial(getExpSeries(format.expDegree), reduced.r,
+                                    instructions);
+  return (series.bitcast() + (reduced.power << format.fractionBits))
       .bitcast(x.getElementType());
+}
+
+/// `value` times 2^k, rounded once, by AVX-512's `vscalefps`.
+static Lanes scaleInRegisters(Lanes value, Lanes k) {
+  ImplicitLocOpBuilder &builder = value.getBuilder();
+  constexpr int64_t kCurrentRounding = 4;
+  int64_t lanes = std::min<int64_t>(value.size(), 16);
+  SmallVector<Lanes> parts;
+  for (int64_t first = 0; first < value.size(); first += lanes) {
+    auto getPart = [&](Lanes whole) -> Value {
+      return whole.shuffle(whole, lanes,
+                           [&](int64_t lane) { return first + lane; });
+    };
+    Value part = getPart(value);
+    SmallVector<Value> operands{
+        part, getPart(k), part,
+        arith::ConstantIntOp::create(builder, -1, lanes == 16 ? 16 : 8)};
+    if (lanes == 16)
+      operands.push_back(
+          arith::ConstantIntOp::create(builder, kCurrentRounding, 32));
+    auto name = builder.getStringAttr("llvm.x86.avx512.mask.scalef.ps." +
+                                      Twine(32 * lanes));
+    parts.emplace_back(builder, LLVM::CallIntrinsicOp::create(
+                                    builder, part.getType(), name, operands)
+                                    .getResult(0));
+  }
+  return concatenate(parts);
 }
 
 Lanes red::exponential(Lanes x, const Instructions &instructions) {
   Format format = getFormat(x);
   // Beyond this the answer is 0 or infinity. A NaN passes the clamp.
-  Lanes limit =
-      x.like((format.bias + format.fractionBits + 2) * llvm::numbers::ln2);
-  auto [series, power] =
-      splitExp(plainMin(limit, plainMax(x.like(0) - limit, x)),
-               format.expDegree + 1, instructions);
-  // Two factors, each a normal number, reach subnormals and infinity too.
-  auto getFactor = [&](Lanes exponent) {
-    return ((exponent + exponent.like(format.bias)) << format.fractionBits)
-        .bitcast(x.getElementType());
-  };
-  Lanes half = power >> 1;
-  return series * getFactor(half) * getFactor(power - half);
+  double limit = (format.bias + format.fractionBits + 2) * llvm::numbers::ln2;
+  Reduced reduced(plainMin(x.like(limit), plainMax(x.like(-limit), x)),
+                  instructions);
+  Lanes series = evaluatePolynomial(getExpSeries(format.expDegree + 1),
+                                    reduced.r, instructions);
+  if (instructions.scaleByPowerOfTwo && x.getBits() == 32 && x.size() >= 4 &&
+      llvm::isPowerOf2_64(x.size()))
+    return scaleInRegisters(series, reduced.k);
+  // Two factors, each a normal number, reach subnormals and infinity too. The
+  // first product is exact.
+  Lanes half = reduced.power >> 1;
+  return series * reduced.raiseTwo(half) *
+         reduced.raiseTwo(reduced.power - half);
+}
+
+Lanes red::expMinusOneOfSmall(Lanes x, const Instructions &instructions) {
+  Reduced reduced(x, instructions);
+  Lanes scale = reduced.raiseTwo(reduced.power);
+  return multiplyAdd(scale, reduced.getGrowth(instructions), scale - x.like(1),
+                     instructions);
+}
+
+Lanes red::expMinusOne(Lanes x, const Instructions &instructions) {
+  // Beyond this, the smaller of e^x and 1 is lost in rounding.
+  constexpr double kLimit = 40;
+  Lanes small = expMinusOneOfSmall(plainMax(x.like(-kLimit), x), instructions);
+  return select(x > x.like(kLimit), exponential(x, instructions),
+                select(x == x.like(0), x, small));
 }
 
 Lanes red::logarithm(Lanes x) {

@@ -20,6 +20,8 @@ struct Instructions {
   bool wordLanes = false;
   /// A maximum of two `f32` that gives NaN if either is one.
   bool floatMaximum = false;
+  /// x86's `vscalefps`.
+  bool scaleByPowerOfTwo = false;
 };
 
 /// `value` as `element`. A float is rounded once, to nearest even; an integer
@@ -39,11 +41,21 @@ Lanes hasNanBits(Lanes value);
 /// sum that holds a 1, and for a NaN, it gives some such small number.
 Lanes expOfNonPositive(Lanes x, const Instructions &instructions);
 
-/// e^x for any `f32` or `f64`.
-Lanes exponential(Lanes x, const Instructions &instructions);
+/// The sum of `coefficients[n]` times x^n.
+Lanes evaluatePolynomial(ArrayRef<double> coefficients, Lanes x,
+                         const Instructions &instructions);
 
-/// The natural logarithm of any `f32` or `f64`.
+/// e^x - 1 for an `f32` or `f64` from -80 to 80, or a NaN. A zero may lose its
+/// sign.
+Lanes expMinusOneOfSmall(Lanes x, const Instructions &instructions);
+
+/// These take any `f32` or `f64`.
+Lanes exponential(Lanes x, const Instructions &instructions);
+Lanes expMinusOne(Lanes x, const Instructions &instructions);
 Lanes logarithm(Lanes x);
+Lanes logOfOnePlus(Lanes x);
+Lanes hyperbolicTangent(Lanes x, const Instructions &instructions);
+Lanes errorFunction(Lanes x, const Instructions &instructions);
 
 /// The sums of each eight neighbouring unsigned bytes, as `i64`. Needs a
 /// multiple of 16 lanes, up to `byteSumLanes`.

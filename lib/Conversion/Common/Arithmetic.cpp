@@ -39,13 +39,6 @@ static bool isArithmetic(Operation *op) {
          !isa<arith::ConstantOp, arith::BitcastOp>(op);
 }
 
-/// Kernels have their own `exp` and `log`. Other code must use the same, or
-/// fusing it into a kernel would change its bits.
-static bool isInlineInKernels(Operation *op) {
-  return isa<math::ExpOp, math::LogOp>(op) &&
-         findElementType(op, isSupportedElementType);
-}
-
 /// The real part is in the low bits, as it is in memory.
 static void expandBitcast(complex::BitcastOp op) {
   ImplicitLocOpBuilder builder(op.getLoc(), op);
@@ -183,7 +176,7 @@ LogicalResult red::expandArithmetic(Operation *root,
            !(type.isF16() && instructions.halfConversion);
   };
   for (Operation *op : collectOps<Operation *>(root))
-    if (isArithmetic(op) && (lacksLowering(op) || isInlineInKernels(op) ||
+    if (isArithmetic(op) && (lacksLowering(op) || isInlineFunction(op) ||
                              findElementType(op, isEmulated)))
       expandInPlace(op, instructions);
   // The conversion would leave these flags on ops that LLVM's tools then

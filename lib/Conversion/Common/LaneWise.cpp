@@ -1,4 +1,4 @@
-// Upstream would call a library for each lane of an `exp`, a `log`, or an op on
+// Upstream would call a library for each lane of an `exp`, a `tanh`, or an op on
 // narrow floats, and has no lowering or a wrong one for a few more ops. So
 // those are expanded here, and narrow floats go through `f32`.
 
@@ -89,10 +89,53 @@ static void keepFromTrapping(Operation *op, MutableArrayRef<Lanes> operands) {
   divisor = select(traps, divisor.like(1), divisor);
 }
 
+/// The exponent of `op`, if it is a constant for which a few multiplications
+/// are as accurate as the other functions.
+static std::optional<APInt> findSmallExponent(math::PowFOp op) {
+  APFloat exponent(0.0);
+  if (matchPattern(op.getRhs(), m_ConstantFloat(&exponent)))
+    for (int64_t small = -1; small <= 4; ++small)
+      if (exponent.isExactlyValue(static_cast<double>(small)))
+        return APInt(32, small, /*isSigned=*/true);
+  return std::nullopt;
+}
+
+bool red::isInlineFunction(Operation *op) {
+  auto power = dyn_cast<math::PowFOp>(op);
+  return hasSupportedTypes(op) &&
+         (isa<math::ErfOp, math::ExpM1Op, math::ExpOp, math::Log1pOp,
+              math::LogOp, math::RsqrtOp, math::TanhOp>(op) ||
+          (power && findSmallExponent(power)));
+}
+
+static Lanes expandFunction(Operation *op, Lanes x,
+                            const Instructions &instructions) {
+  return TypeSwitch<Operation *, Lanes>(op)
+      .Case([&](math::ErfOp) { return errorFunction(x, instructions); })
+      .Case([&](math::ExpM1Op) { return expMinusOne(x, instructions); })
+      .Case([&](math::ExpOp) { return exponential(x, instructions); })
+      .Case([&](math::Log1pOp) { return logOfOnePlus(x); })
+      .Case([&](math::LogOp) { return logarithm(x); })
+      .Case([&](math::RsqrtOp) { return x.like(1) / x.apply<math::SqrtOp>(); })
+      .Case([&](math::TanhOp) { return hyperbolicTangent(x, instructions); })
+      .Case([&](math::PowFOp power) {
+        std::optional<APInt> exponent = findSmallExponent(power);
+        ImplicitLocOpBuilder &builder = x.getBuilder();
+        return raiseToPower(
+            x,
+            Lanes::constant(builder,
+                            IntegerAttr::get(builder.getI32Type(), *exponent),
+                            x.size()),
+            exponent);
+      });
+}
+
 /// The results of an op that needs no op of its own name, or else nothing.
 static Fields expand(Operation *op, ArrayRef<Lanes> operands,
                      const Instructions &instructions) {
   Lanes x = operands[0];
+  if (isInlineFunction(op))
+    return {expandFunction(op, x, instructions)};
   bool isSupported = hasSupportedTypes(op);
   auto getSize = [&] { return x.apply<math::AbsFOp>(); };
   return TypeSwitch<Operation *, Fields>(op)
@@ -104,12 +147,6 @@ static Fields expand(Operation *op, ArrayRef<Lanes> operands,
         return {mode ? narrow(x, getElementTypeOrSelf(narrowing.getType()),
                               *mode, instructions)
                      : x};
-      })
-      .Case([&](math::ExpOp) {
-        return isSupported ? Fields{exponential(x, instructions)} : Fields();
-      })
-      .Case([&](math::LogOp) {
-        return isSupported ? Fields{logarithm(x)} : Fields();
       })
       .Case([&](math::IsNaNOp) { return Fields{~isNumber(x)}; })
       .Case(

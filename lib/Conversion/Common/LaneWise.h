@@ -12,6 +12,10 @@ Fields emitOnLanes(ImplicitLocOpBuilder &builder, Operation *op,
                    Fields operands, int64_t lanes,
                    const Instructions &instructions);
 
+/// Whether `emitOnLanes` has a formula of its own for the function `op`. Code
+/// outside kernels must use the same, or fusing it would change its bits.
+bool isInlineFunction(Operation *op);
+
 /// Whether only `emitOnLanes` lowers `op` correctly for every target.
 bool lacksLowering(Operation *op);
 

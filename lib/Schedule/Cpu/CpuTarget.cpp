@@ -32,6 +32,7 @@ static void describeX86(CpuTarget &target, const Features &features) {
     target.vectorBits = 512;
     target.vectorRegisters = 32;
     target.maskedLoadBits = 8;
+    target.instructions.scaleByPowerOfTwo = true;
   } else if (features.lookup("avx2")) {
     target.vectorBits = 256;
     target.maskedLoadBits = 32;
