@@ -116,7 +116,9 @@ red_layer(Transforms/Expand IN RedCompiler USES Transforms/Views
 red_layer(Transforms/Fuse IN RedCompiler USES Transforms/Expand
   SOURCES
   Fuse.cpp
-  KeepsOrder.cpp)
+  FuseMaps.cpp
+  KeepsOrder.cpp
+  Merger.cpp)
 
 red_layer(Transforms/Bufferize IN RedCompiler USES Transforms/Expand
   SOURCES

@@ -104,6 +104,16 @@ def RedFuse : Pass<"red-fuse"> {
   let dependentDialects = GeneralizeDialects;
 }
 
+def RedFuseMaps : Pass<"red-fuse-maps"> {
+  let summary = "Turn the remaining elementwise ops into kernels";
+  let description = [{
+    Each elementwise op on tensors that `red-fuse` has left becomes a *map*: a
+    `red.generic` that reduces nothing, and runs vectorized and threaded. A map
+    takes in the elementwise ops and the other maps that feed it.
+  }];
+  let dependentDialects = GeneralizeDialects;
+}
+
 def RedBufferize : Pass<"red-bufferize", "::mlir::ModuleOp"> {
   let summary = "Bufferize a whole module and free its temporaries";
   let description = [{

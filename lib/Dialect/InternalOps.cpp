@@ -101,7 +101,7 @@ template <typename Op> static LogicalResult verifyBody(Op op) {
     return op.emitOpError("expected a body of type ")
            << expected << ", found " << found;
   for (Operation &inner : body.without_terminator())
-    if (!isa<CombineOp>(inner) && !isLaneWise(&inner))
+    if (!isa<CombineOp, PositionOp>(inner) && !isLaneWise(&inner))
       return inner.emitOpError("cannot be in a reduction: expected an "
                                "elementwise op on scalars");
   return verifyPhases(body, op.getInputs().size(), op.getScalars().size());
@@ -335,4 +335,19 @@ LogicalResult CombineOp::verify() {
   return emitOpError("expected the combiner's types, ")
          << getCombiner().getInput() << " and " << TypeRange(expected)
          << ", found " << getTerm().getType() << " and " << getResultTypes();
+}
+
+//===----------------------------------------------------------------------===//
+// PositionOp
+//===----------------------------------------------------------------------===//
+
+bool PositionOp::takes(Value argument) {
+  return llvm::any_of(argument.getUsers(), llvm::IsaPred<PositionOp>);
+}
+
+LogicalResult PositionOp::verify() {
+  if (isa<BlockArgument>(getElement()) &&
+      llvm::all_of(getElement().getUsers(), llvm::IsaPred<PositionOp>))
+    return success();
+  return emitOpError("expected an argument of the body that has no other use");
 }

@@ -11,6 +11,8 @@ void red::addFusion(OpPassManager &passes, bool raise, bool fuse) {
   if (raise)
     passes.addPass(createConvertLinalgToRed());
   passes.addPass(fuse ? createRedFuse() : createRedGeneralize());
+  if (fuse)
+    passes.addPass(createRedFuseMaps());
 }
 
 void red::addNormalization(OpPassManager &passes, bool raise, bool fuse) {

@@ -383,6 +383,25 @@ def Red_CombineOp : Red_Op<"combine", [
   let hasVerifier = 1;
 }
 
+def Red_PositionOp : Red_Op<"position", [
+    Pure, ParentOneOf<["GenericOp", "StridedOp"]>]> {
+  let summary = "Gives the position of an element in its operand (internal)";
+  let description = [{
+    `element` is an argument of the body, for a dense operand of rank 1 that is
+    walked from its start. That operand is never loaded, so it may be a
+    `tensor.empty`. Its strides carry a loop's counter through fusion and the
+    normal form.
+  }];
+  let arguments = (ins I64:$element);
+  let results = (outs I64:$position);
+  let assemblyFormat = "$element attr-dict";
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    /// Whether `argument` of a body stands for positions.
+    static bool takes(Value argument);
+  }];
+}
+
 def Red_YieldOp : Red_Op<"yield", [
     Pure, ReturnLike, Terminator, ParentOneOf<["GenericOp", "StridedOp"]>]> {
   let summary = "Gives the elements of the outputs (internal)";

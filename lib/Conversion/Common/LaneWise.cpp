@@ -139,6 +139,8 @@ static Fields expand(Operation *op, ArrayRef<Lanes> operands,
   bool isSupported = hasSupportedTypes(op);
   auto getSize = [&] { return x.apply<math::AbsFOp>(); };
   return TypeSwitch<Operation *, Fields>(op)
+      // Its operand was loaded as positions.
+      .Case([&](PositionOp) { return Fields{x}; })
       .Case([&](arith::ExtFOp) { return isSupported ? Fields{x} : Fields(); })
       .Case([&](arith::TruncFOp narrowing) -> Fields {
         if (!isSupported)

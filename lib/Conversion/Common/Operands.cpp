@@ -104,6 +104,14 @@ Lanes Operands::load(size_t operand, const Access &access) {
   Value buffer = buffers[operand];
   Index offset = access.offsets[operand];
   int64_t lanes = access.lanes;
+  if (PositionOp::takes(op.getBody()->getArgument(operand))) {
+    Type type = emitter.getI64Type();
+    Lanes first = Lanes::index(emitter, type, lanes, offset);
+    return lanes == 1 ? first
+                      : first + Lanes::iota(emitter, type, lanes) *
+                                    Lanes::index(emitter, type, lanes,
+                                                 access.strides[operand]);
+  }
   if (lanes == 1 || access.strides[operand].is(0))
     return emitter.load(buffer, offset).splat(lanes);
   Index stride = access.strides[operand];

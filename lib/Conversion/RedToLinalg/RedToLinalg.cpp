@@ -8,6 +8,7 @@
 #include "red/Transforms/Common/Queries.h"
 #include "red/Transforms/Expand/Generalize.h"
 
+#include "mlir/Dialect/Affine/Utils.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
@@ -94,10 +95,27 @@ private:
     known.map(op.getBody()->getArguments().take_back(op.getScalars().size()),
               op.getScalars());
     for (Operation &inner : op.getBody()->without_terminator())
-      if (!isa<CombineOp>(inner) &&
-          llvm::all_of(inner.getOperands(),
-                       [&](Value operand) { return known.contains(operand); }))
+    {
+      if (isa<CombineOp>(inner) ||
+          !llvm::all_of(inner.getOperands(),
+                        [&](Value operand) { return known.contains(operand); }))
+        continue;
+      if (auto position = dyn_cast<PositionOp>(inner))
+        known.map(position.getResult(), emitIndex(position));
+      else
         builder.clone(inner, known);
+    }
+  }
+
+  Value emitIndex(PositionOp position) {
+    auto loops = llvm::map_to_vector(
+        llvm::seq(extents.size()),
+        [&](size_t dim) -> Value { return linalg::IndexOp::create(builder, dim); });
+    unsigned operand = cast<BlockArgument>(position.getElement()).getArgNumber();
+    return arith::IndexCastOp::create(
+        builder, position.getType(),
+        affine::expandAffineExpr(builder, op.getLoc(),
+                                 maps[operand].getResult(0), loops, {}));
   }
 
   Value createEmpty(ArrayRef<OpFoldResult> sizes, Type element) {

@@ -71,6 +71,14 @@ Value Draft::read(Value tensor, const Indices &indices, bool isLate) {
   return add(tensor, indices, isLate ? Role::LateInput : Role::Input);
 }
 
+Value Draft::readPosition(unsigned dim) {
+  Value counted = tensor::EmptyOp::create(rewriter, builder.getLoc(),
+                                          extents[dim], builder.getI64Type());
+  return PositionOp::create(builder,
+                            read(counted, {builder.getAffineDimExpr(dim)},
+                                 /*isLate=*/reducedDims.empty()));
+}
+
 Value Draft::capture(Value scalar) {
   if (auto constant = scalar.getDefiningOp<arith::ConstantOp>())
     return builder.clone(*constant)->getResult(0);
@@ -131,7 +139,9 @@ Indices Draft::getIndices(GenericOp op, unsigned operand) {
   }
   return llvm::map_to_vector(
       op.getIndexingMaps()[operand].getResults(),
-      [&](AffineExpr index) { return index.replaceSymbols(renamed); });
+      [&](AffineExpr index) {
+        return index.replaceDimsAndSymbols(aligned.lookup(op), renamed);
+      });
 }
 
 SmallVector<Value>

@@ -1,11 +1,8 @@
 // Fuses reductions with their producers, their siblings and their consumers.
-//
-// A fused op stands where the later of its parts stood, so that nothing runs
-// ahead of an assertion that guarded it.
 
 #include "KeepsOrder.h"
+#include "Merger.h"
 #include "PassDetail.h"
-#include "red/Transforms/Common/Elementwise.h"
 #include "red/Transforms/Common/Extents.h"
 #include "red/Transforms/Common/Queries.h"
 #include "red/Transforms/Expand/Generalize.h"
@@ -20,45 +17,6 @@ namespace mlir::red {
 
 using namespace mlir;
 using namespace mlir::red;
-
-/// With more, the accumulators no longer fit in registers.
-static constexpr size_t kMostCombiners = 6;
-/// Each operand is a stream to the prefetcher, and parameters of a GPU kernel.
-static constexpr size_t kMostOperands = 16;
-/// The body is emitted some dozens of times.
-static constexpr size_t kMostBodyOps = 128;
-
-static size_t countOps(Operation *op) {
-  size_t count = 0;
-  op->walk([&](Operation *) { ++count; });
-  return count;
-}
-
-static bool hasRoom(GenericOp op, Operation *other) {
-  return op.getShapedOperands().size() + other->getNumOperands() <=
-             kMostOperands &&
-         countOps(op) + countOps(other) <= kMostBodyOps;
-}
-
-static bool isOnlyReader(Operation *reader, Value tensor) {
-  return llvm::all_of(tensor.getUsers(), [&](Operation *user) {
-    return user == reader || isa<tensor::DimOp>(user);
-  });
-}
-
-/// Whether the sources, broadcasts apart, are no more to read than the result.
-static bool readsNoMore(const Elementwise &producer, Value result) {
-  ArrayRef<int64_t> shape = cast<ShapedType>(result.getType()).getShape();
-  DenseSet<Value> counted;
-  int64_t bytes = 0;
-  for (const Elementwise::Source &source : producer.getSources())
-    if (counted.insert(source.tensor).second &&
-        llvm::all_of(llvm::seq(shape.size()), [&](unsigned dim) {
-          return shape[dim] == 1 || source.map.isFunctionOfDim(dim);
-        }))
-      bytes += getElementBytes(source.tensor);
-  return bytes <= getElementBytes(result);
-}
 
 static bool haveSameSpace(GenericOp a, GenericOp b) {
   return a.getReducedDims() == b.getReducedDims() &&
@@ -109,8 +67,7 @@ namespace {
 class Fuser : public RewriterBase::Listener {
 public:
   explicit Fuser(Operation *root)
-      : root(root), rewriter(root->getContext(), this),
-        viewsMemory(!collectOps<bufferization::ToTensorOp>(root).empty()) {}
+      : root(root), merger(root, this), rewriter(merger.rewriter) {}
 
   /// Siblings come before producers, which they may then have to themselves.
   void run() {
@@ -135,100 +92,7 @@ private:
     return changed;
   }
 
-  /// Whether what `early` reads is still there at `late`. Only a tensor that
-  /// views a memref can change.
-  bool canReadLater(Operation *early, Operation *late) const {
-    if (early->getBlock() != late->getBlock())
-      return false;
-    for (Operation *op = early; viewsMemory && op != late;
-         op = op->getNextNode())
-      if (!isa<cf::AssertOp, CheckOp>(op) &&
-          (hasUnknownEffects(op) ||
-           mightHaveEffect<MemoryEffects::Write, MemoryEffects::Free>(op)))
-        return false;
-    return true;
-  }
-
-  /// The ops before `late` that need a result of `op`, if they can all follow
-  /// `late` instead. It may itself use only the results of `op`.
-  std::optional<SmallVector<Operation *>> findFollowers(GenericOp op,
-                                                        Operation *late) const {
-    if (!canReadLater(op, late))
-      return std::nullopt;
-    SetVector<Operation *> followers;
-    auto uses = [](Operation *user, function_ref<bool(Operation *)> isSought) {
-      bool found = false;
-      user->walk([&](Operation *inner) {
-        for (Value operand : inner->getOperands())
-          found |= isSought(operand.getDefiningOp());
-      });
-      return found;
-    };
-    auto isFollower = [&](Operation *each) { return followers.contains(each); };
-    for (Operation *between = op->getNextNode(); between != late;
-         between = between->getNextNode()) {
-      if (!uses(between, [&](Operation *each) {
-            return each == op || isFollower(each);
-          }))
-        continue;
-      if (!isMemoryEffectFree(between))
-        return std::nullopt;
-      followers.insert(between);
-    }
-    if (uses(late, isFollower))
-      return std::nullopt;
-    return SmallVector<Operation *>(followers.takeVector());
-  }
-
-  /// Builds `draft`, whose outputs stand for `results`, and clears up.
-  bool replace(Draft &draft, ValueRange results,
-               ArrayRef<Operation *> followers = {}) {
-    GenericOp fused = draft.build();
-    for (Operation *follower : llvm::reverse(followers))
-      rewriter.moveOpAfter(follower, fused);
-    SmallVector<Value> old(results);
-    rewriter.replaceAllUsesWith(old, fused.getResults());
-    eraseIfUnread(rewriter, old);
-    foldViews(rewriter, fused);
-    return true;
-  }
-
-  bool isWorthFusing(GenericOp op, OpOperand &operand,
-                     const Elementwise &producer) {
-    Value tensor = operand.get();
-    if (producer.getSources().empty())
-      return true;
-    if (!hasRoom(op, tensor.getDefiningOp()) ||
-        !canReadLater(tensor.getDefiningOp(), op))
-      return false;
-    bool isLate = operand.getOperandNumber() >= op.getInputs().size();
-    bool isComputedOnce =
-        isLate ||
-        coversSpace(op, op.getIndexingMaps()[operand.getOperandNumber()]);
-    if (isOnlyReader(op, tensor))
-      return isComputedOnce;
-    return isComputedOnce && producer.isCheap() &&
-           readsNoMore(producer, tensor);
-  }
-
-  bool fuseProducer(GenericOp op) {
-    for (OpOperand &operand : op->getOpOperands().take_front(
-             op.getInputs().size() + op.getLateInputs().size())) {
-      std::optional<Elementwise> producer = Elementwise::match(operand.get());
-      if (!producer || !isWorthFusing(op, operand, *producer))
-        continue;
-      unsigned number = operand.getOperandNumber();
-      Draft draft(rewriter, op, op);
-      IRMapping known;
-      known.map(op.getBody()->getArgument(number),
-                producer->emit(draft, draft.getIndices(op, number),
-                               number >= op.getInputs().size()));
-      draft.writeOutputs(op, draft.append(op, known));
-      if (draft.readsInput())
-        return replace(draft, op.getResults());
-    }
-    return false;
-  }
+  bool fuseProducer(GenericOp op) { return merger.fuseProducer(op); }
 
   bool fuseSibling(GenericOp op) {
     for (OpOperand &input : op.getInputsMutable()) {
@@ -258,7 +122,7 @@ private:
         !keepsOrder(later, op))
       return false;
     resolveExtents(rewriter, op);
-    auto followers = findFollowers(op, later);
+    auto followers = merger.findFollowers(op, later);
     if (!followers || llvm::is_contained(op->getUsers(), later))
       return false;
     Draft draft(rewriter, later, op);
@@ -267,7 +131,7 @@ private:
       draft.writeOutputs(each, draft.append(each));
       llvm::append_range(results, each.getResults());
     }
-    return replace(draft, results, *followers);
+    return merger.replace(draft, results, *followers);
   }
 
   bool fuseConsumer(GenericOp op) {
@@ -301,7 +165,7 @@ private:
         !isOnlyReader(user, anchor->tensor))
       return false;
     FailureOr<SmallVector<int64_t>> axes = matchAxes(result, *anchor);
-    auto followers = findFollowers(op, user);
+    auto followers = merger.findFollowers(op, user);
     if (failed(axes) || !followers)
       return false;
 
@@ -341,7 +205,7 @@ private:
         getDestination(user, op, getOutput(anchor->tensor)->get(), *axes),
         indices);
     results.push_back(result);
-    return draft.readsInput() && replace(draft, results, *followers);
+    return draft.readsInput() && merger.replace(draft, results, *followers);
   }
 
   /// Where the result of `consumer` goes. `axes` are those of `model` that its
@@ -367,8 +231,8 @@ private:
   }
 
   Operation *root;
-  IRRewriter rewriter;
-  bool viewsMemory;
+  Merger merger;
+  RewriterBase &rewriter;
   SetVector<Operation *> waiting;
 };
 

@@ -203,8 +203,9 @@ private:
           return index.isFunctionOfDim(dim);
         });
       });
-      return std::pair(
-          dims, body->getArgument(input).getType().getIntOrFloatBitWidth());
+      Value element = body->getArgument(input);
+      return std::pair(PositionOp::takes(element) ? 0 : dims,
+                       element.getType().getIntOrFloatBitWidth());
     };
     unsigned largest = 0;
     for (unsigned input = 1; input < op.getInputs().size(); ++input)

@@ -43,7 +43,13 @@ public:
   Value import(Value value, Block *payload, IRMapping &known);
   void write(Value element, Value output, const Indices &indices);
 
-  /// The indices of an operand of `op`, which has this iteration space.
+  /// The position along dimension `dim` of the space, as an `i64`.
+  Value readPosition(unsigned dim);
+
+  /// Says what each loop of `op` is in this iteration space. Without that, an
+  /// op is taken to have this very space.
+  void align(GenericOp op, const Indices &loops) { aligned[op] = loops; }
+  /// The indices of an operand of `op`.
   Indices getIndices(GenericOp op, unsigned operand);
   /// Copies the body of `op`, and returns what it yields. `known` may have
   /// replacements for its arguments, and `recombine` gives those for the
@@ -77,6 +83,7 @@ private:
   SmallVector<OpFoldResult> extents;
   SmallVector<int64_t> reducedDims;
   SetVector<Value> symbols;
+  DenseMap<Operation *, Indices> aligned;
   std::unique_ptr<Block> body = std::make_unique<Block>();
   ImplicitLocOpBuilder builder;
   SmallVector<Operand> operands;

@@ -1,0 +1,57 @@
+// What the passes that merge ops into one `red.generic` share.
+//
+// A merged op stands where the later of its parts stood, so that nothing runs
+// ahead of an assertion that guarded it.
+
+#ifndef RED_LIB_TRANSFORMS_FUSE_MERGER_H
+#define RED_LIB_TRANSFORMS_FUSE_MERGER_H
+
+#include "red/Transforms/Common/Elementwise.h"
+
+namespace mlir::red {
+
+/// With more, the accumulators no longer fit in registers.
+inline constexpr size_t kMostCombiners = 6;
+
+/// Whether `op` and `other` together are small enough for one kernel.
+bool hasRoom(GenericOp op, Operation *other);
+
+/// Whether no other op needs the elements of `tensor`.
+bool isOnlyReader(Operation *reader, Value tensor);
+
+/// The inputs and the late inputs.
+MutableArrayRef<OpOperand> getReadOperands(GenericOp op);
+
+class Merger {
+public:
+  explicit Merger(Operation *root, RewriterBase::Listener *listener = nullptr);
+
+  /// Whether what `early` reads is still there at `late`. Only a tensor that
+  /// views a memref can change.
+  bool canReadLater(Operation *early, Operation *late) const;
+
+  /// The ops before `late` that need a result of `op`, if they can all follow
+  /// `late` instead. It may itself use only the results of `op`.
+  std::optional<SmallVector<Operation *>> findFollowers(GenericOp op,
+                                                        Operation *late) const;
+
+  /// Builds `draft`, whose outputs stand for `results`, and clears up.
+  GenericOp replace(Draft &draft, ValueRange results,
+                    ArrayRef<Operation *> followers = {});
+
+  /// Moves one elementwise op that feeds `op` into it. Gives the op that
+  /// replaces it, or null if no producer is worth that.
+  GenericOp fuseProducer(GenericOp op);
+
+  IRRewriter rewriter;
+
+private:
+  bool isWorthFusing(GenericOp op, OpOperand &operand,
+                     const Elementwise &producer) const;
+
+  bool viewsMemory;
+};
+
+} // namespace mlir::red
+
+#endif // RED_LIB_TRANSFORMS_FUSE_MERGER_H
