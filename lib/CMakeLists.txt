@@ -68,7 +68,8 @@ red_layer(Dialect IN RedCompiler USES Support
   PublicOps.cpp
   RedAttrs.cpp
   RedDialect.cpp
-  SortOps.cpp)
+  SortOps.cpp
+  Stages.cpp)
 
 red_layer(Combiner IN RedCompiler USES Dialect
   SOURCES

@@ -8,6 +8,7 @@
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Interfaces/ViewLikeInterface.h"
+#include "red/Dialect/Stages.h"
 
 using namespace mlir;
 using namespace mlir::red;
@@ -56,27 +57,29 @@ Role red::findRole(ArrayRef<CombinerAttr> combiners) {
              : Role::Reduce;
 }
 
-/// Checks that no value mixes those of a point with those of a slice.
-static LogicalResult verifyPhases(Block &body, size_t numInputs,
-                                  size_t numScalars) {
-  enum Phase : uint8_t { Constant = 0, Prologue = 1, Epilogue = 2 };
-  DenseMap<Value, unsigned> phases;
-  for (BlockArgument argument : body.getArguments().drop_back(numScalars))
-    phases[argument] =
-        argument.getArgNumber() < numInputs ? Prologue : Epilogue;
-  for (Operation &op : body) {
-    unsigned phase = Constant;
-    for (Value operand : op.getOperands())
-      phase |= phases.lookup(operand);
-    if (isa<CombineOp>(op) && (phase & Epilogue))
-      return op.emitOpError("expected a term made of the inputs, found one "
-                            "that needs a result or a late input");
-    if (isa<YieldOp>(op) && (phase & Prologue))
-      return op.emitOpError("expected values of a whole slice, found an input "
-                            "that no red.combine has reduced");
-    for (Value result : op.getResults())
-      phases[result] = isa<CombineOp>(op) ? unsigned{Epilogue} : phase;
+/// Checks that no value mixes those of a point with those of a slice, unless
+/// the op is staged.
+template <typename Op> static LogicalResult verifyStages(Op op) {
+  Stages stages(op);
+  auto combines = op.getBody()->template getOps<CombineOp>();
+  auto isFirst = [&](CombineOp combine) {
+    return stages.getStage(combine.getTerm()) == 0;
+  };
+  if (op.isStaged()) {
+    if (op.getRole() == Role::Reduce && llvm::any_of(combines, isFirst))
+      return success();
+    return op.emitOpError(
+        "expected a staged op to start with a reduction of its inputs");
   }
+  for (CombineOp combine : combines)
+    if (!isFirst(combine))
+      return combine.emitOpError(
+          "expected a term made of the inputs, found one "
+          "that needs a result or a late input");
+  if (stages.writesAnyPoints())
+    return op.getBody()->back().emitOpError(
+        "expected values of a whole slice, found an input "
+        "that no red.combine has reduced");
   return success();
 }
 
@@ -104,7 +107,7 @@ template <typename Op> static LogicalResult verifyBody(Op op) {
     if (!isa<CombineOp, PositionOp>(inner) && !isLaneWise(&inner))
       return inner.emitOpError("cannot be in a reduction: expected an "
                                "elementwise op on scalars");
-  return verifyPhases(body, op.getInputs().size(), op.getScalars().size());
+  return verifyStages(op);
 }
 
 template <typename Op>
@@ -179,6 +182,9 @@ static LogicalResult verifyMap(GenericOp op, unsigned operand, AffineMap map) {
            << op.getStaticExtents().size() << " dimensions and "
            << op.getSymbols().size() << " symbols to " << type << ", found "
            << AffineMapAttr::get(map);
+  size_t firstOutput = op.getInputs().size() + op.getLateInputs().size();
+  if (op.isStaged() && operand >= firstOutput)
+    return success();
   for (int64_t dim : op.getReducedDims())
     if (operand >= op.getInputs().size() && map.isFunctionOfDim(dim))
       return op.emitOpError(
@@ -272,12 +278,13 @@ LogicalResult StridedOp::verify() {
              (group.front() >= 0 || ShapedType::isDynamic(group.front()));
     });
   };
+  size_t numMoving =
+      getInputs().size() + (isStaged() ? getOutputs().size() : 0);
   if (!areGroups(getKept(), 1 + getBuffers().size()) ||
-      !areGroups(getReduced(), 2 + getInputs().size()))
+      !areGroups(getReduced(), 2 + numMoving))
     return emitOpError("expected kept groups with ")
            << getBuffers().size() << " strides and reduced groups with "
-           << getInputs().size()
-           << ", at least one of each, and no negative extent";
+           << numMoving << ", at least one of each, and no negative extent";
   if (dynamicEntries != getDynamicLayout().size())
     return emitOpError("expected ")
            << dynamicEntries << " dynamic layout operands, found "

@@ -36,6 +36,9 @@ using Axes = std::optional<ArrayRef<int64_t>>;
 enum class Role : uint8_t { Reduce, Map, Sort };
 Role findRole(ArrayRef<CombinerAttr> combiners);
 
+/// Marks an internal op whose body has several stages; see Stages.h.
+inline constexpr StringLiteral kStagedAttrName = "red.staged";
+
 } // namespace mlir::red
 
 #define GET_OP_CLASSES

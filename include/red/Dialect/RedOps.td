@@ -249,6 +249,7 @@ class Red_InternalOp<string mnemonic, list<Trait> traits = []>
     /// The attribute of each `red.combine` in the body.
     SmallVector<CombinerAttr> getCombiners();
     Role getRole() { return findRole(getCombiners()); }
+    bool isStaged() { return (*this)->hasAttr(kStagedAttrName); }
   }];
 }
 
@@ -274,6 +275,10 @@ def Red_GenericOp : Red_InternalOp<"generic",
     dimension and only late inputs. A *sort* has one `red.combine`, which sorts,
     and one reduced dimension. Its last dimension is kept, and counts the places
     in the sorted order.
+
+    With the attribute `red.staged`, a term may use the results of earlier
+    `red.combine` ops, and an output may have an element for each point. Only
+    the CPU runs such an op.
 
     ```mlir
     func.func @example(%x: tensor<4x8xf32>, %out: tensor<8xf32>) -> tensor<8xf32> {
@@ -327,7 +332,8 @@ def Red_StridedOp : Red_InternalOp<"strided"> {
     is an extent and one stride for each operand that moves along it; a reduced
     group also has a weight in the logical position. Strides may be zero or
     negative. The order of addition follows from the last groups. The first kept
-    group of a sort counts the places in its order.
+    group of a sort counts the places in its order. In a staged op, a reduced
+    group has strides for the outputs too, after those of the inputs.
 
     ```mlir
     func.func @example(%x: memref<32xf32>, %out: memref<8xf32>) {

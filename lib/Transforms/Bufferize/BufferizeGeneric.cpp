@@ -22,6 +22,7 @@ static GenericOp moveToBuffers(RewriterBase &rewriter, GenericOp op,
   llvm::copy(buffers, operands.begin());
   auto result = GenericOp::create(rewriter, op.getLoc(), TypeRange(), operands,
                                   op.getProperties());
+  result->setDiscardableAttrs(op->getDiscardableAttrDictionary());
   rewriter.inlineRegionBefore(op.getRegion(), result.getRegion(),
                               result.getRegion().end());
   return result;
@@ -115,7 +116,7 @@ struct GenericModel final
                                      const AnalysisState &,
                                      ArrayRef<OpOperand *> operands) const {
     auto op = cast<GenericOp>(operation);
-    return op.getRole() == Role::Reduce &&
+    return op.getRole() == Role::Reduce && !op.isStaged() &&
            llvm::all_of(operands, [&](OpOperand *operand) {
              unsigned number = operand->getOperandNumber();
              return number >= op.getInputs().size() &&

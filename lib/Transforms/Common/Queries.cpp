@@ -43,6 +43,17 @@ void red::eraseUnusedOpsBetween(Operation *first, Operation *end) {
   }
 }
 
+LogicalResult red::verifyNoStages(Operation *root) {
+  WalkResult found = root->walk([](Operation *op) {
+    if (!isa<GenericOp, StridedOp>(op) || !op->hasAttr(kStagedAttrName))
+      return WalkResult::advance();
+    op->emitError("expected an op of one stage, found a staged one, which only "
+                  "the CPU's vector code runs; leave out --red-fuse-stages");
+    return WalkResult::interrupt();
+  });
+  return failure(found.wasInterrupted());
+}
+
 bool red::coversSpace(GenericOp op, AffineMap map) {
   return llvm::all_of(llvm::enumerate(op.getStaticExtents()), [&](auto extent) {
     return extent.value() == 1 || map.isFunctionOfDim(extent.index());

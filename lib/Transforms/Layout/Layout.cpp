@@ -70,8 +70,9 @@ Reach Addressing::findReach(ArrayRef<Index> extents, bool ascends) const {
   return reach;
 }
 
-static bool areExact(ArrayRef<CombinerAttr> combiners) {
-  return llvm::all_of(combiners,
+template <typename Op> static bool isOrderFree(Op op) {
+  return !op.isStaged() &&
+         llvm::all_of(op.getCombiners(),
                       [](CombinerAttr each) { return each.isExact(); });
 }
 
@@ -89,16 +90,29 @@ Layout Layout::read(StridedOp op, ValueRange values,
     return llvm::map_to_vector<2>(attrs, [&](Attribute attr) {
       Offsets entries = readEntries(cast<DenseI64ArrayAttr>(attr));
       Index weight = weighted ? entries.pop_back_val() : 0;
-      return Group{entries.front(), Offsets(llvm::drop_begin(entries)), weight};
+      ArrayRef<Index> strides = ArrayRef(entries).drop_front();
+      size_t count = weighted ? op.getInputs().size() : strides.size();
+      return Group{entries.front(), Offsets(strides.take_front(count)), weight,
+                   Offsets(strides.drop_front(count))};
     });
   };
   return {readEntries(op.getOffsets()), readGroups(op.getKept(), false),
           readGroups(op.getReduced(), true),
-          8 * getElementBytes(op->getOperand(0)), areExact(op.getCombiners())};
+          8 * getElementBytes(op->getOperand(0)), isOrderFree(op)};
 }
 
 StridedOp Layout::createOp(ImplicitLocOpBuilder &builder, GenericOp model,
                            ValueRange buffers, ValueRange scalars) const {
+  StridedOp op = createOp(builder, model.getInputs().size(),
+                          model.getLateInputs().size(), buffers, scalars);
+  if (model.isStaged())
+    op->setAttr(kStagedAttrName, builder.getUnitAttr());
+  return op;
+}
+
+StridedOp Layout::createOp(ImplicitLocOpBuilder &builder, size_t numInputs,
+                           size_t numLateInputs, ValueRange buffers,
+                           ValueRange scalars) const {
   SmallVector<Value> values;
   auto writeEntries = [&](ArrayRef<Index> entries) {
     return builder.getDenseI64ArrayAttr(
@@ -114,6 +128,7 @@ StridedOp Layout::createOp(ImplicitLocOpBuilder &builder, GenericOp model,
         llvm::map_to_vector(groups, [&](const Group &group) -> Attribute {
           Offsets entries{group.extent};
           llvm::append_range(entries, group.strides);
+          llvm::append_range(entries, group.outputStrides);
           if (weighted)
             entries.push_back(group.weight);
           return writeEntries(entries);
@@ -123,12 +138,10 @@ StridedOp Layout::createOp(ImplicitLocOpBuilder &builder, GenericOp model,
   properties.setOffsets(writeEntries(offsets));
   properties.setKept(writeGroups(kept, false));
   properties.setReduced(writeGroups(reduced, true));
-  auto count = [](ValueRange group) {
-    return static_cast<int32_t>(group.size());
-  };
-  properties.operandSegmentSizes = {
-      count(model.getInputs()), count(model.getLateInputs()),
-      count(model.getOutputs()), count(values), count(scalars)};
+  llvm::copy(ArrayRef<size_t>{numInputs, numLateInputs,
+                              buffers.size() - numInputs - numLateInputs,
+                              values.size(), scalars.size()},
+             properties.operandSegmentSizes.begin());
   SmallVector<Value> operands(buffers);
   operands.append(values);
   llvm::append_range(operands, scalars);
@@ -146,7 +159,7 @@ static Layout groupLoops(GenericOp op, ArrayRef<Addressing> walks,
   for (const Addressing &walk : walks)
     layout.offsets.push_back(walk.offset);
   layout.elementBits = 8 * getElementBytes(op->getOperand(0));
-  layout.isExact = areExact(op.getCombiners());
+  layout.isExact = isOrderFree(op);
   // Weights of 0 keep no axes from merging.
   Index weight = needsPositions ? 1 : 0;
   for (size_t dim = extents.size(); dim-- > 0;) {
@@ -155,6 +168,9 @@ static Layout groupLoops(GenericOp op, ArrayRef<Addressing> walks,
     for (const Addressing &walk :
          isReduced ? walks.take_front(op.getInputs().size()) : walks)
       group.strides.push_back(walk.strides[dim]);
+    if (isReduced && op.isStaged())
+      for (const Addressing &walk : walks.take_back(op.getOutputs().size()))
+        group.outputStrides.push_back(walk.strides[dim]);
     auto &groups = isReduced ? layout.reduced : layout.kept;
     groups.insert(groups.begin(), group);
     if (isReduced)
@@ -173,6 +189,8 @@ static Group selectGroup(Condition condition, const Group &a, const Group &b) {
                select(condition, a.weight, b.weight)};
   for (auto [x, y] : llvm::zip_equal(a.strides, b.strides))
     result.strides.push_back(select(condition, x, y));
+  for (auto [x, y] : llvm::zip_equal(a.outputStrides, b.outputStrides))
+    result.outputStrides.push_back(select(condition, x, y));
   return result;
 }
 
@@ -180,6 +198,9 @@ static Group selectGroup(Condition condition, const Group &a, const Group &b) {
 static Condition continues(const Group &outer, const Group &inner) {
   Condition result = outer.weight == inner.weight * inner.extent;
   for (auto [slow, fast] : llvm::zip_equal(outer.strides, inner.strides))
+    result = result && slow == fast * inner.extent;
+  for (auto [slow, fast] :
+       llvm::zip_equal(outer.outputStrides, inner.outputStrides))
     result = result && slow == fast * inner.extent;
   return result;
 }
@@ -192,7 +213,8 @@ static void mergeNeighbours(SmallVectorImpl<Group> &groups) {
     Group outer = merged.pop_back_val();
     Condition joins = continues(outer, inner);
     Condition moves = joins.isTrue() ? false : inner.extent == 1;
-    Group both{outer.extent * inner.extent, inner.strides, inner.weight};
+    Group both = inner;
+    both.extent = outer.extent * inner.extent;
     merged.push_back(
         selectGroup(moves, outer, selectGroup(joins, both, inner)));
     outer.extent = select(joins || moves, 1, outer.extent);
@@ -245,7 +267,9 @@ Layout Layout::create(GenericOp op, ArrayRef<Addressing> walks,
     places = layout.kept.pop_back_val();
   isOrdered |= role == Role::Map;
   normalizeGroups(layout.kept, Group{1, Offsets(walks.size(), 1)}, isOrdered);
-  normalizeGroups(layout.reduced, Group{1, Offsets(op.getInputs().size(), 1)},
+  normalizeGroups(layout.reduced,
+                  Group{1, Offsets(op.getInputs().size(), 1), 0,
+                        Offsets(op.isStaged() ? op.getOutputs().size() : 0, 1)},
                   isOrdered);
   if (places)
     layout.kept.insert(layout.kept.begin(), *places);

@@ -415,7 +415,7 @@ void red::foldPacking(Operation *root) {
   IRRewriter rewriter(root->getContext(), &waiting);
   for (GenericOp op : collectOps<GenericOp>(root))
     if (op.hasPureTensorSemantics() && op.getRole() == Role::Reduce &&
-        !op->use_empty())
+        !op.isStaged() && !op->use_empty())
       waiting.ops.insert(op);
   while (!waiting.ops.empty())
     PackingFolder(rewriter, cast<GenericOp>(waiting.ops.pop_back_val())).run();

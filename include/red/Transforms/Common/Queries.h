@@ -34,6 +34,9 @@ template <typename Op> SmallVector<Op> collectOps(Operation *root) {
   return ops;
 }
 
+/// For the back ends that cannot run a staged op.
+LogicalResult verifyNoStages(Operation *root);
+
 /// Whether `map` gives each point of `op` an element of its own.
 bool coversSpace(GenericOp op, AffineMap map);
 

@@ -21,6 +21,8 @@ struct Group {
   Offsets strides;
   /// What a step along a reduced group adds to the logical position.
   Index weight = 0;
+  /// In a reduced group of a staged op, one for each output.
+  Offsets outputStrides = {};
 };
 
 /// The number of points in `groups`.
@@ -58,7 +60,11 @@ struct Layout {
   /// Without a builder those are unknown.
   static Layout read(StridedOp op, ValueRange values,
                      ImplicitLocOpBuilder *builder);
-  /// An op with this layout, the operand groups of `model`, and no body yet.
+  /// An op with this layout and no body yet. The rest of `buffers` are outputs.
+  StridedOp createOp(ImplicitLocOpBuilder &builder, size_t numInputs,
+                     size_t numLateInputs, ValueRange buffers,
+                     ValueRange scalars) const;
+  /// The same, of the sort that `model` is.
   StridedOp createOp(ImplicitLocOpBuilder &builder, GenericOp model,
                      ValueRange buffers, ValueRange scalars) const;
 
@@ -83,6 +89,7 @@ struct Layout {
   /// What an element of the first input takes in memory.
   int64_t elementBits = 0;
   /// Whether all kinds are exact, and so need not follow the order of addition.
+  /// The stages of an op share their strips, so they all follow it.
   bool isExact = true;
 };
 

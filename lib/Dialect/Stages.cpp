@@ -1,0 +1,28 @@
+#include "red/Dialect/Stages.h"
+
+using namespace mlir;
+using namespace mlir::red;
+
+Stages::Stages(Block &body, size_t numInputs, size_t numScalars) : body(body) {
+  for (BlockArgument argument : body.getArguments().drop_back(numScalars))
+    places[argument] =
+        argument.getArgNumber() < numInputs ? Place{true, 0} : Place{false, 1};
+  for (Operation &op : body) {
+    Place place;
+    for (Value operand : op.getOperands()) {
+      place.isOfPoint |= isOfPoint(operand);
+      place.stage = std::max(place.stage, getStage(operand));
+    }
+    if (isa<CombineOp>(op)) {
+      place = {false, place.stage + 1};
+      reductions = std::max(reductions, place.stage);
+    }
+    for (Value result : op.getResults())
+      places[result] = place;
+  }
+}
+
+bool Stages::writesAnyPoints() const {
+  return llvm::any_of(body.back().getOperands(),
+                      [&](Value yielded) { return isOfPoint(yielded); });
+}
