@@ -202,6 +202,7 @@ red_layer(Conversion/RedToVector IN RedCompiler USES Conversion/Common Schedule/
   Rows.cpp
   SortPairs.cpp
   SortTasks.cpp
+  StagePlan.cpp
   Strategies.cpp
   Tasks.cpp)
 

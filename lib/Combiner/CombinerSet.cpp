@@ -3,7 +3,8 @@
 using namespace mlir;
 using namespace mlir::red;
 
-CombinerSet::CombinerSet(StridedOp op, const CombinerOptions &options) {
+CombinerSet::CombinerSet(StridedOp op, const CombinerOptions &options)
+    : isStage(op.isStaged()) {
   DenseMap<Value, size_t> keepers;
   for (CombineOp combine : op.getBody()->getOps<CombineOp>()) {
     std::unique_ptr<Combiner> member =
@@ -21,9 +22,9 @@ void CombinerSet::add(std::unique_ptr<Combiner> member, size_t owner) {
   hasWholeEarlySweep |= own.sweeps > 1 && !own.startsWithSample;
   traits.sweeps = 1 + traits.startsWithSample + hasWholeEarlySweep;
   traits.serialSweeps = std::max(traits.serialSweeps, own.serialSweeps);
-  traits.isExact &= member->isExact();
+  traits.isExact &= member->isExact() && !isStage;
   traits.needsAscendingSteps |= own.needsAscendingSteps;
-  traits.canBeDecided = members.empty() && own.canBeDecided;
+  traits.canBeDecided = members.empty() && !isStage && own.canBeDecided;
   traits.undecidingElement =
       members.empty() ? own.undecidingElement : std::nullopt;
   traits.laneBits =
@@ -77,7 +78,7 @@ static Fields getOwn(const State &context, size_t member) {
 
 State CombinerSet::start(ImplicitLocOpBuilder &builder, Sweep sweep) const {
   // Members that narrow their accumulators would disagree on the lanes.
-  sweep.mayPack = members.size() == 1;
+  sweep.mayPack = isAlone();
   return collect(sweep, [&](const Combiner &member, size_t i, Sweep own) {
     return borrows(sweep, i) ? Fields() : member.start(builder, own);
   });
@@ -206,7 +207,7 @@ Lanes CombinerSet::isDecided(const State &state) const {
 
 std::optional<CombinerSet> CombinerSet::createScreen() const {
   std::unique_ptr<Combiner> screen = members.front()->createScreen();
-  if (!screen || members.size() != 1)
+  if (!screen || !isAlone())
     return std::nullopt;
   CombinerSet set;
   set.add(std::move(screen), 0);

@@ -61,6 +61,7 @@ public:
 
 private:
   CombinerSet() = default;
+  bool isAlone() const { return members.size() == 1 && !isStage; }
   void add(std::unique_ptr<Combiner> member, size_t owner);
   /// Whether `member` uses the accumulators of an earlier one, and has none.
   bool borrows(Sweep sweep, size_t member) const {
@@ -81,6 +82,9 @@ private:
   CombinerTraits traits;
   /// Whether a member needs all of a leaf before the last sweep.
   bool hasWholeEarlySweep = false;
+  /// The stages of an op share one schedule, so each behaves as if it stood
+  /// beside the others: it follows the order, and takes no shortcut.
+  bool isStage = false;
 };
 
 /// Several states as the one list that a loop carries; see `pick`.

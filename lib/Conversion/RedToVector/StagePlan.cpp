@@ -1,0 +1,233 @@
+#include "StagePlan.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/IRMapping.h"
+
+using namespace mlir;
+using namespace mlir::red;
+
+/// Each takes a strip's worth of the L1 cache.
+static constexpr size_t kMostKeptTerms = 2;
+/// About what a function such as `exp` takes, in instructions.
+static constexpr int64_t kFunctionCost = 16;
+
+static int64_t getCost(Operation *op) {
+  if (op->hasTrait<OpTrait::ConstantLike>())
+    return 0;
+  bool isFunction = isa<math::MathDialect>(op->getDialect()) &&
+                    !isa<math::AbsFOp, math::AbsIOp, math::CopySignOp,
+                         math::FmaOp, math::FPowIOp>(op);
+  return isFunction ? kFunctionCost : 1;
+}
+
+StagePlan::StagePlan(StridedOp op, bool keepsTerms) : stages(op), op(op) {
+  findSliceValues();
+  size_t numSliceValues = temporaries.size();
+  if (keepsTerms)
+    findKeptTerms();
+
+  for (unsigned stage = 0; stage < stages.countReductions(); ++stage) {
+    DenseSet<Value> needed = findNeeded(getPointRoots(stage));
+    auto kept = llvm::filter_to_vector(
+        temporaries.getArrayRef().drop_front(numSliceValues), [&](Value term) {
+          return needed.contains(term) && !written.contains(term);
+        });
+    addMap(kept, llvm::map_to_vector(
+                     kept, [&](Value term) { return getSlot(term); }));
+    addReduction(stage);
+  }
+  Slots outputs;
+  size_t firstOutput = op.getBuffers().size() - op.getOutputs().size();
+  for (size_t number = 0; number < op.getOutputs().size(); ++number)
+    if (stages.writesPoints(number))
+      outputs.push_back(firstOutput + number);
+  addMap(getPointRoots(stages.countReductions()), outputs);
+}
+
+/// Those that points need, or the epilogue of a later stage.
+void StagePlan::findSliceValues() {
+  for (Operation &inner : op.getBody()->without_terminator())
+    for (Value operand : inner.getOperands())
+      if (Value result = inner.getResult(0);
+          stages.isOfSlice(operand) &&
+          (stages.isOfPoint(result) ||
+           stages.getStage(result) > stages.getStage(operand)))
+        temporaries.insert(operand);
+}
+
+/// The terms of a stage, or after the last one the outputs.
+SmallVector<Value> StagePlan::getPointRoots(unsigned stage) const {
+  if (stage == stages.countReductions())
+    return llvm::filter_to_vector(
+        llvm::to_vector_of<Value>(op.getBody()->getTerminator()->getOperands()),
+        [&](Value yielded) { return stages.isOfPoint(yielded); });
+  SmallVector<Value> terms;
+  for (CombineOp combine : op.getBody()->getOps<CombineOp>())
+    if (stages.getStage(combine.getTerm()) == stage)
+      terms.push_back(combine.getTerm());
+  return terms;
+}
+
+DenseSet<Value> StagePlan::findNeeded(ValueRange roots) const {
+  DenseSet<Value> needed(llvm::from_range, roots);
+  for (Operation &inner : llvm::reverse(op.getBody()->without_terminator()))
+    if (llvm::any_of(inner.getResults(), [&](Value result) {
+          return stages.isOfPoint(result) && needed.contains(result);
+        }))
+      needed.insert_range(inner.getOperands());
+  return needed;
+}
+
+/// The last values that two stages have in common, if a function leads to them.
+void StagePlan::findKeptTerms() {
+  DenseMap<Value, unsigned> uses;
+  DenseSet<Value> roots;
+  for (unsigned stage = 0; stage <= stages.countReductions(); ++stage) {
+    roots.insert_range(getPointRoots(stage));
+    for (Value value : findNeeded(getPointRoots(stage)))
+      ++uses[value];
+  }
+  // The cost of each value, from the inputs or from the terms already kept.
+  DenseMap<Value, int64_t> costs;
+  size_t most = temporaries.size() + kMostKeptTerms;
+  for (Operation &inner : op.getBody()->without_terminator()) {
+    Value value = inner.getResult(0);
+    if (!stages.isOfPoint(value) || uses.lookup(value) < 2)
+      continue;
+    int64_t cost = getCost(&inner);
+    for (Value operand : inner.getOperands())
+      cost = std::max(cost, getCost(&inner) + costs.lookup(operand));
+    bool isLast = roots.contains(value) ||
+                  llvm::any_of(value.getUsers(), [&](Operation *user) {
+                    return uses.lookup(user->getResult(0)) < 2;
+                  });
+    if (isLast && cost >= kFunctionCost && temporaries.size() < most &&
+        isSupportedElementType(value.getType()))
+      temporaries.insert(value);
+    else
+      costs[value] = cost;
+  }
+}
+
+size_t StagePlan::getSlot(Value value) const {
+  return op.getBuffers().size() +
+         (llvm::find(temporaries, value) - temporaries.begin());
+}
+
+Value StagePlan::getValue(size_t slot) const {
+  size_t numBuffers = op.getBuffers().size();
+  return slot < numBuffers ? op.getBody()->getArgument(slot)
+                           : temporaries[slot - numBuffers];
+}
+
+void StagePlan::trace(StageStep &step, Value value, Slots &read) {
+  auto add = [&](size_t slot) {
+    if (!llvm::is_contained(read, slot))
+      read.push_back(slot);
+  };
+  if (written.contains(value))
+    return add(getSlot(value));
+  if (auto argument = dyn_cast<BlockArgument>(value)) {
+    if (argument.getArgNumber() <
+        op.getInputs().size() + op.getLateInputs().size())
+      add(argument.getArgNumber());
+    return;
+  }
+  Operation *inner = value.getDefiningOp();
+  if (isa<CombineOp>(inner))
+    return;
+  // A prologue and an epilogue share nothing but constants.
+  if (!step.ops.insert(inner).second)
+    return;
+  if (stages.isOfPoint(value))
+    step.cost += getCost(inner);
+  for (Value operand : inner->getOperands())
+    trace(step, operand, read);
+}
+
+void StagePlan::addMap(ArrayRef<Value> values, const Slots &outputs) {
+  if (values.empty())
+    return;
+  StageStep &step = steps.emplace_back();
+  for (Value value : values)
+    trace(step, value, step.lateInputs);
+  step.outputs = outputs;
+  step.yielded.assign(values);
+  written.insert_range(values);
+}
+
+void StagePlan::addReduction(unsigned stage) {
+  StageStep &step = steps.emplace_back();
+  // Needed or not, the first input decides the order of addition.
+  step.inputs.push_back(0);
+  for (CombineOp combine : op.getBody()->getOps<CombineOp>()) {
+    if (stages.getStage(combine.getTerm()) != stage)
+      continue;
+    step.combines.push_back(combine);
+    step.ops.insert(combine);
+    trace(step, combine.getTerm(), step.inputs);
+  }
+
+  auto add = [&](Value value, size_t slot) {
+    if (stages.isOfPoint(value) ||
+        std::max(stages.getStage(value), 1U) != stage + 1)
+      return;
+    trace(step, value, step.lateInputs);
+    step.outputs.push_back(slot);
+    step.yielded.push_back(value);
+  };
+  size_t slot = op.getBuffers().size() - op.getOutputs().size();
+  for (Value yielded : op.getBody()->getTerminator()->getOperands())
+    add(yielded, slot++);
+  for (Value temporary : temporaries)
+    add(temporary, slot++);
+  for (Value value : step.yielded)
+    if (temporaries.contains(value))
+      written.insert(value);
+}
+
+OwningOpRef<StridedOp> StagePlan::createOp(ImplicitLocOpBuilder &builder,
+                                           const StageStep &step,
+                                           const Layout &layout,
+                                           ArrayRef<Value> buffers,
+                                           ValueRange scalars) const {
+  StridedOp own = layout.createOp(
+      builder, step.inputs.size(), step.lateInputs.size(),
+      llvm::map_to_vector(step.getSlots(),
+                          [&](size_t slot) { return buffers[slot]; }),
+      scalars);
+  OpBuilder inside(builder.getContext());
+  Block *body = inside.createBlock(&own.getRegion());
+  auto addArguments = [&](IRMapping &known, const Slots &slots) {
+    for (size_t slot : slots)
+      known.map(getValue(slot),
+                body->addArgument(getValue(slot).getType(), op.getLoc()));
+  };
+  // A value of the slice may be read both beside each point and in the
+  // epilogue.
+  IRMapping ofPoints;
+  IRMapping ofSlices;
+  addArguments(ofPoints, step.inputs);
+  addArguments(step.isMap() ? ofPoints : ofSlices, step.lateInputs);
+  for (Value scalar : op.getBody()->getArguments().take_back(scalars.size())) {
+    ofPoints.map(scalar, body->addArgument(scalar.getType(), op.getLoc()));
+    ofSlices.map(scalar, ofPoints.lookup(scalar));
+  }
+  for (Operation &inner : op.getBody()->without_terminator()) {
+    if (!step.ops.contains(&inner))
+      continue;
+    Value result = inner.getResult(0);
+    bool isEpilogue = stages.isOfSlice(result) && !isa<CombineOp>(inner);
+    Operation *copy = inside.clone(inner, isEpilogue ? ofSlices : ofPoints);
+    if (!stages.isOfPoint(result))
+      ofSlices.map(inner.getResults(), copy->getResults());
+  }
+  IRMapping &known = step.isMap() ? ofPoints : ofSlices;
+  YieldOp::create(inside, op.getLoc(),
+                  llvm::map_to_vector(step.yielded, [&](Value value) {
+                    return known.lookup(value);
+                  }));
+  if (!step.isMap())
+    own->setAttr(kStagedAttrName, builder.getUnitAttr());
+  return own;
+}
