@@ -203,7 +203,9 @@ red_layer(Conversion/RedToVector IN RedCompiler USES Conversion/Common Schedule/
   SortPairs.cpp
   SortTasks.cpp
   StagePlan.cpp
+  StagedTasks.cpp
   Strategies.cpp
+  Strips.cpp
   Tasks.cpp)
 
 red_layer(Conversion/RedToGPU IN RedCompiler USES Conversion/Common Schedule/Gpu

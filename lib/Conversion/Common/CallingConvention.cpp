@@ -116,6 +116,8 @@ static void emitWork(Emitter &emitter, const Core &core, Backend &backend) {
 }
 
 static std::string getName(StridedOp op) {
+  if (op.isStaged())
+    return "staged";
   if (op.getRole() == Role::Reduce)
     return stringifyKind(op.getCombiners().front().getKind()).str();
   return op.getRole() == Role::Map ? "map" : "sort";

@@ -6,6 +6,7 @@
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "red/Dialect/Stages.h"
 
 using namespace mlir;
 using namespace mlir::red;
@@ -235,6 +236,17 @@ void Operands::store(size_t operand, const Access &access, Lanes value) {
       });
 }
 
+/// The outputs that an epilogue writes: all, unless the op is staged.
+static SmallVector<size_t> getSliceOutputs(StridedOp op) {
+  auto outputs = llvm::to_vector(llvm::seq(op.getOutputs().size()));
+  if (op.isStaged()) {
+    Stages stages(op);
+    llvm::erase_if(outputs,
+                   [&](size_t output) { return stages.writesPoints(output); });
+  }
+  return outputs;
+}
+
 Fields Operands::runEpilogue(const Access &access, const Fields &results) {
   Block *body = op.getBody();
   SmallVector<Value> leaves;
@@ -247,12 +259,15 @@ Fields Operands::runEpilogue(const Access &access, const Fields &results) {
     leaves.push_back(late);
     values.push_back(load(late.getArgNumber(), access));
   }
-  return evaluate(body->getTerminator()->getOperands(), leaves, values,
-                  access.lanes);
+  SmallVector<Value> roots;
+  for (size_t output : getSliceOutputs(op))
+    roots.push_back(body->getTerminator()->getOperand(output));
+  return evaluate(roots, leaves, values, access.lanes);
 }
 
 void Operands::write(const Access &access, const Fields &results) {
   size_t numLate = op.getLateInputs().size();
-  for (auto [i, output] : llvm::enumerate(runEpilogue(access, results)))
-    store(getNumInputs() + numLate + i, access, output);
+  for (auto [output, value] :
+       llvm::zip_equal(getSliceOutputs(op), runEpilogue(access, results)))
+    store(getNumInputs() + numLate + output, access, value);
 }

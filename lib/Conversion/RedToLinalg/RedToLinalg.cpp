@@ -94,8 +94,7 @@ private:
   void evaluate(IRMapping &known) {
     known.map(op.getBody()->getArguments().take_back(op.getScalars().size()),
               op.getScalars());
-    for (Operation &inner : op.getBody()->without_terminator())
-    {
+    for (Operation &inner : op.getBody()->without_terminator()) {
       if (isa<CombineOp>(inner) ||
           !llvm::all_of(inner.getOperands(),
                         [&](Value operand) { return known.contains(operand); }))
@@ -109,9 +108,11 @@ private:
 
   Value emitIndex(PositionOp position) {
     auto loops = llvm::map_to_vector(
-        llvm::seq(extents.size()),
-        [&](size_t dim) -> Value { return linalg::IndexOp::create(builder, dim); });
-    unsigned operand = cast<BlockArgument>(position.getElement()).getArgNumber();
+        llvm::seq(extents.size()), [&](size_t dim) -> Value {
+          return linalg::IndexOp::create(builder, dim);
+        });
+    unsigned operand =
+        cast<BlockArgument>(position.getElement()).getArgNumber();
     return arith::IndexCastOp::create(
         builder, position.getType(),
         affine::expandAffineExpr(builder, op.getLoc(),
@@ -260,7 +261,8 @@ struct ConvertRedToLinalg final
     : red::impl::ConvertRedToLinalgBase<ConvertRedToLinalg> {
   void runOnOperation() override {
     IRRewriter rewriter(&getContext());
-    if (failed(generalizePublicOps(rewriter, getOperation())))
+    if (failed(verifyNoStages(getOperation())) ||
+        failed(generalizePublicOps(rewriter, getOperation())))
       return signalPassFailure();
     for (Operation *op : collectOps<Operation *>(getOperation())) {
       auto generic = dyn_cast<GenericOp>(op);

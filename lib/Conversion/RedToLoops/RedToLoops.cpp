@@ -5,6 +5,7 @@
 #include "Conversion/Common/StateArray.h"
 #include "PassDetail.h"
 #include "red/Combiner/CombinerSet.h"
+#include "red/Transforms/Common/Queries.h"
 #include "red/Transforms/Layout/CanonicalizeLayout.h"
 
 namespace mlir::red {
@@ -73,7 +74,8 @@ struct ConvertRedToLoops final
     : red::impl::ConvertRedToLoopsBase<ConvertRedToLoops> {
   void runOnOperation() override {
     LoopsBackend backend;
-    if (failed(normalizeReductions(getOperation())) ||
+    if (failed(verifyNoStages(getOperation())) ||
+        failed(normalizeReductions(getOperation())) ||
         failed(verifyPlacement(getOperation())))
       return signalPassFailure();
     convertToCalls(getOperation(), backend);

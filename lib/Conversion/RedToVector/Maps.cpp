@@ -1,5 +1,7 @@
 // Maps, vectorized along the fastest group. A task writes about one grain.
 
+#include "Maps.h"
+
 #include "Conversion/Common/Buffers.h"
 #include "Conversion/Common/Operands.h"
 #include "Parallel.h"
@@ -23,8 +25,10 @@ struct Row {
 
 class MapEmitter {
 public:
-  MapEmitter(Emitter &emitter, const Core &core, const CpuTarget &target)
-      : emitter(emitter), core(core), schedule(core.op.getCpuSchedule()),
+  MapEmitter(Emitter &emitter, const Core &core, const CpuTarget &target,
+             const MapOptions &options)
+      : emitter(emitter), core(core), options(options),
+        schedule(core.op.getCpuSchedule()),
         operands(emitter, core.op, core.operands, target.instructions,
                  target.maskedLoadBits),
         firstOutput(core.op.getLateInputs().size()),
@@ -57,13 +61,17 @@ public:
               locate(locate({core.layout.offsets}, across, columns.begin), down,
                      rows.begin);
           emitter.loop(own.size, [&](Index slab) {
-            Offsets first = locate(corner, slabs, own.begin + slab).offsets;
-            emitter.when(
-                columns.size >= lanes,
-                [&] { writeLongRows(first, rows.size, columns.size); },
-                [&] { writeShortRows(first, rows.size, columns.size); });
+            writeBlock(locate(corner, slabs, own.begin + slab).offsets,
+                       rows.size, columns.size);
           });
+          finishMap(emitter, options.isLarge);
         });
+  }
+
+  void writeBlock(const Offsets &first, Index rows, Index width) {
+    emitter.when(
+        width >= lanes, [&] { writeLongRows(first, rows, width); },
+        [&] { writeShortRows(first, rows, width); });
   }
 
 private:
@@ -99,7 +107,15 @@ private:
             })[0]};
   }
 
+  void prefetch(const Access &access) {
+    for (auto [input, later] : llvm::enumerate(options.ahead))
+      for (int64_t lane = 0; lane < lanes && !later.is(0);
+           lane += kCacheLineBytes * 8 / operands.getBits(input))
+        operands.prefetch(input, access.offsets[input] + later + lane);
+  }
+
   Fields compute(const Row &row, const Access &access) {
+    prefetch(access);
     return emitter.choose(
         rowsRepeat(), [&] { return State{row.repeated}; },
         [&] { return State{operands.runEpilogue(access, {})}; })[0];
@@ -125,9 +141,7 @@ private:
   Condition isStreamed(Index run) {
     if (core.op.getOutputs().size() != 1)
       return false;
-    return countPoints(core.layout.kept) >=
-               kStreamedBytes * 8 / operands.getBits(firstOutput) &&
-           across.strides[firstOutput] == 1 &&
+    return options.isLarge && across.strides[firstOutput] == 1 &&
            run >= kFewestStreamedLines * getPerLine();
   }
 
@@ -231,9 +245,6 @@ private:
               isStaged.isFalse() || isStreamed(width),
               [&] { forEachRow(&MapEmitter::streamRow); },
               [&] { streamThroughStage(first, rows, width); });
-          // Streamed stores are not ordered with the end of the task.
-          LLVM::FenceOp::create(emitter, LLVM::AtomicOrdering::seq_cst,
-                                StringRef());
         },
         [&] { forEachRow(&MapEmitter::writeRow); });
   }
@@ -280,6 +291,7 @@ private:
         Access access = getAccess(advance(first, down.strides, row), 0);
         access.valid = width;
         access.maySpill = maySpill;
+        prefetch(access);
         operands.write(access, {});
       });
     };
@@ -289,6 +301,7 @@ private:
 
   Emitter &emitter;
   const Core &core;
+  const MapOptions &options;
   CpuScheduleAttr schedule;
   Operands operands;
   size_t firstOutput;
@@ -300,7 +313,23 @@ private:
 };
 } // namespace
 
+void red::emitMapBlock(Emitter &emitter, const Core &core,
+                       const CpuTarget &target, const MapOptions &options,
+                       const Offsets &first, Index rows, Index width) {
+  MapEmitter(emitter, core, target, options).writeBlock(first, rows, width);
+}
+
+void red::finishMap(Emitter &emitter, Condition isLarge) {
+  // Streamed stores are not ordered with the end of the task.
+  emitter.when(isLarge, [&] {
+    LLVM::FenceOp::create(emitter, LLVM::AtomicOrdering::seq_cst, StringRef());
+  });
+}
+
 void red::emitMapTasks(Emitter &emitter, const Core &core,
                        const CpuTarget &target) {
-  MapEmitter(emitter, core, target).emit();
+  int64_t bytes = getElementBytes(core.op.getOutputs().front());
+  MapOptions options{countPoints(core.layout.kept) >= kStreamedBytes / bytes,
+                     {}};
+  MapEmitter(emitter, core, target, options).emit();
 }

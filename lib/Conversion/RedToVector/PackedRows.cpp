@@ -46,6 +46,23 @@ static SmallVector<Lanes> deinterleave(ArrayRef<Lanes> vectors) {
   return result;
 }
 
+/// Whether `input` has one value for each row, as a row's maximum has.
+static bool isSameAlongRow(const CpuReduction &reduction, size_t input) {
+  return reduction.getReduced().strides[input].is(0);
+}
+
+/// Whether the rows of `input` follow one another, and so need shuffles.
+static bool isPacked(const CpuReduction &reduction, size_t input) {
+  return !reduction.getKept().strides[input].is(0) &&
+         !isSameAlongRow(reduction, input);
+}
+
+static Lanes loadOneOfEachRow(const CpuReduction &reduction, size_t input,
+                              const Offsets &offsets, int64_t rows) {
+  return reduction.operands.load(input,
+                                 {offsets, reduction.getKept().strides, rows});
+}
+
 /// Element k of each of `lanes` rows of one input, for every k.
 static SmallVector<Lanes> loadAcross(const CpuReduction &reduction,
                                      size_t input, const Offsets &offsets,
@@ -56,6 +73,9 @@ static SmallVector<Lanes> loadAcross(const CpuReduction &reduction,
     return reduction.operands.load(input,
                                    {advance(offsets, unit, at), unit, count});
   };
+  if (isSameAlongRow(reduction, input))
+    return SmallVector<Lanes>(
+        length, loadOneOfEachRow(reduction, input, offsets, lanes));
   SmallVector<Lanes> vectors;
   if (reduction.getKept().strides[input].is(0)) {
     for (int64_t k = 0; k < length; ++k)
@@ -125,9 +145,15 @@ static State joinInPlace(const CpuReduction &reduction,
   int64_t lanes = sweep.lanes;
   Offsets unit(offsets.size(), 1);
   auto load = [&](size_t input, int64_t vector) {
-    if (!reduction.getKept().strides[input].is(0))
+    if (isPacked(reduction, input))
       return reduction.operands.load(
           input, {advance(offsets, unit, vector * lanes), unit, lanes});
+    if (isSameAlongRow(reduction, input)) {
+      Lanes each = loadOneOfEachRow(reduction, input, offsets, lanes);
+      return each.shuffle(each, lanes, [&](int64_t lane) {
+        return (vector * lanes + lane) / length;
+      });
+    }
     Lanes row = reduction.operands.load(
         input, {offsets, reduction.getReduced().strides, length});
     return row.shuffle(row, lanes, [&](int64_t lane) { return lane % length; });
@@ -186,13 +212,15 @@ static void reduceRowsAt(const CpuReduction &reduction, const Tile &tile,
   int64_t length = reduction.version.getExtent();
   Offsets offsets = tile.first.offsets;
   for (size_t input = 0; input < numInputs; ++input)
-    if (!reduction.getKept().strides[input].is(0))
-      offsets[input] = offsets[input] + row * length;
+    offsets[input] =
+        offsets[input] + row * (isPacked(reduction, input)
+                                    ? length
+                                    : reduction.getKept().strides[input]);
   if (int64_t ahead = reduction.getPrefetchDistance();
       ahead != 0 && lanes > 1) {
     Offsets steps =
-        llvm::map_to_vector<2>(reduction.getKept().strides, [](Index across) {
-          return Index(across.is(0) ? 0 : 1);
+        llvm::map_to_vector<2>(llvm::seq(numInputs), [&](size_t input) {
+          return Index(isPacked(reduction, input) ? 1 : 0);
         });
     reduction.prefetch(advance(offsets, steps, ahead), steps, lanes * length);
   }
@@ -219,7 +247,7 @@ static void reduceRowsAt(const CpuReduction &reduction, const Tile &tile,
 void red::emitPackedRows(const CpuReduction &reduction, const Tile &tile) {
   int64_t lanes = reduction.sizes.native;
   for (size_t input = 0; input < reduction.operands.getNumInputs(); ++input)
-    if (!reduction.getKept().strides[input].is(0))
+    if (isPacked(reduction, input))
       lanes = std::max(lanes, reduction.sizes.bits /
                                   reduction.operands.getBits(input));
 

@@ -43,12 +43,13 @@ private:
   Index emitWorkspaceBytes(StridedOp op, const Layout &layout,
                            Index available) override {
     CombinerSet combiners = createCombiners(op, target.instructions);
-    return TaskGrid(op, layout, combiners, available).workspaceStates *
-           combiners.getStateBytes();
+    TaskGrid grid(op, layout, combiners, available);
+    Index bytes = grid.workspaceStates * combiners.getStateBytes();
+    return op.isStaged() ? countStagedBytes(op, grid, bytes) : bytes;
   }
 
   void emitReduction(Emitter &emitter, const Core &core) override {
-    emitTasks(emitter, core, target);
+    (core.op.isStaged() ? emitStagedTasks : emitTasks)(emitter, core, target);
   }
 
   void emitMap(Emitter &emitter, const Core &core) override {

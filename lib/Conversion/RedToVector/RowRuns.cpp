@@ -142,6 +142,9 @@ private:
     ArrayRef<Index> strides = reduction.getReduced().strides;
     int64_t distance = reduction.getPrefetchDistance();
     Offsets ahead = advance(offsets, prefetched, 1);
+    for (auto [input, later] : llvm::enumerate(reduction.ahead))
+      if (!later.is(0))
+        reduction.operands.prefetch(input, offsets[input] + later);
     // So that the next leaf's first sweep does not wait for memory.
     if (sweep.number > 0)
       reduction.prefetch(advance(ahead, leaves.strides, 1), strides, lanes);

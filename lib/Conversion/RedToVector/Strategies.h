@@ -60,6 +60,9 @@ struct CpuReduction {
   Layout layout;
   CpuVersionAttr version;
   VectorSizes sizes;
+  /// For each input, how far beyond each load of a row to prefetch, or 0. May
+  /// be empty.
+  Offsets ahead;
 };
 
 /// Rows of a known, short length that follow one another without a gap.

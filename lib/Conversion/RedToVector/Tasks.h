@@ -4,12 +4,17 @@
 #define RED_LIB_CONVERSION_REDTOVECTOR_TASKS_H
 
 #include "Conversion/Common/CallingConvention.h"
-#include "red/Schedule/Cpu/CpuTarget.h"
+#include "red/Schedule/Cpu/CpuSchedule.h"
 
 namespace mlir::red {
 
 /// Emits the tasks of a TaskGrid, and the merge of their parts.
 void emitTasks(Emitter &emitter, const Core &core, const CpuTarget &target);
+
+/// The workspace of a staged op, whose parts' states take `stateBytes` of it.
+Index countStagedBytes(StridedOp op, const TaskGrid &grid, Index stateBytes);
+void emitStagedTasks(Emitter &emitter, const Core &core,
+                     const CpuTarget &target);
 
 void emitMapTasks(Emitter &emitter, const Core &core, const CpuTarget &target);
 

@@ -28,10 +28,11 @@ Layout red::specialize(Layout layout, CpuVersionAttr version) {
 static Condition hasPackedRows(const Layout &layout, int64_t length) {
   const Group &row = layout.reduced.back();
   Condition result = row.extent == length;
-  // An input that is sure to be the same in every row needs no shuffles.
+  // An input that is sure to be the same in every row, or throughout each,
+  // needs no shuffles.
   for (auto [along, across] :
        llvm::zip(row.strides, layout.kept.back().strides))
-    if (!across.is(0))
+    if (!across.is(0) && !along.is(0))
       result = result && across == length && (length == 1 || along == 1);
   return result;
 }

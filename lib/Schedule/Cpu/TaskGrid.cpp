@@ -1,6 +1,7 @@
 // Cuts a reduction into tasks. The cuts may depend on the number of threads,
 // because they fall on nodes of the order's tree.
 
+#include "red/Dialect/Stages.h"
 #include "red/Schedule/Cpu/CpuSchedule.h"
 #include "red/Schedule/Cpu/CpuThresholds.h"
 
@@ -52,16 +53,35 @@ static Index getWidth(CpuVersionAttr version, const Layout &layout,
   return min(roundUp(wanted, unit), widest);
 }
 
+/// The widest strip of a staged op that stays in the cache.
+static Index getStagedWidth(CpuVersionAttr version, const Layout &layout) {
+  StrategyInfo info = describe(version);
+  int64_t bytes = layout.elementBits / 8;
+  Index perSlice = countPoints(layout.reduced) * bytes;
+  if (info.family == Family::NarrowColumn)
+    return layout.kept.back().extent;
+  if (info.family == Family::Column)
+    return roundUp(
+        max(kStagedColumnBytes / perSlice, kShortestStagedRunBytes / bytes),
+        kStripAlignment);
+  return roundUp(max(kStagedRowBytes / perSlice, 1), info.hasDistantStreams()
+                                                         ? version.getStreams()
+                                                         : kStripAlignment);
+}
+
 /// Slabs share a strip only if their results follow one another in memory.
-static Index getSlabs(const Layout &layout, Index width, Index strip,
-                      Index grain) {
+static Index getSlabs(StridedOp op, const Layout &layout, Index width,
+                      Index strip, Index grain) {
   if (layout.kept.size() == 1)
     return 1;
   const Group &inner = layout.kept.back();
   const Group &outer = layout.kept[layout.kept.size() - 2];
   Condition adjoin = inner.extent * 2 <= strip && width == inner.extent;
+  Stages stages(op);
+  size_t firstOutput = layout.offsets.size() - op.getOutputs().size();
   for (size_t i = layout.getNumInputs(); i < layout.offsets.size(); ++i)
-    adjoin = adjoin && outer.strides[i] == inner.strides[i] * inner.extent;
+    if (i < firstOutput || !stages.writesPoints(i - firstOutput))
+      adjoin = adjoin && outer.strides[i] == inner.strides[i] * inner.extent;
   Index byGrain = grain / (inner.extent * layout.reduced.back().extent);
   return select(adjoin,
                 clamp(byGrain, 1, min(strip / inner.extent, outer.extent)), 1);
@@ -115,14 +135,17 @@ TaskGrid::TaskGrid(StridedOp op, const Layout &layout,
 
   ArrayRef<Group> outerKept = ArrayRef(layout.kept).drop_back();
   Index extent = layout.kept.back().extent;
-  Index stripsWanted = ceilDiv(getTasks(kFewestTasksPerThread),
-                               mostParts * countPoints(outerKept));
+  Index stripsWanted =
+      ceilDiv(getTasks(kFewestTasksPerThread),
+              (op.isStaged() ? 1 : mostParts) * countPoints(outerKept));
   width = ofVersion([&](CpuVersionAttr each) {
-    return getWidth(each, layout, perTask, stripsWanted);
+    Index own = getWidth(each, layout, perTask, stripsWanted);
+    return op.isStaged() ? min(own, getStagedWidth(each, layout)) : own;
   });
   slabs = getSlabs(
-      layout, width,
-      ofVersion([](CpuVersionAttr each) { return each.getStrip(); }), grain);
+      op, layout, width,
+      ofVersion([](CpuVersionAttr each) { return each.getStrip(); }),
+      op.isStaged() ? kStagedRowBytes * 8 / layout.elementBits : grain);
   strips = ceilDiv(extent, width);
   if (!outerKept.empty())
     strips = strips * countPoints(outerKept.drop_back()) *
@@ -136,6 +159,11 @@ TaskGrid::TaskGrid(StridedOp op, const Layout &layout,
   Index parts =
       clamp(min(ceilDiv(getTasks(kTasksPerThread), strips), affordable), 1,
             threads.is(1) ? 1 : mostParts);
+  if (op.isStaged()) {
+    parts = select(strips >= threads * kFewestStagedStrips, 1, parts);
+    stripsPerTask =
+        max(perTask / (width * slabs * countPoints(layout.reduced)), 1);
+  }
   segments = cut(segmentCount, parts);
   tiles = cut(tileCount, max(parts / segmentCount, 1));
   workspaceStates =

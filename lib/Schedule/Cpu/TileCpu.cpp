@@ -63,6 +63,9 @@ private:
                               !isInCpuFamily(layout, Family::Row).isTrue());
     int64_t cost = (isLarge ? 2 : 1) * (hasSegments ? 2 : 1);
     std::optional<int64_t> length = layout.reduced.back().extent.getConstant();
+    // Each version of a staged op is compiled for every stage.
+    if (op.isStaged() && !length)
+      return;
     if (!length) {
       int64_t longest = kLongestDynamicPackedRow / cost;
       for (int64_t each = 1; each <= longest; ++each)
@@ -78,7 +81,7 @@ private:
 
     bool isWidthKnown = layout.kept.back().extent.getConstant().has_value();
     int64_t widest = isWidthKnown ? kMostPackedColumns
-                     : hasSegments || traits.serialSweeps > 1
+                     : hasSegments || traits.serialSweeps > 1 || op.isStaged()
                          ? 0
                          : kWidestDynamicPackedColumns;
     // At least two slabs must fit in a vector.
@@ -121,13 +124,17 @@ private:
         sizes.rowLeaf * (readsLeavesTwice()         ? 1
                          : combiners.createScreen() ? kScreenedRowLeaves
                                                     : kLongRowLeaves);
+    // Several such rows would not stay in the cache from one stage to the next.
+    if (op.isStaged())
+      longRow = std::min(longRow, kLongestKeptRow);
     candidates.push_back({CpuStrategy::LongRows, longRow});
     // The loop over runs would cost rows of a single run a tenth of their time.
     Index length = layout.reduced.back().extent;
     if (!layout.isExact &&
         (length.getConstant()
              ? (length <= kRowRun).isTrue()
-             : layout.reduced.size() == 1 && combiners.getTraits().sweeps == 1))
+             : layout.reduced.size() == 1 &&
+                   combiners.getTraits().sweeps == 1 && !op.isStaged()))
       candidates.push_back({CpuStrategy::Rows, kRowRun});
     Condition isSingleLeaf = length <= getSingleLeafLength();
     if (layout.reduced.size() == 1 || isSingleLeaf.isTrue())

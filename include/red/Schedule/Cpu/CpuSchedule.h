@@ -78,6 +78,8 @@ struct TaskGrid {
   Index width;
   Index slabs;
   Index strips;
+  /// The strips of a staged op are small, so one task takes several.
+  Index stripsPerTask = 1;
 
   /// A tile is this much of a segment: a power of two of leaves.
   Index tileLength;

@@ -123,6 +123,23 @@ inline int64_t getLongestUnaskedRow(int64_t elementBytes) {
 inline constexpr int64_t kProbedBytes = 2048;
 
 //===----------------------------------------------------------------------===//
+// Stages
+//===----------------------------------------------------------------------===//
+
+/// A strip of rows and the terms that it keeps fit in any L1 cache together.
+inline constexpr int64_t kStagedRowBytes = 16 << 10;
+/// A strip of columns needs long runs of each row, so it gets to fill some of
+/// L2.
+inline constexpr int64_t kStagedColumnBytes = 128 << 10;
+/// Shorter runs would leave memory idle, so a tall strip overflows that
+/// instead.
+inline constexpr int64_t kShortestStagedRunBytes = 1024;
+/// Up to this length, a few rows and their terms stay in a small L2 cache.
+inline constexpr int64_t kLongestKeptRow = 8192;
+/// With fewer strips than this for each thread, the threads share slices.
+inline constexpr int64_t kFewestStagedStrips = 2;
+
+//===----------------------------------------------------------------------===//
 // Sorts
 //===----------------------------------------------------------------------===//
 

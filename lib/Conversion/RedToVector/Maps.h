@@ -1,0 +1,29 @@
+// The part of a map that the steps of a staged op use too.
+
+#ifndef RED_LIB_CONVERSION_REDTOVECTOR_MAPS_H
+#define RED_LIB_CONVERSION_REDTOVECTOR_MAPS_H
+
+#include "Conversion/Common/CallingConvention.h"
+#include "red/Schedule/Cpu/CpuTarget.h"
+
+namespace mlir::red {
+
+struct MapOptions {
+  /// Whether the results should bypass the caches.
+  Condition isLarge;
+  /// How far beyond each load to prefetch, for each input, or 0. May be empty.
+  Offsets ahead;
+};
+
+/// Writes `rows` runs of `width` points from `first` on, along the last two
+/// kept groups of the map `core`.
+void emitMapBlock(Emitter &emitter, const Core &core, const CpuTarget &target,
+                  const MapOptions &options, const Offsets &first, Index rows,
+                  Index width);
+
+/// A task that has written blocks must end with this.
+void finishMap(Emitter &emitter, Condition isLarge);
+
+} // namespace mlir::red
+
+#endif // RED_LIB_CONVERSION_REDTOVECTOR_MAPS_H

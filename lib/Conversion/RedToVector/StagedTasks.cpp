@@ -1,0 +1,387 @@
+// Staged ops. A task runs all the steps on one strip, which meanwhile stays in
+// the cache. Where slices are too few for that to keep the threads busy, they
+// are *shared*: all threads then work on one step at a time.
+
+#include "Maps.h"
+#include "Parallel.h"
+#include "StagePlan.h"
+#include "Strips.h"
+#include "Tasks.h"
+#include "red/Schedule/Cpu/CpuThresholds.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace mlir::red;
+
+/// So that every temporary starts at a cache line, and has room for spare
+/// lanes.
+static Index getSlicePitch(const TaskGrid &grid) {
+  return roundUp(grid.width * grid.slabs, kCacheLineBytes) + kCacheLineBytes;
+}
+
+static int64_t getBytes(Value element) {
+  return llvm::divideCeil(element.getType().getIntOrFloatBitWidth(), 8);
+}
+
+/// What the temporaries with an element for each slice take, for one strip.
+static Index countSliceBytes(const StagePlan &plan, const TaskGrid &grid) {
+  int64_t bytes = 0;
+  for (Value temporary : plan.temporaries)
+    if (!plan.stages.isOfPoint(temporary))
+      bytes += getBytes(temporary);
+  return getSlicePitch(grid) * bytes;
+}
+
+Index red::countStagedBytes(StridedOp op, const TaskGrid &grid,
+                            Index stateBytes) {
+  Index ofSlices = countSliceBytes(StagePlan(op, /*keepsTerms=*/false), grid);
+  return select(grid.getParts() == 1, 0,
+                roundUp(stateBytes, kCacheLineBytes) + grid.strips * ofSlices);
+}
+
+/// Whether `version` takes only slices that are short enough to keep terms of.
+/// Those are a single tile, and so are never shared.
+static bool keepsTerms(CpuVersionAttr version, const Layout &layout) {
+  StrategyInfo info = describe(version);
+  bool isBounded = info.extent == ExtentMeaning::PackedLength ||
+                   info.extent == ExtentMeaning::MostLength ||
+                   takesSingleLeaves(version);
+  int64_t longest = info.family == Family::Row ? kLongestKeptRow : kColumnLeaf;
+  return layout.reduced.size() == 1 &&
+         ((layout.reduced.back().extent <= longest).isTrue() ||
+          (isBounded && version.getExtent() <= std::min(longest, kRowLeaf)));
+}
+
+/// `layout` for the operands in `slots`, of which `numInputs` are inputs.
+static Layout pick(Layout layout, const Slots &slots, size_t numInputs) {
+  auto take = [&](Offsets &numbers, size_t count) {
+    numbers =
+        llvm::map_to_vector<2>(ArrayRef(slots).take_front(count),
+                               [&](size_t slot) { return numbers[slot]; });
+  };
+  take(layout.offsets, slots.size());
+  for (Group &group : layout.kept)
+    take(group.strides, slots.size());
+  for (Group &group : layout.reduced)
+    take(group.strides, numInputs);
+  return layout;
+}
+
+namespace {
+/// The versions of a schedule that share one plan, and one direction for maps.
+struct Variant {
+  bool isAlongRows;
+  bool keepsTerms;
+  SmallVector<int64_t> versions;
+};
+
+/// What a task has at hand for one strip.
+struct Work {
+  Index number;
+  /// Its offsets are those of every slot.
+  Strip strip;
+  SmallVector<Value> buffers;
+};
+
+class StagedEmitter {
+public:
+  StagedEmitter(Emitter &emitter, const Core &core, const CpuTarget &target,
+                const TaskGrid &grid, Index stateBytes, const Variant &variant)
+      : emitter(emitter), core(core), target(target), grid(grid),
+        stateBytes(stateBytes), variant(variant),
+        schedule(core.op.getCpuSchedule()), plan(core.op, variant.keepsTerms),
+        parts(variant.keepsTerms ? 1 : grid.getParts()), isShared(parts > 1),
+        slots(layOutSlots()) {}
+
+  void emit() {
+    auto numSteps = static_cast<int64_t>(plan.steps.size());
+    Index perTask = select(isShared, 1, grid.stripsPerTask);
+    emitter.loop(select(isShared, numSteps, 1), [&](Index turn) {
+      runTasks(emitter, core.name + "_task",
+               ceilDiv(grid.strips, perTask) * parts, grid.threads > 1,
+               [&](Index task) {
+                 runTask(getPiece(grid.strips, perTask, task / parts),
+                         task % parts, turn);
+               });
+      emitter.when(isShared, [&] { mergeParts(turn); });
+    });
+  }
+
+private:
+  /// The layout of the op, with a stride for every slot in every group. The
+  /// temporaries lie densely within a strip.
+  Layout layOutSlots() {
+    Layout all = core.layout;
+    if (variant.versions.size() == 1) {
+      CpuVersionAttr version = schedule.getVersions()[variant.versions.front()];
+      all = specialize(all, version);
+      if (describe(version).extent == ExtentMeaning::PackedLength)
+        all.reduced.back().extent = version.getExtent();
+    }
+    for (Group &group : all.reduced) {
+      group.strides.append(core.op.getLateInputs().size(), 0);
+      group.strides.append(std::exchange(group.outputStrides, {}));
+    }
+    Index length = all.reduced.back().extent;
+    for (Value temporary : plan.temporaries) {
+      bool isOfPoint = plan.stages.isOfPoint(temporary);
+      all.offsets.push_back(0);
+      for (Group &group : llvm::concat<Group>(all.kept, all.reduced))
+        group.strides.push_back(0);
+      all.kept.back().strides.back() =
+          isOfPoint && variant.isAlongRows ? length : 1;
+      if (all.kept.size() > 1)
+        all.kept[all.kept.size() - 2].strides.back() =
+            isOfPoint ? grid.width * length : grid.width;
+      if (isOfPoint)
+        all.reduced.back().strides.back() =
+            variant.isAlongRows ? 1 : grid.width;
+    }
+    return all;
+  }
+
+  /// The temporaries of slices are views of `bytes` from `shift` on.
+  SmallVector<Value> createBuffers(Value bytes, Index shift) {
+    SmallVector<Value> buffers(
+        core.operands.take_front(core.op.getBuffers().size()));
+    Index pitch = getSlicePitch(grid);
+    for (Value temporary : plan.temporaries) {
+      Type type = temporary.getType();
+      if (plan.stages.isOfPoint(temporary)) {
+        buffers.push_back(emitter.allocateOnStack(
+            type,
+            grid.width * grid.slabs * slots.reduced.back().extent + kMaxLanes));
+        continue;
+      }
+      Value at = shift.get(emitter);
+      buffers.push_back(memref::ViewOp::create(
+          emitter, MemRefType::get(ShapedType::kDynamic, type), bytes, at,
+          pitch.get(emitter)));
+      shift = shift + pitch * getBytes(temporary);
+    }
+    return buffers;
+  }
+
+  /// Where the temporaries of a shared strip are in the workspace.
+  Index getSharedShift(Index strip) {
+    return roundUp(stateBytes, kCacheLineBytes) +
+           strip * countSliceBytes(plan, grid);
+  }
+
+  Work locateWork(Index number, ArrayRef<Value> buffers) {
+    Strip strip = locateStrip(core.layout, grid, number);
+    strip.first.offsets.resize(buffers.size(), 0);
+    return {number, strip, SmallVector<Value>(buffers)};
+  }
+
+  void runTask(Span strips, Index part, Index turn) {
+    Value bytes = emitter.createOrFold<memref::CastOp>(
+        getBytesType(emitter),
+        emitter.allocateOnStack(emitter.getI8Type(),
+                                countSliceBytes(plan, grid)));
+    if (!isShared.isFalse())
+      bytes = arith::SelectOp::create(emitter, isShared.get(emitter),
+                                      core.workspace, bytes);
+    SmallVector<Value> buffers =
+        createBuffers(bytes, select(isShared, getSharedShift(strips.begin), 0));
+    emitter.loop(strips.size, [&](Index i) {
+      Work work = locateWork(strips.begin + i, buffers);
+      for (auto [number, step] : llvm::enumerate(plan.steps))
+        emitter.when(!isShared || turn == static_cast<int64_t>(number), [&] {
+          if (step.isMap())
+            return runMap(step, work, part);
+          withReducer(
+              step, work, [&](StripReducer &reducer, const Strip &strip) {
+                reducer.reducePart(strip, work.number, part, variant.versions);
+              });
+        });
+    });
+    if (plan.steps.back().isMap())
+      finishMap(emitter, isLarge(plan.steps.back()));
+  }
+
+  void mergeParts(Index turn) {
+    runTasks(
+        emitter, core.name + "_merge", grid.strips,
+        stateBytes >= 2 * schedule.getGrain(), [&](Index number) {
+          Work work = locateWork(
+              number, createBuffers(core.workspace, getSharedShift(number)));
+          for (auto [own, step] : llvm::enumerate(plan.steps))
+            if (!step.isMap())
+              emitter.when(turn == static_cast<int64_t>(own), [&] {
+                withReducer(step, work,
+                            [&](StripReducer &reducer, const Strip &strip) {
+                              reducer.mergeParts(strip, number);
+                            });
+              });
+        });
+  }
+
+  /// The step that hides the most waiting. The first fetches its own strip.
+  bool fetchesNextStrip(const StageStep &step) {
+    const StageStep *busiest = &plan.steps.back();
+    for (const StageStep &other : llvm::drop_begin(plan.steps))
+      if (other.cost > busiest->cost)
+        busiest = &other;
+    return &step == busiest &&
+           llvm::any_of(variant.versions, [&](int64_t number) {
+             return schedule.getVersions()[number].getPrefetch() != 0;
+           });
+  }
+
+  /// For each of `operands`, how far ahead of each load `step` prefetches.
+  Offsets getAhead(const StageStep &step, const Slots &operands) {
+    if (!fetchesNextStrip(step))
+      return {};
+    return llvm::map_to_vector<2>(operands, [&](size_t slot) -> Index {
+      bool isStream = slot < core.op.getInputs().size() &&
+                      !slots.reduced.back().strides[slot].is(0);
+      return isStream ? slots.kept.back().strides[slot] * grid.width : 0;
+    });
+  }
+
+  /// Only the first step waits for memory.
+  CpuScheduleAttr getSchedule(const StageStep &step) {
+    if (&step == &plan.steps.front())
+      return schedule;
+    MLIRContext *context = emitter.getContext();
+    return CpuScheduleAttr::get(
+        context, schedule.getCpu(), schedule.getVectorBits(),
+        schedule.getGrain(),
+        llvm::map_to_vector(schedule.getVersions(),
+                            [&](CpuVersionAttr version) {
+                              return CpuVersionAttr::get(
+                                  context, version.getStrategy(),
+                                  version.getStrip(), version.getStreams(),
+                                  version.getExtent(), version.getStrided(),
+                                  /*prefetch=*/0);
+                            }));
+  }
+
+  /// Gives `use` the core that `step` would be by itself.
+  void withCore(const StageStep &step, const Work &work, const Layout &layout,
+                function_ref<void(const Core &)> use) {
+    OwningOpRef<StridedOp> op =
+        plan.createOp(emitter, step, layout, work.buffers,
+                      core.operands.take_back(core.op.getScalars().size()));
+    op->setScheduleAttr(getSchedule(step));
+    SmallVector<Value> operands = (*op)->getOperands();
+    use({*op, core.name, operands, layout, core.workspace, core.threads});
+  }
+
+  static Offsets pickOffsets(const Offsets &offsets, const StageStep &step) {
+    return llvm::map_to_vector<2>(step.getSlots(),
+                                  [&](size_t slot) { return offsets[slot]; });
+  }
+
+  void withReducer(const StageStep &step, const Work &work,
+                   function_ref<void(StripReducer &, const Strip &)> use) {
+    Strip strip = work.strip;
+    strip.first.offsets = pickOffsets(strip.first.offsets, step);
+    TaskGrid own = grid;
+    if (variant.keepsTerms)
+      own.segments.parts = own.tiles.parts = 1;
+    withCore(step, work, pick(slots, step.getSlots(), step.inputs.size()),
+             [&](const Core &ofStep) {
+               StripReducer reducer(emitter, ofStep, target, own);
+               reducer.prefetchAhead(getAhead(step, step.inputs));
+               use(reducer, strip);
+             });
+  }
+
+  /// Whether `step` writes results that are too large for the caches.
+  Condition isLarge(const StageStep &step) {
+    size_t slot = step.outputs.front();
+    if (slot >= core.op.getBuffers().size())
+      return false;
+    return countPoints(slots.kept) * countPoints(slots.reduced) >=
+           kStreamedBytes / getElementBytes(core.operands[slot]);
+  }
+
+  void runMap(const StageStep &step, const Work &work, Index part) {
+    Layout all = pick(slots, step.getSlots(), step.getSlots().size());
+    const Group &along = all.reduced.back();
+    Span segments{0, countPoints(all.getSegmentGroups())};
+    Span elements{0, along.extent};
+    if (!parts.is(1)) {
+      segments = getPiece(segments.size, grid.segments.perPart,
+                          part / grid.tiles.parts);
+      elements = getPiece(along.extent, grid.tiles.perPart * grid.tileLength,
+                          part % grid.tiles.parts);
+    }
+    Layout layout{all.offsets, {all.kept.back(), along}, {Group()}};
+    Index rows = work.strip.width;
+    Index width = elements.size;
+    if (!variant.isAlongRows) {
+      std::swap(layout.kept.front(), layout.kept.back());
+      std::swap(rows, width);
+    }
+    Point first = locate({pickOffsets(work.strip.first.offsets, step)}, along,
+                         elements.begin);
+    withCore(step, work, layout, [&](const Core &ofStep) {
+      MapOptions options{isLarge(step), getAhead(step, step.lateInputs)};
+      emitter.outline((core.name + "_map").str(), [&] {
+        emitter.loop(work.strip.slabs, [&](Index slab) {
+          Point start =
+              all.kept.size() == 1
+                  ? first
+                  : locate(first, all.kept[all.kept.size() - 2], slab);
+          emitter.loop(segments.size, [&](Index segment) {
+            emitMapBlock(
+                emitter, ofStep, target, options,
+                locate(start, all.getSegmentGroups(), segments.begin + segment)
+                    .offsets,
+                rows, width);
+          });
+        });
+      });
+    });
+  }
+
+  Emitter &emitter;
+  const Core &core;
+  const CpuTarget &target;
+  const TaskGrid &grid;
+  Index stateBytes;
+  const Variant &variant;
+  CpuScheduleAttr schedule;
+  StagePlan plan;
+  Index parts;
+  Condition isShared;
+  Layout slots;
+};
+} // namespace
+
+void red::emitStagedTasks(Emitter &emitter, const Core &core,
+                          const CpuTarget &target) {
+  CombinerSet combiners = createCombiners(core.op, target.instructions);
+  TaskGrid grid(core.op, core.layout, combiners, core.threads);
+  Index stateBytes = grid.workspaceStates * combiners.getStateBytes();
+  // Many ops have no term that is worth keeping.
+  bool hasTerms = StagePlan(core.op, true).temporaries.size() >
+                  StagePlan(core.op, false).temporaries.size();
+
+  SmallVector<Variant> variants;
+  for (auto [number, version] :
+       llvm::enumerate(core.op.getCpuSchedule().getVersions())) {
+    Variant own{describe(version).family == Family::Row,
+                hasTerms && keepsTerms(version, core.layout),
+                {}};
+    Variant *found = llvm::find_if(variants, [&](const Variant &other) {
+      return other.isAlongRows == own.isAlongRows &&
+             other.keepsTerms == own.keepsTerms;
+    });
+    (found == variants.end() ? variants.emplace_back(own) : *found)
+        .versions.push_back(static_cast<int64_t>(number));
+  }
+  for (const Variant &variant : variants) {
+    Condition isChosen = variants.size() == 1;
+    for (int64_t number : variant.versions)
+      isChosen = isChosen || grid.version == number;
+    emitter.when(isChosen, [&] {
+      StagedEmitter(emitter, core, target, grid, stateBytes, variant).emit();
+    });
+  }
+}

@@ -1,0 +1,243 @@
+#include "Strips.h"
+
+using namespace mlir;
+using namespace mlir::red;
+
+static auto getEmitFunction(CpuStrategy strategy) {
+  switch (strategy) {
+  case CpuStrategy::PackedRows:
+    return emitPackedRows;
+  case CpuStrategy::ShortRows:
+    return emitShortRows;
+  case CpuStrategy::Rows:
+    return emitRows;
+  case CpuStrategy::LongRows:
+    return emitLongRows;
+  case CpuStrategy::TinyColumns:
+  case CpuStrategy::PackedColumns:
+  case CpuStrategy::ShortColumns:
+    return emitShortColumns;
+  case CpuStrategy::Columns:
+    return emitColumns;
+  case CpuStrategy::NarrowColumns:
+    return emitNarrowColumns;
+  }
+  llvm_unreachable("every strategy has an emitter");
+}
+
+StripReducer::StripReducer(Emitter &emitter, const Core &core,
+                           const CpuTarget &target, const TaskGrid &grid)
+    : emitter(emitter), core(core), layout(core.layout), grid(grid),
+      schedule(core.op.getCpuSchedule()),
+      combiners(createCombiners(core.op, target.instructions)),
+      operands(emitter, core.op, core.operands, target.instructions,
+               target.maskedLoadBits),
+      sizes(combiners.getTraits(), schedule.getVectorBits()),
+      lanes((grid.width * grid.slabs).is(1) ? 1 : sizes.state),
+      pitch(roundUp(grid.width * grid.slabs, sizes.state) + kStatePadding) {}
+
+void StripReducer::shareDecisions() {
+  if (stopsEarly() && !grid.getParts().is(1))
+    decidedParts.emplace(emitter, grid.getParts());
+}
+
+bool StripReducer::stopsEarly() const {
+  return combiners.getTraits().canBeDecided && layout.reduced.size() == 1 &&
+         !grid.tiles.count.is(1);
+}
+
+Condition StripReducer::isDecided(const Strip &strip,
+                                  const StateArray &states) {
+  return areDecided(emitter, combiners, states, strip.getSize(), lanes);
+}
+
+Strip red::locateStrip(const Layout &layout, const TaskGrid &grid,
+                       Index number) {
+  ArrayRef<Group> kept = layout.kept;
+  Index perRow = ceilDiv(kept.back().extent, grid.width);
+  Span columns = getPiece(kept.back().extent, grid.width, number % perRow);
+  Point first = locate({layout.offsets}, kept.back(), columns.begin);
+  if (kept.size() == 1)
+    return {first, columns.size, 1};
+
+  const Group &outer = kept[kept.size() - 2];
+  number = number / perRow;
+  Index perOuter = ceilDiv(outer.extent, grid.slabs);
+  Span slabs = getPiece(outer.extent, grid.slabs,
+                        kept.size() == 2 ? number : number % perOuter);
+  first = locate(first, outer, slabs.begin);
+  if (kept.size() > 2)
+    first = locate(first, kept.drop_back(2), number / perOuter);
+  return {first, columns.size, slabs.size};
+}
+
+StateArray StripReducer::allocateStack(Index outer, Index inner) {
+  return StateArray::allocate(
+      emitter, combiners.identity(emitter, 1),
+      (combiners.getTraits().isExact ? 2 : countPairwiseSlots(outer, inner)) *
+          pitch);
+}
+
+StateArray StripReducer::getWorkspace(Index strip, Index part) {
+  return StateArray::view(emitter, combiners.identity(emitter, 1),
+                          grid.workspaceStates, core.workspace)
+      .from((strip * grid.getParts() + part) * grid.workspacePitch);
+}
+
+void StripReducer::copy(const Strip &strip, const StateArray &from,
+                        const StateArray &to) {
+  emitter.loop(0, strip.getSize(), lanes,
+               [&](Index i) { to.store(from.load(i, lanes), i); });
+}
+
+void StripReducer::mergePairwise(
+    const Strip &strip, const StateArray &stack, Index outer, Index inner,
+    function_ref<void(Index, Index, const StateArray &)> produce) {
+  auto merge = [&](Index slot) {
+    StateArray left = stack.from(slot * pitch);
+    emitter.loop(0, strip.getSize(), lanes, [&](Index i) {
+      State state = left.load(i, lanes);
+      left.store(combiners.merge(state, left.load(pitch + i, lanes)), i);
+    });
+  };
+  if (!combiners.getTraits().isExact)
+    return emitPairwise(
+        emitter, outer, inner,
+        [&](Index group, Index node, Index slot) {
+          produce(group, node, stack.from(slot * pitch));
+        },
+        merge);
+  // Any order will do, and this one needs only two slots.
+  auto isDone = [&](const State &) { return isDecided(strip, stack); };
+  emitter.loop(outer, [&](Index group) {
+    emitter.loopUntil(
+        0, inner, 1, {}, stopsEarly() ? Emitter::IsDone(isDone) : nullptr,
+        [&](Index node, const State &) {
+          Condition isFirst = group + node == 0;
+          produce(group, node, stack.from(select(isFirst, 0, pitch)));
+          emitter.when(!isFirst, [&] { merge(0); });
+          return State();
+        });
+  });
+}
+
+bool StripReducer::finishesAtOnce(CpuVersionAttr version) const {
+  return layout.reduced.size() == 1 &&
+         describe(version).finishesAtOnce(
+             {version, layout, sizes.rowLeaf,
+              getColumnSteps(combiners.getTraits()), /*perTask=*/0});
+}
+
+void StripReducer::reducePart(const Strip &strip, Index stripNumber, Index part,
+                              ArrayRef<int64_t> versions) {
+  SmallVector<int64_t> atOnce;
+  SmallVector<int64_t> throughStates;
+  Condition isAtOnce = false;
+  for (int64_t number : versions) {
+    bool isOwnAtOnce = finishesAtOnce(schedule.getVersions()[number]);
+    (isOwnAtOnce ? atOnce : throughStates).push_back(number);
+    if (isOwnAtOnce)
+      isAtOnce = isAtOnce || grid.version == number;
+  }
+  // A late input may be an output too.
+  Index room = core.op.getLateInputs().empty() ? strip.getSize() : 0;
+  emitter.when(
+      throughStates.empty() ? true : isAtOnce,
+      [&] {
+        dispatch({strip.first, strip.width, layout.reduced.back().extent,
+                  std::nullopt, room},
+                 strip.slabs, atOnce);
+      },
+      [&] {
+        emitter.when(
+            decidedParts ? decidedParts->hasEarlier(stripNumber, part) : false,
+            [&] { skip(strip, getWorkspace(stripNumber, part)); },
+            [&] {
+              reduceThroughStates(strip, stripNumber, part, throughStates);
+            });
+      });
+}
+
+void StripReducer::skip(const Strip &strip, const StateArray &states) {
+  emitter.loop(0, strip.getSize(), lanes, [&](Index i) {
+    states.store(combiners.identity(emitter, lanes), i);
+  });
+}
+
+void StripReducer::reduceThroughStates(const Strip &strip, Index stripNumber,
+                                       Index part, ArrayRef<int64_t> versions) {
+  const Group &along = layout.reduced.back();
+  Span segments = getPiece(grid.segments.count, grid.segments.perPart,
+                           part / grid.tiles.parts);
+  Span tiles =
+      getPiece(grid.tiles.count, grid.tiles.perPart, part % grid.tiles.parts);
+  StateArray stack = allocateStack(grid.segments.perPart, grid.tiles.perPart);
+  mergePairwise(strip, stack, segments.size, tiles.size,
+                [&](Index segment, Index tile, const StateArray &results) {
+                  Span span = getPiece(along.extent, grid.tileLength,
+                                       tiles.begin + tile);
+                  Point first = locate(strip.first, layout.getSegmentGroups(),
+                                       segments.begin + segment);
+                  dispatch({locate(first, along, span.begin), strip.width,
+                            span.size, results},
+                           strip.slabs, versions);
+                });
+  emitter.when(
+      grid.getParts() == 1, [&] { finish(strip, stack); },
+      [&] {
+        copy(strip, stack, getWorkspace(stripNumber, part));
+        if (decidedParts)
+          emitter.when(isDecided(strip, stack),
+                       [&] { decidedParts->announce(stripNumber, part); });
+      });
+}
+
+void StripReducer::mergeParts(const Strip &strip, Index stripNumber) {
+  StateArray stack = allocateStack(grid.segments.parts, grid.tiles.parts);
+  mergePairwise(strip, stack, grid.segments.parts, grid.tiles.parts,
+                [&](Index group, Index node, const StateArray &results) {
+                  Index part = group * grid.tiles.parts + node;
+                  copy(strip, getWorkspace(stripNumber, part), results);
+                });
+  finish(strip, stack);
+}
+
+void StripReducer::dispatch(const Tile &tile, Index slabs,
+                            ArrayRef<int64_t> numbers) {
+  CpuVersionAttr version = schedule.getVersions()[numbers.front()];
+  emitter.when(
+      numbers.size() == 1 ? true : grid.version == numbers.front(),
+      [&] {
+        emitter.outline(
+            (core.name + "_" + stringifyCpuStrategy(version.getStrategy()))
+                .str(),
+            [&] { reduceSlabs(version, tile, slabs); });
+      },
+      [&] { dispatch(tile, slabs, numbers.drop_front()); });
+}
+
+void StripReducer::reduceSlabs(CpuVersionAttr version, const Tile &tile,
+                               Index slabs) {
+  CpuReduction reduction{
+      emitter, operands, combiners, specialize(layout, version),
+      version, sizes,    ahead};
+  bool packs = describe(version).extent == ExtentMeaning::PackedWidth &&
+               layout.kept.size() > 1;
+  emitter.loop(packs ? emitPackedColumns(reduction, tile, slabs) : 0, slabs, 1,
+               [&](Index slab) {
+                 getEmitFunction(version.getStrategy())(
+                     reduction, reduction.skipSlabs(tile, slab));
+               });
+}
+
+void StripReducer::finish(const Strip &strip, const StateArray &states) {
+  ArrayRef<Index> strides = layout.kept.back().strides;
+  Index elements = countPoints(layout.reduced);
+  Index size = strip.getSize();
+  emitter.loop(0, size, lanes, [&](Index i) {
+    Index valid = (size % lanes).is(0) ? lanes : min(size - i, lanes);
+    operands.write(
+        {advance(strip.first.offsets, strides, i), strides, lanes, valid},
+        combiners.finish(states.load(i, lanes), elements));
+  });
+}
