@@ -116,8 +116,10 @@ red_layer(Transforms/Expand IN RedCompiler USES Transforms/Views
 
 red_layer(Transforms/Fuse IN RedCompiler USES Transforms/Expand
   SOURCES
+  Alignment.cpp
   Fuse.cpp
   FuseMaps.cpp
+  FuseStages.cpp
   KeepsOrder.cpp
   Merger.cpp)
 

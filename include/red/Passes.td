@@ -114,6 +114,21 @@ def RedFuseMaps : Pass<"red-fuse-maps"> {
   let dependentDialects = GeneralizeDialects;
 }
 
+def RedFuseStages : Pass<"red-fuse-stages"> {
+  let summary = "Fuse the reductions and maps of a softmax or a norm";
+  let description = [{
+    Merges reductions over the same slices that need one another's results, and
+    the maps between and after them, into one *staged* `red.generic`. It reads
+    its input from memory once, and allocates only its results. Only the CPU
+    runs such an op. [Raising and fusion](linalg.md#stages) has the rules.
+  }];
+  let options = [
+    Option<"explain", "explain", "bool", "false",
+           "Say in a remark why a kernel was not fused with one that feeds it">
+  ];
+  let dependentDialects = GeneralizeDialects;
+}
+
 def RedBufferize : Pass<"red-bufferize", "::mlir::ModuleOp"> {
   let summary = "Bufferize a whole module and free its temporaries";
   let description = [{

@@ -26,7 +26,8 @@ static LogicalResult fuse(ModuleOp module, FunctionForm form,
     ParsedOptions parsed(options);
     module->setAttr(kAnyStridesAttrName, UnitAttr::get(module.getContext()));
     addInlining(passes, module);
-    addFusion(passes, parsed.raise, parsed.fuse);
+    addFusion(passes, parsed.raise, parsed.fuse,
+              options.target == Target::Cpu ? Staging::On : Staging::Off);
   }
   passes.addPass(createCSEPass());
   return passes.run(module);

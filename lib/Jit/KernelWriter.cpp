@@ -74,6 +74,8 @@ static Layout visitEntries(const Work::Step &step,
                            (abs(stride) <= 1).isTrue();
       visit(stride, isRepeated || needsNoGather);
     }
+    for (Index &stride : group.outputStrides)
+      visit(stride, &group == inputVectors && stride.is(1));
   }
   if (isWhole)
     places->extent = layout.reduced.back().extent;

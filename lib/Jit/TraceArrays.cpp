@@ -188,8 +188,15 @@ private:
       tensors.push_back(result);
     }
     SmallVector<Work::Walk> walks;
-    for (auto [tensor, map] : llvm::zip_equal(tensors, op.getIndexingMaps())) {
-      const std::optional<Work::Walk> &memory = views[tensor].memory;
+    for (auto [number, tensor, map] :
+         llvm::enumerate(tensors, op.getIndexingMaps())) {
+      std::optional<Work::Walk> memory = views[tensor].memory;
+      // Such an operand is never loaded, so it needs only its stride.
+      if (number < tensors.size() - op.getNumResults() &&
+          PositionOp::takes(op.getBody()->getArgument(number))) {
+        memory = {work.numOperands + work.temporaries.size(), {0, {1}}};
+        work.temporaries.push_back({getElementTypeOrSelf(tensor), 0});
+      }
       if (!memory)
         return failure();
       walks.push_back(

@@ -2,6 +2,7 @@
 
 #include "Conversion/Common/CallingConvention.h"
 #include "Runtime/ArrayCheck.h"
+#include "red/Dialect/Stages.h"
 
 using namespace mlir;
 using namespace mlir::red;
@@ -34,9 +35,12 @@ llvm::Error Work::addStep(GenericOp op, ArrayRef<Walk> walks,
   for (auto [operand, walk] : llvm::enumerate(walks)) {
     Buffer &buffer = buffers.emplace_back(Buffer{walk.array});
     Addressing &own = addressings.emplace_back(walk.addressing);
-    bool isUntouched = operand < op.getInputs().size()
-                           ? llvm::is_contained(extents, 0)
-                           : hasNoSlices;
+    size_t firstOutput = walks.size() - op.getOutputs().size();
+    bool isOfPoints = operand < op.getInputs().size() ||
+                      (op.isStaged() && operand >= firstOutput &&
+                       Stages(op).writesPoints(operand - firstOutput));
+    bool isUntouched =
+        isOfPoints ? llvm::is_contained(extents, 0) : hasNoSlices;
     if (isTemporary(walk.array) || isUntouched)
       continue;
     Reach reach = own.findReach(sizes);

@@ -1,6 +1,7 @@
 // Tells how each op will run, and why.
 
 #include "PassDetail.h"
+#include "red/Dialect/Stages.h"
 #include "red/Pipelines/Pipelines.h"
 #include "red/Schedule/Common/Tuning.h"
 #include "red/Schedule/Cpu/CpuSchedule.h"
@@ -92,6 +93,21 @@ static void explainSort(raw_ostream &out, StridedOp op, const Layout &layout) {
            "the slice";
 }
 
+static void explainStages(raw_ostream &out, StridedOp op) {
+  Stages stages(op);
+  out << "\n  fused in stages, on a strip that stays in the cache:";
+  for (unsigned stage = 0; stage < stages.countReductions(); ++stage) {
+    out << (stage == 0 ? "" : "; then");
+    llvm::ListSeparator separator(" and");
+    for (CombineOp combine : op.getBody()->getOps<CombineOp>())
+      if (stages.getStage(combine.getTerm()) == stage)
+        out << separator << ' '
+            << stringifyKind(combine.getCombiner().getKind());
+  }
+  if (stages.writesAnyPoints())
+    out << "; then a result for each element";
+}
+
 static void explain(StridedOp op, const Tuning &tuning) {
   Layout layout = Layout::read(op, {}, nullptr);
   std::string text;
@@ -103,6 +119,8 @@ static void explain(StridedOp op, const Tuning &tuning) {
     out << stringifyKind(combiner.getKind())
         << (combiner.sorts() ? " sort" : "") << " of " << combiner.getInput();
   });
+  if (op.isStaged())
+    explainStages(out, op);
   out << "\n  normal form: " << describeLayout(layout);
   CpuScheduleAttr cpu = op.getCpuSchedule();
   if (op.getRole() == Role::Sort)
@@ -137,7 +155,7 @@ struct Explain final : red::impl::RedExplainBase<Explain> {
   void getDependentDialects(DialectRegistry &registry) const override {
     RedExplainBase::getDependentDialects(registry);
     OpPassManager passes(ModuleOp::getOperationName());
-    addNormalization(passes);
+    addNormalization(passes, /*raise=*/true, /*fuse=*/true, Staging::On);
     passes.getDependentDialects(registry);
   }
 
@@ -161,7 +179,8 @@ struct Explain final : red::impl::RedExplainBase<Explain> {
                       return op.getGpuSchedule();
                     });
     OpPassManager passes(ModuleOp::getOperationName());
-    addNormalization(passes);
+    addNormalization(passes, /*raise=*/true, /*fuse=*/true,
+                     isForGpu ? Staging::Off : Staging::Explained);
     RedTileCpuOptions cpuOptions;
     RedTileGpuOptions gpuOptions;
     cpuOptions.cpu = cpu;

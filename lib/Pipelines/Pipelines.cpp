@@ -5,7 +5,8 @@
 using namespace mlir;
 using namespace mlir::red;
 
-void red::addFusion(OpPassManager &passes, bool raise, bool fuse) {
+void red::addFusion(OpPassManager &passes, bool raise, bool fuse,
+                    Staging staging) {
   passes.addPass(createRedPrepare());
   passes.addPass(createRedStripQuantizedTypes());
   if (raise)
@@ -13,10 +14,13 @@ void red::addFusion(OpPassManager &passes, bool raise, bool fuse) {
   passes.addPass(fuse ? createRedFuse() : createRedGeneralize());
   if (fuse)
     passes.addPass(createRedFuseMaps());
+  if (fuse && staging != Staging::Off)
+    passes.addPass(createRedFuseStages({staging == Staging::Explained}));
 }
 
-void red::addNormalization(OpPassManager &passes, bool raise, bool fuse) {
-  addFusion(passes, raise, fuse);
+void red::addNormalization(OpPassManager &passes, bool raise, bool fuse,
+                           Staging staging) {
+  addFusion(passes, raise, fuse, staging);
   passes.addPass(createRedBufferize());
   passes.addPass(createRedCanonicalizeLayout());
 }
@@ -28,7 +32,8 @@ void red::buildCpuPipeline(OpPassManager &passes,
   tileOptions.tuning = options.front.tuning;
   if (!options.cpu.empty())
     tileOptions.cpu = options.cpu;
-  addNormalization(passes, options.front.raise, options.front.fuse);
+  addNormalization(passes, options.front.raise, options.front.fuse,
+                   Staging::On);
   passes.addPass(createRedTileCpu(tileOptions));
   passes.addPass(createConvertRedToVector({options.threads}));
   if (exportsFunctions)

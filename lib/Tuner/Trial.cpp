@@ -63,9 +63,14 @@ static std::optional<bool> getUndeciding(StridedOp op) {
 static int64_t countElements(const Layout &layout, size_t operand) {
   Index end = layout.offsets[operand] + 1;
   for (const Group &group :
-       llvm::concat<const Group>(layout.kept, layout.reduced))
-    if (operand < group.strides.size())
-      end = end + max(group.strides[operand] * (group.extent - 1), 0);
+       llvm::concat<const Group>(layout.kept, layout.reduced)) {
+    size_t firstOutput = layout.offsets.size() - group.outputStrides.size();
+    Index stride = operand < group.strides.size() ? group.strides[operand]
+                   : operand >= firstOutput
+                       ? group.outputStrides[operand - firstOutput]
+                       : 0;
+    end = end + max(stride * (group.extent - 1), 0);
+  }
   return *end.getConstant();
 }
 

@@ -225,7 +225,8 @@ static llvm::Error tuneFile(const Flags &flags) {
   PassManager passes(session.getContext());
   RedTileCpuOptions tileOptions;
   tileOptions.cpu = flags.cpu;
-  addNormalization(passes);
+  addNormalization(passes, /*raise=*/true, /*fuse=*/true,
+                   isForCpu ? Staging::On : Staging::Off);
   passes.addPass(isForCpu ? createRedTileCpu(tileOptions) : createRedTileGpu());
   if (!module || failed(passes.run(*module)))
     return session.takeError();

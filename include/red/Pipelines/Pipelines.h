@@ -15,7 +15,8 @@ struct FrontOptions {
   explicit FrontOptions(mlir::detail::PassOptions &parent)
       : raise(parent, "raise", llvm::cl::desc("Run convert-linalg-to-red"),
               llvm::cl::init(true)),
-        fuse(parent, "fuse", llvm::cl::desc("Run red-fuse"),
+        fuse(parent, "fuse",
+             llvm::cl::desc("Run red-fuse and the passes that fuse further"),
              llvm::cl::init(true)),
         tuning(parent, "tuning",
                llvm::cl::desc("A file of schedules that red-tune wrote")) {}
@@ -54,12 +55,16 @@ struct NVVMPipelineOptions : PassPipelineOptions<NVVMPipelineOptions> {
                        llvm::cl::init(false)};
 };
 
+/// Whether fusion may make staged ops, which only the CPU runs.
+enum class Staging : uint8_t { Off, On, Explained };
+
 /// From a front end's module to `red.generic` ops on tensors.
-void addFusion(OpPassManager &passes, bool raise, bool fuse);
+void addFusion(OpPassManager &passes, bool raise, bool fuse,
+               Staging staging = Staging::Off);
 
 /// What all pipelines start with. It leaves `red.strided` ops on buffers.
 void addNormalization(OpPassManager &passes, bool raise = true,
-                      bool fuse = true);
+                      bool fuse = true, Staging staging = Staging::Off);
 
 /// With `exportsFunctions`, a pipeline also runs `red-export`.
 

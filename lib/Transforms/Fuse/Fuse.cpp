@@ -84,7 +84,7 @@ private:
     SmallVector<GenericOp> ops = collectOps<GenericOp>(root);
     for (GenericOp op : llvm::reverse(ops))
       if (op.hasPureTensorSemantics() && op.getRole() == Role::Reduce &&
-          !op->use_empty())
+          !op.isStaged() && !op->use_empty())
         waiting.insert(op);
     bool changed = false;
     while (!waiting.empty())
@@ -117,9 +117,9 @@ private:
   bool merge(GenericOp op, GenericOp later) {
     if (op.getCombiners().size() + later.getCombiners().size() >
             kMostCombiners ||
-        later.getRole() != Role::Reduce || !hasRoom(op, later) ||
-        !haveSameSpace(op, later) || !keepsOrder(op, later) ||
-        !keepsOrder(later, op))
+        later.getRole() != Role::Reduce || later.isStaged() ||
+        !hasRoom(op, later) || !haveSameSpace(op, later) ||
+        !keepsOrder(op, later) || !keepsOrder(later, op))
       return false;
     resolveExtents(rewriter, op);
     auto followers = merger.findFollowers(op, later);
