@@ -1,5 +1,5 @@
-// exp, expm1 and log as short series after range reduction. Upstream's expansions
-// skip `f64` and get the logarithm of subnormals wrong.
+// exp, expm1 and log as short series after range reduction. Upstream's
+// expansions skip `f64` and get the logarithm of subnormals wrong.
 
 #include "red/Combiner/Numerics.h"
 
@@ -72,7 +72,8 @@ struct Reduced {
     r = multiplyAdd(k, x.like(-format.getLn2Low()), r, instructions);
   }
 
-  /// 2 to the integer in the low bits of `exponent`, if that is a normal number.
+  /// 2 to the integer in the low bits of `exponent`, if that is a normal
+  /// number.
   Lanes raiseTwo(Lanes exponent) const {
     Format format = getFormat(r);
     return ((exponent + exponent.like(format.bias)) << format.fractionBits)
@@ -101,6 +102,37 @@ Lanes red::expOfNonPositive(Lanes x, const Instructions &instructions) {
                                     instructions);
   return (series.bitcast() + (reduced.power << format.fractionBits))
       .bitcast(x.getElementType());
+}
+
+/// Minimax fits of e^r for an r of up to half of ln 2. Their relative errors
+/// are 2^-13 and 2^-23.
+static constexpr double kRoughExpSeries[] = {1, 1.000196, 0.50413144,
+                                             0.16517958};
+static constexpr double kSingleExpSeries[] = {
+    1, 0.9999997, 0.4999915, 0.16667637, 0.041897975, 0.008290313};
+static constexpr int64_t kRoughExpBits = 11;
+
+Lanes red::expOfProbability(Lanes x, int64_t bits,
+                            const Instructions &instructions) {
+  if (x.getBits() != 32 || !instructions.fusedMultiplyAdd)
+    return exponential(x, instructions);
+  // Here k is -127, for which the bits of 2^k are those of 0.
+  constexpr double kLowest = -88;
+  Format format = getFormat(x);
+  x = plainMax(x.like(kLowest), x);
+  // Adding this rounds to k, and leaves the exponent field of 2^k in the low
+  // bits.
+  Lanes rounder = x.like(0x1.8p23 + format.bias);
+  Lanes rounded = x.apply<math::FmaOp>(x.like(llvm::numbers::log2e), rounder);
+  // One part of ln 2 will do: it errs far less than the rounding of x has.
+  Lanes r =
+      (rounded - rounder).apply<math::FmaOp>(x.like(-llvm::numbers::ln2), x);
+  Lanes series =
+      evaluatePolynomial(bits <= kRoughExpBits ? ArrayRef(kRoughExpSeries)
+                                               : ArrayRef(kSingleExpSeries),
+                         r, instructions);
+  return series *
+         (rounded.bitcast() << format.fractionBits).bitcast(x.getElementType());
 }
 
 /// `value` times 2^k, rounded once, by AVX-512's `vscalefps`.

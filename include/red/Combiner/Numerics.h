@@ -41,6 +41,10 @@ Lanes hasNanBits(Lanes value);
 /// sum that holds a 1, and for a NaN, it gives some such small number.
 Lanes expOfNonPositive(Lanes x, const Instructions &instructions);
 
+/// e^x for an `f32` or `f64` of at most 0 or a NaN, with at least so many right
+/// `bits`, less one or two of an `f32`'s own. It may be 0 instead of subnormal.
+Lanes expOfProbability(Lanes x, int64_t bits, const Instructions &instructions);
+
 /// The sum of `coefficients[n]` times x^n.
 Lanes evaluatePolynomial(ArrayRef<double> coefficients, Lanes x,
                          const Instructions &instructions);

@@ -1,5 +1,5 @@
-// Upstream would call a library for each lane of an `exp`, a `tanh`, or an op on
-// narrow floats, and has no lowering or a wrong one for a few more ops. So
+// Upstream would call a library for each lane of an `exp`, a `tanh`, or an op
+// on narrow floats, and has no lowering or a wrong one for a few more ops. So
 // those are expanded here, and narrow floats go through `f32`.
 
 #include "LaneWise.h"
@@ -113,7 +113,12 @@ static Lanes expandFunction(Operation *op, Lanes x,
   return TypeSwitch<Operation *, Lanes>(op)
       .Case([&](math::ErfOp) { return errorFunction(x, instructions); })
       .Case([&](math::ExpM1Op) { return expMinusOne(x, instructions); })
-      .Case([&](math::ExpOp) { return exponential(x, instructions); })
+      .Case([&](math::ExpOp) {
+        auto bits = op->getAttrOfType<IntegerAttr>(kProbabilityAttrName);
+        return bits ? expOfProbability(x, bits.getValue().getSExtValue(),
+                                       instructions)
+                    : exponential(x, instructions);
+      })
       .Case([&](math::Log1pOp) { return logOfOnePlus(x); })
       .Case([&](math::LogOp) { return logarithm(x); })
       .Case([&](math::RsqrtOp) { return x.like(1) / x.apply<math::SqrtOp>(); })
