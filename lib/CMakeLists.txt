@@ -64,6 +64,7 @@ red_layer(Dialect IN RedCompiler USES Support
   Fold.cpp
   InternalOps.cpp
   Kinds.cpp
+  LayerOps.cpp
   LayoutSyntax.cpp
   PublicOps.cpp
   RedAttrs.cpp
@@ -111,7 +112,9 @@ red_layer(Transforms/Expand IN RedCompiler USES Transforms/Views
   Expand.cpp
   Generalize.cpp
   Gradient.cpp
+  Normalize.cpp
   Quantized.cpp
+  Softmax.cpp
   StripQuantizedTypes.cpp)
 
 red_layer(Transforms/Fuse IN RedCompiler USES Transforms/Expand

@@ -16,6 +16,11 @@ static constexpr StringLiteral kArgSortClauses[] = {"axis", "descending",
                                                     "unsigned"};
 static constexpr StringLiteral kTopKClauses[] = {"axis", "k", "unsigned"};
 
+static constexpr StringLiteral kSoftmaxClauses[] = {"axis", "log", "masked"};
+static constexpr StringLiteral kSoftmaxGradClauses[] = {"axis", "log"};
+static constexpr StringLiteral kNormalizeClauses[] = {"axis", "eps"};
+static constexpr StringLiteral kLossClauses[] = {"axis", "ignore"};
+
 static StringRef spellValueKinds() {
   static const std::string kinds = spellKinds(
       [](const KindInfo &info) { return info.offeredBy == OfferedBy::Reduce; });
@@ -89,12 +94,14 @@ static Attribute parseClauseValue(OpAsmParser &parser, StringRef clause) {
     return parseKeywordAttr<NanPolicyAttr>(parser, "propagate or ignore");
   if (clause == "tie")
     return parseKeywordAttr<TieAttr>(parser, "first or last");
-  if (clause == "correction")
+  if (clause == "masked")
+    return parseKeywordAttr<MaskedAttr>(parser, "nan or zero");
+  if (clause == "correction" || clause == "eps")
     return parseNumber(parser);
-  if (int64_t k = 0; clause == "k")
-    return parseInt64(parser, "a k", k)
+  if (int64_t number = 0; clause == "k" || clause == "ignore")
+    return parseInt64(parser, clause == "k" ? "a k" : "a label", number)
                ? Attribute()
-               : parser.getBuilder().getI64IntegerAttr(k);
+               : parser.getBuilder().getI64IntegerAttr(number);
   Type acc;
   return parser.parseType(acc) ? Attribute() : TypeAttr::get(acc);
 }
@@ -104,8 +111,8 @@ static ParseResult parseClause(OpAsmParser &parser, StringRef clause,
                                OperationState &state,
                                SmallVectorImpl<Value> &axes) {
   Attribute value = parser.getBuilder().getUnitAttr();
-  if (!llvm::is_contained<StringRef>({"keepdim", "unsigned", "descending"},
-                                     clause)) {
+  if (!llvm::is_contained<StringRef>(
+          {"keepdim", "unsigned", "descending", "log"}, clause)) {
     if (parser.parseEqual())
       return failure();
     OpAsmParser::UnresolvedOperand operand;
@@ -186,6 +193,11 @@ static void printClause(OpAsmPrinter &printer, StringRef clause,
       printer << " nan = " << stringifyEnum(nan.getValue());
     return;
   }
+  if (auto masked = dyn_cast<MaskedAttr>(value)) {
+    if (masked.getValue() != Masked::Nan)
+      printer << " masked = " << stringifyEnum(masked.getValue());
+    return;
+  }
   if (auto tie = dyn_cast<TieAttr>(value)) {
     if (tie.getValue() != Tie::First)
       printer << " tie = " << stringifyEnum(tie.getValue());
@@ -219,6 +231,27 @@ static void printPublicOp(OpAsmPrinter &printer, Operation *op, Value axes,
       printClause(printer, clause, value);
   printer.printOptionalAttrDict(op->getDiscardableAttrDictionary().getValue());
   printer << " : " << operands.getTypes() << " -> " << op->getResultTypes();
+}
+
+/// These ops take their axes only as numbers.
+static ParseResult parseLayerOp(OpAsmParser &parser, OperationState &state,
+                                ArrayRef<StringLiteral> clauses,
+                                size_t numOperands) {
+  if (parsePublicOp(parser, state, "", clauses, static_cast<int>(numOperands)))
+    return failure();
+  if (state.operands.size() > numOperands)
+    return parser.emitError(parser.getNameLoc(),
+                            "expected numbers as the axes, found an operand");
+  return success();
+}
+
+static ParseResult parseNormOp(OpAsmParser &parser, OperationState &state,
+                               size_t numOperands) {
+  Attribute norm = parseKeywordAttr<NormAttr>(parser, "standard or rms");
+  if (!norm)
+    return failure();
+  state.addAttribute("norm", norm);
+  return parseLayerOp(parser, state, kNormalizeClauses, numOperands);
 }
 
 ParseResult ReduceOp::parse(OpAsmParser &parser, OperationState &result) {
@@ -260,4 +293,56 @@ ParseResult TopKOp::parse(OpAsmParser &parser, OperationState &result) {
 
 void TopKOp::print(OpAsmPrinter &p) {
   printPublicOp(p, *this, getAxes(), kTopKClauses);
+}
+
+ParseResult SoftmaxOp::parse(OpAsmParser &parser, OperationState &result) {
+  return parseLayerOp(parser, result, kSoftmaxClauses, /*numOperands=*/1);
+}
+
+void SoftmaxOp::print(OpAsmPrinter &p) {
+  printPublicOp(p, *this, nullptr, kSoftmaxClauses);
+}
+
+ParseResult SoftmaxGradOp::parse(OpAsmParser &parser, OperationState &result) {
+  return parseLayerOp(parser, result, kSoftmaxGradClauses, /*numOperands=*/2);
+}
+
+void SoftmaxGradOp::print(OpAsmPrinter &p) {
+  printPublicOp(p, *this, nullptr, kSoftmaxGradClauses);
+}
+
+ParseResult NormalizeOp::parse(OpAsmParser &parser, OperationState &result) {
+  return parseNormOp(parser, result, /*numOperands=*/1);
+}
+
+void NormalizeOp::print(OpAsmPrinter &p) {
+  p << ' ' << stringifyEnum(getNorm());
+  printPublicOp(p, *this, nullptr, kNormalizeClauses);
+}
+
+ParseResult NormalizeGradOp::parse(OpAsmParser &parser,
+                                   OperationState &result) {
+  return parseNormOp(parser, result, /*numOperands=*/2);
+}
+
+void NormalizeGradOp::print(OpAsmPrinter &p) {
+  p << ' ' << stringifyEnum(getNorm());
+  printPublicOp(p, *this, nullptr, kNormalizeClauses);
+}
+
+ParseResult CrossEntropyOp::parse(OpAsmParser &parser, OperationState &result) {
+  return parseLayerOp(parser, result, kLossClauses, /*numOperands=*/2);
+}
+
+void CrossEntropyOp::print(OpAsmPrinter &p) {
+  printPublicOp(p, *this, nullptr, kLossClauses);
+}
+
+ParseResult CrossEntropyGradOp::parse(OpAsmParser &parser,
+                                      OperationState &result) {
+  return parseLayerOp(parser, result, kLossClauses, /*numOperands=*/3);
+}
+
+void CrossEntropyGradOp::print(OpAsmPrinter &p) {
+  printPublicOp(p, *this, nullptr, kLossClauses);
 }

@@ -14,6 +14,8 @@ class Red_EnumAttr<EnumInfo info, string mnemonic>
 def Red_KindAttr : Red_EnumAttr<Red_Kind, "kind">;
 def Red_NanPolicyAttr : Red_EnumAttr<Red_NanPolicy, "nan">;
 def Red_TieAttr : Red_EnumAttr<Red_Tie, "tie">;
+def Red_MaskedAttr : Red_EnumAttr<Red_Masked, "masked">;
+def Red_NormAttr : Red_EnumAttr<Red_Norm, "norm">;
 
 class Red_Attr<string name, string attrMnemonic> : AttrDef<Red_Dialect, name> {
   let mnemonic = attrMnemonic;

@@ -64,6 +64,16 @@ def Red_Tie : Red_Enum<"Tie", "which of several equal values wins", [
   I32EnumCase<"Last", 1, "last">
 ]>;
 
+def Red_Masked : Red_Enum<"Masked", "what a softmax of -inf only gives", [
+  I32EnumCase<"Nan", 0, "nan">,
+  I32EnumCase<"Zero", 1, "zero">
+]>;
+
+def Red_Norm : Red_Enum<"Norm", "what a slice is divided by", [
+  I32EnumCase<"Standard", 0, "standard">,
+  I32EnumCase<"Rms", 1, "rms">
+]>;
+
 def Red_CpuStrategy : Red_Enum<"CpuStrategy", "how a CPU walks a reduction", [
   I32EnumCase<"PackedRows", 0, "packed_rows">,
   I32EnumCase<"Rows", 1, "rows">,

@@ -39,6 +39,16 @@ Role findRole(ArrayRef<CombinerAttr> combiners);
 /// Marks an internal op whose body has several stages; see Stages.h.
 inline constexpr StringLiteral kStagedAttrName = "red.staged";
 
+/// On a `math.exp` of at most 0 or a NaN, whose result may be 0 where it would
+/// be subnormal. Its value is how many bits of that result must be right.
+inline constexpr StringLiteral kProbabilityAttrName = "red.probability_bits";
+
+/// (C24): positions are compared with labels as `i32`.
+inline constexpr int64_t kMostClasses = std::numeric_limits<int32_t>::max();
+
+/// The axes of a verified softmax, norm or loss, or of its gradient.
+llvm::SmallBitVector getLayerAxes(Operation *op, Axes axes);
+
 } // namespace mlir::red
 
 #define GET_OP_CLASSES

@@ -229,6 +229,153 @@ def Red_TopKOp : Red_PublicOp<"topk",
 }
 
 //===----------------------------------------------------------------------===//
+// Softmax, norms and losses
+//===----------------------------------------------------------------------===//
+
+class Red_LayerOp<string mnemonic, dag operands, dag clauses>
+    : Red_Op<mnemonic, [NoMemoryEffect, Red_ReifiesShapes]> {
+  let arguments = !con(operands, (ins OptionalAttr<DenseI64ArrayAttr>:$axis),
+                       clauses);
+  let results = (outs AnyRankedTensor:$result);
+  let hasCustomAssemblyFormat = 1;
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    /// One bit per axis of the input, set where the slices run along it.
+    ::llvm::SmallBitVector getReducedAxes() {
+      return getLayerAxes(*this, getAxis());
+    }
+  }];
+}
+
+defvar Red_Input = (ins AnyRankedTensor:$input);
+defvar Red_InputAndGradient = (ins
+  AnyRankedTensor:$input, AnyRankedTensor:$result_gradient);
+
+def Red_SoftmaxOp : Red_LayerOp<"softmax", Red_Input, (ins UnitAttr:$log,
+    DefaultValuedOptionalAttr<Red_MaskedAttr, "Masked::Nan">:$masked)> {
+  let summary = "Turns each slice into probabilities, or their logarithms";
+  let description = [{
+    [Semantics](semantics.md#softmax-norms-and-losses) has the formula. The clauses
+    `axis`, by default the last, `log` and `masked` are optional.
+
+    ```mlir
+    func.func @examples(%x: tensor<8x4xf32>, %y: tensor<8x4x2xbf16>) {
+      %p = red.softmax %x axis = 1 : tensor<8x4xf32> -> tensor<8x4xf32>
+      %l = red.softmax %y axis = [1, 2] log masked = zero : tensor<8x4x2xbf16> -> tensor<8x4x2xf32>
+      return
+    }
+    ```
+
+    Constraints: (C1), (C2) and (C16) above, and
+    - (C20) The input, the result and any gradient are floats.
+  }];
+}
+
+def Red_SoftmaxGradOp : Red_LayerOp<"softmax_grad", Red_InputAndGradient,
+    (ins UnitAttr:$log)> {
+  let summary = "Gives the gradient of a `red.softmax` with respect to its input";
+  let description = [{
+    The operands are the *result* of the `red.softmax` with the same `axis` and
+    `log`, and the gradient of that result.
+
+    ```mlir
+    func.func @example(%p: tensor<8x4xf32>, %dp: tensor<8x4xf32>) -> tensor<8x4xf32> {
+      %dx = red.softmax_grad %p, %dp axis = 1 : tensor<8x4xf32>, tensor<8x4xf32> -> tensor<8x4xf32>
+      return %dx : tensor<8x4xf32>
+    }
+    ```
+
+    Constraints: those of `red.softmax`, and
+    - (C21) Both operands have one shape. With dynamic extents, that is checked at
+      run time.
+  }];
+}
+
+defvar Red_NormClauses = (ins Red_NormAttr:$norm, OptionalAttr<F64Attr>:$eps);
+
+def Red_NormalizeOp : Red_LayerOp<"normalize", Red_Input, Red_NormClauses> {
+  let summary = "Scales each slice to a variance or a mean square of 1";
+  let description = [{
+    `standard` is a layer, group, instance or batch norm, by its axes, and `rms`
+    an RMS norm. A weight and a bias are ordinary elementwise ops, which fuse with
+    it. The clauses `axis`, by default the last, and `eps`, by default 10⁻⁵, are
+    optional.
+
+    ```mlir
+    func.func @examples(%x: tensor<?x768xf16>) {
+      %n = red.normalize standard %x : tensor<?x768xf16> -> tensor<?x768xf32>
+      %r = red.normalize rms %x axis = -1 eps = 1.0e-6 : tensor<?x768xf16> -> tensor<?x768xf16>
+      return
+    }
+    ```
+
+    Constraints: those of `red.softmax`, and
+    - (C22) `eps` is finite and not negative.
+  }];
+}
+
+def Red_NormalizeGradOp
+    : Red_LayerOp<"normalize_grad", Red_InputAndGradient, Red_NormClauses> {
+  let summary = "Gives the gradient of a `red.normalize` with respect to its input";
+  let description = [{
+    The operands are the input of the `red.normalize` with the same clauses, and
+    the gradient of its result.
+
+    ```mlir
+    func.func @example(%x: tensor<8x4xf32>, %dy: tensor<8x4xf32>) -> tensor<8x4xf32> {
+      %dx = red.normalize_grad rms %x, %dy : tensor<8x4xf32>, tensor<8x4xf32> -> tensor<8x4xf32>
+      return %dx : tensor<8x4xf32>
+    }
+    ```
+
+    Constraints: those of `red.normalize`, and (C21).
+  }];
+}
+
+defvar Red_Logits = (ins AnyRankedTensor:$input, AnyRankedTensor:$labels);
+defvar Red_LossClauses = (ins OptionalAttr<I64Attr>:$ignore);
+
+def Red_CrossEntropyOp
+    : Red_LayerOp<"cross_entropy", Red_Logits, Red_LossClauses> {
+  let summary = "Gives the loss of each slice of logits against its label";
+  let description = [{
+    The clauses `axis`, by default the last, and `ignore`, a label whose loss is
+    0, are optional.
+
+    ```mlir
+    func.func @example(%x: tensor<8x4xf32>, %labels: tensor<8xi64>) -> tensor<8xf32> {
+      %c = red.cross_entropy %x, %labels axis = 1 ignore = -100 : tensor<8x4xf32>, tensor<8xi64> -> tensor<8xf32>
+      return %c : tensor<8xf32>
+    }
+    ```
+
+    Constraints: (C1) to (C3), (C17) and (C20) above, and
+    - (C23) The labels are signed integers of 8 to 64 bits, and have the shape of
+      the result.
+    - (C24) A slice has fewer than 2³¹ elements.
+
+    With dynamic extents, those two are checked at run time.
+  }];
+}
+
+def Red_CrossEntropyGradOp : Red_LayerOp<"cross_entropy_grad",
+    !con(Red_Logits, (ins AnyRankedTensor:$result_gradient)), Red_LossClauses> {
+  let summary = "Gives the gradient of a `red.cross_entropy` with respect to its logits";
+  let description = [{
+    The last operand is the gradient of the losses.
+
+    ```mlir
+    func.func @example(%x: tensor<8x4xf32>, %labels: tensor<8xi64>, %dy: tensor<8xf32>) -> tensor<8x4xf32> {
+      %dx = red.cross_entropy_grad %x, %labels, %dy : tensor<8x4xf32>, tensor<8xi64>, tensor<8xf32> -> tensor<8x4xf32>
+      return %dx : tensor<8x4xf32>
+    }
+    ```
+
+    Constraints: those of `red.cross_entropy`, with (C15) and (C16) for (C3).
+  }];
+}
+
+//===----------------------------------------------------------------------===//
 // Internal ops
 //===----------------------------------------------------------------------===//
 

@@ -2,6 +2,8 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "red/Transforms/Common/Queries.h"
 
 using namespace mlir;
 using namespace mlir::red;
@@ -35,4 +37,53 @@ void Slices::writeWhole(Draft &draft, Value element) const {
               tensor::EmptyOp::create(rewriter, op->getLoc(), extents,
                                       element.getType()),
               whole);
+}
+
+Value StageBody::countOutside(Type type) {
+  ImplicitLocOpBuilder outside(slices.op->getLoc(), slices.op);
+  Index elements = 1;
+  for (int64_t dim : slices.reducedDims)
+    elements = elements * Index(&outside, slices.extents[dim]);
+  return Lanes::index(outside, type, 1, elements);
+}
+
+Lanes StageBody::getShare(Type type) {
+  ImplicitLocOpBuilder outside(slices.op->getLoc(), slices.op);
+  Lanes length(outside, countOutside(type));
+  return wrap(draft.capture(
+      outside.createOrFold<arith::DivFOp>(length.like(1), length)));
+}
+
+LayerExpansion::LayerExpansion(RewriterBase &rewriter, Operation *op,
+                               const llvm::SmallBitVector &axes)
+    : slices(rewriter, op, axes, /*keepdim=*/false),
+      result(getElementTypeOrSelf(op->getResult(0))) {
+  auto isDouble = [](Type type) { return getElementTypeOrSelf(type).isF64(); };
+  bool hasDouble =
+      isDouble(result) || llvm::any_of(op->getOperandTypes(), isDouble);
+  working = hasDouble ? rewriter.getF64Type() : rewriter.getF32Type();
+}
+
+SmallVector<Value>
+LayerExpansion::reduce(function_ref<Fields(StageBody &)> find) {
+  Draft draft = slices.draftReduction();
+  StageBody body(slices, draft, working, /*isMap=*/false);
+  for (Lanes found : find(body))
+    slices.writeResult(draft, found);
+  return draft.build().getResults();
+}
+
+void LayerExpansion::finishWithSlices(
+    function_ref<Lanes(StageBody &)> compute) {
+  replaceRefined(slices.rewriter, slices.op, reduce([&](StageBody &at) {
+                   return Fields{convertFloat(compute(at), result)};
+                 }));
+}
+
+void LayerExpansion::finishWithElements(
+    function_ref<Lanes(StageBody &)> compute) {
+  Draft draft = slices.draftMap();
+  StageBody body(slices, draft, working, /*isMap=*/true);
+  slices.writeWhole(draft, convertFloat(compute(body), result));
+  replaceRefined(slices.rewriter, slices.op, draft.build().getResults());
 }

@@ -32,11 +32,83 @@ struct Slices {
   Indices result;
 };
 
+/// The body of one reduction, or of the map, of an op that becomes several.
+class StageBody {
+public:
+  /// Floats are read as the type `working`.
+  StageBody(const Slices &slices, Draft &draft, Type working, bool isMap)
+      : slices(slices), draft(draft), working(working), isMap(isMap) {}
+
+  /// The element of a tensor of floats that has the input's shape.
+  Lanes read(Value whole) {
+    return widen(readAsIs(whole, slices.whole, isMap));
+  }
+  /// The element of a tensor with one for each slice, such as what an earlier
+  /// reduction found: beside each element, or in an epilogue.
+  Lanes get(Value found) { return readAsIs(found, slices.result, isMap); }
+  Lanes getLate(Value found) {
+    return readAsIs(found, slices.result, /*isLate=*/true);
+  }
+  Lanes widen(Lanes value) const { return convertFloat(value, working); }
+  Lanes reduce(Kind kind, Lanes term) {
+    return wrap(draft.combine(term, kind, term.getType())[0]);
+  }
+  /// The length of a slice as a `type`, and 1 over that.
+  Lanes getLength(Type type) { return wrap(draft.capture(countOutside(type))); }
+  Lanes getShare(Type type);
+  /// The position in a slice along one axis, as an `i64`.
+  Lanes getPosition() {
+    return wrap(draft.readPosition(slices.reducedDims[0]));
+  }
+
+protected:
+  Lanes wrap(Value value) { return {draft.getBuilder(), value}; }
+
+  const Slices &slices;
+  Draft &draft;
+
+private:
+  Lanes readAsIs(Value tensor, const Indices &indices, bool isLate) {
+    return wrap(draft.read(tensor, indices, isLate));
+  }
+
+  Value countOutside(Type type);
+
+  Type working;
+  bool isMap;
+};
+
+/// Turns a softmax, a norm, a loss or one of their gradients into reductions,
+/// which find a few numbers for each slice, and a map.
+class LayerExpansion {
+public:
+  LayerExpansion(RewriterBase &rewriter, Operation *op,
+                 const llvm::SmallBitVector &axes);
+
+  /// A tensor for each value that `find` gives of a slice.
+  SmallVector<Value> reduce(function_ref<Fields(StageBody &)> find);
+  /// These replace the op by a value for each slice, or for each element.
+  void finishWithSlices(function_ref<Lanes(StageBody &)> compute);
+  void finishWithElements(function_ref<Lanes(StageBody &)> compute);
+
+private:
+  Slices slices;
+  Type working;
+  Type result;
+};
+
 /// These leave `quant.scast` between quantized and stored values.
 void expandQuantized(RewriterBase &rewriter, ReduceOp op);
 LogicalResult expandQuantizedCast(RewriterBase &rewriter, Operation *op);
 
 void expandGradient(RewriterBase &rewriter, ReduceGradOp op);
+
+void expandLayer(RewriterBase &rewriter, SoftmaxOp op);
+void expandLayer(RewriterBase &rewriter, SoftmaxGradOp op);
+void expandLayer(RewriterBase &rewriter, NormalizeOp op);
+void expandLayer(RewriterBase &rewriter, NormalizeGradOp op);
+void expandLayer(RewriterBase &rewriter, CrossEntropyOp op);
+void expandLayer(RewriterBase &rewriter, CrossEntropyGradOp op);
 
 } // namespace mlir::red
 

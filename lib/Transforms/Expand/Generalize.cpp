@@ -77,6 +77,11 @@ LogicalResult red::generalizePublicOps(RewriterBase &rewriter,
           expandSort(rewriter, op,
                      rewriter.getIndexAttr(op.getKAttr().getInt()));
         });
+  for (Operation *op : collectOps<Operation *>(root))
+    TypeSwitch<Operation *>(op)
+        .Case<SoftmaxOp, SoftmaxGradOp, NormalizeOp, NormalizeGradOp,
+              CrossEntropyOp, CrossEntropyGradOp>(
+            [&](auto layer) { expandLayer(rewriter, layer); });
   return success();
 }
 

@@ -27,60 +27,34 @@ static Lanes isInfinite(Lanes x) {
 
 namespace {
 /// The body of one reduction or of the map. Values have the accumulator's type.
-class Body {
+class Body : public StageBody {
 public:
   Body(ReduceGradOp op, const Slices &slices, Draft &draft, bool isMap)
-      : op(op), slices(slices), draft(draft), combiner(op.getCombiner()),
-        isMap(isMap) {
-    x = widen(draft.read(op.getInput(), slices.whole, isMap));
-    dy = widen(
-        draft.read(op.getResultGradient(), slices.result, /*isLate=*/true));
-  }
-
-  /// What an earlier reduction found for this slice: beside each element, or
-  /// in an epilogue.
-  Lanes get(Value found) {
-    return wrap(draft.read(found, slices.result, isMap));
-  }
-  Lanes getLate(Value found) {
-    return wrap(draft.read(found, slices.result, /*isLate=*/true));
-  }
+      : StageBody(slices, draft, op.getCombiner().getAcc(), isMap),
+        x(read(op.getInput())), dy(widen(getLate(op.getResultGradient()))),
+        op(op) {}
 
   /// With the op's own `nan` and `correction`.
-  Lanes reduce(Kind kind, Lanes term, Type result = nullptr) {
+  Lanes combine(Kind kind, Lanes term, Type result = nullptr) {
     return wrap(draft.combine(
         term, kind, result ? result : term.getType(), op.getNan(), false,
         kind == Kind::Std ? op.getCorrectionAttr() : nullptr)[0]);
   }
   Lanes count(Lanes condition) {
-    return reduce(Kind::Sum, indicate(condition, x));
+    return combine(Kind::Sum, indicate(condition, x));
   }
 
   /// The n of a mean.
   Lanes countPresent() {
-    if (combiner.ignoresNan())
-      return count(isNumber(x));
-    ImplicitLocOpBuilder outside(op.getLoc(), op);
-    Index elements = 1;
-    for (int64_t dim : slices.reducedDims)
-      elements = elements * Index(&outside, slices.extents[dim]);
-    return wrap(draft.capture(Lanes::index(outside, x.getType(), 1, elements)));
+    return op.getNan() == NanPolicy::Ignore ? count(isNumber(x))
+                                            : getLength(x.getType());
   }
 
   Lanes x;
   Lanes dy;
 
 private:
-  Lanes wrap(Value value) { return {draft.getBuilder(), value}; }
-  Lanes widen(Value value) {
-    return convertFloat(wrap(value), combiner.getAcc());
-  }
-
   ReduceGradOp op;
-  const Slices &slices;
-  Draft &draft;
-  CombinerAttr combiner;
-  bool isMap;
 };
 
 class Gradient {
@@ -100,7 +74,7 @@ public:
       return broadcast([](Body &at) { return at.dy / at.countPresent(); });
     case GradientRule::OfLogSum:
       return broadcast(
-          [](Body &at) { return at.dy / at.reduce(Kind::Sum, at.x); });
+          [](Body &at) { return at.dy / at.combine(Kind::Sum, at.x); });
     case GradientRule::OfSquares:
       return map([](Body &at) { return at.x * (at.dy + at.dy); });
     case GradientRule::OfMagnitudes:
@@ -171,7 +145,7 @@ private:
   }
 
   Value reduceInput(Kind kind) {
-    return reduce([&](Body &at) { return Fields{at.reduce(kind, at.x)}; })[0];
+    return reduce([&](Body &at) { return Fields{at.combine(kind, at.x)}; })[0];
   }
 
   Value ofLength() {
@@ -207,7 +181,7 @@ private:
           x.getBuilder().getF64Type());
     };
     SmallVector<Value> found = reduce([&](Body &at) {
-      return Fields{at.reduce(Kind::Prod, getFactor(at.x)),
+      return Fields{at.combine(Kind::Prod, getFactor(at.x)),
                     at.count(at.x == at.x.like(0)), at.count(isInfinite(at.x)),
                     at.count(~isNumber(at.x))};
     });
@@ -242,7 +216,7 @@ private:
     Value factor = reduce([&](Body &at) {
       Lanes y = at.getLate(top);
       // An infinite maximum makes NaNs, which the sum may be told to ignore.
-      return Fields{at.dy / (at.reduce(Kind::Sum, getTerm(at)) + (y - y))};
+      return Fields{at.dy / (at.combine(Kind::Sum, getTerm(at)) + (y - y))};
     })[0];
     return map([&](Body &at) { return getTerm(at) * at.get(factor); });
   }
@@ -252,7 +226,7 @@ private:
     SmallVector<Value> found = reduce([&](Body &at) {
       Type type = at.x.getType();
       Lanes mean =
-          at.reduce(Kind::Mean, at.x, Float64Type::get(op.getContext()));
+          at.combine(Kind::Mean, at.x, Float64Type::get(op.getContext()));
       Lanes high = convertFloat(mean, type);
       Lanes low = convertFloat(mean - convertFloat(high, mean.getType()), type);
       Lanes zero = high.like(0);
@@ -261,7 +235,7 @@ private:
       Lanes factor = at.dy / select(divisor > zero, divisor, high.like(kNan));
       if (op.getKind() == Kind::Var)
         return Fields{high, low, factor + factor};
-      Lanes deviation = at.reduce(Kind::Std, at.x);
+      Lanes deviation = at.combine(Kind::Std, at.x);
       return Fields{high, low,
                     select(deviation == zero, zero, factor / deviation)};
     });

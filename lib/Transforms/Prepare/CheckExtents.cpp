@@ -66,6 +66,8 @@ public:
         .Case<linalg::LinalgOp, linalg::PackOp, linalg::UnPackOp,
               tensor::ConcatOp, tensor::ReshapeOp, ReduceGradOp>(
             [&](auto typed) { check(typed); })
+        .Case<CrossEntropyOp, CrossEntropyGradOp>(
+            [&](auto loss) { checkLoss(loss.getReducedAxes()); })
         .Case<tensor::ExpandShapeOp, memref::ExpandShapeOp>(
             [&](auto expand) { checkExpansion(expand); })
         .Case<tensor::ExtractSliceOp, memref::SubViewOp>(
@@ -76,7 +78,7 @@ public:
           if (isRanked(op->getResult(0)))
             checkResultType(getExtents(op->getOperand(0)));
         })
-        .Case<linalg::SoftmaxOp, memref::CopyOp,
+        .Case<SoftmaxGradOp, NormalizeGradOp, linalg::SoftmaxOp, memref::CopyOp,
               bufferization::MaterializeInDestinationOp>(
             [&](auto) { checkSameShapes(op->getOperands()); })
         .Default([&](Operation *) {
@@ -288,6 +290,16 @@ private:
                                            gradient.getReducedAxes(),
                                            gradient.getKeepdim(), 1),
                    getExtents(gradient.getResultGradient()));
+  }
+
+  void checkLoss(const llvm::SmallBitVector &axes) {
+    Extents whole = getExtents(op->getOperand(0));
+    Index classes = whole[axes.find_first()];
+    require(classes <= kMostClasses, "no more classes than the limit", classes,
+            kMostClasses);
+    for (Value ofSlices : op->getOperands().drop_front())
+      requireEqual(getResultExtents<Index>(whole, axes, /*keepdim=*/false, 1),
+                   getExtents(ofSlices));
   }
 
   Operation *op;

@@ -1,0 +1,147 @@
+// The softmax and the cross entropy, and their gradients. They subtract the
+// maximum of the slice first, so that no exponential overflows.
+
+#include "Expand.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/TypeUtilities.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace mlir::red;
+
+/// e^x for an x of at most 0, as accurately as the result of `op` needs it.
+static Lanes getProbability(Operation *op, Lanes x) {
+  Lanes power = x.apply<math::ExpOp>();
+  auto result = cast<FloatType>(getElementTypeOrSelf(op->getResult(0)));
+  Value(power).getDefiningOp()->setAttr(
+      kProbabilityAttrName,
+      x.getBuilder().getI64IntegerAttr(result.getFPMantissaWidth()));
+  return power;
+}
+
+void red::expandLayer(RewriterBase &rewriter, SoftmaxOp op) {
+  LayerExpansion layer(rewriter, op, op.getReducedAxes());
+  // In a slice of -inf only, the maximum and the sum are replaced by harmless
+  // numbers. Every term is then 0.
+  auto unlessMasked = [&](Lanes value, double ofMasked, double harmless) {
+    return op.getMasked() == Masked::Zero
+               ? select(value == value.like(ofMasked), value.like(harmless),
+                        value)
+               : value;
+  };
+  Value top = layer.reduce([&](StageBody &at) {
+    return Fields{unlessMasked(at.reduce(Kind::Max, at.read(op.getInput())),
+                               -HUGE_VAL, 0)};
+  })[0];
+  auto getShifted = [&](StageBody &at) {
+    Lanes x = at.read(op.getInput());
+    return x - at.get(top);
+  };
+  Value scale = layer.reduce([&](StageBody &at) {
+    Lanes sum = unlessMasked(
+        at.reduce(Kind::Sum, getProbability(op, getShifted(at))), 0, 1);
+    return Fields{op.getLog() ? sum.apply<math::LogOp>() : sum.like(1) / sum};
+  })[0];
+  layer.finishWithElements([&](StageBody &at) {
+    Lanes shifted = getShifted(at);
+    return op.getLog() ? shifted - at.get(scale)
+                       : getProbability(op, shifted) * at.get(scale);
+  });
+}
+
+void red::expandLayer(RewriterBase &rewriter, SoftmaxGradOp op) {
+  LayerExpansion layer(rewriter, op, op.getReducedAxes());
+  auto readBoth = [&](StageBody &at) {
+    Lanes y = at.read(op.getInput());
+    return std::pair(y, at.read(op.getResultGradient()));
+  };
+  Value total = layer.reduce([&](StageBody &at) {
+    auto [y, dy] = readBoth(at);
+    return Fields{at.reduce(Kind::Sum, op.getLog() ? dy : y * dy)};
+  })[0];
+  layer.finishWithElements([&](StageBody &at) {
+    auto [y, dy] = readBoth(at);
+    return op.getLog() ? dy - y.apply<math::ExpOp>() * at.get(total)
+                       : y * (dy - at.get(total));
+  });
+}
+
+/// Whether the element at hand is the one that its slice's label names. No
+/// label is used as an address, so a wrong one reads nothing.
+static Lanes isLabelled(StageBody &at, Value labels) {
+  Lanes position = at.getPosition();
+  Type narrow = position.getBuilder().getI32Type();
+  Lanes label = at.get(labels);
+  label = label.getBits() > 32 ? label.cast<arith::TruncIOp>(narrow)
+                               : label.cast<arith::ExtSIOp>(narrow);
+  return position.cast<arith::TruncIOp>(narrow) == label;
+}
+
+static Lanes readWideLabel(StageBody &at, Value labels) {
+  return at.getLate(labels).cast<arith::ExtSIOp>(
+      IntegerType::get(labels.getContext(), 64));
+}
+
+/// `value`, or NaN if the slice's label is outside it.
+static Lanes requireClass(StageBody &at, Value labels, Lanes value) {
+  Lanes label = readWideLabel(at, labels);
+  return select((label.like(0) <= label) &
+                    (label < at.getLength(label.getType())),
+                value, value.like(std::nan("")));
+}
+
+/// `value`, or 0 if the slice's label is the one to ignore.
+template <typename Op>
+static Lanes unlessIgnored(StageBody &at, Op op, Lanes value) {
+  if (!op.getIgnoreAttr())
+    return value;
+  Lanes label = readWideLabel(at, op.getLabels());
+  return select(label == label.like(op.getIgnoreAttr().getValue()),
+                value.like(0), value);
+}
+
+void red::expandLayer(RewriterBase &rewriter, CrossEntropyOp op) {
+  LayerExpansion layer(rewriter, op, op.getReducedAxes());
+  SmallVector<Value> found = layer.reduce([&](StageBody &at) {
+    Lanes x = at.read(op.getInput());
+    Lanes top = at.reduce(Kind::Max, x);
+    Lanes picked = at.reduce(
+        Kind::Sum, select(isLabelled(at, op.getLabels()), x, x.like(0)));
+    return Fields{top, top - picked};
+  });
+  layer.finishWithSlices([&](StageBody &at) {
+    Lanes x = at.read(op.getInput());
+    Lanes sum = at.reduce(Kind::Sum, getProbability(op, x - at.get(found[0])));
+    Lanes loss = at.getLate(found[1]) + sum.apply<math::LogOp>();
+    return unlessIgnored(at, op, requireClass(at, op.getLabels(), loss));
+  });
+}
+
+void red::expandLayer(RewriterBase &rewriter, CrossEntropyGradOp op) {
+  LayerExpansion layer(rewriter, op, op.getReducedAxes());
+  Value top = layer.reduce([&](StageBody &at) {
+    return Fields{at.reduce(Kind::Max, at.read(op.getInput()))};
+  })[0];
+  auto getTerm = [&](StageBody &at) {
+    Lanes x = at.read(op.getInput());
+    return getProbability(op, x - at.get(top));
+  };
+  // For each slice: dy over the sum, dy, and 0 if it is ignored or else 1.
+  SmallVector<Value> found = layer.reduce([&](StageBody &at) {
+    Lanes sum = at.reduce(Kind::Sum, getTerm(at));
+    Lanes dy = at.widen(at.getLate(op.getResultGradient()));
+    return Fields{requireClass(at, op.getLabels(), dy / sum), dy,
+                  unlessIgnored(at, op, dy.like(1))};
+  });
+  layer.finishWithElements([&](StageBody &at) {
+    Lanes share = getTerm(at) * at.get(found[0]);
+    Lanes zero = share.like(0);
+    Lanes gradient =
+        share - select(isLabelled(at, op.getLabels()), at.get(found[1]), zero);
+    // A product with 0 would not clear the NaNs of an ignored slice.
+    return op.getIgnoreAttr() ? select(at.get(found[2]) == zero, zero, gradient)
+                              : gradient;
+  });
+}
