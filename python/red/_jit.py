@@ -10,12 +10,12 @@ import numpy as np
 
 from red import _native
 from red._arrays import Operand, choose_queue, find_library, view_beside
-from red._device import working_on
+from red._device import DeviceArray, working_on
 from red._dtypes import DType, to_mlir_type
 from red._settings import check_target, get_cache_folder, get_pipeline_options
 
 # Options such as `scale`, `ddof` and `k` may differ in every call, so the caches have this cap.
-_MOST_CACHED = 512
+MOST_CACHED = 512
 
 # The calls that `_native` can make again without any of Python's code; see _native.pyi.
 plain_calls: dict[Any, Any] = {}
@@ -30,14 +30,14 @@ class Source(Protocol):
     def __hash__(self) -> int: ...
 
 
-@functools.lru_cache(_MOST_CACHED)
+@functools.lru_cache(MOST_CACHED)
 def _create(form: Any, source: Source, target: str, is_on_device: bool) -> Any:
     options = get_pipeline_options(target, is_on_device)
     return form(source.write(), target, options, get_cache_folder())
 
 
 def remember(key: object, code: tuple[object, ...]) -> None:
-    if len(plain_calls) >= _MOST_CACHED:
+    if len(plain_calls) >= MOST_CACHED:
         plain_calls.clear()
     plain_calls[key] = code
 
@@ -45,6 +45,16 @@ def remember(key: object, code: tuple[object, ...]) -> None:
 def forget_kernels() -> None:
     plain_calls.clear()
     _create.cache_clear()
+
+
+def can_hold_result(out: Any, dtype: DType, arguments: Sequence[Any]) -> bool:
+    """Whether a kernel can write `out` itself, if it takes its layout."""
+    return (
+        isinstance(out, np.ndarray)
+        and out.dtype == dtype
+        and out.flags.writeable
+        and not any(np.may_share_memory(out, each) for each in arguments)
+    )
 
 
 _TensorType = tuple[int, DType]
@@ -118,6 +128,22 @@ class Call:
         jit.call(list(arguments), list(results), self.stream)
         if options and (key := _native.get_function_key(options, *arguments)):
             remember(key, (jit, tuple(each.dtype for each in results)))
+
+    def view_output(self, out: Any, shape: tuple[int, ...]) -> Operand:
+        if not isinstance(out, np.ndarray) and not hasattr(out, "__setitem__"):
+            raise TypeError(f"expected an array for `out`, found {type(out).__name__}")
+        view = view_beside(out, self.queue, "`out`")
+        if self.queue and not isinstance(view, DeviceArray):
+            raise ValueError("expected `out` on the device of x, found it in host memory")
+        if view.shape != shape:
+            raise ValueError(f"expected the shape {shape} for `out`, found {view.shape}")
+        return view
+
+    def copy_to_output(self, result: Any, out: Any) -> None:
+        if self.queue:
+            out[...] = self.adopt(result)
+        else:
+            find_library(out).assign(result)
 
     def adopt(self, result: Operand) -> Any:
         """A new result as the caller's kind of array."""

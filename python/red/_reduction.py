@@ -1,7 +1,6 @@
 """What the functions share: NumPy's rules for axes, types, masks and outputs."""
 
 import contextlib
-import math
 import operator
 from collections.abc import Sequence
 from typing import Any
@@ -10,14 +9,13 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from red import _native
-from red._arrays import Operand, find_library, read_number, view_beside
+from red._arrays import Operand, read_number
 from red._device import DeviceArray
-from red._dtypes import BOOL, FLOAT64, INT64, UINT64, DType, is_float, to_supported, widen_float8
-from red._jit import Call, plain_calls, remember
-from red._kinds import KINDS, Kind
+from red._dtypes import BOOL
+from red._jit import Call, can_hold_result, plain_calls, remember
 from red._native import try_cached_reduction
-from red._quantized import Quantization
-from red._slices import Slice
+from red._slices import Slice, choose_slice
+from red._traced import find_graph, trace_reduction
 from red._tracing import refuse_traced
 
 
@@ -38,6 +36,11 @@ def reduce(
     )
     if result is not None:
         return result
+
+    if graph := find_graph(x, where, initial):
+        x = graph.lift(x)
+        axes = resolve_axes(axis, x.ndim, name)
+        return trace_reduction(name, variant, x, axes, bool(keepdims), out, where, initial)
 
     call = Call(x, target)
     array = call.x
@@ -77,32 +80,10 @@ def resolve_axes(axis: Any, rank: int, name: str) -> tuple[int, ...]:
     return normalize_axis_tuple(axes, rank)
 
 
-def _choose_result_type(kind: Kind, source: DType, chosen: Any, out: DType | None) -> DType:
-    if kind.finds_position:
-        if out is not None and out.kind not in "iu":
-            raise TypeError(f"expected integers in `out` for positions, found {out}")
-        return INT64
-    if kind.is_extreme or kind.result == "boolean":
-        return source if kind.is_extreme else BOOL
-    if chosen is not None:
-        dtype = to_supported(chosen)
-        if not (kind.is_total or is_float(dtype)) and (kind.result == "float" or dtype == BOOL):
-            raise TypeError(f"expected a float dtype for {kind.name}, found {dtype}")
-        return dtype
-    dtype = BOOL if kind.has_boolean_terms else widen_float8(source)
-    if not is_float(dtype):
-        dtype = FLOAT64 if not kind.is_total else UINT64 if dtype.kind == "u" else INT64
-    is_finer = (
-        out is not None and is_float(out) and (out.itemsize > dtype.itemsize or not is_float(dtype))
-    )
-    return out if out is not None and is_finer else dtype
-
-
 class _Reduction:
     def __init__(self, name: str, call: Call, axis: Any, keepdims: bool) -> None:
         x = call.x
         self._name, self._call, self._queue, self._x = name, call, call.queue, x
-        self._kind = KINDS[name.removeprefix("nan")]
         self._axes = resolve_axes(axis, len(x.shape), name)
         self._is_empty = any(x.shape[each] == 0 for each in self._axes)
         self._shape = tuple(
@@ -114,49 +95,23 @@ class _Reduction:
         self._out: Operand | None = None
 
     def prepare(self, variant: Any, out: Any, where: Any, initial: Any) -> Slice:
-        kind, source = self._kind, self._x.dtype
-        if kind.finds_position and variant not in ("first", "last"):
-            raise ValueError(f"expected 'first' or 'last' for tie, found {variant!r}")
-        chosen, correction = variant if kind.takes_correction else (variant, 0)
-        if not math.isfinite(correction):
-            raise ValueError(f"expected a finite ddof or correction, found {correction}")
-        if self._is_empty and initial is None and (kind.is_extreme or kind.finds_position):
-            hint = "; pass `initial`" * kind.is_extreme
-            raise ValueError(f"expected slices that are not empty for {self._name}{hint}")
-        has_mask = where is not True
-        if has_mask and initial is None and kind.is_extreme:
-            raise ValueError(f"expected `initial` with `where`, since {self._name} has no identity")
-
         if out is not None:
-            self._out = self._view_output(out)
-        if isinstance(variant, Quantization):
-            if has_mask or initial is not None:
-                raise ValueError("expected neither `where` nor `initial` with `scale`")
-            return Slice(kind, source, variant.choose_result_type(source), quantization=variant)
-        dtype = _choose_result_type(
-            kind, source, chosen, None if self._out is None else self._out.dtype
+            self._out = self._call.view_output(out, self._shape)
+        wanted = choose_slice(
+            self._name,
+            variant,
+            self._x.dtype,
+            out=None if self._out is None else self._out.dtype,
+            is_empty=self._is_empty,
+            has_mask=where is not True,
+            has_initial=initial is not None,
         )
-        if self._name == "nanmean" and is_float(source) and not is_float(dtype):
-            raise TypeError(f"expected a float dtype for nanmean of floats, found {dtype}")
-        if has_mask:
+        if wanted.has_mask:
             self._arguments.append(self._view_mask(where))
-        if initial is not None:
-            self._arguments.append(np.empty((), dtype))
+        if wanted.has_initial:
+            self._arguments.append(np.empty((), wanted.result))
             self._arguments[-1][()] = read_number(initial)
-        if dtype == BOOL and kind.is_total:
-            kind = KINDS["all" if kind.merge == "multiply" else "any"]
-        # With no element, a NaN as `initial` must stay one.
-        ignores_nan = self._name.startswith("nan") and is_float(source) and not self._is_empty
-        return Slice(
-            kind,
-            source,
-            dtype,
-            ignores_nan,
-            float(correction),
-            kind.finds_position and variant == "last",
-            has_mask,
-            initial is not None,
-        )
+        return wanted
 
     def _view_mask(self, where: Any) -> Operand:
         if isinstance(where, list | tuple | int):
@@ -169,25 +124,12 @@ class _Reduction:
             return mask.broadcast_to(self._x.shape)
         return np.broadcast_to(mask, self._x.shape)
 
-    def _view_output(self, out: Any) -> Operand:
-        if not isinstance(out, np.ndarray) and not hasattr(out, "__setitem__"):
-            raise TypeError(f"expected an array for `out`, found {type(out).__name__}")
-        view = view_beside(out, self._queue, "`out`")
-        if self._queue and not isinstance(view, DeviceArray):
-            raise ValueError("expected `out` on the device of x, found it in host memory")
-        if view.shape != self._shape:
-            raise ValueError(f"expected the shape {self._shape} for `out`, found {view.shape}")
-        return view
-
     def writes_in_place(self, wanted: Slice, out: Any) -> bool:
         return (
-            isinstance(out, np.ndarray)
-            and out is self._out
-            and out.dtype == wanted.result
-            and out.flags.writeable
+            out is self._out
+            and can_hold_result(out, wanted.result, self._arguments)
             and out.flags.forc
             and not wanted.reports_all_nan
-            and not any(np.may_share_memory(out, each) for each in self._arguments)
         )
 
     def run(self, wanted: Slice, reducer: _native.Reducer, out: Any) -> Any:
@@ -203,8 +145,6 @@ class _Reduction:
 
         if out is None:
             return self._call.adopt(results[0])
-        if queue:
-            out[...] = self._call.adopt(results[0])
-        elif not is_in_place:
-            find_library(out).assign(results[0])
+        if not is_in_place:
+            self._call.copy_to_output(results[0], out)
         return out

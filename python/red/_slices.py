@@ -1,10 +1,23 @@
-"""Writes the MLIR function that reduces one slice."""
+"""Writes the MLIR for one of the reductions, with NumPy's rules for types, masks and NaNs."""
 
+import math
 from dataclasses import dataclass
+from typing import Any
 
-from red._dtypes import BOOL, FLOAT32, FLOAT64, INT64, DType, is_float, to_mlir_type, widen_float8
+from red._dtypes import (
+    BOOL,
+    FLOAT32,
+    FLOAT64,
+    INT64,
+    UINT64,
+    DType,
+    is_float,
+    to_supported,
+    widen_float8,
+)
 from red._kinds import KINDS, Kind
 from red._quantized import Quantization
+from red._writer import Tensor, Writer, reduce_axes
 
 
 @dataclass(frozen=True)
@@ -27,72 +40,89 @@ class Slice:
         return self.kind.finds_position and self.ignores_nan
 
     def write(self) -> str:
+        """The function that reduces one slice."""
         if self.quantization:
             return self.quantization.write(self.kind.name, self.input, self.result)
-        return _Writer(self).write()
+        text = Writer()
+        x = text.take_tensor(self.input, [0])
+        mask = text.take_tensor(BOOL, [0]) if self.has_mask else None
+        initial = text.take_scalar(self.result) if self.has_initial else None
+        return text.finish(ReductionWriter(text, self, (0,), False).write(x, mask, initial))
 
 
-@dataclass(frozen=True)
-class _Tensor:
-    name: str
-    dtype: DType
-    is_whole: bool
+def _choose_result_type(kind: Kind, source: DType, chosen: Any, out: DType | None) -> DType:
+    if kind.finds_position:
+        if out is not None and out.kind not in "iu":
+            raise TypeError(f"expected integers in `out` for positions, found {out}")
+        return INT64
+    if kind.is_extreme or kind.result == "boolean":
+        return source if kind.is_extreme else BOOL
+    if chosen is not None:
+        dtype = to_supported(chosen)
+        if not (kind.is_total or is_float(dtype)) and (kind.result == "float" or dtype == BOOL):
+            raise TypeError(f"expected a float dtype for {kind.name}, found {dtype}")
+        return dtype
+    dtype = BOOL if kind.has_boolean_terms else widen_float8(source)
+    if not is_float(dtype):
+        dtype = FLOAT64 if not kind.is_total else UINT64 if dtype.kind == "u" else INT64
+    is_finer = (
+        out is not None and is_float(out) and (out.itemsize > dtype.itemsize or not is_float(dtype))
+    )
+    return out if out is not None and is_finer else dtype
 
-    @property
-    def type(self) -> str:
-        return f"tensor<{'?x' if self.is_whole else ''}{to_mlir_type(self.dtype)}>"
+
+def choose_slice(
+    name: str,
+    variant: Any,
+    source: DType,
+    *,
+    out: DType | None,
+    is_empty: bool,
+    has_mask: bool,
+    has_initial: bool,
+) -> Slice:
+    """What a call of the function `name` does to each slice. Raises if its options are wrong."""
+    kind = KINDS[name.removeprefix("nan")]
+    if kind.finds_position and variant not in ("first", "last"):
+        raise ValueError(f"expected 'first' or 'last' for tie, found {variant!r}")
+    chosen, correction = variant if kind.takes_correction else (variant, 0)
+    if not math.isfinite(correction):
+        raise ValueError(f"expected a finite ddof or correction, found {correction}")
+    if is_empty and not has_initial and (kind.is_extreme or kind.finds_position):
+        hint = "; pass `initial`" * kind.is_extreme
+        raise ValueError(f"expected slices that are not empty for {name}{hint}")
+    if has_mask and not has_initial and kind.is_extreme:
+        raise ValueError(f"expected `initial` with `where`, since {name} has no identity")
+    if isinstance(variant, Quantization):
+        if has_mask or has_initial:
+            raise ValueError("expected neither `where` nor `initial` with `scale`")
+        return Slice(kind, source, variant.choose_result_type(source), quantization=variant)
+
+    dtype = _choose_result_type(kind, source, chosen, out)
+    if name == "nanmean" and is_float(source) and not is_float(dtype):
+        raise TypeError(f"expected a float dtype for nanmean of floats, found {dtype}")
+    if dtype == BOOL and kind.is_total:
+        kind = KINDS["all" if kind.merge == "multiply" else "any"]
+    # With no element, a NaN as `initial` must stay one.
+    ignores_nan = name.startswith("nan") and is_float(source) and not is_empty
+    last_tie = kind.finds_position and variant == "last"
+    return Slice(
+        kind, source, dtype, ignores_nan, float(correction), last_tie, has_mask, has_initial
+    )
 
 
-class _Writer:
-    def __init__(self, wanted: Slice) -> None:
-        self._slice = wanted
-        self._lines: list[str] = []
+class ReductionWriter:
+    """Adds to `text` the ops that do `wanted` to the slices along `axes`."""
 
-    def _emit(self, op: str, dtype: DType, is_whole: bool) -> _Tensor:
-        """`op` has {} for the type of its result."""
-        result = _Tensor(f"%{len(self._lines)}", dtype, is_whole)
-        self._lines.append(f"  {result.name} = {op.format(result.type)}")
-        return result
+    def __init__(self, text: Writer, wanted: Slice, axes: tuple[int, ...], keepdims: bool) -> None:
+        self._text, self._slice, self._axes, self._keepdims = text, wanted, sorted(axes), keepdims
 
-    def _apply(self, op: str, *operands: _Tensor) -> _Tensor:
-        names, last = ", ".join(each.name for each in operands), operands[-1]
-        dtype = BOOL if op.startswith("cmp") else last.dtype
-        mask = f"{operands[0].type}, " if op == "select" else ""
-        return self._emit(f"arith.{op} {names} : {mask}{last.type}", dtype, last.is_whole)
-
-    def _splat(self, scalar: str, dtype: DType, is_whole: bool) -> _Tensor:
-        return self._emit(f"tensor.splat {scalar}{'[%n]' * is_whole} : {{}}", dtype, is_whole)
-
-    def _constant(self, number: float, like: _Tensor) -> _Tensor:
-        bits = int.from_bytes(like.dtype.type(number).tobytes(), "little")
-        name, kind = f"%c{len(self._lines)}", to_mlir_type(like.dtype)
-        self._lines.append(f"  {name} = arith.constant {bits:#x} : {kind}")
-        return self._splat(name, like.dtype, like.is_whole)
-
-    def _convert(self, x: _Tensor, dtype: DType) -> _Tensor:
-        """As NumPy's `astype`, but to a bool only from one."""
-        if to_mlir_type(x.dtype) == to_mlir_type(dtype):
-            return _Tensor(x.name, dtype, x.is_whole)
-        sign = "s" if x.dtype.kind == "i" else "u"
-        widens = dtype.itemsize > x.dtype.itemsize or x.dtype == BOOL
-        if is_float(x.dtype) and is_float(dtype):
-            if dtype.itemsize == x.dtype.itemsize:
-                return self._convert(self._convert(x, FLOAT32), dtype)
-            op = "extf" if widens else "truncf"
-        elif is_float(x.dtype):
-            if dtype.itemsize < 8:
-                return self._convert(self._convert(x, INT64), dtype)
-            op = "fptosi"
-        elif is_float(dtype):
-            op = f"{sign}itofp"
-        else:
-            op = f"ext{sign}i" if widens else "trunci"
-        return self._emit(f"arith.{op} {x.name} : {x.type} to {{}}", dtype, x.is_whole)
-
-    def _reduce(self, kind: Kind, x: _Tensor, dtype: DType, *clauses: str) -> _Tensor:
+    def _reduce(self, kind: Kind, x: Tensor, dtype: DType, *clauses: str) -> Tensor:
         op = f"argreduce {kind.merge}" if kind.finds_position else f"reduce {kind.name}"
-        words = " ".join([*clauses, "unsigned" * (x.dtype.kind == "u")])
-        return self._emit(f"red.{op} {x.name} {words} : {x.type} -> {{}}", dtype, is_whole=False)
+        where = f"axis = {self._axes}{' keepdim' * self._keepdims}"
+        words = " ".join([where, *clauses, "unsigned" * (x.dtype.kind == "u")])
+        axes = reduce_axes(x.axes, self._axes, self._keepdims)
+        return self._text.emit(f"red.{op} {x.name} {words} : {x.type} ->", dtype, axes)
 
     def _get_neutral(self, dtype: DType) -> float:
         merge = self._slice.kind.merge
@@ -104,40 +134,39 @@ class _Writer:
         lowest = -(1 << bits - 1) if dtype.kind == "i" else 0
         return lowest + (1 << bits) - 1 if merge == "min" else lowest
 
-    def _reduce_counted(self, x: _Tensor, mask: _Tensor, dtype: DType, clause: str) -> _Tensor:
+    def _reduce_counted(self, x: Tensor, mask: Tensor, dtype: DType, clause: str) -> Tensor:
         """The divisor leaves out the NaNs that are ignored, so the mask can turn into NaNs."""
-        wanted = self._slice
+        text, wanted = self._text, self._slice
         if not is_float(dtype):
-            terms = self._apply("select", mask, x, self._constant(0, x))
+            terms = text.apply("select", mask, x, text.constant(0, x))
             total, count = (self._reduce(KINDS["sum"], each, INT64) for each in (terms, mask))
-            count = self._apply("maxsi", count, self._constant(1, count))
+            count = text.apply("maxsi", count, text.constant(1, count))
             divide = "divui" if x.dtype.kind == "u" else "divsi"
-            return self._convert(self._apply(divide, total, count), dtype)
-        floats = x if is_float(x.dtype) else self._convert(x, FLOAT64)
-        terms = self._apply("select", mask, floats, self._constant(float("nan"), floats))
+            return text.convert(text.apply(divide, total, count), dtype)
+        floats = x if is_float(x.dtype) else text.convert(x, FLOAT64)
+        terms = text.apply("select", mask, floats, text.constant(math.nan, floats))
         result = self._reduce(wanted.kind, terms, dtype, "nan = ignore", clause)
         if wanted.ignores_nan or not is_float(x.dtype):
             return result
-        nans = self._apply("andi", mask, self._apply("cmpf uno,", x, x))
-        has_nan = self._reduce(KINDS["any"], nans, BOOL)
-        return self._apply("select", has_nan, self._constant(float("nan"), result), result)
+        has_nan = self._reduce(KINDS["any"], text.apply("andi", mask, text.is_nan(x)), BOOL)
+        return text.apply("select", has_nan, text.constant(math.nan, result), result)
 
-    def _reduce_masked(self, x: _Tensor, dtype: DType) -> _Tensor:
-        wanted, mask = self._slice, _Tensor("%mask", BOOL, is_whole=True)
+    def _reduce_masked(self, x: Tensor, mask: Tensor | None, dtype: DType) -> Tensor:
+        text, wanted = self._text, self._slice
         clause = "tie = last" * wanted.last_tie
         if wanted.correction:
             clause = f"correction = {wanted.correction:.17e}"
-        if wanted.has_mask and wanted.kind.needs_count:
+        if mask and wanted.kind.needs_count:
             return self._reduce_counted(x, mask, dtype, clause)
-        if wanted.has_mask:
+        if mask:
             if wanted.kind.merge == "log_add_exp" and not is_float(x.dtype):
-                x = self._convert(x, FLOAT64)
-            x = self._apply("select", mask, x, self._constant(self._get_neutral(x.dtype), x))
+                x = text.convert(x, FLOAT64)
+            x = text.apply("select", mask, x, text.constant(self._get_neutral(x.dtype), x))
         return self._reduce(wanted.kind, x, dtype, clause, "nan = ignore" * wanted.ignores_nan)
 
-    def _merge_initial(self, result: _Tensor) -> _Tensor:
-        wanted = self._slice
-        initial = self._convert(self._splat("%initial", wanted.result, False), result.dtype)
+    def _merge_initial(self, result: Tensor, initial: Tensor) -> Tensor:
+        text, wanted = self._text, self._slice
+        initial = text.convert(text.broadcast(initial, result.axes), result.dtype)
         sign = "s" if result.dtype.kind == "i" else "u"
         on_floats, on_integers = {
             "add": ("addf", "addi"),
@@ -147,50 +176,35 @@ class _Writer:
             "min": ("minimumf", f"min{sign}i"),
             "max": ("maximumf", f"max{sign}i"),
         }[wanted.kind.merge]
-        merged = self._apply(on_floats if is_float(result.dtype) else on_integers, initial, result)
+        merged = text.apply(on_floats if is_float(result.dtype) else on_integers, initial, result)
         if wanted.ignores_nan and wanted.kind.is_extreme:
             for absent, other in ((initial, result), (result, initial)):
-                is_nan = self._apply("cmpf uno,", absent, absent)
-                merged = self._apply("select", is_nan, other, merged)
+                merged = text.apply("select", text.is_nan(absent), other, merged)
         return merged
 
-    def write(self) -> str:
-        wanted = self._slice
-        whole = _Tensor("%x", wanted.input, is_whole=True)
+    def write(self, x: Tensor, mask: Tensor | None, initial: Tensor | None) -> list[Tensor]:
+        """`mask` has the shape of `x`. `initial` has rank 0 and the result's type."""
+        text, wanted = self._text, self._slice
         # A mask needs an infinity, which not every 8-bit float has.
-        x = self._convert(whole, widen_float8(whole.dtype))
+        x = text.convert(x, widen_float8(x.dtype))
         dtype = widen_float8(wanted.result) if wanted.kind.is_extreme else wanted.result
         takes_values = not (wanted.kind.finds_position or wanted.kind.has_boolean_terms)
         if takes_values and dtype != BOOL and not is_float(dtype):
             # NumPy casts each element first, which only these casts can show.
             if is_float(x.dtype) and wanted.ignores_nan:
-                neutral = self._constant(self._get_neutral(x.dtype), x)
-                x = self._apply("select", self._apply("cmpf uno,", x, x), neutral, x)
+                neutral = text.constant(self._get_neutral(x.dtype), x)
+                x = text.apply("select", text.is_nan(x), neutral, x)
             if is_float(x.dtype) or (wanted.kind.needs_count and x.dtype != BOOL):
-                x = self._convert(x, dtype)
-        if wanted.has_initial and is_float(dtype) and wanted.kind.is_total:
+                x = text.convert(x, dtype)
+        if initial and is_float(dtype) and wanted.kind.is_total:
             # The result is rounded once, after the initial value has come in.
             dtype = FLOAT64 if FLOAT64 in (dtype, x.dtype) or not is_float(x.dtype) else FLOAT32
 
-        result = self._reduce_masked(x, dtype)
-        if wanted.has_initial:
-            result = self._merge_initial(result)
-        results = [self._convert(result, wanted.result)]
+        result = self._reduce_masked(x, mask, dtype)
+        if initial:
+            result = self._merge_initial(result, initial)
+        results = [text.convert(result, wanted.result)]
         if wanted.reports_all_nan:
             top = self._reduce(KINDS[wanted.kind.merge], x, x.dtype, "nan = ignore")
-            results.append(self._apply("cmpf uno,", top, top))
-
-        arguments = [f"%x: {whole.type}"]
-        arguments += ["%mask: tensor<?xi1>"] * wanted.has_mask
-        arguments += [f"%initial: {to_mlir_type(wanted.result)}"] * wanted.has_initial
-        types = ", ".join(each.type for each in results)
-        return "\n".join(
-            [
-                f"func.func @slice({', '.join(arguments)}) -> ({types}) {{",
-                "  %axis = arith.constant 0 : index",
-                f"  %n = tensor.dim %x, %axis : {whole.type}",
-                *self._lines,
-                f"  return {', '.join(each.name for each in results)} : {types}",
-                "}",
-            ]
-        )
+            results.append(text.is_nan(top))
+        return results

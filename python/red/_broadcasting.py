@@ -1,0 +1,45 @@
+"""NumPy's broadcasting, for the tensors of a function that is being written."""
+
+from collections.abc import Sequence
+
+from red._writer import UNIT_AXIS, Axes, Axis, Tensor, Writer
+
+
+class UnstatedOneError(Exception):
+    """An axis of extent 1 has to be broadcast, but its type does not say that it is 1."""
+
+
+def _fits(own: Axis, wanted: Axis) -> bool:
+    if own.size and own.extent == 1 and (wanted.extent != 1 or not wanted.size):
+        raise UnstatedOneError
+    return own.extent in (1, wanted.extent)
+
+
+def join_axes(tensors: Sequence[Tensor], name: str) -> Axes:
+    """Of the result of the elementwise function `name`."""
+    joined = []
+    for back in range(max(len(each.axes) for each in tensors), 0, -1):
+        found = [each.axes[-back] for each in tensors if len(each.axes) >= back]
+        sized = [axis for axis in found if axis.size] or [UNIT_AXIS]
+        joined.append(next((axis for axis in sized if axis.extent != 1), sized[0]))
+        if not all(_fits(axis, joined[-1]) for axis in found):
+            shapes = " and ".join(str(each.shape) for each in tensors)
+            raise ValueError(f"expected shapes that broadcast for {name}, found {shapes}")
+    return tuple(joined)
+
+
+def stretch(
+    text: Writer, x: Tensor, like: Tensor, role: str, places: Sequence[int] | None = None
+) -> Tensor:
+    """`x` with the shape of `like`, whose axes `places` it has; by default, the last ones."""
+    wanted = like.axes if places is None else [like.axes[place] for place in places]
+    if len(x.axes) > len(wanted) or not all(map(_fits, reversed(x.axes), reversed(wanted))):
+        shape = tuple(axis.extent for axis in wanted)
+        raise ValueError(f"expected a shape that broadcasts to {shape} for {role}, found {x.shape}")
+    return text.broadcast(x, like.axes, places)
+
+
+def require_axes(x: Tensor, axes: Axes, role: str) -> None:
+    shape = tuple(axis.extent for axis in axes)
+    if x.shape != shape:
+        raise ValueError(f"expected the shape {shape} for {role}, found {x.shape}")

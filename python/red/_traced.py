@@ -1,0 +1,319 @@
+"""Stand-ins for arrays, which record what a function does with them."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import numpy as np
+
+from red._arrays import view_beside
+from red._broadcasting import join_axes, stretch
+from red._device import Queue
+from red._dtypes import BOOL, FLOAT64, INT64, DType, is_float, to_supported
+from red._slices import ReductionWriter, choose_slice
+from red._ufuncs import COMPARISONS, RULES, Rule
+from red._writer import Tensor, Writer
+
+# Python's numbers are *weak*: they take the type of the array that they meet.
+WEAK_TYPES: dict[type, DType] = {bool: BOOL, int: INT64, float: FLOAT64}
+
+
+def refuse(what: str) -> NoReturn:
+    raise TypeError(f"expected what red.fuse can compile, found {what}")
+
+
+@dataclass(frozen=True)
+class Step:
+    """`write` takes the writer and a tensor for each of `operands`. An argument has none."""
+
+    write: Callable[..., Tensor] | None
+    operands: tuple[int, ...]
+    dtype: DType
+    is_weak: bool
+
+
+class Graph:
+    """All that one run of a function did. It holds for any extents."""
+
+    def __init__(self, queue: Queue | None) -> None:
+        self.steps: list[Step] = []
+        # The arrays that the function found elsewhere. They follow its arguments.
+        self.captured: list[Any] = []
+        # Each integer argument that must fit into a type, by its number.
+        self.limits: list[tuple[int, DType]] = []
+        self.is_open = True
+        self._queue = queue
+
+    def add(
+        self,
+        write: Callable[..., Tensor] | None,
+        operands: Sequence["Traced"],
+        dtype: DType,
+        ndim: int,
+        is_weak: bool = False,
+    ) -> "Traced":
+        if not self.is_open or any(each.graph is not self for each in operands):
+            refuse("a value that was traced in another call")
+        self.steps.append(Step(write, tuple(each.number for each in operands), dtype, is_weak))
+        return Traced(self, len(self.steps) - 1, dtype, ndim, is_weak)
+
+    def lift(self, x: Any) -> "Traced":
+        """`x` is traced already, or a number, or an array."""
+        if isinstance(x, Traced):
+            return x
+        if type(x) in WEAK_TYPES or isinstance(x, np.generic):
+            return self.add_constant(x, to_supported(np.asarray(x).dtype))
+        array = view_beside(x, self._queue, "each array")
+        self.captured.append(x)
+        return self.add(None, (), array.dtype, len(array.shape))
+
+    def add_constant(self, number: Any, dtype: DType) -> "Traced":
+        value = np.array(number, dtype)
+        write = functools.partial(Writer.fill, number=value, dtype=dtype, axes=())
+        return self.add(write, (), dtype, 0)
+
+    def lift_as(self, x: Any, dtype: DType) -> "Traced":
+        """A weak integer must fit into `dtype`. Only a constant has that type afterwards."""
+        if type(x) in WEAK_TYPES:
+            return self.add_constant(x, dtype)
+        x = self.lift(x)
+        if x.is_weak and dtype.kind in "iu" and not self.steps[x.number].write:
+            self.limits.append((sum(not step.write for step in self.steps[: x.number]), dtype))
+        return x
+
+    def apply(
+        self,
+        name: str,
+        rule: Rule,
+        operands: Sequence[Any],
+        dtypes: Sequence[DType],
+        is_weak: bool = False,
+    ) -> "Traced":
+        """An elementwise function. `dtypes` are those of its operands, and then of its result."""
+        *taken, given = dtypes
+
+        def write(text: Writer, *tensors: Tensor) -> Tensor:
+            axes = join_axes(tensors, name)
+            whole = (text.broadcast(each, axes) for each in tensors)
+            return text.convert(rule(text, *map(text.convert, whole, taken)), given)
+
+        lifted = list(map(self.lift_as, operands, taken))
+        return self.add(write, lifted, given, max(each.ndim for each in lifted), is_weak)
+
+
+def find_graph(*operands: Any) -> Graph | None:
+    for each in operands:
+        if isinstance(each, Traced):
+            return each.graph
+    return None
+
+
+def _is_weak(x: Any) -> bool:
+    return type(x) in WEAK_TYPES or (isinstance(x, Traced) and x.is_weak)
+
+
+def _get_example(x: Any) -> Any:
+    """What NumPy promotes as it would `x`: a Python number or a dtype."""
+    if type(x) in WEAK_TYPES:
+        return x
+    return x.dtype.type(0).item() if x.is_weak else x.dtype
+
+
+def _lift_arrays(graph: Graph, operands: Sequence[Any]) -> list[Any]:
+    """Python's numbers stay as they are until their type is known."""
+    return [each if type(each) in WEAK_TYPES else graph.lift(each) for each in operands]
+
+
+def _apply_ufunc(graph: Graph, ufunc: np.ufunc, operands: Sequence[Any], is_weak: bool) -> "Traced":
+    name = ufunc.__name__
+    if name not in RULES:
+        refuse(f"the ufunc {name}")
+    operands = _lift_arrays(graph, operands)
+    examples = [_get_example(each) for each in operands]
+    kinds = [
+        each if isinstance(each, np.dtype) else BOOL if type(each) is bool else type(each)
+        for each in examples
+    ]
+    # NumPy compares integers by value, whether or not one fits into the type of the other.
+    if name in COMPARISONS and not any(is_float(np.dtype(each)) for each in kinds):
+        kinds = [
+            np.asarray(each).dtype if type(each) is int else kind
+            for each, kind in zip(examples, kinds, strict=True)
+        ]
+    dtypes = [to_supported(each) for each in ufunc.resolve_dtypes((*kinds, None))]
+    rule = RULES[name]
+    if name == "power" and type(operands[1]) in (int, float):
+        if operands[1] < 0 and not is_float(dtypes[1]):
+            raise ValueError(f"expected floats for a negative power, found {dtypes[0]}")
+        if own := {2: "square", 0.5: "sqrt", -1: "reciprocal"}.get(operands[1]):
+            rule, operands, dtypes = RULES[own], operands[:1], dtypes[::2]
+    return graph.apply(name, rule, operands, dtypes, is_weak)
+
+
+def _select(text: Writer, condition: Tensor, a: Tensor, b: Tensor) -> Tensor:
+    return text.apply("select", condition, a, b)
+
+
+def _where(graph: Graph, condition: Any, *choices: Any) -> "Traced":
+    if len(choices) != 2:
+        refuse("np.where with one argument")
+    lifted = _lift_arrays(graph, choices)
+    dtype = to_supported(np.result_type(*map(_get_example, lifted)))
+    return graph.apply("where", _select, [condition, *lifted], [BOOL, dtype, dtype, dtype])
+
+
+def _clip(
+    _graph: Graph, a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None
+) -> Any:
+    for bound, ufunc in (
+        (a_min, np.maximum),
+        (min, np.maximum),
+        (a_max, np.minimum),
+        (max, np.minimum),
+    ):
+        if bound is not None:
+            a = ufunc(a, bound)
+    return a
+
+
+def _round(_graph: Graph, a: "Traced", decimals: int = 0) -> Any:
+    if decimals != 0:
+        refuse("np.round with `decimals`")
+    return np.rint(a) if is_float(a.dtype) else a
+
+
+_FUNCTIONS: dict[Any, Callable[..., Any]] = {
+    np.where: _where,
+    np.clip: _clip,
+    np.round: _round,
+    np.astype: lambda _graph, x, dtype: x.astype(dtype),
+}
+
+
+def _operator(ufunc: np.ufunc, is_reflected: bool = False) -> Any:
+    def apply(self: "Traced", *others: Any) -> "Traced":
+        operands = (*others, self) if is_reflected else (self, *others)
+        return _apply_ufunc(self.graph, ufunc, operands, all(map(_is_weak, operands)))
+
+    return apply
+
+
+def _operators(ufunc: np.ufunc) -> tuple[Any, Any]:
+    return _operator(ufunc), _operator(ufunc, is_reflected=True)
+
+
+def _refusal(what: str) -> Any:
+    return lambda *_arguments, **_options: refuse(what)
+
+
+class Traced:
+    """An array of which only the type and the rank are known."""
+
+    def __init__(self, graph: Graph, number: int, dtype: DType, ndim: int, is_weak: bool) -> None:
+        self.graph, self.number, self.is_weak = graph, number, is_weak
+        self.dtype, self.ndim = dtype, ndim
+
+    def __repr__(self) -> str:
+        return f"Traced({self.dtype}, ndim={self.ndim})"
+
+    def astype(self, dtype: Any) -> "Traced":
+        write = functools.partial(Writer.convert, dtype=to_supported(dtype))
+        return self.graph.add(write, [self], to_supported(dtype), self.ndim)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
+        if method != "__call__":
+            refuse(f"{ufunc.__name__}.{method}")
+        if options:
+            refuse(f"`{next(iter(options))}` of {ufunc.__name__}")
+        return _apply_ufunc(self.graph, ufunc, operands, is_weak=False)
+
+    def __array_function__(self, function: Any, _types: Any, operands: Any, options: Any) -> Any:
+        if function not in _FUNCTIONS:
+            refuse(f"np.{function.__name__}")
+        return _FUNCTIONS[function](self.graph, *operands, **options)
+
+    def __getattr__(self, name: str) -> NoReturn:
+        # Libraries ask for such names to learn what an object is.
+        if name.startswith("_"):
+            raise AttributeError(name)
+        refuse(f"the attribute `{name}` of an array")
+
+    __add__, __radd__ = _operators(np.add)
+    __sub__, __rsub__ = _operators(np.subtract)
+    __mul__, __rmul__ = _operators(np.multiply)
+    __truediv__, __rtruediv__ = _operators(np.divide)
+    __floordiv__, __rfloordiv__ = _operators(np.floor_divide)
+    __mod__, __rmod__ = _operators(np.remainder)
+    __pow__, __rpow__ = _operators(np.power)
+    __and__, __rand__ = _operators(np.bitwise_and)
+    __or__, __ror__ = _operators(np.bitwise_or)
+    __xor__, __rxor__ = _operators(np.bitwise_xor)
+    __lshift__, __rlshift__ = _operators(np.left_shift)
+    __rshift__, __rrshift__ = _operators(np.right_shift)
+    __lt__, __gt__ = _operators(np.less)
+    __le__, __ge__ = _operators(np.less_equal)
+    __eq__ = _operator(np.equal)
+    __ne__ = _operator(np.not_equal)
+    __neg__ = _operator(np.negative)
+    __pos__ = _operator(np.positive)
+    __abs__ = _operator(np.absolute)
+    __invert__ = _operator(np.invert)
+
+    __bool__ = _refusal("a branch on data, as in `if`, `while`, `and` or `max`; use np.where")
+    __float__ = __int__ = __index__ = __round__ = _refusal(
+        "a conversion of data to a Python number"
+    )
+    __array__ = _refusal("a function that needs the data, such as np.asarray, argsort or topk")
+    __getitem__ = __setitem__ = _refusal("indexing")
+    __iter__ = _refusal("iteration over an array")
+    __len__ = _refusal("len")
+    __matmul__ = __rmatmul__ = _refusal("matmul (@)")
+
+
+def trace_reduction(
+    name: str,
+    variant: Any,
+    x: Traced,
+    axes: tuple[int, ...],
+    keepdims: bool,
+    out: Any,
+    where: Any,
+    initial: Any,
+) -> Traced:
+    """The arguments are those of `_reduction.reduce`."""
+    choose = functools.partial(
+        choose_slice,
+        name,
+        variant,
+        x.dtype,
+        out=None,
+        has_mask=where is not True,
+        has_initial=initial is not None,
+    )
+    wanted = choose(is_empty=False)
+    if out is not None or wanted.quantization:
+        refuse(f"`{'scale' if out is None else 'out'}` of {name}")
+    if wanted.reports_all_nan:
+        refuse(f"{name}, which raises for some data")
+    operands = [x]
+    if wanted.has_mask:
+        operands.append(require_mask(x.graph.lift(where)))
+    if wanted.has_initial:
+        operands.append(x.graph.lift_as(initial, wanted.result))
+        if operands[-1].ndim:
+            raise ValueError(f"expected a number for `initial`, found {operands[-1].ndim} axes")
+
+    def write(text: Writer, whole: Tensor, *rest: Tensor) -> Tensor:
+        own = choose(is_empty=any(whole.shape[axis] == 0 for axis in axes))
+        mask = stretch(text, rest[0], whole, "`where`") if own.has_mask else None
+        first = text.convert(rest[-1], own.result) if own.has_initial else None
+        return ReductionWriter(text, own, axes, keepdims).write(whole, mask, first)[0]
+
+    return x.graph.add(write, operands, wanted.result, x.ndim - (not keepdims) * len(axes))
+
+
+def require_mask(where: Traced) -> Traced:
+    if where.dtype != BOOL:
+        raise TypeError(f"expected bool for `where`, found {where.dtype}")
+    return where

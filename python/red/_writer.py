@@ -1,0 +1,164 @@
+"""Writes the text of an MLIR function on tensors, one op at a time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from red._dtypes import BOOL, FLOAT32, INT64, DType, is_float, to_mlir_type
+
+
+class Axis(NamedTuple):
+    """`size` names the extent in the text. Without one, the type says that it is 1."""
+
+    size: str | None
+    # What it is in the call at hand. Only checks use it, so the text serves other calls too.
+    extent: int
+
+
+UNIT_AXIS = Axis(None, 1)
+Axes = tuple[Axis, ...]
+
+
+def _to_type(dtype: DType, axes: Axes) -> str:
+    return f"tensor<{''.join('?x' if axis.size else '1x' for axis in axes)}{to_mlir_type(dtype)}>"
+
+
+@dataclass(frozen=True)
+class Tensor:
+    name: str
+    dtype: DType
+    axes: Axes
+
+    @property
+    def type(self) -> str:
+        return _to_type(self.dtype, self.axes)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(axis.extent for axis in self.axes)
+
+
+def reduce_axes(axes: Axes, reduced: Sequence[int], keepdims: bool) -> Axes:
+    return tuple(
+        UNIT_AXIS if number in reduced else axis
+        for number, axis in enumerate(axes)
+        if keepdims or number not in reduced
+    )
+
+
+class Writer:
+    def __init__(self) -> None:
+        self._parameters: list[str] = []
+        self._lines: list[str] = []
+
+    def define(self, op: str) -> str:
+        """The name of the result of `op`."""
+        name = f"%{len(self._lines)}"
+        self._lines.append(f"  {name} = {op}")
+        return name
+
+    def emit(self, op: str, dtype: DType, axes: Axes) -> Tensor:
+        """`op` lacks the type of its result, which comes last."""
+        return Tensor(self.define(f"{op} {_to_type(dtype, axes)}"), dtype, axes)
+
+    def _add_parameter(self, kind: str) -> str:
+        name = f"%x{len(self._parameters)}"
+        self._parameters.append(f"{name}: {kind}")
+        return name
+
+    def take_scalar(self, dtype: DType) -> Tensor:
+        return self._splat(self._add_parameter(to_mlir_type(dtype)), dtype, ())
+
+    def take_tensor(self, dtype: DType, shape: Sequence[int], states_ones: bool = False) -> Tensor:
+        """Only an axis that its type states to be 1 can be broadcast."""
+        axes = [UNIT_AXIS if states_ones and n == 1 else Axis("?", n) for n in shape]
+        kind = _to_type(dtype, tuple(axes))
+        name = self._add_parameter(kind)
+        for number, axis in enumerate(axes):
+            if axis.size:
+                index = self.define(f"arith.constant {number} : index")
+                axes[number] = Axis(
+                    self.define(f"tensor.dim {name}, {index} : {kind}"), axis.extent
+                )
+        return Tensor(name, dtype, tuple(axes))
+
+    def finish(self, results: Sequence[Tensor]) -> str:
+        types = ", ".join(each.type for each in results)
+        return "\n".join(
+            [
+                f"func.func @f({', '.join(self._parameters)}) -> ({types}) {{",
+                *self._lines,
+                f"  return {', '.join(each.name for each in results)} : {types}",
+                "}",
+            ]
+        )
+
+    def apply(self, op: str, *operands: Tensor) -> Tensor:
+        """An elementwise op of `math`, or without that prefix of `arith`."""
+        names, last = ", ".join(each.name for each in operands), operands[-1]
+        mask = f"{operands[0].type}, " if op == "select" else ""
+        name = self.define(f"{'' if '.' in op else 'arith.'}{op} {names} : {mask}{last.type}")
+        return Tensor(name, BOOL if op.startswith("cmp") else last.dtype, last.axes)
+
+    def _splat(self, scalar: str, dtype: DType, axes: Axes) -> Tensor:
+        sizes = ", ".join(axis.size for axis in axes if axis.size)
+        return self.emit(f"tensor.splat {scalar}{f'[{sizes}]' * bool(sizes)} :", dtype, axes)
+
+    def fill(self, number: object, dtype: DType, axes: Axes) -> Tensor:
+        bits = int.from_bytes(np.array(number, dtype).tobytes(), "little")
+        scalar = self.define(f"arith.constant {bits:#x} : {to_mlir_type(dtype)}")
+        return self._splat(scalar, dtype, axes)
+
+    def constant(self, number: float, like: Tensor) -> Tensor:
+        return self.fill(number, like.dtype, like.axes)
+
+    def is_nan(self, x: Tensor) -> Tensor:
+        return self.apply("cmpf uno,", x, x)
+
+    def convert(self, x: Tensor, dtype: DType) -> Tensor:
+        """As NumPy's `astype`."""
+        if to_mlir_type(x.dtype) == to_mlir_type(dtype):
+            return replace(x, dtype=dtype)
+        if dtype == BOOL:
+            differs = "cmpf une," if is_float(x.dtype) else "cmpi ne,"
+            return self.apply(differs, x, self.constant(0, x))
+        sign = "s" if x.dtype.kind == "i" else "u"
+        widens = dtype.itemsize > x.dtype.itemsize or x.dtype == BOOL
+        if is_float(x.dtype) and is_float(dtype):
+            if dtype.itemsize == x.dtype.itemsize:
+                return self.convert(self.convert(x, FLOAT32), dtype)
+            op = "extf" if widens else "truncf"
+        elif is_float(x.dtype):
+            if dtype.itemsize < 8:
+                return self.convert(self.convert(x, INT64), dtype)
+            op = "fptosi"
+        elif is_float(dtype):
+            op = f"{sign}itofp"
+        else:
+            op = f"ext{sign}i" if widens else "trunci"
+        return self.emit(f"arith.{op} {x.name} : {x.type} to", dtype, x.axes)
+
+    def broadcast(self, x: Tensor, axes: Axes, places: Sequence[int] | None = None) -> Tensor:
+        """`places` says which of `axes` each axis of `x` becomes; by default, the last ones."""
+        if places is None:
+            places = range(len(axes) - len(x.axes), len(axes))
+        kind = _to_type(x.dtype, axes)
+        if kind == x.type:
+            return x
+        loops = ", ".join(f"d{number}" for number in range(len(axes)))
+        read = ", ".join(
+            f"d{place}" if axis.size else "0" for axis, place in zip(x.axes, places, strict=True)
+        )
+        maps = f"affine_map<({loops}) -> ({read})>, affine_map<({loops}) -> ({loops})>"
+        iterators = ", ".join(['"parallel"'] * len(axes))
+        sizes = ", ".join(axis.size for axis in axes if axis.size)
+        empty, element = self.define(f"tensor.empty({sizes}) : {kind}"), to_mlir_type(x.dtype)
+        return self.emit(
+            f"linalg.generic {{indexing_maps = [{maps}], iterator_types = [{iterators}]}} "
+            f"ins({x.name} : {x.type}) outs({empty} : {kind}) "
+            f"{{ ^bb0(%in: {element}, %out: {element}): linalg.yield %in : {element} }} ->",
+            x.dtype,
+            axes,
+        )
