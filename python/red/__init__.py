@@ -1,8 +1,10 @@
 """Tensor reductions that are right on every input and run at memory speed."""
 
-from red import _functions, _native
+from red import _functions, _layers, _native
 from red._functions import *  # noqa: F403
+from red._fuse import fuse
 from red._gradient import reduce_grad
+from red._layers import *  # noqa: F403
 from red._module import Function, Module, compile
 from red._native import CompileError
 from red._settings import get_num_threads, set_num_threads
@@ -17,6 +19,7 @@ __all__ = [
     "Module",
     "argsort",
     "compile",
+    "fuse",
     "get_num_threads",
     "reduce_grad",
     "set_num_threads",
@@ -24,3 +27,4 @@ __all__ = [
     "topk",
 ]
 __all__ += _functions.__all__
+__all__ += _layers.__all__
