@@ -2,6 +2,8 @@
 
 #include "red/Transforms/Common/Extents.h"
 
+#include "red/Dialect/RedOps.h"
+
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -74,6 +76,44 @@ Extent::Extent(Value tensor, int64_t dim, Memo *memo) : axis(dim) {
 
 bool Extent::operator==(const Extent &other) const {
   return axis == other.axis && isEqualConstantIntOrValue(origin, other.origin);
+}
+
+SmallVector<Value> Extent::listValues() const {
+  SmallVector<Value> values;
+  auto own = dyn_cast<Value>(origin);
+  if (own && axis < 0)
+    values.push_back(own);
+  else if (own)
+    for (Operation *user : own.getUsers())
+      if (getAskedAxis(user) == axis)
+        values.push_back(user->getResult(0));
+  return values;
+}
+
+/// Whether `op` runs only if the two numbers of `check` are equal.
+static bool provesEquality(CheckOp check, Operation *op) {
+  auto test = check.getHolds().getDefiningOp<arith::CmpIOp>();
+  Operation *later = check->getBlock()->findAncestorOpInBlock(*op);
+  return test && test.getPredicate() == arith::CmpIPredicate::eq &&
+         llvm::equal(test->getOperands(), check->getOperands().drop_front()) &&
+         later && check->isBeforeInBlock(later);
+}
+
+bool Extent::equalsAt(const Extent &other, Operation *op) const {
+  SmallVector<Extent> equals{*this};
+  for (size_t next = 0; next < equals.size(); ++next) {
+    if (equals[next] == other)
+      return true;
+    for (Value value : equals[next].listValues())
+      for (Operation *user : value.getUsers())
+        if (auto check = dyn_cast<CheckOp>(user);
+            check && provesEquality(check, op))
+          if (Extent found(value == check.getFirst() ? check.getSecond()
+                                                     : check.getFirst());
+              !llvm::is_contained(equals, found))
+            equals.push_back(found);
+  }
+  return false;
 }
 
 OpFoldResult Extent::get(ImplicitLocOpBuilder &builder) const {

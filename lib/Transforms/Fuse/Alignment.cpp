@@ -91,8 +91,8 @@ private:
   bool add(unsigned ofEarly, unsigned ofLate) {
     return toLate.try_emplace(ofEarly, ofLate).first->second == ofLate &&
            toEarly.try_emplace(ofLate, ofEarly).first->second == ofEarly &&
-           Extent(early.getMixedExtents()[ofEarly]) ==
-               Extent(late.getMixedExtents()[ofLate]);
+           Extent(early.getMixedExtents()[ofEarly])
+               .equalsAt(Extent(late.getMixedExtents()[ofLate]), late);
   }
 
   GenericOp early;
@@ -103,7 +103,7 @@ private:
 
 /// How the kernel would move through one operand.
 struct Walk {
-  Walk(GenericOp model, Value tensor, const Indices &indices)
+  Walk(GenericOp model, Operation *later, Value tensor, const Indices &indices)
       : tensor(tensor), indices(indices) {
     SmallVector<OpFoldResult> extents = model.getMixedExtents();
     for (auto [axis, index] : llvm::enumerate(indices)) {
@@ -114,8 +114,9 @@ struct Walk {
       });
       auto loop = dyn_cast<AffineDimExpr>(index);
       Extent extent(tensor, static_cast<int64_t>(axis));
-      isWhole &= loop ? extent == Extent(extents[loop.getPosition()])
-                      : extent == Extent(Builder(model).getIndexAttr(1));
+      isWhole &=
+          loop ? extent.equalsAt(Extent(extents[loop.getPosition()]), later)
+               : extent == Extent(Builder(model).getIndexAttr(1));
     }
     // Reshapes give other indices, but skip nothing if the counts agree.
     auto type = cast<ShapedType>(tensor.getType());
@@ -161,13 +162,15 @@ std::optional<Alignment> red::align(GenericOp early, GenericOp late) {
 
 bool red::shareWalk(const Alignment &alignment) {
   GenericOp model = alignment.model;
+  GenericOp later =
+      model->isBeforeInBlock(alignment.other) ? alignment.other : model;
   SmallVector<Walk> walks;
   bool findsPosition = false;
   for (GenericOp op : {model, alignment.other}) {
     for (auto [tensor, map] :
          llvm::zip_equal(op.getShapedOperands(), op.getIndexingMaps()))
       walks.emplace_back(
-          model, tensor,
+          model, later, tensor,
           llvm::map_to_vector(map.getResults(), [&](AffineExpr index) {
             return op == model
                        ? index

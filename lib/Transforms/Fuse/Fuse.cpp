@@ -18,11 +18,11 @@ namespace mlir::red {
 using namespace mlir;
 using namespace mlir::red;
 
-static bool haveSameSpace(GenericOp a, GenericOp b) {
-  return a.getReducedDims() == b.getReducedDims() &&
-         llvm::equal(a.getMixedExtents(), b.getMixedExtents(),
-                     [](OpFoldResult x, OpFoldResult y) {
-                       return Extent(x) == Extent(y);
+static bool haveSameSpace(GenericOp op, GenericOp later) {
+  return op.getReducedDims() == later.getReducedDims() &&
+         llvm::equal(op.getMixedExtents(), later.getMixedExtents(),
+                     [&](OpFoldResult x, OpFoldResult y) {
+                       return Extent(x).equalsAt(Extent(y), later);
                      });
 }
 

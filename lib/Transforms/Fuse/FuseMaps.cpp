@@ -25,12 +25,13 @@ static bool isMap(Operation *op) {
 }
 
 /// A view costs nothing, LLVM turns a fill into `memset`, and a single element
-/// needs no loop.
+/// needs no loop, except that the JIT runs nothing but kernels.
 static bool isWorthMap(Operation *op, const Elementwise &elementwise) {
   auto type = cast<ShapedType>(op->getResult(0).getType());
   return !isa<tensor::TensorDialect>(op->getDialect()) &&
          !elementwise.getSources().empty() &&
-         !(type.hasStaticShape() && type.getNumElements() <= 1);
+         (!type.hasStaticShape() || type.getNumElements() > 1 ||
+          takesAnyStrides(op));
 }
 
 /// The loops of the map `producer`, where it writes the element `indices`.
@@ -38,9 +39,8 @@ static std::optional<Indices> findLoops(GenericOp producer,
                                         const Indices &indices) {
   AffineMap written = producer.getIndexingMaps().back();
   // An operand that stands for positions can lose no offset.
-  bool keepsPositions =
-      producer.getBody()->getOps<PositionOp>().empty() ||
-      llvm::all_of(indices, llvm::IsaPred<AffineDimExpr>);
+  bool keepsPositions = producer.getBody()->getOps<PositionOp>().empty() ||
+                        llvm::all_of(indices, llvm::IsaPred<AffineDimExpr>);
   if (!written.isPermutation() || !keepsPositions)
     return std::nullopt;
   Indices loops(indices.size());
@@ -54,13 +54,15 @@ class MapFuser : public RewriterBase::Listener {
 public:
   explicit MapFuser(Operation *root) : root(root), merger(root, this) {}
 
-  /// From the last op to the first, so that each map can take all that feeds it.
+  /// From the last op to the first, so that each map can take all that feeds
+  /// it.
   void run() {
-    auto waiting = llvm::filter_to_vector(collectOps<Operation *>(root), [&](Operation *op) {
-      return op != root && op->getNumResults() == 1 &&
-          isa<RankedTensorType>(op->getResult(0).getType()) &&
-          isInHostFunction(op, root);
-    });
+    auto waiting = llvm::filter_to_vector(
+        collectOps<Operation *>(root), [&](Operation *op) {
+          return op != root && op->getNumResults() == 1 &&
+                 isa<RankedTensorType>(op->getResult(0).getType()) &&
+                 isInHostFunction(op, root);
+        });
     alive.insert_range(waiting);
     for (Operation *op : llvm::reverse(waiting)) {
       if (!alive.contains(op) || op->use_empty())

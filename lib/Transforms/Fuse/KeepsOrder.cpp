@@ -24,8 +24,7 @@ struct Read {
           .getLayout()
           .isIdentity();
     return !isa<BlockArgument>(tensor) ||
-           !tensor.getParentRegion()->getParentOfType<ModuleOp>()->hasAttr(
-               kAnyStridesAttrName);
+           !takesAnyStrides(tensor.getParentRegion()->getParentOp());
   }
 
   /// Its indices from the first to the last that move with one of `loops`.

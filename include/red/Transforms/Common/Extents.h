@@ -19,10 +19,15 @@ public:
   /// Of a tensor or a memref.
   Extent(Value tensor, int64_t dim, Memo *memo = nullptr);
   bool operator==(const Extent &other) const;
+  /// Also counts what the `red.check`s before `op` have proved.
+  bool equalsAt(const Extent &other, Operation *op) const;
   /// Its value, asked of the earliest tensor that has it.
   OpFoldResult get(ImplicitLocOpBuilder &builder) const;
 
 private:
+  /// The values of type `index` that stand for it.
+  SmallVector<Value> listValues() const;
+
   /// A number, or with an axis a tensor.
   OpFoldResult origin;
   int64_t axis = -1;

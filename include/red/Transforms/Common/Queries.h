@@ -42,6 +42,11 @@ bool coversSpace(GenericOp op, AffineMap map);
 
 /// On a module whose tensor arguments will be given any strides after fusion.
 inline constexpr StringLiteral kAnyStridesAttrName = "red.any_strides";
+/// Whether `op` is in such a module.
+inline bool takesAnyStrides(Operation *op) {
+  auto module = op->getParentOfType<ModuleOp>();
+  return module && module->hasAttr(kAnyStridesAttrName);
+}
 
 } // namespace mlir::red
 
