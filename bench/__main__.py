@@ -10,10 +10,11 @@ from tqdm import tqdm
 
 from bench import page
 from bench.cases import CASES_FILE, read_cases
-from bench.contenders import FOR_CASES, FOR_FUSED_CASES, FOR_SORT_CASES, AnyCase
+from bench.contenders import FOR_CASES, FOR_FUSED_CASES, FOR_LAYER_CASES, FOR_SORT_CASES, AnyCase
 from bench.costs import report_costs
 from bench.feature_cases import GRADIENT_CASES, PACKED_CASES, QUANTIZED_CASES, SORT_CASES
 from bench.fused import FUSED_CASES
+from bench.layer_cases import BACKWARD_CASES, LAYER_CASES
 from bench.plots import plot_cases, plot_sweep
 from bench.speed import report_speed
 from bench.support.toolchain import Toolchain
@@ -24,6 +25,8 @@ from bench.tuning import report_tuning
 SPEED_TABLES: dict[str, tuple[Sequence[AnyCase], Sequence[str]]] = {
     "speed": ([], FOR_CASES),
     "fused": (FUSED_CASES, FOR_FUSED_CASES),
+    "layers": (LAYER_CASES, FOR_LAYER_CASES),
+    "backward": (BACKWARD_CASES, ("layer", "torch.layer", "copy")),
     "quantized": (QUANTIZED_CASES, ("quantized", "read")),
     "packed": (PACKED_CASES, ("packed", "read")),
     "gradients": (GRADIENT_CASES, ("gradient", "write")),

@@ -3,28 +3,36 @@
 The frameworks are imported where they are used, so that each has threads only in its own process.
 """
 
-import ctypes
 import functools
-import itertools
 import os
-import shutil
 import string
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 import red
 from bench.cases import Case
 from bench.feature_cases import SortCase
 from bench.feature_contenders import FEATURE_CONTENDERS
 from bench.fused import FusedCase
+from bench.layer_cases import LayerCase
+from bench.layer_contenders import LAYER_CONTENDERS
 from bench.support.reduction import DTYPES
-from bench.ways import Call, Way, checked, jit, load_baselines, open_onnx_session
+from bench.ways import (
+    Call,
+    Way,
+    checked,
+    compile_with_torch,
+    from_torch,
+    jit,
+    open_onnx_session,
+    plain_read,
+    to_torch,
+)
 
-AnyCase = Case | FusedCase | SortCase
+AnyCase = Case | FusedCase | LayerCase | SortCase
 
 
 def _get_dtype(case: Case) -> dict[str, Any]:
@@ -77,19 +85,10 @@ def _numpy(case: Case, _folder: Path, _flags: str) -> list[Way]:
     return [checked(functools.partial(getattr(x, case.kind), _get_axis(case), **_get_dtype(case)))]
 
 
-def _from_torch(result: Any) -> NDArray[Any]:
-    is_half = result.is_floating_point() and result.element_size() == 2
-    return np.asarray(result.float() if is_half else result)
-
-
 def _torch(case: Case, _folder: Path, _flags: str) -> list[Way]:
     import torch
 
-    data, axes = case.data(), case.axes
-    if case.dtype == "bf16":
-        x = torch.from_numpy(data.view(np.int16)).view(torch.bfloat16)
-    else:
-        x = torch.from_numpy(data)
+    x, axes = to_torch(case.data()), case.axes
     dtype = {"i32": torch.int32, "f32": torch.float32, None: None}[case.result_dtype]
     extreme = x.max if case.kind.endswith("max") else x.min
     special: dict[str, list[Call]] = {
@@ -106,7 +105,7 @@ def _torch(case: Case, _folder: Path, _flags: str) -> list[Way]:
         "argmax": [lambda: x.argmax(axes[0]), lambda: extreme(axes[0]).indices],
     }
     calls = special.get(case.kind, [lambda: getattr(x, case.kind)(axes)])
-    return [checked(call, _from_torch) for call in calls]
+    return [checked(call, from_torch) for call in calls]
 
 
 def _jax(case: Case, _folder: Path, _flags: str) -> list[Way]:
@@ -169,15 +168,9 @@ def _fused(case: FusedCase, _folder: Path, flags: str) -> list[Way]:
 
 
 def _torch_compile(case: FusedCase, _folder: Path, _flags: str) -> list[Way]:
-    # It needs OpenMP's header, which the Clang that builds `red` may lack.
-    if compiler := shutil.which("g++"):
-        os.environ["CXX"] = compiler
     import torch
 
-    # Otherwise the limit on recompiling one function would soon make this eager.
-    torch.compiler.reset()
-    compiled = torch.compile(functools.partial(case.compute, torch), dynamic=False)
-    return [checked(functools.partial(compiled, *map(torch.from_numpy, case.data())), _from_torch)]
+    return compile_with_torch(functools.partial(case.compute, torch), case.data())
 
 
 def _jax_jit(case: FusedCase, _folder: Path, _flags: str) -> list[Way]:
@@ -186,32 +179,21 @@ def _jax_jit(case: FusedCase, _folder: Path, _flags: str) -> list[Way]:
     return jit(functools.partial(case.compute, jax.numpy), case.data())
 
 
-@functools.lru_cache(maxsize=1)
-def _get_filled(size: int) -> NDArray[Any]:
-    return np.full(size, 1, np.uint8)
-
-
-def _plain_read(case: Case | FusedCase, folder: Path, _flags: str) -> list[Way]:
-    size, line = case.input_bytes + case.result_bytes, 64
-    data = _get_filled(1 << (size + line).bit_length())
-    aligned = data[-data.ctypes.data % line :].ctypes.data_as(ctypes.c_void_p)
-    tasks_per_thread = (1, 32) if case.is_large else (0, 1)
-    return [
-        Way(
-            functools.partial(
-                load_baselines(folder).plainRead, aligned, *map(ctypes.c_int64, (size, *way))
-            ),
-            None,
-        )
-        for way in itertools.product(tasks_per_thread, (1, 2, 4, 8), (0, 1))
-    ]
-
-
 # In each table, the first is the one that the ratios are about.
 FOR_CASES = ("red", "avx2", "static", "dynamic", "torch", "numpy", "jax", "ort", "read")
 FOR_FUSED_CASES = ("fused", "torch.compile", "jax.jit", "read")
 FOR_SORT_CASES = ("sort", "torch.sort", "numpy.sort", "jax.sort", "ort.sort")
-PEERS = ("torch", "numpy", "jax", "ort", "torch.compile", "jax.jit", *FOR_SORT_CASES[1:])
+FOR_LAYER_CASES = ("layer", "torch.layer", "compile.layer", "jax.layer", "ort.layer", "copy")
+PEERS = (
+    "torch",
+    "numpy",
+    "jax",
+    "ort",
+    "torch.compile",
+    "jax.jit",
+    *FOR_SORT_CASES[1:],
+    *FOR_LAYER_CASES[1:-1],
+)
 
 CONTENDERS: dict[str, Callable[[Any, Path, str], list[Way]]] = {
     "red": _red,
@@ -225,6 +207,7 @@ CONTENDERS: dict[str, Callable[[Any, Path, str], list[Way]]] = {
     "fused": _fused,
     "torch.compile": _torch_compile,
     "jax.jit": _jax_jit,
-    "read": _plain_read,
+    "read": plain_read,
     **FEATURE_CONTENDERS,
+    **LAYER_CONTENDERS,
 }

@@ -28,7 +28,7 @@ class Timing:
         """Each is higher if `red` is faster."""
         seconds, ratios = self.seconds, {}
         ours = next(iter(seconds.values()))
-        for limit in ("read", "write"):
+        for limit in ("read", "write", "copy"):
             if limit in seconds:
                 ratios[f"of {limit}"] = seconds[limit] / ours
         if peers := [seconds[name] for name in PEERS if name in seconds]:

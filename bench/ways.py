@@ -2,6 +2,9 @@
 
 import ctypes
 import functools
+import itertools
+import os
+import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,6 +34,38 @@ def checked(call: Call, convert: Callable[[Any], Any] = np.asarray) -> Way:
         return np.asarray(convert(found))
 
     return Way(call, result)
+
+
+def keep_freed_memory() -> None:
+    """Otherwise glibc maps each large result anew, and every call pays for its page faults."""
+    trim_threshold, mmap_max, arena_max = -1, -4, -8
+    for option, value in ((trim_threshold, 2**31 - 1), (mmap_max, 0), (arena_max, 1)):
+        ctypes.CDLL(None).mallopt(option, value)
+
+
+def to_torch(array: NDArray[Any]) -> Any:
+    import torch
+
+    if array.dtype.name == "bfloat16":
+        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+    return torch.from_numpy(array)
+
+
+def from_torch(result: Any) -> NDArray[Any]:
+    is_half = result.is_floating_point() and result.element_size() == 2
+    return np.asarray(result.float() if is_half else result)
+
+
+def compile_with_torch(function: Callable[..., Any], arrays: list[NDArray[Any]]) -> list[Way]:
+    # It needs OpenMP's header, which the Clang that builds `red` may lack.
+    if compiler := shutil.which("g++"):
+        os.environ["CXX"] = compiler
+    import torch
+
+    # Otherwise the limit on recompiling one function would soon make this eager.
+    torch.compiler.reset()
+    compiled = torch.compile(function, dynamic=False)
+    return [checked(functools.partial(compiled, *map(to_torch, arrays)), from_torch)]
 
 
 def jit(function: Callable[..., Any], arrays: list[NDArray[Any]]) -> list[Way]:
@@ -72,8 +107,28 @@ def open_onnx_session(nodes: list[Any], x: NDArray[Any], outputs: list[str]) -> 
 
 @functools.cache
 def load_baselines(folder: Path) -> ctypes.CDLL:
-    """Has `plainRead` and `plainWrite`."""
+    """Has `plainRead`, `plainWrite` and `plainCopy`."""
     here, path = Path(__file__).parent, folder / "baselines.so"
     flags = ["-O3", "-march=native", f"-I{here.parent / 'include'}"]
-    Toolchain.find().link([*flags, here / "plain_read.c", here / "plain_write.c"], path)
+    Toolchain.find().link([*flags, *here.glob("plain_*.c")], path)
     return ctypes.CDLL(str(path))
+
+
+def align(data: NDArray[np.uint8]) -> ctypes.c_void_p:
+    """The start of the first cache line in `data`. It keeps `data` alive."""
+    return data[-data.ctypes.data % 64 :].ctypes.data_as(ctypes.c_void_p)
+
+
+@functools.lru_cache(maxsize=1)
+def _get_filled(size: int) -> NDArray[Any]:
+    return np.full(size, 1, np.uint8)
+
+
+def plain_read(case: Any, folder: Path, _flags: str) -> list[Way]:
+    size = case.input_bytes + case.result_bytes
+    data = align(_get_filled(1 << (size + 64).bit_length()))
+    read = functools.partial(load_baselines(folder).plainRead, data)
+    return [
+        Way(functools.partial(read, *map(ctypes.c_int64, (size, *way))), None)
+        for way in itertools.product((1, 32) if case.is_large else (0, 1), (1, 2, 4, 8), (0, 1))
+    ]
