@@ -1,4 +1,4 @@
-"""Every Reduce*, ArgMax, ArgMin and TopK node test that the installed `onnx` package ships."""
+"""Every node test that the installed `onnx` package ships for an op that `red` has."""
 
 import importlib
 import pkgutil
@@ -30,12 +30,75 @@ FUNCTIONS = {
 }
 
 
+def softmax(x, *, axis=-1, target):
+    return red.softmax(x, axis, target=target)
+
+
+def log_softmax(x, *, axis=-1, target):
+    return red.log_softmax(x, axis, target=target)
+
+
+def layer_normalization(x, weight, bias, *, axis=-1, epsilon=1e-5, target):
+    axes = range(axis % x.ndim, x.ndim)
+
+    @red.fuse
+    def with_moments(x):
+        return (
+            red.layer_norm(x, weight, bias, axis=axes, eps=epsilon),
+            red.mean(x, axes, keepdims=True),
+            1 / np.sqrt(red.var(x, axes, keepdims=True) + epsilon),
+        )
+
+    return with_moments(x, target=target)
+
+
+def rms_normalization(x, weight, *, axis=-1, epsilon=1e-5, target):
+    return red.rms_norm(x, weight, axis=range(axis % x.ndim, x.ndim), eps=epsilon, target=target)
+
+
+def group_normalization(x, weight, bias, *, num_groups, epsilon=1e-5, target):
+    groups = x.reshape(len(x), num_groups, x.shape[1] // num_groups, -1)
+    weight, bias = (each.reshape(num_groups, -1, 1) for each in (weight, bias))
+    return red.layer_norm(groups, weight, bias, axis=(2, 3), eps=epsilon, target=target).reshape(
+        x.shape
+    )
+
+
+def instance_normalization(x, weight, bias, **given):
+    return group_normalization(x, weight, bias, num_groups=x.shape[1], **given)
+
+
+def loss(x, labels, weight=None, *, reduction=b"mean", ignore_index=None, target):
+    losses = red.cross_entropy(x, labels, axis=1, ignore_index=ignore_index, target=target)
+    shares = (labels != ignore_index).astype(x.dtype)
+    if weight is not None:
+        shares *= weight.take(labels, mode="clip")
+    losses *= shares
+    if reduction != b"none":
+        losses = red.sum(losses) / (red.sum(shares) if reduction == b"mean" else 1)
+    return losses, red.log_softmax(x, 1, target=target)
+
+
+# These take ONNX's inputs and attributes.
+LAYERS = {
+    "Softmax": softmax,
+    "LogSoftmax": log_softmax,
+    "LayerNormalization": layer_normalization,
+    "RMSNormalization": rms_normalization,
+    "GroupNormalization": group_normalization,
+    "InstanceNormalization": instance_normalization,
+    "SoftmaxCrossEntropyLoss": loss,
+}
+
+
 def collect():
     """Importing a module of cases records them. All of ONNX's would take a minute."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         for module in pkgutil.iter_modules(node.__path__):
-            if module.name.startswith(("reduce", "argm", "topk")):
+            if re.match(
+                r"reduce|argm|topk|(log)?softmax|(layer|rms|group|instance)norm", module.name
+            ):
                 importlib.import_module(f"{node.__name__}.{module.name}")
     # The expanded ones test ONNX's own decompositions.
     return [case for case in node._NodeTestCases if "_expanded" not in case.name]
@@ -54,6 +117,8 @@ def get_identity(op, dtype):
 def run(op, inputs, target):
     x = inputs[0]
     given = {each.name: onnx.helper.get_attribute_value(each) for each in op.attribute}
+    if op.op_type in LAYERS:
+        return LAYERS[op.op_type](*inputs, **given, target=target)
     if op.op_type == "TopK":
         largest = bool(given.get("largest", 1))
         return red.topk(x, inputs[1].item(), given.get("axis", -1), largest=largest, target=target)
@@ -76,15 +141,15 @@ def test_node(case, target):
     (op,) = case.model.graph.node
     for inputs, outputs in case.data_sets:
         results = run(op, inputs, target)
-        for found, expected in zip(
-            results if len(outputs) > 1 else [results], outputs, strict=True
-        ):
+        # Some outputs are optional.
+        results = results[: len(outputs)] if isinstance(results, tuple) else [results]
+        for found, expected in zip(results, outputs, strict=True):
             assert (found.shape, found.dtype) == (expected.shape, expected.dtype)
             np.testing.assert_allclose(found, expected, case.rtol, case.atol)
 
 
 def test_the_manual_gives_the_count():
-    assert {case.model.graph.node[0].op_type for case in CASES} == set(FUNCTIONS)
+    assert {case.model.graph.node[0].op_type for case in CASES} == {*FUNCTIONS, *LAYERS}
     manual = (Path(__file__).parents[2] / "docs" / "python.md").read_text()
     count, version = re.search(r"all (\d+) [^.]*\sof `onnx` (\d+\.\d+)", manual).groups()
     if not onnx.__version__.startswith(version + "."):
