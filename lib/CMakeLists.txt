@@ -184,6 +184,7 @@ red_layer(Conversion/Common IN RedCompiler USES Schedule/Common
   Operands.cpp
   Powers.cpp
   Sort.cpp
+  StagePlan.cpp
   StateArray.cpp
   WholeBytes.cpp)
 
@@ -207,7 +208,6 @@ red_layer(Conversion/RedToVector IN RedCompiler USES Conversion/Common Schedule/
   Rows.cpp
   SortPairs.cpp
   SortTasks.cpp
-  StagePlan.cpp
   StagedTasks.cpp
   Strategies.cpp
   Strips.cpp
@@ -225,6 +225,8 @@ red_layer(Conversion/RedToGPU IN RedCompiler USES Conversion/Common Schedule/Gpu
   RedToGPU.cpp
   Rows.cpp
   Runs.cpp
+  Stages.cpp
+  Versions.cpp
   Warp.cpp)
 
 red_layer(Conversion/GPUToNVVM IN RedCompiler USES Conversion/RedToGPU

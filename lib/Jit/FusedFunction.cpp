@@ -26,8 +26,7 @@ static LogicalResult fuse(ModuleOp module, FunctionForm form,
     ParsedOptions parsed(options);
     module->setAttr(kAnyStridesAttrName, UnitAttr::get(module.getContext()));
     addInlining(passes, module);
-    addFusion(passes, parsed.raise, parsed.fuse,
-              options.target == Target::Cpu ? Staging::On : Staging::Off);
+    addFusion(passes, parsed.raise, parsed.fuse, Staging::On);
   }
   passes.addPass(createCSEPass());
   return passes.run(module);

@@ -179,8 +179,7 @@ struct Explain final : red::impl::RedExplainBase<Explain> {
                       return op.getGpuSchedule();
                     });
     OpPassManager passes(ModuleOp::getOperationName());
-    addNormalization(passes, /*raise=*/true, /*fuse=*/true,
-                     isForGpu ? Staging::Off : Staging::Explained);
+    addNormalization(passes, /*raise=*/true, /*fuse=*/true, Staging::Explained);
     RedTileCpuOptions cpuOptions;
     RedTileGpuOptions gpuOptions;
     cpuOptions.cpu = cpu;

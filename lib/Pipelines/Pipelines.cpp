@@ -50,7 +50,8 @@ void red::buildLoopsPipeline(OpPassManager &passes) {
 void red::buildNVVMPipeline(OpPassManager &passes,
                             const NVVMPipelineOptions &options,
                             bool exportsFunctions) {
-  addNormalization(passes, options.front.raise, options.front.fuse);
+  addNormalization(passes, options.front.raise, options.front.fuse,
+                   Staging::On);
   RedTileGpuOptions tileOptions;
   tileOptions.tuning = options.front.tuning;
   passes.addPass(createRedTileGpu(tileOptions));

@@ -225,8 +225,7 @@ static llvm::Error tuneFile(const Flags &flags) {
   PassManager passes(session.getContext());
   RedTileCpuOptions tileOptions;
   tileOptions.cpu = flags.cpu;
-  addNormalization(passes, /*raise=*/true, /*fuse=*/true,
-                   isForCpu ? Staging::On : Staging::Off);
+  addNormalization(passes, /*raise=*/true, /*fuse=*/true, Staging::On);
   passes.addPass(isForCpu ? createRedTileCpu(tileOptions) : createRedTileGpu());
   if (!module || failed(passes.run(*module)))
     return session.takeError();

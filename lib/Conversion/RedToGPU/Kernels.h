@@ -127,6 +127,8 @@ void launchPartMerges(const GpuReduction &reduction, Index parts);
 struct Place {
   Index lane;
   Index warp;
+  /// In the last block, some of these may not exist.
+  Span slicesOfBlock;
   /// The first slice of the warp.
   Index firstSlice;
   /// The warp's number among those that share its slices: in the block, and in
@@ -148,8 +150,48 @@ void emitColumnKernel(const GpuReduction &reduction, GpuVersionAttr version,
 void launchNarrowColumns(const GpuReduction &reduction, GpuVersionAttr version,
                          const GpuGrid &grid, StringRef role);
 
-/// Launches the kernel of a map, which reduces nothing.
-void launchMap(Emitter &emitter, const Core &core);
+//===----------------------------------------------------------------------===//
+// Versions
+//===----------------------------------------------------------------------===//
+
+/// The bytes of workspace for the states of parts.
+Index countStateBytes(StridedOp op, const Layout &layout);
+
+/// Whether `version` suits the layout and the addresses of `core`.
+Condition canLaunch(Emitter &emitter, const Core &core, GpuVersionAttr version);
+
+/// Launches a version of rows or columns, whose threads run `body`.
+void launchBlocks(Launcher &launcher, GpuVersionAttr version,
+                  const GpuGrid &grid, function_ref<void(const Place &)> body);
+/// The work of such a thread for one reduction.
+void emitKernel(const GpuReduction &reduction, GpuVersionAttr version,
+                const GpuGrid &grid, const Place &place);
+
+void withReduction(Emitter &emitter, Launcher &launcher, const Core &core,
+                   function_ref<void(const GpuReduction &)> use);
+/// Launches the first of `versions` that fits, and then merges its parts.
+void launchReduction(Emitter &emitter, Launcher &launcher, const Core &core,
+                     ArrayRef<GpuVersionAttr> versions);
+
+//===----------------------------------------------------------------------===//
+// Maps and stages
+//===----------------------------------------------------------------------===//
+
+/// The most points of `op` that one access can take from each buffer.
+int64_t getWidestAccess(StridedOp op);
+/// Whether each `width` neighbouring points of a map's fastest group are one
+/// aligned access, in every output and in the inputs that are dense there.
+Condition allowsWideAccess(Emitter &emitter, const Layout &layout,
+                           ArrayRef<Value> buffers, size_t numInputs,
+                           int64_t width);
+/// Computes and stores such points, from `offsets` on.
+void writeWide(Operands &operands, const Layout &layout, const Offsets &offsets,
+               int64_t width);
+void launchMap(Emitter &emitter, Launcher &launcher, const Core &core);
+
+/// The workspace of a staged op, and its launches.
+Index countStagedBytes(StridedOp op, const Layout &layout);
+void launchStages(Emitter &emitter, const Core &core);
 
 } // namespace mlir::red
 

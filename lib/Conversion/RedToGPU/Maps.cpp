@@ -8,54 +8,61 @@ using namespace mlir::red;
 
 static constexpr int64_t kWidestAccessBytes = 16;
 
-/// Whether each `width` neighbouring points of the fastest group are one
-/// aligned access, in every output and in the inputs that are dense there.
-static Condition allowsWideAccess(Emitter &emitter, const Core &core,
-                                  int64_t width) {
-  const Layout &layout = core.layout;
+int64_t red::getWidestAccess(StridedOp op) {
+  int64_t elementBytes = 1;
+  for (Value buffer : op.getBuffers())
+    elementBytes = std::max(elementBytes, getElementBytes(buffer));
+  return kWidestAccessBytes / elementBytes;
+}
+
+Condition red::allowsWideAccess(Emitter &emitter, const Layout &layout,
+                                ArrayRef<Value> buffers, size_t numInputs,
+                                int64_t width) {
   const Group &across = layout.kept.back();
   auto divides = [&](Index number) { return number % width == 0; };
   Condition result = divides(across.extent);
   for (auto [operand, stride] : llvm::enumerate(across.strides)) {
-    Value buffer = core.operands[operand];
+    bool isInput = operand < numInputs;
+    if (isInput && stride.is(0))
+      continue;
+    Value buffer = buffers[operand];
     Condition isAligned =
         divides(getAddress(emitter, buffer) / getElementBytes(buffer) +
                 layout.offsets[operand]);
     for (const Group &group : ArrayRef(layout.kept).drop_back())
       isAligned =
           isAligned && (group.extent == 1 || divides(group.strides[operand]));
-    bool isInput = operand < core.op.getLateInputs().size();
     result = result &&
              (isInput ? stride != 1 || isAligned : stride == 1 && isAligned);
   }
   return result;
 }
 
-void red::launchMap(Emitter &emitter, const Core &core) {
+void red::writeWide(Operands &operands, const Layout &layout,
+                    const Offsets &offsets, int64_t width) {
+  Access access{offsets, layout.kept.back().strides, width};
+  // Only a streamed store states its alignment, and so stays whole.
+  access.isAligned = access.isStreamed = access.testsStrides = true;
+  operands.write(access, {});
+}
+
+void red::launchMap(Emitter &emitter, Launcher &launcher, const Core &core) {
   const Layout &layout = core.layout;
-  Launcher launcher(emitter, core.name,
-                    GpuScheduleAttr::get(emitter.getContext(),
-                                         fitsNarrowIndices(core.op) ? 32 : 64,
-                                         kMaxGridBlocks, {}));
   Operands operands(emitter, core.op, core.operands, kGpuInstructions);
   auto launch = [&](int64_t width) {
     launcher.launchForEach(
         ("x" + Twine(width)).str(), countPoints(layout.kept) / width,
         [&](Index number) {
-          Access access{
+          writeWide(
+              operands, layout,
               locate({layout.offsets}, layout.kept, number * width).offsets,
-              layout.kept.back().strides, width};
-          // Only a streamed store states its alignment, and so stays whole.
-          access.isAligned = access.isStreamed = access.testsStrides = true;
-          operands.write(access, {});
+              width);
         });
   };
-
-  int64_t elementBytes = 1;
-  for (Value buffer : core.op.getBuffers())
-    elementBytes = std::max(elementBytes, getElementBytes(buffer));
-  int64_t width = kWidestAccessBytes / elementBytes;
+  int64_t width = getWidestAccess(core.op);
   emitter.when(
-      allowsWideAccess(emitter, core, width), [&] { launch(width); },
-      [&] { launch(1); });
+      allowsWideAccess(emitter, layout,
+                       llvm::to_vector_of<Value>(core.operands),
+                       core.op.getLateInputs().size(), width),
+      [&] { launch(width); }, [&] { launch(1); });
 }

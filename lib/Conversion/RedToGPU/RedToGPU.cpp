@@ -1,4 +1,4 @@
-// Obeys the GPU schedules: picks a version on the host and launches it.
+// Obeys the GPU schedules.
 
 #include "Constants.h"
 #include "Conversion/Common/Buffers.h"
@@ -16,98 +16,27 @@ namespace mlir::red {
 using namespace mlir;
 using namespace mlir::red;
 
-/// The address of each input's first element, counted in elements.
-static Offsets getAddresses(Emitter &emitter, const Core &core) {
-  Offsets addresses;
-  for (size_t input = 0; input < core.layout.getNumInputs(); ++input) {
-    Value buffer = core.operands[input];
-    addresses.push_back(getAddress(emitter, buffer) / getElementBytes(buffer) +
-                        core.layout.offsets[input]);
-  }
-  return addresses;
-}
-
-/// Returns the parts of each slice.
-static Index launchVersion(const GpuReduction &reduction,
-                           GpuVersionAttr version) {
-  GpuGrid grid(reduction.layout, version);
-  std::string role = (stringifyGpuStrategy(version.getStrategy()) + "_x" +
-                      Twine(version.getLoadWidth()))
-                         .str();
-  if (version.getStrategy() == GpuStrategy::NarrowColumns) {
-    launchNarrowColumns(reduction, version, grid, role);
-    return grid.parts;
-  }
-  Index warps = grid.warpsPerSlice;
-  Index slicesPerWarp = version.getRowsPerWarp() / grid.leavesPerWarp;
-  Index slicesPerBlock = version.getWarpsPerBlock() / warps * slicesPerWarp;
-  Index sliceBlocks = ceilDiv(grid.slices, slicesPerBlock);
-  Index parts = grid.parts;
-  bool isRows = version.getStrategy() == GpuStrategy::Rows;
-  reduction.launcher.launch(
-      role, sliceBlocks * parts, version.getWarpsPerBlock() * kWarpLanes,
-      [&](Index block, Index thread) {
-        Place place;
-        place.lane = thread % kWarpLanes;
-        place.warp = version.getWarpsPerBlock() == 1 ? 0 : thread / kWarpLanes;
-        place.shareInBlock = place.warp % warps;
-        // Blocks that run at about the same time read neighbouring memory.
-        place.block = parts.is(1) ? 0
-                      : isRows    ? block % parts
-                                  : block / sliceBlocks;
-        Index sliceBlock =
-            isRows || parts.is(1) ? block / parts : block % sliceBlocks;
-        place.firstSlice =
-            sliceBlock * slicesPerBlock + place.warp / warps * slicesPerWarp;
-        place.share = place.block * warps + place.shareInBlock;
-        (isRows ? emitRowKernel : emitColumnKernel)(reduction, version, grid,
-                                                    place);
-      });
-  return parts;
-}
-
-/// Launches the first of `versions` that fits, and returns its parts.
-static Index dispatch(const GpuReduction &reduction,
-                      ArrayRef<GpuVersionAttr> versions,
-                      const Offsets &addresses) {
-  GpuVersionAttr version = versions.front();
-  const Layout &layout = reduction.layout;
-  Condition isChosen =
-      versions.size() == 1
-          ? true
-          : isInFamily(layout, getFamily(version.getStrategy())) &&
-                fits(version, layout, addresses);
-  return reduction.emitter.chooseIndex(
-      isChosen, [&] { return launchVersion(reduction, version); },
-      [&] { return dispatch(reduction, versions.drop_front(), addresses); });
-}
-
 namespace {
 class GpuBackend final : public Backend {
   Index emitWorkspaceBytes(StridedOp op, const Layout &layout, Index) override {
-    return countWorkspaceStates(layout,
-                                countMostParts(op.getGpuSchedule(), layout)) *
-           createCombiners(op, kGpuInstructions).getStateBytes();
+    return op.isStaged() ? countStagedBytes(op, layout)
+                         : countStateBytes(op, layout);
   }
 
   void emitReduction(Emitter &emitter, const Core &core) override {
+    if (core.op.isStaged())
+      return launchStages(emitter, core);
     GpuScheduleAttr schedule = core.op.getGpuSchedule();
     Launcher launcher(emitter, core.name, schedule);
-    Operands operands(emitter, core.op, core.operands, kGpuInstructions);
-    CombinerSet combiners = createCombiners(core.op, kGpuInstructions);
-    GpuReduction reduction{emitter,
-                           launcher,
-                           operands,
-                           combiners,
-                           core.layout,
-                           core.workspace,
-                           countMostParts(schedule, core.layout)};
-    launchPartMerges(reduction, dispatch(reduction, schedule.getVersions(),
-                                         getAddresses(emitter, core)));
+    launchReduction(emitter, launcher, core, schedule.getVersions());
   }
 
   void emitMap(Emitter &emitter, const Core &core) override {
-    launchMap(emitter, core);
+    Launcher launcher(emitter, core.name,
+                      GpuScheduleAttr::get(emitter.getContext(),
+                                           fitsNarrowIndices(core.op) ? 32 : 64,
+                                           kMaxGridBlocks, {}));
+    launchMap(emitter, launcher, core);
   }
 
   void emitForEach(Emitter &emitter, const Core &core, StringRef role,

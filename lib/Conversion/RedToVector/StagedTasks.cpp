@@ -2,15 +2,14 @@
 // the cache. Where slices are too few for that to keep the threads busy, they
 // are *shared*: all threads then work on one step at a time.
 
+#include "Conversion/Common/StagePlan.h"
 #include "Maps.h"
 #include "Parallel.h"
-#include "StagePlan.h"
 #include "Strips.h"
 #include "Tasks.h"
 #include "red/Schedule/Cpu/CpuThresholds.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace mlir::red;
@@ -21,17 +20,9 @@ static Index getSlicePitch(const TaskGrid &grid) {
   return roundUp(grid.width * grid.slabs, kCacheLineBytes) + kCacheLineBytes;
 }
 
-static int64_t getBytes(Value element) {
-  return llvm::divideCeil(element.getType().getIntOrFloatBitWidth(), 8);
-}
-
 /// What the temporaries with an element for each slice take, for one strip.
 static Index countSliceBytes(const StagePlan &plan, const TaskGrid &grid) {
-  int64_t bytes = 0;
-  for (Value temporary : plan.temporaries)
-    if (!plan.stages.isOfPoint(temporary))
-      bytes += getBytes(temporary);
-  return getSlicePitch(grid) * bytes;
+  return getSlicePitch(grid) * plan.countSliceBytes();
 }
 
 Index red::countStagedBytes(StridedOp op, const TaskGrid &grid,
@@ -52,21 +43,6 @@ static bool keepsTerms(CpuVersionAttr version, const Layout &layout) {
   return layout.reduced.size() == 1 &&
          ((layout.reduced.back().extent <= longest).isTrue() ||
           (isBounded && version.getExtent() <= std::min(longest, kRowLeaf)));
-}
-
-/// `layout` for the operands in `slots`, of which `numInputs` are inputs.
-static Layout pick(Layout layout, const Slots &slots, size_t numInputs) {
-  auto take = [&](Offsets &numbers, size_t count) {
-    numbers =
-        llvm::map_to_vector<2>(ArrayRef(slots).take_front(count),
-                               [&](size_t slot) { return numbers[slot]; });
-  };
-  take(layout.offsets, slots.size());
-  for (Group &group : layout.kept)
-    take(group.strides, slots.size());
-  for (Group &group : layout.reduced)
-    take(group.strides, numInputs);
-  return layout;
 }
 
 namespace {
@@ -120,24 +96,18 @@ private:
       if (describe(version).extent == ExtentMeaning::PackedLength)
         all.reduced.back().extent = version.getExtent();
     }
-    for (Group &group : all.reduced) {
-      group.strides.append(core.op.getLateInputs().size(), 0);
-      group.strides.append(std::exchange(group.outputStrides, {}));
-    }
+    all = plan.addSlots(all);
     Index length = all.reduced.back().extent;
-    for (Value temporary : plan.temporaries) {
+    for (auto [number, temporary] : llvm::enumerate(plan.temporaries)) {
+      size_t slot = core.op.getBuffers().size() + number;
       bool isOfPoint = plan.stages.isOfPoint(temporary);
-      all.offsets.push_back(0);
-      for (Group &group : llvm::concat<Group>(all.kept, all.reduced))
-        group.strides.push_back(0);
-      all.kept.back().strides.back() =
+      all.kept.back().strides[slot] =
           isOfPoint && variant.isAlongRows ? length : 1;
       if (all.kept.size() > 1)
-        all.kept[all.kept.size() - 2].strides.back() =
+        all.kept[all.kept.size() - 2].strides[slot] =
             isOfPoint ? grid.width * length : grid.width;
       if (isOfPoint)
-        all.reduced.back().strides.back() =
-            variant.isAlongRows ? 1 : grid.width;
+        all.reduced.back().strides[slot] = variant.isAlongRows ? 1 : grid.width;
     }
     return all;
   }
@@ -146,21 +116,13 @@ private:
   SmallVector<Value> createBuffers(Value bytes, Index shift) {
     SmallVector<Value> buffers(
         core.operands.take_front(core.op.getBuffers().size()));
-    Index pitch = getSlicePitch(grid);
-    for (Value temporary : plan.temporaries) {
-      Type type = temporary.getType();
-      if (plan.stages.isOfPoint(temporary)) {
+    buffers.append(
+        plan.viewSliceTemporaries(emitter, bytes, shift, getSlicePitch(grid)));
+    for (Value temporary : plan.temporaries)
+      if (plan.stages.isOfPoint(temporary))
         buffers.push_back(emitter.allocateOnStack(
-            type,
+            temporary.getType(),
             grid.width * grid.slabs * slots.reduced.back().extent + kMaxLanes));
-        continue;
-      }
-      Value at = shift.get(emitter);
-      buffers.push_back(memref::ViewOp::create(
-          emitter, MemRefType::get(ShapedType::kDynamic, type), bytes, at,
-          pitch.get(emitter)));
-      shift = shift + pitch * getBytes(temporary);
-    }
     return buffers;
   }
 
@@ -263,12 +225,8 @@ private:
   /// Gives `use` the core that `step` would be by itself.
   void withCore(const StageStep &step, const Work &work, const Layout &layout,
                 function_ref<void(const Core &)> use) {
-    OwningOpRef<StridedOp> op =
-        plan.createOp(emitter, step, layout, work.buffers,
-                      core.operands.take_back(core.op.getScalars().size()));
-    op->setScheduleAttr(getSchedule(step));
-    SmallVector<Value> operands = (*op)->getOperands();
-    use({*op, core.name, operands, layout, core.workspace, core.threads});
+    plan.withCore(emitter, core, step, layout, work.buffers, getSchedule(step),
+                  use);
   }
 
   static Offsets pickOffsets(const Offsets &offsets, const StageStep &step) {
@@ -283,12 +241,11 @@ private:
     TaskGrid own = grid;
     if (variant.keepsTerms)
       own.segments.parts = own.tiles.parts = 1;
-    withCore(step, work, pick(slots, step.getSlots(), step.inputs.size()),
-             [&](const Core &ofStep) {
-               StripReducer reducer(emitter, ofStep, target, own);
-               reducer.prefetchAhead(getAhead(step, step.inputs));
-               use(reducer, strip);
-             });
+    withCore(step, work, step.pick(slots), [&](const Core &ofStep) {
+      StripReducer reducer(emitter, ofStep, target, own);
+      reducer.prefetchAhead(getAhead(step, step.inputs));
+      use(reducer, strip);
+    });
   }
 
   /// Whether `step` writes results that are too large for the caches.
@@ -301,7 +258,7 @@ private:
   }
 
   void runMap(const StageStep &step, const Work &work, Index part) {
-    Layout all = pick(slots, step.getSlots(), step.getSlots().size());
+    Layout all = step.pick(slots);
     const Group &along = all.reduced.back();
     Span segments{0, countPoints(all.getSegmentGroups())};
     Span elements{0, along.extent};

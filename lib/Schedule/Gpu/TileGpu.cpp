@@ -252,7 +252,7 @@ LogicalResult red::tileForGpu(Operation *root,
       failed(
           verifyLimits(error, GpuScheduleAttr::get(root->getContext(), 64,
                                                    options.maxBlocks, {}))) ||
-      failed(verifyNoStages(root)) || failed(normalizeReductions(root)))
+      failed(normalizeReductions(root)))
     return failure();
   for (StridedOp op : collectOps<StridedOp>(root)) {
     GpuScheduleAttr given = op.getGpuSchedule();

@@ -1,14 +1,14 @@
 // Splits the body of a staged op into *steps*: plain reductions and maps, which
-// the usual emitters can run one after another on a strip.
+// the usual emitters can run one after another on a few slices.
 //
 // A softmax that keeps its terms has four: the maximum; a map to e^(x - max);
 // the sum of those; and a map to the quotients.
 
-#ifndef RED_LIB_CONVERSION_REDTOVECTOR_STAGEPLAN_H
-#define RED_LIB_CONVERSION_REDTOVECTOR_STAGEPLAN_H
+#ifndef RED_LIB_CONVERSION_COMMON_STAGEPLAN_H
+#define RED_LIB_CONVERSION_COMMON_STAGEPLAN_H
 
+#include "CallingConvention.h"
 #include "red/Dialect/Stages.h"
-#include "red/Transforms/Layout/Layout.h"
 
 namespace mlir::red {
 
@@ -22,6 +22,8 @@ struct StageStep {
     return llvm::to_vector_of<size_t>(
         llvm::concat<const size_t>(inputs, lateInputs, outputs));
   }
+  /// Its own part of a layout that has every slot.
+  Layout pick(Layout all) const;
 
   Slots inputs;
   Slots lateInputs;
@@ -41,18 +43,31 @@ public:
   /// each point of the strip. Otherwise each stage computes it again.
   StagePlan(StridedOp op, bool keepsTerms);
 
-  /// An op with the work of `step`. `buffers` has one for each slot.
+  /// `layout`, which is that of the op, with an offset and strides for every
+  /// slot. Those of the temporaries are 0.
+  Layout addSlots(Layout layout) const;
+  /// What the temporaries with an element for each slice take for one slice.
+  int64_t countSliceBytes() const;
+  /// Those temporaries, `pitch` elements each, in `bytes` from `shift` on.
+  SmallVector<Value> viewSliceTemporaries(Emitter &emitter, Value bytes,
+                                          Index shift, Index pitch) const;
+
+  /// Gives `use` the core that `step` of `whole` would be by itself. `buffers`
+  /// has one for each slot.
+  void withCore(Emitter &emitter, const Core &whole, const StageStep &step,
+                const Layout &layout, ArrayRef<Value> buffers,
+                Attribute schedule, function_ref<void(const Core &)> use) const;
+
+  Stages stages;
+  SmallVector<StageStep> steps;
+  /// The values that pass from one step to a later one, those of slices first.
+  SetVector<Value> temporaries;
+
+private:
   OwningOpRef<StridedOp> createOp(ImplicitLocOpBuilder &builder,
                                   const StageStep &step, const Layout &layout,
                                   ArrayRef<Value> buffers,
                                   ValueRange scalars) const;
-
-  Stages stages;
-  SmallVector<StageStep> steps;
-  /// The values that pass from one step to a later one.
-  SetVector<Value> temporaries;
-
-private:
   void findSliceValues();
   void findKeptTerms();
   /// The values of points that `roots` need, themselves included.
@@ -66,10 +81,11 @@ private:
   void trace(StageStep &step, Value value, Slots &read);
 
   mutable StridedOp op;
+  size_t numSliceValues = 0;
   /// The temporaries that the steps so far have written.
   DenseSet<Value> written;
 };
 
 } // namespace mlir::red
 
-#endif // RED_LIB_CONVERSION_REDTOVECTOR_STAGEPLAN_H
+#endif // RED_LIB_CONVERSION_COMMON_STAGEPLAN_H

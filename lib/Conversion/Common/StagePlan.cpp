@@ -1,6 +1,7 @@
 #include "StagePlan.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/IRMapping.h"
 
 using namespace mlir;
@@ -22,7 +23,7 @@ static int64_t getCost(Operation *op) {
 
 StagePlan::StagePlan(StridedOp op, bool keepsTerms) : stages(op), op(op) {
   findSliceValues();
-  size_t numSliceValues = temporaries.size();
+  numSliceValues = temporaries.size();
   if (keepsTerms)
     findKeptTerms();
 
@@ -184,6 +185,72 @@ void StagePlan::addReduction(unsigned stage) {
   for (Value value : step.yielded)
     if (temporaries.contains(value))
       written.insert(value);
+}
+
+Layout StageStep::pick(Layout all) const {
+  Slots slots = getSlots();
+  auto take = [&](Offsets &numbers, size_t count) {
+    numbers =
+        llvm::map_to_vector<2>(ArrayRef(slots).take_front(count),
+                               [&](size_t slot) { return numbers[slot]; });
+  };
+  take(all.offsets, slots.size());
+  for (Group &group : all.kept)
+    take(group.strides, slots.size());
+  for (Group &group : all.reduced)
+    take(group.strides, isMap() ? slots.size() : inputs.size());
+  return all;
+}
+
+Layout StagePlan::addSlots(Layout layout) const {
+  for (Group &group : layout.reduced) {
+    group.strides.append(op.getLateInputs().size(), 0);
+    group.strides.append(std::exchange(group.outputStrides, {}));
+  }
+  layout.offsets.append(temporaries.size(), 0);
+  for (Group &group : llvm::concat<Group>(layout.kept, layout.reduced))
+    group.strides.append(temporaries.size(), 0);
+  return layout;
+}
+
+static int64_t getBytes(Value element) {
+  Type type = element.getType();
+  return type.isIndex()
+             ? 8
+             : llvm::divideCeilSigned(type.getIntOrFloatBitWidth(), 8);
+}
+
+int64_t StagePlan::countSliceBytes() const {
+  int64_t bytes = 0;
+  for (Value temporary : temporaries.getArrayRef().take_front(numSliceValues))
+    bytes += getBytes(temporary);
+  return bytes;
+}
+
+SmallVector<Value> StagePlan::viewSliceTemporaries(Emitter &emitter,
+                                                   Value bytes, Index shift,
+                                                   Index pitch) const {
+  SmallVector<Value> views;
+  for (Value temporary : temporaries.getArrayRef().take_front(numSliceValues)) {
+    Value at = shift.get(emitter);
+    views.push_back(memref::ViewOp::create(
+        emitter, MemRefType::get(ShapedType::kDynamic, temporary.getType()),
+        bytes, at, pitch.get(emitter)));
+    shift = shift + pitch * getBytes(temporary);
+  }
+  return views;
+}
+
+void StagePlan::withCore(Emitter &emitter, const Core &whole,
+                         const StageStep &step, const Layout &layout,
+                         ArrayRef<Value> buffers, Attribute schedule,
+                         function_ref<void(const Core &)> use) const {
+  OwningOpRef<StridedOp> own =
+      createOp(emitter, step, layout, buffers,
+               whole.operands.take_back(op.getScalars().size()));
+  own->setScheduleAttr(schedule);
+  SmallVector<Value> operands = (*own)->getOperands();
+  use({*own, whole.name, operands, layout, whole.workspace, whole.threads});
 }
 
 OwningOpRef<StridedOp> StagePlan::createOp(ImplicitLocOpBuilder &builder,
