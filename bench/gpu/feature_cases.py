@@ -1,4 +1,4 @@
-"""A sort, a gradient, and a quantized and a packed reduction, each with one operand and result."""
+"""Sorts, a gradient, layers, and a quantized and a packed reduction, each with one operand and result."""
 
 from typing import Any
 
@@ -43,6 +43,15 @@ def list_feature_cases(is_tiny: bool) -> list[tuple[dict[str, Any], str]]:
         "quantized-mean", (16 * n, 4096), "i8", f"{16 * n}x4096x!quant.uniform<i8:f32, 0.5:3>",
         f"{16 * n}xf32", "%y = red.reduce mean %x axis = 1 : X -> Y",
     )  # fmt: skip
+    for kind, op, shape, dtype in (
+        ("attention-softmax", "softmax %x", (48 * n, 512), "f32"),
+        ("attention-bf16", "softmax %x", (32 * n, 1024), "bf16"),
+        ("vocab-softmax", "softmax %x", (max(n // 8, 1), 128256), "f32"),
+        ("layer-norm", "normalize standard %x", (32 * n, 768), "f32"),
+        ("rms-norm-bf16", "normalize rms %x", (8 * n, 4096), "bf16"),
+    ):
+        whole = f"{shape[0]}x{shape[1]}x{dtype}"
+        add(kind, shape, dtype, whole, whole, f"%y = red.{op} : X -> Y")
     plain = f"tensor<{n}x61x14x14xf32>"
     add(
         "packed-mean", (n, 8, 14, 14, 8), "f32", f"{n}x8x14x14x8xf32", f"{n}x14x14xf32",

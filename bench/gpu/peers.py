@@ -22,6 +22,11 @@ _FEATURE_KINDS: dict[str, Callable[[Any], Any]] = {
     "argsort": lambda x: x.argsort(stable=True),
     "top-50": lambda x: x.topk(50).values,
     "mean-gradient": lambda dy: (dy / 768)[:, None].repeat(1, 768),
+    **dict.fromkeys(
+        ("attention-softmax", "attention-bf16", "vocab-softmax"), lambda x: x.softmax(-1)
+    ),
+    "layer-norm": lambda x: torch.layer_norm(x, x.shape[-1:]),
+    "rms-norm-bf16": lambda x: torch.rms_norm(x, x.shape[-1:], eps=1e-5),
     "quantized-mean": lambda x: (x.sum(1) / x.shape[1] - 3) * 0.5,
     "packed-mean": lambda x: (x[:, :7].sum((1, 4)) + x[:, 7, ..., :5].sum(3)) / 61,
 }

@@ -9,6 +9,7 @@ import generate
 import gradient_cases
 import oracle
 from guarded import span, view
+from layer_cases import random_layer_case
 from packed_cases import random_packed_case
 from quantized_cases import random_quantized_case
 from red_harness import DTYPES, Reduction
@@ -62,13 +63,14 @@ def record(rng, device, name, reduction, shape):
 
 
 def random_feature_cases(rng, count):
-    """`count` each of sorts, gradients, quantized and packed reductions. Each has one result."""
+    """`count` each of sorts, gradients, layers, quantized and packed reductions. Each has one result."""
     cases = []
     for _ in range(count):
         kind = generate.pick(rng, gradient_cases.KINDS)
         cases += [
             random_sort_case(rng, MOST_ELEMENTS // 10, values=False),
             gradient_cases.random_gradient_case(rng, kind, takes_dy=False),
+            random_layer_case(rng),
             random_quantized_case(rng, generate.pick(rng, ["min", "max", "sum", "mean"])),
             random_packed_case(rng, generate.pick(rng, generate.KINDS)),
         ]

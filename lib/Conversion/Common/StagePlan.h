@@ -59,7 +59,7 @@ public:
                 Attribute schedule, function_ref<void(const Core &)> use) const;
 
   Stages stages;
-  SmallVector<StageStep> steps;
+  std::vector<StageStep> steps;
   /// The values that pass from one step to a later one, those of slices first.
   SetVector<Value> temporaries;
 

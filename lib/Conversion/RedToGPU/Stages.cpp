@@ -131,8 +131,13 @@ private:
     }
   }
 
-  /// How many points a thread writes at once, if the addresses allow it.
-  std::pair<int64_t, Condition> getMapWidth(GpuVersionAttr version) {
+  /// How many points a thread writes at once, if that fits the addresses.
+  struct MapWidth {
+    int64_t points;
+    Condition fits;
+  };
+
+  MapWidth getMapWidth(GpuVersionAttr version) {
     const StageStep &step = plan.steps.back();
     if (!step.isMap())
       return {1, false};
@@ -148,7 +153,7 @@ private:
 
   void launchTogether(GpuVersionAttr version) {
     GpuGrid grid(core.layout, version);
-    auto [width, isWide] = getMapWidth(version);
+    MapWidth wide = getMapWidth(version);
     launchBlocks(launcher, version, grid, [&](const Place &place) {
       Layout all = slots;
       SmallVector<Value> own = buffers;
@@ -164,7 +169,8 @@ private:
           gpu::BarrierOp::create(emitter);
         if (step.isMap())
           emitter.when(
-              isWide, [&] { writePoints(version, place, all, own, width); },
+              wide.fits,
+              [&] { writePoints(version, place, all, own, wide.points); },
               [&] { writePoints(version, place, all, own, 1); });
         else
           withCore(step, step.pick(all), own, [&](const Core &ofStep) {

@@ -150,8 +150,9 @@ private:
         createBuffers(bytes, select(isShared, getSharedShift(strips.begin), 0));
     emitter.loop(strips.size, [&](Index i) {
       Work work = locateWork(strips.begin + i, buffers);
-      for (auto [number, step] : llvm::enumerate(plan.steps))
-        emitter.when(!isShared || turn == static_cast<int64_t>(number), [&] {
+      int64_t number = 0;
+      for (const StageStep &step : plan.steps)
+        emitter.when(!isShared || turn == number++, [&] {
           if (step.isMap())
             return runMap(step, work, part);
           withReducer(
@@ -170,9 +171,10 @@ private:
         stateBytes >= 2 * schedule.getGrain(), [&](Index number) {
           Work work = locateWork(
               number, createBuffers(core.workspace, getSharedShift(number)));
-          for (auto [own, step] : llvm::enumerate(plan.steps))
-            if (!step.isMap())
-              emitter.when(turn == static_cast<int64_t>(own), [&] {
+          int64_t own = 0;
+          for (const StageStep &step : plan.steps)
+            if (Condition isDue = turn == own++; !step.isMap())
+              emitter.when(isDue, [&] {
                 withReducer(step, work,
                             [&](StripReducer &reducer, const Strip &strip) {
                               reducer.mergeParts(strip, number);

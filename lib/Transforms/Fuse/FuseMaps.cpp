@@ -3,6 +3,7 @@
 
 #include "Merger.h"
 #include "PassDetail.h"
+#include "red/Support/Index.h"
 #include "red/Transforms/Common/Extents.h"
 #include "red/Transforms/Common/Queries.h"
 #include "red/Transforms/Expand/Generalize.h"

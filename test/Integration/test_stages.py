@@ -1,0 +1,102 @@
+"""Staged kernels are right, have the bits of separate kernels, and allocate only their results."""
+
+import numpy as np
+import pytest
+
+import pipelines
+from case import hide, run_cases, tensor
+from generate import pick
+from guarded import guarded
+from layer_cases import random_layer_case
+
+UNFUSED = ("--red-to-cpu=fuse=false",)
+STAGED = [
+    pytest.param(pipelines.CPU, id="cpu"),
+    pytest.param(
+        ("--red-fuse", "--red-fuse-maps", "--red-fuse-stages", *pipelines.SPLIT), id="split"
+    ),
+    pytest.param(pipelines.GPU, id="gpu"),
+]
+
+
+@pytest.mark.parametrize("passes", [*STAGED, pytest.param(pipelines.LOOPS, id="loops")])
+def test_layers(compiler, rng, passes):
+    cases = [random_layer_case(rng, hidden=0.5 * (number == 0)) for number in range(8)]
+    run_cases(compiler, rng, cases, passes)
+
+
+class Chain:
+    """A random function in which each reduction needs the one before, spread over its slice."""
+
+    def __init__(self, rng, shape, axes, stated):
+        self.rng, self.axes, self.lines = rng, axes, []
+        self.whole = tensor(stated, "f32")
+        self.kept = tensor([n for axis, n in enumerate(stated) if axis not in axes], "f32")
+        self.rank, self.results = len(shape), []
+        x = self.apply("arith.addf", "%a", "%b") if rng.random() < 0.5 else "%a"
+        for _ in range(rng.integers(1, 4)):
+            x = self.add_stage(x)
+        if not self.results or rng.random() < 0.7:
+            self.results.append((x, self.whole, self.rank))
+
+    def define(self, op):
+        self.lines.append(f"%{len(self.lines)} = {op}")
+        return f"%{len(self.lines) - 1}"
+
+    def apply(self, op, *operands):
+        return self.define(f"{op} {', '.join(operands)} : {self.whole}")
+
+    def add_stage(self, x):
+        rng, whole, kept = self.rng, self.whole, self.kept
+        kind = pick(rng, ["sum", "max", "mean", "var", "l2", "logsumexp"])
+        found = self.define(f"red.reduce {kind} {x} axis = {self.axes} : {whole} -> {kept}")
+        if rng.random() < 0.4:
+            self.results.append((found, kept, self.rank - len(self.axes)))
+        spread = self.define(
+            f"linalg.broadcast ins({found} : {kept}) outs(%a : {whole}) dimensions = {self.axes}"
+        )
+        x = self.apply(pick(rng, ["arith.subf", "arith.mulf"]), x, spread)
+        if rng.random() < 0.5:
+            x = self.apply("math.tanh", x)
+        if rng.random() < 0.3:
+            x = self.apply("arith.mulf", x, "%b")
+        if rng.random() < 0.2:
+            self.results.append((x, whole, self.rank))
+        return x
+
+    def function(self, name):
+        names, types, _ = zip(*self.results, strict=True)
+        return (
+            f"func.func @{name}(%a: {self.whole}, %b: {self.whole}) -> ({', '.join(types)})\n"
+            "attributes {llvm.emit_c_interface} {\n" + "\n".join(self.lines) + "\n"
+            f"return {', '.join(names)} : {', '.join(types)}\n}}\n"
+        )
+
+
+SPACES = [
+    ((300, 5), [1]),
+    ((33, 27), [1]),
+    ((7, 3, 500), [2]),
+    ((2, 40_000), [1]),
+    ((4, 19, 70), [1]),
+    ((3000, 3), [0]),
+    ((600, 100), [0]),
+    ((5, 6, 30), [0, 2]),
+]
+
+
+@pytest.mark.parametrize("passes", STAGED)
+def test_staging_changes_no_bit(compiler, rng, passes):
+    is_dynamic = rng.permutation(len(SPACES)) == 0
+    chains = [
+        Chain(rng, shape, axes, hide(rng, shape, hidden))
+        for (shape, axes), hidden in zip(SPACES, is_dynamic, strict=True)
+    ]
+    source = "".join(chain.function(f"f{i}") for i, chain in enumerate(chains))
+    libraries = [compiler.module(source, each) for each in (passes, UNFUSED)]
+    for i, (chain, (shape, _)) in enumerate(zip(chains, SPACES, strict=True)):
+        inputs = [guarded(rng.standard_normal(shape, np.float32)) for _ in "ab"]
+        results = [("f32", rank) for *_, rank in chain.results]
+        found = [each.with_results(f"f{i}", results).call(*inputs) for each in libraries]
+        for pair in zip(*found, strict=True):
+            np.testing.assert_array_equal(*pair, chain.function("f"))
