@@ -24,6 +24,7 @@ from bench.ways import (
     open_onnx_session,
     plain_read,
     to_torch,
+    warm_up,
 )
 
 
@@ -128,7 +129,10 @@ def _plain_copy(case: LayerCase, folder: Path, flags: str) -> list[Way]:
 def _without_page_faults(contender: Callable[..., list[Way]]) -> Callable[..., list[Way]]:
     def prepare(*arguments: Any) -> list[Way]:
         keep_freed_memory()
-        return contender(*arguments)
+        ways = contender(*arguments)
+        for way in ways:
+            warm_up(way.call)
+        return ways
 
     return prepare
 

@@ -4,6 +4,7 @@ import ctypes
 import functools
 import itertools
 import os
+import resource
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,6 +18,8 @@ import red
 from bench.support.toolchain import Toolchain
 
 Call = Callable[[], Any]
+
+MOST_WARM_UPS = 20
 
 
 @dataclass
@@ -41,6 +44,15 @@ def keep_freed_memory() -> None:
     trim_threshold, mmap_max, arena_max = -1, -4, -8
     for option, value in ((trim_threshold, 2**31 - 1), (mmap_max, 0), (arena_max, 1)):
         ctypes.CDLL(None).mallopt(option, value)
+
+
+def warm_up(call: Call) -> None:
+    """Aligned blocks leave gaps, so the heap may grow for several calls before one is reused."""
+    for _ in range(MOST_WARM_UPS):
+        before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+        call()
+        if resource.getrusage(resource.RUSAGE_SELF).ru_minflt == before:
+            return
 
 
 def to_torch(array: NDArray[Any]) -> Any:

@@ -82,6 +82,7 @@ red_layer(Combiner IN RedCompiler USES Dialect
   Extreme.cpp
   LogSumExp.cpp
   Position.cpp
+  Shift.cpp
   Sum.cpp
   Truth.cpp
   Variance.cpp)

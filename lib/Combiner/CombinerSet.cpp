@@ -1,14 +1,24 @@
 #include "red/Combiner/CombinerSet.h"
 
+#include "Factories.h"
+
 using namespace mlir;
 using namespace mlir::red;
+
+static bool isShift(CombineOp combine) {
+  Type input = combine.getTerm().getType();
+  return combine->hasAttr(kShiftAttrName) &&
+         combine.getCombiner().getKind() == Kind::Max &&
+         (input.isF32() || input.isF64());
+}
 
 CombinerSet::CombinerSet(StridedOp op, const CombinerOptions &options)
     : isStage(op.isStaged()) {
   DenseMap<Value, size_t> keepers;
   for (CombineOp combine : op.getBody()->getOps<CombineOp>()) {
     std::unique_ptr<Combiner> member =
-        Combiner::create(combine.getCombiner(), options);
+        (isShift(combine) ? createShift
+                          : Combiner::create)(combine.getCombiner(), options);
     size_t owner = size();
     if (member->getTraits().keepsCandidates)
       owner = keepers.try_emplace(combine.getTerm(), owner).first->second;

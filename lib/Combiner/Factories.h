@@ -14,6 +14,7 @@ using CombinerFactory = std::unique_ptr<Combiner>(CombinerAttr,
 CombinerFactory createSum;
 CombinerFactory createExtreme;
 CombinerFactory createPosition;
+CombinerFactory createShift;
 CombinerFactory createTruth;
 
 CombinerFactory createVariance;

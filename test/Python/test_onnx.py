@@ -97,7 +97,7 @@ def collect():
         warnings.simplefilter("ignore")
         for module in pkgutil.iter_modules(node.__path__):
             if re.match(
-                r"reduce|argm|topk|(log)?softmax|(layer|rms|group|instance)norm", module.name
+                r"reduce|argm|topk|(log)?softmax|(layer|rms|group|instance_?)norm", module.name
             ):
                 importlib.import_module(f"{node.__name__}.{module.name}")
     # The expanded ones test ONNX's own decompositions.

@@ -43,6 +43,9 @@ inline constexpr StringLiteral kStagedAttrName = "red.staged";
 /// be subnormal. Its value is how many bits of that result must be right.
 inline constexpr StringLiteral kProbabilityAttrName = "red.probability_bits";
 
+/// On a `red.combine` of `max` that may skip NaNs, and give either zero.
+inline constexpr StringLiteral kShiftAttrName = "red.shift";
+
 /// (C24): positions are compared with labels as `i32`.
 inline constexpr int64_t kMostClasses = std::numeric_limits<int32_t>::max();
 

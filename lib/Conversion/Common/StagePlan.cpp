@@ -3,6 +3,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/IRMapping.h"
+#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace mlir::red;
@@ -17,22 +18,32 @@ static int64_t getCost(Operation *op) {
     return 0;
   bool isFunction = isa<math::MathDialect>(op->getDialect()) &&
                     !isa<math::AbsFOp, math::AbsIOp, math::CopySignOp,
-                         math::FmaOp, math::FPowIOp>(op);
+                         math::FloorOp, math::FmaOp, math::FPowIOp>(op);
   return isFunction ? kFunctionCost : 1;
 }
 
-StagePlan::StagePlan(StridedOp op, bool keepsTerms) : stages(op), op(op) {
+StagePlan::StagePlan(StridedOp op, Keeping keeping) : stages(op), op(op) {
   findSliceValues();
   numSliceValues = temporaries.size();
-  if (keepsTerms)
-    findKeptTerms();
+  SmallVector<Value> terms;
+  if (keeping != Keeping::Nothing)
+    terms = findCostlyTerms();
+  if (keeping == Keeping::InOutput) {
+    size_t last = op.getOutputs().size() - 1;
+    if (terms.size() == 1 && stages.writesPoints(last) &&
+        terms.front().getType() == getElementTypeOrSelf(op.getOutputs()[last]))
+      parked = terms.front();
+    else
+      terms.clear();
+  } else {
+    temporaries.insert_range(terms);
+  }
 
   for (unsigned stage = 0; stage < stages.countReductions(); ++stage) {
     DenseSet<Value> needed = findNeeded(getPointRoots(stage));
-    auto kept = llvm::filter_to_vector(
-        temporaries.getArrayRef().drop_front(numSliceValues), [&](Value term) {
-          return needed.contains(term) && !written.contains(term);
-        });
+    auto kept = llvm::filter_to_vector(terms, [&](Value term) {
+      return needed.contains(term) && !written.contains(term);
+    });
     addMap(kept, llvm::map_to_vector(
                      kept, [&](Value term) { return getSlot(term); }));
     addReduction(stage);
@@ -80,7 +91,7 @@ DenseSet<Value> StagePlan::findNeeded(ValueRange roots) const {
 }
 
 /// The last values that two stages have in common, if a function leads to them.
-void StagePlan::findKeptTerms() {
+SmallVector<Value> StagePlan::findCostlyTerms() const {
   DenseMap<Value, unsigned> uses;
   DenseSet<Value> roots;
   for (unsigned stage = 0; stage <= stages.countReductions(); ++stage) {
@@ -90,7 +101,7 @@ void StagePlan::findKeptTerms() {
   }
   // The cost of each value, from the inputs or from the terms already kept.
   DenseMap<Value, int64_t> costs;
-  size_t most = temporaries.size() + kMostKeptTerms;
+  SmallVector<Value> terms;
   for (Operation &inner : op.getBody()->without_terminator()) {
     Value value = inner.getResult(0);
     if (!stages.isOfPoint(value) || uses.lookup(value) < 2)
@@ -102,21 +113,26 @@ void StagePlan::findKeptTerms() {
                   llvm::any_of(value.getUsers(), [&](Operation *user) {
                     return uses.lookup(user->getResult(0)) < 2;
                   });
-    if (isLast && cost >= kFunctionCost && temporaries.size() < most &&
+    if (isLast && cost >= kFunctionCost && terms.size() < kMostKeptTerms &&
         isSupportedElementType(value.getType()))
-      temporaries.insert(value);
+      terms.push_back(value);
     else
       costs[value] = cost;
   }
+  return terms;
 }
 
 size_t StagePlan::getSlot(Value value) const {
+  if (value == parked)
+    return op.getBuffers().size() - 1;
   return op.getBuffers().size() +
          (llvm::find(temporaries, value) - temporaries.begin());
 }
 
 Value StagePlan::getValue(size_t slot) const {
   size_t numBuffers = op.getBuffers().size();
+  if (slot == numBuffers - 1)
+    return parked;
   return slot < numBuffers ? op.getBody()->getArgument(slot)
                            : temporaries[slot - numBuffers];
 }

@@ -37,11 +37,20 @@ struct StageStep {
   int64_t cost = 0;
 };
 
+/// What becomes of a costly value of each point that several stages need.
+enum class Keeping : uint8_t {
+  /// Each stage computes it again.
+  Nothing,
+  InTemporaries,
+  /// It waits in the op's last output, if that has its type, until the last
+  /// step
+  /// replaces it.
+  InOutput
+};
+
 class StagePlan {
 public:
-  /// With `keepsTerms`, a costly value that several stages need is stored for
-  /// each point of the strip. Otherwise each stage computes it again.
-  StagePlan(StridedOp op, bool keepsTerms);
+  StagePlan(StridedOp op, Keeping keeping);
 
   /// `layout`, which is that of the op, with an offset and strides for every
   /// slot. Those of the temporaries are 0.
@@ -62,6 +71,8 @@ public:
   std::vector<StageStep> steps;
   /// The values that pass from one step to a later one, those of slices first.
   SetVector<Value> temporaries;
+  /// The term that waits in the output, if any.
+  Value parked;
 
 private:
   OwningOpRef<StridedOp> createOp(ImplicitLocOpBuilder &builder,
@@ -69,7 +80,7 @@ private:
                                   ArrayRef<Value> buffers,
                                   ValueRange scalars) const;
   void findSliceValues();
-  void findKeptTerms();
+  SmallVector<Value> findCostlyTerms() const;
   /// The values of points that `roots` need, themselves included.
   DenseSet<Value> findNeeded(ValueRange roots) const;
   SmallVector<Value> getPointRoots(unsigned stage) const;

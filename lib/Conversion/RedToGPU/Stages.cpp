@@ -42,7 +42,7 @@ static Index getSlicePitch(const Layout &layout) {
 }
 
 Index red::countStagedBytes(StridedOp op, const Layout &layout) {
-  StagePlan plan(op, /*keepsTerms=*/false);
+  StagePlan plan(op, Keeping::Nothing);
   if (staysOnChip(op, layout, plan))
     return 0;
   return roundUp(countStateBytes(op, layout), kAlignment) +
@@ -54,8 +54,7 @@ class StagedLauncher {
 public:
   StagedLauncher(Emitter &emitter, const Core &core)
       : emitter(emitter), core(core), schedule(core.op.getGpuSchedule()),
-        launcher(emitter, core.name, schedule),
-        plan(core.op, /*keepsTerms=*/false),
+        launcher(emitter, core.name, schedule), plan(core.op, Keeping::Nothing),
         isOnChip(staysOnChip(core.op, core.layout, plan)),
         slots(plan.addSlots(core.layout)),
         buffers(core.operands.take_front(core.op.getBuffers().size())) {

@@ -15,6 +15,8 @@ using namespace mlir;
 using namespace mlir::red;
 
 static constexpr int64_t kRowsAhead = 4;
+/// Narrow elements are computed as `f32`, so more would not fit in registers.
+static constexpr int64_t kLongestMapStep = 16;
 
 namespace {
 struct Row {
@@ -69,6 +71,13 @@ public:
   }
 
   void writeBlock(const Offsets &first, Index rows, Index width) {
+    if (options.isInPlace)
+      return emitter.loop(rows, [&](Index number) {
+        Row row = startRow(advance(first, down.strides, number));
+        writeExactly(
+            row, writeSteps(row, 0, width, getLongStep(), /*isStreamed=*/false),
+            width);
+      });
     emitter.when(
         width >= lanes, [&] { writeLongRows(first, rows, width); },
         [&] { writeShortRows(first, rows, width); });
@@ -102,14 +111,12 @@ private:
         [&] {
           return mapFields({values}, [](Lanes value) { return value.like(0); });
         });
-    return {first, mapFields(repeated, [&](Lanes value) {
-              return value.splat(lanes);
-            })[0]};
+    return {first, repeated[0]};
   }
 
   void prefetch(const Access &access) {
     for (auto [input, later] : llvm::enumerate(options.ahead))
-      for (int64_t lane = 0; lane < lanes && !later.is(0);
+      for (int64_t lane = 0; lane < access.lanes && !later.is(0);
            lane += kCacheLineBytes * 8 / operands.getBits(input))
         operands.prefetch(input, access.offsets[input] + later + lane);
   }
@@ -117,7 +124,12 @@ private:
   Fields compute(const Row &row, const Access &access) {
     prefetch(access);
     return emitter.choose(
-        rowsRepeat(), [&] { return State{row.repeated}; },
+        rowsRepeat(),
+        [&] {
+          return mapFields({row.repeated}, [&](Lanes value) {
+            return value.splat(access.lanes);
+          });
+        },
         [&] { return State{operands.runEpilogue(access, {})}; })[0];
   }
 
@@ -128,6 +140,12 @@ private:
 
   int64_t getPerLine() {
     return kCacheLineBytes * 8 / operands.getBits(firstOutput);
+  }
+
+  /// Two vectors at a time hide each other's latency. They fit in a line.
+  int64_t getLongStep() {
+    return 2 * lanes <= std::min(getPerLine(), kLongestMapStep) ? 2 * lanes
+                                                                : lanes;
   }
 
   /// How far into its cache line an element of the output is.
@@ -153,9 +171,23 @@ private:
     return adjoin;
   }
 
+  /// Writes as many whole steps of `count` lanes as fit, and returns their end.
+  Index writeSteps(const Row &row, Index begin, Index end, int64_t count,
+                   bool isStreamed) {
+    end = end - (end - begin) % count;
+    emitter.loop(begin, end, count, [&](Index column) {
+      Access access = getAccess(row.first, column);
+      access.lanes = count;
+      access.isStreamed = isStreamed;
+      write(row, access);
+    });
+    return end;
+  }
+
   /// The last vector overlaps the one before it.
   void writeRow(const Row &row, Index width) {
-    emitter.loop(0, width, lanes, [&](Index column) {
+    Index done = writeSteps(row, 0, width, getLongStep(), /*isStreamed=*/false);
+    emitter.loop(done, width, lanes, [&](Index column) {
       write(row, getAccess(row.first, min(column, width - lanes)));
     });
   }
@@ -179,11 +211,7 @@ private:
                         row.first[firstOutput] +
                             down.strides[firstOutput] * kRowsAhead);
     writeExactly(row, 0, begin);
-    emitter.loop(begin, end, lanes, [&](Index column) {
-      Access access = getAccess(row.first, column);
-      access.isStreamed = true;
-      write(row, access);
-    });
+    writeSteps(row, begin, end, getLongStep(), /*isStreamed=*/true);
     writeExactly(row, end, width);
   }
 

@@ -13,6 +13,8 @@ struct MapOptions {
   Condition isLarge;
   /// How far beyond each load to prefetch, for each input, or 0. May be empty.
   Offsets ahead;
+  /// Whether an output is an input too, so that no point may be written twice.
+  bool isInPlace = false;
 };
 
 /// Writes `rows` runs of `width` points from `first` on, along the last two

@@ -27,7 +27,7 @@ static Index countSliceBytes(const StagePlan &plan, const TaskGrid &grid) {
 
 Index red::countStagedBytes(StridedOp op, const TaskGrid &grid,
                             Index stateBytes) {
-  Index ofSlices = countSliceBytes(StagePlan(op, /*keepsTerms=*/false), grid);
+  Index ofSlices = countSliceBytes(StagePlan(op, Keeping::Nothing), grid);
   return select(grid.getParts() == 1, 0,
                 roundUp(stateBytes, kCacheLineBytes) + grid.strips * ofSlices);
 }
@@ -45,11 +45,30 @@ static bool keepsTerms(CpuVersionAttr version, const Layout &layout) {
           (isBounded && version.getExtent() <= std::min(longest, kRowLeaf)));
 }
 
+static Keeping chooseKeeping(const Core &core, CpuVersionAttr version) {
+  if (keepsTerms(version, core.layout)) {
+    StagePlan plan(core.op, Keeping::InTemporaries);
+    bool hasTerms = llvm::any_of(plan.temporaries, [&](Value each) {
+      return plan.stages.isOfPoint(each);
+    });
+    return hasTerms ? Keeping::InTemporaries : Keeping::Nothing;
+  }
+  // Reading the output must take the same loads as reading the inputs.
+  Index stride = describe(version).family == Family::Row
+                     ? core.layout.reduced.back().outputStrides.back()
+                     : core.layout.kept.back().strides.back();
+  return stride.is(1) && !describe(version).packs() &&
+                 describe(version).family != Family::NarrowColumn &&
+                 StagePlan(core.op, Keeping::InOutput).parked
+             ? Keeping::InOutput
+             : Keeping::Nothing;
+}
+
 namespace {
 /// The versions of a schedule that share one plan, and one direction for maps.
 struct Variant {
   bool isAlongRows;
-  bool keepsTerms;
+  Keeping keeping;
   SmallVector<int64_t> versions;
 };
 
@@ -67,9 +86,9 @@ public:
                 const TaskGrid &grid, Index stateBytes, const Variant &variant)
       : emitter(emitter), core(core), target(target), grid(grid),
         stateBytes(stateBytes), variant(variant),
-        schedule(core.op.getCpuSchedule()), plan(core.op, variant.keepsTerms),
-        parts(variant.keepsTerms ? 1 : grid.getParts()), isShared(parts > 1),
-        slots(layOutSlots()) {}
+        schedule(core.op.getCpuSchedule()), plan(core.op, variant.keeping),
+        parts(variant.keeping == Keeping::InTemporaries ? 1 : grid.getParts()),
+        isShared(parts > 1), slots(layOutSlots()) {}
 
   void emit() {
     auto numSteps = static_cast<int64_t>(plan.steps.size());
@@ -241,7 +260,7 @@ private:
     Strip strip = work.strip;
     strip.first.offsets = pickOffsets(strip.first.offsets, step);
     TaskGrid own = grid;
-    if (variant.keepsTerms)
+    if (variant.keeping == Keeping::InTemporaries)
       own.segments.parts = own.tiles.parts = 1;
     withCore(step, work, step.pick(slots), [&](const Core &ofStep) {
       StripReducer reducer(emitter, ofStep, target, own);
@@ -253,7 +272,7 @@ private:
   /// Whether `step` writes results that are too large for the caches.
   Condition isLarge(const StageStep &step) {
     size_t slot = step.outputs.front();
-    if (slot >= core.op.getBuffers().size())
+    if (slot >= core.op.getBuffers().size() || plan.parked)
       return false;
     return countPoints(slots.kept) * countPoints(slots.reduced) >=
            kStreamedBytes / getElementBytes(core.operands[slot]);
@@ -280,7 +299,8 @@ private:
     Point first = locate({pickOffsets(work.strip.first.offsets, step)}, along,
                          elements.begin);
     withCore(step, work, layout, [&](const Core &ofStep) {
-      MapOptions options{isLarge(step), getAhead(step, step.lateInputs)};
+      MapOptions options{isLarge(step), getAhead(step, step.lateInputs),
+                         plan.parked && &step == &plan.steps.back()};
       emitter.outline((core.name + "_map").str(), [&] {
         emitter.loop(work.strip.slabs, [&](Index slab) {
           Point start =
@@ -318,19 +338,15 @@ void red::emitStagedTasks(Emitter &emitter, const Core &core,
   CombinerSet combiners = createCombiners(core.op, target.instructions);
   TaskGrid grid(core.op, core.layout, combiners, core.threads);
   Index stateBytes = grid.workspaceStates * combiners.getStateBytes();
-  // Many ops have no term that is worth keeping.
-  bool hasTerms = StagePlan(core.op, true).temporaries.size() >
-                  StagePlan(core.op, false).temporaries.size();
-
   SmallVector<Variant> variants;
   for (auto [number, version] :
        llvm::enumerate(core.op.getCpuSchedule().getVersions())) {
     Variant own{describe(version).family == Family::Row,
-                hasTerms && keepsTerms(version, core.layout),
+                chooseKeeping(core, version),
                 {}};
     Variant *found = llvm::find_if(variants, [&](const Variant &other) {
       return other.isAlongRows == own.isAlongRows &&
-             other.keepsTerms == own.keepsTerms;
+             other.keeping == own.keeping;
     });
     (found == variants.end() ? variants.emplace_back(own) : *found)
         .versions.push_back(static_cast<int64_t>(number));

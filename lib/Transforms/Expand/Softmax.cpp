@@ -21,6 +21,13 @@ static Lanes getProbability(Operation *op, Lanes x) {
   return power;
 }
 
+static Lanes findShift(StageBody &at, Value input) {
+  Lanes top = at.reduce(Kind::Max, at.read(input));
+  Value(top).getDefiningOp()->setAttr(kShiftAttrName,
+                                      top.getBuilder().getUnitAttr());
+  return top;
+}
+
 void red::expandLayer(RewriterBase &rewriter, SoftmaxOp op) {
   LayerExpansion layer(rewriter, op, op.getReducedAxes());
   // In a slice of -inf only, the maximum and the sum are replaced by harmless
@@ -32,17 +39,24 @@ void red::expandLayer(RewriterBase &rewriter, SoftmaxOp op) {
                : value;
   };
   Value top = layer.reduce([&](StageBody &at) {
-    return Fields{unlessMasked(at.reduce(Kind::Max, at.read(op.getInput())),
-                               -HUGE_VAL, 0)};
+    return Fields{unlessMasked(findShift(at, op.getInput()), -HUGE_VAL, 0)};
   })[0];
   auto getShifted = [&](StageBody &at) {
     Lanes x = at.read(op.getInput());
     return x - at.get(top);
   };
   Value scale = layer.reduce([&](StageBody &at) {
-    Lanes sum = unlessMasked(
-        at.reduce(Kind::Sum, getProbability(op, getShifted(at))), 0, 1);
-    return Fields{op.getLog() ? sum.apply<math::LogOp>() : sum.like(1) / sum};
+    Lanes term = getProbability(op, getShifted(at));
+    if (!op.getLog())
+      return Fields{term.like(1) /
+                    unlessMasked(at.reduce(Kind::Sum, term), 0, 1)};
+    // The terms that are 1 are counted apart, so that the sum less 1 keeps its
+    // digits when the others are tiny.
+    Lanes isOne = term.apply<math::FloorOp>();
+    Lanes ones = at.reduce(Kind::Sum, isOne);
+    Lanes rest = at.reduce(Kind::Sum, term - isOne);
+    return Fields{unlessMasked(rest + (ones - ones.like(1)), -1, 0)
+                      .apply<math::Log1pOp>()};
   })[0];
   layer.finishWithElements([&](StageBody &at) {
     Lanes shifted = getShifted(at);
@@ -104,26 +118,28 @@ static Lanes unlessIgnored(StageBody &at, Op op, Lanes value) {
 
 void red::expandLayer(RewriterBase &rewriter, CrossEntropyOp op) {
   LayerExpansion layer(rewriter, op, op.getReducedAxes());
-  SmallVector<Value> found = layer.reduce([&](StageBody &at) {
-    Lanes x = at.read(op.getInput());
-    Lanes top = at.reduce(Kind::Max, x);
-    Lanes picked = at.reduce(
-        Kind::Sum, select(isLabelled(at, op.getLabels()), x, x.like(0)));
-    return Fields{top, top - picked};
-  });
+  Value top = layer.reduce(
+      [&](StageBody &at) { return Fields{findShift(at, op.getInput())}; })[0];
+  // The label's term stays out of the sum, so that a loss near 0 keeps its
+  // digits.
   layer.finishWithSlices([&](StageBody &at) {
     Lanes x = at.read(op.getInput());
-    Lanes sum = at.reduce(Kind::Sum, getProbability(op, x - at.get(found[0])));
-    Lanes loss = at.getLate(found[1]) + sum.apply<math::LogOp>();
+    Lanes shifted = x - at.get(top);
+    Lanes isLabel = isLabelled(at, op.getLabels());
+    Lanes zero = shifted.like(0);
+    Lanes others = at.reduce(
+        Kind::Sum, select(isLabel, zero, getProbability(op, shifted)));
+    Lanes own = at.reduce(Kind::Sum, select(isLabel, shifted, zero));
+    Lanes loss =
+        (others + own.apply<math::ExpM1Op>()).apply<math::Log1pOp>() - own;
     return unlessIgnored(at, op, requireClass(at, op.getLabels(), loss));
   });
 }
 
 void red::expandLayer(RewriterBase &rewriter, CrossEntropyGradOp op) {
   LayerExpansion layer(rewriter, op, op.getReducedAxes());
-  Value top = layer.reduce([&](StageBody &at) {
-    return Fields{at.reduce(Kind::Max, at.read(op.getInput()))};
-  })[0];
+  Value top = layer.reduce(
+      [&](StageBody &at) { return Fields{findShift(at, op.getInput())}; })[0];
   auto getTerm = [&](StageBody &at) {
     Lanes x = at.read(op.getInput());
     return getProbability(op, x - at.get(top));
