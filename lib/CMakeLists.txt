@@ -124,6 +124,7 @@ red_layer(Transforms/Fuse IN RedCompiler USES Transforms/Expand
   Fuse.cpp
   FuseMaps.cpp
   FuseStages.cpp
+  Indexing.cpp
   KeepsOrder.cpp
   Merger.cpp)
 

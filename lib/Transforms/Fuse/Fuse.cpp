@@ -1,5 +1,6 @@
 // Fuses reductions with their producers, their siblings and their consumers.
 
+#include "Indexing.h"
 #include "KeepsOrder.h"
 #include "Merger.h"
 #include "PassDetail.h"
@@ -240,6 +241,8 @@ struct Fuse final : red::impl::RedFuseBase<Fuse> {
   void runOnOperation() override {
     if (failed(generalizeReductions(getOperation())))
       return signalPassFailure();
+    computeGatheredElements(getOperation());
+    readPositionsFromVectors(getOperation());
     Fuser(getOperation()).run();
     foldPacking(getOperation());
   }
