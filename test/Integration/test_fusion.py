@@ -165,31 +165,3 @@ def test_values(compiler, passes, shape):
             results = kernel.call(*map(guarded, arrays.values()))
             for found, expected in zip(results, graph.expected(**arrays), strict=True):
                 np.testing.assert_allclose(found, expected, 2e-6, 1e-6, err_msg=name)
-
-
-ELEMENTARY = """
-func.func @f(%x: tensor<?x1xT>) -> (tensor<?xT>, tensor<?xT>) attributes {llvm.emit_c_interface} {
-  %y = red.reduce max %x axis = 1 : tensor<?x1xT> -> tensor<?xT>
-  %exp = math.exp %y : tensor<?xT>
-  %log = math.log %y : tensor<?xT>
-  return %exp, %log : tensor<?xT>, tensor<?xT>
-}
-"""
-
-
-@pytest.mark.parametrize("passes", [pytest.param(pipelines.CPU, id="cpu"), pipelines.SSE2])
-@pytest.mark.parametrize(("name", "dtype"), [("f32", np.float32), ("f64", np.float64)])
-def test_fused_exp_and_log_are_accurate_everywhere(compiler, passes, name, dtype):
-    kernel = compiler.module(ELEMENTARY.replace("T", name), passes).with_results(
-        "f", [(name, 1)] * 2
-    )
-    info = np.finfo(dtype)
-    edge = 1.2 * np.log(float(info.max))
-    edges = [0, info.smallest_subnormal, info.tiny, info.max, np.inf, np.nan]
-    x = np.concatenate([np.linspace(-edge, edge, 200001), edges, np.negative(edges)]).astype(dtype)
-    with np.errstate(all="ignore"):
-        for found, function in zip(kernel.call(x[:, None]), (np.exp, np.log), strict=True):
-            expected = function(x.astype(np.longdouble)).astype(dtype)
-            finite = np.isfinite(expected)
-            np.testing.assert_array_equal(found[~finite], expected[~finite])
-            np.testing.assert_array_max_ulp(found[finite], expected[finite], 2)
