@@ -1,142 +1,120 @@
-"""The reductions of real models, as torch-mlir emits them: how many are raised, and their speed.
+"""Real models as torch-mlir emits them: what `red` makes of all but their matmuls and convolutions.
 
-The models have their published architectures and random weights, on which no reduction depends.
+The models have their published architectures and random weights, on which no time depends.
 """
 
 import functools
 import re
-import statistics
-from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import torch
 import transformers
-from torch_mlir import fx, ir
-from torch_mlir.dialects import func
 
 import red
-from bench.support.reduction import DTYPES
-from bench.support.toolchain import Toolchain
+from bench.exported import export, time_in_turns
+from bench.exported_layers import report_exported_layers
+from bench.ways import keep_freed_memory
 from bench.whole_models import compare_whole_models, keep_buffers
-from bench.worker import time_call
 
-ROUNDS = 5
-_REMARK = re.compile(r"remark: '(\S+)' was not raised: (.*)")
+_aten = torch.ops.aten
+# `red` leaves these to upstream's scalar loops.
+_LEFT_OUT = {
+    _aten.linear.default,
+    _aten.addmm.default,
+    _aten.matmul.default,
+    _aten.conv2d.default,
+    _aten.max_pool2d.default,
+}
 
 
-class Classifier(torch.nn.Module):  # type: ignore[misc]
+def _create_models() -> Iterator[tuple[str, Any, tuple[Any, ...]]]:
+    resnet = transformers.ResNetForImageClassification(transformers.ResNetConfig(num_labels=1000))
+    yield "ResNet-50, 4 images", resnet, (torch.rand(4, 3, 224, 224),)
+    common: dict[str, Any] = {"attn_implementation": "eager", "use_cache": False}
+    mask = torch.full((256, 256), torch.finfo(torch.float32).min).triu(1).repeat(2, 1, 1, 1)
+    inputs = torch.randint(30000, (2, 256)), mask
+    bert = transformers.BertForMaskedLM(transformers.BertConfig(**common))
+    yield "BERT base, 2 x 256 tokens", bert, inputs
+    gpt = transformers.GPT2LMHeadModel(transformers.GPT2Config(**common))
+    yield "GPT-2, 2 x 256 tokens", gpt, inputs
+    shape = {"hidden_size": 768, "intermediate_size": 2048, "num_attention_heads": 12}
+    llama = transformers.LlamaConfig(**common, **shape, num_hidden_layers=12)
+    yield "Llama 110M, 2 x 256 tokens", transformers.LlamaForCausalLM(llama), inputs
+
+
+class _Classifier(torch.nn.Module):  # type: ignore[misc]
     """A model with the last step of inference: the best class and its probability."""
 
     def __init__(self, model: Any) -> None:
         super().__init__()
         self.model = keep_buffers(model)
 
-    def forward(self, x: Any) -> Any:
-        logits = self.model(x).logits
+    def forward(self, x: Any, mask: Any = None) -> Any:
+        logits = (self.model(x) if mask is None else self.model(x, attention_mask=mask)).logits
         return logits.argmax(-1), logits.softmax(-1).amax(-1)
 
 
-def _create_models() -> Iterator[tuple[str, Any, Any]]:
-    resnet = transformers.ResNetForImageClassification(transformers.ResNetConfig(num_labels=1000))
-    yield "ResNet-50, 32 images", resnet, torch.zeros(32, 3, 224, 224)
-    bert = transformers.DistilBertConfig(attn_implementation="eager")
-    tokens = torch.zeros(4, 256, dtype=torch.int64)
-    yield "DistilBERT, 4 × 256 tokens", transformers.DistilBertForMaskedLM(bert), tokens  # noqa: RUF001
-
-
-def _is_reduction(op: Any) -> bool:
-    """Matmuls, convolutions and sliding windows are not."""
-    if op.name == "linalg.generic":
-        return "reduction" in str(op.attributes["iterator_types"])
-    is_pooling = op.name.startswith("linalg.pooling")
-    is_global = is_pooling and op.results[0].type.shape[-2:] == [1, 1]
-    return bool(op.name == "linalg.reduce" or is_global)
-
-
-def _isolate(op: Any) -> tuple[str, list[Any]]:
-    """A function with `op`, its start values and its constants, and the types that it takes."""
-    copies: dict[Any, Any] = {}
-    block = ir.Block.create_at_start(func.FuncOp("f", ([], [])).body)
-
-    def copy(value: Any) -> Any:
-        if value not in copies:
-            owner: Any = getattr(value.owner, "operation", None)
-            is_made_here = owner and owner.name in ("linalg.fill", "tensor.empty", "arith.constant")
-            if is_made_here and "dense_resource" not in owner.get_asm(large_resource_limit=0):
-                copies[value] = clone(owner).results[0]
-            else:
-                copies[value] = block.add_argument(value.type, ir.Location.unknown())
-        return copies[value]
-
-    def clone(original: Any) -> Any:
-        duplicate = original.clone(ip=False).operation
-        inner = [each for region in duplicate.regions for each in region.blocks[0].operations]
-        local = {value for each in inner for value in each.results}
-        local |= {value for region in duplicate.regions for value in region.blocks[0].arguments}
-        for user in (duplicate, *inner):
-            for number, operand in enumerate(user.operands):
-                if operand not in local:
-                    user.operands[number] = copy(operand)
-        block.append(duplicate)
-        return duplicate
-
-    used = [new for new, old in zip(clone(op).results, op.results, strict=True) if list(old.uses)]
-    func.ReturnOp(used, ip=ir.InsertionPoint(block))
-    types = [argument.type for argument in block.arguments]
-    signature = ir.FunctionType.get(types, [result.type for result in used])
-    block.owner.attributes["function_type"] = ir.TypeAttr.get(signature)
-    return str(block.owner), types
-
-
-def _describe(source: str, types: list[Any]) -> str:
-    kind = "max" if re.search("maximumf|pooling_n..._max", source) else "sum"
-    kind = "argmax" if "xi64>" in source.partition("{")[0] else kind
-    result = re.findall(r"tensor<([^>]*)>", source.partition("{")[0])[-1]
-    return f"{kind} {str(types[0])[len('tensor<') : -1]} → {result}"
-
-
-def _time(source: str, types: list[Any]) -> list[float]:
-    """The seconds of upstream's loops, of `red` on one thread, and of `red`."""
-    rng = np.random.default_rng(0)
-    arrays = [rng.random(t.shape, np.float32).astype(DTYPES[str(t.element_type)]) for t in types]
-    calls = [
-        functools.partial(red.compile(source, options=options).f, *arrays)
-        for options in ("raise=false", "threads=1", "")
+def _leave_out_matmuls(model: Any, inputs: tuple[Any, ...]) -> tuple[Any, list[Any]]:
+    """A function and its arguments. It takes what those ops give, and returns what they take."""
+    whole = torch.export.export(model, inputs).module()
+    interpreter = torch.fx.Interpreter(whole, garbage_collect_values=False)
+    interpreter.run(*inputs)
+    graph = torch.fx.Graph()
+    taken = [
+        n for n in whole.graph.nodes if n.target in _LEFT_OUT or n.op in ("placeholder", "get_attr")
     ]
-    for call in calls[1:]:
-        np.testing.assert_allclose(call(), calls[0](), rtol=1e-4)
-    rounds = [[time_call(call) for call in calls] for _ in range(ROUNDS)]
-    return [statistics.median(times) for times in zip(*rounds, strict=True)]
+    copies = {node: graph.placeholder(f"x{number}") for number, node in enumerate(taken)}
+    results = []
+    for node in whole.graph.nodes:
+        if node.target in _LEFT_OUT or node.op == "output":
+            results += [copies[each] for each in node.all_input_nodes if each not in taken]
+        elif node.op == "call_function":
+            copies[node] = graph.node_copy(node, copies.__getitem__)
+    graph.output(tuple(dict.fromkeys(results)))
+    arguments = [interpreter.env[node].detach().contiguous() for node in taken]
+    return torch.fx.GraphModule(torch.nn.Module(), graph), arguments
 
 
-def _report(name: str, model: Any, example: Any) -> None:
-    module = fx.export_and_import(Classifier(model), example, output_type="linalg-on-tensors")
-    ops = [op.operation for op in module.body.operations[0].body.blocks[0].operations]
-    reductions = list(filter(_is_reduction, ops))
-    whole = module.operation.get_asm(large_elements_limit=16)
-    raised, remarks = Toolchain.find().diagnose(whole, ["--convert-linalg-to-red=explain"])
-    left = Counter(op for op, _ in _REMARK.findall(remarks))
-    print(f"\n{name}: {raised.count('red.generic')} of {len(reductions)} reductions raised.")
-    print("Left alone: " + ", ".join(f"{count} `{op}`" for op, count in left.items()) + ".\n")
+def _report(name: str, model: Any, inputs: tuple[Any, ...]) -> None:
+    rest, tensors = _leave_out_matmuls(_Classifier(model), inputs)
+    # Some of the ops work in place.
+    module = red.compile(export(rest, *(each.clone() for each in tensors)))
+    ours = functools.partial(module.main, *(each.numpy().copy() for each in tensors))
+    for found, expected in zip(ours(), rest(*tensors), strict=True):
+        np.testing.assert_allclose(found, expected, 1e-4, 1e-4 * float(expected.abs().max()))
+    lowered = module.ir("red-bufferize")
+    kernels, scalar = (
+        lowered.count("red.generic"),
+        len(re.findall(r"linalg\.(?!yield|index)", lowered)),
+    )
+    temporaries = lowered.count("memref.alloc") - len(ours())
+    own, other = time_in_turns([ours, functools.partial(rest, *tensors)])
+    cells = (
+        kernels,
+        scalar,
+        temporaries,
+        f"{own * 1e3:.0f}",
+        f"{other * 1e3:.0f}",
+        f"{other / own:.2f}",
+    )
+    print(f"| {name} | {' | '.join(map(str, cells))} |", flush=True)
 
-    print("| reduction | count | upstream µs | red, 1 thread µs | red µs | speed-up |")
-    print("| --- | ---: | ---: | ---: | ---: | ---: |")
-    with module.context, ir.Location.unknown():
-        isolated = [_isolate(op) for op in reductions]
-        for source, count in Counter(source for source, _ in isolated).items():
-            types = dict(isolated)[source]
-            seconds = _time(source, types)
-            cells = [*(f"{each * 1e6:.0f}" for each in seconds), f"{seconds[0] / seconds[-1]:.1f}"]
-            print(f"| {_describe(source, types)} | {count} | {' | '.join(cells)} |", flush=True)
+
+def report_models() -> None:
+    print("| model | kernels | scalar ops | temporaries | red ms | PyTorch ms | speed-up |")
+    print("| --- |" + " ---: |" * 6)
+    for name, model, inputs in _create_models():
+        _report(name, model, inputs)
 
 
 def main() -> None:
+    keep_freed_memory()
     with torch.no_grad():
-        compare_whole_models()
-        for name, model, example in _create_models():
-            _report(name, model, example)
+        for report in (compare_whole_models, report_exported_layers, report_models):
+            report()
+            print()
 
 
 if __name__ == "__main__":

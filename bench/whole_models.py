@@ -72,7 +72,7 @@ def _compare(name: str, model: Any, is_causal: bool) -> None:
         error = np.abs(found - expected).max() / np.abs(expected).max()
         if found.shape != expected.shape or not error <= TOLERANCE:
             raise SystemExit(f"expected PyTorch's logits from {name} on {target}, off by {error}")
-        kernels = module.ir("red-fuse").count("red.generic")
+        kernels = module.ir("red-fuse-stages").count("red.generic")
         print(f"| {name} | {target} | {kernels} | {seconds:.1f} | {error:.0e} |", flush=True)
 
 
