@@ -119,8 +119,9 @@ def RedFuseStages : Pass<"red-fuse-stages"> {
   let description = [{
     Merges reductions over the same slices that need one another's results, and
     the maps between and after them, into one *staged* `red.generic`. It reads
-    its input from memory once, and allocates only its results. Only the CPU
-    runs such an op. [Raising and fusion](linalg.md#stages) has the rules.
+    its input from memory once, and allocates only its results.
+    `convert-red-to-loops` and `convert-red-to-linalg` refuse such an op.
+    [Raising and fusion](linalg.md#stages) has the rules.
   }];
   let options = [
     Option<"explain", "explain", "bool", "false",

@@ -95,7 +95,7 @@ static void explainSort(raw_ostream &out, StridedOp op, const Layout &layout) {
 
 static void explainStages(raw_ostream &out, StridedOp op) {
   Stages stages(op);
-  out << "\n  fused in stages, on a strip that stays in the cache:";
+  out << "\n  fused in stages:";
   for (unsigned stage = 0; stage < stages.countReductions(); ++stage) {
     out << (stage == 0 ? "" : "; then");
     llvm::ListSeparator separator(" and");

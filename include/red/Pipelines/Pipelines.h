@@ -55,7 +55,8 @@ struct NVVMPipelineOptions : PassPipelineOptions<NVVMPipelineOptions> {
                        llvm::cl::init(false)};
 };
 
-/// Whether fusion may make staged ops, which only the CPU runs.
+/// Whether fusion may make staged ops, which only `convert-red-to-vector` and
+/// `convert-red-to-gpu` take.
 enum class Staging : uint8_t { Off, On, Explained };
 
 /// From a front end's module to `red.generic` ops on tensors.

@@ -138,8 +138,7 @@ Indices Draft::getIndices(GenericOp op, unsigned operand) {
                                                   symbols.begin()));
   }
   return llvm::map_to_vector(
-      op.getIndexingMaps()[operand].getResults(),
-      [&](AffineExpr index) {
+      op.getIndexingMaps()[operand].getResults(), [&](AffineExpr index) {
         return index.replaceDimsAndSymbols(aligned.lookup(op), renamed);
       });
 }

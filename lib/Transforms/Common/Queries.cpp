@@ -47,8 +47,8 @@ LogicalResult red::verifyNoStages(Operation *root) {
   WalkResult found = root->walk([](Operation *op) {
     if (!isa<GenericOp, StridedOp>(op) || !op->hasAttr(kStagedAttrName))
       return WalkResult::advance();
-    op->emitError("expected an op of one stage, found a staged one, which only "
-                  "the CPU's vector code runs; leave out --red-fuse-stages");
+    op->emitError("expected an op of one stage, found a staged one; leave out "
+                  "--red-fuse-stages before this pass");
     return WalkResult::interrupt();
   });
   return failure(found.wasInterrupted());

@@ -60,8 +60,7 @@ Merger::Merger(Operation *root, RewriterBase::Listener *listener)
 bool Merger::canReadLater(Operation *early, Operation *late) const {
   if (early->getBlock() != late->getBlock())
     return false;
-  for (Operation *op = early; viewsMemory && op != late;
-       op = op->getNextNode())
+  for (Operation *op = early; viewsMemory && op != late; op = op->getNextNode())
     if (!isa<cf::AssertOp, CheckOp>(op) &&
         (hasUnknownEffects(op) ||
          mightHaveEffect<MemoryEffects::Write, MemoryEffects::Free>(op)))
@@ -69,8 +68,8 @@ bool Merger::canReadLater(Operation *early, Operation *late) const {
   return true;
 }
 
-std::optional<SmallVector<Operation *>> Merger::findFollowers(GenericOp op,
-                                                      Operation *late) const {
+std::optional<SmallVector<Operation *>>
+Merger::findFollowers(GenericOp op, Operation *late) const {
   if (!canReadLater(op, late))
     return std::nullopt;
   SetVector<Operation *> followers;
@@ -85,9 +84,8 @@ std::optional<SmallVector<Operation *>> Merger::findFollowers(GenericOp op,
   auto isFollower = [&](Operation *each) { return followers.contains(each); };
   for (Operation *between = op->getNextNode(); between != late;
        between = between->getNextNode()) {
-    if (!uses(between, [&](Operation *each) {
-          return each == op || isFollower(each);
-        }))
+    if (!uses(between,
+              [&](Operation *each) { return each == op || isFollower(each); }))
       continue;
     if (!isMemoryEffectFree(between))
       return std::nullopt;
@@ -99,7 +97,7 @@ std::optional<SmallVector<Operation *>> Merger::findFollowers(GenericOp op,
 }
 
 GenericOp Merger::replace(Draft &draft, ValueRange results,
-             ArrayRef<Operation *> followers) {
+                          ArrayRef<Operation *> followers) {
   GenericOp fused = draft.build();
   for (Operation *follower : llvm::reverse(followers))
     rewriter.moveOpAfter(follower, fused);
@@ -111,7 +109,7 @@ GenericOp Merger::replace(Draft &draft, ValueRange results,
 }
 
 bool Merger::isWorthFusing(GenericOp op, OpOperand &operand,
-                   const Elementwise &producer) const {
+                           const Elementwise &producer) const {
   Value tensor = operand.get();
   if (producer.getSources().empty())
     return true;
@@ -125,8 +123,7 @@ bool Merger::isWorthFusing(GenericOp op, OpOperand &operand,
       coversSpace(op, op.getIndexingMaps()[operand.getOperandNumber()]);
   if (isOnlyReader(op, tensor))
     return isComputedOnce;
-  return isComputedOnce && producer.isCheap() &&
-         readsNoMore(producer, tensor);
+  return isComputedOnce && producer.isCheap() && readsNoMore(producer, tensor);
 }
 
 GenericOp Merger::fuseProducer(GenericOp op) {
@@ -146,4 +143,3 @@ GenericOp Merger::fuseProducer(GenericOp op) {
   }
   return nullptr;
 }
-
