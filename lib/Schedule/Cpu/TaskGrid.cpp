@@ -60,10 +60,14 @@ static Index getStagedWidth(CpuVersionAttr version, const Layout &layout) {
   Index perSlice = countPoints(layout.reduced) * bytes;
   if (info.family == Family::NarrowColumn)
     return layout.kept.back().extent;
-  if (info.family == Family::Column)
+  if (info.family == Family::Column) {
+    // The terms that narrow elements leave on the stack are at least f32.
+    int64_t termBytes = std::max<int64_t>(bytes, sizeof(float));
     return roundUp(
-        max(kStagedColumnBytes / perSlice, kShortestStagedRunBytes / bytes),
+        max(kStagedColumnBytes / termBytes / countPoints(layout.reduced),
+            kShortestStagedRunBytes / bytes),
         kStripAlignment);
+  }
   return roundUp(max(kStagedRowBytes / perSlice, 1), info.hasDistantStreams()
                                                          ? version.getStreams()
                                                          : kStripAlignment);
