@@ -223,12 +223,12 @@ def rms_norm_grad(
     return _run(_layer_ops.normalize_grad, arrays, axis, options, out, target)
 
 
-def _check_labels(logits: Any, labels: Any, axis: int, ignore: int | None) -> None:
+def _check_labels(labels: Any, classes: int, ignore: int | None) -> None:
     """Labels on a GPU would have to be waited for, so a wrong one gives NaN there."""
     library = find_library(labels)
     if library.get_queue("cuda"):
         return
-    values, classes = np.asarray(library.view(None)), np.shape(logits)[axis]
+    values = np.asarray(library.view(None))
     is_wrong = (values < 0) | (values >= classes)
     if is_wrong.any() and (wrong := values[is_wrong & (values != ignore)]).size:
         raise IndexError(f"expected labels from 0 to {classes - 1}, found {wrong[0]}")
@@ -246,7 +246,7 @@ def _compute_loss(
     arrays = logits, _require(labels, "labels"), dy
     result = _run(_layer_ops.cross_entropy, arrays, axis, (ignore,), None, target)
     if not isinstance(result, Traced):
-        _check_labels(logits, labels, operator.index(axis), ignore)
+        _check_labels(labels, Call(logits, target).x.shape[axis], ignore)
     return result
 
 
