@@ -31,7 +31,7 @@ def test_wide_accesses_need_whole_aligned_rows(
 ) -> None:
     columns = "?" if rows == "?" else length
     types = f"!x = tensor<{rows}x{columns}x{dtype}>\n!y = tensor<{rows}x{dtype}>\n"
-    passes = ["--red-to-nvvm=emulate memory=device"]
+    passes = ["--red-to-nvvm=emulate memory=device fuse=false"]
     Toolchain.find().build(types + SOURCE, tmp_path / "f.so", passes)
     device = Device(tmp_path / "f.so")
     x = np.random.default_rng(0).integers(1, 30, (37, length)).astype(DTYPES[dtype])
