@@ -172,6 +172,7 @@ red_layer(Schedule/Gpu IN RedCompiler USES Schedule/Common
 red_layer(Conversion/LinalgToRed IN RedCompiler USES Transforms/Views
   SOURCES
   Accumulation.cpp
+  Chains.cpp
   LinalgToRed.cpp
   Positions.cpp
   Selection.cpp)

@@ -27,6 +27,28 @@ func.func @squares(%x: tensor<8x4xf16>, %start: f32) -> tensor<4xf32> {
   return %y : tensor<4xf32>
 }
 
+// A chain is one op, unless its start would count less often or its middle is needed.
+// CHECK-LABEL: @chains
+// CHECK: extents [2, 3, 4] reduce [0, 2]
+// CHECK-COUNT-2: extents [2, 3, 4] reduce [2]
+// CHECK-COUNT-2: extents [2, 3] reduce [0]
+func.func @chains(%x: tensor<2x3x4xf32>, %a: tensor<2x3xf32>, %b: tensor<3xf32>)
+    -> (tensor<3xf32>, tensor<3xf32>, tensor<3xf32>, tensor<2x3xf32>) {
+  %zero = arith.constant 0.0 : f32
+  %one = arith.constant 1.0 : f32
+  %a0 = linalg.fill ins(%zero : f32) outs(%a : tensor<2x3xf32>) -> tensor<2x3xf32>
+  %b0 = linalg.fill ins(%zero : f32) outs(%b : tensor<3xf32>) -> tensor<3xf32>
+  %a1 = linalg.fill ins(%one : f32) outs(%a : tensor<2x3xf32>) -> tensor<2x3xf32>
+  %b1 = linalg.fill ins(%one : f32) outs(%b : tensor<3xf32>) -> tensor<3xf32>
+  %0 = linalg.reduce { arith.addf } ins(%x : tensor<2x3x4xf32>) outs(%a0 : tensor<2x3xf32>) dimensions = [2]
+  %1 = linalg.reduce { arith.addf } ins(%0 : tensor<2x3xf32>) outs(%b0 : tensor<3xf32>) dimensions = [0]
+  %2 = linalg.reduce { arith.addf } ins(%x : tensor<2x3x4xf32>) outs(%a1 : tensor<2x3xf32>) dimensions = [2]
+  %3 = linalg.reduce { arith.addf } ins(%x : tensor<2x3x4xf32>) outs(%a0 : tensor<2x3xf32>) dimensions = [2]
+  %4 = linalg.reduce { arith.addf } ins(%2 : tensor<2x3xf32>) outs(%b1 : tensor<3xf32>) dimensions = [0]
+  %5 = linalg.reduce { arith.addf } ins(%3 : tensor<2x3xf32>) outs(%b0 : tensor<3xf32>) dimensions = [0]
+  return %1, %4, %5, %3 : tensor<3xf32>, tensor<3xf32>, tensor<3xf32>, tensor<2x3xf32>
+}
+
 // Reordered, a sum may overflow where it did not.
 // CHECK-LABEL: @drops_flags
 // CHECK: <sum, input = i8, acc = i8, result = i8>

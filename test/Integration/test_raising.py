@@ -168,6 +168,50 @@ def test_what_tosa_to_linalg_writes(compiler, passes):
             assert_same(found, expected, ignores_zero_sign=False)
 
 
+def write_tosa_chain(op, element, shape, axes):
+    def tensor(extents):
+        return f"tensor<{'x'.join(map(str, extents))}x{element}>"
+
+    types, lines = [tensor(shape)], []
+    for step, axis in enumerate(axes):
+        shape = [1 if number == axis else extent for number, extent in enumerate(shape)]
+        types.append(tensor(shape))
+        lines.append(
+            f"%v{step + 1} = tosa.{op} %v{step} {{axis = {axis} : i32}}"
+            f" : ({types[-2]}) -> {types[-1]}\n"
+        )
+    return (
+        f"func.func @f(%v0: {types[0]}) -> {types[-1]} attributes {{llvm.emit_c_interface}} {{\n"
+        f"{''.join(lines)} return %v{len(axes)} : {types[-1]}\n}}"
+    )
+
+
+@pytest.mark.parametrize("passes", RAISING)
+@pytest.mark.parametrize(
+    ("op", "element", "stated", "axes"),
+    [
+        ("reduce_sum", "f32", (3, 4, 5, 6), (0, 2, 3)),
+        ("reduce_sum", "i32", ("?", 4, "?", 6), (3, 0)),
+        ("reduce_max", "f32", (3, "?", 5, 6), (2, 1, 0, 3)),
+        ("reduce_any", "i1", (3, 4, 5, 6), (1, 1, 2)),
+    ],
+)
+def test_a_chain_of_reductions_is_one(compiler, passes, op, element, stated, axes):
+    optimize = compiler.toolchain.optimize
+    source = optimize(
+        write_tosa_chain(op, element, stated, axes),
+        ["--pass-pipeline=builtin.module(func.func(tosa-to-linalg))"],
+    )
+    assert optimize(source, ["--convert-linalg-to-red"]).count("red.generic") == 1
+    ours, theirs = (
+        compiler.module(source, each).function("f", element, 4) for each in (passes, UPSTREAM)
+    )
+    rng = np.random.default_rng(0)
+    for pool, unknown in (([-2.0, 1.0, 3.0], 7), ([-0.0], 1), ([-np.inf], 2), (SPECIAL, 0)):
+        x = guarded(draw(rng, element, [unknown if n == "?" else n for n in stated], pool))
+        assert_same(ours(x), theirs(x), ignores_zero_sign=False)
+
+
 IN_MEMORY = """
 func.func @f(%x: memref<?x?x?xi32>, %sums: memref<?xi32>, %image: tensor<2x3x4x5xf32>)
     -> tensor<2x3x1x1xf32> attributes {llvm.emit_c_interface} {

@@ -4,6 +4,7 @@
 // then takes one step of the source's own body, from the start value, with that
 // as its term. So the start value keeps whatever meaning the source gave it.
 
+#include "Chains.h"
 #include "PassDetail.h"
 #include "Positions.h"
 #include "Updates.h"
@@ -408,6 +409,10 @@ struct ConvertLinalgToRed final
   /// In order, since raising an op may erase those before it.
   void runOnOperation() override {
     IRRewriter rewriter(&getContext());
+    joinChains(getOperation(), [&](linalg::LinalgOp op) {
+      return isInHostFunction(op, getOperation()) &&
+             Raiser(rewriter, op).analyze().empty();
+    });
     for (linalg::LinalgOp op : collectOps<linalg::LinalgOp>(getOperation())) {
       if (op.getNumReductionLoops() == 0 &&
           !isa<linalg::ReduceOp>(op.getOperation()))
