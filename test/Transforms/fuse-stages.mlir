@@ -118,3 +118,13 @@ func.func @gathered(%x: !X, %labels: tensor<8xindex>) -> !Y {
   } -> !Y
   return %y : !Y
 }
+
+// What passes between the stages does not count towards the limit on operands.
+// CHECK-LABEL: @many_links
+// CHECK: = memref.alloc
+// CHECK: red.generic
+func.func @many_links(%x: tensor<?x?xf32>, %dy: tensor<?x?xf32>, %w: tensor<?x?xf32>) -> tensor<?x?xf32> {
+  %scaled = arith.mulf %dy, %w : tensor<?x?xf32>
+  %dx = red.normalize_grad standard %x, %scaled : tensor<?x?xf32>, tensor<?x?xf32> -> tensor<?x?xf32>
+  return %dx : tensor<?x?xf32>
+}

@@ -22,9 +22,22 @@ static size_t countOps(Operation *op) {
   return count;
 }
 
+/// How many operands of the two ops one kernel would not have: each read of a
+/// result of `early`, and its output too if nothing else needs that.
+static size_t countLinks(Operation *early, Operation *late) {
+  size_t count = 0;
+  for (Value result : early->getResults())
+    if (size_t reads = llvm::count(late->getOperands(), result))
+      count += reads + (isOnlyReader(late, result) ? 1 : 0);
+  return count;
+}
+
 bool red::hasRoom(GenericOp op, Operation *other) {
-  return op.getShapedOperands().size() + other->getNumOperands() <=
-             kMostOperands &&
+  size_t operands = op.getShapedOperands().size() +
+                    llvm::count_if(other->getOperandTypes(),
+                                   [](Type type) { return !type.isIndex(); });
+  return operands <=
+             kMostOperands + countLinks(op, other) + countLinks(other, op) &&
          countOps(op) + countOps(other) <= kMostBodyOps;
 }
 
