@@ -190,3 +190,10 @@ def test_wrong_arguments_are_named(error, message, call):
     red.layer_norm(X, X[0])
     with pytest.raises(error, match=message):
         call()
+
+
+@pytest.mark.parametrize(("shape", "axis"), [((211, 40_003), 1), ((101, 300, 281), 1)])
+def test_results_too_large_for_the_caches_have_the_same_bits(shape, axis):
+    x = np.random.default_rng(0).standard_normal(shape, np.float32)
+    halves = [red.softmax(half, axis) for half in np.array_split(x, 2)]
+    np.testing.assert_array_equal(red.softmax(x, axis), np.concatenate(halves))

@@ -43,8 +43,7 @@ enum class Keeping : uint8_t {
   Nothing,
   InTemporaries,
   /// It waits in the op's last output, if that has its type, until the last
-  /// step
-  /// replaces it.
+  /// step replaces it.
   InOutput
 };
 

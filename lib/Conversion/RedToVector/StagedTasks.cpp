@@ -45,6 +45,13 @@ static bool keepsTerms(CpuVersionAttr version, const Layout &layout) {
           (isBounded && version.getExtent() <= std::min(longest, kRowLeaf)));
 }
 
+/// Whether a result for each point, in buffer `slot`, is too large for the
+/// caches.
+static Condition outgrowsCaches(const Core &core, size_t slot) {
+  return countPoints(core.layout.kept) * countPoints(core.layout.reduced) >=
+         kStreamedBytes / getElementBytes(core.operands[slot]);
+}
+
 static Keeping chooseKeeping(const Core &core, CpuVersionAttr version) {
   if (keepsTerms(version, core.layout)) {
     StagePlan plan(core.op, Keeping::InTemporaries);
@@ -71,6 +78,13 @@ struct Variant {
   Keeping keeping;
   SmallVector<int64_t> versions;
 };
+
+/// A schedule does without prefetching where the operands are in a cache.
+bool mayWaitForMemory(const Core &core, const Variant &variant) {
+  return llvm::any_of(variant.versions, [&](int64_t number) {
+    return core.op.getCpuSchedule().getVersions()[number].getPrefetch() != 0;
+  });
+}
 
 /// What a task has at hand for one strip.
 struct Work {
@@ -208,10 +222,7 @@ private:
     for (const StageStep &other : llvm::drop_begin(plan.steps))
       if (other.cost > busiest->cost)
         busiest = &other;
-    return &step == busiest &&
-           llvm::any_of(variant.versions, [&](int64_t number) {
-             return schedule.getVersions()[number].getPrefetch() != 0;
-           });
+    return &step == busiest && mayWaitForMemory(core, variant);
   }
 
   /// For each of `operands`, how far ahead of each load `step` prefetches.
@@ -274,8 +285,7 @@ private:
     size_t slot = step.outputs.front();
     if (slot >= core.op.getBuffers().size() || plan.parked)
       return false;
-    return countPoints(slots.kept) * countPoints(slots.reduced) >=
-           kStreamedBytes / getElementBytes(core.operands[slot]);
+    return outgrowsCaches(core, slot);
   }
 
   void runMap(const StageStep &step, const Work &work, Index part) {
@@ -355,8 +365,20 @@ void red::emitStagedTasks(Emitter &emitter, const Core &core,
     Condition isChosen = variants.size() == 1;
     for (int64_t number : variant.versions)
       isChosen = isChosen || grid.version == number;
+    auto emit = [&](Keeping keeping) {
+      Variant own{variant.isAlongRows, keeping, variant.versions};
+      StagedEmitter(emitter, core, target, grid, stateBytes, own).emit();
+    };
+    // An output that holds terms cannot be streamed, and fetching its lines
+    // from memory costs more than computing the terms twice.
+    Condition givesUp =
+        variant.keeping == Keeping::InOutput && mayWaitForMemory(core, variant)
+            ? outgrowsCaches(core, core.op.getBuffers().size() - 1)
+            : false;
     emitter.when(isChosen, [&] {
-      StagedEmitter(emitter, core, target, grid, stateBytes, variant).emit();
+      emitter.when(
+          givesUp, [&] { emit(Keeping::Nothing); },
+          [&] { emit(variant.keeping); });
     });
   }
 }
