@@ -22,7 +22,14 @@ Stages::Stages(Block &body, size_t numInputs, size_t numScalars) : body(body) {
   }
 }
 
+bool Stages::writesPoints(size_t number) const {
+  auto yield = cast<YieldOp>(body.back());
+  return isOfPoint(yield.getOperand(number)) ||
+         llvm::is_contained(yield.getPoints().value_or(ArrayRef<int64_t>()),
+                            number);
+}
+
 bool Stages::writesAnyPoints() const {
-  return llvm::any_of(body.back().getOperands(),
-                      [&](Value yielded) { return isOfPoint(yielded); });
+  return llvm::any_of(llvm::seq(body.back().getNumOperands()),
+                      [&](size_t number) { return writesPoints(number); });
 }

@@ -100,3 +100,34 @@ def test_staging_changes_no_bit(compiler, rng, passes):
         found = [each.with_results(f"f{i}", results).call(*inputs) for each in libraries]
         for pair in zip(*found, strict=True):
             np.testing.assert_array_equal(*pair, chain.function("f"))
+
+
+FOLDING = """
+func.func @f(%x: WHOLE) -> (WHOLE, WHOLE, KEPT, KEPT) attributes {llvm.emit_c_interface} {
+  %same = arith.maxsi %x, %x : WHOLE
+  %zeros = arith.subi %same, %x : WHOLE
+  %none = red.reduce sum %zeros axis = AXIS : WHOLE -> KEPT
+  %top = red.reduce max %x axis = AXIS : WHOLE -> KEPT
+  %spread = linalg.broadcast ins(%top : KEPT) outs(%x : WHOLE) dimensions = [AXIS]
+  %gap = arith.subi %spread, %x : WHOLE
+  %tops = arith.addi %gap, %x : WHOLE
+  %total = red.reduce sum %tops axis = AXIS : WHOLE -> KEPT
+  return %zeros, %tops, %none, %total : WHOLE, WHOLE, KEPT, KEPT
+}
+"""
+
+
+@pytest.mark.parametrize("passes", STAGED)
+@pytest.mark.parametrize(
+    ("shape", "axis", "stated"),
+    [((9, 37), 1, (9, None)), ((9, 0), 1, (9, None)), ((70, 5), 0, (70, 5))],
+)
+def test_an_output_is_written_whole_when_its_elements_fold(compiler, passes, shape, axis, stated):
+    source = FOLDING.replace("WHOLE", tensor(stated, "i32")).replace("AXIS", str(axis))
+    source = source.replace("KEPT", tensor([stated[1 - axis]], "i32"))
+    kernel = compiler.module(source, passes).with_results("f", [("i32", n) for n in (2, 2, 1, 1)])
+    x = np.random.default_rng(0).integers(-99, 99, shape, np.int32)
+    tops = np.broadcast_to(x.max(axis, keepdims=True, initial=-99), shape)
+    expected = 0 * x, tops, 0 * x.sum(axis), tops.sum(axis)
+    for pair in zip(kernel.call(guarded(x)), expected, strict=True):
+        np.testing.assert_array_equal(*pair)

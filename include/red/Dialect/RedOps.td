@@ -424,8 +424,7 @@ def Red_GenericOp : Red_InternalOp<"generic",
     in the sorted order.
 
     With the attribute `red.staged`, a term may use the results of earlier
-    `red.combine` ops, and an output may have an element for each point. Only
-    the CPU runs such an op.
+    `red.combine` ops, and an output may have an element for each point.
 
     ```mlir
     func.func @example(%x: tensor<4x8xf32>, %out: tensor<8xf32>) -> tensor<8xf32> {
@@ -558,7 +557,15 @@ def Red_PositionOp : Red_Op<"position", [
 def Red_YieldOp : Red_Op<"yield", [
     Pure, ReturnLike, Terminator, ParentOneOf<["GenericOp", "StridedOp"]>]> {
   let summary = "Gives the elements of the outputs (internal)";
-  let arguments = (ins Variadic<AnyType>:$values);
+  let description = [{
+    In a staged op, `points` lists the outputs that have an element for each
+    point. Their values alone would not say so, since `x - x` may fold to 0.
+  }];
+  let arguments = (ins Variadic<AnyType>:$values,
+                       OptionalAttr<DenseI64ArrayAttr>:$points);
+  let builders = [OpBuilder<(ins "ValueRange":$values), [{
+    build($_builder, $_state, values, DenseI64ArrayAttr());
+  }]>];
   let assemblyFormat = "$values attr-dict `:` type($values)";
 }
 

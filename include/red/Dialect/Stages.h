@@ -30,9 +30,7 @@ public:
   /// How many stages reduce something.
   unsigned countReductions() const { return reductions; }
   /// Whether output `number` has an element for each point.
-  bool writesPoints(size_t number) const {
-    return isOfPoint(body.back().getOperand(number));
-  }
+  bool writesPoints(size_t number) const;
   bool writesAnyPoints() const;
   /// Whether the op does more than reduce once and write a result for each
   /// slice.

@@ -65,15 +65,18 @@ void StagePlan::findSliceValues() {
           (stages.isOfPoint(result) ||
            stages.getStage(result) > stages.getStage(operand)))
         temporaries.insert(operand);
+  for (Value yielded : getPointRoots(stages.countReductions()))
+    if (stages.isOfSlice(yielded))
+      temporaries.insert(yielded);
 }
 
 /// The terms of a stage, or after the last one the outputs.
 SmallVector<Value> StagePlan::getPointRoots(unsigned stage) const {
-  if (stage == stages.countReductions())
-    return llvm::filter_to_vector(
-        llvm::to_vector_of<Value>(op.getBody()->getTerminator()->getOperands()),
-        [&](Value yielded) { return stages.isOfPoint(yielded); });
   SmallVector<Value> terms;
+  for (OpOperand &yielded : op.getBody()->getTerminator()->getOpOperands())
+    if (stage == stages.countReductions() &&
+        stages.writesPoints(yielded.getOperandNumber()))
+      terms.push_back(yielded.get());
   for (CombineOp combine : op.getBody()->getOps<CombineOp>())
     if (stages.getStage(combine.getTerm()) == stage)
       terms.push_back(combine.getTerm());
@@ -193,11 +196,13 @@ void StagePlan::addReduction(unsigned stage) {
     step.outputs.push_back(slot);
     step.yielded.push_back(value);
   };
-  size_t slot = op.getBuffers().size() - op.getOutputs().size();
-  for (Value yielded : op.getBody()->getTerminator()->getOperands())
-    add(yielded, slot++);
-  for (Value temporary : temporaries)
-    add(temporary, slot++);
+  size_t firstOutput = op.getBuffers().size() - op.getOutputs().size();
+  for (auto [number, yielded] :
+       llvm::enumerate(op.getBody()->getTerminator()->getOperands()))
+    if (!stages.writesPoints(number))
+      add(yielded, firstOutput + number);
+  for (auto [number, temporary] : llvm::enumerate(temporaries))
+    add(temporary, op.getBuffers().size() + number);
   for (Value value : step.yielded)
     if (temporaries.contains(value))
       written.insert(value);

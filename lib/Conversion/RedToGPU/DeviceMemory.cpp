@@ -6,6 +6,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/IRMapping.h"
+#include "red/Dialect/Stages.h"
 #include "red/Transforms/Common/Queries.h"
 #include "red/Transforms/Layout/Layout.h"
 
@@ -37,9 +38,11 @@ static void stage(StridedOp op, SymbolTable &symbols) {
     // The span of an empty operand can come out negative.
     Index size =
         emitter.index(memref::getMixedSize(emitter, op.getLoc(), onHost[i], 0));
-    Index needed =
-        countPoints(layout.kept) *
-        (i < op.getInputs().size() ? countPoints(layout.reduced) : 1);
+    bool isOfPoints =
+        i < op.getInputs().size() ||
+        (i >= firstOutput && Stages(op).writesPoints(i - firstOutput));
+    Index needed = countPoints(layout.kept) *
+                   (isOfPoints ? countPoints(layout.reduced) : 1);
     size = select(needed == 0, 0, size);
     SmallVector<Value> sizes;
     if (type.isDynamicDim(0))

@@ -41,6 +41,24 @@ static SmallVector<GenericOp> findProducers(GenericOp op) {
   return producers;
 }
 
+static bool movesInSlice(GenericOp op, ArrayRef<AffineExpr> indices) {
+  return llvm::any_of(indices, [&](AffineExpr index) {
+    return llvm::any_of(op.getReducedDims(), [&](int64_t loop) {
+      return index.isFunctionOfDim(loop);
+    });
+  });
+}
+
+static void listPointOutputs(GenericOp op) {
+  SmallVector<int64_t> points;
+  for (auto [number, output] : llvm::enumerate(op.getOutputsMutable()))
+    if (movesInSlice(
+            op, op.getIndexingMaps()[output.getOperandNumber()].getResults()))
+      points.push_back(static_cast<int64_t>(number));
+  if (!points.empty())
+    cast<YieldOp>(op.getBody()->back()).setPoints(points);
+}
+
 namespace {
 /// The draft of an op that does the work of `early` and then that of `late`.
 class StagedDraft {
@@ -69,14 +87,6 @@ public:
   SmallVector<Value> results;
 
 private:
-  bool movesInSlice(const Indices &indices) {
-    return llvm::any_of(indices, [&](AffineExpr index) {
-      return llvm::any_of(model.getReducedDims(), [&](int64_t loop) {
-        return index.isFunctionOfDim(loop);
-      });
-    });
-  }
-
   /// To a map, all operands are late. Here only those can be that have one
   /// element for each slice, and that no term of stage 0 needs.
   SmallVector<Value> append(GenericOp op, IRMapping known, bool mayBeLate) {
@@ -86,8 +96,9 @@ private:
       if (op.getRole() != Role::Map || known.contains(element))
         continue;
       Indices indices = draft.getIndices(op, number);
-      known.map(element, draft.read(read.get(), indices,
-                                    mayBeLate && !movesInSlice(indices)));
+      known.map(element,
+                draft.read(read.get(), indices,
+                           mayBeLate && !movesInSlice(model, indices)));
     }
     return draft.append(op, known);
   }
@@ -165,9 +176,7 @@ private:
       AffineMap inModel = indices.replaceDimsAndSymbols(
           alignment.loops, {}, model.getStaticExtents().size(),
           indices.getNumSymbols());
-      return llvm::any_of(model.getReducedDims(), [&](int64_t loop) {
-        return inModel.isFunctionOfDim(loop);
-      });
+      return movesInSlice(model, inModel.getResults());
     };
     SmallVector<AffineMap> maps = map.getIndexingMaps();
     return !moves(maps.back()) ||
@@ -181,6 +190,7 @@ private:
     // Both may have computed the same term, which the kernel can now keep.
     DominanceInfo dominance;
     eliminateCommonSubExpressions(merger.rewriter, dominance, fused);
+    listPointOutputs(fused);
     if (Stages(fused).areSeveral())
       fused->setAttr(kStagedAttrName, merger.rewriter.getUnitAttr());
     return fused;
