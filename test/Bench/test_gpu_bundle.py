@@ -19,7 +19,7 @@ def test_the_bundle_checks_results_by_itself(tmp_path):
         return subprocess.run(command, cwd=bundle, capture_output=True, text=True, check=False)
 
     done = check()
-    assert (done.returncode, done.stdout) == (0, "100 passed, 0 failed\n"), done.stderr
+    assert (done.returncode, done.stdout) == (0, "102 passed, 0 failed\n"), done.stderr
 
     with zipfile.ZipFile(bundle / "checks.zip") as archive:
         first = {name: archive.read(name) for name in ("0.json", "0.input", "0.result")}

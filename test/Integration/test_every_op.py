@@ -26,6 +26,8 @@ PLACES = ("producer", "body", "consumer", "packed")
 PREDICATES = {"arith.cmpf": 16, "arith.cmpi": 10}
 SIGNED_DIVISIONS = ("arith.divsi", "arith.remsi", "arith.ceildivsi", "arith.floordivsi")
 DIVISIONS = (*SIGNED_DIVISIONS, "arith.divui", "arith.remui", "arith.ceildivui")
+# The functions that do not call libm, and the manual's bounds for them.
+INLINE_UNITS = {"exp": 2, "log": 2, "rsqrt": 2, "expm1": 4, "log1p": 4, "tanh": 4, "erf": 6}
 # Upstream cannot lower the first two, swaps the bounds of the third, and takes exp(x) - 1.
 BY_NUMPY = {
     "math.isinf": np.isinf,
@@ -241,7 +243,7 @@ def assert_same(op, found, expected, message):
     if expected.dtype.kind in "ib":
         return np.testing.assert_array_equal(found, expected, message, strict=True)
     limits = ml_dtypes.finfo(expected.dtype)
-    units = {"math.exp": 2, "math.log": 2, "math.expm1": 2, "math.rsqrt": 1}.get(op.name, 0)
+    units = INLINE_UNITS.get(op.name.removeprefix("math."), 0)
     found, expected = found.astype(np.float64), expected.astype(np.float64)
     tolerances = (units * float(limits.eps), units * float(limits.smallest_subnormal))
     np.testing.assert_allclose(found, expected, *tolerances, err_msg=message)
