@@ -74,9 +74,9 @@ class LayerCase:
     def reference(self) -> NDArray[Any]:
         x, *rest = self.data()
         x, axis = self.sample(x).astype(np.float64), self.axis
-        dy = self.sample(self.gradient()).astype(np.float64) if self.is_backward else 0
+        dy: Any = self.sample(self.gradient()).astype(np.float64) if self.is_backward else 0
         if self.op.endswith("norm"):
-            weight, bias = (*(each.astype(np.float64) for each in rest), 0)[:2]
+            weight, bias = (*(each.astype(np.float64) for each in rest), np.zeros(()))[:2]
             is_centered = self.op == "layer_norm"
             x -= x.mean(axis, keepdims=True) * is_centered
             factor = 1 / np.sqrt((x * x).mean(axis, keepdims=True) + EPS)

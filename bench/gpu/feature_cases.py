@@ -1,4 +1,4 @@
-"""Sorts, a gradient, layers, and a quantized and a packed reduction, each with one operand and result."""
+"""Sorts, a gradient, layers, a quantized and a packed reduction: one operand, one result."""
 
 from typing import Any
 

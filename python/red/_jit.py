@@ -4,9 +4,10 @@ import functools
 from collections.abc import Hashable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar, cast
+from typing import Any, Protocol, TypeGuard, TypeVar, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from red import _native
 from red._arrays import Operand, choose_queue, find_library, view_beside
@@ -47,7 +48,7 @@ def forget_kernels() -> None:
     _create.cache_clear()
 
 
-def can_hold_result(out: Any, dtype: DType, arguments: Sequence[Any]) -> bool:
+def can_hold_result(out: Any, dtype: DType, arguments: Sequence[Any]) -> TypeGuard[NDArray[Any]]:
     """Whether a kernel can write `out` itself, if it takes its layout."""
     return (
         isinstance(out, np.ndarray)

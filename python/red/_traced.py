@@ -77,10 +77,10 @@ class Graph:
         """A weak integer must fit into `dtype`. Only a constant has that type afterwards."""
         if type(x) in WEAK_TYPES:
             return self.add_constant(x, dtype)
-        x = self.lift(x)
-        if x.is_weak and dtype.kind in "iu" and not self.steps[x.number].write:
-            self.limits.append((sum(not step.write for step in self.steps[: x.number]), dtype))
-        return x
+        value = self.lift(x)
+        if value.is_weak and dtype.kind in "iu" and not self.steps[value.number].write:
+            self.limits.append((sum(not step.write for step in self.steps[: value.number]), dtype))
+        return value
 
     def apply(
         self,

@@ -63,7 +63,7 @@ def record(rng, device, name, reduction, shape):
 
 
 def random_feature_cases(rng, count):
-    """`count` each of sorts, gradients, layers, quantized and packed reductions. Each has one result."""
+    """`count` each of sorts, gradients, layers, quantized and packed reductions, of one result."""
     cases = []
     for _ in range(count):
         kind = generate.pick(rng, gradient_cases.KINDS)
