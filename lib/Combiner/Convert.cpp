@@ -205,3 +205,21 @@ Lanes red::sumEightBytes(Lanes bytes) {
       builder.getStringAttr(name), ValueRange{bytes, bytes.like(0)});
   return Lanes(builder, call.getResult(0));
 }
+
+Lanes red::sumSquaresOfPairs(Lanes words, const Instructions &instructions) {
+  ImplicitLocOpBuilder &builder = words.getBuilder();
+  int64_t lanes = std::min(words.size(), instructions.byteSumLanes / 2);
+  StringRef name = "llvm.x86.avx512.pmaddw.d.512";
+  if (lanes < 32)
+    name = lanes == 16 ? "llvm.x86.avx2.pmadd.wd" : "llvm.x86.sse2.pmadd.wd";
+  SmallVector<Lanes> parts;
+  for (int64_t first = 0; first < words.size(); first += lanes) {
+    Value part =
+        words.shuffle(words, lanes, [&](int64_t lane) { return first + lane; });
+    auto call = LLVM::CallIntrinsicOp::create(
+        builder, VectorType::get(lanes / 2, builder.getI32Type()),
+        builder.getStringAttr(name), ValueRange{part, part});
+    parts.emplace_back(builder, call.getResult(0));
+  }
+  return concatenate(parts);
+}

@@ -201,6 +201,10 @@ private:
     Lanes x = to(getIntegerType(getInputBits()), step.element);
     if (step.mask)
       x = select(step.mask, x, x.like(0));
+    // For AVX-512, LLVM 22 can loop forever on the form below if the squares
+    // are those of a comparison.
+    if (squares() && x.size() >= 8 && options.instructions.byteSumLanes != 0)
+      return sumSquaresOfPairs(to(getIntegerType(16), x), options.instructions);
     if (count == 2) {
       // The form that LLVM turns into a widening multiply-add.
       Lanes terms = getTerm(to(runType, x));

@@ -64,6 +64,9 @@ Lanes errorFunction(Lanes x, const Instructions &instructions);
 /// The sums of each eight neighbouring unsigned bytes, as `i64`. Needs a
 /// multiple of 16 lanes, up to `byteSumLanes`.
 Lanes sumEightBytes(Lanes bytes);
+/// The sum of the squares of each two signed `i16`, by x86's `pmaddwd`. There
+/// must be a power of two of them, from 8 on.
+Lanes sumSquaresOfPairs(Lanes words, const Instructions &instructions);
 
 } // namespace mlir::red
 

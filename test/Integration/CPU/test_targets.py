@@ -38,6 +38,12 @@ def test_instructions(cpu, wanted, unwanted):
         assert not re.search(pattern, assembly), pattern
 
 
+def test_squares_of_booleans_compile():
+    """Left to find `pmaddwd` by itself, LLVM never finished this for AVX-512."""
+    source = Reduction("sum_sq", "i1", (67, 31), (1,), "i64").function("f")
+    assert b"pmaddwd" in Toolchain.find().compile(source, ["--red-to-cpu=cpu=x86-64-v4"], "asm")
+
+
 @pytest.mark.parametrize("axes", [(0,), (1,), None])
 def test_output_is_repeatable_and_does_not_grow(axes):
     def lower(extent):
