@@ -261,9 +261,13 @@ def call(library, name, op, arrays, rank):
 
 
 def get_model(op):
-    """The op for upstream to run, which would round a power of a half at each step."""
-    if op.name == "math.fpowi" and bits(op.results[0]) == 16:
-        return Op(op.name, ("f32", op.operands[1]), ("f32",))
+    """The op for upstream to run. It would round a power of a half at each step, and cannot
+    lower these three ops on all their types."""
+    if op.name == "math.fpowi":
+        base = "f32" if bits(op.results[0]) == 16 else op.results[0]
+        return Op(op.name, (base, "i32"), (base,))
+    if op.name in ("math.ipowi", "arith.addui_extended"):
+        return Op(op.name, tuple(map(stored, op.operands)), tuple(map(stored, op.results)))
     return op
 
 
@@ -292,6 +296,12 @@ def check(compiler, rng, passes, cases):
         found = call(library, f"f{number}", op, map(guarded, arrays), 2 if place == "alone" else 1)
         for result, y in zip(found, expected, strict=True):
             assert_same(op, result, y if place == "alone" else largest_of_rows(y), f"{op} {place}")
+
+
+@pytest.mark.parametrize("passes", [pipelines.CPU, pipelines.GPU], ids=["cpu", "gpu"])
+def test_ops_on_index_that_upstream_cannot_lower(compiler, rng, passes):
+    ops = [op for name in ("math.ipowi", "arith.addui_extended") for op in list_ops()[name]]
+    check(compiler, rng, passes, [(op, "alone") for op in ops if "index" in op.operands])
 
 
 def test_every_op_has_a_signature():

@@ -27,6 +27,8 @@ static bool hasSupportedTypes(Operation *op) {
 bool red::lacksLowering(Operation *op) {
   if (auto narrowing = dyn_cast<arith::TruncFOp>(op))
     return narrowing.getRoundingmode() && hasSupportedTypes(op);
+  if (isa<arith::AddUIExtendedOp>(op))
+    return getElementTypeOrSelf(op->getOperand(0)).isIndex();
   return isa<math::ClampFOp, math::FPowIOp, math::IPowIOp, math::IsFiniteOp,
              math::IsInfOp, math::IsNaNOp, math::IsNormalOp, math::SincosOp>(
       op);
@@ -178,10 +180,16 @@ static Fields expand(Operation *op, ArrayRef<Lanes> operands,
       .Default(Fields());
 }
 
+/// Lanes hold an `index` as an `i64`.
+static Type getLaneType(Type type) {
+  type = getElementTypeOrSelf(type);
+  return type.isIndex() ? IntegerType::get(type.getContext(), 64) : type;
+}
+
 /// The type in which `op` computes on a value of `type`.
 static Type getWorkingType(Operation *op, Type type) {
   Builder builder(op);
-  type = getElementTypeOrSelf(type);
+  type = getLaneType(type);
   // These must see the very bits, or are expanded later with their own types.
   if (!isNarrowFloat(type) ||
       isa<arith::BitcastOp, math::IsNormalOp, arith::ScalingExtFOp,
@@ -216,6 +224,6 @@ Fields red::emitOnLanes(ImplicitLocOpBuilder &builder, Operation *op,
     }
   }
   for (auto [type, own] : llvm::zip_equal(op->getResultTypes(), results))
-    own = convert(own, getElementTypeOrSelf(type), instructions);
+    own = convert(own, getLaneType(type), instructions);
   return results;
 }
