@@ -304,6 +304,16 @@ def test_ops_on_index_that_upstream_cannot_lower(compiler, rng, passes):
     check(compiler, rng, passes, [(op, "alone") for op in ops if "index" in op.operands])
 
 
+@pytest.mark.parametrize("name", ["arith.minnumf", "arith.maxnumf"])
+def test_the_emulator_skips_a_signalling_nan(compiler, name):
+    op = Op(name, ("f32", "f32"), ("f32",))
+    library = compiler.module(function("f", op, "alone"), pipelines.GPU)
+    ones = np.ones((ROWS, LENGTH), np.float32)
+    nans = np.full(ones.shape, 0x7F800001, np.uint32).view(np.float32)
+    for arrays in ([ones, nans], [nans, ones]):
+        np.testing.assert_array_equal(call(library, "f", op, arrays, 2)[0], ones)
+
+
 def test_every_op_has_a_signature():
     ops = list_ops()
     assert len(ops) > 90

@@ -38,6 +38,11 @@ static Value createExactIntrinsic(LLVM::CallOp call) {
                                arguments[2]);
   if (name == "__nv_fabsf" || name == "__nv_fabs")
     return LLVM::FAbsOp::create(builder, arguments[0]);
+  // The emulator would call libm's, which do not skip a signalling NaN.
+  if (name == "__nv_fminf" || name == "__nv_fmin")
+    return LLVM::MinNumOp::create(builder, arguments[0], arguments[1]);
+  if (name == "__nv_fmaxf" || name == "__nv_fmax")
+    return LLVM::MaxNumOp::create(builder, arguments[0], arguments[1]);
   if (name == "__nv_abs")
     return LLVM::AbsOp::create(builder, arguments[0].getType(), arguments[0],
                                /*is_int_min_poison=*/false);
