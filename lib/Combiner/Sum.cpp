@@ -47,7 +47,8 @@ public:
       if (addsBytes() && sweep.lanes % 16 == 0 &&
           sweep.lanes <= options.instructions.byteSumLanes)
         return {Lanes::number(builder, getIntegerType(64), sweep.lanes / 8, 0)};
-      if (runType.isInteger(32) && getInputBits() <= 16 && !multiplies())
+      if (runType.isInteger(32) && getInputBits() <= 16 && !multiplies() &&
+          !squaresUnsignedWords())
         return {Lanes::number(builder, runType, sweep.lanes / 2, 0)};
     }
     return getNeutralFields(builder, sweep.lanes, runType, runType);
@@ -153,6 +154,10 @@ private:
   }
   bool roundsToHalf() const {
     return attr.getAcc().isF16() || attr.getAcc().isBF16();
+  }
+  /// The widening multiply-add takes signed numbers only.
+  bool squaresUnsignedWords() const {
+    return squares() && getInputBits() == 16 && attr.zeroExtends();
   }
   bool addsBytes() const {
     return getInputBits() == 8 && !multiplies() && !squares();

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import oracle
-from red_harness import Reduction, Toolchain
+from red_harness import DTYPES, Reduction, Toolchain
 
 KERNELS = [
     Reduction("sum", "f32", (None, None), (1,)),
@@ -42,6 +42,14 @@ def test_squares_of_booleans_compile():
     """Left to find `pmaddwd` by itself, LLVM never finished this for AVX-512."""
     source = Reduction("sum_sq", "i1", (67, 31), (1,), "i64").function("f")
     assert b"pmaddwd" in Toolchain.find().compile(source, ["--red-to-cpu=cpu=x86-64-v4"], "asm")
+
+
+@pytest.mark.parametrize("dtype", ["i8", "u8", "i16", "u16"])
+def test_squares_of_small_integers_keep_their_sign(compiler, dtype):
+    reduction = Reduction("sum_sq", dtype, (3, 257), (1,), f"{dtype[0]}32")
+    (kernel,) = compiler.reductions([reduction])
+    x = np.random.default_rng(0).integers(0, 1 << 16, reduction.shape).astype(DTYPES[dtype])
+    oracle.check(reduction, x, kernel(x))
 
 
 @pytest.mark.parametrize("axes", [(0,), (1,), None])
