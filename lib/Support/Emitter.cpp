@@ -54,26 +54,29 @@ State Emitter::loopUntil(Index begin, Index end, Index step, const State &start,
                          function_ref<State(Index, const State &)> body) {
   if (!isDone || (begin + step >= end).isTrue())
     return loop(begin, end, step, start, body);
+  // Only the exit depends on `isDone`. If the counter did, each turn's loads
+  // would wait for those of the turn before.
   SmallVector<Value> carried = flatten(start);
-  carried.push_back(begin.get(*this));
-  TypeRange types = ValueRange(carried).getTypes();
-  auto op = scf::WhileOp::create(*this, types, carried);
+  llvm::append_values(carried, begin.get(*this), (begin < end).get(*this));
+  auto op = scf::WhileOp::create(
+      *this, ValueRange(carried).drop_back().getTypes(), carried);
   InsertionGuard guard(*this);
-  SmallVector<Location> locations(carried.size(), getLoc());
-  ValueRange before =
-      createBlock(&op.getBefore(), {}, types, locations)->getArguments();
-  scf::ConditionOp::create(*this, (index(before.back()) < end).get(*this),
-                           before);
+  auto createBody = [&](Region &region, TypeRange types) -> ValueRange {
+    return createBlock(&region, {}, types,
+                       SmallVector<Location>(types.size(), getLoc()))
+        ->getArguments();
+  };
+  ValueRange before = createBody(op.getBefore(), op.getOperandTypes());
+  scf::ConditionOp::create(*this, before.back(), before.drop_back());
 
-  ValueRange after =
-      createBlock(&op.getAfter(), {}, types, locations)->getArguments();
+  ValueRange after = createBody(op.getAfter(), op.getResultTypes());
   Index i = index(after.back());
   State state = body(i, unflatten(start, after.drop_back()));
-  Index next = chooseIndex(
-      i + step < end, [&] { return select(isDone(state), end, i + step); },
-      [&] { return end; });
+  Index goesOn = chooseIndex(
+      i + step < end, [&] { return select(isDone(state), 0, 1); },
+      [&] { return 0; });
   SmallVector<Value> yielded = flatten(state);
-  yielded.push_back(next.get(*this));
+  llvm::append_values(yielded, (i + step).get(*this), (goesOn != 0).get(*this));
   scf::YieldOp::create(*this, yielded);
   return unflatten(start, op.getResults().drop_back());
 }
