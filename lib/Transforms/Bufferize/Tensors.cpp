@@ -173,6 +173,28 @@ static void spreadReads(func::FuncOp function,
   }
 }
 
+/// A branch that hands a tensor through may share its buffer. Upstream then
+/// looks at the uses of all that may share one, for each of those uses.
+static void limitHandingThrough(func::FuncOp function) {
+  DenseMap<Value, Value> origins;
+  DenseMap<Value, size_t> sharers;
+  for (scf::YieldOp yield : collectOps<scf::YieldOp>(function))
+    for (OpOperand &operand : yield->getOpOperands()) {
+      Value tensor = operand.get();
+      if (!isa<scf::IfOp>(yield->getParentOp()) ||
+          !isa<RankedTensorType>(tensor.getType()) ||
+          tensor.getParentBlock() == yield->getBlock())
+        continue;
+      Value origin = origins.lookup_or(tensor, tensor);
+      OpBuilder builder(yield);
+      if (++sharers[origin] > kMostReads)
+        operand.set(createCopy(builder, tensor));
+      else
+        origins[yield->getParentOp()->getResult(operand.getOperandNumber())] =
+            origin;
+    }
+}
+
 static void cutLongChains(func::FuncOp function,
                           const bufferization::AnalysisState &state) {
   // How many ops in a row may have left a tensor in the buffer that it had.
@@ -211,6 +233,7 @@ void red::limitBufferSharing(func::FuncOp function) {
   mergeEqualDims(function);
   bufferization::BufferizationOptions options;
   bufferization::AnalysisState state(options);
+  limitHandingThrough(function);
   spreadReads(function, state);
   cutLongChains(function, state);
 }
