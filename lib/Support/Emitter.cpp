@@ -184,18 +184,24 @@ SmallVector<Value> Emitter::isolate(Region &region, function_ref<void()> body) {
   SetVector<Value> outer;
   getUsedValuesDefinedAbove(holder.getRegion(), outer);
   SmallVector<Value> captures;
+  DenseMap<Value, Value> inners;
   setInsertionPointToStart(block);
   for (Value value : outer) {
     Operation *op = value.getDefiningOp();
-    Value inner;
+    Value &inner = inners[value];
     if (op && op->hasTrait<OpTrait::ConstantLike>()) {
       inner = clone(*op)->getResult(0);
     } else {
       inner = block->addArgument(value.getType(), value.getLoc());
       captures.push_back(value);
     }
-    replaceAllUsesInRegionWith(value, inner, holder.getRegion());
   }
+  // A value may have thousands of uses elsewhere, which are not looked at.
+  holder.walk([&](Operation *op) {
+    for (OpOperand &operand : op->getOpOperands())
+      if (Value inner = inners.lookup(operand.get()))
+        operand.set(inner);
+  });
   region.takeBody(holder.getRegion());
   setInsertionPointAfter(holder);
   holder.erase();

@@ -26,6 +26,13 @@ static OpOperand *getMovedInput(linalg::LinalgOp op) {
   return moves ? input : nullptr;
 }
 
+static bool isView(Operation *op) {
+  auto structured = dyn_cast_if_present<linalg::LinalgOp>(op);
+  return structured
+             ? getMovedInput(structured) != nullptr
+             : op && isa_and_present<tensor::TensorDialect>(op->getDialect());
+}
+
 namespace {
 class ViewFolder {
 public:
@@ -43,7 +50,10 @@ public:
     SmallVector<Value> replaced;
     for (OpOperand &input : op->getOpOperands().take_front(
              op.getInputs().size() + op.getLateInputs().size())) {
-      walksWholeAxes = checkWholeAxes(input);
+      // Tracing extents through a long function is slow, and only views need
+      // it.
+      Operation *maker = input.get().getDefiningOp();
+      walksWholeAxes = isView(maker) && checkWholeAxes(input);
       while (Value source = foldOne(input)) {
         replaced.push_back(input.get());
         rewriter.modifyOpInPlace(op, [&] { input.set(source); });
