@@ -73,10 +73,12 @@ void StagePlan::findSliceValues() {
 /// The terms of a stage, or after the last one the outputs.
 SmallVector<Value> StagePlan::getPointRoots(unsigned stage) const {
   SmallVector<Value> terms;
-  for (OpOperand &yielded : op.getBody()->getTerminator()->getOpOperands())
-    if (stage == stages.countReductions() &&
-        stages.writesPoints(yielded.getOperandNumber()))
-      terms.push_back(yielded.get());
+  if (stage == stages.countReductions()) {
+    for (OpOperand &yielded : op.getBody()->getTerminator()->getOpOperands())
+      if (stages.writesPoints(yielded.getOperandNumber()))
+        terms.push_back(yielded.get());
+    return terms;
+  }
   for (CombineOp combine : op.getBody()->getOps<CombineOp>())
     if (stages.getStage(combine.getTerm()) == stage)
       terms.push_back(combine.getTerm());
