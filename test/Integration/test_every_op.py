@@ -26,8 +26,8 @@ PLACES = ("producer", "body", "consumer", "packed")
 PREDICATES = {"arith.cmpf": 16, "arith.cmpi": 10}
 SIGNED_DIVISIONS = ("arith.divsi", "arith.remsi", "arith.ceildivsi", "arith.floordivsi")
 DIVISIONS = (*SIGNED_DIVISIONS, "arith.divui", "arith.remui", "arith.ceildivui")
-# The functions that do not call libm, and the manual's bounds for them.
-INLINE_UNITS = {"exp": 2, "log": 2, "rsqrt": 2, "expm1": 4, "log1p": 4, "tanh": 4, "erf": 6}
+# The functions that do not call libm, and by how many units they may differ from it.
+INLINE_UNITS = {"exp": 2, "log": 2, "rsqrt": 1, "expm1": 2, "log1p": 4, "tanh": 4, "erf": 6}
 # Upstream cannot lower the first two, swaps the bounds of the third, and takes exp(x) - 1.
 BY_NUMPY = {
     "math.isinf": np.isinf,
