@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import pipelines
+from case import tensor
 from guarded import guarded
 from idioms import PLAIN, POSITIONS, Idiom, binary, selecting
 from red_harness import DTYPES
@@ -169,13 +170,10 @@ def test_what_tosa_to_linalg_writes(compiler, passes):
 
 
 def write_tosa_chain(op, element, shape, axes):
-    def tensor(extents):
-        return f"tensor<{'x'.join(map(str, extents))}x{element}>"
-
-    types, lines = [tensor(shape)], []
+    types, lines = [tensor(shape, element)], []
     for step, axis in enumerate(axes):
         shape = [1 if number == axis else extent for number, extent in enumerate(shape)]
-        types.append(tensor(shape))
+        types.append(tensor(shape, element))
         lines.append(
             f"%v{step + 1} = tosa.{op} %v{step} {{axis = {axis} : i32}}"
             f" : ({types[-2]}) -> {types[-1]}\n"
@@ -191,8 +189,8 @@ def write_tosa_chain(op, element, shape, axes):
     ("op", "element", "stated", "axes"),
     [
         ("reduce_sum", "f32", (3, 4, 5, 6), (0, 2, 3)),
-        ("reduce_sum", "i32", ("?", 4, "?", 6), (3, 0)),
-        ("reduce_max", "f32", (3, "?", 5, 6), (2, 1, 0, 3)),
+        ("reduce_sum", "i32", (None, 4, None, 6), (3, 0)),
+        ("reduce_max", "f32", (3, None, 5, 6), (2, 1, 0, 3)),
         ("reduce_any", "i1", (3, 4, 5, 6), (1, 1, 2)),
     ],
 )
@@ -208,7 +206,7 @@ def test_a_chain_of_reductions_is_one(compiler, passes, op, element, stated, axe
     )
     rng = np.random.default_rng(0)
     for pool, unknown in (([-2.0, 1.0, 3.0], 7), ([-0.0], 1), ([-np.inf], 2), (SPECIAL, 0)):
-        x = guarded(draw(rng, element, [unknown if n == "?" else n for n in stated], pool))
+        x = guarded(draw(rng, element, [unknown if n is None else n for n in stated], pool))
         assert_same(ours(x), theirs(x), ignores_zero_sign=False)
 
 

@@ -43,28 +43,22 @@ matchLink(linalg::LinalgOp op) {
   return std::pair(update->getName(), start);
 }
 
-static bool hasOneReader(Value tensor) {
-  return llvm::count_if(tensor.getUsers(), [](Operation *user) {
-           return !isa<tensor::DimOp>(user);
-         }) == 1;
-}
-
 /// The op whose result only `outer` reads, perhaps with other axes of extent 1.
 /// `indices` become those at which it reads that result.
 static linalg::LinalgOp findInner(linalg::LinalgOp outer, Indices &indices) {
   Value tensor = outer.getDpsInputs().front();
   indices = Indices(outer.getIndexingMapsArray().front().getResults());
-  while (hasOneReader(tensor) &&
-         isa_and_present<tensor::CastOp, tensor::ExpandShapeOp,
-                         tensor::CollapseShapeOp>(tensor.getDefiningOp())) {
+  Operation *reader = outer;
+  while (isOnlyReader(reader, tensor) && isReshape(tensor.getDefiningOp())) {
     std::optional<Elementwise> reshape = Elementwise::match(tensor);
     if (!reshape || reshape->getSources().empty())
       return nullptr;
     indices = reshape->getSources().front().locate(indices);
+    reader = tensor.getDefiningOp();
     tensor = reshape->getSources().front().tensor;
   }
-  return hasOneReader(tensor) ? tensor.getDefiningOp<linalg::LinalgOp>()
-                              : nullptr;
+  return isOnlyReader(reader, tensor) ? tensor.getDefiningOp<linalg::LinalgOp>()
+                                      : nullptr;
 }
 
 /// Each loop of `outer` as a loop of `inner`, or as 0 if its extent is 1.

@@ -15,9 +15,9 @@ static bool isPlainTensor(Type type) {
          isSupportedElementType(tensor.getElementType());
 }
 
-static bool isReshape(Operation *op) {
-  return isa<tensor::CastOp, tensor::ExpandShapeOp, tensor::CollapseShapeOp>(
-      op);
+bool red::isReshape(Operation *op) {
+  return isa_and_present<tensor::CastOp, tensor::ExpandShapeOp,
+                         tensor::CollapseShapeOp>(op);
 }
 
 static TypedAttr getSplatConstant(Value tensor) {

@@ -151,6 +151,12 @@ static OpFoldResult getSizeWithout(OpBuilder &builder, OpResult result,
   return sizes[result.getResultNumber()][dim];
 }
 
+bool red::isOnlyReader(Operation *reader, Value tensor) {
+  return llvm::all_of(tensor.getUsers(), [&](Operation *user) {
+    return user == reader || isa<tensor::DimOp>(user);
+  });
+}
+
 void red::resolveExtents(RewriterBase &rewriter, Operation *op) {
   OpBuilder::InsertionGuard guard(rewriter);
   for (Operation *user : llvm::to_vector(op->getUsers())) {

@@ -41,12 +41,6 @@ bool red::hasRoom(GenericOp op, Operation *other) {
          countOps(op) + countOps(other) <= kMostBodyOps;
 }
 
-bool red::isOnlyReader(Operation *reader, Value tensor) {
-  return llvm::all_of(tensor.getUsers(), [&](Operation *user) {
-    return user == reader || isa<tensor::DimOp>(user);
-  });
-}
-
 /// Whether the sources, broadcasts apart, are no more to read than the result.
 static bool readsNoMore(const Elementwise &producer, Value result) {
   ArrayRef<int64_t> shape = cast<ShapedType>(result.getType()).getShape();

@@ -16,9 +16,6 @@ inline constexpr size_t kMostCombiners = 6;
 /// Whether `op` and `other` together are small enough for one kernel.
 bool hasRoom(GenericOp op, Operation *other);
 
-/// Whether no other op needs the elements of `tensor`.
-bool isOnlyReader(Operation *reader, Value tensor);
-
 /// The inputs and the late inputs.
 MutableArrayRef<OpOperand> getReadOperands(GenericOp op);
 

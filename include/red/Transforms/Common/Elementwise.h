@@ -7,6 +7,9 @@
 
 namespace mlir::red {
 
+/// Whether `op`, which may be null, is a cast or a reshape of a tensor.
+bool isReshape(Operation *op);
+
 /// How each element of a tensor follows from one element of some others.
 class Elementwise {
 public:

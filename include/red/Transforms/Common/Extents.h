@@ -37,6 +37,8 @@ private:
 SmallVector<Extent> getLoopExtents(linalg::LinalgOp op,
                                    Extent::Memo *memo = nullptr);
 
+/// Whether no other op needs the elements of `tensor`.
+bool isOnlyReader(Operation *reader, Value tensor);
 /// Answers each `tensor.dim` of a result of `op` from its operands.
 void resolveExtents(RewriterBase &rewriter, Operation *op);
 /// Erases the op behind each of `tensors` if at most its extents are used, for
