@@ -126,7 +126,8 @@ red_layer(Transforms/Fuse IN RedCompiler USES Transforms/Expand
   FuseStages.cpp
   Indexing.cpp
   KeepsOrder.cpp
-  Merger.cpp)
+  Merger.cpp
+  Reshaping.cpp)
 
 red_layer(Transforms/Bufferize IN RedCompiler USES Transforms/Expand
   SOURCES

@@ -239,8 +239,8 @@ def ConvertRedToGpu : Pass<"convert-red-to-gpu", "::mlir::ModuleOp"> {
   let summary = "Emit kernels in the gpu dialect as the GPU schedules say";
   let description = [{
     Each reduction becomes a call to a core function that picks a kernel, launches
-    it and any that merge its parts, and returns a status. Nothing in the output
-    is specific to NVIDIA. Earlier stages run first if needed.
+    it, and returns a status. Nothing in the output is specific to NVIDIA.
+    Earlier stages run first if needed.
 
     With `memory=host`, operands are copied to the device and back around each
     reduction. With `memory=device`, all buffers of the module are on the device:

@@ -285,6 +285,11 @@ LogicalResult StridedOp::verify() {
     return emitOpError("expected kept groups with ")
            << getBuffers().size() << " strides and reduced groups with "
            << numMoving << ", at least one of each, and no negative extent";
+  if (getPoints() &&
+      (!isStaged() || !areGroups(*getPoints(), 1 + getBuffers().size())))
+    return emitOpError(
+        "expected `points` only in a staged op, and with as many "
+        "strides as a kept group");
   if (dynamicEntries != getDynamicLayout().size())
     return emitOpError("expected ")
            << dynamicEntries << " dynamic layout operands, found "

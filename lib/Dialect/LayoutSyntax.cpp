@@ -11,7 +11,7 @@ ParseResult
 red::parseLayout(OpAsmParser &parser,
                  SmallVectorImpl<OpAsmParser::UnresolvedOperand> &values,
                  DenseI64ArrayAttr &offsets, ArrayAttr &kept,
-                 ArrayAttr &reduced) {
+                 ArrayAttr &reduced, ArrayAttr &points) {
   Builder &builder = parser.getBuilder();
   SmallVector<int64_t> entries;
   auto parseEntry = [&]() -> ParseResult {
@@ -46,12 +46,14 @@ red::parseLayout(OpAsmParser &parser,
     return failure();
   offsets = builder.getDenseI64ArrayAttr(entries);
   return failure(parser.parseKeyword("kept") || parseGroups(kept, false) ||
-                 parser.parseKeyword("reduced") || parseGroups(reduced, true));
+                 parser.parseKeyword("reduced") || parseGroups(reduced, true) ||
+                 (succeeded(parser.parseOptionalKeyword("points")) &&
+                  parseGroups(points, false)));
 }
 
 void red::printLayout(OpAsmPrinter &printer, Operation *, OperandRange values,
                       DenseI64ArrayAttr offsets, ArrayAttr kept,
-                      ArrayAttr reduced) {
+                      ArrayAttr reduced, ArrayAttr points) {
   auto nextValue = values.begin();
   auto printEntry = [&](int64_t entry) {
     if (ShapedType::isDynamic(entry))
@@ -85,4 +87,8 @@ void red::printLayout(OpAsmPrinter &printer, Operation *, OperandRange values,
   printGroups(kept, false);
   printer << " reduced";
   printGroups(reduced, true);
+  if (points) {
+    printer << " points";
+    printGroups(points, false);
+  }
 }

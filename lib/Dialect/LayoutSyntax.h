@@ -10,10 +10,11 @@ namespace mlir::red {
 ParseResult parseLayout(OpAsmParser &parser,
                         SmallVectorImpl<OpAsmParser::UnresolvedOperand> &values,
                         DenseI64ArrayAttr &offsets, ArrayAttr &kept,
-                        ArrayAttr &reduced);
+                        ArrayAttr &reduced, ArrayAttr &points);
 
 void printLayout(OpAsmPrinter &printer, Operation *op, OperandRange values,
-                 DenseI64ArrayAttr offsets, ArrayAttr kept, ArrayAttr reduced);
+                 DenseI64ArrayAttr offsets, ArrayAttr kept, ArrayAttr reduced,
+                 ArrayAttr points);
 
 } // namespace mlir::red
 

@@ -77,6 +77,12 @@ static Layout visitEntries(const Work::Step &step,
     for (Index &stride : group.outputStrides)
       visit(stride, &group == inputVectors && stride.is(1));
   }
+  for (Group &group : layout.points) {
+    visit(group.extent, false);
+    for (Index &stride : group.strides)
+      visit(stride, isAlongRows && &group == &layout.points.back() &&
+                        (abs(stride) <= 1).isTrue());
+  }
   if (isWhole)
     places->extent = layout.reduced.back().extent;
   return layout;
@@ -170,6 +176,7 @@ static SmallVector<int64_t> splitEntries(const Work &work,
     }
     key.push_back(static_cast<int64_t>(step.layout.kept.size()));
     key.push_back(static_cast<int64_t>(step.layout.reduced.size()));
+    key.push_back(static_cast<int64_t>(step.layout.points.size()));
     visitEntries(step, [&](Index &entry, bool isStatic) {
       key.push_back(isStatic ? *entry.getConstant() : ShapedType::kDynamic);
       if (!isStatic)

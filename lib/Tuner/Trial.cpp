@@ -62,8 +62,10 @@ static std::optional<bool> getUndeciding(StridedOp op) {
 /// The elements of a flat buffer, up to the highest that `layout` reaches.
 static int64_t countElements(const Layout &layout, size_t operand) {
   Index end = layout.offsets[operand] + 1;
-  for (const Group &group :
-       llvm::concat<const Group>(layout.kept, layout.reduced)) {
+  ArrayRef<Group> ofSlice = layout.points;
+  if (ofSlice.empty())
+    ofSlice = layout.reduced;
+  for (const Group &group : llvm::concat<const Group>(layout.kept, ofSlice)) {
     size_t firstOutput = layout.offsets.size() - group.outputStrides.size();
     Index stride = operand < group.strides.size() ? group.strides[operand]
                    : operand >= firstOutput

@@ -8,6 +8,7 @@ from case import hide, run_cases, tensor
 from generate import pick
 from guarded import guarded
 from layer_cases import random_layer_case
+from red_harness import Toolchain
 
 UNFUSED = ("--red-to-cpu=fuse=false",)
 STAGED = [
@@ -100,6 +101,52 @@ def test_staging_changes_no_bit(compiler, rng, passes):
         found = [each.with_results(f"f{i}", results).call(*inputs) for each in libraries]
         for pair in zip(*found, strict=True):
             np.testing.assert_array_equal(*pair, chain.function("f"))
+
+
+GROUP_NORM = """
+func.func @NAME(%x: WHOLE, %w: CHANNELS) -> WHOLE attributes {llvm.emit_c_interface} {
+  %flat = tensor.collapse_shape %x [[0, 1, 2, 3]] : WHOLE into FLAT
+  %groups = tensor.expand_shape %flat [[0, 1, 2, 3]] output_shape SHAPE : FLAT into GROUPED
+  %normal = red.normalize standard %groups axis = [2, 3] : GROUPED -> GROUPED
+  %joined = tensor.collapse_shape %normal [[0, 1, 2, 3]] : GROUPED into FLAT
+  %back = tensor.expand_shape %joined [[0, 1, 2, 3]] output_shape IMAGE : FLAT into WHOLE
+  %spread = linalg.broadcast ins(%w : CHANNELS) outs(%x : WHOLE) dimensions = [0, 2, 3]
+  %y = arith.mulf %back, %spread : WHOLE
+  return %y : WHOLE
+}
+"""
+# A batch, groups, the channels of a group, a height and a width.
+GROUPS = [(3, 4, 5, 7, 9), (1, 2, 3, 100, 130), (1, 1, 70, 20, 15), (5, 3, 4, 1, 1), (2, 8, 2, 2, 2)]
+
+
+def write_group_norm(name, batch, groups, channels, height, width):
+    image = [batch, groups * channels, height, width]
+    grouped = [batch, groups, channels, height * width]
+    source = GROUP_NORM.replace("NAME", name).replace("SHAPE", str(grouped))
+    for word, shape in [
+        ("WHOLE", image),
+        ("GROUPED", grouped),
+        ("CHANNELS", image[1:2]),
+        ("FLAT", [np.prod(image)]),
+    ]:
+        source = source.replace(word, tensor(shape, "f32"))
+    return source.replace("IMAGE", str(image))
+
+
+@pytest.mark.parametrize("passes", STAGED)
+def test_a_group_norm_is_one_kernel_with_the_bits_of_two(compiler, rng, passes):
+    source = "".join(write_group_norm(f"f{i}", *each) for i, each in enumerate(GROUPS))
+    fusion = ["--red-fuse", "--red-fuse-maps", "--red-fuse-stages"]
+    assert Toolchain.find().optimize(source, fusion).count("red.generic") == len(GROUPS)
+    libraries = [compiler.module(source, each) for each in (passes, UNFUSED)]
+    for i, (batch, groups, channels, *pixels) in enumerate(GROUPS):
+        x = guarded(rng.standard_normal((batch, groups * channels, *pixels), np.float32))
+        w = guarded(rng.standard_normal(groups * channels, np.float32))
+        fused, apart = (each.function(f"f{i}", "f32", 4)(x, w) for each in libraries)
+        np.testing.assert_array_equal(fused, apart)
+        slices = x.reshape(batch, groups, -1).astype(float)
+        normal = (slices - slices.mean(2)[..., None]) / np.sqrt(slices.var(2)[..., None] + 1e-5)
+        np.testing.assert_allclose(fused, normal.reshape(x.shape) * w[:, None, None], 1e-4, 1e-5)
 
 
 FOLDING = """

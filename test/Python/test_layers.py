@@ -133,6 +133,14 @@ def test_corners_that_other_libraries_once_missed(target):
         assert np.isnan(run(red.softmax, values)).all()
 
 
+@on_both
+@pytest.mark.parametrize("shape", [(3, 4, 5, 63), (1, 2, 3, 40_000)])
+def test_weights_for_a_part_of_the_slice_change_no_bit(shape, target):
+    x, weight = draw(shape), draw((*shape[1:3], 1), seed=1)
+    found = red.layer_norm(x, weight, axis=(2, 3), target=target)
+    np.testing.assert_array_equal(found, red.layer_norm(x, axis=(2, 3)) * weight)
+
+
 def test_where_leaves_elements_out():
     x = np.float32([[1, np.nan, 1], [2, 3, 4]])
     where = np.array([[True, False, True], [False] * 3])

@@ -142,7 +142,7 @@ def Red_GpuVersionAttr : Red_Attr<"GpuVersion", "gpu_version"> {
     | `rows_per_warp` | how many rows a warp takes; with `rows`, they may be leaves of one row |
     | `warps_per_row` | the warps of a block that share a row, through shared memory |
     | `warps_per_block` | a multiple of `warps_per_row`, up to 8 |
-    | `blocks_per_row` | the blocks that share a row, through a second launch; 0 for as many as it needs |
+    | `blocks_per_row` | the blocks that share a row, through the workspace; 0 for as many as it needs |
   }];
   let parameters = (ins
     EnumParameter<Red_GpuStrategy>:$strategy,

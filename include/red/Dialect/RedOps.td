@@ -481,6 +481,11 @@ def Red_StridedOp : Red_InternalOp<"strided"> {
     group of a sort counts the places in its order. In a staged op, a reduced
     group has strides for the outputs too, after those of the inputs.
 
+    An input that only the last stage reads, such as the weights of a group
+    norm, must not split the reduced groups and so change the order of addition.
+    Where it would, its reduced strides are 0, and that stage walks the slice by
+    the groups of `points`, which have a stride for each operand.
+
     ```mlir
     func.func @example(%x: memref<32xf32>, %out: memref<8xf32>) {
       red.strided ins(%x : memref<32xf32>) outs(%out : memref<8xf32>)
@@ -502,11 +507,12 @@ def Red_StridedOp : Red_InternalOp<"strided"> {
     DenseI64ArrayAttr:$offsets,
     Red_GroupsAttr:$kept,
     Red_GroupsAttr:$reduced,
+    OptionalAttr<Red_GroupsAttr>:$points,
     OptionalAttr<AnyAttrOf<[Red_CpuScheduleAttr,
                             Red_GpuScheduleAttr]>>:$schedule
   );
   let assemblyFormat = operandsFormat # [{
-    custom<Layout>($dynamic_layout, $offsets, $kept, $reduced)
+    custom<Layout>($dynamic_layout, $offsets, $kept, $reduced, $points)
     (`schedule` $schedule^)? attr-dict-with-keyword $region
   }];
   let extraClassDeclaration = sharedDeclarations # [{

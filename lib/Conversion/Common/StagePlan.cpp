@@ -211,6 +211,8 @@ void StagePlan::addReduction(unsigned stage) {
 }
 
 Layout StageStep::pick(Layout all) const {
+  if (auto points = std::exchange(all.points, {}); isMap() && !points.empty())
+    all.reduced.assign(points);
   Slots slots = getSlots();
   auto take = [&](Offsets &numbers, size_t count) {
     numbers =
@@ -231,7 +233,8 @@ Layout StagePlan::addSlots(Layout layout) const {
     group.strides.append(std::exchange(group.outputStrides, {}));
   }
   layout.offsets.append(temporaries.size(), 0);
-  for (Group &group : llvm::concat<Group>(layout.kept, layout.reduced))
+  for (Group &group :
+       llvm::concat<Group>(layout.kept, layout.reduced, layout.points))
     group.strides.append(temporaries.size(), 0);
   return layout;
 }

@@ -53,6 +53,9 @@ static Condition outgrowsCaches(const Core &core, size_t slot) {
 }
 
 static Keeping chooseKeeping(const Core &core, CpuVersionAttr version) {
+  // Kept terms lie in the reduced groups, which the last map would not share.
+  if (!core.layout.points.empty())
+    return Keeping::Nothing;
   if (keepsTerms(version, core.layout)) {
     StagePlan plan(core.op, Keeping::InTemporaries);
     bool hasTerms = llvm::any_of(plan.temporaries, [&](Value each) {
@@ -288,17 +291,35 @@ private:
     return outgrowsCaches(core, slot);
   }
 
+  /// The segments of a slice that `part` of a map takes, and the elements of
+  /// each. Where it can, that is what the same part has reduced.
+  std::pair<Span, Span> locatePart(const Layout &ofMap, Index part) {
+    Index segments = countPoints(ofMap.getSegmentGroups());
+    Index length = ofMap.reduced.back().extent;
+    if (parts.is(1))
+      return {{0, segments}, {0, length}};
+    if (slots.points.empty())
+      return {
+          getPiece(segments, grid.segments.perPart, part / grid.tiles.parts),
+          getPiece(length, grid.tiles.perPart * grid.tileLength,
+                   part % grid.tiles.parts)};
+    auto share = [](Index total, Index shares, Index which) {
+      Index size = ceilDiv(total, shares);
+      Index begin = min(which * size, total);
+      return Span{begin, min(size, total - begin)};
+    };
+    Index perSegment = max(parts / segments, 1);
+    Span elements = share(length, perSegment, part % perSegment);
+    Span own = share(segments, parts / perSegment, part / perSegment);
+    return {{own.begin, select(elements.size == 0, 0, own.size)}, elements};
+  }
+
   void runMap(const StageStep &step, const Work &work, Index part) {
     Layout all = step.pick(slots);
     const Group &along = all.reduced.back();
-    Span segments{0, countPoints(all.getSegmentGroups())};
-    Span elements{0, along.extent};
-    if (!parts.is(1)) {
-      segments = getPiece(segments.size, grid.segments.perPart,
-                          part / grid.tiles.parts);
-      elements = getPiece(along.extent, grid.tiles.perPart * grid.tileLength,
-                          part % grid.tiles.parts);
-    }
+    Span segments;
+    Span elements;
+    std::tie(segments, elements) = locatePart(all, part);
     Layout layout{all.offsets, {all.kept.back(), along}, {Group()}};
     Index rows = work.strip.width;
     Index width = elements.size;

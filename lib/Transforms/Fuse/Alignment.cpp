@@ -192,10 +192,12 @@ bool red::shareWalk(const Alignment &alignment) {
   // Positions would keep apart the axes that are not in their logical order.
   if (findsPosition && reduced.size() > 1 && !llvm::is_sorted(first.loops))
     return false;
+  // A map at the end adds no term, and can have groups of its own.
+  bool endsInMap = later.getRole() == Role::Map;
   return llvm::all_of(walks, [&](const Walk &walk) {
     if (walk.loops.size() < rank) {
       ArrayRef<unsigned> around = walk.getLoopsAround(reduced);
-      return reduced.size() == 1 || around.empty() ||
+      return endsInMap || reduced.size() == 1 || around.empty() ||
              around == first.getLoopsAround(reduced);
     }
     if (isPlainRow)

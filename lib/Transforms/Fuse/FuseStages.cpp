@@ -4,6 +4,7 @@
 #include "Alignment.h"
 #include "Merger.h"
 #include "PassDetail.h"
+#include "Reshaping.h"
 #include "red/Dialect/Stages.h"
 #include "red/Transforms/Common/Extents.h"
 #include "red/Transforms/Common/Queries.h"
@@ -140,6 +141,32 @@ private:
       resolveExtents(merger.rewriter, producer);
       if (!findObstacle(producer, op))
         return merge(producer, op);
+    }
+    return op.getRole() == Role::Map ? fuseReshaped(op) : nullptr;
+  }
+
+  /// Tries `map` in the shape of each reduction whose results it reads.
+  GenericOp fuseReshaped(GenericOp map) {
+    RewriterBase &rewriter = merger.rewriter;
+    for (OpOperand &read : getReadOperands(map)) {
+      auto producer = skipReshapes(read.get()).getDefiningOp<GenericOp>();
+      if (!canBeStage(producer) || producer.getRole() != Role::Reduce ||
+          producer->getBlock() != map->getBlock())
+        continue;
+      Operation *lastOldOp = map->getPrevNode();
+      GenericOp copy =
+          createReshapedMap(rewriter, map, producer.getStaticExtents());
+      if (copy && llvm::is_contained(findProducers(copy), producer) &&
+          !findObstacle(producer, copy)) {
+        Value old = map.getResult(0);
+        rewriter.setInsertionPoint(map);
+        rewriter.replaceAllUsesWith(
+            old, reshape(rewriter, copy.getResult(0),
+                         cast<ShapedType>(old.getType()).getShape()));
+        eraseIfUnread(rewriter, old);
+        return merge(producer, copy);
+      }
+      eraseUnusedOpsBetween(lastOldOp, map);
     }
     return nullptr;
   }

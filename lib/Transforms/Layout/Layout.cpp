@@ -96,9 +96,12 @@ Layout Layout::read(StridedOp op, ValueRange values,
                    Offsets(strides.drop_front(count))};
     });
   };
-  return {readEntries(op.getOffsets()), readGroups(op.getKept(), false),
-          readGroups(op.getReduced(), true),
-          8 * getElementBytes(op->getOperand(0)), isOrderFree(op)};
+  Layout layout{readEntries(op.getOffsets()), readGroups(op.getKept(), false),
+                readGroups(op.getReduced(), true),
+                8 * getElementBytes(op->getOperand(0)), isOrderFree(op)};
+  if (ArrayAttr points = op.getPointsAttr())
+    layout.points = readGroups(points, false);
+  return layout;
 }
 
 StridedOp Layout::createOp(ImplicitLocOpBuilder &builder, GenericOp model,
@@ -138,6 +141,8 @@ StridedOp Layout::createOp(ImplicitLocOpBuilder &builder, size_t numInputs,
   properties.setOffsets(writeEntries(offsets));
   properties.setKept(writeGroups(kept, false));
   properties.setReduced(writeGroups(reduced, true));
+  if (!points.empty())
+    properties.setPoints(writeGroups(points, false));
   llvm::copy(ArrayRef<size_t>{numInputs, numLateInputs,
                               buffers.size() - numInputs - numLateInputs,
                               values.size(), scalars.size()},
@@ -256,6 +261,46 @@ static void normalizeGroups(SmallVectorImpl<Group> &groups, const Group &unit,
   mergeNeighbours(groups);
 }
 
+/// The inputs of `op` that no term needs. The first does not count, since it
+/// decides the order of addition anyway.
+static SmallVector<size_t> findUncombinedInputs(GenericOp op) {
+  DenseSet<Value> needed;
+  for (Operation &inner : llvm::reverse(op.getBody()->without_terminator()))
+    if (isa<CombineOp>(inner) || llvm::any_of(inner.getResults(), [&](Value v) {
+          return needed.contains(v);
+        }))
+      needed.insert_range(inner.getOperands());
+  return llvm::filter_to_vector(
+      llvm::to_vector(llvm::seq<size_t>(1, op.getInputs().size())),
+      [&](size_t input) {
+        return !needed.contains(op.getBody()->getArgument(input));
+      });
+}
+
+/// Normalizes the reduced groups of a staged op as those of its reductions
+/// alone would be. If the last stage cannot share them, it gets `points`.
+static void normalizeStages(GenericOp op, Layout &layout, const Group &unit,
+                            bool isOrdered) {
+  SmallVector<Group, 2> ofTerms = layout.reduced;
+  SmallVector<size_t> uncombined = findUncombinedInputs(op);
+  normalizeGroups(layout.reduced, unit, isOrdered);
+  if (uncombined.empty() || layout.reduced.size() == 1)
+    return;
+  for (Group &group : ofTerms)
+    for (size_t input : uncombined)
+      group.strides[input] = 0;
+  normalizeGroups(ofTerms, unit, isOrdered);
+  if (llvm::equal(ofTerms, layout.reduced, [](const Group &a, const Group &b) {
+        return (a.extent == b.extent).isTrue();
+      }))
+    return;
+  for (Group &group : std::exchange(layout.reduced, ofTerms)) {
+    group.strides.append(op.getLateInputs().size(), 0);
+    group.strides.append(group.outputStrides);
+    layout.points.push_back({group.extent, group.strides});
+  }
+}
+
 Layout Layout::create(GenericOp op, ArrayRef<Addressing> walks,
                       ArrayRef<Index> extents, ArrayRef<int64_t> reducedDims,
                       bool isOrdered) {
@@ -267,10 +312,12 @@ Layout Layout::create(GenericOp op, ArrayRef<Addressing> walks,
     places = layout.kept.pop_back_val();
   isOrdered |= role == Role::Map;
   normalizeGroups(layout.kept, Group{1, Offsets(walks.size(), 1)}, isOrdered);
-  normalizeGroups(layout.reduced,
-                  Group{1, Offsets(op.getInputs().size(), 1), 0,
-                        Offsets(op.isStaged() ? op.getOutputs().size() : 0, 1)},
-                  isOrdered);
+  Group unit{1, Offsets(op.getInputs().size(), 1), 0,
+             Offsets(op.isStaged() ? op.getOutputs().size() : 0, 1)};
+  if (op.isStaged())
+    normalizeStages(op, layout, unit, isOrdered);
+  else
+    normalizeGroups(layout.reduced, unit, isOrdered);
   if (places)
     layout.kept.insert(layout.kept.begin(), *places);
   return layout;

@@ -91,6 +91,9 @@ struct Layout {
   /// Whether all kinds are exact, and so need not follow the order of addition.
   /// The stages of an op share their strips, so they all follow it.
   bool isExact = true;
+  /// Empty unless the last stage of a staged op needs groups of its own to walk
+  /// a slice. They have a stride for each operand.
+  SmallVector<Group, 0> points = {};
 };
 
 } // namespace mlir::red
