@@ -128,12 +128,32 @@ private:
     return view.getSrc();
   }
 
+  /// The first of the dimensions into which another operand, collapsed alike,
+  /// has already split `index`.
+  std::optional<unsigned> findSplit(AffineExpr index, ShapedType source,
+                                    const ReassociationIndices &group) {
+    for (unsigned first = 0; first + group.size() <= extents.size(); ++first) {
+      AffineExpr joined = rewriter.getAffineConstantExpr(0);
+      bool fits = true;
+      for (auto [i, axis] : llvm::enumerate(group)) {
+        int64_t size = source.getDimSize(axis);
+        fits &= getConstantIntValue(extents[first + i]) == size;
+        if (fits)
+          joined = joined * size + rewriter.getAffineDimExpr(first + i);
+      }
+      if (fits && joined == index)
+        return first;
+    }
+    return std::nullopt;
+  }
+
   /// The reduction walks the source's axes in place of each collapsed one. That
-  /// needs a collapsed axis to be walked whole by one dimension.
+  /// needs a collapsed axis to be walked whole by one dimension, or by several
+  /// with the source's extents.
   Value fold(tensor::CollapseShapeOp view, Indices &own) {
     SmallVector<ReassociationIndices> groups = view.getReassociationIndices();
     for (auto [index, group] : llvm::zip_equal(own, groups))
-      if (group.size() > 1 &&
+      if (group.size() > 1 && !findSplit(index, view.getSrcType(), group) &&
           (!walksWholeAxes || !isa<AffineDimExpr>(index) ||
            llvm::count(own, index) > 1 ||
            isSorted(cast<AffineDimExpr>(index).getPosition())))
@@ -147,12 +167,16 @@ private:
         own[rank + group.front()] = own[axis];
         continue;
       }
-      unsigned dim = cast<AffineDimExpr>(own[axis]).getPosition();
-      split(dim, llvm::map_to_vector(group, [&](int64_t part) {
-              return getSize(view.getSrc(), part);
-            }));
+      std::optional<unsigned> dim =
+          findSplit(own[axis], view.getSrcType(), group);
+      if (!dim) {
+        dim = cast<AffineDimExpr>(own[axis]).getPosition();
+        split(*dim, llvm::map_to_vector(group, [&](int64_t part) {
+          return getSize(view.getSrc(), part);
+        }));
+      }
       for (auto [i, part] : llvm::enumerate(group))
-        own[rank + part] = rewriter.getAffineDimExpr(dim + i);
+        own[rank + part] = rewriter.getAffineDimExpr(*dim + i);
     }
     own.erase(own.begin(), own.begin() + rank);
     return view.getSrc();
