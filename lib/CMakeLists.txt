@@ -93,6 +93,7 @@ red_layer(Transforms/Common IN RedCompiler USES Dialect
   Elementwise.cpp
   Extents.cpp
   Queries.cpp
+  Reshape.cpp
   Subviews.cpp)
 
 red_layer(Transforms/Prepare IN RedCompiler USES Transforms/Common
@@ -100,6 +101,7 @@ red_layer(Transforms/Prepare IN RedCompiler USES Transforms/Common
   CheckExtents.cpp
   ControlFlow.cpp
   Decompose.cpp
+  InOrderGathers.cpp
   Prepare.cpp)
 
 red_layer(Transforms/Views IN RedCompiler USES Transforms/Common

@@ -116,7 +116,13 @@ func.func @NAME(%x: WHOLE, %w: CHANNELS) -> WHOLE attributes {llvm.emit_c_interf
 }
 """
 # A batch, groups, the channels of a group, a height and a width.
-GROUPS = [(3, 4, 5, 7, 9), (1, 2, 3, 100, 130), (1, 1, 70, 20, 15), (5, 3, 4, 1, 1), (2, 8, 2, 2, 2)]
+GROUPS = [
+    (3, 4, 5, 7, 9),
+    (1, 2, 3, 100, 130),
+    (1, 1, 70, 20, 15),
+    (5, 3, 4, 1, 1),
+    (2, 8, 2, 2, 2),
+]
 
 
 def write_group_norm(name, batch, groups, channels, height, width):

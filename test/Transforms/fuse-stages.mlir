@@ -128,3 +128,29 @@ func.func @many_links(%x: tensor<?x?xf32>, %dy: tensor<?x?xf32>, %w: tensor<?x?x
   %dx = red.normalize_grad standard %x, %scaled : tensor<?x?xf32>, tensor<?x?xf32> -> tensor<?x?xf32>
   return %dx : tensor<?x?xf32>
 }
+
+// The scales reach the pixels through a gather that only reshapes them.
+// CHECK-LABEL: @group_norm_by_tables
+// CHECK: = memref.alloc
+// CHECK: red.generic {{.*}} {red.staged}
+func.func @group_norm_by_tables(%x: tensor<4x64xf32>, %w: tensor<2x2xf32>) -> tensor<4x64xf32> {
+  %groups = tensor.expand_shape %x [[0, 1], [2]] output_shape [2, 2, 64]
+      : tensor<4x64xf32> into tensor<2x2x64xf32>
+  %sizes = red.reduce l2 %groups axis = [1, 2] : tensor<2x2x64xf32> -> tensor<2xf32>
+  %spread = linalg.broadcast ins(%sizes : tensor<2xf32>) outs(%w : tensor<2x2xf32>) dimensions = [1]
+  %scales = arith.mulf %spread, %w : tensor<2x2xf32>
+  %rows = arith.constant dense<[0, 0, 1, 1]> : tensor<4xi64>
+  %columns = arith.constant dense<[0, 1, 0, 1]> : tensor<4xi64>
+  %e = tensor.empty() : tensor<4xf32>
+  %flat = linalg.generic {indexing_maps = [#each, #each, #each], iterator_types = ["parallel"]}
+      ins(%rows, %columns : tensor<4xi64>, tensor<4xi64>) outs(%e : tensor<4xf32>) {
+  ^bb0(%row: i64, %column: i64, %out: f32):
+    %i = arith.index_cast %row : i64 to index
+    %j = arith.index_cast %column : i64 to index
+    %scale = tensor.extract %scales[%i, %j] : tensor<2x2xf32>
+    linalg.yield %scale : f32
+  } -> tensor<4xf32>
+  %b = linalg.broadcast ins(%flat : tensor<4xf32>) outs(%x : tensor<4x64xf32>) dimensions = [1]
+  %y = arith.mulf %x, %b : tensor<4x64xf32>
+  return %y : tensor<4x64xf32>
+}

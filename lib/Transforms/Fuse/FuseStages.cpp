@@ -8,6 +8,7 @@
 #include "red/Dialect/Stages.h"
 #include "red/Transforms/Common/Extents.h"
 #include "red/Transforms/Common/Queries.h"
+#include "red/Transforms/Common/Reshape.h"
 #include "red/Transforms/Expand/Generalize.h"
 
 #include "mlir/IR/Dominance.h"

@@ -55,6 +55,20 @@ static bool readsNoMore(const Elementwise &producer, Value result) {
   return bytes <= getElementBytes(result);
 }
 
+/// Whether a few cheap ops lead from the result of a reduction to `tensor`.
+static bool followsReduction(Value tensor, int depth = 0) {
+  constexpr int kDeepest = 4;
+  if (auto maker = tensor.getDefiningOp<GenericOp>())
+    return maker.getRole() == Role::Reduce;
+  std::optional<Elementwise> maker = Elementwise::match(tensor);
+  return depth < kDeepest && maker && maker->isCheap() &&
+         llvm::any_of(
+             maker->getSources(),
+             [&](const auto &source) {
+               return followsReduction(source.tensor, depth + 1);
+             });
+}
+
 MutableArrayRef<OpOperand> red::getReadOperands(GenericOp op) {
   return op->getOpOperands().take_front(op.getInputs().size() +
                                         op.getLateInputs().size());
@@ -128,6 +142,10 @@ bool Merger::isWorthFusing(GenericOp op, OpOperand &operand,
   bool isComputedOnce =
       isInEpilogue ||
       coversSpace(op, op.getIndexingMaps()[operand.getOperandNumber()]);
+  // A small map between them, such as a norm's scale times its weights, would
+  // keep a reduction and a large map from becoming stages of one kernel.
+  if (!isComputedOnce && op.getRole() == Role::Map)
+    return followsReduction(tensor);
   if (isOnlyReader(op, tensor))
     return isComputedOnce;
   return isComputedOnce && producer.isCheap() && readsNoMore(producer, tensor);

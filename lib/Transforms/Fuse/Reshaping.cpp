@@ -1,6 +1,7 @@
 #include "Reshaping.h"
 
 #include "Merger.h"
+#include "red/Transforms/Common/Reshape.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -13,24 +14,6 @@ Value red::skipReshapes(Value tensor) {
   while (isa_and_present<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(
       tensor.getDefiningOp()))
     tensor = tensor.getDefiningOp()->getOperand(0);
-  return tensor;
-}
-
-Value red::reshape(OpBuilder &builder, Value tensor, ArrayRef<int64_t> shape) {
-  auto type = cast<RankedTensorType>(tensor.getType());
-  if (type.getShape() == shape)
-    return tensor;
-  auto getAll = [](size_t rank) {
-    return SmallVector<ReassociationIndices>{
-        llvm::to_vector<2>(llvm::seq<int64_t>(static_cast<int64_t>(rank)))};
-  };
-  if (type.getRank() > 1)
-    tensor = tensor::CollapseShapeOp::create(builder, tensor.getLoc(), tensor,
-                                             getAll(type.getRank()));
-  if (shape.size() > 1)
-    tensor = tensor::ExpandShapeOp::create(
-        builder, tensor.getLoc(), type.clone(shape), tensor,
-        getAll(shape.size()));
   return tensor;
 }
 

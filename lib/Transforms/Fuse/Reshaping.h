@@ -15,9 +15,6 @@ namespace mlir::red {
 /// What `tensor` is a reshape of, or itself.
 Value skipReshapes(Value tensor);
 
-/// `tensor` with other static extents.
-Value reshape(OpBuilder &builder, Value tensor, ArrayRef<int64_t> shape);
-
 /// A copy of `map`, just before it, whose loops and result have the extents
 /// `shape`. Null if an index would not be linear in those loops.
 GenericOp createReshapedMap(RewriterBase &rewriter, GenericOp map,

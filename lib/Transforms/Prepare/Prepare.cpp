@@ -48,6 +48,7 @@ struct Prepare final : red::impl::RedPrepareBase<Prepare> {
     for (auto function : module.getOps<func::FuncOp>()) {
       if (usesTensors(function) && failed(structureControlFlow(function)))
         return failure();
+      replaceInOrderGathers(function);
       checkExtents(function);
       if (failed(decomposeOps(function)))
         return failure();

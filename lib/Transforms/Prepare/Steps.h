@@ -14,6 +14,10 @@ LogicalResult structureControlFlow(func::FuncOp function);
 /// Puts a `red.check` before each op whose dynamic extents may not fit.
 void checkExtents(func::FuncOp function);
 
+/// Turns each gather whose constant indices take all elements in their order
+/// into a reshape, which fusion can see through.
+void replaceInOrderGathers(func::FuncOp function);
+
 /// Rewrites the ops that upstream cannot bufferize or turn into loops.
 LogicalResult decomposeOps(func::FuncOp function);
 
