@@ -5,6 +5,7 @@
 #include "Block.h"
 
 #include "Fiber.h"
+#include "Handovers.h"
 #include "SharedMemory.h"
 
 #include <algorithm>
@@ -74,10 +75,12 @@ public:
           shared.access(address, size, isStore, static_cast<int32_t>(current)));
     else if (!launch.memory.contains(address, size))
       report(describe("out of bounds:") + " outside every device allocation");
-    else if (launch.report && !isStore)
-      launch.report->record(static_cast<int32_t>(current), site, address, size);
+    else
+      accessDeviceMemory(address, size, flags, site);
     stopOnFault();
   }
+
+  void fence() { handovers.fence(static_cast<int32_t>(current)); }
 
   void *getSharedArray(int32_t number, int32_t bytes) {
     void *array = shared.getArray(number, bytes);
@@ -118,6 +121,22 @@ public:
   }
 
 private:
+  void accessDeviceMemory(uintptr_t address, int32_t size, int32_t flags,
+                          int32_t site) {
+    auto thread = static_cast<int32_t>(current);
+    bool isStore = flags & RedAccessStore;
+    if (launch.report && !isStore)
+      launch.report->record(thread, site, address, size);
+    if (!(flags & RedAccessAmongBlocks))
+      return;
+    if (flags & RedAccessAtomic)
+      handovers.count(address, thread);
+    else if (isStore)
+      handovers.store(address, size, thread);
+    else
+      report(handovers.load(address, size, thread));
+  }
+
   void report(const std::string &what) {
     if (fault.empty() && !what.empty())
       fault = "block " + std::to_string(block) + ", thread " +
@@ -133,6 +152,7 @@ private:
   void runBlock() {
     threads.assign(count(launch.block), {});
     shared.startBlock();
+    handovers.startBlock();
     std::vector<uint32_t> warps((threads.size() + kWarpLanes - 1) / kWarpLanes);
     std::iota(warps.begin(), warps.end(), 0);
     do {
@@ -201,12 +221,14 @@ private:
       thread.status = Status::Ready;
     }
     shared.passBarrier();
+    handovers.passBarrier();
     return fault.empty();
   }
 
   const Launch &launch;
   std::mt19937_64 random;
   SharedMemory shared;
+  Handovers handovers;
   std::vector<Thread> threads;
   uint64_t block = 0;
   uint32_t current = 0;
@@ -250,10 +272,20 @@ uint32_t redEmulatorShuffleXor(uint32_t members, uint32_t value,
 
 void redEmulatorBarrier(int32_t site) { runner->waitAtBarrier(site); }
 
+void redEmulatorFence() { runner->fence(); }
+
 uint32_t redEmulatorReadRegister(int32_t number) {
   return runner->readRegister(number);
 }
 
 void *redEmulatorSharedArray(int32_t number, int32_t bytes) {
   return runner->getSharedArray(number, bytes);
+}
+
+uint16_t redEmulatorRoundToBFloat(uint32_t bits) {
+  constexpr uint32_t kInfinity = 0x7f800000;
+  constexpr uint16_t kNan = 0x7fff;
+  if (bits << 1 > kInfinity << 1)
+    return kNan;
+  return static_cast<uint16_t>((bits + 0x7fff + (bits >> 16 & 1)) >> 16);
 }

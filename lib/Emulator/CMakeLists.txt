@@ -3,8 +3,10 @@ add_library(red_emulator SHARED
   DeviceMemory.cpp
   EmulatedDriver.cpp
   Fiber.cpp
+  Handovers.cpp
   LoadReport.cpp
-  SharedMemory.cpp)
+  SharedMemory.cpp
+  Streams.cpp)
 target_link_libraries(red_emulator PRIVATE RedRuntimeCore)
 if(RED_SANITIZE)
   # Each load and store of an emulated kernel comes through here.

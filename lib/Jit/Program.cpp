@@ -37,9 +37,11 @@ llvm::Expected<const Runtime *> Runtime::get(Target target) {
   bind(runtime.plan, "redPlanEntry");
   bind(runtime.call, "redCallEntry");
   bind(runtime.run, "redRunEntry");
+  bind(runtime.measure, "redMeasureEntry");
   bind(runtime.freeResult, "redFreeResult");
   bind(runtime.describeFailure, "redDescribeFailure");
   bind(runtime.checkCpu, "redCheckCpu");
+  bind(runtime.finishEmulation, "redEmulatorFinish");
   return &runtime;
 }
 
@@ -98,6 +100,8 @@ private:
 Program::Program() = default;
 
 Program::~Program() {
+  if (runtime && runtime->finishEmulation)
+    runtime->finishEmulation();
   CompilerLock lock;
   linker.reset();
 }

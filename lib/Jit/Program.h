@@ -4,6 +4,7 @@
 #define RED_LIB_JIT_PROGRAM_H
 
 #include "Driver/Compile.h"
+#include "red/Runtime/Emulator.h"
 #include "red/Runtime/Entry.h"
 #include "llvm/ADT/ArrayRef.h"
 
@@ -25,9 +26,12 @@ struct Runtime {
   decltype(&redPlanEntry) plan = nullptr;
   decltype(&redCallEntry) call = nullptr;
   decltype(&redRunEntry) run = nullptr;
+  decltype(&redMeasureEntry) measure = nullptr;
   decltype(&redFreeResult) freeResult = nullptr;
   decltype(&redDescribeFailure) describeFailure = nullptr;
   decltype(&redCheckCpu) checkCpu = nullptr;
+  /// Only in the emulator.
+  decltype(&redEmulatorFinish) finishEmulation = nullptr;
 };
 
 /// Fails if this CPU cannot run the code.

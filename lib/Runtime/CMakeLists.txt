@@ -5,6 +5,7 @@ add_library(RedRuntimeCore OBJECT
   BFloat.cpp
   CgroupQuota.cpp
   CpuFeatures.cpp
+  DriverCalls.cpp
   Entry.cpp
   Failure.cpp
   Gpu.cpp

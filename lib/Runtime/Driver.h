@@ -15,12 +15,15 @@ enum Result : uint32_t { // NOLINT(performance-enum-size)
   Success = 0,
   InvalidValue = 1,
   OutOfMemory = 2,
+  NotInitialized = 3,
   StubLibrary = 34,
   NoDevice = 100,
   InvalidImage = 200,
   InvalidContext = 201,
+  InvalidPtx = 218,
   NotFound = 500,
   LaunchFailed = 719,
+  ForbiddenInCapture = 900,
 };
 
 /// A context, stream, library, kernel or pool.
@@ -36,16 +39,31 @@ struct PoolProperties {
   unsigned char rest[72] = {};
 };
 inline constexpr int kPoolReleaseThreshold = 4;
+inline constexpr int kCapabilityMajor = 75;
+inline constexpr int kCapabilityMinor = 76;
+/// Options of the PTX compiler.
+inline constexpr int kErrorLog = 5;
+inline constexpr int kErrorLogBytes = 6;
+/// The mode in which a thread may make calls that no graph can hold.
+inline constexpr int kRelaxedCapture = 2;
 
 // The driver's name for each call, and its parameters.
 #define RED_DRIVER_CALLS(CALL)                                                 \
   CALL(cuInit, unsigned flags)                                                 \
   CALL(cuGetErrorString, Result error, const char **text)                      \
   CALL(cuDeviceGet, int *device, int ordinal)                                  \
+  CALL(cuDeviceGetCount, int *count)                                           \
+  CALL(cuDeviceGetAttribute, int *value, int attribute, int device)            \
   CALL(cuDevicePrimaryCtxRetain, Handle *context, int device)                  \
   CALL(cuCtxGetCurrent, Handle *context)                                       \
   CALL(cuCtxSetCurrent, Handle context)                                        \
   CALL(cuCtxGetDevice, int *device)                                            \
+  CALL(cuCtxSynchronize, void)                                                 \
+  CALL(cuThreadExchangeStreamCaptureMode, int *mode)                           \
+  CALL(cuStreamIsCapturing, Handle stream, int *status)                        \
+  CALL(cuStreamGetId, Handle stream, unsigned long long *id)                   \
+  CALL(cuMemsetD32Async, Address memory, unsigned value, size_t count,         \
+       Handle stream)                                                          \
   CALL(cuMemPoolCreate, Handle *pool, const PoolProperties *properties)        \
   CALL(cuMemPoolSetAttribute, Handle pool, int attribute, void *value)         \
   CALL(cuMemAllocFromPoolAsync, Address *memory, size_t bytes, Handle pool,    \

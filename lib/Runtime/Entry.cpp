@@ -116,3 +116,13 @@ int32_t redRunEntry(const RedEntry *entry, const int64_t *words,
                     const RedCall *call) {
   return ActiveCall(*entry, nullptr, call, ActiveCall::Run).run(words);
 }
+
+int32_t redMeasureEntry(const RedEntry *entry, const int64_t *words,
+                        int64_t *workspaceBytes) {
+  if (!entry->plan)
+    return reportStatus(RedCannotPlan);
+  ActiveCall plan(*entry, nullptr, nullptr, ActiveCall::Plan);
+  int32_t status = plan.run(words);
+  *workspaceBytes = plan.getWorkspaceBytes();
+  return status;
+}

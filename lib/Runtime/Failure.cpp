@@ -10,7 +10,7 @@
 
 using namespace red;
 
-static thread_local char cause[1024];
+static thread_local char cause[4096];
 
 int32_t red::reportFailure(int32_t status, const char *format, ...) {
   va_list arguments;

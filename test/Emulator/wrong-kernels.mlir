@@ -141,6 +141,13 @@ module attributes {gpu.container_module} {
     }
   }
 
+  // Work runs once something waits for it.
+  func.func @wait(%data: !data) {
+    %copy = memref.alloca() : !data
+    gpu.memcpy %copy, %data : !data, !data
+    return
+  }
+
   func.func @run_sound() {
     %c1 = arith.constant 1 : index
     %c64 = arith.constant 64 : index
@@ -159,6 +166,7 @@ module attributes {gpu.container_module} {
     %c64 = arith.constant 64 : index
     %data = gpu.alloc() : !data
     gpu.launch_func @kernels::@load_out_of_bounds blocks in (%c1, %c1, %c1) threads in (%c64, %c1, %c1) args(%data : !data)
+    call @wait(%data) : (!data) -> ()
     return
   }
 
@@ -167,6 +175,7 @@ module attributes {gpu.container_module} {
     %c64 = arith.constant 64 : index
     %data = gpu.alloc() : !data
     gpu.launch_func @kernels::@store_out_of_bounds blocks in (%c1, %c1, %c1) threads in (%c64, %c1, %c1) args(%data : !data)
+    call @wait(%data) : (!data) -> ()
     return
   }
 
@@ -175,6 +184,7 @@ module attributes {gpu.container_module} {
     %c64 = arith.constant 64 : index
     %data = gpu.alloc() : !data
     gpu.launch_func @kernels::@shared_out_of_bounds blocks in (%c1, %c1, %c1) threads in (%c64, %c1, %c1) args(%data : !data)
+    call @wait(%data) : (!data) -> ()
     return
   }
 
@@ -183,6 +193,7 @@ module attributes {gpu.container_module} {
     %c64 = arith.constant 64 : index
     %data = gpu.alloc() : !data
     gpu.launch_func @kernels::@misaligned blocks in (%c1, %c1, %c1) threads in (%c64, %c1, %c1) args(%data : !data)
+    call @wait(%data) : (!data) -> ()
     return
   }
 
@@ -191,6 +202,7 @@ module attributes {gpu.container_module} {
     %c64 = arith.constant 64 : index
     %data = gpu.alloc() : !data
     gpu.launch_func @kernels::@unwritten blocks in (%c1, %c1, %c1) threads in (%c64, %c1, %c1) args(%data : !data)
+    call @wait(%data) : (!data) -> ()
     return
   }
 
@@ -199,6 +211,7 @@ module attributes {gpu.container_module} {
     %c64 = arith.constant 64 : index
     %data = gpu.alloc() : !data
     gpu.launch_func @kernels::@read_races blocks in (%c1, %c1, %c1) threads in (%c64, %c1, %c1) args(%data : !data)
+    call @wait(%data) : (!data) -> ()
     return
   }
 
@@ -207,6 +220,7 @@ module attributes {gpu.container_module} {
     %c64 = arith.constant 64 : index
     %data = gpu.alloc() : !data
     gpu.launch_func @kernels::@writes_race blocks in (%c1, %c1, %c1) threads in (%c64, %c1, %c1) args(%data : !data)
+    call @wait(%data) : (!data) -> ()
     return
   }
 
@@ -215,6 +229,7 @@ module attributes {gpu.container_module} {
     %c64 = arith.constant 64 : index
     %data = gpu.alloc() : !data
     gpu.launch_func @kernels::@missed_barrier blocks in (%c1, %c1, %c1) threads in (%c64, %c1, %c1) args(%data : !data)
+    call @wait(%data) : (!data) -> ()
     return
   }
 
@@ -223,6 +238,7 @@ module attributes {gpu.container_module} {
     %c64 = arith.constant 64 : index
     %data = gpu.alloc() : !data
     gpu.launch_func @kernels::@missed_shuffle blocks in (%c1, %c1, %c1) threads in (%c64, %c1, %c1) args(%data : !data)
+    call @wait(%data) : (!data) -> ()
     return
   }
 
@@ -231,6 +247,7 @@ module attributes {gpu.container_module} {
     %c64 = arith.constant 64 : index
     %data = gpu.alloc() : !data
     gpu.launch_func @kernels::@narrow_shuffle blocks in (%c1, %c1, %c1) threads in (%c64, %c1, %c1) args(%data : !data)
+    call @wait(%data) : (!data) -> ()
     return
   }
 
@@ -240,6 +257,7 @@ module attributes {gpu.container_module} {
     %tall = arith.constant 70000 : index
     %data = gpu.alloc() : !data
     gpu.launch_func @kernels::@sound blocks in (%c1, %tall, %c1) threads in (%c64, %c1, %c1) args(%data : !data)
+    call @wait(%data) : (!data) -> ()
     return
   }
 
@@ -249,6 +267,7 @@ module attributes {gpu.container_module} {
     %large = arith.constant 1025 : index
     %data = gpu.alloc() : !data
     gpu.launch_func @kernels::@sound blocks in (%c1, %c1, %c1) threads in (%large, %c1, %c1) args(%data : !data)
+    call @wait(%data) : (!data) -> ()
     return
   }
 }

@@ -35,6 +35,9 @@ int32_t redCallEntry(const RedEntry *entry, const RedArray *arguments,
 /// Runs an entry that has no results, with no checks.
 int32_t redRunEntry(const RedEntry *entry, const int64_t *words,
                     const RedCall *call);
+/// The bytes of workspace for that. The entry must have a plan.
+int32_t redMeasureEntry(const RedEntry *entry, const int64_t *words,
+                        int64_t *workspaceBytes);
 void redFreeResult(int32_t isOnDevice, void *data, const RedCall *call);
 /// The cause of the last status other than RedSuccess on this thread.
 const char *redDescribeFailure(void);

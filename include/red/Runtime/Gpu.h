@@ -23,6 +23,8 @@ void *redGpuEnterDevice(int32_t ordinal);
 void redGpuLeaveDevice(void *previous);
 /// The ordinal of the device that this thread works on.
 int32_t redGpuGetDevice(void);
+/// The lowest compute capability of any device, such as 90 for sm_90.
+int32_t redGpuFindOldestChip(void);
 
 /// Memory that the stream may use from now on. Null for 0 bytes.
 void *redGpuAllocate(int64_t bytes);
@@ -30,15 +32,21 @@ void *redGpuAllocate(int64_t bytes);
 void redGpuFree(void *memory);
 /// Waits for the stream.
 void redGpuWait(void);
+/// Waits for all streams of the device.
+void redGpuWaitForDevice(void);
 /// Copies in any direction, and waits for the stream.
 void redGpuCopy(void *target, const void *source, int64_t bytes);
+
+/// `count` counters of 32 bits for the next launch on the stream. They are 0,
+/// and it must leave them so. They are the stream's own, which saves clearing
+/// them, or else those at `spare`.
+void *redGpuTakeCounters(void *spare, int64_t count);
 
 /// Launches kernel `name` of `image` without waiting. `library` and `kernel`
 /// cache the driver's handles, and start as null. `words` has the three extents
 /// of the grid and of a block, and then a word for each parameter.
-void redGpuLaunch(RedContext *context, const void *image, const char *name,
-                  void **library, void **kernel, int64_t *words,
-                  int64_t parameters);
+void redGpuLaunch(const void *image, const char *name, void **library,
+                  void **kernel, int64_t *words, int64_t parameters);
 
 /// Returns this thread's RedStatus, and resets it.
 int32_t redGpuTakeStatus(void);

@@ -1,11 +1,12 @@
 // Binds NVVM kernels to the emulator. They stay as they are, except that
-// special registers, shuffles, barriers and shared arrays become calls, and a
-// call checks each access. See red/Runtime/Emulator.h.
+// special registers, shuffles, barriers, fences and shared arrays become calls,
+// and a call checks each access. See red/Runtime/Emulator.h.
 
 #include "Steps.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/IR/ImplicitLocOpBuilder.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Interfaces/DataLayoutInterfaces.h"
 #include "red/Runtime/Emulator.h"
 #include "red/Transforms/Common/Queries.h"
@@ -46,22 +47,29 @@ public:
         pointer(LLVM::LLVMPointerType::get(kernels.getContext())) {}
 
   FailureOr<LLVM::GlobalOp> run() {
-    SmallVector<std::pair<LLVM::GlobalOp, LLVM::LLVMFuncOp>> entries;
+    SmallVector<Entry> entries;
     for (auto kernel : llvm::to_vector(kernels.getOps<LLVM::LLVMFuncOp>())) {
       if (kernel.isExternal())
         continue;
+      hasAtomics = !collectOps<LLVM::AtomicRMWOp>(kernel).empty();
       for (Operation *op : collectOps<Operation *>(kernel))
         if (failed(bind(op)))
           return failure();
       LLVM::GlobalOp name =
           addBytes(host, kernel.getLoc(), kernel.getName() + ".name",
                    kernel.getName().str() + '\0');
-      entries.emplace_back(name, createEntry(kernel));
+      entries.push_back({name, kernel.getNumArguments(), createEntry(kernel)});
     }
     return createImage(entries);
   }
 
 private:
+  struct Entry {
+    LLVM::GlobalOp name;
+    int64_t parameters;
+    LLVM::LLVMFuncOp function;
+  };
+
   Value getNumber(int64_t number) {
     return LLVM::ConstantOp::create(builder, builder.getI32Type(), number);
   }
@@ -100,16 +108,18 @@ private:
                               getNumber(*number)));
     return TypeSwitch<Operation *, LogicalResult>(op)
         .Case([&](LLVM::LoadOp load) {
-          return check(load, load.getType(), /*isStore=*/false);
+          return check(load, load.getAddr(), load.getType(), 0);
         })
         .Case([&](LLVM::StoreOp store) {
-          return check(store, store.getValue().getType(), /*isStore=*/true);
+          return check(store, store.getAddr(), store.getValue().getType(),
+                       RedAccessStore);
         })
         .Case([&](NVVM::Barrier0Op) {
           return replace(
               op, call("redEmulatorBarrier", nullptr, getNumber(sites++)));
         })
-        .Case<NVVM::ShflOp, LLVM::AddressOfOp, LLVM::CallOp>(
+        .Case<NVVM::ShflOp, LLVM::AddressOfOp, LLVM::CallOp, LLVM::FenceOp,
+              LLVM::AtomicRMWOp, LLVM::FPTruncOp>(
             [&](auto typed) { return bindTyped(typed); })
         .Default([&](Operation *) {
           bool isOpaque =
@@ -120,8 +130,8 @@ private:
         });
   }
 
-  template <typename Op> LogicalResult check(Op op, Type type, bool isStore) {
-    Value address = op.getAddr();
+  template <typename Op>
+  LogicalResult check(Op op, Value address, Type type, int64_t flags) {
     if (isLocal(address))
       return success();
     auto size =
@@ -134,12 +144,59 @@ private:
         kSharedSpace;
     if (address.getType() != pointer)
       address = LLVM::AddrSpaceCastOp::create(builder, pointer, address);
-    int64_t flags =
-        (isStore ? RedAccessStore : 0) | (isShared ? RedAccessShared : 0);
+    flags |= (isShared ? RedAccessShared : 0) |
+             (hasAtomics ? RedAccessAmongBlocks : 0);
     call("redEmulatorAccess", nullptr,
          {address, getNumber(size), getNumber(alignment), getNumber(flags),
           getNumber(sites++)});
     return success();
+  }
+
+  LogicalResult bindTyped(LLVM::FPTruncOp op) {
+    if (!getElementTypeOrSelf(op.getType()).isBF16())
+      return success();
+    Type half = builder.getI16Type();
+    auto round = [&](Value wide) {
+      return call(
+          "redEmulatorRoundToBFloat", half,
+          Value(LLVM::BitcastOp::create(builder, builder.getI32Type(), wide)));
+    };
+    auto vector = dyn_cast<VectorType>(op.getType());
+    Value bits = vector ? LLVM::PoisonOp::create(builder, vector.clone(half))
+                        : round(op.getArg());
+    for (int64_t lane = 0; vector && lane < vector.getNumElements(); ++lane) {
+      Value at = getNumber(lane);
+      bits = LLVM::InsertElementOp::create(
+          builder, bits,
+          round(LLVM::ExtractElementOp::create(builder, op.getArg(), at)), at);
+    }
+    return replace(op, LLVM::BitcastOp::create(builder, op.getType(), bits));
+  }
+
+  void callFence() { call("redEmulatorFence", nullptr, {}); }
+
+  LogicalResult bindTyped(LLVM::FenceOp op) {
+    if (op.getSyncscope().value_or("device") != "device" ||
+        op.getOrdering() < LLVM::AtomicOrdering::acq_rel)
+      return refuse(op);
+    callFence();
+    return replace(op, nullptr);
+  }
+
+  /// The op itself stays: only one emulated thread runs at a time.
+  LogicalResult bindTyped(LLVM::AtomicRMWOp op) {
+    LLVM::AtomicOrdering ordering = op.getOrdering();
+    if (op.getPtr().getType() != pointer)
+      return refuse(op);
+    op.removeSyncscopeAttr();
+    if (ordering >= LLVM::AtomicOrdering::release)
+      callFence();
+    LogicalResult checked =
+        check(op, op.getPtr(), op.getType(), RedAccessStore | RedAccessAtomic);
+    if (ordering == LLVM::AtomicOrdering::acquire ||
+        ordering >= LLVM::AtomicOrdering::acq_rel)
+      callFence();
+    return checked;
   }
 
   LogicalResult bindTyped(NVVM::ShflOp op) {
@@ -216,22 +273,26 @@ private:
     return entry;
   }
 
-  /// A magic number, a name and an entry for each kernel, and a null name.
-  LLVM::GlobalOp
-  createImage(ArrayRef<std::pair<LLVM::GlobalOp, LLVM::LLVMFuncOp>> entries) {
+  /// See RED_EMULATOR_MAGIC.
+  LLVM::GlobalOp createImage(ArrayRef<Entry> entries) {
     builder.clearInsertionPoint();
-    auto type = LLVM::LLVMArrayType::get(pointer, 2 * entries.size() + 2);
+    auto type = LLVM::LLVMArrayType::get(pointer, 3 * entries.size() + 2);
     auto image = LLVM::GlobalOp::create(
         builder, type, /*isConstant=*/true, LLVM::Linkage::Private,
         (kernels.getName() + ".image").str(), Attribute());
     host.insert(image);
     builder.createBlock(&image.getInitializerRegion());
-    Value magic = LLVM::ConstantOp::create(builder, builder.getI64Type(),
-                                           RED_EMULATOR_MAGIC);
-    SmallVector<Value> words{LLVM::IntToPtrOp::create(builder, pointer, magic)};
-    for (auto [name, entry] : entries)
-      words.append({LLVM::AddressOfOp::create(builder, name),
-                    LLVM::AddressOfOp::create(builder, entry)});
+    auto getWord = [&](int64_t number) -> Value {
+      return LLVM::IntToPtrOp::create(
+          builder, pointer,
+          Value(
+              LLVM::ConstantOp::create(builder, builder.getI64Type(), number)));
+    };
+    SmallVector<Value> words{getWord(RED_EMULATOR_MAGIC)};
+    for (const Entry &entry : entries)
+      words.append({LLVM::AddressOfOp::create(builder, entry.name),
+                    LLVM::AddressOfOp::create(builder, entry.function),
+                    getWord(entry.parameters)});
     Value table = LLVM::ZeroOp::create(builder, type);
     for (auto [i, word] : llvm::enumerate(words))
       table = LLVM::InsertValueOp::create(builder, table, word,
@@ -246,6 +307,8 @@ private:
   Type pointer;
   /// Numbers the accesses, shuffles and barriers.
   int64_t sites = 0;
+  /// Of the kernel at hand.
+  bool hasAtomics = false;
   DenseMap<Operation *, int64_t> sharedArrays;
 };
 } // namespace

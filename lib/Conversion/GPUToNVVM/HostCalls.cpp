@@ -84,11 +84,9 @@ public:
                               ArrayRef<LLVM::GEPArg>(static_cast<int32_t>(i))));
 
     std::string name = op.getKernelName().str();
-    Value context = findMarkedArgument(function, kContextAttrName);
     emitter.callExternal(
         "redGpuLaunch", {},
-        {context ? context : LLVM::ZeroOp::create(emitter, pointer),
-         LLVM::AddressOfOp::create(emitter, image),
+        {LLVM::AddressOfOp::create(emitter, image),
          LLVM::AddressOfOp::create(
              emitter,
              addBytes(symbols, op.getLoc(), name + ".name", name + '\0')),
@@ -96,7 +94,7 @@ public:
          getCache((image.getName() + "." + name).str()), slots,
          Index(static_cast<int64_t>(words.size() - numSizes)).get(emitter)});
     // A core hands the status on.
-    if (!context)
+    if (!findMarkedArgument(function, kContextAttrName))
       checkStatus();
   }
 

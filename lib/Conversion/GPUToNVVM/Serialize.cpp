@@ -22,6 +22,7 @@ StringRef red::getPtxFeature(StringRef chip) {
       .Cases({"sm_100", "sm_100a"}, "+ptx86")
       .Case("sm_120", "+ptx87")
       .Cases({"sm_103", "sm_121"}, "+ptx88")
+      .Case("sm_110", "+ptx90")
       .Default("");
 }
 

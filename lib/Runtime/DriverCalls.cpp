@@ -1,0 +1,82 @@
+#include "DriverCalls.h"
+
+#include "red/Runtime/Gpu.h"
+
+#include <utility>
+
+using namespace red::cuda;
+
+namespace {
+struct Failure {
+  int32_t status = RedSuccess;
+  std::string cause;
+};
+
+struct LoadedDriver {
+  Driver driver;
+  /// Why there is no GPU, if there is none.
+  std::string absence = loadDriver(driver);
+  Result initialized = absence.empty() ? driver.cuInit(0) : Success;
+};
+} // namespace
+
+static thread_local Failure failure;
+
+/// Never destroyed, since a host may free memory while it exits.
+static const LoadedDriver &getLoaded() {
+  static const LoadedDriver &loaded = *new LoadedDriver;
+  return loaded;
+}
+
+const Driver &red::cuda::getDriver() { return getLoaded().driver; }
+
+CompilerLog &red::cuda::getCompilerLog() {
+  static CompilerLog log;
+  return log;
+}
+
+bool red::cuda::hasFailed() { return failure.status != RedSuccess; }
+
+bool red::cuda::fail(RedStatus status, std::string cause) {
+  if (!hasFailed())
+    failure = {status, std::move(cause)};
+  return false;
+}
+
+static bool failWithoutGpu(const std::string &cause) {
+  return fail(RedNoGpu,
+              cause + ". To run without a GPU, compile with "
+                      "--red-to-nvvm=emulate and load libred_emulator.so, or "
+                      "choose the target 'emulator'");
+}
+
+bool red::cuda::check(const char *call, Result result) {
+  if (result == Success)
+    return true;
+  if (result == NoDevice || result == StubLibrary)
+    return failWithoutGpu(result == NoDevice ? "no CUDA device is available"
+                                             : "no CUDA driver is installed");
+  const char *text = nullptr;
+  if (getDriver().cuGetErrorString(result, &text) != Success)
+    text = "unknown error";
+  std::string cause = std::string(call) + " failed with CUDA error " +
+                      std::to_string(result) + ": " + text;
+  if (result == NotInitialized)
+    cause += ". A child of fork cannot use CUDA if its parent has; start the "
+             "process with spawn instead";
+  if (char *log = getCompilerLog().text; *log) {
+    cause += std::string("\n") + log;
+    *log = '\0';
+  }
+  return fail(result == OutOfMemory ? RedOutOfMemory : RedGpuError, cause);
+}
+
+bool red::cuda::startDriver() {
+  const LoadedDriver &loaded = getLoaded();
+  return loaded.absence.empty() ? check("cuInit", loaded.initialized)
+                                : failWithoutGpu(loaded.absence);
+}
+
+int32_t redGpuTakeStatus() { return std::exchange(failure.status, RedSuccess); }
+
+const char *redGpuDescribeFailure() { return failure.cause.c_str(); }

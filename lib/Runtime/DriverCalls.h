@@ -1,0 +1,48 @@
+// Checked calls of the CUDA driver. The first that fails leaves its status and
+// its cause with the thread; see red/Runtime/Gpu.h.
+
+#ifndef RED_LIB_RUNTIME_DRIVERCALLS_H
+#define RED_LIB_RUNTIME_DRIVERCALLS_H
+
+#include "Driver.h"
+#include "red/Runtime/Types.h"
+
+namespace red::cuda {
+
+const Driver &getDriver();
+
+/// These give false on a failure, which they record.
+bool fail(RedStatus status, std::string cause);
+bool check(const char *call, Result result);
+bool startDriver();
+
+bool hasFailed();
+
+/// Where the driver may write why it cannot compile PTX. It may do that as late
+/// as a kernel's first launch, so there is one for the process.
+struct CompilerLog {
+  char text[4096] = {};
+  int options[2] = {kErrorLog, kErrorLogBytes};
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  void *values[2] = {text, reinterpret_cast<void *>(sizeof text - 1)};
+};
+CompilerLog &getCompilerLog();
+
+/// Lets this thread set things up, while some stream is being captured.
+class RelaxedCapture {
+public:
+  RelaxedCapture() { getDriver().cuThreadExchangeStreamCaptureMode(&mode); }
+  RelaxedCapture(const RelaxedCapture &) = delete;
+  RelaxedCapture &operator=(const RelaxedCapture &) = delete;
+  ~RelaxedCapture() { getDriver().cuThreadExchangeStreamCaptureMode(&mode); }
+
+private:
+  int mode = kRelaxedCapture;
+};
+
+} // namespace red::cuda
+
+#define RED_CALL(name, ...)                                                    \
+  red::cuda::check(#name, red::cuda::getDriver().name(__VA_ARGS__))
+
+#endif // RED_LIB_RUNTIME_DRIVERCALLS_H
