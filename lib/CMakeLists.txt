@@ -231,6 +231,7 @@ red_layer(Conversion/RedToGPU IN RedCompiler USES Conversion/Common Schedule/Gpu
   RedToGPU.cpp
   Rows.cpp
   Runs.cpp
+  Sorts.cpp
   Stages.cpp
   Versions.cpp
   Warp.cpp)

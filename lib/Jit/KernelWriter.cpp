@@ -88,7 +88,20 @@ static Layout visitEntries(const Work::Step &step,
   return layout;
 }
 
-LogicalResult KernelWriter::createPattern(const Work &work, Pattern &pattern) {
+/// Whether a GPU can run `work` with indices of 32 bits.
+static bool isSmall(const Work &work) {
+  int64_t largest = 0;
+  for (const Work::Temporary &temporary : work.temporaries)
+    largest = std::max(largest, temporary.size);
+  return llvm::all_of(work.steps, [&](const Work::Step &step) {
+    return llvm::all_of(step.buffers, [&](const Work::Buffer &buffer) {
+      return fitsNarrowIndices(step.op.getRole(), step.layout,
+                               std::max(largest, buffer.size));
+    });
+  });
+}
+
+void KernelWriter::createPattern(const Work &work, Pattern &pattern) {
   MLIRContext *context = session.getContext();
   context->loadDialect<memref::MemRefDialect>();
   ImplicitLocOpBuilder builder(UnknownLoc::get(context), context);
@@ -96,7 +109,9 @@ LogicalResult KernelWriter::createPattern(const Work &work, Pattern &pattern) {
   builder.setInsertionPointToStart(pattern.module->getBody());
   auto function =
       func::FuncOp::create(builder, "kernel", builder.getFunctionType({}, {}));
-  function->setAttr(kNoPlanAttrName, builder.getUnitAttr());
+  // On a GPU, a caller may bring the workspace.
+  if (target == Target::Cpu)
+    function->setAttr(kNoPlanAttrName, builder.getUnitAttr());
   Block *body = function.addEntryBlock();
   builder.setInsertionPointToStart(body);
   auto addArgument = [&](Type type) -> Value {
@@ -129,6 +144,8 @@ LogicalResult KernelWriter::createPattern(const Work &work, Pattern &pattern) {
     IRMapping mapping;
     step.op.getRegion().cloneInto(&op.getRegion(), mapping);
     op->setAttr(kAssumeFitAttrName, builder.getUnitAttr());
+    if (target != Target::Cpu && isSmall(work))
+      op->setAttr(kAssumeSmallAttrName, builder.getUnitAttr());
     pattern.ops.push_back(op);
   }
   for (Value temporary : temporaries)
@@ -137,11 +154,9 @@ LogicalResult KernelWriter::createPattern(const Work &work, Pattern &pattern) {
   function.setFunctionType(
       builder.getFunctionType(body->getArgumentTypes(), {}));
 
-  if (target != Target::Cpu && failed(tileForGpu(*pattern.module, {})))
-    return failure();
-  for (StridedOp op : pattern.ops)
-    pattern.gpuSchedules.push_back(op.getScheduleAttr());
-  return success();
+  if (target != Target::Cpu)
+    for (StridedOp op : pattern.ops)
+      pattern.gpuSchedules.push_back(createJitGpuSchedule(op));
 }
 
 Attribute KernelWriter::chooseSchedule(const Pattern &pattern, size_t step,
@@ -191,15 +206,14 @@ static SmallVector<int64_t> splitEntries(const Work &work,
   return key;
 }
 
-llvm::Expected<std::string> KernelWriter::write(const Work &work,
-                                                KernelArguments &arguments) {
+std::string KernelWriter::write(const Work &work, KernelArguments &arguments) {
   if (patterns.size() == kMostPatterns)
     patterns.clear();
-  Pattern &pattern = patterns[splitEntries(work, arguments)];
-  if (!pattern.module && failed(createPattern(work, pattern))) {
-    pattern = {};
-    return session.takeError();
-  }
+  SmallVector<int64_t> key = splitEntries(work, arguments);
+  key.push_back(target != Target::Cpu && isSmall(work) ? 1 : 0);
+  Pattern &pattern = patterns[key];
+  if (!pattern.module)
+    createPattern(work, pattern);
   SmallVector<const void *, 1> schedules;
   for (auto [number, step] : llvm::enumerate(work.steps))
     schedules.push_back(

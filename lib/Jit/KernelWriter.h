@@ -39,8 +39,7 @@ public:
   LogicalResult configure(const CompileOptions &options, Location loc);
 
   /// Gives the source, and fills `arguments`.
-  llvm::Expected<std::string> write(const Work &work,
-                                    KernelArguments &arguments);
+  std::string write(const Work &work, KernelArguments &arguments);
 
 private:
   /// The kernels of the works that agree in all that is static. They differ
@@ -54,7 +53,7 @@ private:
     std::map<SmallVector<const void *, 1>, std::string> sources;
   };
 
-  LogicalResult createPattern(const Work &work, Pattern &pattern);
+  void createPattern(const Work &work, Pattern &pattern);
   Attribute chooseSchedule(const Pattern &pattern, size_t step,
                            const Layout &layout);
 

@@ -31,15 +31,18 @@ func.func @one_warp(%x: tensor<8x4xf32>) -> tensor<8xf32> {
 
 // -----
 
-// Blocks meet in a second launch, never through an atomic.
+// There is one launch, in which the last block to finish merges the parts.
 // CHECK-LABEL: func @full_reduction
+// CHECK: call @redGpuTakeCounters
 // CHECK: gpu.launch_func {{.*}}_rows_x4 blocks in (%c4096
-// CHECK: gpu.launch_func {{.*}}_merge blocks in (%c1{{[^0-9]}}
+// CHECK-NOT: gpu.launch_func {{.*}}_merge
 // CHECK: call @redGpuTakeStatus
 // CHECK: gpu.func @red_sum_0_rows_x4({{.*}} workgroup(
 // CHECK: gpu.shuffle
 // CHECK: gpu.barrier
-// CHECK-NOT: atomic
+// CHECK: llvm.fence
+// CHECK: memref.atomic_rmw addi {{.*}} -> i32
+// CHECK: llvm.fence
 func.func @full_reduction(%x: tensor<67108864xf32>) -> tensor<f32> {
   %0 = red.reduce sum %x : tensor<67108864xf32> -> tensor<f32>
   return %0 : tensor<f32>

@@ -33,7 +33,7 @@ func.func @warps_share_a_row(%x: tensor<1000x16384xf16>) -> tensor<1000xf16> {
 }
 
 // CHECK-LABEL: func @blocks_share_a_row
-// CHECK: index_bits = 64, {{.*}} [<rows, load_width = 16, loads = 2, lanes_per_row = 32, rows_per_warp = 1, warps_per_row = 8, warps_per_block = 8, blocks_per_row = 524288>
+// CHECK: index_bits = 64, {{.*}} [<rows, load_width = 16, loads = 8, lanes_per_row = 32, rows_per_warp = 1, warps_per_row = 8, warps_per_block = 8, blocks_per_row = 131072>
 func.func @blocks_share_a_row(%x: tensor<4294967296xi8>) -> tensor<i64> {
   %0 = red.argreduce max %x axis = 0 : tensor<4294967296xi8> -> tensor<i64>
   return %0 : tensor<i64>

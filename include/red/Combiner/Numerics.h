@@ -22,6 +22,8 @@ struct Instructions {
   bool floatMaximum = false;
   /// x86's `vscalefps`.
   bool scaleByPowerOfTwo = false;
+  /// From `f32` to `bf16`, with subnormals.
+  bool bfloatRounding = false;
 };
 
 /// `value` as `element`. A float is rounded once, to nearest even; an integer

@@ -92,7 +92,7 @@ void Backend::emitMap(Emitter &emitter, const Core &core) {
 
 Index Backend::emitSortWorkspaceBytes(StridedOp op, const Layout &layout,
                                       Index) {
-  return countMergeSortBytes(op, layout);
+  return countMergeBytes(SortShape(op, layout), 1);
 }
 
 void Backend::emitSort(Emitter &emitter, const Core &core) {
@@ -176,6 +176,8 @@ private:
       });
     };
     return a.getProperties() == b.getProperties() &&
+           a->getDiscardableAttrDictionary() ==
+               b->getDiscardableAttrDictionary() &&
            llvm::equal(a->getOperandTypes(), b->getOperandTypes()) &&
            constants(a) == constants(b) &&
            OperationEquivalence::isRegionEquivalentTo(

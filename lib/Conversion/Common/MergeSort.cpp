@@ -4,14 +4,22 @@
 
 #include "MergeSort.h"
 
-#include "Sort.h"
-
 using namespace mlir;
 using namespace mlir::red;
 
-Index red::countMergeSortBytes(StridedOp op, const Layout &layout) {
-  SortShape shape(op, layout);
-  return shape.slices * shape.length * (2 * shape.getPairBytes());
+Index red::countPairsOfRuns(const SortShape &shape, Index width) {
+  return ceilDiv(shape.length, width) * min(width, shape.k);
+}
+
+Index red::countMergeBytes(const SortShape &shape, Index width) {
+  return shape.slices * countPairsOfRuns(shape, width) *
+         (2 * shape.getPairBytes());
+}
+
+StateArray red::viewFirstRuns(Sorter &sorter, Index width) {
+  return sorter.viewPairs(sorter.core.workspace,
+                          sorter.shape.slices *
+                              countPairsOfRuns(sorter.shape, width) * 2);
 }
 
 /// How many of the `size` ascending keys of `run` are below `key`, or if
@@ -28,30 +36,22 @@ static Index countBefore(Sorter &sorter, const StateArray &run, Index size,
   });
 }
 
-void red::emitMergeSort(Emitter &emitter, const Core &core, Backend &backend) {
-  Sorter sorter(emitter, core, backend.getInstructions());
+void red::emitMerges(Sorter &sorter, Backend &backend, Index firstWidth) {
+  Emitter &emitter = sorter.emitter;
+  const Core &core = sorter.core;
   Index length = sorter.shape.length;
   Index k = sorter.shape.k;
   Index slices = sorter.shape.slices;
-  Index total = slices * length;
+  Index pitch = countPairsOfRuns(sorter.shape, firstWidth);
   // Rounds take turns between the halves of the workspace.
   auto getPairs = [&](Index round, Index slice) {
-    return sorter.viewPairs(core.workspace, total * 2)
-        .from(round % 2 * total + slice * length);
+    return viewFirstRuns(sorter, firstWidth)
+        .from((round % 2 * slices + slice) * pitch);
   };
 
-  backend.emitForEach(emitter, core, "keys", total, [&](Index number) {
-    Index slice = number / length;
-    Index position = number % length;
-    Lanes key = sorter.readKeys({advance(
-        sorter.locateSlice(slice), sorter.shape.along.strides, position)});
-    getPairs(0, slice).store({{key, sorter.getPositions(position, 1)}},
-                             position);
-  });
-
-  Index rounds = bitWidth(length - 1);
+  Index rounds = bitWidth(ceilDiv(length, firstWidth) - 1);
   emitter.loop(rounds, [&](Index round) {
-    Index width = powerOfTwo(round);
+    Index width = firstWidth * powerOfTwo(round);
     Index kept = min(width, k);
     Index runs = ceilDiv(length, width);
     backend.emitForEach(
@@ -61,15 +61,15 @@ void red::emitMergeSort(Emitter &emitter, const Core &core, Backend &backend) {
           Index slice = number / kept / runs;
           emitter.when(run * width + own < length, [&] {
             StateArray pairs = getPairs(round, slice);
-            State pair = pairs.load(run * width + own);
+            State pair = pairs.load(run * kept + own);
             Condition isSecond = run % 2 == 1;
-            Index other = select(isSecond, run - 1, run + 1) * width;
-            Index size = min(max(length - other, 0), kept);
-            Index place = own + countBefore(sorter, pairs.from(other), size,
-                                            getKey(pair), isSecond);
+            Index other = select(isSecond, run - 1, run + 1);
+            Index size = min(max(length - other * width, 0), kept);
+            Index place = own + countBefore(sorter, pairs.from(other * kept),
+                                            size, getKey(pair), isSecond);
             emitter.when(place < k, [&] {
               getPairs(round + 1, slice)
-                  .store(pair, run / 2 * 2 * width + place);
+                  .store(pair, run / 2 * min(2 * width, k) + place);
             });
           });
         });
@@ -81,4 +81,19 @@ void red::emitMergeSort(Emitter &emitter, const Core &core, Backend &backend) {
     sorter.write(sorter.locateSlice(slice), place,
                  getPosition(getPairs(rounds, slice).load(place)));
   });
+}
+
+void red::emitMergeSort(Emitter &emitter, const Core &core, Backend &backend) {
+  Sorter sorter(emitter, core, backend.getInstructions());
+  Index length = sorter.shape.length;
+  backend.emitForEach(
+      emitter, core, "keys", sorter.shape.slices * length, [&](Index number) {
+        Index position = number % length;
+        Lanes key =
+            sorter.readKeys({advance(sorter.locateSlice(number / length),
+                                     sorter.shape.along.strides, position)});
+        viewFirstRuns(sorter, 1).store(
+            {{key, sorter.getPositions(position, 1)}}, number);
+      });
+  emitMerges(sorter, backend, 1);
 }

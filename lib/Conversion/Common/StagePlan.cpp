@@ -4,6 +4,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "red/Schedule/Common/Schedule.h"
 
 using namespace mlir;
 using namespace mlir::red;
@@ -322,5 +323,7 @@ OwningOpRef<StridedOp> StagePlan::createOp(ImplicitLocOpBuilder &builder,
                   }));
   if (!step.isMap())
     own->setAttr(kStagedAttrName, builder.getUnitAttr());
+  if (op->hasAttr(kAssumeSmallAttrName))
+    own->setAttr(kAssumeSmallAttrName, builder.getUnitAttr());
   return own;
 }

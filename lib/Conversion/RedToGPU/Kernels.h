@@ -1,5 +1,5 @@
 // The GPU strategies, and the stages that they share. A kernel reduces in a
-// thread, then in a warp, then across warps, and a later one across blocks.
+// thread, then in a warp, then across warps, and then across blocks.
 
 #ifndef RED_LIB_CONVERSION_REDTOGPU_KERNELS_H
 #define RED_LIB_CONVERSION_REDTOGPU_KERNELS_H
@@ -26,8 +26,6 @@ struct GpuReduction {
   const Layout &layout;
   /// A `memref<?xi8>` for the states of parts.
   Value workspace;
-  /// The most parts of a slice, whichever version runs.
-  Index mostParts;
 };
 
 //===----------------------------------------------------------------------===//
@@ -109,15 +107,43 @@ State mergeInWarp(const GpuReduction &reduction, State state, Index lanes,
 // Across blocks
 //===----------------------------------------------------------------------===//
 
-/// The states in the workspace, for `parts` of each slice.
-Index countWorkspaceStates(const Layout &layout, Index parts);
+/// The workspace that the parts of `grid` need, with states of that size.
+Index countPartBytes(const GpuGrid &grid, int64_t stateBytes);
 
 /// Finishes the slice if this is its only part, or else keeps the state.
 void storePart(const GpuReduction &reduction, Index slice, Index part,
                Index parts, const State &state);
 
-/// Launches what merges and finishes the states that `storePart` kept.
-void launchPartMerges(const GpuReduction &reduction, Index parts);
+/// Lets the last block to finish merge the states that `storePart` has kept.
+class PartMerger {
+public:
+  /// On the host, before a launch with blocks of so many `threads`.
+  PartMerger(const GpuReduction &reduction, const GpuGrid &grid,
+             int64_t threads);
+  /// In each thread of a block that has stored its part of a strip.
+  void mergeIfLast(Index strip, Index part, Index thread) const;
+
+private:
+  struct Node;
+  Node locateNode(Index part, Index level) const;
+  Condition arrivesLast(Index strip, Index part, Index level,
+                        Index thread) const;
+  void merge(Index strip, const Node &node, Index thread) const;
+
+  const GpuReduction &reduction;
+  Emitter &emitter;
+  const GpuGrid &grid;
+  int64_t threads;
+  int64_t perThread;
+  /// The threads that merge one slice, and the slices that a block merges at
+  /// once.
+  Index team;
+  Index teams;
+  /// A node of the tree has 2^bits children.
+  Index bits;
+  Index levels;
+  Value counters;
+};
 
 //===----------------------------------------------------------------------===//
 // Strategies
@@ -125,10 +151,12 @@ void launchPartMerges(const GpuReduction &reduction, Index parts);
 
 /// Where a thread stands in a version's launch.
 struct Place {
+  Index thread;
   Index lane;
   Index warp;
   /// In the last block, some of these may not exist.
   Span slicesOfBlock;
+  Index strip;
   /// The first slice of the warp.
   Index firstSlice;
   /// The warp's number among those that share its slices: in the block, and in
@@ -169,7 +197,7 @@ void emitKernel(const GpuReduction &reduction, GpuVersionAttr version,
 
 void withReduction(Emitter &emitter, Launcher &launcher, const Core &core,
                    function_ref<void(const GpuReduction &)> use);
-/// Launches the first of `versions` that fits, and then merges its parts.
+/// Launches the first of `versions` that fits.
 void launchReduction(Emitter &emitter, Launcher &launcher, const Core &core,
                      ArrayRef<GpuVersionAttr> versions);
 
@@ -192,6 +220,15 @@ void launchMap(Emitter &emitter, Launcher &launcher, const Core &core);
 /// The workspace of a staged op, and its launches.
 Index countStagedBytes(StridedOp op, const Layout &layout);
 void launchStages(Emitter &emitter, const Core &core);
+
+//===----------------------------------------------------------------------===//
+// Sorts
+//===----------------------------------------------------------------------===//
+
+Index countSortBytes(StridedOp op, const Layout &layout);
+/// `backend` merges what is too long for one block.
+void launchSort(Emitter &emitter, Launcher &launcher, const Core &core,
+                Backend &backend);
 
 } // namespace mlir::red
 

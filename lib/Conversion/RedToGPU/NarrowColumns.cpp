@@ -31,10 +31,10 @@ public:
         threads(version.getWarpsPerBlock() * kWarpLanes),
         capacity(version.getWarpsPerBlock() * version.getRowsPerWarp()),
         deal(grid.lanes * across.extent), piecesPerBlock(capacity / deal),
-        pieces(countPoints(ArrayRef(layout.kept).drop_back()) * grid.parts),
-        levels(bitWidth(grid.lanes - 1)) {}
+        pieces(grid.strips * grid.parts), levels(bitWidth(grid.lanes - 1)) {}
 
   void launch(StringRef role) {
+    PartMerger merger(reduction, grid, threads);
     reduction.launcher.launch(
         role, ceilDiv(pieces, piecesPerBlock), threads,
         [&](Index block, Index thread) {
@@ -45,6 +45,11 @@ public:
             llvm::append_range(states, reduceLanes(spots.back()));
           }
           store(spots, mergeLanes(spots, states));
+          Span own = getPiece(pieces, piecesPerBlock, block);
+          emitter.loop(select(grid.parts == 1, 0, own.size), [&](Index i) {
+            Index piece = own.begin + i;
+            merger.mergeIfLast(piece / grid.parts, piece % grid.parts, thread);
+          });
         });
   }
 

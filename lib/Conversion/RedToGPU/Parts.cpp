@@ -1,69 +1,66 @@
-// Slices that several blocks share. Blocks exchange states only across
-// launches: each round merges a slice's parts pairwise, up to 8192 into one.
+// Slices that several blocks share. Each block stores the states of its part
+// and then counts itself in. The last to do so merges them all, pairwise in the
+// order of the parts, so the order of arrival changes no bit.
+//
+// One block merges only what its threads can load at once. With more parts than
+// that they form a tree, each of whose nodes has a counter. The state of a node
+// takes the place of that of its first part.
 
+#include "Conversion/Common/Buffers.h"
 #include "Kernels.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
 using namespace mlir::red;
 
-/// The threads of a block that merges.
-static constexpr int64_t kFewestThreads = 128;
-static constexpr int64_t kMostThreads = 512;
 /// A thread loads this much at once, which fits in its registers.
-static constexpr int64_t kBytesPerThread = 128;
+static constexpr int64_t kBytesPerThread = 64;
 static constexpr int64_t kFewestPartsPerThread = 2;
-static constexpr int64_t kUsualPartsPerThread = 4;
 static constexpr int64_t kMostPartsPerThread = 16;
 /// From so many slices on, the states of neighbouring slices lie together.
 static constexpr int64_t kManySlices = 256;
+static constexpr int64_t kCounterBytes = 4;
 
 /// How many neighbouring parts each thread of a merge takes: a power of two.
-static int64_t countPartsPerThread(const GpuReduction &reduction) {
-  int64_t most = llvm::bit_floor<uint64_t>(
+static int64_t countPartsPerThread(const GpuReduction &reduction, Index parts) {
+  uint64_t most = llvm::PowerOf2Ceil(
       std::clamp<int64_t>(kBytesPerThread / reduction.combiners.getStateBytes(),
                           kFewestPartsPerThread, kMostPartsPerThread));
-  std::optional<int64_t> parts = reduction.mostParts.getConstant();
-  if (!parts)
-    return most;
-  // Each part is a serial merge, so a thread takes more only to save a launch.
-  auto forOneRound =
-      static_cast<int64_t>(llvm::PowerOf2Ceil(*parts)) / kMostThreads;
-  return forOneRound > kUsualPartsPerThread && forOneRound <= most
-             ? forOneRound
-             : std::min(kUsualPartsPerThread, most);
+  return static_cast<int64_t>(
+      std::min(most, llvm::PowerOf2Ceil(std::max<int64_t>(
+                         parts.getConstant().value_or(most), 1))));
 }
 
 /// Where a state is among the `parts` of all slices. The states that
 /// neighbouring threads of a merge load at once lie together. With many slices,
 /// so do those that neighbouring lanes of a column kernel store.
-static Index locatePart(const GpuReduction &reduction, Index slice,
-                        Index thread, Index turn, Index parts) {
-  int64_t perThread = countPartsPerThread(reduction);
-  Index rank =
-      turn * (parts / perThread) + min(turn, parts % perThread) + thread;
+static Index locatePart(const GpuReduction &reduction, Index slice, Index part,
+                        Index parts) {
+  int64_t perThread = countPartsPerThread(reduction, parts);
+  Index turn = part % perThread;
+  Index rank = turn * (parts / perThread) + min(turn, parts % perThread) +
+               part / perThread;
   Index slices = countPoints(reduction.layout.kept);
   return select(slices >= kManySlices, rank * slices + slice,
                 slice * parts + rank);
 }
 
-static Index locatePart(const GpuReduction &reduction, Index slice, Index part,
-                        Index parts) {
-  int64_t perThread = countPartsPerThread(reduction);
-  return locatePart(reduction, slice, part / perThread, part % perThread,
-                    parts);
+/// The counters follow the states. A strip has one for each part, of which the
+/// nodes use a few.
+static Index locateCounters(const GpuGrid &grid, int64_t stateBytes) {
+  return roundUp(grid.slices * grid.parts * stateBytes, kCounterBytes);
 }
 
-Index red::countWorkspaceStates(const Layout &layout, Index parts) {
-  // Rounds take turns between the parts' own place and one after it.
-  return select(
-      parts == 1, 0,
-      countPoints(layout.kept) *
-          (parts + ceilDiv(parts, kMostThreads * kFewestPartsPerThread)));
+Index red::countPartBytes(const GpuGrid &grid, int64_t stateBytes) {
+  return select(grid.parts == 1, 0,
+                locateCounters(grid, stateBytes) +
+                    grid.strips * grid.parts * kCounterBytes);
 }
 
 static StateArray viewWorkspace(const GpuReduction &reduction, Index parts) {
   return StateArray::view(reduction.emitter, reduction.getIdentity(),
-                          countWorkspaceStates(reduction.layout, parts),
+                          countPoints(reduction.layout.kept) * parts,
                           reduction.workspace);
 }
 
@@ -97,64 +94,134 @@ static State mergeInBlock(const GpuReduction &reduction, const State &own,
       [&] { return state; });
 }
 
-/// Merges the `count` states of each slice, which start at `source`, into one
-/// for each `perBlock` of them. Those are finished, or else start at `target`.
-static void launchRound(const GpuReduction &reduction, Index parts, Index count,
-                        Index source, Index target) {
-  Emitter &emitter = reduction.emitter;
-  int64_t perThread = countPartsPerThread(reduction);
-  Index merged = ceilDiv(count, perThread * kMostThreads);
-  Index threads = min(ceilPowerOfTwo(ceilDiv(count, perThread)), kMostThreads);
-  Index groups = countPoints(reduction.layout.kept) * merged;
-  bool isEven = (merged * threads * perThread == count).isTrue();
-  // Small blocks spread a merge over more multiprocessors.
-  int64_t blockSize = std::max<int64_t>(
-      threads.getConstant().value_or(kMostThreads), kFewestThreads);
-  reduction.launcher.launch(
-      "merge", ceilDiv(groups * threads, blockSize), blockSize,
-      [&](Index block, Index thread) {
-        StateArray states = viewWorkspace(reduction, parts);
-        Index number = block * (blockSize / threads) + thread / threads;
-        Index group = min(number, groups - 1);
-        Index slice = group / merged;
-        Index inSlice = group % merged * kMostThreads + thread % threads;
-        SmallVector<State> own;
-        for (int64_t turn = 0; turn < perThread && !count.is(turn); ++turn) {
-          Condition exists = isEven ? true : inSlice * perThread + turn < count;
-          Index at = locatePart(reduction, slice, inSlice, turn, count);
-          own.push_back(selectState(exists,
-                                    states.load(source + select(exists, at, 0)),
-                                    reduction.getIdentity()));
-        }
-        State state =
-            mergeInBlock(reduction, mergePairwise(reduction.combiners, own),
-                         thread, threads, blockSize / kWarpLanes);
-        emitter.when(thread % threads == 0 && number < groups, [&] {
-          emitter.when(
-              merged == 1, [&] { reduction.finish(slice, state); },
-              [&] {
-                states.store(state,
-                             target + locatePart(reduction, slice,
-                                                 group % merged, merged));
-              });
-        });
-      });
+/// `count` counters that are 0; see `redGpuTakeCounters`.
+static Value takeCounters(Emitter &emitter, Index spare, Index count) {
+  Type pointer = LLVM::LLVMPointerType::get(emitter.getContext());
+  Value given = LLVM::IntToPtrOp::create(
+      emitter, pointer,
+      Value(Lanes::index(emitter, emitter.getI64Type(), 1, spare)));
+  return createDenseBuffer(
+      emitter, MemRefType::get(ShapedType::kDynamic, emitter.getI32Type()),
+      emitter.callExternal("redGpuTakeCounters", pointer,
+                           {given, count.get(emitter)})[0],
+      count);
 }
 
-void red::launchPartMerges(const GpuReduction &reduction, Index parts) {
-  Index bitsPerRound =
-      bitWidth(countPartsPerThread(reduction) * kMostThreads - 1);
-  Index rounds = ceilDiv(bitWidth(parts - 1), bitsPerRound);
-  Index firstStates = countPoints(reduction.layout.kept) * parts;
-  auto launch = [&](Index round) {
-    Index source = round % 2 * firstStates;
-    launchRound(reduction, parts,
-                ceilDiv(parts, powerOfTwo(round * bitsPerRound)), source,
-                firstStates - source);
+PartMerger::PartMerger(const GpuReduction &reduction, const GpuGrid &grid,
+                       int64_t threads)
+    : reduction(reduction), emitter(reduction.emitter), grid(grid),
+      threads(threads), perThread(countPartsPerThread(reduction, grid.parts)) {
+  if (grid.parts.is(1))
+    return;
+  team =
+      min(floorPowerOfTwo(max(threads / min(grid.stripWidth, grid.slices), 1)),
+          ceilPowerOfTwo(ceilDiv(grid.parts, perThread)));
+  teams = threads / team;
+  bits = bitWidth(team * perThread - 1);
+  levels = ceilDiv(bitWidth(grid.parts - 1), bits);
+  counters = takeCounters(
+      emitter,
+      getAddress(emitter, reduction.workspace) +
+          locateCounters(grid, reduction.combiners.getStateBytes()),
+      select(grid.parts == 1, 0, grid.strips * grid.parts));
+}
+
+struct PartMerger::Node {
+  Index firstPart;
+  /// From the first part of one child to that of the next.
+  Index step;
+  Index children;
+  Condition isRoot;
+};
+
+PartMerger::Node PartMerger::locateNode(Index part, Index level) const {
+  if (levels.is(1))
+    return {0, 1, grid.parts, true};
+  Index step = powerOfTwo(level * bits);
+  Index span = powerOfTwo((level + 1) * bits);
+  Index first = part - part % span;
+  return {first, step, ceilDiv(min(grid.parts - first, span), step),
+          level + 1 == levels};
+}
+
+Condition PartMerger::arrivesLast(Index strip, Index part, Index level,
+                                  Index thread) const {
+  auto fence = [&] {
+    LLVM::FenceOp::create(emitter, LLVM::AtomicOrdering::acq_rel, "device");
   };
-  // With a kernel of its own, a round needs no division at run time.
-  if (std::optional<int64_t> known = rounds.getConstant())
-    llvm::for_each(llvm::seq(*known), launch);
-  else
-    reduction.emitter.loop(rounds, launch);
+  Lanes zero = Lanes::number(emitter, emitter.getI32Type(), 1, 0);
+  Value isLast = reduction.launcher.allocateShared(zero.getType(), 1);
+  // Through the barriers, the fences of one thread stand for its whole block.
+  gpu::BarrierOp::create(emitter);
+  emitter.when(thread == 0, [&] {
+    Node node = locateNode(part, level);
+    emitter.store(zero.like(1), isLast, 0);
+    emitter.when(node.children > 1, [&] {
+      // No other node's second child starts at this part.
+      Index counter = strip * grid.parts + node.firstPart + node.step;
+      fence();
+      Lanes earlier(emitter, memref::AtomicRMWOp::create(
+                                 emitter, arith::AtomicRMWKind::addi,
+                                 zero.like(1), counters, counter.get(emitter)));
+      Lanes others =
+          Lanes::index(emitter, zero.getType(), 1, node.children - 1);
+      emitter.when(
+          Condition(emitter, earlier == others),
+          [&] {
+            fence();
+            emitter.store(zero, counters, counter);
+          },
+          [&] { emitter.store(zero, isLast, 0); });
+    });
+  });
+  gpu::BarrierOp::create(emitter);
+  return {emitter, emitter.load(isLast, 0) != zero};
+}
+
+void PartMerger::merge(Index strip, const Node &node, Index thread) const {
+  StateArray states = viewWorkspace(reduction, grid.parts);
+  Span slices = getPiece(grid.slices, grid.stripWidth, strip);
+  Index inTeam = thread % team;
+  emitter.loop(0, slices.size, teams, [&](Index first) {
+    Index inStrip = first + thread / team;
+    // Spare threads take part in the shuffles, so they repeat the last slice.
+    Index slice = slices.begin + min(inStrip, slices.size - 1);
+    auto locateChild = [&](Index child) {
+      return locatePart(reduction, slice, node.firstPart + child * node.step,
+                        grid.parts);
+    };
+    bool isFull = (team * perThread == node.children).isTrue();
+    auto own = llvm::map_to_vector(llvm::seq(perThread), [&](int64_t turn) {
+      Index child = inTeam * perThread + turn;
+      if (isFull)
+        return states.load(locateChild(child));
+      return emitter.choose(
+          child < node.children,
+          [&] { return states.load(locateChild(child)); },
+          [&] { return reduction.getIdentity(); });
+    });
+    State state =
+        mergeInBlock(reduction, mergePairwise(reduction.combiners, own), thread,
+                     team, threads / kWarpLanes);
+    emitter.when(inTeam == 0 && inStrip < min(slices.size, first + teams), [&] {
+      emitter.when(
+          node.isRoot, [&] { reduction.finish(slice, state); },
+          [&] { states.store(state, locateChild(0)); });
+    });
+  });
+}
+
+void PartMerger::mergeIfLast(Index strip, Index part, Index thread) const {
+  if (grid.parts.is(1))
+    return;
+  Lanes yes = Lanes::number(emitter, emitter.getI1Type(), 1, 1);
+  emitter.loopUntil(
+      0, levels, 1, {{yes}},
+      [&](const State &wasLast) { return !Condition(emitter, wasLast[0][0]); },
+      [&](Index level, const State &) {
+        Condition isLast = arrivesLast(strip, part, level, thread);
+        emitter.when(isLast,
+                     [&] { merge(strip, locateNode(part, level), thread); });
+        return State{{Lanes(emitter, isLast.get(emitter))}};
+      });
 }

@@ -31,12 +31,27 @@ class GpuBackend final : public Backend {
     launchReduction(emitter, launcher, core, schedule.getVersions());
   }
 
+  /// For an op that has no schedule.
+  static Launcher createLauncher(Emitter &emitter, const Core &core) {
+    return {emitter, core.name,
+            GpuScheduleAttr::get(emitter.getContext(),
+                                 fitsNarrowIndices(core.op) ? 32 : 64,
+                                 kMaxGridBlocks, {})};
+  }
+
   void emitMap(Emitter &emitter, const Core &core) override {
-    Launcher launcher(emitter, core.name,
-                      GpuScheduleAttr::get(emitter.getContext(),
-                                           fitsNarrowIndices(core.op) ? 32 : 64,
-                                           kMaxGridBlocks, {}));
+    Launcher launcher = createLauncher(emitter, core);
     launchMap(emitter, launcher, core);
+  }
+
+  Index emitSortWorkspaceBytes(StridedOp op, const Layout &layout,
+                               Index) override {
+    return countSortBytes(op, layout);
+  }
+
+  void emitSort(Emitter &emitter, const Core &core) override {
+    Launcher launcher = createLauncher(emitter, core);
+    launchSort(emitter, launcher, core, *this);
   }
 
   void emitForEach(Emitter &emitter, const Core &core, StringRef role,

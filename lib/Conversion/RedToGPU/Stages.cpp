@@ -169,8 +169,8 @@ private:
         if (step.isMap())
           emitter.when(
               wide.fits,
-              [&] { writePoints(version, place, all, own, wide.points); },
-              [&] { writePoints(version, place, all, own, 1); });
+              [&] { writePoints(version, grid, place, all, own, wide.points); },
+              [&] { writePoints(version, grid, place, all, own, 1); });
         else
           withCore(step, step.pick(all), own, [&](const Core &ofStep) {
             withReduction(emitter, launcher, ofStep,
@@ -182,29 +182,39 @@ private:
     });
   }
 
-  /// The threads of a block share the last step for its slices.
-  void writePoints(GpuVersionAttr version, const Place &place,
-                   const Layout &all, ArrayRef<Value> own, int64_t width) {
+  /// The threads of a block share the last step for its slices. Those that
+  /// have read a row write it.
+  void writePoints(GpuVersionAttr version, const GpuGrid &grid,
+                   const Place &place, const Layout &all, ArrayRef<Value> own,
+                   int64_t width) {
     const StageStep &step = plan.steps.back();
     bool isRows = version.getStrategy() == GpuStrategy::Rows;
     Layout layout = step.pick(all);
-    Index first = place.slicesOfBlock.begin;
-    Index slices =
-        min(place.slicesOfBlock.size, countPoints(layout.kept) - first);
+    Span slices = getPiece(grid.slices, grid.stripWidth, place.strip);
     Index length = countPoints(layout.reduced);
-    Index fastest = isRows ? length : slices;
+    int64_t threads = version.getWarpsPerBlock() * kWarpLanes;
+    // So many threads take neighbouring points of the fastest group.
+    Index team = isRows ? min(version.getLanesPerRow() * grid.leavesPerWarp,
+                              kWarpLanes) *
+                              grid.warpsPerSlice
+                        : threads / grid.warpsPerSlice;
     withCore(step, getMapLayout(step, all, isRows), own, [&](const Core &map) {
       Operands operands(emitter, map.op, map.operands, kGpuInstructions);
-      emitter.loop(
-          (place.warp * kWarpLanes + place.lane) * width, slices * length,
-          version.getWarpsPerBlock() * kWarpLanes * width, [&](Index number) {
-            Index slice = isRows ? number / fastest : number % fastest;
-            Index point = isRows ? number % fastest : number / fastest;
-            Point at =
-                locate(locate({layout.offsets}, layout.kept, first + slice),
-                       layout.reduced, point);
-            writeWide(operands, map.layout, at.offsets, width);
-          });
+      auto share = [&](Index count, bool isFastest,
+                       function_ref<void(Index)> body) {
+        isFastest
+            ? emitter.loop(place.thread % team * width, count, team * width,
+                           body)
+            : emitter.loop(place.thread / team, count, threads / team, body);
+      };
+      share(slices.size, !isRows, [&](Index slice) {
+        Point first =
+            locate({layout.offsets}, layout.kept, slices.begin + slice);
+        share(length, isRows, [&](Index point) {
+          writeWide(operands, map.layout,
+                    locate(first, layout.reduced, point).offsets, width);
+        });
+      });
     });
   }
 

@@ -31,24 +31,23 @@ void red::launchBlocks(Launcher &launcher, GpuVersionAttr version,
                        function_ref<void(const Place &)> body) {
   Index warps = grid.warpsPerSlice;
   Index slicesPerWarp = version.getRowsPerWarp() / grid.leavesPerWarp;
-  Index slicesPerBlock = version.getWarpsPerBlock() / warps * slicesPerWarp;
-  Index sliceBlocks = ceilDiv(grid.slices, slicesPerBlock);
   Index parts = grid.parts;
   bool isRows = version.getStrategy() == GpuStrategy::Rows;
   launcher.launch(
-      getRole(version), sliceBlocks * parts,
+      getRole(version), grid.strips * parts,
       version.getWarpsPerBlock() * kWarpLanes, [&](Index block, Index thread) {
         Place place;
+        place.thread = thread;
         place.lane = thread % kWarpLanes;
         place.warp = version.getWarpsPerBlock() == 1 ? 0 : thread / kWarpLanes;
         place.shareInBlock = place.warp % warps;
         // Blocks that run at about the same time read neighbouring memory.
         place.block = parts.is(1) ? 0
                       : isRows    ? block % parts
-                                  : block / sliceBlocks;
-        Index sliceBlock =
-            isRows || parts.is(1) ? block / parts : block % sliceBlocks;
-        place.slicesOfBlock = {sliceBlock * slicesPerBlock, slicesPerBlock};
+                                  : block / grid.strips;
+        place.strip =
+            isRows || parts.is(1) ? block / parts : block % grid.strips;
+        place.slicesOfBlock = {place.strip * grid.stripWidth, grid.stripWidth};
         place.firstSlice =
             place.slicesOfBlock.begin + place.warp / warps * slicesPerWarp;
         place.share = place.block * warps + place.shareInBlock;
@@ -62,46 +61,47 @@ void red::emitKernel(const GpuReduction &reduction, GpuVersionAttr version,
   (isRows ? emitRowKernel : emitColumnKernel)(reduction, version, grid, place);
 }
 
-/// Returns the parts of each slice.
-static Index launchVersion(const GpuReduction &reduction,
-                           GpuVersionAttr version) {
+static void launchVersion(const GpuReduction &reduction,
+                          GpuVersionAttr version) {
   GpuGrid grid(reduction.layout, version);
   if (version.getStrategy() == GpuStrategy::NarrowColumns)
-    launchNarrowColumns(reduction, version, grid, getRole(version));
-  else
-    launchBlocks(reduction.launcher, version, grid, [&](const Place &place) {
-      emitKernel(reduction, version, grid, place);
-    });
-  return grid.parts;
+    return launchNarrowColumns(reduction, version, grid, getRole(version));
+  PartMerger merger(reduction, grid, version.getWarpsPerBlock() * kWarpLanes);
+  launchBlocks(reduction.launcher, version, grid, [&](const Place &place) {
+    emitKernel(reduction, version, grid, place);
+    merger.mergeIfLast(place.strip, place.block, place.thread);
+  });
 }
 
-/// Launches the first of `versions` that fits, and returns its parts.
-static Index dispatch(const GpuReduction &reduction, const Core &core,
-                      ArrayRef<GpuVersionAttr> versions) {
+static void dispatch(const GpuReduction &reduction, const Core &core,
+                     ArrayRef<GpuVersionAttr> versions) {
   GpuVersionAttr version = versions.front();
-  return reduction.emitter.chooseIndex(
+  reduction.emitter.when(
       versions.size() == 1 ? true : canLaunch(reduction.emitter, core, version),
-      [&] { return launchVersion(reduction, version); },
-      [&] { return dispatch(reduction, core, versions.drop_front()); });
+      [&] { launchVersion(reduction, version); },
+      [&] { dispatch(reduction, core, versions.drop_front()); });
 }
 
 void red::withReduction(Emitter &emitter, Launcher &launcher, const Core &core,
                         function_ref<void(const GpuReduction &)> use) {
   Operands operands(emitter, core.op, core.operands, kGpuInstructions);
   CombinerSet combiners = createCombiners(core.op, kGpuInstructions);
-  use({emitter, launcher, operands, combiners, core.layout, core.workspace,
-       countMostParts(core.op.getGpuSchedule(), core.layout)});
+  use({emitter, launcher, operands, combiners, core.layout, core.workspace});
 }
 
 void red::launchReduction(Emitter &emitter, Launcher &launcher,
                           const Core &core, ArrayRef<GpuVersionAttr> versions) {
   withReduction(emitter, launcher, core, [&](const GpuReduction &reduction) {
-    launchPartMerges(reduction, dispatch(reduction, core, versions));
+    dispatch(reduction, core, versions);
   });
 }
 
 Index red::countStateBytes(StridedOp op, const Layout &layout) {
-  return countWorkspaceStates(layout,
-                              countMostParts(op.getGpuSchedule(), layout)) *
-         createCombiners(op, kGpuInstructions).getStateBytes();
+  int64_t stateBytes = createCombiners(op, kGpuInstructions).getStateBytes();
+  Index most = 0;
+  for (GpuVersionAttr version : op.getGpuSchedule().getVersions())
+    if (GpuGrid grid(layout, version); !grid.parts.is(1))
+      most = max(most, select(mayRun(version, layout),
+                              countPartBytes(grid, stateBytes), 0));
+  return most;
 }

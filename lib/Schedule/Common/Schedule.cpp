@@ -3,8 +3,13 @@
 using namespace mlir;
 using namespace mlir::red;
 
+bool red::hasShortSlices(StridedOp op) {
+  Index elements = countPoints(Layout::read(op, {}, nullptr).reduced);
+  return op->hasAttr(kAssumeSmallAttrName) ||
+         (elements <= llvm::maxIntN(32)).isTrue();
+}
+
 CombinerSet red::createCombiners(StridedOp op,
                                  const Instructions &instructions) {
-  Index elements = countPoints(Layout::read(op, {}, nullptr).reduced);
-  return {op, {instructions, (elements <= llvm::maxIntN(32)).isTrue()}};
+  return {op, {instructions, hasShortSlices(op)}};
 }

@@ -1,5 +1,7 @@
 #include "red/Schedule/Common/SortShape.h"
 
+#include "red/Schedule/Common/Schedule.h"
+
 using namespace mlir;
 using namespace mlir::red;
 
@@ -9,7 +11,7 @@ SortShape::SortShape(StridedOp op, const Layout &layout)
       length(along.extent), k(places.extent) {
   CombinerAttr combiner = op.getCombiners().front();
   // A core has checked that the result's type holds each position.
-  bool isShort = (length <= llvm::maxIntN(32)).isTrue() ||
+  bool isShort = hasShortSlices(op) || (length <= llvm::maxIntN(32)).isTrue() ||
                  combiner.getResult().getIntOrFloatBitWidth() <= 32;
   keyType = IntegerType::get(
       op.getContext(),

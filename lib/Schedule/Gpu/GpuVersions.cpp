@@ -22,6 +22,27 @@ int64_t red::getGpuLeaf(GpuStrategy strategy, const Layout &layout) {
   return kRowLeaf / (layout.elementBits == 64 ? 4 : 2);
 }
 
+int64_t red::getLongestGpuLeaf(GpuStrategy strategy, const Layout &layout,
+                               int64_t width) {
+  // With fewer, narrow elements would spend most of their time in shuffles.
+  constexpr int64_t kLoadsOfLane = 8;
+  bool isFree = strategy == GpuStrategy::Rows && layout.isExact;
+  return std::max(getGpuLeaf(strategy, layout),
+                  isFree ? kWarpLanes * kLoadsOfLane * width : 0);
+}
+
+int64_t red::getLoadedBytes(StridedOp op, const Layout &layout,
+                            GpuStrategy strategy) {
+  const Group &along =
+      (strategy == GpuStrategy::Rows ? layout.reduced : layout.kept).back();
+  int64_t bytes = 1;
+  for (auto [number, input] : llvm::enumerate(op.getInputs()))
+    if (number == 0 || (!along.strides[number].is(0) &&
+                        !PositionOp::takes(op.getBody()->getArgument(number))))
+      bytes = std::max(bytes, getElementBytes(input));
+  return bytes;
+}
+
 /// The elements of a slice that `version` loads at once.
 static int64_t countLoaded(GpuVersionAttr version) {
   if (version.getStrategy() != GpuStrategy::Rows)
@@ -29,15 +50,16 @@ static int64_t countLoaded(GpuVersionAttr version) {
   return version.getLanesPerRow() * version.getLoads() * version.getLoadWidth();
 }
 
-static int64_t getMostLoaded(GpuVersionAttr version, const Layout &layout) {
-  return version.getStrategy() == GpuStrategy::Rows
-             ? getGpuLeaf(GpuStrategy::Rows, layout)
-             : kColumnLoads;
+static int64_t getLeaf(GpuVersionAttr version, const Layout &layout) {
+  return std::max(getGpuLeaf(version.getStrategy(), layout),
+                  countLoaded(version));
 }
 
 /// Whether `version` takes only segments that it can load at once.
 static bool isShort(GpuVersionAttr version, const Layout &layout) {
-  return countLoaded(version) < getMostLoaded(version, layout);
+  return countLoaded(version) < (version.getStrategy() == GpuStrategy::Rows
+                                     ? getGpuLeaf(GpuStrategy::Rows, layout)
+                                     : kColumnLoads);
 }
 
 static bool takesOneLeaf(GpuVersionAttr version) {
@@ -72,7 +94,7 @@ static Index countLanes(const Layout &layout, GpuVersionAttr version) {
 
 GpuGrid::GpuGrid(const Layout &layout, GpuVersionAttr version)
     : slices(countPoints(layout.kept)), lanes(countLanes(layout, version)),
-      leafLength(lanes * getGpuLeaf(version.getStrategy(), layout)),
+      leafLength(lanes * getLeaf(version, layout)),
       leaves(takesOneLeaf(version) ? LeafCount(1, 1)
                                    : countLeaves(layout, version, leafLength)),
       warpsPerSlice(version.getWarpsPerRow()) {
@@ -85,6 +107,12 @@ GpuGrid::GpuGrid(const Layout &layout, GpuVersionAttr version)
     warpsPerSlice = min(ceilPowerOfTwo(warps), warpsPerSlice);
   parts = version.getBlocksPerRow() != 0 ? version.getBlocksPerRow()
                                          : ceilDiv(warps, warpsPerSlice);
+  bool isNarrow = version.getStrategy() == GpuStrategy::NarrowColumns;
+  stripWidth = isNarrow ? layout.kept.back().extent
+                        : version.getWarpsPerBlock() / warpsPerSlice *
+                              (version.getRowsPerWarp() / leavesPerWarp);
+  strips = isNarrow ? countPoints(ArrayRef(layout.kept).drop_back())
+                    : ceilDiv(slices, stripWidth);
 }
 
 /// Whether every load of `width` elements is whole and aligned.
@@ -124,8 +152,7 @@ Condition red::fits(GpuVersionAttr version, const Layout &layout,
   if (isShort(version, layout))
     result = layout.reduced.back().extent <= countLoaded(version);
   if (version.getBlocksPerRow() != 0) {
-    Index leafLength =
-        countLanes(layout, version) * getGpuLeaf(version.getStrategy(), layout);
+    Index leafLength = countLanes(layout, version) * getLeaf(version, layout);
     result = result && countLeaves(layout, version, leafLength).total <=
                            countSlots(version) * version.getWarpsPerRow() *
                                version.getBlocksPerRow();
@@ -155,32 +182,37 @@ GpuScheduleAttr red::keepFittingVersions(GpuScheduleAttr schedule,
                               schedule.getMaxBlocks(), chosen.getArrayRef());
 }
 
-Index red::countMostParts(GpuScheduleAttr schedule, const Layout &layout) {
-  Index most = 1;
-  for (GpuVersionAttr version : schedule.getVersions()) {
-    Index parts = GpuGrid(layout, version).parts;
-    if (parts.is(1))
-      continue;
-    Condition mayRun = isInFamily(layout, getFamily(version.getStrategy()));
-    if (isShort(version, layout))
-      mayRun = mayRun && layout.reduced.back().extent <= countLoaded(version);
-    most = max(most, select(mayRun, parts, 1));
-  }
-  return most;
+Condition red::mayRun(GpuVersionAttr version, const Layout &layout) {
+  return isInFamily(layout, getFamily(version.getStrategy())) &&
+         (!isShort(version, layout) ||
+          layout.reduced.back().extent <= countLoaded(version));
+}
+
+bool red::fitsNarrowIndices(Role role, const Layout &layout,
+                            int64_t largestBuffer) {
+  // Leaves room for rounding up to whole blocks, and for a workspace's bytes.
+  constexpr int64_t kLimit = int64_t{1} << 29;
+  // A sort does not visit each element for each of its places.
+  ArrayRef<Group> slices =
+      ArrayRef(layout.kept).drop_front(role == Role::Sort ? 1 : 0);
+  return largestBuffer < kLimit &&
+         (countPoints(slices) * max(countPoints(layout.reduced), 1) < kLimit)
+             .isTrue();
 }
 
 bool red::fitsNarrowIndices(StridedOp op) {
-  // Leaves room for rounding up to whole blocks, and for a workspace's bytes.
-  constexpr int64_t kLimit = int64_t{1} << 29;
-  Layout layout = Layout::read(op, {}, nullptr);
+  if (op->hasAttr(kAssumeSmallAttrName))
+    return true;
+  int64_t largest = 0;
+  for (Value buffer : op.getBuffers()) {
+    auto type = cast<MemRefType>(buffer.getType());
+    if (!type.hasStaticShape())
+      return false;
+    largest = std::max(largest, type.getNumElements());
+  }
   return op.getDynamicLayout().empty() &&
-         (countPoints(layout.kept) * max(countPoints(layout.reduced), 1) <
-          kLimit)
-             .isTrue() &&
-         llvm::all_of(op.getBuffers(), [](Value buffer) {
-           auto type = cast<MemRefType>(buffer.getType());
-           return type.hasStaticShape() && type.getNumElements() < kLimit;
-         });
+         fitsNarrowIndices(op.getRole(), Layout::read(op, {}, nullptr),
+                           largest);
 }
 
 /// Whether the threads of a row can each take whole runs of the order.
@@ -197,7 +229,10 @@ static StringRef findFlaw(StridedOp op, const Layout &layout,
                           GpuVersionAttr version) {
   bool isRows = version.getStrategy() == GpuStrategy::Rows;
   bool isNarrow = version.getStrategy() == GpuStrategy::NarrowColumns;
-  if (countLoaded(version) > getMostLoaded(version, layout))
+  if (countLoaded(version) > (isRows
+                                  ? getLongestGpuLeaf(GpuStrategy::Rows, layout,
+                                                      version.getLoadWidth())
+                                  : kColumnLoads))
     return "loads at most one leaf at a time";
   if (isRows && !layout.isExact && !coversRuns(version))
     return "gives its threads whole runs of the order";
@@ -207,9 +242,10 @@ static StringRef findFlaw(StridedOp op, const Layout &layout,
   if (isNarrow && (perBlock < kWidestDeal || isShort(version, layout) ||
                    version.getWarpsPerRow() != 1 || version.getBlocksPerRow()))
     return "gives each block whole leaves of a narrow column";
-  for (Value input : op.getInputs())
-    if (version.getLoadWidth() * getElementBytes(input) > 16)
-      return "loads at most 16 bytes at once";
+  if (version.getLoadWidth() *
+          getLoadedBytes(op, layout, version.getStrategy()) >
+      16)
+    return "loads at most 16 bytes at once";
   int64_t shared = isNarrow                                  ? perBlock / 2
                    : !isRows && version.getWarpsPerRow() > 1 ? perBlock
                                                              : 0;

@@ -29,6 +29,9 @@ static constexpr int64_t kStateBytesPerThread = 192;
 /// The lengths up to which dynamic segments get a kernel of their own.
 static constexpr int64_t kRowBuckets[] = {4, 16, 64, 256};
 static constexpr int64_t kLongRowBucket = 1024;
+/// A JIT compiles only the one that it needs, so it has a kernel for each power
+/// of two up to this.
+static constexpr int64_t kLongestJitBucket = 16384;
 static constexpr int64_t kShortColumnBucket = 4;
 /// Two for each multiprocessor of a large GPU.
 static constexpr int64_t kBlocksToFillDevice = 264;
@@ -43,13 +46,12 @@ static int64_t ceilPower(int64_t number) {
 namespace {
 class Tiler {
 public:
-  Tiler(StridedOp op, const RedTileGpuOptions &options)
-      : op(op), options(options), layout(Layout::read(op, {}, nullptr)) {
+  Tiler(StridedOp op, const RedTileGpuOptions &options, bool isForJit = false)
+      : op(op), options(options), isForJit(isForJit),
+        layout(Layout::read(op, {}, nullptr)) {
     CombinerSet combiners = createCombiners(op, kGpuInstructions);
     stateBytes = combiners.getStateBytes();
     sweeps = combiners.getTraits().sweeps;
-    for (Value input : op.getInputs())
-      elementBytes = std::max(elementBytes, getElementBytes(input));
   }
 
   GpuScheduleAttr getSchedule() {
@@ -74,12 +76,22 @@ private:
       return {std::max<int64_t>(*length, 1)};
     bool isRows = strategy == GpuStrategy::Rows;
     SmallVector<std::optional<int64_t>> buckets;
+    // With an unknown number of segments, one version adapts to all long ones.
+    bool knowsSegments =
+        countPoints(layout.getSegmentGroups()).getConstant().has_value();
+    if (isRows && isForJit) {
+      int64_t longest =
+          knowsSegments ? kLongestJitBucket : getGpuLeaf(strategy, layout) / 2;
+      for (int64_t length = 2; length <= longest; length *= 2)
+        buckets.push_back(length);
+      buckets.push_back(std::nullopt);
+      return buckets;
+    }
     if (isRows)
       llvm::append_range(buckets, kRowBuckets);
     else
       buckets.push_back(kShortColumnBucket);
-    // With an unknown number of segments, one version adapts to all the rest.
-    if (countPoints(layout.getSegmentGroups()).getConstant()) {
+    if (knowsSegments) {
       int64_t leaf = std::min(getGpuLeaf(strategy, layout), kLongRowBucket);
       buckets.push_back(leaf);
       if (isRows && options.maxWarps > 4)
@@ -91,7 +103,8 @@ private:
 
   int64_t getWidestLoad(GpuStrategy strategy, std::optional<int64_t> length) {
     int64_t width =
-        std::min(kWidestLoadBytes / elementBytes, options.maxLoadWidth);
+        std::min(kWidestLoadBytes / getLoadedBytes(op, layout, strategy),
+                 options.maxLoadWidth);
     if (strategy == GpuStrategy::Columns)
       return std::min(width, getMostSharedSlices());
     if (strategy == GpuStrategy::NarrowColumns)
@@ -112,7 +125,12 @@ private:
              llvm::bit_floor<uint64_t>(getWidestLoad(strategy, length));
          width > 1; width /= 2) {
       GpuVersionAttr version = createVersion(strategy, length, width);
-      if (!fits(version, layout, aligned).isFalse()) {
+      // Stages are one launch only if a block is sure to have whole slices.
+      bool losesLaunch =
+          op.isStaged() && length && width > 2 &&
+          !GpuGrid(layout, version).parts.is(1) &&
+          GpuGrid(layout, createVersion(strategy, length, 1)).parts.is(1);
+      if (!losesLaunch && !fits(version, layout, aligned).isFalse()) {
         versions.push_back(version);
         break;
       }
@@ -159,7 +177,7 @@ private:
     if (strategy == GpuStrategy::NarrowColumns)
       return createNarrowVersion(width);
     bool isRows = strategy == GpuStrategy::Rows;
-    int64_t leaf = getGpuLeaf(strategy, layout);
+    int64_t leaf = getLongestGpuLeaf(strategy, layout, width);
     int64_t longest = std::min(length.value_or(leaf), leaf);
     auto [lanes, loads] =
         isRows
@@ -176,8 +194,8 @@ private:
 
     // A thread with little to load takes further leaves, if there are enough.
     int64_t atOnce = isRows ? kWarpLanes / lanes : kWarpLanes * width;
-    int64_t turns =
-        llvm::divideCeilSigned(kBytesInFlight, loads * width * elementBytes);
+    int64_t turns = llvm::divideCeilSigned(
+        kBytesInFlight, loads * width * getLoadedBytes(op, layout, strategy));
     int64_t mostStates = !isRows && leaves != 1
                              ? getMostSharedSlices()
                              : kStateBytesPerThread / stateBytes;
@@ -214,11 +232,10 @@ private:
 
   StridedOp op;
   const RedTileGpuOptions &options;
+  bool isForJit;
   Layout layout;
   int64_t stateBytes;
   unsigned sweeps;
-  /// Of the widest input.
-  int64_t elementBytes = 1;
   SmallVector<GpuVersionAttr> versions;
 };
 } // namespace
@@ -265,6 +282,12 @@ LogicalResult red::tileForGpu(Operation *root,
     op.setScheduleAttr(tuned ? tuned : Tiler(op, options).getSchedule());
   }
   return success();
+}
+
+GpuScheduleAttr red::createJitGpuSchedule(StridedOp op) {
+  return op.getRole() == Role::Reduce
+             ? Tiler(op, {}, /*isForJit=*/true).getSchedule()
+             : nullptr;
 }
 
 SearchSpace red::getGpuSearchSpace(StridedOp op) {

@@ -93,7 +93,7 @@ def test_kernels_assemble_without_local_memory(tmp_path, chip):
     modules = extract_ptx(Toolchain.find().optimize(source, [f"--red-to-nvvm=chip={chip}"]))
     assert len(modules) >= len(CASES) + len(dynamic)
     for ptx in modules:
-        assert not re.search(r"\.local|approx|\.ftz|atom\.|\bcall\b", ptx)
+        assert not re.search(r"\.local|approx|\.ftz|atom\.(?!global\.add\.u32)|\bcall\b", ptx)
         (tmp_path / "k.ptx").write_text(ptx)
         command = [find_cuda("bin/ptxas"), "-v", f"-arch={chip}", "k.ptx"]
         log = subprocess.check_output(command, cwd=tmp_path, stderr=subprocess.STDOUT, text=True)

@@ -32,8 +32,8 @@ def test_two_reductions_in_turn(compiler, passes, shape):
     assert compiler.module(source, passes).function("f", "f32", 0)(x) == x.sum(axis=1).max()
 
 
-def test_parts_merge_in_several_rounds(compiler):
-    # Over 8192 parts: with one warp in a block, each is a leaf of 512.
+def test_parts_merge_in_several_levels(compiler):
+    # Thousands of parts: with one warp in a block, each is one leaf.
     cases = [Reduction(kind, "f64", (2, 512 * 8200 + 1), (1,)) for kind in ("sum", "argmax")]
     x = np.random.default_rng(0).normal(size=cases[0].shape)
     x[1, -1] = 9

@@ -10,6 +10,8 @@ namespace mlir::red {
 
 /// On a `red.strided` whose caller has checked that its last version fits.
 inline constexpr StringLiteral kAssumeFitAttrName = "red.assume_fit";
+/// On one whose caller has checked that its indices fit in 32 bits.
+inline constexpr StringLiteral kAssumeSmallAttrName = "red.assume_small";
 
 /// The schedules of one op that a tuner may try.
 struct SearchSpace {
@@ -21,6 +23,9 @@ struct SearchSpace {
   /// them.
   std::function<Attribute(Attribute)> trim;
 };
+
+/// Whether every position in a slice is known to fit in `i32`.
+bool hasShortSlices(StridedOp op);
 
 CombinerSet createCombiners(StridedOp op, const Instructions &instructions);
 

@@ -10,8 +10,10 @@
 namespace mlir::red {
 
 inline constexpr Instructions kGpuInstructions{
-    /*fusedMultiplyAdd=*/true, /*halfConversion=*/true, /*byteSumLanes=*/0,
-    /*wordLanes=*/true, /*floatMaximum=*/true};
+    /*fusedMultiplyAdd=*/true,   /*halfConversion=*/true,
+    /*byteSumLanes=*/0,
+    /*wordLanes=*/true,          /*floatMaximum=*/true,
+    /*scaleByPowerOfTwo=*/false, /*bfloatRounding=*/true};
 inline constexpr int64_t kWarpLanes = 32;
 /// The rows of a column that a thread loads at once.
 inline constexpr int64_t kColumnLoads = 8;
@@ -22,8 +24,16 @@ inline constexpr int64_t kSharedMemoryBytes = 48 << 10;
 
 Family getFamily(GpuStrategy strategy);
 
-/// The elements in a leaf, or for a narrow column in each of its lanes.
+/// The elements in a leaf, or for a narrow column in each of its lanes. Where
+/// the order is free, a version that loads more of a row has longer leaves.
 int64_t getGpuLeaf(GpuStrategy strategy, const Layout &layout);
+/// How long those may be, for loads of `width` elements.
+int64_t getLongestGpuLeaf(GpuStrategy strategy, const Layout &layout,
+                          int64_t width);
+
+/// The widest element of the inputs that `strategy` loads several of at once.
+int64_t getLoadedBytes(StridedOp op, const Layout &layout,
+                       GpuStrategy strategy);
 
 /// The leaves of a slice, numbered so that merging them pairwise follows the
 /// order. For that, each segment is padded to a power of two of leaves.
@@ -48,8 +58,12 @@ struct GpuGrid {
   /// A warp takes so many neighbouring leaves of a slice: a power of two.
   Index leavesPerWarp = 1;
   Index warpsPerSlice;
-  /// The states of a slice that later launches merge.
+  /// The blocks that share a slice.
   Index parts;
+  /// The neighbouring slices that those blocks take together, and how many such
+  /// strips there are.
+  Index stripWidth;
+  Index strips;
 };
 
 /// Whether `version` can run `layout`, which is of its family. `addresses` has
@@ -57,11 +71,13 @@ struct GpuGrid {
 Condition fits(GpuVersionAttr version, const Layout &layout,
                const Offsets &addresses);
 
-/// The most partial states of a slice, whichever version runs. With 1 there is
-/// no second launch.
-Index countMostParts(GpuScheduleAttr schedule, const Layout &layout);
+/// False if `version` is not launched for `layout`, whatever the addresses.
+Condition mayRun(GpuVersionAttr version, const Layout &layout);
 
-/// Whether every index of a kernel for `op` is known to fit in 32 bits.
+/// Whether every index of a kernel with this layout, and with buffers of up to
+/// so many elements, is known to fit in 32 bits.
+bool fitsNarrowIndices(Role role, const Layout &layout, int64_t largestBuffer);
+/// The same for `op`.
 bool fitsNarrowIndices(StridedOp op);
 
 /// Checks that each number of `schedule` is in its range, whatever the op.
@@ -76,6 +92,10 @@ LogicalResult verifyGpuSchedule(StridedOp op, GpuScheduleAttr schedule,
 /// constants for what is dynamic in `op`.
 GpuScheduleAttr findTunedGpuSchedule(const Tuning &tuning, StridedOp op,
                                      const Layout &layout);
+
+/// A schedule with more versions than a module could afford to compile. Null
+/// unless `op` is a reduction.
+GpuScheduleAttr createJitGpuSchedule(StridedOp op);
 
 /// `schedule` with only the versions that can run `layout`, which has constants
 /// alone: the one for aligned addresses, and the one for any.

@@ -1,0 +1,44 @@
+"""Sorts in shared memory: their launches, what they read, and each way to cut a slice."""
+
+import re
+
+import numpy as np
+import pytest
+
+import red
+
+
+def list_launches(capfd):
+    launches = re.findall(r"launch kernel=\S+ (.*)", capfd.readouterr().err)
+    return [{k: int(v) for k, v in re.findall(r"(\w+)=(\d+)", each)} for each in launches]
+
+
+@pytest.mark.parametrize(("shape", "k"), [((3, 128_256), 50), ((40, 8192), 1), ((300, 64), 2)])
+def test_a_small_k_reads_the_input_once(shape, k, monkeypatch, capfd):
+    x = np.random.default_rng(0).standard_normal(shape, np.float32)
+    monkeypatch.setenv("RED_EMULATOR_REPORT", "launches")
+    _, positions = red.topk(x, k, target="emulator")
+    np.testing.assert_array_equal(positions, np.argsort(-x, 1, "stable")[:, :k])
+    (launch,) = list_launches(capfd)
+    assert x.nbytes <= launch["warp_bytes"] <= 1.5 * x.nbytes
+
+
+@pytest.mark.parametrize("length", [1, 9, 10, 100, 4096, 4608])
+def test_what_fits_in_a_block_is_one_launch(length, monkeypatch, capfd):
+    x = np.random.default_rng(0).integers(-20, 20, (3, length), np.int16)
+    monkeypatch.setenv("RED_EMULATOR_REPORT", "launches")
+    np.testing.assert_array_equal(red.argsort(x, target="emulator"), x.argsort(1, "stable"))
+    assert len(list_launches(capfd)) == 1
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.float64])
+@pytest.mark.parametrize("k", [3, 600, 1152, 1153])
+def test_ties_and_the_worst_keys_at_every_length(dtype, k):
+    """The worst key equals that of the padding."""
+    rng = np.random.default_rng(k)
+    worst = np.iinfo(dtype).min if dtype == np.int8 else -np.inf
+    for length in (k, k + 7, 4609, 18_432, 18_433, 37_000):
+        x = np.full((2, length), worst, dtype)
+        x[1, rng.integers(0, length, k // 2 + 1)] = rng.integers(0, 3, k // 2 + 1)
+        found, expected = red.topk(x, k, target="emulator"), red.topk(x, k)
+        np.testing.assert_array_equal(found[1], expected[1], f"length {length}")
