@@ -115,7 +115,8 @@ static Lanes shiftRounding(Lanes bits, unsigned count) {
 
 /// An `f32` as a narrow float.
 static Lanes narrow(Lanes value, Type type, const Instructions &instructions) {
-  if (type.isF16() && instructions.halfConversion)
+  if ((type.isF16() && instructions.halfConversion) ||
+      (type.isBF16() && instructions.bfloatRounding))
     return value.cast<arith::TruncFOp>(type);
   Format format(type);
   Lanes bits = value.bitcast();

@@ -35,25 +35,19 @@ public:
 
   /// If no element beats the losing key, all equal it and number 0 is right.
   Fields start(ImplicitLocOpBuilder &builder, Sweep sweep) const override {
-    Lanes key = getLosingKey(builder, sweep.lanes);
     if (!stepsInWords())
-      return {key, Lanes::number(builder, numberType, sweep.lanes, 0)};
-    Type word = getIntegerType(32);
-    return {attr.getInput().isFloat()
-                ? getLosingFloat(builder, builder.getF32Type(), sweep.lanes)
-                : key.cast<arith::ExtSIOp>(word),
-            Lanes::number(builder, word, sweep.lanes, 0)};
+      return {getLosingKey(builder, sweep.lanes),
+              Lanes::number(builder, numberType, sweep.lanes, 0)};
+    return {getLosingFloat(builder, builder.getF32Type(), sweep.lanes),
+            Lanes::number(builder, builder.getI32Type(), sweep.lanes, 0)};
   }
 
   Fields step(Sweep sweep, const Fields &accumulator,
               const Step &step) const override {
-    ImplicitLocOpBuilder &builder = step.element.getBuilder();
-    Lanes key = stepsInWords() ? toWord(step.element) : toKey(step.element);
-    Type type = getIntegerType(key.getBits());
-    Lanes number = Lanes::index(builder, type, key.size(), step.first);
-    if (sweep.sharesSlice)
-      number = number + Lanes::iota(builder, type, key.size());
-
+    Lanes key = stepsInWords()
+                    ? to(Float32Type::get(attr.getContext()), step.element)
+                    : toKey(step.element);
+    Lanes number = getNumbers(sweep, step, getIntegerType(key.getBits()));
     if (accumulator.empty())
       return {key, number};
 
@@ -141,6 +135,17 @@ protected:
                   getOrderedBits(element));
   }
 
+  bool prefersFirst() const { return attr.getTie() == Tie::First; }
+
+  /// Those of the elements of `step` within their leaf.
+  static Lanes getNumbers(Sweep sweep, const Step &step, Type type) {
+    ImplicitLocOpBuilder &builder = step.element.getBuilder();
+    int64_t lanes = step.element.size();
+    Lanes first = Lanes::index(builder, type, lanes, step.first);
+    return sweep.sharesSlice ? first + Lanes::iota(builder, type, lanes)
+                             : first;
+  }
+
   IntegerType numberType;
   Type keyType;
   IntegerType positionType;
@@ -153,25 +158,16 @@ private:
     return key ^ key.like(APInt::getSignMask(key.getBits()));
   }
 
-  /// Whether narrow elements are compared as `f32` or `i32` within a leaf, so
-  /// that only the leaf's best one is turned into a key.
+  /// Whether narrow elements are compared as `f32` or in an `i32` within a
+  /// leaf, so that only the leaf's best one is turned into a key.
   bool stepsInWords() const {
     return options.instructions.wordLanes && getInputBits() < 32;
-  }
-
-  Lanes toWord(Lanes element) const {
-    Builder &builder = element.getBuilder();
-    return element.isFloat()
-               ? to(builder.getF32Type(), element)
-               : toKey(element).cast<arith::ExtSIOp>(builder.getI32Type());
   }
 
   Lanes wordToKey(Lanes word) const {
     return word.isFloat() ? toKey(to(attr.getInput(), word))
                           : word.cast<arith::TruncIOp>(keyType);
   }
-
-  bool prefersFirst() const { return attr.getTie() == Tie::First; }
 
   Lanes getPosition(Lanes model, Index position) const {
     return Lanes::index(model.getBuilder(), positionType, model.size(),
@@ -201,6 +197,63 @@ private:
       return attr.prefersLarger() ? a > b : a < b;
     Lanes betterOrNan = ~(attr.prefersLarger() ? a <= b : b <= a);
     return betterOrNan & isNumber(attr.ignoresNan() ? a : b);
+  }
+};
+
+/// For narrow integers where lanes are words. A word holds the key in its upper
+/// half and the element's number in its lower, so a step is one `min` or `max`.
+class PackedPosition final : public Position {
+public:
+  using Position::Position;
+
+  CombinerTraits getTraits() const override {
+    CombinerTraits traits = Position::getTraits();
+    traits.needsAscendingSteps = false;
+    // An accumulator is not a state.
+    traits.canBeDecided = false;
+    return traits;
+  }
+
+  Fields start(ImplicitLocOpBuilder &builder, Sweep sweep) const override {
+    APInt lowest = APInt::getSignedMinValue(32);
+    return {Lanes::constant(
+        builder,
+        IntegerAttr::get(getIntegerType(32),
+                         attr.prefersLarger() ? lowest : ~lowest),
+        sweep.lanes)};
+  }
+
+  Fields step(Sweep sweep, const Fields &accumulator,
+              const Step &step) const override {
+    Type word = getIntegerType(32);
+    Lanes key = toKey(step.element).cast<arith::ExtSIOp>(word);
+    Lanes packed =
+        (key << kKeyShift) | orderTies(getNumbers(sweep, step, word));
+    return unlessMasked(step, join(sweep, accumulator, {packed}), accumulator);
+  }
+
+  Fields join(Sweep, const Fields &a, const Fields &b) const override {
+    return {attr.prefersLarger() ? plainMax(a[0], b[0]) : plainMin(a[0], b[0])};
+  }
+
+  Fields conclude(Sweep sweep, const Fields &partial, const Fields &context,
+                  const Leaf &leaf) const override {
+    Lanes packed = partial[0];
+    return Position::conclude(sweep,
+                              {shiftRightSigned(packed, kKeyShift),
+                               orderTies(packed & packed.like(kNumbers))},
+                              context, leaf);
+  }
+
+private:
+  static constexpr int32_t kNumbers = 0xffff;
+  static constexpr unsigned kKeyShift = 16;
+
+  /// Makes the number that wins a tie the more extreme one, and undoes that.
+  Lanes orderTies(Lanes number) const {
+    return attr.prefersLarger() == prefersFirst()
+               ? number ^ number.like(kNumbers)
+               : number;
   }
 };
 
@@ -251,5 +304,8 @@ std::unique_ptr<Combiner> Position::createScreen() const {
 
 std::unique_ptr<Combiner> red::createPosition(CombinerAttr attr,
                                               const CombinerOptions &options) {
+  if (options.instructions.wordLanes && attr.getInput().isInteger() &&
+      attr.getInput().getIntOrFloatBitWidth() < 32)
+    return std::make_unique<PackedPosition>(attr, options);
   return std::make_unique<Position>(attr, options);
 }

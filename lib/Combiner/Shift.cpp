@@ -37,7 +37,9 @@ public:
   }
 
   Fields merge(const Fields &a, const Fields &b) const override {
-    return {plainMax(a[0], b[0])};
+    return {options.instructions.floatMaximum
+                ? a[0].apply<arith::MaxNumFOp>(b[0])
+                : plainMax(a[0], b[0])};
   }
 
   /// Which of two zeros has won depends on the order, so both become +0.
