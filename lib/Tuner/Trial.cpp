@@ -24,6 +24,12 @@ static constexpr double kTurnSeconds = 0.02;
 /// Data repeats after this many elements: a prime, and more than a branch
 /// predictor can learn.
 static constexpr int64_t kPeriod = 65521;
+/// A GPU's calls take turns among copies of their operands that have this many
+/// bytes together, several times any L2 cache. Tiny operands stay in the cache,
+/// as they would in a program.
+static constexpr int64_t kRotatedBytes = 512 << 20;
+static constexpr int64_t kMostCopies = 512;
+static constexpr int64_t kCopyAlignment = 256;
 
 Layout red::readLayout(StridedOp op, ArrayRef<int64_t> values) {
   Block constants;
@@ -131,12 +137,29 @@ llvm::Error Trial::allocate(Buffer &buffer, std::optional<bool> undeciding) {
   // One that decides, so that a result can be wrong.
   if (undeciding && buffer.bytes > 0)
     data[buffer.bytes - 1] = *undeciding ? 0 : 1;
-  if (options.target == Target::Cpu) {
+  if (options.target == Target::Cpu)
     buffer.address = data;
-    return llvm::Error::success();
+  return llvm::Error::success();
+}
+
+llvm::Error Trial::upload() {
+  int64_t bytes = 1;
+  for (const Buffer &buffer : buffers)
+    bytes += buffer.bytes;
+  // The emulator has no cache, but two copies try the rotation.
+  copies =
+      options.target == Target::Emulator
+          ? 2
+          : std::min(llvm::divideCeilSigned(kRotatedBytes, bytes), kMostCopies);
+  for (Buffer &buffer : buffers) {
+    buffer.pitch =
+        static_cast<int64_t>(llvm::alignTo(buffer.bytes, kCopyAlignment));
+    buffer.address = static_cast<char *>(
+        RED_CALL_GPU(redGpuAllocate, buffer.pitch * copies));
+    for (int64_t each = 0; each < copies; ++each)
+      RED_CALL_GPU(redGpuCopy, buffer.address + each * buffer.pitch,
+                   buffer.host.get(), buffer.bytes);
   }
-  buffer.address = RED_CALL_GPU(redGpuAllocate, buffer.bytes);
-  RED_CALL_GPU(redGpuCopy, buffer.address, data, buffer.bytes);
   return checkGpu();
 }
 
@@ -167,9 +190,12 @@ Trial::create(StridedOp op, ArrayRef<int64_t> values,
     if (llvm::Error error =
             trial->allocate(buffer, i == 0 ? getUndeciding(op) : std::nullopt))
       return error;
-    trial->words.append(
-        {reinterpret_cast<intptr_t>(buffer.address), buffer.size, 1});
+    // Each call fills the address in.
+    trial->words.append({0, buffer.size, 1});
   }
+  if (options.target != Target::Cpu)
+    if (llvm::Error error = trial->upload())
+      return error;
   llvm::append_range(trial->words, values);
   std::mt19937 random(0); // NOLINT(bugprone-random-generator-seed)
   for (Type type : op.getScalars().getTypes())
@@ -190,10 +216,14 @@ llvm::Expected<std::unique_ptr<Program>> Trial::compile(Attribute schedule) {
 }
 
 llvm::Error Trial::call(const Program &program, int64_t times) {
-  for (int64_t i = 0; i < times; ++i)
+  for (int64_t i = 0; i < times; ++i, copy = (copy + 1) % copies) {
+    for (auto [number, buffer] : llvm::enumerate(buffers))
+      words[3 * number] =
+          reinterpret_cast<intptr_t>(buffer.address + copy * buffer.pitch);
     if (llvm::Error error = runtime.check(
             runtime.run(program.getEntries().data(), words.data(), nullptr)))
       return error;
+  }
   if (options.target == Target::Cpu)
     return llvm::Error::success();
   RED_CALL_GPU(redGpuWait);
@@ -209,6 +239,7 @@ llvm::Expected<std::string> Trial::getResults(const Program &program) {
     if (isOnDevice)
       RED_CALL_GPU(redGpuCopy, output.address, output.host.get(), output.bytes);
   }
+  copy = 0;
   if (llvm::Error error = call(program, 1))
     return error;
   std::string results;

@@ -36,14 +36,16 @@ private:
     int64_t size = 0;
     int64_t bytes = 0;
     std::unique_ptr<char[]> host;
-    /// Where the kernel finds it.
-    void *address = nullptr;
+    /// Where the kernel finds it. On a GPU, its other copies follow.
+    char *address = nullptr;
+    int64_t pitch = 0;
   };
 
   Trial(const CompileOptions &options, const Runtime &runtime)
       : options(options), runtime(runtime) {}
   void isolate(StridedOp original);
   llvm::Error allocate(Buffer &buffer, std::optional<bool> undeciding);
+  llvm::Error upload();
   llvm::Error call(const Program &program, int64_t times);
   /// Calls a function of Gpu.h.
   template <typename Function, typename... Args>
@@ -58,6 +60,9 @@ private:
   SmallVector<Buffer, 0> buffers;
   /// The arguments of the kernel.
   SmallVector<int64_t> words;
+  /// Of each buffer. Calls take them in turn.
+  int64_t copies = 1;
+  int64_t copy = 0;
 };
 
 /// The layout of `op` with `values` for its dynamic entries.
