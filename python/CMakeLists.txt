@@ -1,9 +1,5 @@
 # The package `red`. In the build folder its Python files are links to these.
 
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
-execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
-  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
-find_package(nanobind CONFIG REQUIRED)
 set(package ${CMAKE_CURRENT_BINARY_DIR}/red)
 
 # One library holds red, MLIR and LLVM, and shows only red's C functions. So it
@@ -30,21 +26,8 @@ if(RED_LLD)
 endif()
 set_target_properties(red_private PROPERTIES INSTALL_RPATH_USE_LINK_PATH OFF)
 
-nanobind_add_module(_native NOMINSIZE
-  native/Arrays.cpp
-  native/CachedFunction.cpp
-  native/CachedReduction.cpp
-  native/Dlpack.cpp
-  native/Jit.cpp
-  native/Native.cpp
-  native/Program.cpp
-  native/Results.cpp)
-target_include_directories(_native PRIVATE ${PROJECT_SOURCE_DIR}/include ../lib)
-target_include_directories(_native SYSTEM PRIVATE ${Python_NumPy_INCLUDE_DIRS} ${NB_DIR}/include)
-target_link_libraries(_native PRIVATE red_private)
-set_target_properties(_native PROPERTIES
-  LIBRARY_OUTPUT_DIRECTORY ${package}
-  INSTALL_RPATH $ORIGIN/lib)
+include(${PROJECT_SOURCE_DIR}/cmake/NativeModule.cmake)
+set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
 
 # Under the plain names, Ninja would take these for the targets of those names.
 foreach(tool red-opt red-compile red-tune)

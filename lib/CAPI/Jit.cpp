@@ -5,6 +5,7 @@
 
 #include "Errors.h"
 #include "Jit/JitFunction.h"
+#include "Workspaces.h"
 
 using namespace mlir;
 using namespace mlir::red;
@@ -85,4 +86,23 @@ RedError *redJitCall(RedJit *jit, const RedArray *arguments,
   return toError(jit->function->call(/*axes=*/0,
                                      ArrayRef(arguments, argumentCount),
                                      ArrayRef(results, resultCount), call));
+}
+
+RedError *redReducerMeasure(RedReducer *reducer, uint64_t axes,
+                            const RedArray *arguments, int64_t argumentCount,
+                            const RedArray *results, int64_t resultCount,
+                            int64_t *bytes) {
+  return toError(reducer->function
+                     ->measure(axes, ArrayRef(arguments, argumentCount),
+                               ArrayRef(results, resultCount))
+                     .moveInto(*bytes));
+}
+
+RedError *redJitMeasure(RedJit *jit, const RedArray *arguments,
+                        int64_t argumentCount, const RedArray *results,
+                        int64_t resultCount, int64_t *bytes) {
+  return toError(jit->function
+                     ->measure(/*axes=*/0, ArrayRef(arguments, argumentCount),
+                               ArrayRef(results, resultCount))
+                     .moveInto(*bytes));
 }

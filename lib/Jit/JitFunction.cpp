@@ -240,3 +240,31 @@ llvm::Error JitFunction::call(uint64_t axes, ArrayRef<RedArray> arguments,
   return runtime.check(
       runtime.run(program->getEntries().data(), words.data(), call));
 }
+
+llvm::Expected<int64_t> JitFunction::measure(uint64_t axes,
+                                             ArrayRef<RedArray> arguments,
+                                             ArrayRef<RedArray> results) {
+  std::shared_ptr<const Program> program;
+  const Launch *launch = nullptr;
+  if (llvm::Error error = checkCounts(arguments.size(), results.size()))
+    return error;
+  if (llvm::Error error =
+          findLaunch(axes, listArrays(arguments, results), program)
+              .moveInto(launch))
+    return error;
+  const Runtime &runtime = program->getRuntime();
+  const RedEntry *entry = program->getEntries().data();
+  // A plan writes the extents of its results.
+  SmallVector<RedArray> planned(results);
+  std::vector<std::array<int64_t, red_abi::kMaxRank>> shapes(results.size());
+  for (auto [result, shape] : llvm::zip_equal(planned, shapes))
+    result.shape = shape.data();
+  int64_t bytes = 0;
+  if (llvm::Error error = runtime.check(
+          launch->arguments
+              ? runtime.measure(entry, launch->arguments->words.data(), &bytes)
+              : runtime.plan(entry, arguments.data(), planned.data(), nullptr,
+                             &bytes)))
+    return error;
+  return bytes;
+}

@@ -23,6 +23,9 @@ public:
   /// `axes` are those of the slices, for a function of a slice.
   llvm::Error call(uint64_t axes, ArrayRef<RedArray> arguments,
                    ArrayRef<RedArray> results, const RedCall *call);
+  /// The bytes of workspace for such a call on a GPU.
+  llvm::Expected<int64_t> measure(uint64_t axes, ArrayRef<RedArray> arguments,
+                                  ArrayRef<RedArray> results);
 
 private:
   struct Launch;

@@ -44,6 +44,8 @@ RedArray describe(PyArrayObject *array, Geometry &geometry);
 class Operands {
 public:
   explicit Operands(const nb::list &items);
+  Operands(const Operands &) = delete;
+  Operands &operator=(const Operands &) = delete;
 
   RedArray *data() { return arrays.data(); }
   int64_t size() const { return static_cast<int64_t>(arrays.size()); }
@@ -81,6 +83,7 @@ void defineJit(nb::module_ &module);
 void defineResults(nb::module_ &module);
 void defineCachedReduction(nb::module_ &module);
 void defineCachedFunction(nb::module_ &module);
+void defineDeviceCall(nb::module_ &module);
 void defineProgram(nb::module_ &module);
 void defineDlpack(nb::module_ &module);
 

@@ -151,7 +151,15 @@ static nb::object getKey(PyObject *const *given, Py_ssize_t count) {
   return key.is_valid() ? key : nb::none();
 }
 
+static nb::object getOptionsKey(PyObject *const *given, Py_ssize_t count) {
+  if (count != 1 || !PyTuple_Check(given[0]))
+    throw nb::type_error("expected a tuple of options");
+  nb::object key = createKey(given[0], nullptr, 0);
+  return key.is_valid() ? key : nb::none();
+}
+
 void python::defineCachedFunction(nb::module_ &module) {
+  defineFastFunction<getOptionsKey>(module, "get_options_key");
   defineFastFunction<tryCached>(module, "try_cached_function");
   defineFastFunction<getKey>(module, "get_function_key");
 }

@@ -148,7 +148,7 @@ static nb::object tryCached(const Request &request) {
   RedArray results[] = {
       {PyArray_DATA(array), toType(dtype), rank, shape, nullptr},
       {isAllNan.data(), RedI1, rank, shape, nullptr}};
-  reducer->apply(*axes, arguments, count, results, reportsAllNan ? 2 : 1, 0,
+  reducer->apply(*axes, arguments, count, results, reportsAllNan ? 2 : 1,
                  PyArray_SIZE(asArray(request.x)) >= kFewestElementsWithoutGil);
   if (std::count(isAllNan.begin(), isAllNan.end(), 1) > 0)
     return nb::none();

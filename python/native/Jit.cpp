@@ -18,9 +18,8 @@ Reducer::Reducer(const std::string &source, const std::string &target,
 
 void Reducer::apply(uint64_t axes, const RedArray *arguments,
                     int64_t argumentCount, const RedArray *results,
-                    int64_t resultCount, uintptr_t stream,
-                    bool releasesGil) const {
-  CallOptions options(stream);
+                    int64_t resultCount, bool releasesGil) const {
+  CallOptions options;
   auto call = [&] {
     return redReducerApply(reducer.get(), axes, arguments, argumentCount,
                            results, resultCount, &options.call);
@@ -41,10 +40,10 @@ void python::defineJit(nb::module_ &module) {
   nb::class_<Jit>(module, "Jit")
       .def(nb::init<std::string, std::string, std::string, nb::bytes>())
       .def("call", [](const Jit &self, const nb::list &arguments,
-                      const nb::list &results, uintptr_t stream) {
+                      const nb::list &results) {
         Operands in(arguments);
         Operands out(results);
-        CallOptions options(stream);
+        CallOptions options;
         callWithoutGil([&] {
           return redJitCall(self.get(), in.data(), in.size(), out.data(),
                             out.size(), &options.call);
@@ -53,11 +52,10 @@ void python::defineJit(nb::module_ &module) {
   nb::class_<Reducer>(module, "Reducer")
       .def(nb::init<std::string, std::string, std::string, nb::bytes>())
       .def("apply", [](const Reducer &self, uint64_t axes,
-                       const nb::list &arguments, const nb::list &results,
-                       uintptr_t stream) {
+                       const nb::list &arguments, const nb::list &results) {
         Operands in(arguments);
         Operands out(results);
-        self.apply(axes, in.data(), in.size(), out.data(), out.size(), stream,
+        self.apply(axes, in.data(), in.size(), out.data(), out.size(),
                    /*releasesGil=*/true);
       });
 }

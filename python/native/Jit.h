@@ -47,8 +47,9 @@ public:
           const std::string &options, const nb::bytes &cacheFolder);
 
   void apply(uint64_t axes, const RedArray *arguments, int64_t argumentCount,
-             const RedArray *results, int64_t resultCount, uintptr_t stream,
+             const RedArray *results, int64_t resultCount,
              bool releasesGil) const;
+  RedReducer *get() const { return reducer.get(); }
 
 private:
   std::unique_ptr<RedReducer, void (*)(RedReducer *)> reducer{

@@ -88,6 +88,7 @@ NB_MODULE(_native, module) { // NOLINT
   defineJit(module);
   defineCachedReduction(module);
   defineCachedFunction(module);
+  defineDeviceCall(module);
   defineResults(module);
   defineProgram(module);
   defineDlpack(module);

@@ -71,29 +71,35 @@ public:
     return stages;
   }
 
-  nb::list plan(const char *name, const nb::list &arguments) const {
+  nb::tuple plan(const char *name, const nb::list &arguments) const {
     const RedFunction *function = lookup(name);
     Operands in(arguments);
     Operands out(createNones(function));
+    CallOptions options;
+    int64_t workspaceBytes = 0;
     raiseIf(redFunctionPlan(function, in.data(), in.size(), out.data(),
-                            out.size(), nullptr, nullptr));
+                            out.size(), &options.call, &workspaceBytes));
     nb::list shapes;
     for (int64_t i = 0; i < out.size(); ++i)
       shapes.append(toTuple(out.data()[i].shape, out.data()[i].rank));
-    return shapes;
+    return nb::make_tuple(shapes, workspaceBytes);
   }
 
   void fill(const char *name, const nb::list &arguments,
-            const nb::list &results, uintptr_t stream) const {
+            const nb::list &results, uintptr_t stream, nb::handle workspace,
+            int64_t workspaceBytes) const {
     Operands out(results);
-    run(lookup(name), arguments, out, stream);
+    CallOptions options(stream);
+    options.call.workspace = PyLong_AsVoidPtr(workspace.ptr());
+    options.call.workspaceBytes = workspaceBytes;
+    run(lookup(name), arguments, out, options);
   }
 
   nb::list call(const char *name, const nb::list &arguments,
                 const nb::list &dtypes) const {
     const RedFunction *function = lookup(name);
     Operands out(createNones(function));
-    run(function, arguments, out, 0);
+    run(function, arguments, out, CallOptions());
     nb::list results;
     for (int64_t i = 0; i < out.size(); ++i) {
       const RedArray &result = out.data()[i];
@@ -121,9 +127,8 @@ private:
   }
 
   static void run(const RedFunction *function, const nb::list &arguments,
-                  Operands &out, uintptr_t stream) {
+                  Operands &out, const CallOptions &options) {
     Operands in(arguments);
-    CallOptions options(stream);
     callWithoutGil([&] {
       return redFunctionCall(function, in.data(), in.size(), out.data(),
                              out.size(), &options.call);

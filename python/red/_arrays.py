@@ -89,6 +89,10 @@ class Library:
     def allocate(self, queue: Queue, shape: tuple[int, ...], dtype: DType) -> DeviceArray:
         return queue.allocate(shape, dtype)
 
+    def allocate_workspace(self, queue: Queue, size: int) -> DeviceArray | None:
+        """None leaves that to the runtime."""
+        return None
+
     def adopt(self, result: Any, queue: Queue | None) -> Any:
         """A new, dense result as the caller's kind."""
         return result[()] if result.ndim == 0 else result
@@ -215,8 +219,8 @@ class _Torch(Library):
             return None
         if not self._like.is_cuda:
             raise TypeError(f"expected a tensor on the CPU or on CUDA, found {self._like.device}")
-        stream = sys.modules["torch"].cuda.current_stream(self._like.device)
-        return Queue(target, self._like.device.index, stream.cuda_stream)
+        device = self._like.get_device()
+        return Queue(target, device, sys.modules["torch"]._C._cuda_getCurrentRawStream(device))
 
     def view(self, queue: Queue | None) -> Operand:
         # PyTorch leaves a negation, and a tensor of zeros, unwritten for as long as it can.
@@ -247,6 +251,10 @@ class _Torch(Library):
         tensor = self._like.new_empty(shape, dtype=getattr(sys.modules["torch"], dtype.name))
         strides = dense_strides(shape)
         return DeviceArray(tensor.data_ptr(), dtype, shape, strides, queue.device, tensor)
+
+    def allocate_workspace(self, queue: Queue, size: int) -> DeviceArray | None:
+        """PyTorch reuses it only for later work on this stream, so it may go after the launch."""
+        return self.allocate(queue, (size,), np.dtype(np.uint8)) if size else None
 
     def adopt(self, result: Any, queue: Queue | None) -> Any:
         torch = sys.modules["torch"]

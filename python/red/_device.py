@@ -4,7 +4,7 @@ import contextlib
 import math
 import weakref
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -71,51 +71,67 @@ class Queue:
     target: str
     device: int
     stream: int
+    _lent: list[int] = field(default_factory=list, compare=False, init=False)
 
     @classmethod
     def on_current_device(cls, target: str, stream: int) -> "Queue":
         return cls(target, GpuRuntime(load_runtime(target)).get_device(), stream)
 
     @property
-    def _runtime(self) -> GpuRuntime:
+    def runtime(self) -> GpuRuntime:
         return GpuRuntime(load_runtime(self.target))
 
     @contextlib.contextmanager
     def entered(self) -> Iterator[None]:
         """The other methods, and kernels, work only in here."""
-        runtime = self._runtime
+        runtime = self.runtime
         context, stream = runtime.enter_device(self.device), runtime.get_stream()
         runtime.set_stream(self.stream)
         try:
             yield
         finally:
-            runtime.set_stream(stream)
-            runtime.leave_device(context)
+            try:
+                while self._lent:
+                    runtime.free(self._lent.pop())
+            finally:
+                runtime.set_stream(stream)
+                runtime.leave_device(context)
 
     def allocate(self, shape: tuple[int, ...], dtype: DType) -> DeviceArray:
-        address = self._runtime.allocate(math.prod(shape) * dtype.itemsize)
+        """Memory for a result, which lasts as long as anything refers to it."""
+        address = self.runtime.allocate(math.prod(shape) * dtype.itemsize)
         owner = _Allocation()
-        # By then this stream may be gone. The default one waits for the others.
+        # By then this stream may be gone.
         weakref.finalize(owner, replace(self, stream=0)._free, address).atexit = False
         return DeviceArray(address, dtype, shape, dense_strides(shape), self.device, owner)
 
     def _free(self, address: int) -> None:
         with self.entered():
-            self._runtime.free(address)
+            # The library that took the result may still be reading it, on any stream.
+            self.runtime.wait_for_device()
+            self.runtime.free(address)
 
-    def upload(self, array: NDArray[Any]) -> DeviceArray:
-        dense = array.copy()
-        result = self.allocate(array.shape, array.dtype)
-        self._runtime.copy(result.address, dense.ctypes.data, dense.nbytes)
-        return result
+    def lend(self, array: NDArray[Any]) -> DeviceArray:
+        """A copy on the device, which this stream frees after the work of the call."""
+        dense, shape = array.copy(), array.shape
+        address = self.runtime.allocate(dense.nbytes)
+        self._lent.append(address)
+        self.runtime.copy(address, dense.ctypes.data, dense.nbytes)
+        return DeviceArray(address, array.dtype, shape, dense_strides(shape), self.device, None)
+
+    def bind(
+        self, code: Any, axes: int, arguments: list[Any], results: list[Any]
+    ) -> _native.DeviceCall:
+        runtime = load_runtime(self.target)._handle
+        return _native.DeviceCall(code, axes, arguments, results, runtime, self.device)
 
     def download(self, dense: DeviceArray) -> NDArray[Any]:
         result = np.empty(dense.shape, dense.dtype)
-        self._runtime.copy(result.ctypes.data, dense.address, result.nbytes)
+        self.runtime.copy(result.ctypes.data, dense.address, result.nbytes)
         return result
 
     def wait(self) -> None:
-        self._runtime.wait()
+        self.runtime.wait()
 
 
 @contextlib.contextmanager

@@ -12,7 +12,8 @@ from red._arrays import Operand
 from red._broadcasting import UnstatedOneError
 from red._dtypes import DType
 from red._functions import Target
-from red._jit import MOST_CACHED, Call
+from red._jit import MOST_CACHED, Call, get_first
+from red._replay import describe_call, find_replay
 from red._traced import WEAK_TYPES, Graph, Traced, find_graph, refuse
 from red._writer import Tensor, Writer
 
@@ -39,7 +40,7 @@ class Program:
     ) -> _native.Jit:
         """Gives the code that it has run."""
         jit = call.get_code(_native.Jit, self.source)
-        jit.call(list(arguments), list(results), call.stream)
+        call.run(jit, arguments, results)
         return jit
 
 
@@ -99,7 +100,7 @@ def _trace(
         steps = [graph.add(lambda _, x: x, [each], each.dtype, each.ndim) for each in lifted]
     finally:
         graph.is_open = False
-    pack = getattr(returned, "_make", type(returned)) if is_several else lambda arrays: arrays[0]
+    pack = getattr(returned, "_make", type(returned)) if is_several else get_first
     return _Trace(graph, tuple(each.number for each in steps), pack)
 
 
@@ -114,6 +115,9 @@ def fuse(function: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(function)
     def fused(*positional: Any, target: Target = None, **named: Any) -> Any:
         given = (*positional, *named.values())
+        call_key = describe_call(fused, (target, *named), given) if given else None
+        if call_key and (replay := find_replay(call_key)):
+            return replay.run(given)
         if find_graph(*given):
             return function(*positional, **named)
         first = next((x for x in given if type(x) not in WEAK_TYPES and not _is_option(x)), 0)
@@ -142,6 +146,7 @@ def fuse(function: Callable[..., Any]) -> Callable[..., Any]:
             program = write_program(trace.graph, trace.results, tuple(x.shape for x in arguments))
             results = [call.allocate(each.shape, each.dtype) for each in program.results]
             program.run(call, arguments, results)
+            call.keep_replay(call_key, given, trace.pack)
             return trace.pack([call.adopt(each) for each in results])
 
     return fused

@@ -1,7 +1,4 @@
-"""The functions of `red/Runtime/Gpu.h`.
-
-This needs only the standard library, so that the GPU bundle can carry it without the package.
-"""
+"""The functions of `red/Runtime/Gpu.h`."""
 
 import ctypes
 
@@ -25,6 +22,9 @@ class GpuRuntime:
 
     def get_device(self) -> int:
         return ctypes.c_int32(self._call("redGpuGetDevice")).value
+
+    def find_oldest_chip(self) -> int:
+        return ctypes.c_int32(self._call("redGpuFindOldestChip")).value
 
     def enter_device(self, device: int) -> int:
         """Gives what `leave_device` takes."""
@@ -50,3 +50,6 @@ class GpuRuntime:
 
     def wait(self) -> None:
         self._call("redGpuWait")
+
+    def wait_for_device(self) -> None:
+        self._call("redGpuWaitForDevice")

@@ -12,6 +12,7 @@ from red._jit import Call, plain_calls
 from red._kinds import KINDS
 from red._native import try_cached_function
 from red._reduction import resolve_axes
+from red._replay import describe_call, find_replay
 from red._tracing import refuse_traced
 
 _DIFFERENTIABLE = tuple(name for name, kind in KINDS.items() if kind.has_gradient)
@@ -44,6 +45,9 @@ def reduce_grad(
     options = "reduce_grad", kind, axis, keepdims, ddof, correction, target
     if out is None and (cached := try_cached_function(plain_calls, options, x, dy)):
         return cached[0]
+    call_key = describe_call(None, options, (x, dy)) if out is None else None
+    if call_key and (replay := find_replay(call_key)):
+        return replay.run((x, dy))
 
     own = kind.removeprefix("nan") if isinstance(kind, str) else kind
     if own not in _DIFFERENTIABLE:
@@ -85,4 +89,5 @@ def reduce_grad(
         op = f"red.reduce_grad {own} %x0, %x1 {' '.join(clauses)}"
         # The gradient of a scalar becomes a NumPy scalar, which only `adopt` does.
         call.run_op(op, [array, gradient], [result], options if array.shape else None)
+        call.keep_replay(call_key, (x, dy))
         return call.adopt(result) if out is None else out

@@ -1,8 +1,9 @@
 """What every function's call does: finds where its arrays are, and the code to run on them."""
 
 import functools
-from collections.abc import Hashable, Sequence
-from contextlib import AbstractContextManager
+import operator
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeGuard, TypeVar, cast
 
@@ -13,6 +14,7 @@ from red import _native
 from red._arrays import Operand, choose_queue, find_library, view_beside
 from red._device import DeviceArray, working_on
 from red._dtypes import DType, to_mlir_type
+from red._replay import Replay, make_like, replays
 from red._settings import check_target, get_cache_folder, get_pipeline_options
 
 # Options such as `scale`, `ddof` and `k` may differ in every call, so the caches have this cap.
@@ -37,14 +39,17 @@ def _create(form: Any, source: Source, target: str, is_on_device: bool) -> Any:
     return form(source.write(), target, options, get_cache_folder())
 
 
-def remember(key: object, code: tuple[object, ...]) -> None:
-    if len(plain_calls) >= MOST_CACHED:
-        plain_calls.clear()
-    plain_calls[key] = code
+def remember(key: object, code: object, calls: dict[Any, Any] = plain_calls) -> None:
+    if len(calls) >= MOST_CACHED:
+        calls.clear()
+    # An option may have no hash.
+    with suppress(TypeError):
+        calls[key] = code
 
 
 def forget_kernels() -> None:
     plain_calls.clear()
+    replays.clear()
     _create.cache_clear()
 
 
@@ -58,6 +63,7 @@ def can_hold_result(out: Any, dtype: DType, arguments: Sequence[Any]) -> TypeGua
     )
 
 
+get_first = operator.itemgetter(0)
 _TensorType = tuple[int, DType]
 
 
@@ -92,8 +98,9 @@ class Call:
         self._library = find_library(first)
         self.queue = choose_queue(self._library, target)
         self._target = self.queue.target if self.queue else target or "cpu"
-        self.stream = self.queue.stream if self.queue else 0
         self.x = self._library.view(self.queue)
+        # Of the last run on a GPU: the call, its arguments, and its results and workspace.
+        self._made: tuple[_native.DeviceCall, list[Any], list[Any], int] | None = None
 
     def entered(self) -> AbstractContextManager[None]:
         """The other methods work only in here."""
@@ -102,7 +109,7 @@ class Call:
     def view(self, given: Any, role: str) -> Operand:
         """A further argument, moved to the GPU if the call works there."""
         array = view_beside(given, self.queue, role)
-        return self.queue.upload(array) if self.queue and isinstance(array, np.ndarray) else array
+        return self.queue.lend(array) if self.queue and isinstance(array, np.ndarray) else array
 
     def allocate(self, shape: tuple[int, ...], dtype: DType) -> Any:
         if self.queue:
@@ -113,6 +120,40 @@ class Call:
         # To mypy, a class with its own `__hash__` is not hashable.
         code: _Code = _create(cast(Hashable, form), source, self._target, bool(self.queue))
         return code
+
+    def run(
+        self, code: Any, arguments: Sequence[Any], results: Sequence[Any], axes: int = 0
+    ) -> None:
+        """`code` is a Jit, or a Reducer of `axes`."""
+        taken, given = list(arguments), list(results)
+        if not self.queue:
+            if isinstance(code, _native.Jit):
+                code.call(taken, given)
+            else:
+                code.apply(axes, taken, given)
+            return
+        bound = self.queue.bind(code, axes, taken, given)
+        workspace = self._library.allocate_workspace(self.queue, bound.measure())
+        size = workspace.shape[0] if workspace else 0
+        given += [workspace] if workspace else []
+        # A scalar is in host memory.
+        addresses = [
+            each.address if isinstance(each, DeviceArray) else each.ctypes.data
+            for each in taken + given
+        ]
+        bound.run(self.queue.stream, size, addresses)
+        self._made = bound, taken, given, size
+
+    def keep_replay(
+        self, key: object, tensors: Sequence[Any], pack: Callable[[list[Any]], Any] = get_first
+    ) -> None:
+        """For a call that has done nothing but `run` on `tensors`. See `describe_call`."""
+        if key is None or not self._made or not self.queue:
+            return
+        bound, taken, given, size = self._made
+        if [id(getattr(each, "owner", None)) for each in taken] == list(map(id, tensors)):
+            makers = [make_like(each.owner) for each in given]
+            remember(key, Replay(bound, self.queue.device, makers, size, pack), replays)
 
     def run_op(
         self,
@@ -126,7 +167,7 @@ class Call:
             tuple((len(each.shape), each.dtype) for each in side) for side in (arguments, results)
         )
         jit = self.get_code(_native.Jit, _OneOp(op, taken, given))
-        jit.call(list(arguments), list(results), self.stream)
+        self.run(jit, arguments, results)
         if options and (key := _native.get_function_key(options, *arguments)):
             remember(key, (jit, tuple(each.dtype for each in results)))
 

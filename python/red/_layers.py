@@ -18,6 +18,7 @@ from red._fuse import write_program
 from red._jit import MOST_CACHED, Call, can_hold_result, plain_calls, remember
 from red._native import try_cached_function
 from red._reduction import resolve_axes
+from red._replay import describe_call, find_replay, is_cuda_tensor
 from red._traced import Graph, Traced, find_graph, refuse
 
 __all__ = [
@@ -58,10 +59,14 @@ def _run(
     target: Target,
 ) -> Any:
     """Any of `arrays` but the first may be None."""
-    present = [each for each in arrays if each is not None]
+    present = tuple([each for each in arrays if each is not None])
     key = layer.__name__, axis, target, arrays[1] is None, arrays[-1] is None, *options
     if out is None and (cached := try_cached_function(plain_calls, key, arrays[0], *present[1:])):
         return cached[0]
+
+    call_key = describe_call(None, key, present) if out is None and arrays[0] is not None else None
+    if call_key and (replay := find_replay(call_key)):
+        return replay.run(present)
 
     if graph := find_graph(*present):
         if out is not None:
@@ -96,6 +101,7 @@ def _run(
             and (own := _native.get_function_key(key, *arguments))
         ):
             remember(own, (jit, (dtype,)))
+        call.keep_replay(call_key, present)
         if out is None:
             return call.adopt(result)
         if not is_in_place:
@@ -223,11 +229,16 @@ def rms_norm_grad(
     return _run(_layer_ops.normalize_grad, arrays, axis, options, out, target)
 
 
-def _check_labels(labels: Any, classes: int, ignore: int | None) -> None:
+def _check_labels(
+    labels: Any, logits: Any, axis: SupportsIndex, ignore: int | None, target: Target
+) -> None:
     """Labels on a GPU would have to be waited for, so a wrong one gives NaN there."""
+    if is_cuda_tensor(labels):
+        return
     library = find_library(labels)
     if library.get_queue("cuda"):
         return
+    classes = Call(logits, target).x.shape[axis]
     values = np.asarray(library.view(None))
     is_wrong = (values < 0) | (values >= classes)
     if is_wrong.any() and (wrong := values[is_wrong & (values != ignore)]).size:
@@ -246,7 +257,7 @@ def _compute_loss(
     arrays = logits, _require(labels, "labels"), dy
     result = _run(_layer_ops.cross_entropy, arrays, axis, (ignore,), None, target)
     if not isinstance(result, Traced):
-        _check_labels(labels, Call(logits, target).x.shape[axis], ignore)
+        _check_labels(labels, logits, axis, ignore, target)
     return result
 
 

@@ -122,7 +122,7 @@ class Function:
             )
             raise TypeError(f"{role}: expected {kind}, found {found} ({array.dtype})")
         if queue and isinstance(array, np.ndarray) and not kind.is_scalar:
-            return queue.upload(array)
+            return queue.lend(array)
         return array
 
     def _run_on_host(self, library: Library, operands: list[Any]) -> list[Any]:
@@ -164,13 +164,16 @@ class Function:
 
     def _run_on_device(self, library: Library, queue: Queue, operands: list[Operand]) -> list[Any]:
         program = self._programs.get(queue.target, is_on_device=True)
+        shapes, size = program.plan(self.name, operands)
         results: list[Any] = [
             np.empty((), kind.dtype)
             if kind.is_scalar
             else library.allocate(queue, shape, kind.dtype)
-            for kind, shape in zip(self._results, program.plan(self.name, operands), strict=True)
+            for kind, shape in zip(self._results, shapes, strict=True)
         ]
-        program.fill(self.name, operands, results, queue.stream)
+        workspace = library.allocate_workspace(queue, size)
+        address = workspace.address if workspace else 0
+        program.fill(self.name, operands, results, queue.stream, address, size)
         return [
             each[()] if kind.is_scalar else library.adopt(each, queue)
             for each, kind in zip(results, self._results, strict=True)

@@ -1,6 +1,5 @@
 """What the functions share: NumPy's rules for axes, types, masks and outputs."""
 
-import contextlib
 import operator
 from collections.abc import Sequence
 from typing import Any
@@ -14,6 +13,7 @@ from red._device import DeviceArray
 from red._dtypes import BOOL
 from red._jit import Call, can_hold_result, plain_calls, remember
 from red._native import try_cached_reduction
+from red._replay import describe_call, find_replay
 from red._slices import Slice, choose_slice
 from red._traced import find_graph, trace_reduction
 from red._tracing import refuse_traced
@@ -37,6 +37,12 @@ def reduce(
     if result is not None:
         return result
 
+    tensors = (x,) if where is True else (x, where)
+    is_pure = out is None and initial is None
+    call_key = describe_call(variant, (name, axis, keepdims, target), tensors) if is_pure else None
+    if call_key and (replay := find_replay(call_key)):
+        return replay.run(tensors)
+
     if graph := find_graph(x, where, initial):
         x = graph.lift(x)
         axes = resolve_axes(axis, x.ndim, name)
@@ -59,10 +65,10 @@ def reduce(
     is_plain = not call.queue and 0 not in array.shape
     if is_plain and (out is None or reduction.writes_in_place(wanted, out)):
         dtypes = array.dtype, None if out is None else out.dtype
-        # An option may have no hash.
-        with contextlib.suppress(TypeError):
-            key = name, variant, target, *dtypes, wanted.has_mask, wanted.has_initial
-            remember(key, (reducer, wanted.result, wanted.reports_all_nan))
+        key = name, variant, target, *dtypes, wanted.has_mask, wanted.has_initial
+        remember(key, (reducer, wanted.result, wanted.reports_all_nan))
+    if not wanted.reports_all_nan:
+        call.keep_replay(call_key, tensors)
     return result
 
 
@@ -139,7 +145,7 @@ class _Reduction:
         if wanted.reports_all_nan:
             results.append(self._call.allocate(self._shape, BOOL))
         axes = sum(1 << each for each in self._axes)
-        reducer.apply(axes, self._arguments, results, self._call.stream)
+        self._call.run(reducer, self._arguments, results, axes)
         if wanted.reports_all_nan and (queue.download(results[1]) if queue else results[1]).any():
             raise ValueError(f"expected a number in each slice for {self._name}, found only NaNs")
 

@@ -1,5 +1,6 @@
 """Threads, the cache folder, and the runtime library."""
 
+import contextlib
 import ctypes
 import functools
 import operator
@@ -7,8 +8,11 @@ import os
 from pathlib import Path
 
 from red import _native
+from red._gpu import GpuRuntime
 
 TARGETS = ("cpu", "cuda", "emulator")
+# Those that the compiler knows. The driver compiles the PTX of one for any later chip.
+CHIPS = (75, 80, 86, 87, 89, 90, 100, 103, 110, 120, 121)
 
 
 def check_target(target: object) -> None:
@@ -25,13 +29,24 @@ def spell_tuning_option(path: str) -> str:
     return f"tuning-hex={os.fsencode(path).hex()}"
 
 
+@functools.cache
+def _choose_chip(target: str) -> int:
+    """One that every GPU here can run. Without a GPU, one that any can."""
+    oldest = 0
+    with contextlib.suppress(RuntimeError):
+        oldest = GpuRuntime(load_runtime(target)).find_oldest_chip()
+    return max((chip for chip in CHIPS if chip <= oldest), default=CHIPS[0])
+
+
 def get_pipeline_options(target: str, is_on_device: bool, own: str = "") -> str:
     """`own` are the options of a module. They come last, and so override the defaults."""
     if target == "cpu":
         defaults = [os.environ.get("RED_CPU_OPTIONS", "")]
     else:
-        # The oldest chip, whose PTX the driver compiles for any later one.
-        defaults = ["chip=sm_75", f"memory={'device' if is_on_device else 'host'}"]
+        defaults = [
+            f"chip=sm_{_choose_chip(target)}",
+            f"memory={'device' if is_on_device else 'host'}",
+        ]
     if path := tuning_files.get(target == "cpu"):
         defaults.append(spell_tuning_option(path))
     return " ".join([*defaults, own]).strip()

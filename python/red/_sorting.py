@@ -14,6 +14,7 @@ from red._dtypes import INT64
 from red._functions import Target
 from red._jit import Call, plain_calls
 from red._native import try_cached_function
+from red._replay import describe_call, find_replay
 
 
 def _flatten(x: Operand) -> Operand:
@@ -43,6 +44,9 @@ def argsort(
     options = "argsort", axis, descending, target
     if cached := try_cached_function(plain_calls, options, x):
         return cached[0]
+    call_key = describe_call(None, options, (x,))
+    if call_key and (replay := find_replay(call_key)):
+        return replay.run((x,))
 
     call = Call(x, target)
     if cached := try_cached_function(plain_calls, options, call.x):
@@ -52,6 +56,7 @@ def argsort(
         positions = call.allocate(array.shape, INT64)
         op = f"red.argsort %x0 {clauses}{' descending' * bool(descending)}"
         call.run_op(op, [array], [positions], options if array is call.x else None)
+        call.keep_replay(call_key, (x,))
         return call.adopt(positions)
 
 
@@ -69,6 +74,10 @@ def topk(
     options = "topk", k, axis, largest, target
     if cached := try_cached_function(plain_calls, options, x):
         return cached[0], cached[1]
+    call_key = describe_call(None, options, (x,))
+    if call_key and (replay := find_replay(call_key)):
+        values, positions = replay.run((x,))
+        return values, positions
 
     call = Call(x, target)
     if cached := try_cached_function(plain_calls, options, call.x):
@@ -86,4 +95,5 @@ def topk(
         op = f"red.topk {'max' if largest else 'min'} %x0 {clauses} k = {count}"
         results = [y if shape else _flatten(y) for y in (values, positions)]
         call.run_op(op, [array], results, options if array is call.x else None)
+        call.keep_replay(call_key, (x,), tuple)
         return call.adopt(values), call.adopt(positions)

@@ -13,6 +13,18 @@ def _is_making_graph() -> bool:
     return tracer is not None and tracer.get_proxy_mode() is not None
 
 
+def may_be_recording(torch: Any) -> bool:
+    """A quick test. If it is false, only `requires_grad` could refuse a plain tensor."""
+    core = torch._C
+    return bool(
+        core._is_tracing()
+        or core._are_functorch_transforms_active()
+        or torch.autograd.forward_ad._current_level >= 0
+        or core._len_torch_dispatch_stack()
+        or (core._is_torch_function_mode_enabled() and _is_making_graph())
+    )
+
+
 def _find_recorder(torch: Any, x: Any) -> str | None:
     if torch.jit.is_tracing():
         return "torch.jit.trace is tracing"

@@ -37,7 +37,7 @@ def call(numbers):
     for number in numbers:
         path = folder + b"".join((b"/", b"/.")[int(bit)] for bit in f"{number:b}")
         total = np.zeros((), x.dtype)
-        red._native.Reducer(source, "cpu", "", path).apply(1, [x], [total], 0)
+        red._native.Reducer(source, "cpu", "", path).apply(1, [x], [total])
         assert total == 3
     return measure()
 

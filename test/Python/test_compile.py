@@ -86,6 +86,15 @@ def test_the_ptx_of_several_kernels_assembles(tmp_path):
     subprocess.run([find_cuda("bin/ptxas"), "-arch=sm_80", "all.ptx"], cwd=tmp_path, check=True)
 
 
+@pytest.mark.parametrize("chip", red._settings.CHIPS)
+def test_each_chip_that_python_may_choose_compiles(chip):
+    source = """func.func @f(%x: tensor<9000xf32>) -> tensor<bf16> {
+      %y = red.reduce sum %x : tensor<9000xf32> -> tensor<bf16>
+      return %y : tensor<bf16>
+    }"""
+    assert f".target sm_{chip}" in red.compile(source, "cuda", options=f"chip=sm_{chip}").ptx()
+
+
 def test_each_stage_can_be_shown(module):
     assert "red.argreduce" in module.ir()
     assert module.ir("red-fuse").count("red.generic") == 1
@@ -94,7 +103,6 @@ def test_each_stage_can_be_shown(module):
     assert "define" in module.ir(module.stages[-1])
     assert ".text" in module.assembly()
     assert ".entry" in module.ptx()
-    assert ".target sm_90" in red.compile(SOURCE, "cuda", options="chip=sm_90").ptx()
     with pytest.raises(ValueError, match="red-fuse"):
         module.ir("fuse")
 

@@ -38,7 +38,9 @@ class CudaArray:
     @staticmethod
     def upload(x, stream=None):
         with QUEUE.entered():
-            return CudaArray(QUEUE.upload(x), stream)
+            array, dense = QUEUE.allocate(x.shape, x.dtype), np.ascontiguousarray(x)
+            QUEUE.runtime.copy(array.address, dense.ctypes.data, x.nbytes)
+            return CudaArray(array, stream)
 
     def download(self):
         with QUEUE.entered():

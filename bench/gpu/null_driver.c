@@ -1,0 +1,74 @@
+// A CUDA driver with one sm_90 that does no work, for what can be measured on
+// the host alone.
+
+#include <stddef.h>
+#include <stdint.h>
+
+/// If set, it is told of each launch.
+void (*onLaunch)(const char *image, const char *name, unsigned blocks,
+                 unsigned threads, void **parameters);
+
+#define SUCCEED(name)                                                          \
+  int name(void) { return 0; }
+SUCCEED(cuInit)
+SUCCEED(cuGetErrorString)
+SUCCEED(cuCtxSetCurrent)
+SUCCEED(cuCtxSynchronize)
+SUCCEED(cuThreadExchangeStreamCaptureMode)
+SUCCEED(cuMemPoolSetAttribute)
+SUCCEED(cuMemFreeAsync)
+SUCCEED(cuMemcpyAsync)
+SUCCEED(cuMemsetD32Async)
+SUCCEED(cuStreamIsCapturing)
+SUCCEED(cuStreamGetId)
+SUCCEED(cuStreamSynchronize)
+
+#define GIVE(name, Type, value)                                                \
+  int name(Type *result) { /* NOLINT(bugprone-macro-parentheses) */            \
+    *result = (value);                                                         \
+    return 0;                                                                  \
+  }
+GIVE(cuDeviceGet, int, 0)
+GIVE(cuDeviceGetCount, int, 1)
+GIVE(cuCtxGetDevice, int, 0)
+GIVE(cuDevicePrimaryCtxRetain, intptr_t, 1)
+GIVE(cuCtxGetCurrent, intptr_t, 1)
+GIVE(cuMemPoolCreate, intptr_t, 1)
+GIVE(cuMemAllocFromPoolAsync, uint64_t, UINT64_C(1) << 40)
+
+int cuDeviceGetAttribute(int *value, int attribute) {
+  enum { CapabilityMajor = 75 };
+  *value = attribute == CapabilityMajor ? 9 : 0;
+  return 0;
+}
+
+int cuLibraryLoadData(const char **library, const char *image) {
+  *library = image;
+  return 0;
+}
+
+struct Kernel {
+  const char *image;
+  const char *name;
+};
+
+int cuLibraryGetKernel(struct Kernel **kernel, const char *library,
+                       const char *name) {
+  enum { MostKernels = 4096, OutOfMemory = 2 };
+  static struct Kernel kernels[MostKernels];
+  static size_t count;
+  if (count == MostKernels)
+    return OutOfMemory;
+  kernels[count] = (struct Kernel){library, name};
+  *kernel = &kernels[count++];
+  return 0;
+}
+
+int cuLaunchKernel(const struct Kernel *kernel, unsigned gridX, unsigned gridY,
+                   unsigned gridZ, unsigned blockX, unsigned blockY,
+                   unsigned blockZ, unsigned sharedBytes, void *stream,
+                   void **parameters) {
+  if (onLaunch)
+    onLaunch(kernel->image, kernel->name, gridX, blockX, parameters);
+  return 0;
+}

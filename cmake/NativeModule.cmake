@@ -1,0 +1,24 @@
+# Adds the target `_native`, for the Python that CMake finds, on top of the library `red_private`.
+
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+cmake_path(GET CMAKE_CURRENT_LIST_DIR PARENT_PATH root)
+set(native_sources
+  Arrays.cpp
+  CachedFunction.cpp
+  CachedReduction.cpp
+  DeviceCall.cpp
+  Dlpack.cpp
+  Jit.cpp
+  Native.cpp
+  Program.cpp
+  Results.cpp)
+list(TRANSFORM native_sources PREPEND ${root}/python/native/)
+nanobind_add_module(_native NOMINSIZE ${native_sources})
+target_include_directories(_native PRIVATE ${root}/include ${root}/lib)
+target_include_directories(_native SYSTEM PRIVATE ${Python_NumPy_INCLUDE_DIRS} ${NB_DIR}/include)
+target_link_libraries(_native PRIVATE red_private)
+set_target_properties(_native PROPERTIES INSTALL_RPATH $ORIGIN/lib)

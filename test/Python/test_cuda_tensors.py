@@ -1,0 +1,193 @@
+"""The route of PyTorch's CUDA tensors. CPU tensors in the emulator's memory pass for them."""
+
+import ctypes
+import gc
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from torch.autograd import forward_ad
+from torch.fx.experimental.proxy_tensor import make_fx
+
+import red
+from bench.gpu.host_cost import pass_for_cuda
+from red import _jit
+from red._device import Queue
+from red._gpu import GpuRuntime
+from red._settings import load_runtime
+
+STREAM = 77
+RNG = np.random.default_rng(0)
+ROWS, LONG = RNG.standard_normal((37, 50), np.float32), RNG.standard_normal(40_000, np.float32)
+LABELS = RNG.integers(0, 50, 37)
+
+
+class Cuda:
+    """PyTorch's allocator and its current stream."""
+
+    def __init__(self):
+        self.stream, self.allocations, self._kept = STREAM, 0, []
+        self.emulator = load_runtime("emulator")
+        self.runtime = GpuRuntime(self.emulator)
+
+    def allocate(self, shape, dtype):
+        shape = (shape,) if isinstance(shape, int) else tuple(shape)
+        if 0 in shape:
+            return torch.empty(shape, dtype=dtype)
+        self.allocations += 1
+        size = int(np.prod(shape)) * dtype.itemsize
+        with Queue("emulator", 0, 999).entered():
+            self._kept.append(self.runtime.allocate(size))
+        memory = (ctypes.c_char * size).from_address(self._kept[-1])
+        return torch.frombuffer(memory, dtype=dtype).view(shape)
+
+    def write(self, tensor, x):
+        with Queue("emulator", 0, self.stream).entered():
+            self.runtime.copy(tensor.data_ptr(), x.ctypes.data, x.nbytes)
+        return tensor
+
+    def upload(self, x):
+        return self.write(self.allocate(x.shape, torch.from_numpy(x).dtype), x)
+
+    def download(self, tensor):
+        x = np.empty(tensor.shape, str(tensor.dtype).removeprefix("torch."))
+        with Queue("emulator", 0, self.stream).entered():
+            self.runtime.copy(x.ctypes.data, tensor.data_ptr(), x.nbytes)
+        return x
+
+    def close(self):
+        self.runtime.wait_for_device()
+        for address in self._kept:
+            self.runtime.free(address)
+
+
+@pytest.fixture
+def cuda(monkeypatch):
+    own = Cuda()
+    gc.collect()
+    _jit.replays.clear()
+    monkeypatch.setattr(
+        torch.Tensor,
+        "new_empty",
+        lambda x, shape, dtype=None: own.allocate(shape, dtype or x.dtype),
+    )
+    with pass_for_cuda(lambda _: own.stream):
+        yield own
+    own.close()
+
+
+def list_driver_calls(capfd):
+    """Those of `red`, and not of the allocator above."""
+    calls = re.findall(r"call (\w+) stream=(\d+)", capfd.readouterr().err)
+    return [(name, int(stream)) for name, stream in calls if stream != "999"]
+
+
+@red.fuse
+def spread(x):
+    return red.max(x, 1) - red.min(x, 1), red.mean(x, 0)
+
+
+CALLS = {
+    "sum": (lambda x, **on: red.sum(x, 1, keepdims=True, **on), ROWS),
+    "masked": (lambda x, m, **on: red.mean(x, 0, where=m, **on), ROWS, ROWS[0] > -9),
+    "parts": (red.var, LONG),
+    "layer_norm": (red.layer_norm, ROWS, ROWS[0], ROWS[1]),
+    "cross_entropy": (red.cross_entropy, ROWS, LABELS),
+    "argsort": (red.argsort, LONG),
+    "topk": (lambda x, **on: red.topk(x, 3, **on), ROWS),
+    "gradient": (lambda x, dy, **on: red.reduce_grad("l2", x, dy, 0, **on), ROWS, ROWS[0]),
+    "fused": (spread, ROWS),
+}
+
+
+def as_tuple(results):
+    return results if isinstance(results, tuple) else (results,)
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_a_repeated_call_only_launches(cuda, name, monkeypatch, capfd):
+    function, *arrays = CALLS[name]
+    function(*map(cuda.upload, arrays), target="emulator")
+    arrays[0] = np.ascontiguousarray(arrays[0][::-1])
+    tensors, expected = list(map(cuda.upload, arrays)), as_tuple(function(*arrays))
+    with monkeypatch.context() as patch:
+        patch.setenv("RED_EMULATOR_TRACE", "1")
+        patch.delattr(_jit.Call, "run")
+        found = as_tuple(function(*tensors, target="emulator"))
+    assert set(list_driver_calls(capfd)) == {("cuLaunchKernel", STREAM)}
+    for tensor, array in zip(found, expected, strict=True):
+        np.testing.assert_array_equal(cuda.download(tensor), array, strict=True)
+
+
+def test_a_repeated_call_is_told_from_others_like_it(cuda):
+    square = np.ascontiguousarray(ROWS[:, :37])
+    x = cuda.upload(square)
+
+    def total(x, axis=1, **options):
+        return cuda.download(red.sum(x, axis, target="emulator", **options))
+
+    for _ in range(2):
+        np.testing.assert_array_equal(total(x), red.sum(square, 1))
+        np.testing.assert_array_equal(total(x.T), red.sum(square.T, 1))
+        np.testing.assert_array_equal(total(x[1:]), red.sum(square[1:], 1))
+        assert total(x, dtype=torch.float64).dtype == np.float64
+        assert total(x.view(torch.int32)).dtype == np.int64
+    with pytest.raises(TypeError, match="found a bool"):
+        total(x, True)
+    with pytest.raises(TypeError, match="requires a gradient"):
+        total(x.detach().requires_grad_())
+    with pytest.raises(TypeError, match="make_fx"):
+        make_fx(lambda x: total(x))(x)
+    with pytest.raises(TypeError, match="vmap"):
+        torch.vmap(total)(torch.ones(2, 37, 37))
+    with forward_ad.dual_level(), pytest.raises(TypeError, match="tangent"):
+        total(forward_ad.make_dual(torch.ones(37, 37), torch.ones(37, 37)))
+
+
+def test_a_module_takes_its_workspace_from_pytorch(cuda, monkeypatch, capfd):
+    source = """func.func @f(%x: tensor<?xf32>) -> tensor<f32> {
+      %y = red.reduce sum %x : tensor<?xf32> -> tensor<f32>
+      return %y : tensor<f32>
+    }"""
+    total, x = red.compile(source, "emulator").f, cuda.upload(LONG)
+    total(x)
+    before = cuda.allocations
+    monkeypatch.setenv("RED_EMULATOR_TRACE", "1")
+    result = total(x)
+    assert list_driver_calls(capfd) == [("cuLaunchKernel", STREAM)]
+    assert cuda.allocations == before + 2
+    assert cuda.download(result) == red.sum(LONG)
+
+
+def test_a_host_mask_is_freed_on_the_stream_that_reads_it(cuda, monkeypatch, capfd):
+    x, mask = cuda.upload(ROWS), ROWS > 0
+    monkeypatch.setenv("RED_EMULATOR_TRACE", "1")
+    result = red.sum(x, 1, where=mask, target="emulator")
+    gc.collect()
+    assert list_driver_calls(capfd)[-2:] == [("cuLaunchKernel", STREAM), ("cuMemFreeAsync", STREAM)]
+    np.testing.assert_array_equal(cuda.download(result), red.sum(ROWS, 1, where=mask))
+
+
+def test_a_graph_replays_on_any_stream(cuda):
+    emulator, x = cuda.emulator, cuda.upload(LONG)
+    emulator.redEmulatorEndCapture.restype = ctypes.c_void_p
+    stream = ctypes.c_void_p(STREAM)
+    emulator.redEmulatorBeginCapture(stream)
+    try:
+        results = [red.var(x, target="emulator") for _ in range(2)]
+    finally:
+        graph = ctypes.c_void_p(emulator.redEmulatorEndCapture(stream))
+    assert np.isnan(cuda.download(results[0]))
+    for cuda.stream in (5, 6):
+        values = LONG * np.float32(cuda.stream)
+        cuda.write(x, values)
+        emulator.redEmulatorReplay(graph, ctypes.c_void_p(cuda.stream))
+        assert [cuda.download(each) for each in results] == [red.var(values)] * 2
+
+
+def test_the_cost_of_a_call_can_be_measured_without_a_gpu():
+    table = subprocess.check_output([sys.executable, "-m", "bench.gpu.host_cost"], text=True)
+    assert re.search(r"`sum` of rows \| \d+\.\d \|", table)
