@@ -1,6 +1,8 @@
 import argparse
 import os
 import re
+import subprocess
+import sys
 import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -14,6 +16,7 @@ from bench.contenders import FOR_CASES, FOR_FUSED_CASES, FOR_LAYER_CASES, FOR_SO
 from bench.costs import report_costs
 from bench.feature_cases import GRADIENT_CASES, PACKED_CASES, QUANTIZED_CASES, SORT_CASES
 from bench.fused import FUSED_CASES
+from bench.gpu.cases import list_cases as list_gpu_cases
 from bench.layer_cases import BACKWARD_CASES, LAYER_CASES
 from bench.plots import plot_cases, plot_sweep
 from bench.speed import report_speed
@@ -34,7 +37,9 @@ SPEED_TABLES: dict[str, tuple[Sequence[AnyCase], Sequence[str]]] = {
 }
 
 
-TABLES = [*SPEED_TABLES, "costs", "tuning", "sweep"]
+# Each has a process to itself, with a stand-in for the CUDA driver.
+GPU_TABLES = {"gpu-counts": "bench.gpu.counts", "gpu-host": "bench.gpu.host_cost"}
+TABLES = [*SPEED_TABLES, "costs", "tuning", "sweep", *GPU_TABLES]
 
 
 def _parse() -> argparse.Namespace:
@@ -66,6 +71,8 @@ def _list_cases(table: str, arguments: argparse.Namespace) -> list[Any]:
     own: Iterable[AnyCase] = SPEED_TABLES.get(table, SPEED_TABLES["speed"])[0] or read_cases(
         arguments.cases
     )
+    if table in GPU_TABLES:
+        return [case for case in list_gpu_cases() if re.search(arguments.only, case.name)]
     if table == "sweep":
         own = list_cells(GRIDS[arguments.grid])
     return [case for case in own if re.search(arguments.only, case.name)]
@@ -74,7 +81,13 @@ def _list_cases(table: str, arguments: argparse.Namespace) -> list[Any]:
 def _report(table: str, cases: list[Any], arguments: argparse.Namespace, folder: Path) -> None:
     first, *others = SPEED_TABLES.get(table, SPEED_TABLES["speed"])[1]
     names = [first, *(name for name in others if name in arguments.against)]
-    if table in ("costs", "tuning"):
+    if table in GPU_TABLES:
+        only = ["--only", arguments.only] if table == "gpu-counts" else []
+        if not only:
+            print(f"On {page.describe_machine()}:\n")
+        command = [sys.executable, "-m", GPU_TABLES[table], *only]
+        print(subprocess.check_output(command, cwd=page.ROOT, text=True), end="")
+    elif table in ("costs", "tuning"):
         (report_costs if table == "costs" else report_tuning)(cases, folder, arguments.flags)
     elif table == "sweep":
         names = [name for name in names if name != "avx2"]
@@ -99,14 +112,16 @@ def main() -> None:
     if not any(chosen.values()):
         raise SystemExit(f"expected a case whose name matches {arguments.only!r}")
     manual = page.PAGE if arguments.page else None
-    with page.recorded("machine", manual):
+    with page.recorded("machine", None if chosen.keys() <= GPU_TABLES.keys() else manual):
         print(f"{page.describe_machine()}; {page.describe_peers()}.")
     with tempfile.TemporaryDirectory() as folder:
         # Hundreds of static kernels are of no use in the user's cache.
         os.environ.setdefault("RED_CACHE_DIR", folder)
         for table, cases in chosen.items():
             if cases:
-                with page.recorded(table, manual):
+                with page.recorded(
+                    table, manual and (page.GPU_PAGE if table in GPU_TABLES else manual)
+                ):
                     _report(table, cases, arguments, Path(folder))
     if {"speed", "sweep"} & {*arguments.tables}:
         print(f"Plots go to {arguments.plots}.")

@@ -7,6 +7,8 @@ import torch
 from torch.nn import functional
 
 import red
+from bench.gpu.cases import list_cases
+from bench.support.reduction import DTYPES
 
 BF16 = ml_dtypes.bfloat16
 on_both = pytest.mark.parametrize("target", ["cpu", "emulator"])
@@ -139,6 +141,15 @@ def test_weights_for_a_part_of_the_slice_change_no_bit(shape, target):
     x, weight = draw(shape), draw((*shape[1:3], 1), seed=1)
     found = red.layer_norm(x, weight, axis=(2, 3), target=target)
     np.testing.assert_array_equal(found, red.layer_norm(x, axis=(2, 3)) * weight)
+
+
+@pytest.mark.parametrize(
+    "case", [case for case in list_cases() if case.is_staged], ids=lambda case: case.name
+)
+def test_memory_beyond_the_results_is_under_a_fiftieth_of_the_input(case):
+    arrays = [np.empty(each.shape, DTYPES[each.dtype]) for each in case.operands]
+    _, workspace = red.compile(case.source)._on_host.plan("f", arrays)
+    assert workspace < 0.02 * arrays[0].nbytes
 
 
 def test_where_leaves_elements_out():

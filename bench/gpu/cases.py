@@ -1,0 +1,149 @@
+"""The benchmark's cases in one form, for any library's arrays on a GPU."""
+
+import functools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import red
+from bench.cases import LARGE_BYTES, Case, read_cases
+from bench.layer_cases import LAYER_CASES, LayerCase
+from bench.support.reduction import DTYPES
+
+
+@dataclass(frozen=True)
+class Operand:
+    dtype: str
+    shape: tuple[int, ...]
+    is_transposed: bool = False
+    # If these are labels, the number of classes.
+    classes: int = 0
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        shape, axes = self.shape, range(len(self.shape))
+        return tuple(math.prod(shape[:n] if self.is_transposed else shape[n + 1 :]) for n in axes)
+
+    @property
+    def bytes(self) -> int:
+        return math.prod(self.shape) * DTYPES[self.dtype].itemsize
+
+
+@dataclass(frozen=True)
+class GpuCase:
+    name: str
+    # The name of `red`'s function.
+    kind: str
+    operands: tuple[Operand, ...]
+    axes: tuple[int, ...]
+    result_bytes: int
+    # Further arguments of that function.
+    options: tuple[tuple[str, Any], ...] = ()
+    # A function @f with static extents that does the same.
+    source: str = ""
+
+    @property
+    def bytes(self) -> int:
+        """The least that it must move through memory."""
+        return sum(each.bytes for each in self.operands) + self.result_bytes
+
+    @property
+    def is_large(self) -> bool:
+        return self.operands[0].bytes >= LARGE_BYTES
+
+    @property
+    def is_sort(self) -> bool:
+        return self.kind in ("argsort", "topk")
+
+    @property
+    def is_staged(self) -> bool:
+        return self.kind in {case.op for case in LAYER_CASES}
+
+    @property
+    def is_like_copy(self) -> bool:
+        """Whether it writes about as much as it reads."""
+        return 2 * self.result_bytes >= self.operands[0].bytes
+
+    def bind(self, target: str | None = None) -> Callable[..., Any]:
+        """As a user of Python would call it."""
+        axis = self.axes[0] if len(self.axes) == 1 else self.axes
+        function = getattr(red, self.kind)
+        return functools.partial(function, axis=axis, target=target, **dict(self.options))
+
+
+def _from_plain(case: Case) -> GpuCase:
+    options = (("dtype", DTYPES[case.result_dtype]),) if case.result_dtype else ()
+    operand = Operand(case.dtype, case.shape, case.transposed)
+    source = case.reduction().function("f")
+    return GpuCase(case.name, case.kind, (operand,), case.axes, case.result_bytes, options, source)
+
+
+def _spell(operand: Operand) -> str:
+    return f"tensor<{'x'.join([*map(str, operand.shape), operand.dtype])}>"
+
+
+def _write_layer(case: LayerCase, operands: list[Operand], result: Operand) -> str:
+    x, y = _spell(operands[0]), _spell(result)
+    op = {
+        "softmax": "softmax %x0 AXIS",
+        "log_softmax": "softmax %x0 AXIS log",
+        "layer_norm": "normalize standard %x0 AXIS",
+        "rms_norm": "normalize rms %x0 AXIS",
+        "cross_entropy": "cross_entropy %x0, %x1 AXIS ignore = -100",
+    }[case.op].replace("AXIS", f"axis = {case.axis}")
+    taken = ", ".join(map(_spell, operands if case.is_loss else operands[:1]))
+    lines = [f"%y0 = red.{op} : {taken} -> {y}"]
+    weights = [] if case.is_loss else operands[1:]
+    for n, (weight, apply) in enumerate(zip(weights, ("mulf", "addf"), strict=False), 1):
+        spread = f"linalg.broadcast ins(%x{n} : {_spell(weight)}) outs(%x0 : {x}) dimensions = [0]"
+        lines += [f"%w{n} = {spread}", f"%y{n} = arith.{apply} %y{n - 1}, %w{n} : {x}"]
+    parameters = ", ".join(f"%x{n}: {_spell(each)}" for n, each in enumerate(operands))
+    body = "\n".join([*lines, f"return %y{len(weights)} : {y}"])
+    return f"func.func @f({parameters}) -> {y} {{\n{body}\n}}"
+
+
+def _from_layer(case: LayerCase) -> GpuCase:
+    x, length = Operand(case.dtype, case.shape), case.shape[case.axis]
+    weights = {"layer_norm": 2, "rms_norm": 1}.get(case.op, 0)
+    operands, result = [x, *[Operand(case.dtype, (length,))] * weights], x
+    if case.is_loss:
+        operands.append(Operand("i64", case.shape[:1], classes=length))
+        result = Operand(case.dtype, case.shape[:1])
+    source = _write_layer(case, operands, result)
+    return GpuCase(case.name, case.op, tuple(operands), (case.axis,), result.bytes, (), source)
+
+
+def _sort(name: str, dtype: str, rows: int, length: int, k: int | None = None) -> GpuCase:
+    x = Operand(dtype, (rows, length))
+    if k is None:
+        return GpuCase(name, "argsort", (x,), (1,), rows * length * 8)
+    return GpuCase(name, "topk", (x,), (1,), rows * k * (8 + DTYPES[dtype].itemsize), (("k", k),))
+
+
+def list_cases(most_elements: int | None = None) -> list[GpuCase]:
+    """The plain cases, the staged ones, and a few that the CPU's tables lack."""
+    plain = [
+        *read_cases(),
+        Case("vocab-argmax-bf16", "argmax", "bf16", (256, 128256), (1,), False),
+        Case("argmax-i8", "argmax", "i8", (16384, 4096), (1,), False),
+        Case("column-argmax-u8", "argmax", "u8", (16384, 4096), (0,), False),
+        Case("vocab-logsumexp-bf16", "logsumexp", "bf16", (256, 128256), (1,), False),
+        Case("layernorm-var-bf16", "var", "bf16", (32768, 1024), (1,), False),
+    ]
+    layers, rows = LAYER_CASES, 128
+    if most_elements:
+        plain = [case.scaled_down(most_elements) for case in plain]
+        layers = [
+            replace(
+                case, shape=replace(plain[0], shape=case.shape).scaled_down(most_elements).shape
+            )
+            for case in layers
+        ]
+        rows = 1
+    sorts = [
+        _sort("vocab-top-50", "f32", rows, min(128256, most_elements or 128256), k=50),
+        _sort("router-top-2", "f32", rows * rows * 16, 64, k=2),
+        _sort("argsort", "f32", rows * 8, 4096),
+    ]
+    return [*map(_from_plain, plain), *map(_from_layer, layers), *sorts]
