@@ -43,15 +43,15 @@ format:
 	@$(RUN) python scripts/lint.py --fix-format
 
 bench: build
-	@$(PROVIDE) python bench
+	@$(PROVIDE) python bench cuda
 	@$(RUN) python -m bench $(BENCH_FLAGS)
 
 performance:
 	@$(MAKE) bench BENCH_FLAGS="--page $(BENCH_FLAGS)"
 
 gpu-bundle: build
-	@$(PROVIDE) python test cuda
-	@$(RUN) PYTHONPATH=.:test python test/Integration/gpu_bundle.py $(BUILD)/gpu-bundle
+	@$(PROVIDE) bundle_python
+	@$(RUN) python -m bench.gpu.bundle $(BUILD)/gpu-bundle --python $(BUILD)/bundle-venv/bin/python
 
 models: build
 	@$(PROVIDE) python models

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Finds or installs tools, and records where they are in environment.sh in the build folder.
 #
-#   provide.sh [compiler] [linters] [sanitizers] [aarch64] [cuda] [python GROUP]...
+#   provide.sh [compiler] [linters] [sanitizers] [aarch64] [cuda] [bundle_python] [python GROUP]...
 #
 # System tools come from apt if we are root and it has MLIR 22, else from conda-forge.
 # GROUP names a file in requirements/, which goes into a virtual environment.
@@ -132,6 +132,22 @@ install_cuda() {
     echo "That failed: going on without ptxas."
 }
 
+# The Python that the GPU bundle is for, with what it takes to build a module for it.
+install_bundle_python() {
+  local python=python3.12 client
+  [[ ! -f $build/bundle-venv/installed ]] || return 0
+  if ! "$python" -c "import ensurepip" 2>/dev/null; then
+    client=$(find_conda)
+    [[ -n $client ]] || fail "expected $python, or micromamba, mamba or conda to get it"
+    echo "Installing from conda-forge into $build/bundle-python: python=3.12"
+    "$client" create -y -q -p "$build/bundle-python" --override-channels -c conda-forge python=3.12
+    python=$build/bundle-python/bin/python
+  fi
+  "$python" -m venv "$build/bundle-venv"
+  "$build/bundle-venv/bin/pip" install -q --disable-pip-version-check -r "$root/requirements/harness.txt"
+  touch "$build/bundle-venv/installed"
+}
+
 install_python_group() {
   local requirements=$root/requirements/$1.txt stamp=$build/venv/$1.installed
   if [[ ! -x $build/venv/bin/pip ]]; then
@@ -162,9 +178,9 @@ while (($#)); do
       "need_$1"
       install_needed
       ;;
-    aarch64 | cuda) "install_$1" ;;
+    aarch64 | cuda | bundle_python) "install_$1" ;;
     python) shift && install_python_group "$1" ;;
-    *) fail "expected compiler, linters, sanitizers, aarch64, cuda or python, found $1" ;;
+    *) fail "expected compiler, linters, sanitizers, aarch64, cuda, bundle_python or python, found $1" ;;
   esac
   shift
 done

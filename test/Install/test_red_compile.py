@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 
-from bench.support.device import Device
+from red_harness.device import Device
 
 HERE = Path(__file__).parent
 KERNELS = HERE / "kernels.mlir"

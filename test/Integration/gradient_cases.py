@@ -84,20 +84,11 @@ def make_input(rng, reduction, shape):
     return guarded(x.reshape(shape).astype(DTYPES[reduction.dtype]))
 
 
-def gradient_case(reduction, shape, takes_dy=True):
-    """Without `takes_dy`, the function's gradient is a constant."""
+def gradient_case(reduction, shape):
     x_type, dy_type = reduction.input_type, reduction.result_type
     op = reduction.op("%x, %dy").replace("red.reduce", "red.reduce_grad").rpartition(":")[0]
     body = f"%g = {op} : {x_type}, {dy_type} -> {x_type}\nreturn %g : {x_type}"
     dy_shape, dy_dtype = reduction.result_shape(shape), DTYPES[reduction.result_dtype]
-    if not takes_dy:
-        return Case(
-            f"(%x: {x_type}) -> {x_type}",
-            f"%dy = arith.constant dense<1.5> : {dy_type}\n{body}",
-            [(reduction.dtype, len(shape))],
-            lambda rng: [make_input(rng, reduction, shape)],
-            lambda x, found: check_gradient(reduction, x, np.full(dy_shape, 1.5), found),
-        )
 
     def make_inputs(rng):
         dy = np.asarray(rng.uniform(0.5, 2, dy_shape) * rng.choice([-1, 1], dy_shape))
@@ -112,7 +103,7 @@ def gradient_case(reduction, shape, takes_dy=True):
     )
 
 
-def random_gradient_case(rng, kind, hidden=0, takes_dy=True):
+def random_gradient_case(rng, kind, hidden=0):
     while math.prod(shape := generate.random_shape(rng, int(rng.integers(5)))) > 20_000:
         pass
     reduction = Reduction(
@@ -125,4 +116,4 @@ def random_gradient_case(rng, kind, hidden=0, takes_dy=True):
         ignore_nan=rng.random() < 0.4,
         correction=pick(rng, [None, 1, 2.5]) if kind in ("var", "std") else None,
     )
-    return gradient_case(reduction, shape, takes_dy)
+    return gradient_case(reduction, shape)

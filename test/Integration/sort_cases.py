@@ -28,7 +28,6 @@ def sort_case(
     position="i64",
     known=None,
     strides=None,
-    values=True,
 ):
     """Without `k`, an argsort. `known` is what the types say of the shape."""
     known = shape if known is None else known
@@ -46,7 +45,7 @@ def sort_case(
         view = "memref" + x_type[len("tensor") : -1] + layout
         lines.insert(0, f"%x = bufferization.to_tensor %m restrict : {view} to {x_type}")
         argument = f"%m: {view}"
-    count = 2 if values and k is not None else 1
+    count = 2 if k is not None else 1
     returned = ", ".join(types[-count:])
     lines.append(f"return {', '.join(['%v', '%p'][-count:])} : {returned}")
 
@@ -66,7 +65,7 @@ def sort_case(
     )
 
 
-def random_sort_case(rng, most_elements, values=True):
+def random_sort_case(rng, most_elements):
     while (
         math.prod(shape := generate.random_shape(rng, pick(rng, [1, 2, 2, 2, 3, 4])))
         > most_elements
@@ -85,5 +84,4 @@ def random_sort_case(rng, most_elements, values=True):
         pick(rng, ["i64", "i64", narrowest[0]]),
         hide(rng, shape, pick(rng, [0, 0.5, 1])),
         generate.random_strides(rng, shape) if rng.random() < 0.3 else None,
-        values,
     )

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.support.device import describe
+from red_harness.device import describe
 from bench.support.reduction import DTYPES, Reduction
 
 # Allocated pointer, aligned pointer and offset; then the sizes and the strides.

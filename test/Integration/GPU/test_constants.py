@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from bench.support.device import Device, describe
+from red_harness.device import Device, describe
 from red_harness import DTYPES, Toolchain
 
 

@@ -7,12 +7,17 @@ import numpy as np
 import pytest
 
 import oracle
-from bench.support.device import Device, describe
+from red_harness.device import Device, describe
 from generate import dense_strides
-from gpu_cases import LAYOUTS
 from red_harness import DTYPES, Reduction, Toolchain
 
 PIPELINE = "--red-to-nvvm=emulate memory=device"
+# (outer, reduced, inner) for each kind of kernel, and for each stage of merging.
+LAYOUTS = [
+    *[(37, reduced, 1) for reduced in (3, 4, 16, 49, 256, 1000)],
+    *[(3, 3000, 1), (2, 20001, 1), (1, 300_000, 1)],
+    *[(5, 3, 64), (2, 21, 101), (2, 300, 132), (1, 9001, 3), (3, 1024, 4)],
+]
 
 
 def build(path, source, tiling=None):
@@ -79,12 +84,17 @@ def test_all_work_is_on_the_callers_stream_and_nothing_waits(tmp_path, monkeypat
     monkeypatch.setenv("RED_EMULATOR_TRACE", "1")
     for stream in (11, 22):
         device.set_stream(stream)
+        # The first call on a stream also sets up its counters.
+        call()
+        device.wait()
+        capfd.readouterr()
         call()
         # The result and the workspace; a stream-ordered pool makes their reuse safe.
-        calls = ["cuMemAllocFromPoolAsync"] * 2 + ["cuLaunchKernel"] * 2 + ["cuMemFreeAsync"] * 2
+        calls = ["cuMemAllocFromPoolAsync"] * 2 + ["cuLaunchKernel"] + ["cuMemFreeAsync"] * 2
         assert re.findall(r"call (\w+) stream=(\d+)", capfd.readouterr().err) == [
             (c, str(stream)) for c in calls
         ]
+        device.wait()
     device.set_stream(0)
     device.free(address)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from bench.support.device import Device
+from red_harness.device import Device
 from red_harness import DTYPES, Toolchain
 
 # The gradient of `sum_sq` is 2 x dy. Here dy is the maximum of each row.

@@ -1,4 +1,4 @@
-"""Calls functions that were compiled with `memory=device`. Needs no NumPy."""
+"""Calls functions that were compiled with `memory=device`."""
 
 import ctypes
 import math
@@ -21,8 +21,6 @@ class Device(GpuRuntime):
 
     def __init__(self, kernels: Path) -> None:
         super().__init__(ctypes.CDLL(str(kernels)))
-        # Of the result of the last `run`.
-        self.last_shape: tuple[int, ...] = ()
 
     def write(self, address: int, data: bytes) -> None:
         self.copy(
@@ -39,7 +37,6 @@ class Device(GpuRuntime):
     ) -> Callable[[], None]:
         """A call that launches the function and frees its result, without waiting."""
         entry, free = self._library[f"_mlir_ciface_{name}"], self._library["redGpuFree"]
-        # This is timed, so it goes without the checks of `self.free`.
         free.argtypes = [ctypes.c_void_p]
         result = describe(0, [0] * rank, [0] * rank)
 
@@ -55,8 +52,7 @@ class Device(GpuRuntime):
         """The bytes of the function's result."""
         result = describe(0, [0] * rank, [0] * rank)
         self._library[f"_mlir_ciface_{name}"](result, argument)
-        self.last_shape = tuple(result[3 : 3 + rank])
-        data = self.read(result[1], math.prod(self.last_shape) * itemsize)
+        data = self.read(result[1], math.prod(result[3 : 3 + rank]) * itemsize)
         self.free(result[0])
         return data
 
