@@ -241,6 +241,7 @@ red_layer(Conversion/GPUToNVVM IN RedCompiler USES Conversion/RedToGPU
   Emulate.cpp
   HostCalls.cpp
   LowerGpuToNVVM.cpp
+  Peepholes.cpp
   Serialize.cpp)
 
 red_layer(Conversion/ToLLVM IN RedCompiler USES Conversion/Common Schedule/Cpu

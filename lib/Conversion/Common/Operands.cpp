@@ -105,7 +105,7 @@ Lanes Operands::load(size_t operand, const Access &access) {
   Value buffer = buffers[operand];
   Index offset = access.offsets[operand];
   int64_t lanes = access.lanes;
-  if (PositionOp::takes(op.getBody()->getArgument(operand))) {
+  if (holdsPositions(operand)) {
     Type type = emitter.getI64Type();
     Lanes first = Lanes::index(emitter, type, lanes, offset);
     return lanes == 1 ? first

@@ -60,6 +60,10 @@ public:
   Fields runPrologue(const Fields &loaded);
 
   size_t getNumInputs() { return op.getInputs().size(); }
+  /// Whether `operand` stands for positions, and so is never loaded.
+  bool holdsPositions(size_t operand) {
+    return PositionOp::takes(op.getBody()->getArgument(operand));
+  }
   /// The size of an element in memory.
   int64_t getBits(size_t operand);
 

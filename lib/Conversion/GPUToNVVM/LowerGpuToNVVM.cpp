@@ -10,7 +10,6 @@
 
 #include "mlir/Conversion/Passes.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
-#include "mlir/IR/Matchers.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Target/LLVM/NVVM/Target.h"
 #include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
@@ -59,43 +58,6 @@ static void useExactIntrinsics(gpu::GPUModuleOp kernels) {
   for (LLVM::LLVMFuncOp function : collectOps<LLVM::LLVMFuncOp>(kernels))
     if (function.isExternal() && function.symbolKnownUseEmpty(kernels))
       function.erase();
-}
-
-/// A `bf16` is widened by a shift. For one half of a loaded word, that or a
-/// mask is all that it takes, but LLVM would first move it to a register of its
-/// own.
-static void widenHalvesInWords(gpu::GPUModuleOp kernels) {
-  for (LLVM::ShlOp shift : collectOps<LLVM::ShlOp>(kernels)) {
-    auto extended = shift.getLhs().getDefiningOp<LLVM::ZExtOp>();
-    auto half = extended
-                    ? extended.getArg().getDefiningOp<LLVM::ExtractElementOp>()
-                    : nullptr;
-    APInt lane;
-    if (!half || !shift.getType().isInteger(32) ||
-        !half.getType().isInteger(16) ||
-        getConstantIntValue(shift.getRhs()) != 16 ||
-        !matchPattern(half.getPosition(), m_ConstantInt(&lane)) ||
-        half.getVector().getType().getNumElements() % 2 != 0)
-      continue;
-    ImplicitLocOpBuilder builder(shift.getLoc(), shift);
-    auto getNumber = [&](int64_t number) -> Value {
-      return LLVM::ConstantOp::create(builder, shift.getType(), number);
-    };
-    Value words = LLVM::BitcastOp::create(
-        builder,
-        VectorType::get(half.getVector().getType().getNumElements() / 2,
-                        shift.getType()),
-        half.getVector());
-    Value word = LLVM::ExtractElementOp::create(
-        builder, words, getNumber(lane.getSExtValue() / 2));
-    if (lane[0])
-      shift.replaceAllUsesWith(
-          Value(LLVM::AndOp::create(builder, word, getNumber(-0x10000))));
-    else
-      shift.replaceAllUsesWith(
-          Value(LLVM::ShlOp::create(builder, word, shift.getRhs())));
-    shift.erase();
-  }
 }
 
 /// Our kernels order their counters with fences of their own. Upstream's
@@ -152,7 +114,7 @@ struct LowerGpuToNVVM final : red::impl::RedLowerGpuToNVVMBase<LowerGpuToNVVM> {
             [&] { return runPipeline(passes, kernels); })))
       return failure();
     useExactIntrinsics(kernels);
-    widenHalvesInWords(kernels);
+    saveInstructions(kernels);
     relaxCounters(kernels);
     if (emulate)
       return emulateKernels(kernels, symbols);

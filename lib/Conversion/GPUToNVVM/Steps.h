@@ -14,6 +14,9 @@ namespace mlir::red {
 /// that is unknown or older than sm_75.
 StringRef getPtxFeature(StringRef chip);
 
+/// Rewrites kernels in the LLVM dialect into forms that take fewer instructions.
+void saveInstructions(gpu::GPUModuleOp kernels);
+
 /// The PTX or cubin of a module in the NVVM dialect, with a 0 at its end.
 FailureOr<std::string> serialize(gpu::GPUModuleOp kernels, StringRef chip,
                                  bool asCubin);

@@ -52,6 +52,13 @@ SmallVector<Fields> red::loadTerms(const GpuReduction &reduction,
       strides, [](Index stride) { return Index(stride.is(0) ? 0 : 1); });
   SmallVector<Fields> elements(width);
   for (size_t input = 0; input < reduction.operands.getNumInputs(); ++input) {
+    // As scalars, positions are plain sums, which later steps can simplify.
+    if (reduction.operands.holdsPositions(input)) {
+      for (int64_t i = 0; i < width; ++i)
+        elements[i].push_back(
+            reduction.operands.load(input, {advance(offsets, steps, i)}));
+      continue;
+    }
     Lanes loaded = reduction.operands.load(
         input, {offsets, steps, width, std::nullopt, /*isAligned=*/true});
     for (int64_t i = 0; i < width; ++i)
