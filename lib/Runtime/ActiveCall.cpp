@@ -137,6 +137,9 @@ void *ActiveCall::allocateOwn(bool isOnDevice, int64_t bytes,
 void *ActiveCall::allocate(bool isOnDevice, int64_t bytes) {
   if (bytes < 0 || bytes >= kTooManyBytes)
     fail(reportStatus(RedOutOfMemory));
+  // So a call that needs no memory asks for no workspace.
+  if (isOnDevice && bytes == 0)
+    return nullptr;
   if (!isInWorkspace(isOnDevice))
     return allocateOwn(isOnDevice, bytes, nullptr);
   int64_t offset = workspace.take(bytes);
