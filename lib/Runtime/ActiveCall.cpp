@@ -1,8 +1,10 @@
 #include "ActiveCall.h"
 
 #include "FloatMode.h"
+#include "OpenCl/Buffers.h"
 #include "Stack.h"
 #include "red/Runtime/Gpu.h"
+#include "red/Runtime/OpenCl.h"
 
 #include <algorithm>
 #include <cstdlib>
@@ -21,9 +23,9 @@ static void *toPointer(uintptr_t address) {
   return reinterpret_cast<void *>(address); // NOLINT(performance-no-int-to-ptr)
 }
 
-static void *allocateMemory(bool isOnDevice, int64_t bytes) {
-  if (isOnDevice)
-    return redGpuAllocate(bytes);
+static void *allocateMemory(Memory where, int64_t bytes) {
+  if (where != Memory::Host)
+    return (where == Memory::Cuda ? redGpuAllocate : redOpenClAllocate)(bytes);
   // With an alignment, glibc would often not reuse the block of the last call.
   void *memory = std::malloc(bytes == 0 ? 1 : static_cast<size_t>(bytes));
   if (!memory)
@@ -37,27 +39,34 @@ static void *allocateMemory(bool isOnDevice, int64_t bytes) {
   return memory;
 }
 
-static void freeMemory(bool isOnDevice, void *memory) {
-  if (isOnDevice)
-    redGpuFree(memory);
+static void freeMemory(Memory where, void *memory) {
+  if (where != Memory::Host)
+    (where == Memory::Cuda ? redGpuFree : redOpenClFree)(memory);
   else
     std::free(memory);
 }
 
 namespace {
-/// Makes the caller's stream this thread's, while it lasts.
+/// Makes the caller's stream or queue this thread's, while it lasts. The code
+/// of a call uses only one of the two.
 class StreamScope {
 public:
-  explicit StreamScope(const RedCall *call) : previous(redGpuGetStream()) {
-    if (call && call->context)
-      redGpuSetStream(call->context->stream);
+  explicit StreamScope(const RedCall *call) {
+    if (!call || !call->context)
+      return;
+    redGpuSetStream(call->context->stream);
+    redOpenClSetQueue(call->context->stream);
   }
   StreamScope(const StreamScope &) = delete;
   StreamScope &operator=(const StreamScope &) = delete;
-  ~StreamScope() { redGpuSetStream(previous); }
+  ~StreamScope() {
+    redGpuSetStream(stream);
+    redOpenClSetQueue(queue);
+  }
 
 private:
-  void *previous;
+  void *stream = redGpuGetStream();
+  void *queue = redOpenClGetQueue();
 };
 } // namespace
 
@@ -96,7 +105,7 @@ int32_t ActiveCall::run(const int64_t *words) {
   active = outer;
   for (Allocation &allocation : allocations)
     if (status != RedSuccess)
-      freeMemory(allocation.isOnDevice, allocation.memory);
+      freeMemory(allocation.where, allocation.memory);
     else if (allocation.result)
       allocation.result->data = allocation.memory;
   if (status != RedSuccess)
@@ -109,9 +118,9 @@ int64_t ActiveCall::getWorkspaceBytes() const {
   return peak == 0 ? 0 : peak + Workspace::kAlignment - 1;
 }
 
-bool ActiveCall::isInWorkspace(bool isOnDevice) const {
+bool ActiveCall::isInWorkspace(Memory where) const {
   return (mode != Run || options.workspace) &&
-         isOnDevice == Signature(entry).isOnDevice();
+         where == Signature(entry).getMemory();
 }
 
 /// In a plan, any address but null will do.
@@ -121,27 +130,26 @@ uintptr_t ActiveCall::getWorkspaceStart() const {
   return (address + Workspace::kAlignment - 1) & -Workspace::kAlignment;
 }
 
-void *ActiveCall::allocateOwn(bool isOnDevice, int64_t bytes,
-                              RedArray *result) {
+void *ActiveCall::allocateOwn(Memory where, int64_t bytes, RedArray *result) {
   if (mode != Run)
     return toPointer(getWorkspaceStart());
-  void *memory = allocateMemory(isOnDevice, bytes);
-  if (int32_t status = isOnDevice ? redGpuTakeStatus()
-                       : memory   ? RedSuccess
-                                  : RedOutOfMemory)
+  void *memory = allocateMemory(where, bytes);
+  if (int32_t status = where != Memory::Host ? redGpuTakeStatus()
+                       : memory              ? RedSuccess
+                                             : RedOutOfMemory)
     fail(reportStatus(status));
-  allocations.push_back({memory, isOnDevice, result});
+  allocations.push_back({memory, where, result});
   return memory;
 }
 
-void *ActiveCall::allocate(bool isOnDevice, int64_t bytes) {
+void *ActiveCall::allocate(Memory where, int64_t bytes) {
   if (bytes < 0 || bytes >= kTooManyBytes)
     fail(reportStatus(RedOutOfMemory));
   // So a call that needs no memory asks for no workspace.
-  if (isOnDevice && bytes == 0)
+  if (where != Memory::Host && bytes == 0)
     return nullptr;
-  if (!isInWorkspace(isOnDevice))
-    return allocateOwn(isOnDevice, bytes, nullptr);
+  if (!isInWorkspace(where))
+    return allocateOwn(where, bytes, nullptr);
   int64_t offset = workspace.take(bytes);
   if (workspace.getPeak() >= kTooManyBytes)
     fail(reportStatus(RedOutOfMemory));
@@ -150,9 +158,9 @@ void *ActiveCall::allocate(bool isOnDevice, int64_t bytes) {
   return toPointer(getWorkspaceStart() + offset);
 }
 
-void ActiveCall::free(bool isOnDevice, void *memory) {
+void ActiveCall::free(Memory where, void *memory) {
   uintptr_t offset = reinterpret_cast<uintptr_t>(memory) - getWorkspaceStart();
-  if (isInWorkspace(isOnDevice) &&
+  if (isInWorkspace(where) &&
       offset < static_cast<uintptr_t>(workspace.getPeak()))
     return workspace.giveBack(static_cast<int64_t>(offset));
   if (mode != Run)
@@ -162,7 +170,7 @@ void ActiveCall::free(bool isOnDevice, void *memory) {
                    [&](Allocation each) { return each.memory == memory; });
   if (own != allocations.rend())
     allocations.erase(std::next(own).base());
-  freeMemory(isOnDevice, memory);
+  freeMemory(where, memory);
 }
 
 void *ActiveCall::getResult(int64_t number) {
@@ -193,26 +201,34 @@ void *ActiveCall::getResult(int64_t number) {
   result.rank = rank;
   std::copy_n(extents, rank, result.shape);
   result.strides = nullptr;
-  return allocateOwn(signature.isOnDevice() &&
-                         type.getForm() != OperandType::Scalar,
+  return allocateOwn(type.getForm() == OperandType::Scalar
+                         ? Memory::Host
+                         : signature.getMemory(),
                      isEmpty ? 0 : bytes, &result);
 }
 
-void *redCallAllocate(int64_t bytes) {
-  return active ? active->allocate(false, bytes) : allocateMemory(false, bytes);
+static void *allocateInCall(Memory where, int64_t bytes) {
+  return active ? active->allocate(where, bytes) : allocateMemory(where, bytes);
 }
 
-void redCallFree(void *memory) {
-  active ? active->free(false, memory) : freeMemory(false, memory);
+static void freeInCall(Memory where, void *memory) {
+  active ? active->free(where, memory) : freeMemory(where, memory);
 }
+
+void *redCallAllocate(int64_t bytes) {
+  return allocateInCall(Memory::Host, bytes);
+}
+void redCallFree(void *memory) { freeInCall(Memory::Host, memory); }
 
 void *redCallGpuAllocate(int64_t bytes) {
-  return active ? active->allocate(true, bytes) : allocateMemory(true, bytes);
+  return allocateInCall(Memory::Cuda, bytes);
 }
+void redCallGpuFree(void *memory) { freeInCall(Memory::Cuda, memory); }
 
-void redCallGpuFree(void *memory) {
-  active ? active->free(true, memory) : freeMemory(true, memory);
+void *redCallOpenClAllocate(int64_t bytes) {
+  return allocateInCall(Memory::OpenCl, bytes);
 }
+void redCallOpenClFree(void *memory) { freeInCall(Memory::OpenCl, memory); }
 
 void redCallSetExtent(int64_t axis, int64_t extent) {
   active->setExtent(axis, extent);
@@ -222,5 +238,7 @@ void *redCallGetResult(int64_t number) { return active->getResult(number); }
 
 void redFreeResult(int32_t isOnDevice, void *data, const RedCall *call) {
   StreamScope stream(call);
-  freeMemory(isOnDevice != 0, data);
+  Memory onDevice =
+      opencl::isBufferAddress(data) ? Memory::OpenCl : Memory::Cuda;
+  freeMemory(isOnDevice ? onDevice : Memory::Host, data);
 }

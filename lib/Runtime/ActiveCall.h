@@ -49,23 +49,23 @@ public:
   int64_t getWorkspaceBytes() const;
 
   [[noreturn]] void fail(int32_t status);
-  void *allocate(bool isOnDevice, int64_t bytes);
-  void free(bool isOnDevice, void *memory);
+  void *allocate(Memory where, int64_t bytes);
+  void free(Memory where, void *memory);
   void setExtent(int64_t axis, int64_t extent) { extents[axis] = extent; }
   void *getResult(int64_t number);
 
 private:
   struct Allocation {
     void *memory;
-    bool isOnDevice;
+    Memory where;
     /// Set if the memory is to become the data of a result.
     RedArray *result;
   };
 
   int32_t catchFailure(const int64_t *words);
-  bool isInWorkspace(bool isOnDevice) const;
+  bool isInWorkspace(Memory where) const;
   uintptr_t getWorkspaceStart() const;
-  void *allocateOwn(bool isOnDevice, int64_t bytes, RedArray *result);
+  void *allocateOwn(Memory where, int64_t bytes, RedArray *result);
 
   const RedEntry &entry;
   RedArray *results;

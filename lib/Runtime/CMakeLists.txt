@@ -5,10 +5,15 @@ add_library(RedRuntimeCore OBJECT
   BFloat.cpp
   CgroupQuota.cpp
   CpuFeatures.cpp
+  DeviceFailure.cpp
   DriverCalls.cpp
   Entry.cpp
   Failure.cpp
   Gpu.cpp
+  OpenCl/Api.cpp
+  OpenCl/Buffers.cpp
+  OpenCl/Launch.cpp
+  OpenCl/Queue.cpp
   ParallelFor.cpp
   ProcessCpus.cpp
   Stack.cpp

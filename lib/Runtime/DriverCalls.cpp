@@ -1,17 +1,9 @@
 #include "DriverCalls.h"
 
-#include "red/Runtime/Gpu.h"
-
-#include <utility>
-
+using namespace red;
 using namespace red::cuda;
 
 namespace {
-struct Failure {
-  int32_t status = RedSuccess;
-  std::string cause;
-};
-
 struct LoadedDriver {
   Driver driver;
   /// Why there is no GPU, if there is none.
@@ -19,8 +11,6 @@ struct LoadedDriver {
   Result initialized = absence.empty() ? driver.cuInit(0) : Success;
 };
 } // namespace
-
-static thread_local Failure failure;
 
 /// Never destroyed, since a host may free memory while it exits.
 static const LoadedDriver &getLoaded() {
@@ -35,19 +25,11 @@ CompilerLog &red::cuda::getCompilerLog() {
   return log;
 }
 
-bool red::cuda::hasFailed() { return failure.status != RedSuccess; }
-
-bool red::cuda::fail(RedStatus status, std::string cause) {
-  if (!hasFailed())
-    failure = {status, std::move(cause)};
-  return false;
-}
-
 static bool failWithoutGpu(const std::string &cause) {
-  return fail(RedNoGpu,
-              cause + ". To run without a GPU, compile with "
-                      "--red-to-nvvm=emulate and load libred_emulator.so, or "
-                      "choose the target 'emulator'");
+  return failOnDevice(
+      RedNoGpu, cause + ". To run without a GPU, compile with "
+                        "--red-to-nvvm=emulate and load libred_emulator.so, or "
+                        "choose the target 'emulator'");
 }
 
 bool red::cuda::check(const char *call, Result result) {
@@ -68,7 +50,8 @@ bool red::cuda::check(const char *call, Result result) {
     cause += std::string("\n") + log;
     *log = '\0';
   }
-  return fail(result == OutOfMemory ? RedOutOfMemory : RedGpuError, cause);
+  return failOnDevice(result == OutOfMemory ? RedOutOfMemory : RedGpuError,
+                      cause);
 }
 
 bool red::cuda::startDriver() {
@@ -76,7 +59,3 @@ bool red::cuda::startDriver() {
   return loaded.absence.empty() ? check("cuInit", loaded.initialized)
                                 : failWithoutGpu(loaded.absence);
 }
-
-int32_t redGpuTakeStatus() { return std::exchange(failure.status, RedSuccess); }
-
-const char *redGpuDescribeFailure() { return failure.cause.c_str(); }

@@ -1,22 +1,18 @@
-// Checked calls of the CUDA driver. The first that fails leaves its status and
-// its cause with the thread; see red/Runtime/Gpu.h.
+// Checked calls of the CUDA driver.
 
 #ifndef RED_LIB_RUNTIME_DRIVERCALLS_H
 #define RED_LIB_RUNTIME_DRIVERCALLS_H
 
+#include "DeviceFailure.h"
 #include "Driver.h"
-#include "red/Runtime/Types.h"
 
 namespace red::cuda {
 
 const Driver &getDriver();
 
 /// These give false on a failure, which they record.
-bool fail(RedStatus status, std::string cause);
 bool check(const char *call, Result result);
 bool startDriver();
-
-bool hasFailed();
 
 /// Where the driver may write why it cannot compile PTX. It may do that as late
 /// as a kernel's first launch, so there is one for the process.

@@ -52,7 +52,7 @@ static bool ensureContext() {
          (context || enterPrimaryContext(0));
 }
 
-static bool isReady() { return !hasFailed() && ensureContext(); }
+static bool isReady() { return !red::hasFailedOnDevice() && ensureContext(); }
 
 /// A pool of our own, so that its settings do not touch the host's.
 static Handle getPool() {
@@ -126,7 +126,7 @@ void *redGpuAllocate(int64_t bytes) {
     return nullptr;
   Address memory = 0;
   if (bytes < 0 || bytes == std::numeric_limits<int64_t>::max())
-    fail(RedOutOfMemory, redDescribeStatus(RedOutOfMemory));
+    red::failOnDevice(RedOutOfMemory, redDescribeStatus(RedOutOfMemory));
   else if (Handle pool = getPool())
     RED_CALL(cuMemAllocFromPoolAsync, &memory, bytes, pool, threadStream);
   return reinterpret_cast<void *>(memory); // NOLINT(performance-no-int-to-ptr)

@@ -11,15 +11,26 @@ HERE = Path(__file__).parent
 HEADER = find_cuda("include/cuda.h", f"targets/{platform.machine()}-linux/include/cuda.h")
 
 
-@pytest.mark.skipif(not HEADER, reason="needs cuda.h")
-def test_declarations_agree_with_the_toolkit():
-    flags = ["-std=c++17", "-fsyntax-only", f"-I{HEADER.parent}", f"-I{HERE.parents[1] / 'lib'}"]
-    command = [Toolchain.find().c_compiler, *flags, "-xc++", HERE / "driver_header.cpp.in"]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
+def check_declarations(source, *flags):
+    folders = [f"-I{HERE.parents[1] / name}" for name in ("lib", "include")]
+    command = [Toolchain.find().c_compiler, "-std=c++17", "-fsyntax-only", *folders, *flags]
+    done = subprocess.run(
+        [*command, "-xc++", HERE / source], capture_output=True, text=True, check=False
+    )
     assert done.returncode == 0, done.stderr
 
 
-def test_the_runtime_links_neither_llvm_nor_cuda():
+@pytest.mark.skipif(not HEADER, reason="needs cuda.h")
+def test_declarations_agree_with_the_toolkit():
+    check_declarations("driver_header.cpp.in", f"-I{HEADER.parent}")
+
+
+@pytest.mark.skipif(not Path("/usr/include/CL/cl.h").exists(), reason="needs CL/cl.h")
+def test_declarations_agree_with_opencl():
+    check_declarations("opencl_header.cpp.in")
+
+
+def test_the_runtime_links_neither_llvm_nor_a_driver():
     linked = subprocess.check_output(["ldd", Toolchain.find().runtime], text=True)
     assert "libc.so" in linked
-    assert not any(name in linked for name in ("libLLVM", "libMLIR", "libomp", "libcuda"))
+    assert not any(name in linked for name in ("libLLVM", "libMLIR", "libomp", "libcuda", "OpenCL"))

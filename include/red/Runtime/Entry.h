@@ -46,11 +46,13 @@ const char *redDescribeFailure(void);
 /// matter. The list ends with null.
 int32_t redCheckCpu(const char *cpu, const char *const *features);
 
-// An entry calls these. Outside one, the first four only allocate and free.
+// An entry calls these. Outside one, the first six only allocate and free.
 void *redCallAllocate(int64_t bytes);
 void redCallFree(void *memory);
 void *redCallGpuAllocate(int64_t bytes);
 void redCallGpuFree(void *memory);
+void *redCallOpenClAllocate(int64_t bytes);
+void redCallOpenClFree(void *memory);
 /// Says an extent of the next result.
 void redCallSetExtent(int64_t axis, int64_t extent);
 /// Where result `number` goes.
@@ -95,15 +97,18 @@ private:
   const int64_t *words;
 };
 
-/// The numbers of arguments and results, whether their data is on the device,
-/// and then the type of each.
+enum class Memory : uint8_t { Host, Cuda, OpenCl };
+
+/// The numbers of arguments and results, the Memory that their data is in, and
+/// then the type of each.
 class Signature {
 public:
   explicit Signature(const RedEntry &entry) : words(entry.signature) {}
 
   int64_t countArguments() const { return words[0]; }
   int64_t countResults() const { return words[1]; }
-  bool isOnDevice() const { return words[2] != 0; }
+  Memory getMemory() const { return static_cast<Memory>(words[2]); }
+  bool isOnDevice() const { return getMemory() != Memory::Host; }
   OperandType getArgument(int64_t number) const {
     OperandType type(words + 3);
     for (; number > 0; --number)

@@ -41,7 +41,7 @@ static inline const char *redDescribeStatus(int32_t status) {
   case RedNoGpu:
     return "no GPU";
   case RedGpuError:
-    return "a CUDA call failed";
+    return "a call of the GPU's driver failed";
   case RedBadOperand:
     return "an operand does not fit the function";
   case RedUnsupportedCpu:
@@ -71,7 +71,7 @@ typedef struct RedContext {
   /// and return when all have ended.
   void (*parallelFor)(struct RedContext *context, int64_t threads,
                       int64_t tasks, RedTaskRange run, void *closure);
-  /// A `CUstream`.
+  /// A `CUstream`, or for OpenCL a `cl_command_queue`.
   void *stream;
 } RedContext;
 

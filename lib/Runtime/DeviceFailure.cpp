@@ -1,0 +1,22 @@
+#include "DeviceFailure.h"
+
+#include "red/Runtime/Gpu.h"
+
+#include <utility>
+
+static thread_local int32_t firstStatus = RedSuccess;
+static thread_local std::string firstCause;
+
+bool red::hasFailedOnDevice() { return firstStatus != RedSuccess; }
+
+bool red::failOnDevice(RedStatus status, std::string cause) {
+  if (!hasFailedOnDevice()) {
+    firstStatus = status;
+    firstCause = std::move(cause);
+  }
+  return false;
+}
+
+int32_t redGpuTakeStatus() { return std::exchange(firstStatus, RedSuccess); }
+
+const char *redGpuDescribeFailure() { return firstCause.c_str(); }
