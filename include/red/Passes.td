@@ -211,6 +211,21 @@ def ConvertRedToLoops : Pass<"convert-red-to-loops", "::mlir::ModuleOp"> {
   let dependentDialects = ConversionDialects;
 }
 
+def RedTargetOpenCL : Pass<"red-target-opencl", "::mlir::ModuleOp"> {
+  let summary = "Say that a module's kernels are for OpenCL devices with these limits";
+  let description = [{
+    Marks the module. `red-tile-gpu` and `convert-red-to-gpu` then keep to the
+    limits, and assume neither warps nor fences between work-groups.
+  }];
+  let options = [
+    Option<"groupSize", "group-size", "int64_t", "256",
+           "The most work-items in a work-group: 32 or more">,
+    Option<"localMemory", "local-memory", "int64_t", "32768",
+           "The bytes of local memory: 32768 or more">,
+    Option<"f64", "f64", "bool", "false", "Whether the devices have cl_khr_fp64">
+  ];
+}
+
 def RedTileGpu : Pass<"red-tile-gpu"> {
   let summary = "Attach a GPU schedule to each reduction";
   let description = [{
@@ -298,6 +313,16 @@ def RedLowerGpuToNVVM : Pass<"red-lower-gpu-to-nvvm", "::mlir::ModuleOp"> {
   let dependentDialects = ConversionDialects # [
     "::mlir::gpu::GPUDialect", "::mlir::NVVM::NVVMDialect"
   ];
+}
+
+def RedLowerGpuToOpenCL : Pass<"red-lower-gpu-to-opencl", "::mlir::ModuleOp"> {
+  let summary = "Print gpu modules as OpenCL C, and turn gpu ops on the host into runtime calls";
+  let description = [{
+    Embeds each `gpu.module` as OpenCL C 1.2. Shuffles go through local memory.
+    Launches, allocations and copies become calls into the runtime library. The
+    kernels must have been made after `red-target-opencl`.
+  }];
+  let dependentDialects = ConversionDialects # ["::mlir::gpu::GPUDialect"];
 }
 
 def RedLowerToLLVM : Pass<"red-lower-to-llvm", "::mlir::ModuleOp"> {

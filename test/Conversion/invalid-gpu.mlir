@@ -106,7 +106,7 @@ func.func @f(%x: memref<4xf32>, %y: memref<1xf32>) {
 // -----
 
 func.func @f(%x: memref<4xf32>, %y: memref<1xf32>) {
-  // expected-error@+1 {{expected a version that needs at most 48 KiB of shared memory}}
+  // expected-error@+1 {{expected a version that fits in the device's shared memory}}
   red.strided ins(%x : memref<4xf32>) outs(%y : memref<1xf32>)
       offsets [0, 0] kept(1 by [1, 1]) reduced(4 by [1] weight 0)
       schedule #red.gpu_schedule<index_bits = 64, max_blocks = 1, versions = [

@@ -166,14 +166,15 @@ static void expandInPlace(Operation *op, const Instructions &instructions) {
 }
 
 LogicalResult red::expandArithmetic(Operation *root,
-                                    const Instructions &instructions) {
+                                    const Instructions &instructions,
+                                    bool computesOnHalves) {
   if (failed(expandComplex(root)) || failed(expandSmallFloats(root)))
     return failure();
   // For these LLVM calls helpers that older C runtimes lack, and unrolls loops
   // as if the calls were free. Some CPUs' `bf16` conversion drops subnormals.
   auto isEmulated = [&](Type type) {
     return isNarrowFloat(type) &&
-           !(type.isF16() && instructions.halfConversion);
+           !(type.isF16() && instructions.halfConversion && computesOnHalves);
   };
   for (Operation *op : collectOps<Operation *>(root))
     if (isArithmetic(op) && (lacksLowering(op) || isInlineFunction(op) ||

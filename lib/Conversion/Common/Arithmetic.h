@@ -10,8 +10,10 @@ namespace mlir::red {
 
 /// Rewrites the `arith`, `math` and `complex` ops under `root` that those
 /// conversions would leave, get wrong, or turn into a call for each element.
+/// Without `computesOnHalves`, all that is left of `f16` is its conversions.
 LogicalResult expandArithmetic(Operation *root,
-                               const Instructions &instructions);
+                               const Instructions &instructions,
+                               bool computesOnHalves = true);
 
 /// A memref holds a byte for each integer of under 8 bits, and any nonzero byte
 /// is a true `i1`. LLVM would read one bit of it, or a vector as packed bits.

@@ -127,6 +127,11 @@ MemRefType red::getBytesType(Builder &builder) {
   return MemRefType::get(ShapedType::kDynamic, builder.getI8Type());
 }
 
+Value Backend::emitNoWorkspace(Emitter &emitter) {
+  Value none = emitter.allocateOnStack(emitter.getI8Type(), 0);
+  return memref::CastOp::create(emitter, getBytesType(emitter), none);
+}
+
 void Backend::withWorkspace(Emitter &emitter, Index bytes,
                             function_ref<void(Value)> use) {
   Value workspace = memref::AllocOp::create(
@@ -288,12 +293,7 @@ private:
             ? callWorkspace(emitter, functions, op.getDynamicLayout(), threads)
             : 0;
     emitter.when(
-        bytes == 0,
-        [&] {
-          Value none = emitter.allocateOnStack(emitter.getI8Type(), 0);
-          callCore(
-              memref::CastOp::create(emitter, getBytesType(emitter), none));
-        },
+        bytes == 0, [&] { callCore(backend.emitNoWorkspace(emitter)); },
         [&] { backend.withWorkspace(emitter, bytes, callCore); });
   }
 

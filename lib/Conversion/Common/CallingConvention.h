@@ -82,6 +82,8 @@ public:
   /// Gives `use` a `memref<?xi8>` that lasts until its work is done.
   virtual void withWorkspace(Emitter &emitter, Index bytes,
                              function_ref<void(Value)> use);
+  /// What a core gets that needs no bytes.
+  virtual Value emitNoWorkspace(Emitter &emitter);
 };
 
 /// The RedStatus that slices of so many elements cause.

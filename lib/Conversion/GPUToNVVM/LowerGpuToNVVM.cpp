@@ -1,6 +1,7 @@
 // From the `gpu` dialect to embedded NVIDIA kernels and calls of the runtime.
 
 #include "Conversion/Common/Arithmetic.h"
+#include "Conversion/RedToGPU/HostCalls.h"
 #include "Conversion/RedToGPU/Launcher.h"
 #include "PassDetail.h"
 #include "Steps.h"
@@ -106,7 +107,7 @@ struct LowerGpuToNVVM final : red::impl::RedLowerGpuToNVVMBase<LowerGpuToNVVM> {
                                     SymbolTable &symbols) {
     OpPassManager passes(gpu::GPUModuleOp::getOperationName());
     addKernelLowering(passes, kernels->hasAttr(kNarrowIndicesAttrName));
-    if (failed(expandArithmetic(kernels, kGpuInstructions)))
+    if (failed(expandArithmetic(kernels, GpuTarget::of(kernels).instructions)))
       return failure();
     accessWholeBytes(kernels);
     if (failed(reportFailureAsLimit(
@@ -140,21 +141,14 @@ struct LowerGpuToNVVM final : red::impl::RedLowerGpuToNVVMBase<LowerGpuToNVVM> {
                        "expected ptx or cubin for `format`, found '")
              << format << "'";
 
-    SymbolTable symbols(module);
-    auto modules = llvm::to_vector(module.getOps<gpu::GPUModuleOp>());
-    DenseMap<StringAttr, LLVM::GlobalOp> images;
-    for (gpu::GPUModuleOp kernels : modules) {
-      FailureOr<LLVM::GlobalOp> image = compile(kernels, symbols);
-      if (failed(image))
-        return failure();
-      images[kernels.getSymNameAttr()] = *image;
-    }
-    if (failed(lowerHostOps(module, symbols, images)))
-      return failure();
-    for (gpu::GPUModuleOp kernels : modules)
-      symbols.erase(kernels);
-    module->removeAttr(gpu::GPUDialect::getContainerModuleAttrName());
-    return success();
+    return lowerGpuOps(module,
+                       {"redGpu",
+                        [&](gpu::GPUModuleOp kernels, SymbolTable &symbols) {
+                          return compile(kernels, symbols);
+                        },
+                        [](gpu::LaunchFuncOp launch) {
+                          return launch.getKernelName().str();
+                        }});
   }
 };
 } // namespace

@@ -64,7 +64,8 @@ static uint32_t splitSum(Value sum, SmallVectorImpl<Value> &terms) {
 }
 
 /// The positions of a thread's elements differ by constants. So in place of
-/// `first + 5 == label`, `label - first == 5` needs one difference for them all.
+/// `first + 5 == label`, `label - first == 5` needs one difference for them
+/// all.
 static void comparePositionsWithConstants(gpu::GPUModuleOp kernels) {
   for (LLVM::ICmpOp compare : collectOps<LLVM::ICmpOp>(kernels)) {
     auto position = compare.getLhs().getDefiningOp<LLVM::TruncOp>();
@@ -75,7 +76,8 @@ static void comparePositionsWithConstants(gpu::GPUModuleOp kernels) {
     ImplicitLocOpBuilder builder(compare.getLoc(), compare);
     SmallVector<Value> terms;
     uint32_t constant = splitSum(position.getArg(), terms);
-    if (!llvm::all_of(terms, [](Value term) { return term.getType().isInteger(32); }))
+    if (!llvm::all_of(terms,
+                      [](Value term) { return term.getType().isInteger(32); }))
       continue;
     Value rest = compare.getRhs();
     for (Value term : terms)

@@ -14,7 +14,8 @@ namespace mlir::red {
 /// that is unknown or older than sm_75.
 StringRef getPtxFeature(StringRef chip);
 
-/// Rewrites kernels in the LLVM dialect into forms that take fewer instructions.
+/// Rewrites kernels in the LLVM dialect into forms that take fewer
+/// instructions.
 void saveInstructions(gpu::GPUModuleOp kernels);
 
 /// The PTX or cubin of a module in the NVVM dialect, with a 0 at its end.
@@ -25,11 +26,6 @@ FailureOr<std::string> serialize(gpu::GPUModuleOp kernels, StringRef chip,
 /// and returns the global that the emulated driver takes as their image.
 FailureOr<LLVM::GlobalOp> emulateKernels(gpu::GPUModuleOp kernels,
                                          SymbolTable &host);
-
-/// Turns the `gpu` ops in host functions into calls of the runtime. `images`
-/// has the global for each `gpu.module`, by name.
-LogicalResult lowerHostOps(ModuleOp module, SymbolTable &symbols,
-                           const DenseMap<StringAttr, LLVM::GlobalOp> &images);
 
 } // namespace mlir::red
 

@@ -38,10 +38,12 @@ static SmallVector<Run> findRuns(Attribute constant) {
   return runs;
 }
 
-static void launchWrite(Emitter &emitter, Value buffer, ArrayRef<Run> runs) {
+static void launchWrite(Emitter &emitter, gpu::MemcpyOp upload,
+                        ArrayRef<Run> runs) {
+  Value buffer = upload.getDst();
   auto type = cast<MemRefType>(buffer.getType());
   Type integer = emitter.getIntegerType(type.getElementTypeBitWidth());
-  Launcher(emitter, "red_constant")
+  Launcher(emitter, upload, "red_constant")
       .launchForEachPoint(
           SmallVector<Index>(type.getShape()),
           [&](ArrayRef<Value> point, Index number) {
@@ -64,7 +66,7 @@ void red::writeConstantsByKernels(ModuleOp module) {
     if (runs.empty())
       continue;
     Emitter emitter(upload, symbols);
-    launchWrite(emitter, upload.getDst(), runs);
+    launchWrite(emitter, upload, runs);
     upload.erase();
     source.erase();
   }

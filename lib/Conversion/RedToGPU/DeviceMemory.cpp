@@ -87,7 +87,7 @@ static void emitPlainKernel(linalg::LinalgOp op, SymbolTable &symbols) {
   SmallVector<Index> extents;
   for (const Range &range : op.createLoopRanges(emitter, op.getLoc()))
     extents.push_back(emitter.index(range.size));
-  Launcher(emitter, "red_elementwise")
+  Launcher(emitter, op, "red_elementwise")
       .launchForEachPoint(extents, [&](ArrayRef<Value> point, Index) {
         auto getIndices = [&](OpOperand &operand) {
           return *affine::expandAffineMap(

@@ -16,6 +16,11 @@ namespace mlir::red {
 struct GpuReduction {
   State getIdentity() const { return combiners.identity(emitter, 1); }
   StateArray allocateShared(int64_t size) const;
+  bool hasShuffles() const { return launcher.getTarget().hasShuffles; }
+  /// `then()`, which shuffles, if `condition` holds throughout the warp. Where
+  /// a shuffle is a barrier, it runs in any case.
+  State shuffleIf(Condition condition, function_ref<State()> then,
+                  const State &otherwise) const;
   /// Runs the epilogue on the whole state of a slice, and stores the results.
   void finish(Index slice, const State &state) const;
 
@@ -114,7 +119,8 @@ Index countPartBytes(const GpuGrid &grid, int64_t stateBytes);
 void storePart(const GpuReduction &reduction, Index slice, Index part,
                Index parts, const State &state);
 
-/// Lets the last block to finish merge the states that `storePart` has kept.
+/// Merges the states that `storePart` has kept. Each of its methods does that
+/// on some targets, and nothing on the others.
 class PartMerger {
 public:
   /// On the host, before a launch with blocks of so many `threads`.
@@ -122,6 +128,8 @@ public:
              int64_t threads);
   /// In each thread of a block that has stored its part of a strip.
   void mergeIfLast(Index strip, Index part, Index thread) const;
+  /// On the host, after that launch.
+  void launchLevels() const;
 
 private:
   struct Node;

@@ -3,12 +3,36 @@
 #include "red/Schedule/Gpu/GpuSchedule.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace mlir::red;
 
-Launcher::Launcher(Emitter &emitter, StringRef name, GpuScheduleAttr schedule)
-    : emitter(emitter), name(name),
+/// Data in `f64` always takes the device's own. So do other buffers and
+/// accumulators of that type, if the device is sure to have it.
+static bool shouldTakeDoubles(Operation *source, const GpuTarget &target) {
+  auto isDouble = [](Type type) { return getElementTypeOrSelf(type).isF64(); };
+  auto isOtherFloat = [&](Type type) {
+    return isa<ShapedType>(type) && getElementTypeOrSelf(type).isFloat() &&
+           !isDouble(type);
+  };
+  TypeRange types = source->getOperandTypes();
+  if (!target.hasDoubles)
+    return !types.empty() && isDouble(types.front()) &&
+           llvm::none_of(types, isOtherFloat);
+  auto reduction = dyn_cast<StridedOp>(source);
+  return llvm::any_of(reduction ? TypeRange(reduction.getBuffers()) : types,
+                      isDouble) ||
+         (reduction &&
+          llvm::any_of(reduction.getCombiners(), [](CombinerAttr each) {
+            return each.getAcc().isF64();
+          }));
+}
+
+Launcher::Launcher(Emitter &emitter, Operation *source, StringRef name,
+                   GpuScheduleAttr schedule)
+    : emitter(emitter), target(GpuTarget::of(source)),
+      takesDoubles(shouldTakeDoubles(source, target)), name(name),
       maxBlocks(schedule ? schedule.getMaxBlocks() : kMaxGridBlocks),
       hasNarrowIndices(schedule && schedule.getIndexBits() == 32) {}
 
@@ -30,6 +54,8 @@ void Launcher::launch(StringRef role, Index blocks, int64_t threads,
         gpu::GPUModuleOp::create(builder, emitter.getLoc(), name + "_kernels");
     if (hasNarrowIndices)
       module->setAttr(kNarrowIndicesAttrName, builder.getUnitAttr());
+    if (takesDoubles)
+      module->setAttr(kDoublesAttrName, builder.getUnitAttr());
     emitter.addSymbol(module);
     module->getParentOp()->setAttr(
         gpu::GPUDialect::getContainerModuleAttrName(), builder.getUnitAttr());
@@ -92,11 +118,11 @@ void Launcher::launch(StringRef role, Index blocks, int64_t threads,
 
 void Launcher::launchForEach(StringRef role, Index count,
                              function_ref<void(Index)> body) {
-  constexpr int64_t kThreads = 256;
+  int64_t threads = std::min<int64_t>(256, target.blockThreads);
   emitter.when(count != 0, [&] {
-    launch(role, ceilDiv(count, kThreads), kThreads,
+    launch(role, ceilDiv(count, threads), threads,
            [&](Index block, Index thread) {
-             Index number = block * kThreads + thread;
+             Index number = block * threads + thread;
              emitter.when(number < count, [&] { body(number); });
            });
   });

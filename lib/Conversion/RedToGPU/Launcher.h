@@ -5,6 +5,7 @@
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "red/Dialect/RedOps.h"
+#include "red/Schedule/Gpu/GpuTarget.h"
 #include "red/Support/Emitter.h"
 
 namespace mlir::red {
@@ -12,11 +13,17 @@ namespace mlir::red {
 /// On a `gpu.module` whose `index` type may be lowered to 32 bits.
 inline constexpr StringLiteral kNarrowIndicesAttrName = "red.narrow_indices";
 
+/// On one that should compute with the device's own `f64`, and not in software.
+inline constexpr StringLiteral kDoublesAttrName = "red.doubles";
+
 /// The kernels of one launcher share a `gpu.module`.
 class Launcher {
 public:
-  Launcher(Emitter &emitter, StringRef name,
+  /// They do the work of `source`.
+  Launcher(Emitter &emitter, Operation *source, StringRef name,
            GpuScheduleAttr schedule = nullptr);
+
+  const GpuTarget &getTarget() const { return target; }
 
   /// Runs `body(block, thread)` for at least one block. Outer values that it
   /// uses become the kernel's arguments.
@@ -36,6 +43,8 @@ public:
 
 private:
   Emitter &emitter;
+  GpuTarget target;
+  bool takesDoubles;
   std::string name;
   int64_t maxBlocks;
   bool hasNarrowIndices;

@@ -48,7 +48,8 @@ void red::writeWide(Operands &operands, const Layout &layout,
 
 void red::launchMap(Emitter &emitter, Launcher &launcher, const Core &core) {
   const Layout &layout = core.layout;
-  Operands operands(emitter, core.op, core.operands, kGpuInstructions);
+  Operands operands(emitter, core.op, core.operands,
+                    launcher.getTarget().instructions);
   auto launch = [&](int64_t width) {
     launcher.launchForEach(
         ("x" + Twine(width)).str(), countPoints(layout.kept) / width,

@@ -51,6 +51,7 @@ public:
             merger.mergeIfLast(piece / grid.parts, piece % grid.parts, thread);
           });
         });
+    merger.launchLevels();
   }
 
 private:

@@ -5,6 +5,9 @@
 // One block merges only what its threads can load at once. With more parts than
 // that they form a tree, each of whose nodes has a counter. The state of a node
 // takes the place of that of its first part.
+//
+// Where blocks cannot pass data to one another, each level of the tree is a
+// launch.
 
 #include "Conversion/Common/Buffers.h"
 #include "Kernels.h"
@@ -79,7 +82,7 @@ static State mergeInBlock(const GpuReduction &reduction, const State &own,
                           Index thread, Index threads, int64_t warps) {
   Emitter &emitter = reduction.emitter;
   State state = mergeInWarp(reduction, own, threads);
-  return emitter.choose(
+  return reduction.shuffleIf(
       threads > kWarpLanes,
       [&] {
         Index lane = thread % kWarpLanes;
@@ -91,7 +94,7 @@ static State mergeInBlock(const GpuReduction &reduction, const State &own,
         return mergeInWarp(reduction, shared.load(min(warp + lane, warps - 1)),
                            threads / kWarpLanes);
       },
-      [&] { return state; });
+      state);
 }
 
 /// `count` counters that are 0; see `redGpuTakeCounters`.
@@ -119,6 +122,8 @@ PartMerger::PartMerger(const GpuReduction &reduction, const GpuGrid &grid,
   teams = threads / team;
   bits = bitWidth(team * perThread - 1);
   levels = ceilDiv(bitWidth(grid.parts - 1), bits);
+  if (!reduction.launcher.getTarget().hasDeviceFence)
+    return;
   counters = takeCounters(
       emitter,
       getAddress(emitter, reduction.workspace) +
@@ -182,7 +187,9 @@ void PartMerger::merge(Index strip, const Node &node, Index thread) const {
   StateArray states = viewWorkspace(reduction, grid.parts);
   Span slices = getPiece(grid.slices, grid.stripWidth, strip);
   Index inTeam = thread % team;
-  emitter.loop(0, slices.size, teams, [&](Index first) {
+  bool isOnePass =
+      (grid.stripWidth <= teams).isTrue() || (grid.slices <= teams).isTrue();
+  emitter.loop(0, isOnePass ? 1 : slices.size, teams, [&](Index first) {
     Index inStrip = first + thread / team;
     // Spare threads take part in the shuffles, so they repeat the last slice.
     Index slice = slices.begin + min(inStrip, slices.size - 1);
@@ -208,11 +215,14 @@ void PartMerger::merge(Index strip, const Node &node, Index thread) const {
           node.isRoot, [&] { reduction.finish(slice, state); },
           [&] { states.store(state, locateChild(0)); });
     });
+    // The next pass overwrites what some warp may still be reading.
+    if (!isOnePass && !reduction.hasShuffles())
+      gpu::BarrierOp::create(emitter);
   });
 }
 
 void PartMerger::mergeIfLast(Index strip, Index part, Index thread) const {
-  if (grid.parts.is(1))
+  if (!counters)
     return;
   Lanes yes = Lanes::number(emitter, emitter.getI1Type(), 1, 1);
   emitter.loopUntil(
@@ -224,4 +234,17 @@ void PartMerger::mergeIfLast(Index strip, Index part, Index thread) const {
                      [&] { merge(strip, locateNode(part, level), thread); });
         return State{{Lanes(emitter, isLast.get(emitter))}};
       });
+}
+
+void PartMerger::launchLevels() const {
+  if (counters || grid.parts.is(1))
+    return;
+  emitter.loop(levels, [&](Index level) {
+    Index span = powerOfTwo((level + 1) * bits);
+    Index nodes = ceilDiv(grid.parts, span);
+    reduction.launcher.launch(
+        "merge", grid.strips * nodes, threads, [&](Index block, Index thread) {
+          merge(block / nodes, locateNode(block % nodes * span, level), thread);
+        });
+  });
 }

@@ -6,6 +6,7 @@
 #include "DeviceMemory.h"
 #include "Kernels.h"
 #include "PassDetail.h"
+#include "red/Runtime/OpenCl.h"
 #include "red/Transforms/Common/Queries.h"
 
 namespace mlir::red {
@@ -18,6 +19,10 @@ using namespace mlir::red;
 
 namespace {
 class GpuBackend final : public Backend {
+public:
+  explicit GpuBackend(const GpuTarget &target) : target(target) {}
+
+private:
   Index emitWorkspaceBytes(StridedOp op, const Layout &layout, Index) override {
     return op.isStaged() ? countStagedBytes(op, layout)
                          : countStateBytes(op, layout);
@@ -27,13 +32,13 @@ class GpuBackend final : public Backend {
     if (core.op.isStaged())
       return launchStages(emitter, core);
     GpuScheduleAttr schedule = core.op.getGpuSchedule();
-    Launcher launcher(emitter, core.name, schedule);
+    Launcher launcher(emitter, core.op, core.name, schedule);
     launchReduction(emitter, launcher, core, schedule.getVersions());
   }
 
   /// For an op that has no schedule.
   static Launcher createLauncher(Emitter &emitter, const Core &core) {
-    return {emitter, core.name,
+    return {emitter, core.op, core.name,
             GpuScheduleAttr::get(emitter.getContext(),
                                  fitsNarrowIndices(core.op) ? 32 : 64,
                                  kMaxGridBlocks, {})};
@@ -56,10 +61,10 @@ class GpuBackend final : public Backend {
 
   void emitForEach(Emitter &emitter, const Core &core, StringRef role,
                    Index count, function_ref<void(Index)> body) override {
-    Launcher(emitter, core.name).launchForEach(role, count, body);
+    Launcher(emitter, core.op, core.name).launchForEach(role, count, body);
   }
 
-  Instructions getInstructions() const override { return kGpuInstructions; }
+  Instructions getInstructions() const override { return target.instructions; }
 
   Index emitWorkStatus(Emitter &emitter) override {
     return emitGpuStatus(emitter);
@@ -72,6 +77,17 @@ class GpuBackend final : public Backend {
     use(workspace);
     freeOnDevice(emitter, workspace);
   }
+
+  /// A kernel may still be passed a view of it, which it does not use.
+  Value emitNoWorkspace(Emitter &emitter) override {
+    Value address = LLVM::IntToPtrOp::create(
+        emitter, LLVM::LLVMPointerType::get(emitter.getContext()),
+        arith::ConstantIntOp::create(emitter, RED_OPENCL_NO_MEMORY, 64)
+            .getResult());
+    return createDenseBuffer(emitter, getBytesType(emitter), address, Index(0));
+  }
+
+  GpuTarget target;
 };
 
 struct ConvertRedToGpu final : red::impl::ConvertRedToGpuBase<ConvertRedToGpu> {
@@ -112,7 +128,7 @@ struct ConvertRedToGpu final : red::impl::ConvertRedToGpuBase<ConvertRedToGpu> {
       writeConstantsByKernels(module);
     }
     module->setAttr(kMemoryAttrName, StringAttr::get(&getContext(), memory));
-    GpuBackend backend;
+    GpuBackend backend(GpuTarget::of(module));
     convertToCalls(module, backend);
     return success();
   }

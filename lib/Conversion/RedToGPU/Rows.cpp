@@ -22,6 +22,8 @@ public:
     if (leaves.size() > 1 ||
         !grid.leafLength.is(lanes * version.getLoads() * width))
       return reduce(leaves, false);
+    if (!reduction.hasShuffles())
+      return reduce(leaves, (along.extent % grid.leafLength).is(0));
     // The whole warp takes one side, and most leaves need no masks.
     const LeafPlace &leaf = leaves.front();
     Index firstLeaf = place.share * grid.leavesPerWarp;
@@ -99,9 +101,10 @@ private:
   /// `loaded` has the loads of a leaf of one pass.
   State sweepPasses(const Offsets &first, Index size, ArrayRef<Load> loaded) {
     // All lanes of a warp must make the same shuffles.
-    Index passes = countPasses() > 1 && lanes == kWarpLanes
-                       ? ceilDiv(size, getPassLength())
-                       : countPasses();
+    Index passes =
+        countPasses() > 1 && lanes == kWarpLanes && reduction.hasShuffles()
+            ? ceilDiv(size, getPassLength())
+            : countPasses();
     auto loadPass = [&](Index pass) {
       return loaded.empty() ? load(first, size, pass)
                             : SmallVector<Load>(loaded);
@@ -171,16 +174,16 @@ static State mergeAcrossWarps(const GpuReduction &reduction,
   StateArray shared = reduction.allocateShared(version.getWarpsPerBlock());
   emitter.when(place.lane == 0, [&] { shared.store(state, place.warp); });
   gpu::BarrierOp::create(emitter);
-  return emitter.choose(
+  return reduction.shuffleIf(
       place.shareInBlock == 0,
       [&] {
-        State own =
-            selectState(place.lane < warps,
-                        shared.load(place.warp + min(place.lane, warps - 1)),
-                        reduction.getIdentity());
+        Index first = place.warp - place.shareInBlock;
+        State own = selectState(place.lane < warps,
+                                shared.load(first + min(place.lane, warps - 1)),
+                                reduction.getIdentity());
         return mergeInWarp(reduction, own, warps);
       },
-      [&] { return state; });
+      state);
 }
 
 void red::emitRowKernel(const GpuReduction &reduction, GpuVersionAttr version,
@@ -207,13 +210,13 @@ void red::emitRowKernel(const GpuReduction &reduction, GpuVersionAttr version,
   SmallVector<State> states =
       RowReducer(reduction, version, grid, place).reduce(leaves);
   mergeLeavesInWarp(reduction, lanes, perWarp, states);
-  states.front() = emitter.choose(
+  states.front() = reduction.shuffleIf(
       grid.warpsPerSlice > 1,
       [&] {
         return mergeAcrossWarps(reduction, version, grid.warpsPerSlice, place,
                                 states.front());
       },
-      [&] { return states.front(); });
+      states.front());
 
   emitter.when(place.lane % lanes == 0 && place.shareInBlock == 0, [&] {
     forEachSliceBelow(emitter, slices,

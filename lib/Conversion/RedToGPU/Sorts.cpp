@@ -27,9 +27,9 @@ static constexpr int64_t kMostPieces = 16;
 namespace {
 /// How the slices of a sort are shared out.
 struct SortGrid {
-  explicit SortGrid(const SortShape &shape) {
-    int64_t most = kMostThreads;
-    while (most * kPairsPerThread * shape.getPairBytes() > kSharedMemoryBytes)
+  SortGrid(const SortShape &shape, const GpuTarget &target) {
+    int64_t most = std::min(kMostThreads, target.blockThreads);
+    while (most * kPairsPerThread * shape.getPairBytes() > target.sharedBytes)
       most /= 2;
     auto getLongestRun = [&](Index team) {
       Index pairs = team * kPairsPerThread;
@@ -39,7 +39,8 @@ struct SortGrid {
     team = most;
     for (int64_t smaller = most / 2; smaller > 0; smaller /= 2)
       team = select(getLongestRun(smaller) >= shape.length, smaller, team);
-    threads = std::max(team.getConstant().value_or(most), kFewestThreads);
+    threads = std::max(team.getConstant().value_or(most),
+                       std::min(kFewestThreads, most));
     runLength = getLongestRun(team);
     runs = ceilDiv(shape.length, runLength);
     Index pairs = team * kPairsPerThread;
@@ -261,14 +262,14 @@ private:
 
 Index red::countSortBytes(StridedOp op, const Layout &layout) {
   SortShape shape(op, layout);
-  SortGrid grid(shape);
+  SortGrid grid(shape, GpuTarget::of(op));
   return select(grid.runs == 1, 0, countMergeBytes(shape, grid.runLength));
 }
 
 void red::launchSort(Emitter &emitter, Launcher &launcher, const Core &core,
                      Backend &backend) {
-  Sorter sorter(emitter, core, kGpuInstructions);
-  SortGrid grid(sorter.shape);
+  Sorter sorter(emitter, core, launcher.getTarget().instructions);
+  SortGrid grid(sorter.shape, launcher.getTarget());
   // Made on the host, since a kernel may count bytes in 32 bits.
   std::optional<StateArray> runs;
   if (!grid.runs.is(1))

@@ -12,8 +12,6 @@ using namespace mlir::red;
 
 /// Each temporary in the workspace starts where the widest load can.
 static constexpr int64_t kAlignment = 16;
-/// The rest of shared memory is for the states of the steps.
-static constexpr int64_t kMostSharedBytes = kSharedMemoryBytes / 2;
 
 static bool takesOneLaunch(GpuVersionAttr version, const Layout &layout) {
   return version.getStrategy() != GpuStrategy::NarrowColumns &&
@@ -28,12 +26,14 @@ static int64_t getMostSlicesInBlock(GpuVersionAttr version) {
 /// Columns would load them as vectors, for which that is not aligned.
 static bool staysOnChip(StridedOp op, const Layout &layout,
                         const StagePlan &plan) {
+  // The rest of shared memory is for the states of the steps.
+  int64_t mostBytes = GpuTarget::of(op).sharedBytes / 2;
   return llvm::all_of(
       op.getGpuSchedule().getVersions(), [&](GpuVersionAttr version) {
         return version.getStrategy() == GpuStrategy::Rows &&
                takesOneLaunch(version, layout) &&
                getMostSlicesInBlock(version) * plan.countSliceBytes() <=
-                   kMostSharedBytes;
+                   mostBytes;
       });
 }
 
@@ -54,7 +54,8 @@ class StagedLauncher {
 public:
   StagedLauncher(Emitter &emitter, const Core &core)
       : emitter(emitter), core(core), schedule(core.op.getGpuSchedule()),
-        launcher(emitter, core.name, schedule), plan(core.op, Keeping::Nothing),
+        launcher(emitter, core.op, core.name, schedule),
+        plan(core.op, Keeping::Nothing),
         isOnChip(staysOnChip(core.op, core.layout, plan)),
         slots(plan.addSlots(core.layout)),
         buffers(core.operands.take_front(core.op.getBuffers().size())) {
@@ -199,7 +200,8 @@ private:
                               grid.warpsPerSlice
                         : threads / grid.warpsPerSlice;
     withCore(step, getMapLayout(step, all, isRows), own, [&](const Core &map) {
-      Operands operands(emitter, map.op, map.operands, kGpuInstructions);
+      Operands operands(emitter, map.op, map.operands,
+                        launcher.getTarget().instructions);
       auto share = [&](Index count, bool isFastest,
                        function_ref<void(Index)> body) {
         isFastest

@@ -71,6 +71,7 @@ static void launchVersion(const GpuReduction &reduction,
     emitKernel(reduction, version, grid, place);
     merger.mergeIfLast(place.strip, place.block, place.thread);
   });
+  merger.launchLevels();
 }
 
 static void dispatch(const GpuReduction &reduction, const Core &core,
@@ -84,8 +85,9 @@ static void dispatch(const GpuReduction &reduction, const Core &core,
 
 void red::withReduction(Emitter &emitter, Launcher &launcher, const Core &core,
                         function_ref<void(const GpuReduction &)> use) {
-  Operands operands(emitter, core.op, core.operands, kGpuInstructions);
-  CombinerSet combiners = createCombiners(core.op, kGpuInstructions);
+  const Instructions &instructions = launcher.getTarget().instructions;
+  Operands operands(emitter, core.op, core.operands, instructions);
+  CombinerSet combiners = createCombiners(core.op, instructions);
   use({emitter, launcher, operands, combiners, core.layout, core.workspace});
 }
 
@@ -97,7 +99,8 @@ void red::launchReduction(Emitter &emitter, Launcher &launcher,
 }
 
 Index red::countStateBytes(StridedOp op, const Layout &layout) {
-  int64_t stateBytes = createCombiners(op, kGpuInstructions).getStateBytes();
+  int64_t stateBytes =
+      createCombiners(op, GpuTarget::of(op).instructions).getStateBytes();
   Index most = 0;
   for (GpuVersionAttr version : op.getGpuSchedule().getVersions())
     if (GpuGrid grid(layout, version); !grid.parts.is(1))

@@ -11,6 +11,13 @@ StateArray GpuReduction::allocateShared(int64_t size) const {
   });
 }
 
+State GpuReduction::shuffleIf(Condition condition, function_ref<State()> then,
+                              const State &otherwise) const {
+  if (hasShuffles() || condition.isFalse())
+    return emitter.choose(condition, then, [&] { return otherwise; });
+  return selectState(condition, then(), otherwise);
+}
+
 void GpuReduction::finish(Index slice, const State &state) const {
   Point point = locate({layout.offsets}, layout.kept, slice);
   operands.write({point.offsets},
@@ -127,12 +134,12 @@ State red::mergeInWarp(const GpuReduction &reduction, State state, Index lanes,
                        int64_t apart) {
   Emitter &emitter = reduction.emitter;
   for (int64_t mask = apart; mask < kWarpLanes; mask *= 2)
-    state = emitter.choose(
+    state = reduction.shuffleIf(
         lanes > mask,
         [&] {
           return reduction.combiners.merge(state,
                                            shuffleXor(emitter, state, mask));
         },
-        [&] { return state; });
+        state);
   return state;
 }

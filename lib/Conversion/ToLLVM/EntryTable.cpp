@@ -18,6 +18,8 @@ void red::finishExports(ModuleOp module) {
   redirect(symbols, "free", "redCallFree");
   redirect(symbols, "redGpuAllocate", "redCallGpuAllocate");
   redirect(symbols, "redGpuFree", "redCallGpuFree");
+  redirect(symbols, "redOpenClAllocate", "redCallOpenClAllocate");
+  redirect(symbols, "redOpenClFree", "redCallOpenClFree");
 
   // The symbols that the fields of each RedEntry point to. Null stays null.
   constexpr size_t kFields = 4;

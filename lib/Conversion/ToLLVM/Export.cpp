@@ -6,6 +6,7 @@
 #include "Steps.h"
 #include "red/Dialect/ElementTypes.h"
 #include "red/Runtime/Entry.h"
+#include "red/Schedule/Gpu/GpuTarget.h"
 #include "red/Transforms/Common/Queries.h"
 
 namespace mlir::red {
@@ -251,9 +252,10 @@ static void lowerAssertion(cf::AssertOp op, SymbolTable &symbols) {
 }
 
 static LogicalResult addEntry(func::FuncOp function, SymbolTable &symbols,
-                              bool isOnDevice) {
+                              red_abi::Memory memory) {
   SmallVector<int64_t> signature{function.getNumArguments(),
-                                 function.getNumResults(), isOnDevice};
+                                 function.getNumResults(),
+                                 static_cast<int64_t>(memory)};
   for (Type type : function.getArgumentTypes())
     if (failed(describe(function, type, /*isResult=*/false, signature)))
       return failure();
@@ -268,7 +270,7 @@ static LogicalResult addEntry(func::FuncOp function, SymbolTable &symbols,
   entry->removeAttr(Emitter::kGeneratedAttrName);
   IRMapping mapping;
   function.getBody().cloneInto(&entry.getBody(), mapping);
-  EntryBuilder(entry, symbols, isOnDevice).build();
+  EntryBuilder(entry, symbols, memory != red_abi::Memory::Host).build();
 
   Builder builder(function);
   SmallVector<Attribute> fields{function.getSymNameAttr(),
@@ -286,11 +288,15 @@ struct Export final : mlir::red::impl::RedExportBase<Export> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
     SymbolTable symbols(module);
-    auto memory = module->getAttrOfType<StringAttr>(kMemoryAttrName);
+    auto stated = module->getAttrOfType<StringAttr>(kMemoryAttrName);
+    red_abi::Memory memory = red_abi::Memory::Host;
+    if (stated && stated == "device")
+      memory =
+          isForOpenCl(module) ? red_abi::Memory::OpenCl : red_abi::Memory::Cuda;
     for (auto function : llvm::to_vector(module.getOps<func::FuncOp>())) {
       if (!function.isPublic() || function.isExternal())
         continue;
-      if (failed(addEntry(function, symbols, memory && memory == "device")))
+      if (failed(addEntry(function, symbols, memory)))
         return signalPassFailure();
       if (!function->hasAttr(LLVM::LLVMDialect::getEmitCWrapperAttrName()) &&
           function.symbolKnownUseEmpty(module))

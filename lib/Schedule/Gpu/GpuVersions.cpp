@@ -249,9 +249,12 @@ static StringRef findFlaw(StridedOp op, const Layout &layout,
   int64_t shared = isNarrow                                  ? perBlock / 2
                    : !isRows && version.getWarpsPerRow() > 1 ? perBlock
                                                              : 0;
-  if (shared * createCombiners(op, kGpuInstructions).getStateBytes() >
-      kSharedMemoryBytes)
-    return "needs at most 48 KiB of shared memory";
+  GpuTarget target = GpuTarget::of(op);
+  if (shared * createCombiners(op, target.instructions).getStateBytes() >
+      target.sharedBytes)
+    return "fits in the device's shared memory";
+  if (version.getWarpsPerBlock() * kWarpLanes > target.blockThreads)
+    return "has no more threads than the device's blocks";
   return {};
 }
 

@@ -36,6 +36,8 @@ static constexpr int64_t kShortColumnBucket = 4;
 /// Two for each multiprocessor of a large GPU.
 static constexpr int64_t kBlocksToFillDevice = 264;
 static constexpr int64_t kMostWarps = 8;
+/// Left for the block that merges the parts.
+static constexpr int64_t kSharedBytesOfMerge = 2048;
 /// With wider loads, a thread's runs or columns would not fit in its registers.
 static constexpr int64_t kWidestOrderedLoad = 8;
 
@@ -47,9 +49,10 @@ namespace {
 class Tiler {
 public:
   Tiler(StridedOp op, const RedTileGpuOptions &options, bool isForJit = false)
-      : op(op), options(options), isForJit(isForJit),
+      : op(op), options(options), isForJit(isForJit), target(GpuTarget::of(op)),
         layout(Layout::read(op, {}, nullptr)) {
-    CombinerSet combiners = createCombiners(op, kGpuInstructions);
+    this->options.maxWarps = std::min(options.maxWarps, getMostWarps());
+    CombinerSet combiners = createCombiners(op, target.instructions);
     stateBytes = combiners.getStateBytes();
     sweeps = combiners.getTraits().sweeps;
   }
@@ -67,6 +70,10 @@ public:
   }
 
 private:
+  int64_t getMostWarps() const {
+    return std::min(kMostWarps, target.blockThreads / kWarpLanes);
+  }
+
   /// The longest segments of each version; none stands for any.
   SmallVector<std::optional<int64_t>> getBuckets(GpuStrategy strategy) {
     if (strategy == GpuStrategy::NarrowColumns)
@@ -140,8 +147,9 @@ private:
 
   /// How many slices of each thread fit in a full block's shared memory.
   int64_t getMostSharedSlices() const {
-    return std::max<int64_t>(
-        kSharedMemoryBytes / (kMostWarps * kWarpLanes * stateBytes), 1);
+    return std::max<int64_t>((target.sharedBytes - kSharedBytesOfMerge) /
+                                 (getMostWarps() * kWarpLanes * stateBytes),
+                             1);
   }
 
   /// The lanes that share a leaf of `length`, and the loads of each.
@@ -165,7 +173,8 @@ private:
   }
 
   GpuVersionAttr createNarrowVersion(int64_t width) {
-    int64_t warps = std::min(kWidestDeal / (kWarpLanes * width), kMostWarps);
+    int64_t warps =
+        std::min(kWidestDeal / (kWarpLanes * width), getMostWarps());
     return GpuVersionAttr::get(op.getContext(), GpuStrategy::NarrowColumns,
                                width, kColumnLoads, /*lanes_per_row=*/1,
                                kWidestDeal / warps, /*warps_per_row=*/1, warps,
@@ -231,8 +240,9 @@ private:
   }
 
   StridedOp op;
-  const RedTileGpuOptions &options;
+  RedTileGpuOptions options;
   bool isForJit;
+  GpuTarget target;
   Layout layout;
   int64_t stateBytes;
   unsigned sweeps;
@@ -264,7 +274,7 @@ LogicalResult red::tileForGpu(Operation *root,
                       "`max-load-width`, found "
                    << options.maxWarps << " and " << options.maxLoadWidth;
   std::optional<Tuning> tuning =
-      Tuning::read(options.tuning, Tuning::kGpuTarget, root->getLoc());
+      Tuning::read(options.tuning, GpuTarget::of(root).name, root->getLoc());
   if (!tuning ||
       failed(
           verifyLimits(error, GpuScheduleAttr::get(root->getContext(), 64,

@@ -17,16 +17,13 @@ std::string describeLayout(const Layout &layout);
 
 class Tuning {
 public:
-  /// What all GPUs share, as any of them can run any schedule.
-  static constexpr StringLiteral kGpuTarget = "gpu";
-
   struct Entry {
     std::string schedule;
     /// For readers.
     std::string note;
   };
 
-  /// `target` is the LLVM name of a CPU, or `kGpuTarget`.
+  /// `target` is the LLVM name of a CPU, or that of a `GpuTarget`.
   explicit Tuning(StringRef target) : target(target) {}
   /// An empty path gives no entries. Reports a file that cannot serve at `loc`.
   static std::optional<Tuning> read(StringRef path, StringRef target,

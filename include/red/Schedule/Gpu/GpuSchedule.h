@@ -6,21 +6,14 @@
 #include "red/Passes.h"
 #include "red/Schedule/Common/Schedule.h"
 #include "red/Schedule/Common/Tuning.h"
+#include "red/Schedule/Gpu/GpuTarget.h"
 
 namespace mlir::red {
 
-inline constexpr Instructions kGpuInstructions{
-    /*fusedMultiplyAdd=*/true,   /*halfConversion=*/true,
-    /*byteSumLanes=*/0,
-    /*wordLanes=*/true,          /*floatMaximum=*/true,
-    /*scaleByPowerOfTwo=*/false, /*bfloatRounding=*/true};
-inline constexpr int64_t kWarpLanes = 32;
 /// The rows of a column that a thread loads at once.
 inline constexpr int64_t kColumnLoads = 8;
 /// The most blocks along the x axis of a grid.
 inline constexpr int64_t kMaxGridBlocks = (int64_t{1} << 31) - 1;
-/// What a block may have without asking the driver for more.
-inline constexpr int64_t kSharedMemoryBytes = 48 << 10;
 
 Family getFamily(GpuStrategy strategy);
 

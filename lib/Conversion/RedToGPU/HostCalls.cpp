@@ -1,10 +1,11 @@
-// The host's `gpu` ops as calls of the runtime; see red/Runtime/Gpu.h.
+// See red/Runtime/Gpu.h and red/Runtime/OpenCl.h.
 // Upstream's lowering would load modules in a global constructor, make and wait
 // for a stream at each launch, and report no failure.
 
+#include "HostCalls.h"
+
 #include "Conversion/Common/Buffers.h"
 #include "Conversion/Common/CallingConvention.h"
-#include "Steps.h"
 
 #include "mlir/Conversion/LLVMCommon/TypeConverter.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -18,9 +19,9 @@ namespace {
 class HostLowering {
 public:
   HostLowering(Operation *op, SymbolTable &symbols,
-               const LLVMTypeConverter &converter)
+               const LLVMTypeConverter &converter, const DriverLowering &driver)
       : emitter(op, symbols), symbols(symbols), converter(converter),
-        pointer(LLVM::LLVMPointerType::get(op->getContext())),
+        driver(driver), pointer(LLVM::LLVMPointerType::get(op->getContext())),
         function(op->getParentOfType<func::FuncOp>()) {}
 
   void lower(gpu::AllocOp op) {
@@ -31,8 +32,7 @@ public:
     Index bytes =
         select(isTooLarge(emitter, sizes), std::numeric_limits<int64_t>::max(),
                countDenseBytes(emitter, type, sizes));
-    Value address =
-        emitter.callExternal("redGpuAllocate", pointer, bytes.get(emitter))[0];
+    Value address = call("Allocate", pointer, bytes.get(emitter))[0];
     checkStatus();
 
     Value buffer =
@@ -44,7 +44,7 @@ public:
   void lower(gpu::DeallocOp op) {
     Value address =
         memref::ExtractAlignedPointerAsIndexOp::create(emitter, op.getMemref());
-    emitter.callExternal("redGpuFree", {}, toPointer(emitter.index(address)));
+    call("Free", {}, toPointer(emitter.index(address)));
     checkStatus();
   }
 
@@ -55,10 +55,9 @@ public:
     Index bytes =
         countDenseBytes(emitter, cast<MemRefType>(sized.getType()),
                         memref::getMixedSizes(emitter, op.getLoc(), sized));
-    emitter.callExternal("redGpuCopy", {},
-                         {toPointer(getAddress(emitter, op.getDst())),
-                          toPointer(getAddress(emitter, op.getSrc())),
-                          bytes.get(emitter)});
+    call("Copy", {},
+         {toPointer(getAddress(emitter, op.getDst())),
+          toPointer(getAddress(emitter, op.getSrc())), bytes.get(emitter)});
     checkStatus();
   }
 
@@ -84,21 +83,25 @@ public:
                               ArrayRef<LLVM::GEPArg>(static_cast<int32_t>(i))));
 
     std::string name = op.getKernelName().str();
-    emitter.callExternal(
-        "redGpuLaunch", {},
-        {LLVM::AddressOfOp::create(emitter, image),
-         LLVM::AddressOfOp::create(
-             emitter,
-             addBytes(symbols, op.getLoc(), name + ".name", name + '\0')),
-         getCache(image.getName()),
-         getCache((image.getName() + "." + name).str()), slots,
-         Index(static_cast<int64_t>(words.size() - numSizes)).get(emitter)});
+    call("Launch", {},
+         {LLVM::AddressOfOp::create(emitter, image),
+          LLVM::AddressOfOp::create(
+              emitter, addBytes(symbols, op.getLoc(), name + ".name",
+                                driver.getKernelName(op) + '\0')),
+          getCache(image.getName()),
+          getCache((image.getName() + "." + name).str()), slots,
+          Index(static_cast<int64_t>(words.size() - numSizes)).get(emitter)});
     // A core hands the status on.
     if (!findMarkedArgument(function, kContextAttrName))
       checkStatus();
   }
 
 private:
+  ValueRange call(StringRef name, TypeRange results, ValueRange arguments) {
+    return emitter.callExternal((driver.prefix + name).str(), results,
+                                arguments);
+  }
+
   void checkStatus() { emitStatusCheck(emitter, emitGpuStatus(emitter)); }
 
   Value toWord(Index index) {
@@ -142,6 +145,7 @@ private:
   Emitter emitter;
   SymbolTable &symbols;
   const LLVMTypeConverter &converter;
+  const DriverLowering &driver;
   Type pointer;
   func::FuncOp function;
 };
@@ -171,9 +175,17 @@ static bool isSupported(Operation *op) {
          llvm::all_of(op->getResultTypes(), isDense);
 }
 
-LogicalResult
-red::lowerHostOps(ModuleOp module, SymbolTable &symbols,
-                  const DenseMap<StringAttr, LLVM::GlobalOp> &images) {
+LogicalResult red::lowerGpuOps(ModuleOp module, const DriverLowering &driver) {
+  SymbolTable symbols(module);
+  auto modules = llvm::to_vector(module.getOps<gpu::GPUModuleOp>());
+  DenseMap<StringAttr, LLVM::GlobalOp> images;
+  for (gpu::GPUModuleOp kernels : modules) {
+    FailureOr<LLVM::GlobalOp> image = driver.compile(kernels, symbols);
+    if (failed(image))
+      return failure();
+    images[kernels.getSymNameAttr()] = *image;
+  }
+
   LLVMTypeConverter converter(module.getContext());
   for (auto function : llvm::to_vector(module.getOps<func::FuncOp>()))
     for (Operation *op : collectOps<Operation *>(function)) {
@@ -183,7 +195,7 @@ red::lowerHostOps(ModuleOp module, SymbolTable &symbols,
         return op->emitError("expected a plain, synchronous launch, allocation "
                              "or copy, found '")
                << op->getName() << "'";
-      HostLowering lowering(op, symbols, converter);
+      HostLowering lowering(op, symbols, converter, driver);
       TypeSwitch<Operation *>(op)
           .Case([&](gpu::LaunchFuncOp launch) {
             lowering.lower(launch, images.lookup(launch.getKernelModuleName()));
@@ -192,5 +204,8 @@ red::lowerHostOps(ModuleOp module, SymbolTable &symbols,
               [&](auto typed) { lowering.lower(typed); });
       op->erase();
     }
+  for (gpu::GPUModuleOp kernels : modules)
+    symbols.erase(kernels);
+  module->removeAttr(gpu::GPUDialect::getContainerModuleAttrName());
   return success();
 }
