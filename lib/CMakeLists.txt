@@ -169,6 +169,7 @@ red_layer(Schedule/Cpu IN RedCompiler USES Schedule/Common
 red_layer(Schedule/Gpu IN RedCompiler USES Schedule/Common
   SOURCES
   GpuLimits.cpp
+  GpuTarget.cpp
   GpuVersions.cpp
   TileGpu.cpp)
 
@@ -224,6 +225,7 @@ red_layer(Conversion/RedToGPU IN RedCompiler USES Conversion/Common Schedule/Gpu
   Columns.cpp
   Constants.cpp
   DeviceMemory.cpp
+  HostCalls.cpp
   Launcher.cpp
   Maps.cpp
   NarrowColumns.cpp
@@ -239,12 +241,19 @@ red_layer(Conversion/RedToGPU IN RedCompiler USES Conversion/Common Schedule/Gpu
 red_layer(Conversion/GPUToNVVM IN RedCompiler USES Conversion/RedToGPU
   SOURCES
   Emulate.cpp
-  HostCalls.cpp
   LowerGpuToNVVM.cpp
   Peepholes.cpp
   Serialize.cpp)
 
-red_layer(Conversion/ToLLVM IN RedCompiler USES Conversion/Common Schedule/Cpu
+red_layer(Conversion/GPUToOpenCL IN RedCompiler USES Conversion/RedToGPU
+  SOURCES
+  Expressions.cpp
+  LowerGpuToOpenCL.cpp
+  Printer.cpp
+  Shuffles.cpp
+  SoftDoubles.cpp)
+
+red_layer(Conversion/ToLLVM IN RedCompiler USES Conversion/Common Schedule/Cpu Schedule/Gpu
   SOURCES
   Allocations.cpp
   EntryTable.cpp

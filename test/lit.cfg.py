@@ -20,6 +20,10 @@ config.environment["PATH"] = os.pathsep.join(
     ]
 )
 
+if os.path.exists("/etc/OpenCL/vendors/pocl.icd"):
+    config.available_features.add("pocl")
+    config.environment["POCL_CACHE_DIR"] = f"{config.test_exec_root}/pocl"
+
 runner = (
     "mlir-runner -O3 -entry-point-result=void --shared-libs="
     f"{config.llvm_libraries}/libmlir_runner_utils.so,"

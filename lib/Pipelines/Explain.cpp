@@ -190,7 +190,7 @@ struct Explain final : red::impl::RedExplainBase<Explain> {
       return failure();
     std::optional<Tuning> file =
         Tuning::read(tuning,
-                     isForGpu ? Tuning::kGpuTarget.str()
+                     isForGpu ? GpuTarget::of(module).name.str()
                               : CpuTarget::lookup(cpu, module.getLoc())->name,
                      module.getLoc());
     for (StridedOp op : collectOps<StridedOp>(module))

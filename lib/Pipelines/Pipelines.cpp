@@ -47,18 +47,33 @@ void red::buildLoopsPipeline(OpPassManager &passes) {
   passes.addPass(createRedLowerToLLVM());
 }
 
+/// Up to kernels in the `gpu` dialect.
+static void addGpuKernels(OpPassManager &passes, const FrontOptions &front,
+                          const std::string &memory, bool exportsFunctions) {
+  addNormalization(passes, front.raise, front.fuse, Staging::On);
+  RedTileGpuOptions tileOptions;
+  tileOptions.tuning = front.tuning;
+  passes.addPass(createRedTileGpu(tileOptions));
+  passes.addPass(createConvertRedToGpu({memory}));
+  if (exportsFunctions)
+    passes.addPass(createRedExport());
+}
+
 void red::buildNVVMPipeline(OpPassManager &passes,
                             const NVVMPipelineOptions &options,
                             bool exportsFunctions) {
-  addNormalization(passes, options.front.raise, options.front.fuse,
-                   Staging::On);
-  RedTileGpuOptions tileOptions;
-  tileOptions.tuning = options.front.tuning;
-  passes.addPass(createRedTileGpu(tileOptions));
-  passes.addPass(createConvertRedToGpu({options.memory}));
-  if (exportsFunctions)
-    passes.addPass(createRedExport());
+  addGpuKernels(passes, options.front, options.memory, exportsFunctions);
   passes.addPass(
       createRedLowerGpuToNVVM({options.chip, options.format, options.emulate}));
+  passes.addPass(createRedLowerToLLVM());
+}
+
+void red::buildOpenClPipeline(OpPassManager &passes,
+                              const OpenClPipelineOptions &options,
+                              bool exportsFunctions) {
+  passes.addPass(createRedTargetOpenCL(
+      {options.groupSize, options.localMemory, options.f64}));
+  addGpuKernels(passes, options.front, options.memory, exportsFunctions);
+  passes.addPass(createRedLowerGpuToOpenCL());
   passes.addPass(createRedLowerToLLVM());
 }

@@ -38,6 +38,12 @@ void red::registerPasses() {
         [](OpPassManager &passes, const NVVMPipelineOptions &options) {
           buildNVVMPipeline(passes, options);
         });
+    PassPipelineRegistration<OpenClPipelineOptions>(
+        "red-to-opencl",
+        "Lower a module to the LLVM dialect, with reductions as OpenCL kernels",
+        [](OpPassManager &passes, const OpenClPipelineOptions &options) {
+          buildOpenClPipeline(passes, options);
+        });
     PassPipelineRegistration<>(
         "red-to-loops",
         "Lower a module to the LLVM dialect, with reductions as scalar loops",

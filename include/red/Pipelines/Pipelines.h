@@ -8,7 +8,7 @@
 
 namespace mlir::red {
 
-/// The options that `red-to-cpu` and `red-to-nvvm` share.
+/// The options that `red-to-cpu` and the pipelines for GPUs share.
 struct FrontOptions {
   using Switch = mlir::detail::PassOptions::Option<bool>;
 
@@ -55,6 +55,24 @@ struct NVVMPipelineOptions : PassPipelineOptions<NVVMPipelineOptions> {
                        llvm::cl::init(false)};
 };
 
+struct OpenClPipelineOptions : PassPipelineOptions<OpenClPipelineOptions> {
+  FrontOptions front{*this};
+  Option<std::string> memory{
+      *this, "memory",
+      llvm::cl::desc("Where the module's buffers are: host or device"),
+      llvm::cl::init("host")};
+  Option<int64_t> groupSize{
+      *this, "group-size",
+      llvm::cl::desc("The most work-items in a work-group"),
+      llvm::cl::init(256)};
+  Option<int64_t> localMemory{*this, "local-memory",
+                              llvm::cl::desc("The bytes of local memory"),
+                              llvm::cl::init(32768)};
+  Option<bool> f64{*this, "f64",
+                   llvm::cl::desc("Whether the devices have cl_khr_fp64"),
+                   llvm::cl::init(false)};
+};
+
 /// Whether fusion may make staged ops, which only `convert-red-to-vector` and
 /// `convert-red-to-gpu` take.
 enum class Staging : uint8_t { Off, On, Explained };
@@ -73,6 +91,11 @@ void addNormalization(OpPassManager &passes, bool raise = true,
 void buildNVVMPipeline(OpPassManager &passes,
                        const NVVMPipelineOptions &options,
                        bool exportsFunctions = false);
+
+/// `red-to-opencl`: host code that launches kernels in OpenCL C.
+void buildOpenClPipeline(OpPassManager &passes,
+                         const OpenClPipelineOptions &options,
+                         bool exportsFunctions = false);
 
 /// `red-to-cpu`: vectorized and threaded.
 void buildCpuPipeline(OpPassManager &passes, const CpuPipelineOptions &options,
