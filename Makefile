@@ -27,7 +27,7 @@ check: build
 	@$(RUN) python scripts/run_tests.py --jobs $(JOBS) --suite quick $(TEST_FLAGS)
 
 test: wheel
-	@$(PROVIDE) python test aarch64 cuda
+	@$(PROVIDE) python test opencl aarch64 cuda
 	@$(RUN) python scripts/run_tests.py --jobs $(JOBS) $(TEST_FLAGS)
 
 sanitize:
@@ -43,7 +43,7 @@ format:
 	@$(RUN) python scripts/lint.py --fix-format
 
 bench: build
-	@$(PROVIDE) python bench cuda
+	@$(PROVIDE) python bench opencl cuda
 	@$(RUN) python -m bench $(BENCH_FLAGS)
 
 performance:

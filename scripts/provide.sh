@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Finds or installs tools, and records where they are in environment.sh in the build folder.
 #
-#   provide.sh [compiler] [linters] [sanitizers] [aarch64] [cuda] [bundle_python] [python GROUP]...
+#   provide.sh [compiler] [linters] [sanitizers] [opencl] [aarch64] [cuda] [bundle_python]
+#              [python GROUP]...
 #
 # System tools come from apt if we are root and it has MLIR 22, else from conda-forge.
 # GROUP names a file in requirements/, which goes into a virtual environment.
@@ -116,6 +117,17 @@ install_aarch64() {
   fi
 }
 
+# A driver for the CPU, and a simulator that finds races. The tests skip OpenCL without them.
+install_opencl() {
+  if has oclgrind && [[ -f /etc/OpenCL/vendors/pocl.icd && -f /usr/include/CL/cl.h ]]; then
+    return
+  elif can_use_apt; then
+    install_from_apt pocl-opencl-icd ocl-icd-libopencl1 oclgrind opencl-c-headers
+  else
+    echo "No pocl-opencl-icd, oclgrind or opencl-c-headers: going on without running OpenCL."
+  fi
+}
+
 # The toolkit is optional: without it, kernels are still emulated and compiled to PTX.
 install_cuda() {
   local client
@@ -178,9 +190,9 @@ while (($#)); do
       "need_$1"
       install_needed
       ;;
-    aarch64 | cuda | bundle_python) "install_$1" ;;
+    opencl | aarch64 | cuda | bundle_python) "install_$1" ;;
     python) shift && install_python_group "$1" ;;
-    *) fail "expected compiler, linters, sanitizers, aarch64, cuda, bundle_python or python, found $1" ;;
+    *) fail "expected compiler, linters, sanitizers, opencl, aarch64, cuda, bundle_python or python, found $1" ;;
   esac
   shift
 done

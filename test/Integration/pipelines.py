@@ -30,6 +30,8 @@ GPU = ("--red-to-nvvm=emulate",)
 # Small blocks and grids, and 64-bit indices: what only huge inputs would get.
 GPU_FORCED = ("--red-tile-gpu=max-warps=2 max-blocks=3 wide-indices", *GPU)
 
+OPENCL = ("--red-to-opencl",)
+
 CPUS = [pytest.param(CPU, id="cpu"), pytest.param(LOOPS, id="loops")]
 DEVICES = [*CPUS, pytest.param(GPU, id="gpu")]
 BASIC = [*DEVICES, pytest.param(SPLIT, id="split")]

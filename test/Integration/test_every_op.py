@@ -17,6 +17,7 @@ import upstream
 from bench.support.packing import Packing
 from generate import pick
 from guarded import guarded
+from red_harness.opencl import needs_pocl
 from red_harness import DTYPES, Toolchain
 
 # Neither extent fills its last vector, nor the second its last tile.
@@ -26,6 +27,29 @@ PLACES = ("producer", "body", "consumer", "packed")
 PREDICATES = {"arith.cmpf": 16, "arith.cmpi": 10}
 SIGNED_DIVISIONS = ("arith.divsi", "arith.remsi", "arith.ceildivsi", "arith.floordivsi")
 DIVISIONS = (*SIGNED_DIVISIONS, "arith.divui", "arith.remui", "arith.ceildivui")
+# What a device's own library computes, and the largest error that OpenCL allows any of it.
+FROM_LIBRARY = {
+    "acos",
+    "acosh",
+    "asin",
+    "asinh",
+    "atan",
+    "atan2",
+    "atanh",
+    "cbrt",
+    "cos",
+    "cosh",
+    "erfc",
+    "exp2",
+    "log10",
+    "log2",
+    "powf",
+    "sin",
+    "sincos",
+    "sinh",
+    "tan",
+}
+OPENCL_UNITS = 16
 # The functions that do not call libm, and by how many units they may differ from it.
 INLINE_UNITS = {"exp": 2, "log": 2, "rsqrt": 1, "expm1": 2, "log1p": 4, "tanh": 4, "erf": 6}
 # Upstream cannot lower the first two, swaps the bounds of the third, and takes exp(x) - 1.
@@ -239,11 +263,12 @@ def largest_of_rows(y):
     return np.where((largest == 0) & has_positive_zero, abs(largest), largest)
 
 
-def assert_same(op, found, expected, message):
+def assert_same(op, found, expected, message, library_units=0):
     if expected.dtype.kind in "ib":
         return np.testing.assert_array_equal(found, expected, message, strict=True)
     limits = ml_dtypes.finfo(expected.dtype)
-    units = INLINE_UNITS.get(op.name.removeprefix("math."), 0)
+    name = op.name.removeprefix("math.")
+    units = INLINE_UNITS.get(name, library_units if name in FROM_LIBRARY else 0)
     found, expected = found.astype(np.float64), expected.astype(np.float64)
     tolerances = (units * float(limits.eps), units * float(limits.smallest_subnormal))
     np.testing.assert_allclose(found, expected, *tolerances, err_msg=message)
@@ -295,7 +320,9 @@ def check(compiler, rng, passes, cases):
             arrays = [PACKING.pack(each, 0) for each in arrays]
         found = call(library, f"f{number}", op, map(guarded, arrays), 2 if place == "alone" else 1)
         for result, y in zip(found, expected, strict=True):
-            assert_same(op, result, y if place == "alone" else largest_of_rows(y), f"{op} {place}")
+            wanted = y if place == "alone" else largest_of_rows(y)
+            units = OPENCL_UNITS if passes == pipelines.OPENCL else 0
+            assert_same(op, result, wanted, f"{op} {place}", units)
 
 
 @pytest.mark.parametrize("passes", [pipelines.CPU, pipelines.GPU], ids=["cpu", "gpu"])
@@ -332,3 +359,15 @@ def test_ops_match_upstream(compiler, rng, pytestconfig, passes, share):
         return check(compiler, rng, passes, cases)
     for ops in groups:
         check(compiler, rng, passes, [(op, place) for op in ops for place in ("alone", *PLACES)])
+
+
+@needs_pocl
+@pytest.mark.filterwarnings("ignore:invalid value", "ignore:overflow")
+@pytest.mark.parametrize("share", range(4))
+def test_ops_match_upstream_on_opencl(compiler, rng, pytestconfig, share):
+    """Only alone, since the other places print the same expressions."""
+    groups = [each for each in list(list_ops().values())[share::4] if each]
+    chosen = [pick(rng, each) for each in groups[rng.integers(2) :: 2]]
+    if pytestconfig.getoption("exhaustive"):
+        chosen = [op for each in groups for op in each]
+    check(compiler, rng, pipelines.OPENCL, [(op, "alone") for op in chosen])
