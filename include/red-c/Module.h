@@ -28,10 +28,10 @@ void redErrorDestroy(RedError *error);
 
 /// Null, for the whole or a field, stands for the default.
 typedef struct RedCompileOptions {
-  /// "cpu" (default), "cuda" or "emulator".
+  /// "cpu" (default), "cuda", "opencl" or "emulator".
   const char *target;
-  /// Options of --red-to-cpu or --red-to-nvvm, as in "chip=sm_90
-  /// memory=device".
+  /// Options of --red-to-cpu, --red-to-nvvm or --red-to-opencl, as in
+  /// "chip=sm_90 memory=device".
   const char *pipelineOptions;
   /// Where to keep compiled code for later processes. By default nowhere.
   const char *cacheFolder;
@@ -45,7 +45,7 @@ RedError *redModuleCompile(const char *source, int64_t length,
 void redModuleDestroy(RedModule *module);
 
 /// Compiles again, and gives `show` the name and text of each stage: "input",
-/// each pass, "llvm", "assembly" and, for CUDA, "ptx".
+/// each pass, "llvm", "assembly" and, for a GPU, "ptx" or "opencl".
 RedError *redModuleList(const RedModule *module,
                         void (*show)(void *data, const char *stage,
                                      const char *text),

@@ -95,6 +95,17 @@ llvm::Expected<CInterface> CInterface::create(const Compiled &compiled,
          "free", "void *data, const RedCall *call",
          "redFreeResult(" + Twine(compiled.isOnDevice ? 1 : 0) +
              ", data, call);");
+  if (compiled.isOnDevice && compiled.isForOpenCl) {
+    text.definitions += "void *redOpenClAdopt(void *);\n"
+                        "void *redOpenClGetBuffer(const void *);\n";
+    define("/// A made-up address for a cl_mem, to which offsets may be added. "
+           "It keeps the\n/// buffer until it is freed like a result.\n",
+           "void *", "adopt_buffer", "void *buffer",
+           "return redOpenClAdopt(buffer);");
+    define("/// The cl_mem that such an address, or a result, is in.\n",
+           "void *", "get_buffer", "const void *data",
+           "return redOpenClGetBuffer(data);");
+  }
   for (auto [i, function] : llvm::enumerate(compiled.functions)) {
     std::string name = toIdentifier("_" + function.name).substr(1);
     std::string parameters = "\n    const RedArray *arguments, RedArray "

@@ -32,7 +32,7 @@ struct Flags {
               cl::cat(category),
               cl::desc("The library. NAME.h goes beside it")};
   Flag target{"target", cl::init("cpu"), cl::cat(category),
-              cl::desc("cpu (default), cuda or emulator")};
+              cl::desc("cpu (default), cuda, opencl or emulator")};
   Flag prefix{"prefix", cl::cat(category),
               cl::desc("What each C name starts with. By default NAME")};
   Flag cc{"cc", cl::cat(category),
@@ -48,6 +48,14 @@ struct Flags {
   Flag format{"format", cl::cat(category), cl::desc("ptx (default) or cubin")};
   Flag memory{"memory", cl::cat(category),
               cl::desc("Where operands are: host (default) or device")};
+  Flag groupSize{"group-size", cl::cat(category),
+                 cl::desc("OpenCL's largest work-group. By default 256")};
+  Flag localMemory{
+      "local-memory", cl::cat(category),
+      cl::desc("OpenCL's bytes of local memory. By default 32768")};
+  Flag f64{
+      "f64", cl::cat(category),
+      cl::desc("Whether OpenCL's devices have f64: true or false (default)")};
 };
 } // namespace
 
@@ -60,14 +68,24 @@ static llvm::Expected<CompileOptions> getOptions(const Flags &flags) {
   if (!target)
     return target.takeError();
   CompileOptions options{*target, {}, flags.input, /*isAheadOfTime=*/true};
-  for (const Flags::Flag *flag : {&flags.cpu, &flags.threads, &flags.chip,
-                                  &flags.format, &flags.memory}) {
-    bool isForCpu = flag == &flags.cpu || flag == &flags.threads;
+  bool isOpenCl = *target == Target::OpenCl;
+  bool isCpu = *target == Target::Cpu;
+  // Each flag, whether it suits the target, and one that it does.
+  const std::tuple<const Flags::Flag *, bool, StringRef> uses[] = {
+      {&flags.cpu, isCpu, "cpu"},
+      {&flags.threads, isCpu, "cpu"},
+      {&flags.chip, !isCpu && !isOpenCl, "cuda"},
+      {&flags.format, !isCpu && !isOpenCl, "cuda"},
+      {&flags.memory, !isCpu, "cuda"},
+      {&flags.groupSize, isOpenCl, "opencl"},
+      {&flags.localMemory, isOpenCl, "opencl"},
+      {&flags.f64, isOpenCl, "opencl"}};
+  for (auto [flag, suits, wanted] : uses) {
     if (flag->empty())
       continue;
-    if (isForCpu != (*target == Target::Cpu))
-      return refuse("expected --target=" + Twine(isForCpu ? "cpu" : "cuda") +
-                    " for --" + flag->ArgStr + ", found " + flags.target);
+    if (!suits)
+      return refuse("expected --target=" + wanted + " for --" + flag->ArgStr +
+                    ", found " + flags.target);
     // Anything else could be taken for a quote, or for a further option.
     if (!llvm::all_of(flag->getValue(), [](char letter) {
           return llvm::isAlnum(letter) || StringRef("-_.").contains(letter);

@@ -26,9 +26,12 @@ llvm::Expected<Target> red::parseTarget(StringRef name) {
     return Target::Cuda;
   if (name == "emulator")
     return Target::Emulator;
+  if (name == "opencl")
+    return Target::OpenCl;
   return createFailure(
       RedCompileError,
-      "expected cpu, cuda or emulator for the target, found '" + name + "'");
+      "expected cpu, cuda, opencl or emulator for the target, found '" + name +
+          "'");
 }
 
 namespace {
@@ -58,6 +61,12 @@ ParsedOptions::ParsedOptions(const CompileOptions &options) {
     fuse = parsed.front.fuse;
     return true;
   };
+  if (options.target == Target::OpenCl) {
+    DriverOptions<OpenClPipelineOptions> own;
+    read(own);
+    openCl = {own.groupSize, own.localMemory, own.f64};
+    return;
+  }
   if (DriverOptions<NVVMPipelineOptions> gpu; options.target != Target::Cpu)
     read(gpu);
   else if (DriverOptions<CpuPipelineOptions> own; read(own) && !own.cpu.empty())
@@ -127,7 +136,9 @@ static FailureOr<std::string> addPipeline(PassManager &passes,
       return success();
     return emitError(UnknownLoc::get(passes.getContext()),
                      "expected options of ")
-           << (options.target == Target::Cpu ? "--red-to-cpu" : "--red-to-nvvm")
+           << (options.target == Target::Cpu      ? "--red-to-cpu"
+               : options.target == Target::OpenCl ? "--red-to-opencl"
+                                                  : "--red-to-nvvm")
            << ", found '" << options.pipeline << "'\n"
            << cause;
   };
@@ -138,12 +149,21 @@ static FailureOr<std::string> addPipeline(PassManager &passes,
     buildCpuPipeline(passes, cpu, /*exportsFunctions=*/true);
     return cpu.cpu.empty() ? std::string("native") : cpu.cpu.getValue();
   }
-  DriverOptions<NVVMPipelineOptions> gpu;
-  if (failed(parse(gpu)))
-    return failure();
-  gpu.emulate = options.target == Target::Emulator;
-  compiled.isOnDevice = gpu.memory == "device";
-  buildNVVMPipeline(passes, gpu, /*exportsFunctions=*/true);
+  if (options.target == Target::OpenCl) {
+    DriverOptions<OpenClPipelineOptions> openCl;
+    if (failed(parse(openCl)))
+      return failure();
+    compiled.isOnDevice = openCl.memory == "device";
+    compiled.isForOpenCl = true;
+    buildOpenClPipeline(passes, openCl, /*exportsFunctions=*/true);
+  } else {
+    DriverOptions<NVVMPipelineOptions> gpu;
+    if (failed(parse(gpu)))
+      return failure();
+    gpu.emulate = options.target == Target::Emulator;
+    compiled.isOnDevice = gpu.memory == "device";
+    buildNVVMPipeline(passes, gpu, /*exportsFunctions=*/true);
+  }
   return std::string(options.isAheadOfTime ? "" : "native");
 }
 
@@ -156,6 +176,16 @@ static void recordPassings(const Compiled &compiled, llvm::Module &module) {
   module.insertGlobalVariable(new llvm::GlobalVariable(
       bytes->getType(), /*isConstant=*/true, llvm::GlobalValue::ExternalLinkage,
       bytes, kPassingsSymbol));
+}
+
+/// The sources guard their helpers, so together they are one program.
+static std::string joinOpenCl(ModuleOp module) {
+  SmallVector<StringRef> sources;
+  for (auto global : module.getOps<LLVM::GlobalOp>())
+    if (auto text = dyn_cast_if_present<StringAttr>(global.getValueOrNull());
+        text && global.getName().ends_with(".cl"))
+      sources.push_back(text.getValue().rtrim('\0'));
+  return llvm::join(sources, "\n");
 }
 
 llvm::Expected<Compiled> red::compile(StringRef source,
@@ -193,5 +223,7 @@ llvm::Expected<Compiled> red::compile(StringRef source,
   session.showWarnings();
   if (std::string ptx = listing ? joinPtx(*module) : ""; !ptx.empty())
     listing->emplace_back("ptx", ptx);
+  if (listing && options.target == Target::OpenCl)
+    listing->emplace_back("opencl", joinOpenCl(*module));
   return compiled;
 }

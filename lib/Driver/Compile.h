@@ -6,19 +6,20 @@
 #include "Failure.h"
 #include "mlir/Support/LLVM.h"
 #include "red-c/Module.h"
+#include "red/Schedule/Gpu/GpuTarget.h"
 
 #include <string>
 #include <vector>
 
 namespace mlir::red {
 
-enum class Target : uint8_t { Cpu, Cuda, Emulator };
+enum class Target : uint8_t { Cpu, Cuda, Emulator, OpenCl };
 
 llvm::Expected<Target> parseTarget(StringRef name);
 
 struct CompileOptions {
   Target target = Target::Cpu;
-  /// Those of `red-to-cpu` or `red-to-nvvm`.
+  /// Those of `red-to-cpu`, `red-to-nvvm` or `red-to-opencl`.
   std::string pipeline;
   std::string sourceName = "<source>";
   /// Whether the code may run on another machine. It then keeps the wrappers of
@@ -42,6 +43,7 @@ struct ParsedOptions {
   std::string tuning;
   bool raise = true;
   bool fuse = true;
+  std::optional<OpenClLimits> openCl;
 };
 
 struct Compiled {
@@ -61,6 +63,7 @@ struct Compiled {
   /// The LLVM features that the code may use.
   std::vector<std::string> features;
   bool isOnDevice = false;
+  bool isForOpenCl = false;
 };
 
 /// The name and text of each stage of a compilation.

@@ -24,11 +24,15 @@ LogicalResult KernelWriter::configure(const CompileOptions &options,
   target = options.target;
   cpu = parsed.cpu;
   cpuTarget = CpuTarget::lookup(cpu, loc);
-  if (cpuTarget)
-    tuning = Tuning::read(parsed.tuning,
-                          target == Target::Cpu ? cpuTarget->name
-                                                : Tuning::kGpuTarget.str(),
-                          loc);
+  model = ModuleOp::create(loc);
+  if (!cpuTarget ||
+      (parsed.openCl && failed(markForOpenCl(*model, *parsed.openCl))))
+    return failure();
+  tuning =
+      Tuning::read(parsed.tuning,
+                   target == Target::Cpu ? cpuTarget->name
+                                         : GpuTarget::of(*model).name.str(),
+                   loc);
   return success(tuning.has_value());
 }
 
@@ -106,6 +110,7 @@ void KernelWriter::createPattern(const Work &work, Pattern &pattern) {
   context->loadDialect<memref::MemRefDialect>();
   ImplicitLocOpBuilder builder(UnknownLoc::get(context), context);
   pattern.module = ModuleOp::create(builder);
+  copyGpuTarget(*model, *pattern.module);
   builder.setInsertionPointToStart(pattern.module->getBody());
   auto function =
       func::FuncOp::create(builder, "kernel", builder.getFunctionType({}, {}));

@@ -61,6 +61,8 @@ private:
   Target target = Target::Cpu;
   std::string cpu;
   std::optional<CpuTarget> cpuTarget;
+  /// For a GPU, an empty one that has its target.
+  OwningOpRef<ModuleOp> model;
   std::optional<Tuning> tuning;
   std::map<SmallVector<int64_t>, Pattern> patterns;
 };

@@ -1,6 +1,7 @@
 #include "Trial.h"
 
 #include "red/Runtime/Gpu.h"
+#include "red/Runtime/OpenCl.h"
 #include "red/Schedule/Common/Schedule.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -82,25 +83,40 @@ static int64_t countElements(const Layout &layout, size_t operand) {
   return *end.getConstant();
 }
 
-template <typename Function, typename... Args>
-auto Trial::callGpu(const char *name, Args... arguments) const {
-  return reinterpret_cast<Function *>(dlsym(runtime.handle, name))(
-      arguments...);
-}
+#define RED_FIND(runtime, name)                                                \
+  reinterpret_cast<decltype(&(name))>(dlsym((runtime).handle, #name))
 
-#define RED_CALL_GPU(name, ...) callGpu<decltype(name)>(#name, ##__VA_ARGS__)
-
-llvm::Error Trial::checkGpu() const {
-  int32_t status = RED_CALL_GPU(redGpuTakeStatus);
+static llvm::Error takeGpuStatus(const Runtime &runtime) {
+  int32_t status = RED_FIND(runtime, redGpuTakeStatus)();
   return status == RedSuccess
              ? llvm::Error::success()
-             : createFailure(status, RED_CALL_GPU(redGpuDescribeFailure));
+             : createFailure(status,
+                             RED_FIND(runtime, redGpuDescribeFailure)());
+}
+
+/// Calls a function of Gpu.h, or its twin in OpenCl.h.
+#define RED_CALL_GPU(name, ...)                                                \
+  (options.target == Target::OpenCl                                            \
+       ? RED_FIND(runtime, redOpenCl##name)                                    \
+       : RED_FIND(runtime, redGpu##name))(__VA_ARGS__)
+
+llvm::Expected<OpenClLimits> red::findOpenClLimits() {
+  llvm::Expected<const Runtime *> runtime = Runtime::get(Target::OpenCl);
+  if (!runtime)
+    return runtime.takeError();
+  RedOpenClLimits found{};
+  RED_FIND(**runtime, redOpenClGetLimits)(&found);
+  if (llvm::Error error = takeGpuStatus(**runtime))
+    return error;
+  return OpenClLimits{found.groupSize, found.localMemory,
+                      found.hasDoubles != 0};
 }
 
 void Trial::isolate(StridedOp original) {
   ImplicitLocOpBuilder builder(UnknownLoc::get(original.getContext()),
                                original.getContext());
   module = ModuleOp::create(builder);
+  copyGpuTarget(original, *module);
   builder.setInsertionPointToStart(module->getBody());
   SmallVector<Type> types(original->getOperandTypes());
   for (size_t i = 0; i < original.getBuffers().size(); ++i)
@@ -154,13 +170,13 @@ llvm::Error Trial::upload() {
   for (Buffer &buffer : buffers) {
     buffer.pitch =
         static_cast<int64_t>(llvm::alignTo(buffer.bytes, kCopyAlignment));
-    buffer.address = static_cast<char *>(
-        RED_CALL_GPU(redGpuAllocate, buffer.pitch * copies));
+    buffer.address =
+        static_cast<char *>(RED_CALL_GPU(Allocate, buffer.pitch * copies));
     for (int64_t each = 0; each < copies; ++each)
-      RED_CALL_GPU(redGpuCopy, buffer.address + each * buffer.pitch,
+      RED_CALL_GPU(Copy, buffer.address + each * buffer.pitch,
                    buffer.host.get(), buffer.bytes);
   }
-  return checkGpu();
+  return takeGpuStatus(runtime);
 }
 
 llvm::Expected<std::unique_ptr<Trial>>
@@ -206,7 +222,7 @@ Trial::create(StridedOp op, ArrayRef<int64_t> values,
 Trial::~Trial() {
   for (Buffer &buffer : buffers)
     if (options.target != Target::Cpu && buffer.address)
-      RED_CALL_GPU(redGpuFree, buffer.address);
+      RED_CALL_GPU(Free, buffer.address);
 }
 
 llvm::Expected<std::unique_ptr<Program>> Trial::compile(Attribute schedule) {
@@ -226,8 +242,8 @@ llvm::Error Trial::call(const Program &program, int64_t times) {
   }
   if (options.target == Target::Cpu)
     return llvm::Error::success();
-  RED_CALL_GPU(redGpuWait);
-  return checkGpu();
+  RED_CALL_GPU(Wait, );
+  return takeGpuStatus(runtime);
 }
 
 llvm::Expected<std::string> Trial::getResults(const Program &program) {
@@ -237,7 +253,7 @@ llvm::Expected<std::string> Trial::getResults(const Program &program) {
   for (Buffer &output : outputs) {
     std::memset(output.host.get(), 0x55, output.bytes);
     if (isOnDevice)
-      RED_CALL_GPU(redGpuCopy, output.address, output.host.get(), output.bytes);
+      RED_CALL_GPU(Copy, output.address, output.host.get(), output.bytes);
   }
   copy = 0;
   if (llvm::Error error = call(program, 1))
@@ -245,10 +261,11 @@ llvm::Expected<std::string> Trial::getResults(const Program &program) {
   std::string results;
   for (Buffer &output : outputs) {
     if (isOnDevice)
-      RED_CALL_GPU(redGpuCopy, output.host.get(), output.address, output.bytes);
+      RED_CALL_GPU(Copy, output.host.get(), output.address, output.bytes);
     results.append(output.host.get(), output.bytes);
   }
-  if (llvm::Error error = isOnDevice ? checkGpu() : llvm::Error::success())
+  if (llvm::Error error =
+          isOnDevice ? takeGpuStatus(runtime) : llvm::Error::success())
     return error;
   return results;
 }

@@ -47,10 +47,6 @@ private:
   llvm::Error allocate(Buffer &buffer, std::optional<bool> undeciding);
   llvm::Error upload();
   llvm::Error call(const Program &program, int64_t times);
-  /// Calls a function of Gpu.h.
-  template <typename Function, typename... Args>
-  auto callGpu(const char *name, Args... arguments) const;
-  llvm::Error checkGpu() const;
 
   CompileOptions options;
   const Runtime &runtime;
@@ -64,6 +60,9 @@ private:
   int64_t copies = 1;
   int64_t copy = 0;
 };
+
+/// Those of the device that OpenCL trials run on.
+llvm::Expected<OpenClLimits> findOpenClLimits();
 
 /// The layout of `op` with `values` for its dynamic entries.
 Layout readLayout(StridedOp op, ArrayRef<int64_t> values);

@@ -43,7 +43,7 @@ struct Flags {
       "o", cl::value_desc("file"), cl::cat(category),
       cl::desc("The tuning file. For f.mlir, by default f.tuning.json")};
   Flag target{"target", cl::init("cpu"), cl::cat(category),
-              cl::desc("cpu (default), cuda or emulator")};
+              cl::desc("cpu (default), cuda, opencl or emulator")};
   Flag cpu{"cpu", cl::init("native"), cl::cat(category),
            cl::desc("An LLVM name such as x86-64-v3. By default this CPU")};
   cl::list<int64_t> extents{
@@ -225,6 +225,18 @@ static llvm::Error tuneFile(const Flags &flags) {
   PassManager passes(session.getContext());
   RedTileCpuOptions tileOptions;
   tileOptions.cpu = flags.cpu;
+  std::string pipeline =
+      isForCpu ? "cpu=" + flags.cpu : "chip=sm_75 memory=device";
+  if (*target == Target::OpenCl) {
+    OpenClLimits limits{};
+    if (llvm::Error error = findOpenClLimits().moveInto(limits))
+      return error;
+    passes.addPass(createRedTargetOpenCL(
+        {limits.groupSize, limits.localMemory, limits.hasDoubles}));
+    pipeline =
+        llvm::formatv("memory=device group-size={0} local-memory={1} f64={2}",
+                      limits.groupSize, limits.localMemory, limits.hasDoubles);
+  }
   addNormalization(passes, /*raise=*/true, /*fuse=*/true, Staging::On);
   passes.addPass(isForCpu ? createRedTileCpu(tileOptions) : createRedTileGpu());
   if (!module || failed(passes.run(*module)))
@@ -237,9 +249,8 @@ static llvm::Error tuneFile(const Flags &flags) {
         seen.insert(getTuningKey(op, Layout::read(op, {}, nullptr))).second)
       ops.push_back(op);
   Tuning tuning(isForCpu ? CpuTarget::lookup(flags.cpu, module->getLoc())->name
-                         : Tuning::kGpuTarget.str());
-  CompileOptions options{*target, isForCpu ? "cpu=" + flags.cpu
-                                           : "chip=sm_75 memory=device"};
+                         : GpuTarget::of(*module).name.str());
+  CompileOptions options{*target, pipeline};
   if (*target == Target::Emulator)
     llvm::errs()
         << "red-tune: warning: the emulator's times say nothing of a GPU\n";

@@ -5,10 +5,13 @@ import re
 from pathlib import Path
 
 import numpy as np
+import pyopencl as cl
+import pyopencl.array
 import pytest
 import torch
 
 from red_harness.device import Device
+from red_harness.opencl import create_queue, needs_pocl
 
 HERE = Path(__file__).parent
 KERNELS = HERE / "kernels.mlir"
@@ -164,6 +167,34 @@ def test_a_device_workspace(installed, tmp_path, capfd, monkeypatch):
     assert list(device.read(operands.results[1].data, 16384)) == x.argmax(0).tolist()
 
 
+@needs_pocl
+def test_an_opencl_library_stands_alone(installed, tmp_path):
+    library = create(installed, tmp_path, "--target=opencl", "--group-size=64")
+    assert not re.search("LLVM|MLIR|OpenCL|libred", installed.run("ldd", library))
+    library, x = ctypes.CDLL(str(library)), np.float32([[1, 2, 6], [0, 4, 5]])
+    operands = Operands(x)
+    assert library.kernels_centred(operands.arguments, operands.results, None) == 0
+    y = np.frombuffer(ctypes.string_at(operands.results[0].data, x.nbytes), np.float32)
+    assert y.tolist() == [-6, -3, 9, -9, 3, 6]
+
+
+@needs_pocl
+def test_a_host_hands_over_its_opencl_queue_and_buffers(installed, tmp_path):
+    path = create(installed, tmp_path, "--target=opencl", "--memory=device")
+    library, queue = ctypes.CDLL(str(path)), create_queue()
+    adopt = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)(("kernels_adopt_buffer", library))
+    x = np.float32([[1, 2, 6], [0, 4, 5]])
+    arrays = [cl.array.to_device(queue, each) for each in (x, x * 0, np.int8([9, 9, 9]))]
+    first, *rest = (adopt(each.data.int_ptr) for each in arrays)
+    operands = Operands(x, first)
+    assert library.kernels_centred_plan(operands.arguments, operands.results, None, None) == 0
+    operands.results[0].data, operands.results[1].data = rest
+    context = (ctypes.c_int64 * 2)(0, queue.int_ptr)
+    call = (ctypes.c_int64 * 4)(ctypes.addressof(context))
+    assert library.kernels_centred(operands.arguments, operands.results, call) == 0
+    assert [each.get().tolist() for each in arrays[1:]] == [[[-6, -3, 9], [-9, 3, 6]], [0, 1, 0]]
+
+
 @pytest.mark.parametrize(
     ("source", "flags", "message"),
     [
@@ -175,6 +206,7 @@ def test_a_device_workspace(installed, tmp_path, capfd, monkeypatch):
         ("func.func @f() { return }", ["--cc=no-such-compiler"], "found no 'no-such-compiler'"),
         ("func.func @f() { return }", ["--target=tpu"], "found 'tpu'"),
         ("func.func @f() { return }", ["--chip=sm_90"], "expected --target=cuda for --chip"),
+        ("func.func @f() { return }", ["--f64=true"], "expected --target=opencl for --f64"),
         ("func.func @f() { return }", ["--cpu=pentium9"], "found 'pentium9'"),
         ("func.func @f() { return }", ["--cpu=native fuse=false"], "expected a name or a number"),
     ],
