@@ -8,6 +8,7 @@
 #include "red/Runtime/Gpu.h"
 
 #include <dlfcn.h>
+#include <nanobind/stl/optional.h>
 
 using namespace red;
 using namespace red::python;
@@ -15,9 +16,11 @@ using namespace red::python;
 namespace {
 class DeviceCall {
 public:
-  /// `runtime` is the handle of the library that `code` runs with.
+  /// `runtime` is the handle of the library that `code` runs with. `device`
+  /// is that of CUDA.
   DeviceCall(nb::object code, uint64_t axes, const nb::list &arguments,
-             const nb::list &results, nb::handle runtime, int32_t device)
+             const nb::list &results, nb::handle runtime,
+             std::optional<int32_t> device)
       : code(std::move(code)), axes(axes), arguments(arguments),
         results(results), device(device) {
     void *library = PyLong_AsVoidPtr(runtime.ptr());
@@ -61,13 +64,14 @@ public:
     const RedArray *in = arrays.data();
     const RedArray *out = in + arguments.size();
     callWithoutGil([&] {
-      void *previous = enter(device);
+      void *previous = device ? enter(*device) : nullptr;
       RedError *error =
           jit ? redJitCall(jit, in, arguments.size(), out, results.size(),
                            &options.call)
               : redReducerApply(reducer, axes, in, arguments.size(), out,
                                 results.size(), &options.call);
-      leave(previous);
+      if (device)
+        leave(previous);
       return error;
     });
   }
@@ -80,7 +84,7 @@ private:
   uint64_t axes;
   Operands arguments;
   Operands results;
-  int32_t device;
+  std::optional<int32_t> device;
   decltype(&redGpuEnterDevice) enter;
   decltype(&redGpuLeaveDevice) leave;
 };
@@ -89,7 +93,9 @@ private:
 void python::defineDeviceCall(nb::module_ &module) {
   nb::class_<DeviceCall>(module, "DeviceCall")
       .def(nb::init<nb::object, uint64_t, const nb::list &, const nb::list &,
-                    nb::handle, int32_t>())
+                    nb::handle, std::optional<int32_t>>(),
+           nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+           nb::arg().none())
       .def("measure", &DeviceCall::measure)
       .def("run", &DeviceCall::run);
 }

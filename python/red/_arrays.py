@@ -1,6 +1,7 @@
 """Takes the arrays of any library without a copy, and gives results of the same kind."""
 
 import sys
+import weakref
 from dataclasses import replace
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from red import _native
-from red._device import DLPACK_CUDA, DeviceArray, Queue, dense_strides
+from red._device import DLPACK_CUDA, CudaQueue, DeviceArray, OpenClQueue, Queue, dense_strides
 from red._dtypes import DType, from_dlpack_type, is_from_ml_dtypes, to_supported
 from red._tracing import refuse_traced
 
@@ -87,6 +88,7 @@ class Library:
             return np.asarray(memoryview(x) if isinstance(x, bytes) else x, copy=copy)
 
     def allocate(self, queue: Queue, shape: tuple[int, ...], dtype: DType) -> DeviceArray:
+        assert isinstance(queue, CudaQueue)
         return queue.allocate(shape, dtype)
 
     def allocate_workspace(self, queue: Queue, size: int) -> DeviceArray | None:
@@ -115,7 +117,7 @@ class _Dlpack(Library):
             stream = self._like.__cuda_array_interface__.get("stream")
         except (AttributeError, TypeError, RuntimeError):
             stream = None
-        return Queue(target, device, stream or 0)
+        return CudaQueue(target, device, stream or 0)
 
     def view(self, queue: Queue | None) -> Operand:
         try:
@@ -152,10 +154,10 @@ class _CudaInterface(Library):
 
     def get_queue(self, target: str) -> Queue:
         stream = self._like.__cuda_array_interface__.get("stream") or 0
-        # A call for the CPU is refused, with no need of a driver.
-        return (
-            Queue(target, 0, stream) if target == "cpu" else Queue.on_current_device(target, stream)
-        )
+        # Such a call is refused, with no need of a driver.
+        if target in ("cpu", "opencl"):
+            return CudaQueue(target, 0, stream)
+        return CudaQueue.on_current_device(target, stream)
 
     def view(self, queue: Queue | None) -> Operand:
         assert queue
@@ -220,7 +222,7 @@ class _Torch(Library):
         if not self._like.is_cuda:
             raise TypeError(f"expected a tensor on the CPU or on CUDA, found {self._like.device}")
         device = self._like.get_device()
-        return Queue(target, device, sys.modules["torch"]._C._cuda_getCurrentRawStream(device))
+        return CudaQueue(target, device, sys.modules["torch"]._C._cuda_getCurrentRawStream(device))
 
     def view(self, queue: Queue | None) -> Operand:
         # PyTorch leaves a negation, and a tensor of zeros, unwritten for as long as it can.
@@ -269,6 +271,45 @@ class _Torch(Library):
         self._like.copy_(self.adopt(values, None))
 
 
+class _PyOpenCl(Library):
+    def get_queue(self, target: str) -> Queue:
+        if (own := self._like.queue) is None:
+            raise ValueError("expected an OpenCL array with a queue; pass `x.with_queue(queue)`")
+        return OpenClQueue("opencl", own.context.int_ptr, own.int_ptr)
+
+    def view(self, queue: Queue | None) -> DeviceArray:
+        assert isinstance(queue, OpenClQueue)
+        x, opencl = self._like, sys.modules["pyopencl"]
+        dtype = to_supported(x.dtype)
+        if not x.dtype.isnative or any(n % dtype.itemsize for n in (x.offset, *x.strides)):
+            raise TypeError("expected aligned elements in this machine's byte order on a GPU")
+        if x.size and not isinstance(x.base_data, opencl.MemoryObjectHolder):
+            raise TypeError("expected an OpenCL array in a buffer, found shared virtual memory")
+        if x.queue.int_ptr != queue.stream:
+            x.queue.finish()
+        elif pending := [event for event in x.events if event.command_execution_status]:
+            opencl.enqueue_barrier(x.queue, wait_for=pending)
+        start = queue.runtime.adopt(x.base_data.int_ptr) if x.size else 0
+        holder = _PyOpenCl(x)
+        weakref.finalize(holder, queue.runtime.free, start).atexit = False
+        strides = tuple(step // dtype.itemsize for step in x.strides)
+        return DeviceArray(start and start + x.offset, dtype, x.shape, strides, 0, holder)
+
+    def view_to_write(self, queue: Queue | None) -> Operand:
+        return self.view(queue)
+
+    def allocate(self, queue: Queue, shape: tuple[int, ...], dtype: DType) -> DeviceArray:
+        x = self._like
+        made = sys.modules["pyopencl.array"].empty(x.queue, shape, dtype, allocator=x.allocator)
+        return _PyOpenCl(made).view(queue)
+
+    def adopt(self, result: Any, queue: Queue | None) -> Any:
+        array = result.owner._like
+        # For work on other queues to wait for.
+        array.add_event(sys.modules["pyopencl"].enqueue_marker(array.queue))
+        return array
+
+
 def _has_dlpack_device(x: Any) -> bool:
     try:
         x.__dlpack_device__()
@@ -284,6 +325,8 @@ def find_library(x: object) -> Library:
         return _Torch(x)
     if _is_instance(x, "jax", "Array"):
         return _Jax(x)
+    if _is_instance(x, "pyopencl.array", "Array"):
+        return _PyOpenCl(x)
     refuse_traced(x)
     if hasattr(x, "__array__"):
         return _Dlpack(x) if hasattr(x, "__dlpack__") and _has_dlpack_device(x) else Library(x)
@@ -302,8 +345,13 @@ def read_number(x: Any) -> Any:
 
 def choose_queue(library: Library, target: str | None) -> Queue | None:
     queue = library.get_queue(target or "cuda")
-    if queue and target == "cpu":
-        raise ValueError("expected an array in host memory for target='cpu', found one on CUDA")
+    is_opencl = isinstance(queue, OpenClQueue)
+    if queue and target and (target == "cpu" or is_opencl != (target == "opencl")):
+        own = " or of PyOpenCL" if target == "opencl" else "" if target == "cpu" else " or on CUDA"
+        raise ValueError(
+            f"expected an array in host memory{own} for target={target!r}, "
+            f"found one on {'OpenCL' if is_opencl else 'CUDA'}"
+        )
     return queue
 
 
@@ -311,7 +359,8 @@ def _find_beside(x: object, queue: Queue | None, role: str) -> tuple[Library, Qu
     library = find_library(x)
     own = library.get_queue(queue.target if queue else "cpu")
     if own and not (queue and queue.device == own.device):
-        raise ValueError(f"expected {role} where the first array is, found it on cuda:{own.device}")
+        place = "in an OpenCL context" if isinstance(own, OpenClQueue) else f"on cuda:{own.device}"
+        raise ValueError(f"expected {role} where the first array is, found it {place}")
     return library, queue if own else None
 
 

@@ -3,7 +3,9 @@
 import contextlib
 import math
 import weakref
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,7 +14,7 @@ from numpy.typing import NDArray
 
 from red import _native
 from red._dtypes import DType, to_dlpack_type
-from red._gpu import GpuRuntime
+from red._gpu import GpuRuntime, OpenClRuntime, Runtime
 from red._settings import load_runtime
 
 DLPACK_CUDA = 2
@@ -65,16 +67,58 @@ class _Allocation:
 
 
 @dataclass(frozen=True)
-class Queue:
-    """A stream of a device."""
+class Queue(ABC):
+    """A stream of a CUDA device, or a queue of an OpenCL context."""
 
     target: str
     device: int
     stream: int
     _lent: list[int] = field(default_factory=list, compare=False, init=False)
 
+    @property
+    @abstractmethod
+    def runtime(self) -> Runtime: ...
+
+    @abstractmethod
+    def _made_current(self) -> AbstractContextManager[None]: ...
+
+    @contextlib.contextmanager
+    def entered(self) -> Iterator[None]:
+        """The other methods, and kernels, work only in here."""
+        with self._made_current():
+            try:
+                yield
+            finally:
+                while self._lent:
+                    self.runtime.free(self._lent.pop())
+
+    def lend(self, array: NDArray[Any]) -> DeviceArray:
+        """A copy on the device, which this stream frees after the work of the call."""
+        dense, shape = array.copy(), array.shape
+        address = self.runtime.allocate(dense.nbytes)
+        self._lent.append(address)
+        self.runtime.copy(address, dense.ctypes.data, dense.nbytes)
+        return DeviceArray(address, array.dtype, shape, dense_strides(shape), self.device, None)
+
+    def bind(
+        self, code: Any, axes: int, arguments: list[Any], results: list[Any]
+    ) -> _native.DeviceCall:
+        runtime = load_runtime(self.target)._handle
+        device = self.device if isinstance(self, CudaQueue) else None
+        return _native.DeviceCall(code, axes, arguments, results, runtime, device)
+
+    def download(self, dense: DeviceArray) -> NDArray[Any]:
+        result = np.empty(dense.shape, dense.dtype)
+        self.runtime.copy(result.ctypes.data, dense.address, result.nbytes)
+        return result
+
+    def wait(self) -> None:
+        self.runtime.wait()
+
+
+class CudaQueue(Queue):
     @classmethod
-    def on_current_device(cls, target: str, stream: int) -> "Queue":
+    def on_current_device(cls, target: str, stream: int) -> "CudaQueue":
         return cls(target, GpuRuntime(load_runtime(target)).get_device(), stream)
 
     @property
@@ -82,20 +126,15 @@ class Queue:
         return GpuRuntime(load_runtime(self.target))
 
     @contextlib.contextmanager
-    def entered(self) -> Iterator[None]:
-        """The other methods, and kernels, work only in here."""
+    def _made_current(self) -> Iterator[None]:
         runtime = self.runtime
         context, stream = runtime.enter_device(self.device), runtime.get_stream()
         runtime.set_stream(self.stream)
         try:
             yield
         finally:
-            try:
-                while self._lent:
-                    runtime.free(self._lent.pop())
-            finally:
-                runtime.set_stream(stream)
-                runtime.leave_device(context)
+            runtime.set_stream(stream)
+            runtime.leave_device(context)
 
     def allocate(self, shape: tuple[int, ...], dtype: DType) -> DeviceArray:
         """Memory for a result, which lasts as long as anything refers to it."""
@@ -111,27 +150,23 @@ class Queue:
             self.runtime.wait_for_device()
             self.runtime.free(address)
 
-    def lend(self, array: NDArray[Any]) -> DeviceArray:
-        """A copy on the device, which this stream frees after the work of the call."""
-        dense, shape = array.copy(), array.shape
-        address = self.runtime.allocate(dense.nbytes)
-        self._lent.append(address)
-        self.runtime.copy(address, dense.ctypes.data, dense.nbytes)
-        return DeviceArray(address, array.dtype, shape, dense_strides(shape), self.device, None)
 
-    def bind(
-        self, code: Any, axes: int, arguments: list[Any], results: list[Any]
-    ) -> _native.DeviceCall:
-        runtime = load_runtime(self.target)._handle
-        return _native.DeviceCall(code, axes, arguments, results, runtime, self.device)
+class OpenClQueue(Queue):
+    """`device` is the context."""
 
-    def download(self, dense: DeviceArray) -> NDArray[Any]:
-        result = np.empty(dense.shape, dense.dtype)
-        self.runtime.copy(result.ctypes.data, dense.address, result.nbytes)
-        return result
+    @property
+    def runtime(self) -> OpenClRuntime:
+        return OpenClRuntime(load_runtime(self.target))
 
-    def wait(self) -> None:
-        self.runtime.wait()
+    @contextlib.contextmanager
+    def _made_current(self) -> Iterator[None]:
+        runtime = self.runtime
+        previous = runtime.get_queue()
+        runtime.set_queue(self.stream)
+        try:
+            yield
+        finally:
+            runtime.set_queue(previous)
 
 
 @contextlib.contextmanager

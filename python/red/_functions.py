@@ -1,7 +1,7 @@
 """The reductions, with NumPy's names and arguments.
 
 `x` is any array, list or scalar, and the result is of its kind. `target` is by default where
-`x` is: "cpu" or "cuda". With "emulator", the GPU kernels run on the CPU.
+`x` is: "cpu", "cuda" or "opencl". With "emulator", the GPU kernels run on the CPU.
 
 With `scale`, `sum`, `mean`, `min` and `max` take quantized integers, and give a quantized result
 unless `dtype` is a float.
@@ -44,7 +44,7 @@ __all__ = [
 ]
 
 Axis = SupportsIndex | Sequence[SupportsIndex] | None
-Target = Literal["cpu", "cuda", "emulator"] | None
+Target = Literal["cpu", "cuda", "opencl", "emulator"] | None
 Tie = Literal["first", "last"]
 
 

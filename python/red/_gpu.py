@@ -1,55 +1,88 @@
-"""The functions of `red/Runtime/Gpu.h`."""
+"""The functions of `red/Runtime/Gpu.h` and `OpenCl.h`."""
 
 import ctypes
+import functools
+from typing import Any
 
 _OUT_OF_MEMORY = 3
 
 
-class GpuRuntime:
+@functools.cache
+def _find(library: ctypes.CDLL, name: str, words: int) -> Any:
+    return ctypes.CFUNCTYPE(ctypes.c_void_p, *[ctypes.c_void_p] * words)((name, library))
+
+
+class Runtime:
     """`library` is the runtime, the emulator, or a library that was linked with one of them."""
+
+    _PREFIX: str
 
     def __init__(self, library: ctypes.CDLL) -> None:
         self._library = library
 
     def _call(self, name: str, *arguments: int) -> int:
         """Each of these functions takes words, and gives at most one."""
-        function = ctypes.CFUNCTYPE(ctypes.c_void_p)((name, self._library))
-        result = function(*map(ctypes.c_void_p, arguments))
+        result = _find(self._library, self._PREFIX + name, len(arguments))(*arguments)
         if status := self._library.redGpuTakeStatus():
             cause = ctypes.CFUNCTYPE(ctypes.c_char_p)(("redGpuDescribeFailure", self._library))()
-            raise (MemoryError if status == _OUT_OF_MEMORY else RuntimeError)(cause.decode())
+            raise (MemoryError if status == _OUT_OF_MEMORY else RuntimeError)(
+                cause.decode(errors="replace")
+            )
         return int(result or 0)
 
+    def allocate(self, size: int) -> int:
+        return self._call("Allocate", size)
+
+    def free(self, address: int) -> None:
+        self._call("Free", address)
+
+    def copy(self, target: int, source: int, size: int) -> None:
+        self._call("Copy", target, source, size)
+
+    def wait(self) -> None:
+        self._call("Wait")
+
+
+class GpuRuntime(Runtime):
+    _PREFIX = "redGpu"
+
     def get_device(self) -> int:
-        return ctypes.c_int32(self._call("redGpuGetDevice")).value
+        return ctypes.c_int32(self._call("GetDevice")).value
 
     def find_oldest_chip(self) -> int:
-        return ctypes.c_int32(self._call("redGpuFindOldestChip")).value
+        return ctypes.c_int32(self._call("FindOldestChip")).value
 
     def enter_device(self, device: int) -> int:
         """Gives what `leave_device` takes."""
-        return self._call("redGpuEnterDevice", device)
+        return self._call("EnterDevice", device)
 
     def leave_device(self, context: int) -> None:
-        self._call("redGpuLeaveDevice", context)
+        self._call("LeaveDevice", context)
 
     def get_stream(self) -> int:
-        return self._call("redGpuGetStream")
+        return self._call("GetStream")
 
     def set_stream(self, stream: int) -> None:
-        self._call("redGpuSetStream", stream)
-
-    def allocate(self, size: int) -> int:
-        return self._call("redGpuAllocate", size)
-
-    def free(self, address: int) -> None:
-        self._call("redGpuFree", address)
-
-    def copy(self, target: int, source: int, size: int) -> None:
-        self._call("redGpuCopy", target, source, size)
-
-    def wait(self) -> None:
-        self._call("redGpuWait")
+        self._call("SetStream", stream)
 
     def wait_for_device(self) -> None:
-        self._call("redGpuWaitForDevice")
+        self._call("WaitForDevice")
+
+
+class OpenClRuntime(Runtime):
+    _PREFIX = "redOpenCl"
+
+    def get_queue(self) -> int:
+        return self._call("GetQueue")
+
+    def set_queue(self, queue: int) -> None:
+        self._call("SetQueue", queue)
+
+    def get_limits(self) -> list[int]:
+        """The fields of RedOpenClLimits."""
+        limits = (ctypes.c_int64 * 3)()
+        self._call("GetLimits", ctypes.addressof(limits))
+        return list(limits)
+
+    def adopt(self, buffer: int) -> int:
+        return self._call("Adopt", buffer)

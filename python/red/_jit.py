@@ -15,7 +15,7 @@ from red._arrays import Operand, choose_queue, find_library, view_beside
 from red._device import DeviceArray, working_on
 from red._dtypes import DType, to_mlir_type
 from red._replay import Replay, make_like, replays
-from red._settings import check_target, get_cache_folder, get_pipeline_options
+from red._settings import check_target, get_cache_folder, get_pipeline_options, spell_device_limits
 
 # Options such as `scale`, `ddof` and `k` may differ in every call, so the caches have this cap.
 MOST_CACHED = 512
@@ -34,7 +34,7 @@ class Source(Protocol):
 
 
 @functools.lru_cache(MOST_CACHED)
-def _create(form: Any, source: Source, target: str, is_on_device: bool) -> Any:
+def _create(form: Any, source: Source, target: str, is_on_device: bool, _limits: str) -> Any:
     options = get_pipeline_options(target, is_on_device)
     return form(source.write(), target, options, get_cache_folder())
 
@@ -117,8 +117,9 @@ class Call:
         return _native.create_result(shape, dtype)
 
     def get_code(self, form: type[_Code], source: Source) -> _Code:
+        limits = spell_device_limits(self._target)
         # To mypy, a class with its own `__hash__` is not hashable.
-        code: _Code = _create(cast(Hashable, form), source, self._target, bool(self.queue))
+        code: _Code = _create(cast(Hashable, form), source, self._target, bool(self.queue), limits)
         return code
 
     def run(

@@ -11,7 +11,7 @@ from red import _native
 from red._arrays import Library, Operand, choose_queue, find_library, view_beside, view_to_write
 from red._device import Queue, working_on
 from red._dtypes import DType, from_red_type, is_float, to_mlir_type, to_supported
-from red._settings import check_target, get_cache_folder, get_pipeline_options
+from red._settings import check_target, get_cache_folder, get_pipeline_options, spell_device_limits
 
 _NUMPY = Library(None)
 # The values of RedPassing.
@@ -55,18 +55,17 @@ class _Programs:
     def __init__(self, source: bytes, target: str | None, options: str) -> None:
         self.target = target
         self._source, self._options = source, options
-        self._compiled: dict[tuple[str, bool], _native.Program] = {}
+        self._compiled: dict[tuple[str, bool, str], _native.Program] = {}
         self.on_host = self.get(target or "cpu", is_on_device=False)
 
     def get(self, target: str, is_on_device: bool) -> _native.Program:
-        if (target, is_on_device) not in self._compiled:
+        key = target, is_on_device, spell_device_limits(target)
+        if key not in self._compiled:
             # Options for the CPU mean nothing to a GPU that an array has chosen.
             own = self._options if target == (self.target or "cpu") else ""
             options = get_pipeline_options(target, is_on_device, own)
-            self._compiled[target, is_on_device] = _native.Program(
-                self._source, target, options, get_cache_folder()
-            )
-        return self._compiled[target, is_on_device]
+            self._compiled[key] = _native.Program(self._source, target, options, get_cache_folder())
+        return self._compiled[key]
 
 
 class Function:
@@ -220,7 +219,7 @@ class Module:
     @property
     def stages(self) -> list[str]:
         """The names that `ir` takes, in order."""
-        return [stage for stage in self._listing if stage not in ("assembly", "ptx")]
+        return [stage for stage in self._listing if stage not in ("assembly", "ptx", "opencl")]
 
     def ir(self, stage: str = "input") -> str:
         """The module after a pass. "llvm" is the optimized LLVM IR."""
@@ -237,17 +236,22 @@ class Module:
         program = self._programs.get("cuda", is_on_device=False)
         return dict(program.list_stages()).get("ptx", "")
 
+    def source(self) -> str:
+        """The kernels in OpenCL C, for which this machine needs no driver."""
+        program = self._programs.get("opencl", is_on_device=False)
+        return dict(program.list_stages())["opencl"]
+
 
 def compile(
     source: str | bytes,
-    target: Literal["cpu", "cuda", "emulator"] | None = None,
+    target: Literal["cpu", "cuda", "opencl", "emulator"] | None = None,
     *,
     options: str = "",
 ) -> Module:
     """Compiles MLIR text or bytecode.
 
     By default each call runs where its arrays are. `options` are those of `--red-to-cpu`, or for
-    another target of `--red-to-nvvm`.
+    another target of `--red-to-nvvm` or `--red-to-opencl`.
     """
     check_target(target)
     if not isinstance(source, str | bytes):

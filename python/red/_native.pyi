@@ -56,7 +56,7 @@ class DeviceCall:
         arguments: list[Any],
         results: list[Any],
         runtime: int,
-        device: int,
+        device: int | None,
     ) -> None: ...
     # The bytes of its workspace.
     def measure(self) -> int: ...

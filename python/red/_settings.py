@@ -8,20 +8,26 @@ import os
 from pathlib import Path
 
 from red import _native
-from red._gpu import GpuRuntime
+from red._gpu import GpuRuntime, OpenClRuntime
 
-TARGETS = ("cpu", "cuda", "emulator")
+TARGETS = ("cpu", "cuda", "opencl", "emulator")
 # Those that the compiler knows. The driver compiles the PTX of one for any later chip.
 CHIPS = (75, 80, 86, 87, 89, 90, 100, 103, 110, 120, 121)
 
 
 def check_target(target: object) -> None:
     if target is not None and target not in TARGETS:
-        raise ValueError(f"expected 'cpu', 'cuda' or 'emulator' for target, found {target!r}")
+        raise ValueError(
+            f"expected 'cpu', 'cuda', 'opencl' or 'emulator' for target, found {target!r}"
+        )
 
 
-# The tuning files of the CPU and of GPUs, by whether it is the CPU's.
-tuning_files: dict[bool, str] = {}
+# By target. The emulator has that of "cuda".
+tuning_files: dict[str, str] = {}
+
+
+def get_tuned_target(target: str) -> str:
+    return "cuda" if target == "emulator" else target
 
 
 def spell_tuning_option(path: str) -> str:
@@ -38,18 +44,27 @@ def _choose_chip(target: str) -> int:
     return max((chip for chip in CHIPS if chip <= oldest), default=CHIPS[0])
 
 
+def spell_device_limits(target: str) -> str:
+    """Those of this thread's OpenCL queue. With no device, the defaults suit nearly any."""
+    if target == "opencl":
+        with contextlib.suppress(RuntimeError):
+            size, memory, has_doubles = OpenClRuntime(load_runtime(target)).get_limits()
+            return f"group-size={size} local-memory={memory} f64={has_doubles}"
+    return ""
+
+
 def get_pipeline_options(target: str, is_on_device: bool, own: str = "") -> str:
     """`own` are the options of a module. They come last, and so override the defaults."""
+    memory = f"memory={'device' if is_on_device else 'host'}"
     if target == "cpu":
         defaults = [os.environ.get("RED_CPU_OPTIONS", "")]
+    elif target == "opencl":
+        defaults = [spell_device_limits(target), os.environ.get("RED_OPENCL_OPTIONS", ""), memory]
     else:
-        defaults = [
-            f"chip=sm_{_choose_chip(target)}",
-            f"memory={'device' if is_on_device else 'host'}",
-        ]
-    if path := tuning_files.get(target == "cpu"):
+        defaults = [f"chip=sm_{_choose_chip(target)}", memory]
+    if path := tuning_files.get(get_tuned_target(target)):
         defaults.append(spell_tuning_option(path))
-    return " ".join([*defaults, own]).strip()
+    return " ".join(filter(None, [*defaults, own]))
 
 
 def get_cache_folder() -> bytes:

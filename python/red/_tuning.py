@@ -5,7 +5,13 @@ import os
 from red import _native
 from red._functions import Target
 from red._jit import forget_kernels
-from red._settings import check_target, get_pipeline_options, spell_tuning_option, tuning_files
+from red._settings import (
+    check_target,
+    get_pipeline_options,
+    get_tuned_target,
+    spell_tuning_option,
+    tuning_files,
+)
 
 _NO_WORK = b"func.func @f() { return }"
 
@@ -16,12 +22,12 @@ def set_tuning(path: str | os.PathLike[str] | None, target: Target = "cpu") -> N
     A file that is damaged or for another target is a `CompileError`, and changes nothing.
     """
     check_target(target)
-    is_for_cpu = target in (None, "cpu")
+    name = target or "cpu"
     if path is None:
-        tuning_files.pop(is_for_cpu, None)
+        tuning_files.pop(get_tuned_target(name), None)
     else:
-        path, name = os.path.abspath(path), target or "cpu"
+        path = os.path.abspath(path)
         options = get_pipeline_options(name, is_on_device=False, own=spell_tuning_option(path))
         _native.Program(_NO_WORK, name, options, b"")
-        tuning_files[is_for_cpu] = path
+        tuning_files[get_tuned_target(name)] = path
     forget_kernels()

@@ -15,7 +15,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 import red
 from bench.gpu.host_cost import pass_for_cuda
 from red import _jit
-from red._device import Queue
+from red._device import CudaQueue
 from red._gpu import GpuRuntime
 from red._settings import load_runtime
 
@@ -39,13 +39,13 @@ class Cuda:
             return torch.empty(shape, dtype=dtype)
         self.allocations += 1
         size = int(np.prod(shape)) * dtype.itemsize
-        with Queue("emulator", 0, 999).entered():
+        with CudaQueue("emulator", 0, 999).entered():
             self._kept.append(self.runtime.allocate(size))
         memory = (ctypes.c_char * size).from_address(self._kept[-1])
         return torch.frombuffer(memory, dtype=dtype).view(shape)
 
     def write(self, tensor, x):
-        with Queue("emulator", 0, self.stream).entered():
+        with CudaQueue("emulator", 0, self.stream).entered():
             self.runtime.copy(tensor.data_ptr(), x.ctypes.data, x.nbytes)
         return tensor
 
@@ -54,7 +54,7 @@ class Cuda:
 
     def download(self, tensor):
         x = np.empty(tensor.shape, str(tensor.dtype).removeprefix("torch."))
-        with Queue("emulator", 0, self.stream).entered():
+        with CudaQueue("emulator", 0, self.stream).entered():
             self.runtime.copy(x.ctypes.data, tensor.data_ptr(), x.nbytes)
         return x
 

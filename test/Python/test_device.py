@@ -8,9 +8,9 @@ import pytest
 
 import red
 from red import _native
-from red._device import DeviceArray, Queue
+from red._device import DeviceArray, CudaQueue
 
-QUEUE = Queue("emulator", 0, 0)
+QUEUE = CudaQueue("emulator", 0, 0)
 X = np.random.default_rng(0).integers(0, 9, (37, 50)).astype(np.float32)
 
 

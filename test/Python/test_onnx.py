@@ -135,7 +135,9 @@ def run(op, inputs, target):
     return FUNCTIONS[op.op_type](x, None if is_all else axes, **options)
 
 
-@pytest.mark.parametrize("target", ["cpu", "emulator"])
+@pytest.mark.parametrize(
+    "target", ["cpu", "emulator", pytest.param("opencl", marks=pytest.mark.exhaustive)]
+)
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_node(case, target):
     (op,) = case.model.graph.node

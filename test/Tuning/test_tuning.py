@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import red
+from red_harness.opencl import needs_pocl
 from red_harness import Reduction, Toolchain
 
 TOOLS = Toolchain.find()
@@ -95,6 +96,19 @@ def test_the_emulator_stands_in_for_a_gpu(tmp_path):
     assert (red.compile(source, "emulator", options=f"tuning={path}").f(x) == plain).all()
     with pytest.raises(red.CompileError, match=r"is for another target: expected .*, found gpu"):
         red.compile(source, options=f"tuning={path}")
+
+
+@needs_pocl
+def test_opencl_has_its_own_files(tmp_path):
+    source = Reduction("sum", "f32", (300, 96), (1,)).function("f")
+    _, path = tune(tmp_path, source, "--target=opencl")
+    assert json.loads(path.read_text())["target"] == "opencl"
+    x = np.random.default_rng(0).random((300, 96), np.float32)
+    assert (red.compile(source, "opencl", options=f"tuning={path}").f(x) == red.sum(x, 1)).all()
+    with pytest.raises(
+        red.CompileError, match=r"is for another target: expected gpu, found opencl"
+    ):
+        red.set_tuning(path, "emulator")
 
 
 def test_a_file_changes_the_schedule_and_no_bit(edit, tmp_path, monkeypatch):
