@@ -18,6 +18,7 @@ from bench.feature_cases import GRADIENT_CASES, PACKED_CASES, QUANTIZED_CASES, S
 from bench.fused import FUSED_CASES
 from bench.gpu.cases import list_cases as list_gpu_cases
 from bench.layer_cases import BACKWARD_CASES, LAYER_CASES
+from bench.opencl import OPENCL_CASES, report_opencl
 from bench.plots import plot_cases, plot_sweep
 from bench.speed import report_speed
 from bench.support.toolchain import Toolchain
@@ -39,7 +40,9 @@ SPEED_TABLES: dict[str, tuple[Sequence[AnyCase], Sequence[str]]] = {
 
 # Each has a process to itself, with a stand-in for the CUDA driver.
 GPU_TABLES = {"gpu-counts": "bench.gpu.counts", "gpu-host": "bench.gpu.host_cost"}
-TABLES = [*SPEED_TABLES, "costs", "tuning", "sweep", *GPU_TABLES]
+TABLES = [*SPEED_TABLES, "costs", "tuning", "sweep", *GPU_TABLES, "opencl"]
+# Where the tables go that are not for the CPU's page.
+OWN_PAGES = {**dict.fromkeys(GPU_TABLES, page.GPU_PAGE), "opencl": page.OPENCL_PAGE}
 
 
 def _parse() -> argparse.Namespace:
@@ -75,6 +78,8 @@ def _list_cases(table: str, arguments: argparse.Namespace) -> list[Any]:
         return [case for case in list_gpu_cases() if re.search(arguments.only, case.name)]
     if table == "sweep":
         own = list_cells(GRIDS[arguments.grid])
+    if table == "opencl":
+        return [case for case in OPENCL_CASES if re.search(arguments.only, case.name)]
     return [case for case in own if re.search(arguments.only, case.name)]
 
 
@@ -87,6 +92,8 @@ def _report(table: str, cases: list[Any], arguments: argparse.Namespace, folder:
             print(f"On {page.describe_machine()}:\n")
         command = [sys.executable, "-m", GPU_TABLES[table], *only]
         print(subprocess.check_output(command, cwd=page.ROOT, text=True), end="")
+    elif table == "opencl":
+        report_opencl(cases, arguments.rounds)
     elif table in ("costs", "tuning"):
         (report_costs if table == "costs" else report_tuning)(cases, folder, arguments.flags)
     elif table == "sweep":
@@ -112,16 +119,14 @@ def main() -> None:
     if not any(chosen.values()):
         raise SystemExit(f"expected a case whose name matches {arguments.only!r}")
     manual = page.PAGE if arguments.page else None
-    with page.recorded("machine", None if chosen.keys() <= GPU_TABLES.keys() else manual):
+    with page.recorded("machine", None if chosen.keys() <= OWN_PAGES.keys() else manual):
         print(f"{page.describe_machine()}; {page.describe_peers()}.")
     with tempfile.TemporaryDirectory() as folder:
         # Hundreds of static kernels are of no use in the user's cache.
         os.environ.setdefault("RED_CACHE_DIR", folder)
         for table, cases in chosen.items():
             if cases:
-                with page.recorded(
-                    table, manual and (page.GPU_PAGE if table in GPU_TABLES else manual)
-                ):
+                with page.recorded(table, manual and OWN_PAGES.get(table, manual)):
                     _report(table, cases, arguments, Path(folder))
     if {"speed", "sweep"} & {*arguments.tables}:
         print(f"Plots go to {arguments.plots}.")

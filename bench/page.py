@@ -16,6 +16,7 @@ from bench.speed import Timing
 ROOT = Path(__file__).parents[1]
 PAGE, README, PLOTS = ROOT / "docs/performance.md", ROOT / "README.md", ROOT / "docs/plots"
 GPU_PAGE = ROOT / "docs/gpu-performance.md"
+OPENCL_PAGE = ROOT / "docs/opencl.md"
 
 
 def replace_section(page: Path, name: str, text: str) -> None:
