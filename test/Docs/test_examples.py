@@ -28,7 +28,9 @@ def blocks(language):
 
 
 @pytest.mark.parametrize("block", blocks("mlir"))
-@pytest.mark.parametrize("pipeline", ["--red-to-cpu", "--red-to-loops", "--red-to-nvvm"])
+@pytest.mark.parametrize(
+    "pipeline", ["--red-to-cpu", "--red-to-loops", "--red-to-nvvm", "--red-to-opencl"]
+)
 def test_mlir_lowers(block, pipeline):
     source = f"#example = {block}\nfunc.func private @f()" if block.startswith("#red.") else block
     assert "llvm.func" in Toolchain.find().optimize(source, [pipeline])
