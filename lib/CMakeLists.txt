@@ -70,7 +70,7 @@ red_layer(Dialect IN RedCompiler USES Support
   RedAttrs.cpp
   RedDialect.cpp
   SortOps.cpp
-  Stages.cpp)
+  Stages.cpp
 
 red_layer(Combiner IN RedCompiler USES Dialect
   SOURCES
@@ -82,6 +82,7 @@ red_layer(Combiner IN RedCompiler USES Dialect
   Extreme.cpp
   LogSumExp.cpp
   Position.cpp
+  PublicState.cpp
   Shift.cpp
   Sum.cpp
   Truth.cpp
@@ -110,7 +111,7 @@ red_layer(Transforms/Views IN RedCompiler USES Transforms/Common
   FoldViews.cpp
   Padding.cpp)
 
-red_layer(Transforms/Expand IN RedCompiler USES Transforms/Views
+red_layer(Transforms/Expand IN RedCompiler USES Combiner Transforms/Views
   SOURCES
   Expand.cpp
   Generalize.cpp

@@ -41,6 +41,6 @@ std::unique_ptr<Combiner> red::createExtremeOf(CombinerAttr attr, Kind kind,
       CombinerAttr::get(attr.getContext(), kind, type,
                         getDefaultAccumulator(kind, type, type), type,
                         attr.getIsUnsigned(), attr.getNan(), Tie::First, {},
-                        false),
+                        false, false),
       options);
 }

@@ -196,14 +196,14 @@ State CombinerSet::merge(const State &a, const State &b) const {
 Fields CombinerSet::finish(const State &state, Index elements) const {
   Fields results;
   for (auto [member, fields] : llvm::zip_equal(members, state))
-    results.append(member->finishAll(fields, elements));
+    results.append(member->emitResults(fields, elements));
   return results;
 }
 
 Fields CombinerSet::finishSingle(const Fields &elements) const {
   Fields results;
   for (auto [member, element] : llvm::zip_equal(members, elements)) {
-    Fields own = member->finishSingle(element);
+    Fields own = member->isPartial() ? Fields() : member->finishSingle(element);
     if (own.empty())
       return {};
     results.append(own);

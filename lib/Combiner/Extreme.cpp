@@ -91,6 +91,20 @@ public:
     return to(attr.getResult(), bits.bitcast(attr.getInput()));
   }
 
+  Fields toPublic(const Fields &state) const override {
+    return {finish(state, 1)};
+  }
+
+  Fields fromPublic(const Fields &values, Lanes) const override {
+    return {toKey(values[0])};
+  }
+
+  Lanes finishCounted(const Fields &state, Lanes count) const override {
+    if (!attr.ignoresNan())
+      return finish(state, 1);
+    return select(count == count.like(0), finish(state, 0), finish(state, 1));
+  }
+
   Fields finishSingle(Lanes element) const override {
     return {to(attr.getResult(), to(attr.getInput(), element))};
   }

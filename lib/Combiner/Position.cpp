@@ -98,8 +98,16 @@ public:
   Fields finishAll(const Fields &state, Index elements) const override {
     Fields results{finish(state, elements)};
     if (attr.getWithElement())
-      results.push_back(to(attr.getInput(), flipUnsigned(state[0])));
+      results.push_back(toElement(state[0]));
     return results;
+  }
+
+  Fields toPublic(const Fields &state) const override {
+    return {toElement(state[0]), to(getIntegerType(64), state[1])};
+  }
+
+  Fields fromPublic(const Fields &values, Lanes) const override {
+    return {toKey(values[0]), to(positionType, values[1])};
   }
 
   Fields finishSingle(Lanes element) const override {
@@ -156,6 +164,16 @@ private:
     if (!attr.zeroExtends() || key.getBits() != getInputBits())
       return key;
     return key ^ key.like(APInt::getSignMask(key.getBits()));
+  }
+
+  /// An element that has this key. For a half, a zero is +0.
+  Lanes toElement(Lanes key) const {
+    if (keyType.isFloat() || !attr.getInput().isFloat())
+      return to(attr.getInput(), flipUnsigned(key));
+    Lanes sign = key.like(APInt::getSignMask(key.getBits()));
+    Lanes bits = select(key < key.like(0), (key.like(0) - key) | sign, key);
+    // The lowest key is a NaN's, and has no negative. The highest is one as is.
+    return select(key == sign, ~sign, bits).bitcast(attr.getInput());
   }
 
   /// Whether narrow elements are compared as `f32` or in an `i32` within a

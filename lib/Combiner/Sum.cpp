@@ -103,25 +103,32 @@ public:
   }
 
   Lanes finish(const Fields &state, Index elements) const override {
-    Lanes total =
-        select(elements == 0, state[0].like(multiplies() ? 1 : 0), state[0]);
-    switch (info.finish) {
-    case Finish::DivideByCount:
-      total = divide(state, elements);
-      break;
-    case Finish::SquareRoot:
-      total = total.apply<math::SqrtOp>();
-      break;
-    case Finish::Logarithm:
-      total = logarithm(total);
-      break;
-    case Finish::Nothing:
-    case Finish::AppendCount:
-    case Finish::Locate:
-    case Finish::Sort:
-      break;
-    }
-    return to(attr.getResult(), total);
+    if (info.finish == Finish::DivideByCount)
+      return finishTotal(divide(state, elements));
+    return finishTotal(
+        select(elements == 0, state[0].like(multiplies() ? 1 : 0), state[0]));
+  }
+
+  Lanes finishCounted(const Fields &state, Lanes count) const override {
+    Lanes total = state[0];
+    if (info.finish != Finish::DivideByCount)
+      return finishTotal(select(count == count.like(0),
+                                total.like(multiplies() ? 1 : 0), total));
+    return finishTotal(divideBy(
+        total, total.isFloat() ? count.cast<arith::SIToFPOp>(getCountType())
+                               : plainMax(count, count.like(1))));
+  }
+
+  Fields toPublic(const Fields &state) const override { return {state[0]}; }
+
+  Fields fromPublic(const Fields &values, Lanes count) const override {
+    if (!counts())
+      return values;
+    return {values[0], count.cast<arith::SIToFPOp>(getCountType())};
+  }
+
+  Lanes findCount(const Fields &state) const override {
+    return counts() ? state[1] : Lanes();
   }
 
   Fields finishAll(const Fields &state, Index elements) const override {
@@ -230,16 +237,41 @@ private:
     auto getDivisor = [&](Type type, Index number) {
       return Lanes::index(total.getBuilder(), type, total.size(), number);
     };
-    if (!total.isFloat()) {
-      Lanes divisor = getDivisor(totalType, max(elements, 1));
-      return attr.zeroExtends() ? total.apply<arith::DivUIOp>(divisor)
-                                : total.apply<arith::DivSIOp>(divisor);
-    }
+    if (counts())
+      return divideBy(total, state[1]);
+    if (!total.isFloat())
+      return divideBy(total, getDivisor(totalType, max(elements, 1)));
     // Where the count fits in `f32`, dividing in `f64` gives the same bits.
-    if (!counts() && (elements <= 1 << 24).isTrue())
-      return total / getDivisor(totalType, elements);
-    Lanes count = counts() ? state[1] : getDivisor(getCountType(), elements);
-    return to(totalType, to(getCountType(), total) / count);
+    bool fits = (elements <= 1 << 24).isTrue();
+    return divideBy(total,
+                    getDivisor(fits ? totalType : getCountType(), elements));
+  }
+
+  /// In the type of `count`.
+  Lanes divideBy(Lanes total, Lanes count) const {
+    if (total.isFloat())
+      return to(totalType, to(count.getElementType(), total) / count);
+    return attr.zeroExtends() ? total.apply<arith::DivUIOp>(count)
+                              : total.apply<arith::DivSIOp>(count);
+  }
+
+  /// A mean's total has already been divided.
+  Lanes finishTotal(Lanes total) const {
+    switch (info.finish) {
+    case Finish::SquareRoot:
+      total = total.apply<math::SqrtOp>();
+      break;
+    case Finish::Logarithm:
+      total = logarithm(total);
+      break;
+    case Finish::Nothing:
+    case Finish::DivideByCount:
+    case Finish::AppendCount:
+    case Finish::Locate:
+    case Finish::Sort:
+      break;
+    }
+    return to(attr.getResult(), total);
   }
 
   /// The types of a total in a state, in one lane of a leaf, and in a whole

@@ -57,6 +57,14 @@ public:
     return to(attr.getResult(), state[0]);
   }
 
+  Fields toPublic(const Fields &state) const override {
+    return {finish(state, 1)};
+  }
+
+  Fields fromPublic(const Fields &values, Lanes) const override {
+    return {to(stateType, values[0])};
+  }
+
   Lanes isDecided(const Fields &fields) const override {
     Lanes zero = fields[0].like(0);
     return isAny() ? fields[0] != zero : fields[0] == zero;

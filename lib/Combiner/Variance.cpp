@@ -142,6 +142,19 @@ public:
     return to(attr.getResult(), result);
   }
 
+  Fields toPublic(const Fields &state) const override {
+    return {state[1], state[2], state[3]};
+  }
+
+  Fields fromPublic(const Fields &values, Lanes count) const override {
+    return {count.cast<arith::SIToFPOp>(getCountType()), values[0], values[1],
+            values[2]};
+  }
+
+  Lanes findCount(const Fields &state) const override {
+    return attr.ignoresNan() ? state[0] : Lanes();
+  }
+
   Fields finishSingle(Lanes element) const override {
     // By their bits, which for halves needs no conversion.
     auto getBits = [&](double number) {

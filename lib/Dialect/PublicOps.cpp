@@ -36,10 +36,10 @@ static CombinerAttr getValueCombiner(Op op, Type result) {
   Type input = getElementTypeOrSelf(op.getInput());
   Type acc =
       op.getAcc().value_or(getDefaultAccumulator(op.getKind(), input, result));
-  return CombinerAttr::getChecked([&] { return op.emitOpError(); },
-                                  op.getContext(), op.getKind(), input, acc,
-                                  result, op.getIsUnsigned(), op.getNan(),
-                                  Tie::First, op.getCorrectionAttr(), false);
+  return CombinerAttr::getChecked(
+      [&] { return op.emitOpError(); }, op.getContext(), op.getKind(), input,
+      acc, result, op.getIsUnsigned(), op.getNan(), Tie::First,
+      op.getCorrectionAttr(), false, false);
 }
 
 CombinerAttr ReduceOp::getCombiner() {
@@ -59,7 +59,7 @@ CombinerAttr ArgReduceOp::getCombiner() {
       [&] { return emitOpError(); }, getContext(),
       getKind() == Kind::Max ? Kind::ArgMax : Kind::ArgMin, input, input,
       getType().getElementType(), getIsUnsigned(), getNan(), getTie(),
-      FloatAttr(), false);
+      FloatAttr(), false, false);
 }
 
 //===----------------------------------------------------------------------===//

@@ -116,7 +116,7 @@ LogicalResult red::verifyAccumulator(ErrorFn error, Kind kind, Type input,
 LogicalResult CombinerAttr::verify(ErrorFn error, Kind kind, Type input,
                                    Type acc, Type result, bool isUnsigned,
                                    NanPolicy, Tie, FloatAttr correction,
-                                   bool withElement) {
+                                   bool withElement, bool isPartial) {
   KindInfo info = describe(kind);
   bool isIndexPosition =
       result.isIndex() && info.result == ResultRule::Position;
@@ -136,6 +136,11 @@ LogicalResult CombinerAttr::verify(ErrorFn error, Kind kind, Type input,
     return error() << "expected argmin or argmax of f32, f64 or a wide integer "
                       "for `with_element`, found "
                    << stringifyKind(kind) << " of " << input;
+
+  if (isPartial && (withElement || info.offeredBy == OfferedBy::InternalOps))
+    return error() << "expected a public kind and no `with_element` for "
+                      "`partial`, found "
+                   << stringifyKind(kind);
 
   // (C9)
   if (isUnsigned && input.isFloat())
@@ -199,10 +204,35 @@ CombinerAttr CombinerAttr::withCombinerTypes() const {
   return get(getContext(), getKind(), getCombinerType(getInput()),
              getCombinerType(getAcc()), getCombinerType(result),
              getIsUnsigned(), getNan(), getTie(), getCorrection(),
-             getWithElement());
+             getWithElement(), getPartial());
+}
+
+SmallVector<Type, 2> CombinerAttr::getStateTypes() const {
+  Type i64 = IntegerType::get(getContext(), 64);
+  switch (getInfo().merge) {
+  case Merge::Add:
+  case Merge::Multiply:
+    return {i64, getAcc()};
+  case Merge::LogAddExp:
+    return {i64, getAcc(), getAcc()};
+  case Merge::Moments:
+    return {i64, getAcc(), getAcc(), getAcc()};
+  case Merge::Min:
+  case Merge::Max:
+    if (findsPosition() || sorts())
+      return {i64, getInput(), i64};
+    [[fallthrough]];
+  case Merge::And:
+  case Merge::Or:
+  case Merge::Xor:
+    return {i64, getResult()};
+  }
+  llvm_unreachable("every merge has a state");
 }
 
 SmallVector<Type, 2> CombinerAttr::getResultTypes() const {
+  if (getPartial())
+    return getStateTypes();
   if (getInfo().finish == Finish::AppendCount)
     return {getResult(), Float64Type::get(getContext())};
   if (getWithElement() || sorts())

@@ -36,7 +36,7 @@ static CombinerAttr getSortCombiner(Op op, bool descends, Value positions) {
       [&] { return op.emitOpError(); }, op.getContext(),
       descends ? Kind::Descending : Kind::Ascending, input, input,
       getElementTypeOrSelf(positions), op.getIsUnsigned(), NanPolicy::Propagate,
-      Tie::First, FloatAttr(), false);
+      Tie::First, FloatAttr(), false, false);
 }
 
 CombinerAttr ArgSortOp::getCombiner() {

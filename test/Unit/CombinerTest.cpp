@@ -24,7 +24,7 @@ protected:
     std::unique_ptr<Combiner> combiner = Combiner::create(
         CombinerAttr::get(&context, kind, f32,
                           getDefaultAccumulator(kind, f32, result), result,
-                          false, nan, Tie::First, {}, false),
+                          false, nan, Tie::First, {}, false, false),
         {});
 
     Fields state = combiner->identity(builder, 1);

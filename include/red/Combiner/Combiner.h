@@ -109,6 +109,7 @@ public:
   virtual bool isExactIn(Sweep) const { return attr.isExact(); }
 
   bool isExact() const { return attr.isExact(); }
+  bool isPartial() const { return attr.getPartial(); }
 
   virtual Fields start(ImplicitLocOpBuilder &builder, Sweep sweep) const = 0;
   virtual Fields step(Sweep sweep, const Fields &accumulator,
@@ -134,9 +135,16 @@ public:
   /// The result, for slices of `elements` each.
   virtual Lanes finish(const Fields &state, Index elements) const = 0;
   /// All the results of the `red.combine`.
-  virtual Fields finishAll(const Fields &state, Index elements) const {
-    return {finish(state, elements)};
+  Fields emitResults(const Fields &state, Index elements) const {
+    return attr.getPartial() ? publish(state, elements)
+                             : finishAll(state, elements);
   }
+
+  /// A *public* state has the fields of docs/states.md, which are the same on
+  /// every target: an `i64` count, and then plain values.
+  Fields publish(const Fields &state, Index elements) const;
+  Fields mergePublic(const Fields &a, const Fields &b) const;
+  Lanes finishPublic(const Fields &state) const;
 
   /// The same for a slice of one element, or nothing if that has no shortcut.
   virtual Fields finishSingle(Lanes /*element*/) const { return {}; }
@@ -152,6 +160,22 @@ public:
 protected:
   Combiner(CombinerAttr attr, const CombinerOptions &options)
       : attr(attr), info(attr.getInfo()), options(options) {}
+
+  virtual Fields finishAll(const Fields &state, Index elements) const {
+    return {finish(state, elements)};
+  }
+
+  /// The fields of a public state after its count, and the way back.
+  virtual Fields toPublic(const Fields &state) const { return state; }
+  virtual Fields fromPublic(const Fields &values, Lanes /*count*/) const {
+    return values;
+  }
+  /// The count in a state, if it can differ from the number of elements.
+  virtual Lanes findCount(const Fields &) const { return {}; }
+  /// `finish` for slices of differing lengths, which are in `i64` lanes.
+  virtual Lanes finishCounted(const Fields &state, Lanes /*count*/) const {
+    return finish(state, 1);
+  }
 
   /// `value` as `element`, with this combiner's signedness.
   Lanes to(Type element, Lanes value) const {

@@ -36,6 +36,9 @@ def Red_CombinerAttr : Red_Attr<"Combiner", "combiner"> {
     a sum, and the elements of the slice as an `f64`. `ascending` and `descending`
     sort, and give a position and its element.
 
+    With `partial`, the results are the fields of the slice's
+    [state](states.md#the-layout), and an empty slice is no error.
+
     ```mlir
     #red.combiner<mean, input = f16, acc = f32, result = f16, nan = ignore>
     ```
@@ -49,12 +52,13 @@ def Red_CombinerAttr : Red_Attr<"Combiner", "combiner"> {
     DefaultValuedParameter<"NanPolicy", "NanPolicy::Propagate">:$nan,
     DefaultValuedParameter<"Tie", "Tie::First">:$tie,
     OptionalParameter<"::mlir::FloatAttr">:$correction,
-    DefaultValuedParameter<"bool", "false">:$with_element
+    DefaultValuedParameter<"bool", "false">:$with_element,
+    DefaultValuedParameter<"bool", "false">:$partial
   );
   let assemblyFormat = [{
     `<` $kind `,`
     struct($input, $acc, $result, $is_unsigned, $nan, $tie, $correction,
-           $with_element) `>`
+           $with_element, $partial) `>`
   }];
   let extraClassDeclaration = [{
     KindInfo getInfo() const { return describe(getKind()); }
@@ -75,6 +79,8 @@ def Red_CombinerAttr : Red_Attr<"Combiner", "combiner"> {
     CombinerAttr withCombinerTypes() const;
     /// Those of a `red.combine`.
     SmallVector<Type, 2> getResultTypes() const;
+    /// Those of the fields of a partial state, the count first.
+    SmallVector<Type, 2> getStateTypes() const;
   }];
 }
 

@@ -250,7 +250,7 @@ private:
                                 : getDefaultAccumulator(kind, type, result),
                           result, clauses.isUnsigned, clauses.nan,
                           isPosition ? clauses.positionTie : Tie::First, {},
-                          /*with_element=*/isPosition));
+                          /*with_element=*/isPosition, false));
   }
 
   void emit(Draft &draft, unsigned output, const Accumulation &accumulation) {

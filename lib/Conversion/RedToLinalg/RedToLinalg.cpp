@@ -224,7 +224,7 @@ private:
            llvm::zip_equal(op.getBody()->getOps<CombineOp>(), combiners,
                            unflatten(identities, arguments)))
         for (auto [result, value] : llvm::zip_equal(
-                 combine.getResults(), combiner->finishAll(own, elements)))
+                 combine.getResults(), combiner->emitResults(own, elements)))
           known.map(result, Value(value));
       evaluate(known);
       SmallVector<Value> elements;
