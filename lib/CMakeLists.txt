@@ -71,6 +71,7 @@ red_layer(Dialect IN RedCompiler USES Support
   RedDialect.cpp
   SortOps.cpp
   Stages.cpp
+  StateOps.cpp)
 
 red_layer(Combiner IN RedCompiler USES Dialect
   SOURCES
@@ -116,9 +117,11 @@ red_layer(Transforms/Expand IN RedCompiler USES Combiner Transforms/Views
   Expand.cpp
   Generalize.cpp
   Gradient.cpp
+  Merge.cpp
   Normalize.cpp
   Quantized.cpp
   Softmax.cpp
+  States.cpp
   StripQuantizedTypes.cpp)
 
 red_layer(Transforms/Fuse IN RedCompiler USES Transforms/Expand

@@ -12,14 +12,14 @@ defvar GeneralizeDialects = [
   "::mlir::cf::ControlFlowDialect", "::mlir::linalg::LinalgDialect",
   "::mlir::math::MathDialect", "::mlir::memref::MemRefDialect",
   "::mlir::quant::QuantDialect", "::mlir::red::RedDialect",
-  "::mlir::tensor::TensorDialect"
+  "::mlir::scf::SCFDialect", "::mlir::tensor::TensorDialect"
 ];
 defvar LayoutDialects = GeneralizeDialects # [
   "::mlir::bufferization::BufferizationDialect"
 ];
 defvar ConversionDialects = LayoutDialects # [
   "::mlir::func::FuncDialect", "::mlir::LLVM::LLVMDialect",
-  "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect"
+  "::mlir::vector::VectorDialect"
 ];
 
 defvar TuningOption = Option<"tuning", "tuning", "std::string", "",
@@ -34,9 +34,7 @@ def RedPrepare : Pass<"red-prepare", "::mlir::ModuleOp"> {
     `tensor.bitcast`, which upstream cannot lower. What is beyond the
     [limits](limits.md) is an error. The pipelines start with this.
   }];
-  let dependentDialects = LayoutDialects # [
-    "::mlir::scf::SCFDialect", "::mlir::ub::UBDialect"
-  ];
+  let dependentDialects = LayoutDialects # ["::mlir::ub::UBDialect"];
 }
 
 def ConvertLinalgToRed : Pass<"convert-linalg-to-red"> {
@@ -54,7 +52,7 @@ def ConvertLinalgToRed : Pass<"convert-linalg-to-red"> {
     Option<"explain", "explain", "bool", "false",
            "Say in a remark why each reduction that stays was not raised">
   ];
-  let dependentDialects = GeneralizeDialects # ["::mlir::scf::SCFDialect"];
+  let dependentDialects = GeneralizeDialects;
 }
 
 def ConvertRedToLinalg : Pass<"convert-red-to-linalg"> {
@@ -139,9 +137,7 @@ def RedBufferize : Pass<"red-bufferize", "::mlir::ModuleOp"> {
     allocation that the caller frees. Memrefs that the module already had stay
     under its own management. Elementwise ops on tensors become linalg ops first.
   }];
-  let dependentDialects = LayoutDialects # [
-    "::mlir::func::FuncDialect", "::mlir::scf::SCFDialect"
-  ];
+  let dependentDialects = LayoutDialects # ["::mlir::func::FuncDialect"];
 }
 
 def RedCanonicalizeLayout : Pass<"red-canonicalize-layout"> {

@@ -21,6 +21,16 @@ static constexpr StringLiteral kSoftmaxGradClauses[] = {"axis", "log"};
 static constexpr StringLiteral kNormalizeClauses[] = {"axis", "eps"};
 static constexpr StringLiteral kLossClauses[] = {"axis", "ignore"};
 
+static constexpr StringLiteral kPartialClauses[] = {
+    "axis", "keepdim", "k", "unsigned", "nan", "tie"};
+static constexpr StringLiteral kMergeClauses[] = {"axis", "k", "unsigned",
+                                                  "nan", "tie"};
+static constexpr StringLiteral kFinishClauses[] = {
+    "axis", "k", "unsigned", "nan", "tie", "correction", "quantized"};
+
+/// For the number of an op's operands.
+static constexpr int kAnyNumber = -1;
+
 static StringRef spellValueKinds() {
   static const std::string kinds = spellKinds(
       [](const KindInfo &info) { return info.offeredBy == OfferedBy::Reduce; });
@@ -102,8 +112,8 @@ static Attribute parseClauseValue(OpAsmParser &parser, StringRef clause) {
     return parseInt64(parser, clause == "k" ? "a k" : "a label", number)
                ? Attribute()
                : parser.getBuilder().getI64IntegerAttr(number);
-  Type acc;
-  return parser.parseType(acc) ? Attribute() : TypeAttr::get(acc);
+  Type type;
+  return parser.parseType(type) ? Attribute() : TypeAttr::get(type);
 }
 
 /// Adds an attribute to `state`, or else gives `axes` a value.
@@ -134,7 +144,8 @@ static ParseResult parseClause(OpAsmParser &parser, StringRef clause,
 static ParseResult parsePublicOp(OpAsmParser &parser, OperationState &state,
                                  StringRef kinds,
                                  ArrayRef<StringLiteral> clauses,
-                                 int numOperands = 1) {
+                                 int numOperands = 1,
+                                 bool takesAxesOperand = true) {
   if (!kinds.empty()) {
     Attribute kind = parseKeywordAttr<KindAttr>(parser, kinds);
     if (!kind)
@@ -159,8 +170,12 @@ static ParseResult parsePublicOp(OpAsmParser &parser, OperationState &state,
     if (parseClause(parser, clause, state, axes))
       return failure();
   }
-  if (llvm::is_contained(clauses, "k") && !seen.contains("k"))
+  StringRef name = state.name.getStringRef();
+  if (name == TopKOp::getOperationName() && !seen.contains("k"))
     return parser.emitError(loc, "expected the clause `k`");
+  if (!axes.empty() && !takesAxesOperand)
+    return parser.emitError(parser.getNameLoc(),
+                            "expected numbers as the axes, found an operand");
 
   SmallVector<Type, 2> types;
   if (parser.parseOptionalAttrDict(state.attributes) ||
@@ -204,8 +219,8 @@ static void printClause(OpAsmPrinter &printer, StringRef clause,
     return;
   }
   printer << ' ' << clause << (isa<UnitAttr>(value) ? "" : " = ");
-  if (auto acc = dyn_cast<TypeAttr>(value))
-    printer << acc.getValue();
+  if (auto type = dyn_cast<TypeAttr>(value))
+    printer << type.getValue();
   else if (auto number = dyn_cast<FloatAttr>(value))
     printNumber(printer, number.getValueAsDouble());
   else if (auto k = dyn_cast<IntegerAttr>(value))
@@ -233,20 +248,25 @@ static void printPublicOp(OpAsmPrinter &printer, Operation *op, Value axes,
   printer << " : " << operands.getTypes() << " -> " << op->getResultTypes();
 }
 
-/// These ops take their axes only as numbers.
 static ParseResult parseLayerOp(OpAsmParser &parser, OperationState &state,
                                 ArrayRef<StringLiteral> clauses,
-                                size_t numOperands) {
-  if (parsePublicOp(parser, state, "", clauses, static_cast<int>(numOperands)))
-    return failure();
-  if (state.operands.size() > numOperands)
-    return parser.emitError(parser.getNameLoc(),
-                            "expected numbers as the axes, found an operand");
-  return success();
+                                int numOperands) {
+  return parsePublicOp(parser, state, "", clauses, numOperands,
+                       /*takesAxesOperand=*/false);
+}
+
+static ParseResult parseStateOp(OpAsmParser &parser, OperationState &state,
+                                ArrayRef<StringLiteral> clauses,
+                                int numOperands) {
+  static const std::string kinds = spellKinds([](const KindInfo &info) {
+    return info.offeredBy != OfferedBy::InternalOps;
+  });
+  return parsePublicOp(parser, state, kinds, clauses, numOperands,
+                       /*takesAxesOperand=*/false);
 }
 
 static ParseResult parseNormOp(OpAsmParser &parser, OperationState &state,
-                               size_t numOperands) {
+                               int numOperands) {
   Attribute norm = parseKeywordAttr<NormAttr>(parser, "standard or rms");
   if (!norm)
     return failure();
@@ -345,4 +365,28 @@ ParseResult CrossEntropyGradOp::parse(OpAsmParser &parser,
 
 void CrossEntropyGradOp::print(OpAsmPrinter &p) {
   printPublicOp(p, *this, nullptr, kLossClauses);
+}
+
+ParseResult PartialOp::parse(OpAsmParser &parser, OperationState &result) {
+  return parseStateOp(parser, result, kPartialClauses, /*numOperands=*/1);
+}
+
+void PartialOp::print(OpAsmPrinter &p) {
+  printPublicOp(p, *this, nullptr, kPartialClauses);
+}
+
+ParseResult MergeOp::parse(OpAsmParser &parser, OperationState &result) {
+  return parseStateOp(parser, result, kMergeClauses, kAnyNumber);
+}
+
+void MergeOp::print(OpAsmPrinter &p) {
+  printPublicOp(p, *this, nullptr, kMergeClauses);
+}
+
+ParseResult FinishOp::parse(OpAsmParser &parser, OperationState &result) {
+  return parseStateOp(parser, result, kFinishClauses, kAnyNumber);
+}
+
+void FinishOp::print(OpAsmPrinter &p) {
+  printPublicOp(p, *this, nullptr, kFinishClauses);
 }

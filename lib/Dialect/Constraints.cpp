@@ -82,50 +82,57 @@ LogicalResult red::verifyLastPosition(ErrorFn error, int64_t elements,
                  << elements - 1 << ", as a signed number; found " << position;
 }
 
-static LogicalResult verifyQuantizedType(ReduceOp op, Type type, StringRef role,
-                                         unsigned mostBits) {
+static LogicalResult verifyQuantizedType(Operation *op, Type type,
+                                         StringRef role, unsigned mostBits) {
   if (isa<quant::UniformQuantizedPerAxisType,
           quant::UniformQuantizedSubChannelType>(type))
-    return op.emitOpError("expected per-tensor quantization of the ")
+    return op->emitOpError("expected per-tensor quantization of the ")
            << role << ", found "
            << (isa<quant::UniformQuantizedPerAxisType>(type) ? "per-axis"
                                                              : "sub-channel")
            << " quantization: " << type;
   auto uniform = dyn_cast<quant::UniformQuantizedType>(type);
   if (!uniform)
-    return op.emitOpError("expected !quant.uniform for the ")
+    return op->emitOpError("expected !quant.uniform for the ")
            << role << ", found " << type;
   Type storage = uniform.getStorageType();
   unsigned bits = storage.getIntOrFloatBitWidth();
   if (!storage.isInteger() || bits < 8 || bits > mostBits ||
       !llvm::isPowerOf2_32(bits))
-    return op.emitOpError("expected integers of 8 to ")
+    return op->emitOpError("expected integers of 8 to ")
            << mostBits << " bits, a power of two, to store the " << role
            << "; found " << type;
   if (uniform.getZeroPoint() < std::numeric_limits<int32_t>::min() ||
       uniform.getZeroPoint() > std::numeric_limits<uint32_t>::max())
-    return op.emitOpError("expected a zero point of at most 32 bits, found ")
+    return op->emitOpError("expected a zero point of at most 32 bits, found ")
            << type;
   return success();
 }
 
-LogicalResult red::verifyQuantized(ReduceOp op) {
-  Type input = op.getInput().getType().getElementType();
-  Type result = op.getType().getElementType();
-  if (!describe(op.getKind()).takesQuantized())
-    return op.emitOpError(
+LogicalResult red::verifyQuantizedTypes(Operation *op, Kind kind, Type input,
+                                        Type result) {
+  if (!describe(kind).takesQuantized())
+    return op->emitOpError(
                "expected min, max, sum or mean for a quantized input, found ")
-           << stringifyKind(op.getKind());
+           << stringifyKind(kind);
   if (failed(verifyQuantizedType(op, input, "input", 16)))
     return failure();
   if (isa<quant::QuantizedType>(result)) {
     if (failed(verifyQuantizedType(op, result, "result", 32)))
       return failure();
   } else if (!result.isFloat() || !isSupportedElementType(result)) {
-    return op.emitOpError("expected a quantized or float result for a "
-                          "quantized input, found ")
+    return op->emitOpError("expected a quantized or float result for a "
+                           "quantized input, found ")
            << result;
   }
+  return success();
+}
+
+LogicalResult red::verifyQuantized(ReduceOp op) {
+  if (failed(verifyQuantizedTypes(op, op.getKind(),
+                                  op.getInput().getType().getElementType(),
+                                  op.getType().getElementType())))
+    return failure();
   if (op.getIsUnsigned())
     return op.emitOpError(
         "expected no `unsigned` for a quantized input, whose type has a sign");

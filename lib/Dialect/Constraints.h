@@ -32,8 +32,10 @@ LogicalResult verifyResultShape(ErrorFn error, RankedTensorType found,
 LogicalResult verifyLastPosition(ErrorFn error, int64_t elements,
                                  Type position);
 
-/// (C13)
+/// (C13), and the part of it that is about the kind and the element types.
 LogicalResult verifyQuantized(ReduceOp op);
+LogicalResult verifyQuantizedTypes(Operation *op, Kind kind, Type input,
+                                   Type result);
 
 /// What every public op checks. Axes that are an operand are checked once they
 /// are known.

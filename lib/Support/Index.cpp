@@ -19,6 +19,10 @@ Value Index::get(ImplicitLocOpBuilder &at) const {
   return constant ? arith::ConstantIndexOp::create(at, *constant) : value;
 }
 
+OpFoldResult Index::getFolded(ImplicitLocOpBuilder &at) const {
+  return constant ? OpFoldResult(at.getIndexAttr(*constant)) : value;
+}
+
 Value Condition::get(ImplicitLocOpBuilder &at) const {
   if (bit.getConstant())
     return arith::ConstantOp::create(at, at.getBoolAttr(isTrue()));

@@ -376,6 +376,118 @@ def Red_CrossEntropyGradOp : Red_LayerOp<"cross_entropy_grad",
 }
 
 //===----------------------------------------------------------------------===//
+// Partial states
+//===----------------------------------------------------------------------===//
+
+class Red_StateOp<string mnemonic, dag operands, dag clauses = (ins)>
+    : Red_Op<mnemonic, [NoMemoryEffect, Red_ReifiesShapes]> {
+  let arguments = !con(operands, (ins
+    Red_KindAttr:$kind,
+    OptionalAttr<DenseI64ArrayAttr>:$axis,
+    UnitAttr:$is_unsigned,
+    DefaultValuedOptionalAttr<Red_NanPolicyAttr, "NanPolicy::Propagate">:$nan,
+    DefaultValuedOptionalAttr<Red_TieAttr, "Tie::First">:$tie,
+    OptionalAttr<I64Attr>:$k), clauses);
+  let results = (outs Variadic<AnyRankedTensor>:$results);
+  let hasCustomAssemblyFormat = 1;
+  let hasVerifier = 1;
+  string sharedDeclarations = [{
+    /// The kind, clauses and element types. With `k` it is that of a sort.
+    CombinerAttr getCombiner();
+  }];
+}
+
+def Red_PartialOp
+    : Red_StateOp<"partial", Red_Input, (ins UnitAttr:$keepdim)> {
+  let summary = "Reduces each slice of a chunk to a state that can be merged";
+  let description = [{
+    The results are the fields of the state, as [Partial states](states.md#the-layout)
+    lists them. The kind is one of `red.reduce`, or `argmin` or `argmax`. With `k`,
+    `min` and `max` give the state of a `red.topk`. The clauses `axis`, `keepdim`,
+    `unsigned`, `nan` and `tie` are those of these ops, and `acc` is the type that
+    you write for the fields. A slice may be empty, or shorter than `k`.
+
+    ```mlir
+    func.func @examples(%x: tensor<?x4xf16>) {
+      %n, %total = red.partial mean %x axis = 0 : tensor<?x4xf16> -> tensor<4xi64>, tensor<4xf32>
+      %best:3 = red.partial argmax %x axis = 0 : tensor<?x4xf16> -> tensor<4xi64>, tensor<4xf16>, tensor<4xi64>
+      %top:3 = red.partial max %x axis = 0 k = 2 : tensor<?x4xf16> -> tensor<4xi64>, tensor<4x?xf16>, tensor<4x?xi64>
+      return
+    }
+    ```
+
+    Constraints: (C1), (C2), (C4), (C8) and (C9) of `red.reduce`, and
+    - (C25) A state has the fields of its kind. They have the shape of the
+      reduction's result; with `k`, all but the count have one more axis.
+    - (C26) `k` is not negative. It needs `min` or `max`, one axis, by default the
+      last, and `nan = propagate`.
+  }];
+  let extraClassDeclaration = sharedDeclarations # [{
+    ::llvm::SmallBitVector getReducedAxes();
+  }];
+}
+
+defvar Red_Fields = (ins Variadic<AnyRankedTensor>:$fields);
+
+def Red_MergeOp : Red_StateOp<"merge", Red_Fields> {
+  let summary = "Merges the states of chunks that follow one another";
+  let description = [{
+    With `axis`, the operands are the fields of one state, and the states that lie
+    along that axis merge. Without it, they are the fields of one state after
+    another. Either way they merge [pairwise](states.md#bits), in order. The kind,
+    `unsigned`, `nan`, `tie` and `k` must be those of the `red.partial`.
+
+    ```mlir
+    func.func @examples(%counts: tensor<?x4xi64>, %totals: tensor<?x4xf32>, %n: tensor<4xi64>, %total: tensor<4xf32>) {
+      %a:2 = red.merge mean %counts, %totals axis = 0 : tensor<?x4xi64>, tensor<?x4xf32> -> tensor<4xi64>, tensor<4xf32>
+      %b:2 = red.merge mean %a#0, %a#1, %n, %total
+          : tensor<4xi64>, tensor<4xf32>, tensor<4xi64>, tensor<4xf32> -> tensor<4xi64>, tensor<4xf32>
+      return
+    }
+    ```
+
+    Constraints: (C25), (C26) and
+    - (C27) The states have the same types and counts of the same shape. With
+      dynamic extents, that is checked at run time. `axis` is one axis of the count.
+  }];
+  let extraClassDeclaration = sharedDeclarations # [{
+    /// The operands, state by state.
+    SmallVector<ValueRange> getStates();
+    /// `axis`, counted from the start.
+    std::optional<int64_t> getStackedAxis();
+  }];
+}
+
+def Red_FinishOp : Red_StateOp<"finish", Red_Fields, (ins
+    OptionalAttr<F64Attr>:$correction, OptionalAttr<TypeAttr>:$quantized)> {
+  let summary = "Turns a state into the result of its reduction";
+  let description = [{
+    It takes the clauses of `red.merge`, and `correction` for `var` and `std`. With
+    `k` it gives values and positions, whose `k` places lie along `axis`, by
+    default the last. `quantized` says that the state is one of the stored integers
+    of that type, whose total is an `i64`.
+
+    ```mlir
+    func.func @examples(%n: tensor<4xi64>, %total: tensor<4xf32>, %stored: tensor<4xi64>) {
+      %a = red.finish mean %n, %total : tensor<4xi64>, tensor<4xf32> -> tensor<4xf16>
+      %b = red.finish mean %n, %stored quantized = !quant.uniform<u8:f32, 0.5:128> : tensor<4xi64>, tensor<4xi64> -> tensor<4xf32>
+      return
+    }
+    ```
+
+    Constraints: (C13), (C25), (C26) and
+    - (C28) The result's type is one that the reduction could have, with the state's
+      type as its `acc`. A position keeps its low bits, and is -1 for an empty slice.
+    - (C29) With `k`, the state has `k` places. If that is dynamic, it is checked at
+      run time. `axis` needs `k`.
+  }];
+  let extraClassDeclaration = sharedDeclarations # [{
+    /// With `k`: the axis of the results along which the places lie.
+    int64_t getPlacesAxis();
+  }];
+}
+
+//===----------------------------------------------------------------------===//
 // Internal ops
 //===----------------------------------------------------------------------===//
 

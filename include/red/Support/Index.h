@@ -24,6 +24,8 @@ public:
   bool is(int64_t number) const { return constant == number; }
   /// The SSA value. A constant becomes an op at `at`'s insertion point.
   Value get(ImplicitLocOpBuilder &at) const;
+  /// The same, but a constant stays an attribute.
+  OpFoldResult getFolded(ImplicitLocOpBuilder &at) const;
 
 private:
   friend struct IndexOps;

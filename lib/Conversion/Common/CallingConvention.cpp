@@ -49,7 +49,8 @@ Index red::checkSlices(ArrayRef<CombinerAttr> combiners, Index elements) {
   Index status = RedSuccess;
   for (CombinerAttr combiner : combiners) {
     if (!combiner.sorts() &&
-        (!combiner.findsPosition() || combiner.getWithElement()))
+        (!combiner.findsPosition() || combiner.getWithElement() ||
+         combiner.getPartial()))
       continue;
     int64_t largest =
         llvm::maxIntN(combiner.getResult().getIntOrFloatBitWidth());

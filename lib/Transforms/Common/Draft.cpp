@@ -91,7 +91,7 @@ ValueRange Draft::combine(Value term, Kind kind, Type result, NanPolicy nan,
   auto combiner =
       CombinerAttr::get(builder.getContext(), kind, input,
                         getDefaultAccumulator(kind, input, result), result,
-                        isUnsigned, nan, Tie::First, correction, false);
+                        isUnsigned, nan, Tie::First, correction, false, false);
   return CombineOp::create(builder, term, combiner).getResults();
 }
 

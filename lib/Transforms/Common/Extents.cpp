@@ -28,6 +28,8 @@ static Value getSameShaped(OpResult result) {
 static OpFoldResult getStatedSize(Value tensor, int64_t dim) {
   if (auto empty = tensor.getDefiningOp<tensor::EmptyOp>())
     return empty.getDynamicSize(dim);
+  if (auto splat = tensor.getDefiningOp<tensor::SplatOp>())
+    return splat.getDynamicSizes()[splat.getType().getDynamicDimIndex(dim)];
   if (auto expand = tensor.getDefiningOp<tensor::ExpandShapeOp>())
     return expand.getMixedOutputShape()[dim];
   if (auto slice = tensor.getDefiningOp<tensor::ExtractSliceOp>())

@@ -9,16 +9,31 @@ using namespace mlir;
 using namespace mlir::red;
 
 Slices::Slices(RewriterBase &rewriter, Operation *op,
-               const llvm::SmallBitVector &reduced, bool keepdim)
-    : rewriter(rewriter), op(op),
+               const llvm::SmallBitVector &reduced, bool keepdim, Value input)
+    : rewriter(rewriter), op(op), input(input ? input : op->getOperand(0)),
       reducedDims(llvm::to_vector_of<int64_t>(reduced.set_bits())),
       whole(rewriter.getMultiDimIdentityMap(reduced.size()).getResults()),
       result(getResultExtents<AffineExpr>(whole, reduced, keepdim,
                                           rewriter.getAffineConstantExpr(0))) {
   rewriter.setInsertionPoint(op);
-  extents = tensor::getMixedSizes(rewriter, op->getLoc(), op->getOperand(0));
+  extents = tensor::getMixedSizes(rewriter, op->getLoc(), this->input);
   resultExtents = getResultExtents<OpFoldResult>(extents, reduced, keepdim,
                                                  rewriter.getIndexAttr(1));
+}
+
+void Slices::addPlaces(OpFoldResult places, int64_t axis) {
+  result.insert(result.begin() + axis,
+                rewriter.getAffineDimExpr(extents.size()));
+  resultExtents.insert(resultExtents.begin() + axis, places);
+  extents.push_back(places);
+}
+
+CombineOp Slices::combineInput(Draft &draft, CombinerAttr combiner) const {
+  combiner = combiner.withCombinerTypes();
+  Lanes term(draft.getBuilder(), draft.read(input, whole, /*isLate=*/false));
+  return CombineOp::create(draft.getBuilder(),
+                           term.cast<arith::ExtFOp>(combiner.getInput()),
+                           combiner);
 }
 
 void Slices::writeResult(Draft &draft, Value element, Type type) const {

@@ -3,19 +3,27 @@
 #ifndef RED_LIB_TRANSFORMS_EXPAND_EXPAND_H
 #define RED_LIB_TRANSFORMS_EXPAND_EXPAND_H
 
-#include "red/Support/Lanes.h"
+#include "red/Combiner/Combiner.h"
 #include "red/Transforms/Common/Draft.h"
 #include "red/Transforms/Common/Extents.h"
 
 namespace mlir::red {
 
-/// The iteration space of a public op, whose first operand is its input.
+/// The iteration space of a public op. New ops go before `op`.
 struct Slices {
+  /// `input` is by default the first operand.
   Slices(RewriterBase &rewriter, Operation *op,
-         const llvm::SmallBitVector &reduced, bool keepdim);
+         const llvm::SmallBitVector &reduced, bool keepdim,
+         Value input = nullptr);
+
+  /// Makes this the space of a sort. Its results get a further axis, number
+  /// `axis`, with so many `places`.
+  void addPlaces(OpFoldResult places, int64_t axis);
 
   /// An op that reduces each slice, and one that visits each element.
   Draft draftReduction() const { return {rewriter, op, extents, reducedDims}; }
+  /// Adds the `red.combine` of the elements of the input.
+  CombineOp combineInput(Draft &draft, CombinerAttr combiner) const;
   Draft draftMap() const { return {rewriter, op, extents, {}}; }
   /// Adds an output with one element for each slice, or for each element.
   /// `type` is that of the output's elements, by default that of `element`.
@@ -24,6 +32,7 @@ struct Slices {
 
   RewriterBase &rewriter;
   Operation *op;
+  Value input;
   SmallVector<OpFoldResult> extents;
   SmallVector<OpFoldResult> resultExtents;
   SmallVector<int64_t> reducedDims;
@@ -97,8 +106,42 @@ private:
   Type result;
 };
 
+/// The body of a map over the fields of partial states.
+class FieldMap {
+public:
+  /// It has the shape of `model`, and goes before `place`.
+  FieldMap(RewriterBase &rewriter, Operation *place, Value model);
+
+  Fields read(ValueRange state);
+  /// `type` is that of the output's elements, by default that of `element`.
+  void write(Value element, Type type = nullptr);
+
+  SmallVector<OpFoldResult> extents;
+  Draft draft;
+  Indices indices;
+
+private:
+  RewriterBase &rewriter;
+};
+
+/// What the maps of states compute with. The back ends take care of a target
+/// that lacks one of these instructions.
+std::unique_ptr<Combiner> createStateCombiner(CombinerAttr attr);
+/// Replaces `op`, and spares the ops behind `values` the results that no one
+/// reads, such as a count that the caller knows.
+void replaceStateOp(RewriterBase &rewriter, Operation *op, ValueRange values);
+
+/// The values and positions of the first `k` places of each slice, or of all
+/// that it has, along a new last axis.
+GenericOp findTop(Slices &slices, CombinerAttr sort, int64_t k);
+
+void expandState(RewriterBase &rewriter, PartialOp op);
+void expandState(RewriterBase &rewriter, MergeOp op);
+void expandState(RewriterBase &rewriter, FinishOp op);
+
 /// These leave `quant.scast` between quantized and stored values.
 void expandQuantized(RewriterBase &rewriter, ReduceOp op);
+void expandQuantized(RewriterBase &rewriter, FinishOp op);
 LogicalResult expandQuantizedCast(RewriterBase &rewriter, Operation *op);
 
 void expandGradient(RewriterBase &rewriter, ReduceGradOp op);

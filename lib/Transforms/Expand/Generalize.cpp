@@ -16,22 +16,12 @@ namespace mlir::red {
 using namespace mlir;
 using namespace mlir::red;
 
-/// Adds the `red.combine` of the elements of the input of `op`.
-template <typename Op>
-static CombineOp combineInput(Draft &draft, const Slices &slices, Op op) {
-  CombinerAttr combiner = op.getCombiner().withCombinerTypes();
-  Lanes term(draft.getBuilder(),
-             draft.read(op.getInput(), slices.whole, /*isLate=*/false));
-  return CombineOp::create(draft.getBuilder(),
-                           term.cast<arith::ExtFOp>(combiner.getInput()),
-                           combiner);
-}
-
 template <typename Op>
 static void expandReduction(RewriterBase &rewriter, Op op) {
   Slices slices(rewriter, op, op.getReducedAxes(), op.getKeepdim());
   Draft draft = slices.draftReduction();
-  slices.writeResult(draft, combineInput(draft, slices, op).getResult(0),
+  slices.writeResult(draft,
+                     slices.combineInput(draft, op.getCombiner()).getResult(0),
                      op.getCombiner().getResult());
   replaceRefined(rewriter, op, draft.build().getResults());
 }
@@ -39,18 +29,22 @@ static void expandReduction(RewriterBase &rewriter, Op op) {
 /// Without a `k`, the results have a place for each element.
 template <typename Op>
 static void expandSort(RewriterBase &rewriter, Op op, OpFoldResult k) {
-  Slices slices(rewriter, op, op.getReducedAxes(), /*keepdim=*/true);
+  Slices slices(rewriter, op, op.getReducedAxes(), /*keepdim=*/false);
   int64_t axis = slices.reducedDims.front();
-  slices.result[axis] = rewriter.getAffineDimExpr(slices.extents.size());
-  slices.resultExtents[axis] = k ? k : slices.extents[axis];
-  slices.extents.push_back(slices.resultExtents[axis]);
+  slices.addPlaces(k ? k : slices.extents[axis], axis);
 
   Draft draft = slices.draftReduction();
-  CombineOp sorted = combineInput(draft, slices, op);
+  CombineOp sorted = slices.combineInput(draft, op.getCombiner());
   if (k)
     slices.writeResult(draft, sorted.getResult(1), op.getCombiner().getInput());
   slices.writeResult(draft, sorted.getResult(0), op.getCombiner().getResult());
   replaceRefined(rewriter, op, draft.build().getResults());
+}
+
+template <typename Op>
+static void expandEach(RewriterBase &rewriter, Operation *root) {
+  for (Op op : collectOps<Op>(root))
+    expandState(rewriter, op);
 }
 
 LogicalResult red::generalizePublicOps(RewriterBase &rewriter,
@@ -82,6 +76,9 @@ LogicalResult red::generalizePublicOps(RewriterBase &rewriter,
         .Case<SoftmaxOp, SoftmaxGradOp, NormalizeOp, NormalizeGradOp,
               CrossEntropyOp, CrossEntropyGradOp>(
             [&](auto layer) { expandLayer(rewriter, layer); });
+  expandEach<PartialOp>(rewriter, root);
+  expandEach<MergeOp>(rewriter, root);
+  expandEach<FinishOp>(rewriter, root);
   return success();
 }
 

@@ -109,6 +109,29 @@ static std::pair<Lanes, Lanes> addUp(Draft &draft, const Slices &slices,
           Lanes(builder, sum[1])};
 }
 
+/// The result of a slice, given its smallest or largest stored integer, or else
+/// the total of them and their `count` as `f64`.
+static Lanes rescale(RewriterBase &rewriter, Draft &draft, Kind kind,
+                     Quantized input, Type result, Lanes found, Lanes count) {
+  ImplicitLocOpBuilder &builder = draft.getBuilder();
+  // As operands, so that one kernel serves all scales and zero points.
+  auto makeNumber = [&](double number) {
+    return Lanes(builder, draft.pass(arith::ConstantOp::create(
+                              rewriter, builder.getLoc(),
+                              rewriter.getF64FloatAttr(number))));
+  };
+  Converter converter(makeNumber);
+  if (describe(kind).isExtreme()) {
+    if (result == input && !input.hasStorageTypeBounds())
+      return found;
+    return converter.express(converter.load(found, input), input.getScale(),
+                             result);
+  }
+  Lanes steps = found - count * makeNumber(input.getZeroPoint());
+  return converter.express(kind == Kind::Mean ? steps / count : steps,
+                           input.getScale(), result);
+}
+
 void red::expandQuantized(RewriterBase &rewriter, ReduceOp op) {
   Location loc = op.getLoc();
   auto input = cast<Quantized>(getElementTypeOrSelf(op.getInput()));
@@ -116,35 +139,36 @@ void red::expandQuantized(RewriterBase &rewriter, ReduceOp op) {
   Slices slices(rewriter, op, op.getReducedAxes(), op.getKeepdim());
   Draft draft = slices.draftReduction();
   ImplicitLocOpBuilder &builder = draft.getBuilder();
-  // As operands, so that one kernel serves all scales and zero points.
-  auto makeNumber = [&](double number) {
-    return Lanes(builder,
-                 draft.pass(arith::ConstantOp::create(
-                     rewriter, loc, rewriter.getF64FloatAttr(number))));
-  };
-  Converter converter(makeNumber);
-
   Lanes stored(builder, draft.read(retype(rewriter, loc, op.getInput(),
                                           getStored(input)),
                                    slices.whole, /*isLate=*/false));
-  Lanes answer;
-  if (describe(op.getKind()).isExtreme()) {
-    answer = Lanes(builder,
-                   draft.combine(stored, op.getKind(), stored.getType(),
-                                 NanPolicy::Propagate, !input.isSigned())[0]);
-    if (result != input || input.hasStorageTypeBounds())
-      answer = converter.express(converter.load(answer, input),
-                                 input.getScale(), result);
-  } else {
-    auto [total, count] = addUp(draft, slices, stored, input.isSigned());
-    Lanes steps = total - count * makeNumber(input.getZeroPoint());
-    answer =
-        converter.express(op.getKind() == Kind::Mean ? steps / count : steps,
-                          input.getScale(), result);
-  }
-  slices.writeResult(draft, answer);
+  Lanes found;
+  Lanes count;
+  if (describe(op.getKind()).isExtreme())
+    found = Lanes(builder,
+                  draft.combine(stored, op.getKind(), stored.getType(),
+                                NanPolicy::Propagate, !input.isSigned())[0]);
+  else
+    std::tie(found, count) = addUp(draft, slices, stored, input.isSigned());
+  slices.writeResult(draft, rescale(rewriter, draft, op.getKind(), input,
+                                    result, found, count));
   replaceRefined(rewriter, op,
                  retype(rewriter, loc, draft.build().getResult(0), result));
+}
+
+void red::expandQuantized(RewriterBase &rewriter, FinishOp op) {
+  Type result = getElementTypeOrSelf(op.getResult(0));
+  FieldMap map(rewriter, op, op.getFields()[1]);
+  Fields state = map.read(op.getFields());
+  if (!describe(op.getKind()).isExtreme())
+    state = {toReal(state[0], /*isSigned=*/true),
+             toReal(state[1], /*isSigned=*/true)};
+  map.write(rescale(rewriter, map.draft, op.getKind(),
+                    cast<Quantized>(op.getQuantizedAttr().getValue()), result,
+                    state[1], state[0]));
+  replaceStateOp(
+      rewriter, op,
+      retype(rewriter, op.getLoc(), map.draft.build().getResult(0), result));
 }
 
 LogicalResult red::expandQuantizedCast(RewriterBase &rewriter, Operation *op) {

@@ -24,6 +24,9 @@ LogicalResult red::stripQuantizedTypes(Operation *root) {
       return failure();
     expandQuantized(rewriter, op);
   }
+  for (FinishOp op : collectOps<FinishOp>(root))
+    if (op.getQuantized())
+      expandQuantized(rewriter, op);
   for (Operation *op : collectOps<Operation *>(root))
     if (isa<quant::QuantizeCastOp, quant::DequantizeCastOp>(op) &&
         failed(expandQuantizedCast(rewriter, op)))

@@ -64,8 +64,8 @@ public:
     Operation *lastOldOp = place->getPrevNode();
     TypeSwitch<Operation *>(op)
         .Case<linalg::LinalgOp, linalg::PackOp, linalg::UnPackOp,
-              tensor::ConcatOp, tensor::ReshapeOp, ReduceGradOp>(
-            [&](auto typed) { check(typed); })
+              tensor::ConcatOp, tensor::ReshapeOp, ReduceGradOp, MergeOp,
+              FinishOp>([&](auto typed) { check(typed); })
         .Case<CrossEntropyOp, CrossEntropyGradOp>(
             [&](auto loss) { checkLoss(loss.getReducedAxes()); })
         .Case<tensor::ExpandShapeOp, memref::ExpandShapeOp>(
@@ -290,6 +290,27 @@ private:
                                            gradient.getReducedAxes(),
                                            gradient.getKeepdim(), 1),
                    getExtents(gradient.getResultGradient()));
+  }
+
+  /// The extents of `count` are those of each field, but for its places.
+  void checkState(ValueRange state, Value count) {
+    Extents slices = getExtents(count);
+    for (Value field : state)
+      requireEqual(
+          slices, ArrayRef<Index>(getExtents(field)).take_front(slices.size()));
+    checkSameShapes(state.drop_front());
+  }
+
+  void check(MergeOp merge) {
+    for (ValueRange state : merge.getStates())
+      checkState(state, merge.getFields()[0]);
+  }
+
+  void check(FinishOp finish) {
+    checkState(finish.getFields(), finish.getFields()[0]);
+    if (IntegerAttr k = finish.getKAttr())
+      requireEqual(k.getInt(), getExtents(finish.getFields()[1]).back(),
+                   "`k` and for the places");
   }
 
   void checkLoss(const llvm::SmallBitVector &axes) {

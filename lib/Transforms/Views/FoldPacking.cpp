@@ -148,7 +148,7 @@ private:
   }
 
   /// Padding must not be read from a plain tensor, nor make a check of
-  /// positions at run time too strict.
+  /// positions at run time too strict, nor count in a partial state.
   bool toleratesPadding() {
     if (llvm::none_of(dims,
                       [](const Dimension &dim) { return dim.isPadded(); }))
@@ -162,10 +162,12 @@ private:
     bool isStatic = llvm::all_of(dims, [](const Dimension &dim) {
       return !dim.isReduced || isa<Attribute>(dim.extent);
     });
-    return isStatic || !masksTerms() ||
-           llvm::all_of(op.getCombiners(), [](CombinerAttr combiner) {
-             return !combiner.findsPosition() || combiner.getWithElement() ||
-                    combiner.getResult().isInteger(64);
+    return !masksTerms() ||
+           llvm::all_of(op.getCombiners(), [&](CombinerAttr combiner) {
+             return !combiner.getPartial() &&
+                    (isStatic || !combiner.findsPosition() ||
+                     combiner.getWithElement() ||
+                     combiner.getResult().isInteger(64));
            });
   }
 
@@ -176,11 +178,7 @@ private:
   }
 
   Index toIndex(OpFoldResult size) { return {&builder, size}; }
-  OpFoldResult toSize(Index index) {
-    if (std::optional<int64_t> constant = index.getConstant())
-      return builder.getIndexAttr(*constant);
-    return index.get(builder);
-  }
+  OpFoldResult toSize(Index index) { return index.getFolded(builder); }
   Index getPaddedExtent(const Dimension &dim) {
     return toIndex(dim.blocks) * std::max<int64_t>(dim.tile, 1);
   }

@@ -82,7 +82,7 @@ private:
     auto own = CombinerAttr::get(
         builder.getContext(), kind, term.getType(), combiner.getAcc(), result,
         combiner.getIsUnsigned() && !term.isFloat(), nan, combiner.getTie(),
-        combiner.getCorrection(), combiner.getWithElement());
+        combiner.getCorrection(), combiner.getWithElement(), false);
     return CombineOp::create(
                builder, select(isReal, term, getNeutralTerm(own, term)), own)
         .getResults();
