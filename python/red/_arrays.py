@@ -1,7 +1,10 @@
 """Takes the arrays of any library without a copy, and gives results of the same kind."""
 
+import functools
+import math
 import sys
 import weakref
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +17,8 @@ from red._dtypes import DType, from_dlpack_type, is_from_ml_dtypes, to_supported
 from red._tracing import refuse_traced
 
 Operand = NDArray[Any] | DeviceArray
+# Takes a result in host memory to the library and the device of some array.
+Importer = Callable[[NDArray[Any]], Any]
 
 # Plain and page-locked memory; device and managed memory.
 _DLPACK_HOSTS = (1, 3)
@@ -24,7 +29,7 @@ _LEGACY_STREAM = 1
 _DLPACK_REFUSALS = (BufferError, RuntimeError, TypeError, ValueError)
 
 
-def _is_instance(x: object, module: str, name: str) -> bool:
+def is_instance(x: object, module: str, name: str) -> bool:
     """Imports nothing: an array of a library exists only once that is loaded."""
     kind = getattr(sys.modules.get(module), name, None)
     return kind is not None and isinstance(x, kind)
@@ -54,6 +59,29 @@ def _import_dlpack(x: Any, queue: Queue | None) -> tuple[_native.Imported, Devic
     return imported, DeviceArray(address, from_dlpack_type(kind), shape, strides, device, imported)
 
 
+def import_to_numpy(result: NDArray[Any]) -> Any:
+    return result[()] if result.ndim == 0 else result
+
+
+def _import_to_jax(device: Any, result: NDArray[Any]) -> Any:
+    with _allow_64_bits():
+        return sys.modules["jax"].device_put(result, device)
+
+
+def _allow_64_bits() -> Any:
+    """Otherwise JAX would cut a 64-bit result to 32 bits, with no warning."""
+    jax = sys.modules["jax"]
+    return (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64(True)
+
+
+def _import_to_torch(result: NDArray[Any]) -> Any:
+    torch = sys.modules["torch"]
+    if is_from_ml_dtypes(result.dtype):
+        bits = torch.from_numpy(result.view(f"i{result.itemsize}"))
+        return bits.view(getattr(torch, result.dtype.name))
+    return torch.from_numpy(result)
+
+
 class Library:
     """NumPy, and whatever NumPy can read. `like` is an array of the caller's."""
 
@@ -78,7 +106,7 @@ class Library:
 
     def _to_numpy(self, copy: bool | None) -> NDArray[Any]:
         x = self._like
-        if _is_instance(x, "numpy.ma", "MaskedArray"):
+        if is_instance(x, "numpy.ma", "MaskedArray"):
             raise TypeError(
                 "expected a plain array, found a masked one; pass `x.filled(value)`, or `x.data` "
                 "with `where=~x.mask`"
@@ -97,7 +125,11 @@ class Library:
 
     def adopt(self, result: Any, queue: Queue | None) -> Any:
         """A new, dense result as the caller's kind."""
-        return result[()] if result.ndim == 0 else result
+        return import_to_numpy(result)
+
+    def get_importer(self) -> Importer:
+        """For results that come after `like` has been freed."""
+        return import_to_numpy
 
     def assign(self, values: NDArray[Any]) -> None:
         """Writes `like`, which is in host memory."""
@@ -187,7 +219,7 @@ class _CudaInterface(Library):
 
 class _Jax(_Dlpack):
     def get_queue(self, target: str) -> Queue | None:
-        if _is_instance(self._like, "jax.core", "Tracer"):
+        if is_instance(self._like, "jax.core", "Tracer"):
             raise TypeError("expected a concrete array, found a JAX tracer, as in jit or grad")
         if all(device.platform == "cpu" for device in self._like.devices()):
             return None
@@ -200,18 +232,19 @@ class _Jax(_Dlpack):
         return None
 
     def adopt(self, result: Any, queue: Queue | None) -> Any:
-        jax = sys.modules["jax"]
-        # Otherwise JAX would cut a 64-bit result to 32 bits, with no warning.
-        with (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64(True):
-            if queue:
-                return super().adopt(result, queue)
-            return jax.device_put(result, next(iter(self._like.devices())))
+        if not queue:
+            return self.get_importer()(result)
+        with _allow_64_bits():
+            return super().adopt(result, queue)
+
+    def get_importer(self) -> Importer:
+        return functools.partial(_import_to_jax, next(iter(self._like.devices())))
 
 
 class _Torch(Library):
     def __init__(self, like: Any) -> None:
         is_dense = like.layout == sys.modules["torch"].strided and not like.is_nested
-        if not is_dense or _is_instance(like, "torch.masked", "MaskedTensor"):
+        if not is_dense or is_instance(like, "torch.masked", "MaskedTensor"):
             raise TypeError("expected a dense tensor, found a sparse, nested or masked one")
         refuse_traced(like)
         super().__init__(like)
@@ -259,13 +292,11 @@ class _Torch(Library):
         return self.allocate(queue, (size,), np.dtype(np.uint8)) if size else None
 
     def adopt(self, result: Any, queue: Queue | None) -> Any:
-        torch = sys.modules["torch"]
-        if queue:
-            return result.owner
-        if is_from_ml_dtypes(result.dtype):
-            bits = torch.from_numpy(result.view(f"i{result.itemsize}"))
-            return bits.view(getattr(torch, result.dtype.name))
-        return torch.from_numpy(result)
+        return result.owner if queue else _import_to_torch(result)
+
+    def get_importer(self) -> Importer:
+        device = self._like.device
+        return lambda result: _import_to_torch(result).to(device)
 
     def assign(self, values: NDArray[Any]) -> None:
         self._like.copy_(self.adopt(values, None))
@@ -321,11 +352,11 @@ def _has_dlpack_device(x: Any) -> bool:
 def find_library(x: object) -> Library:
     if isinstance(x, np.ndarray | np.generic):
         return Library(x)
-    if _is_instance(x, "torch", "Tensor"):
+    if is_instance(x, "torch", "Tensor"):
         return _Torch(x)
-    if _is_instance(x, "jax", "Array"):
+    if is_instance(x, "jax", "Array"):
         return _Jax(x)
-    if _is_instance(x, "pyopencl.array", "Array"):
+    if is_instance(x, "pyopencl.array", "Array"):
         return _PyOpenCl(x)
     refuse_traced(x)
     if hasattr(x, "__array__"):
@@ -335,10 +366,18 @@ def find_library(x: object) -> Library:
     return _CudaInterface(x) if hasattr(x, "__cuda_array_interface__") else Library(x)
 
 
+def flatten(x: Operand) -> Operand:
+    if isinstance(x, np.ndarray):
+        return x.reshape(-1)
+    if x.strides != dense_strides(x.shape):
+        raise ValueError("expected a dense array on a GPU for axis=None")
+    return replace(x, shape=(math.prod(x.shape),), strides=(1,))
+
+
 def read_number(x: Any) -> Any:
     """An option that should be a number may be a tensor, which is then read as any other."""
     refuse_traced(x)
-    if not _is_instance(x, "torch", "Tensor"):
+    if not is_instance(x, "torch", "Tensor"):
         return x
     return x.item() if x.numel() == 1 else x.tolist()
 

@@ -11,7 +11,7 @@ from red._functions import Axis, Target, choose_correction
 from red._jit import Call, plain_calls
 from red._kinds import KINDS
 from red._native import try_cached_function
-from red._reduction import resolve_axes
+from red._axes import reduce_shape, resolve_axes
 from red._replay import describe_call, find_replay
 from red._tracing import refuse_traced
 
@@ -62,11 +62,7 @@ def reduce_grad(
     if not is_float(array.dtype):
         raise TypeError(f"expected floats for x, found {array.dtype}")
     axes = sorted(resolve_axes(axis, len(array.shape), kind))
-    shape = tuple(
-        1 if each in axes else n
-        for each, n in enumerate(array.shape)
-        if keepdims or each not in axes
-    )
+    shape = reduce_shape(array.shape, axes, keepdims, 1)
     clauses = [
         f"axis = {axes}",
         "keepdim" * bool(keepdims),

@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 from red import _native
 from red._arrays import Operand, choose_queue, find_library, view_beside
 from red._device import DeviceArray, working_on
-from red._dtypes import DType, to_mlir_type
+from red._dtypes import BOOL, DType, to_mlir_type
 from red._replay import Replay, make_like, replays
 from red._settings import check_target, get_cache_folder, get_pipeline_options, spell_device_limits
+from red._tracing import refuse_traced
 
 # Options such as `scale`, `ddof` and `k` may differ in every call, so the caches have this cap.
 MOST_CACHED = 512
@@ -37,6 +38,11 @@ class Source(Protocol):
 def _create(form: Any, source: Source, target: str, is_on_device: bool, _limits: str) -> Any:
     options = get_pipeline_options(target, is_on_device)
     return form(source.write(), target, options, get_cache_folder())
+
+
+def get_host_function(source: Source) -> _native.Jit:
+    jit: _native.Jit = _create(cast(Hashable, _native.Jit), source, "cpu", False, "")
+    return jit
 
 
 def remember(key: object, code: object, calls: dict[Any, Any] = plain_calls) -> None:
@@ -95,10 +101,10 @@ class Call:
 
     def __init__(self, first: Any, target: str | None) -> None:
         check_target(target)
-        self._library = find_library(first)
-        self.queue = choose_queue(self._library, target)
+        self.library = find_library(first)
+        self.queue = choose_queue(self.library, target)
         self._target = self.queue.target if self.queue else target or "cpu"
-        self.x = self._library.view(self.queue)
+        self.x = self.library.view(self.queue)
         # Of the last run on a GPU: the call, its arguments, and its results and workspace.
         self._made: tuple[_native.DeviceCall, list[Any], list[Any], int] | None = None
 
@@ -111,9 +117,21 @@ class Call:
         array = view_beside(given, self.queue, role)
         return self.queue.lend(array) if self.queue and isinstance(array, np.ndarray) else array
 
+    def view_mask(self, where: Any) -> Operand:
+        """With the shape of `x`."""
+        if isinstance(where, list | tuple | int):
+            refuse_traced(where)
+            where = np.asarray(where, BOOL)
+        mask = self.view(where, "`where`")
+        if mask.dtype != BOOL:
+            raise TypeError(f"expected bool for `where`, found {mask.dtype}")
+        if isinstance(mask, DeviceArray):
+            return mask.broadcast_to(self.x.shape)
+        return np.broadcast_to(mask, self.x.shape)
+
     def allocate(self, shape: tuple[int, ...], dtype: DType) -> Any:
         if self.queue:
-            return self._library.allocate(self.queue, shape, dtype)
+            return self.library.allocate(self.queue, shape, dtype)
         return _native.create_result(shape, dtype)
 
     def get_code(self, form: type[_Code], source: Source) -> _Code:
@@ -134,7 +152,7 @@ class Call:
                 code.apply(axes, taken, given)
             return
         bound = self.queue.bind(code, axes, taken, given)
-        workspace = self._library.allocate_workspace(self.queue, bound.measure())
+        workspace = self.library.allocate_workspace(self.queue, bound.measure())
         size = workspace.shape[0] if workspace else 0
         given += [workspace] if workspace else []
         # A scalar is in host memory.
@@ -190,4 +208,4 @@ class Call:
 
     def adopt(self, result: Operand) -> Any:
         """A new result as the caller's kind of array."""
-        return self._library.adopt(result, self.queue)
+        return self.library.adopt(result, self.queue)

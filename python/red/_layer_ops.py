@@ -9,7 +9,8 @@ from collections.abc import Sequence
 from red._broadcasting import require_axes, stretch
 from red._dtypes import FLOAT32, FLOAT64, INT64, DType, from_name, is_float, widen_float8
 from red._traced import Traced, require_mask
-from red._writer import Axes, Tensor, Writer, reduce_axes
+from red._axes import reduce_shape
+from red._writer import UNIT_AXIS, Axes, Tensor, Writer
 
 _Axes = tuple[int, ...]
 
@@ -128,7 +129,7 @@ def cross_entropy(
     clauses = f"axis = {axes[0]}" + f" ignore = {ignore}" * (ignore is not None)
 
     def write(text: Writer, whole: Tensor, *rest: Tensor) -> Tensor:
-        kept = reduce_axes(whole.axes, axes, keepdims=False)
+        kept = reduce_shape(whole.axes, axes, False, UNIT_AXIS)
         for role, each in zip(("labels", "dy"), rest, strict=False):
             require_axes(each, kept, role)
         op, own = ("cross_entropy", kept) if dy is None else ("cross_entropy_grad", whole.axes)

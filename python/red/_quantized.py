@@ -63,13 +63,18 @@ class Quantization:
             raise TypeError(f"expected a float dtype or integers of up to 32 bits, found {result}")
         return result
 
-    def write(self, kind: str, source: DType, result: DType) -> str:
-        """The function that reduces one slice."""
+    def spell_types(self, source: DType, result: DType) -> tuple[str, str]:
+        """The element types of the input and of the result."""
         element = to_mlir_type(result)
         if not is_float(result):
             zero_point = self.zero_point if self.out_zero_point is None else self.out_zero_point
             element = _spell(result, self.out_scale or self.scale, zero_point)
-        x, y = f"tensor<?x{_spell(source, self.scale, self.zero_point)}>", f"tensor<{element}>"
+        return _spell(source, self.scale, self.zero_point), element
+
+    def write(self, kind: str, source: DType, result: DType) -> str:
+        """The function that reduces one slice."""
+        taken, given = self.spell_types(source, result)
+        x, y = f"tensor<?x{taken}>", f"tensor<{given}>"
         return (
             f"func.func @slice(%x: {x}) -> {y} {{\n"
             f"  %y = red.reduce {kind} %x : {x} -> {y}\n"

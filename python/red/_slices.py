@@ -1,8 +1,9 @@
 """Writes the MLIR for one of the reductions, with NumPy's rules for types, masks and NaNs."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 from red._dtypes import (
     BOOL,
@@ -17,7 +18,8 @@ from red._dtypes import (
 )
 from red._kinds import KINDS, Kind
 from red._quantized import Quantization
-from red._writer import Tensor, Writer, reduce_axes
+from red._axes import reduce_shape
+from red._writer import UNIT_AXIS, Tensor, Writer
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,18 @@ def _choose_result_type(kind: Kind, source: DType, chosen: Any, out: DType | Non
     return out if out is not None and is_finer else dtype
 
 
+def require_elements(name: str, has_initial: bool) -> None:
+    """Raises if the function `name` has no result for an empty slice."""
+    kind = KINDS[name.removeprefix("nan")]
+    if not has_initial and (kind.is_extreme or kind.finds_position):
+        hint = "; pass `initial`" * kind.is_extreme
+        raise ValueError(f"expected slices that are not empty for {name}{hint}")
+
+
+def refuse_all_nan(name: str) -> NoReturn:
+    raise ValueError(f"expected a number in each slice for {name}, found only NaNs")
+
+
 def choose_slice(
     name: str,
     variant: Any,
@@ -88,9 +102,8 @@ def choose_slice(
     chosen, correction = variant if kind.takes_correction else (variant, 0)
     if not math.isfinite(correction):
         raise ValueError(f"expected a finite ddof or correction, found {correction}")
-    if is_empty and not has_initial and (kind.is_extreme or kind.finds_position):
-        hint = "; pass `initial`" * kind.is_extreme
-        raise ValueError(f"expected slices that are not empty for {name}{hint}")
+    if is_empty:
+        require_elements(name, has_initial)
     if has_mask and not has_initial and kind.is_extreme:
         raise ValueError(f"expected `initial` with `where`, since {name} has no identity")
     if isinstance(variant, Quantization):
@@ -111,18 +124,56 @@ def choose_slice(
     )
 
 
+@dataclass(frozen=True)
+class Step:
+    """One of the reducing ops that a function needs. Most need only one."""
+
+    kind: Kind
+    input: DType
+    result: DType
+    ignores_nan: bool = False
+    last_tie: bool = False
+    correction: float = 0.0
+
+    def spell_clauses(self, finishes: bool = True) -> str:
+        """A partial state does not depend on the correction."""
+        clauses = [
+            "tie = last" * self.last_tie,
+            f"correction = {self.correction:.17e}" * (finishes and bool(self.correction)),
+            "nan = ignore" * self.ignores_nan,
+            "unsigned" * (self.input.kind == "u"),
+        ]
+        return " ".join(filter(None, clauses))
+
+
 class ReductionWriter:
-    """Adds to `text` the ops that do `wanted` to the slices along `axes`."""
+    """Adds to `text` the ops that do `wanted` to the slices along `axes`.
 
-    def __init__(self, text: Writer, wanted: Slice, axes: tuple[int, ...], keepdims: bool) -> None:
+    `write_step` takes the place of each reducing op: it gets the terms, and gives the result.
+    """
+
+    def __init__(
+        self,
+        text: Writer,
+        wanted: Slice,
+        axes: tuple[int, ...],
+        keepdims: bool,
+        write_step: Callable[[Step, Tensor], Tensor] | None = None,
+    ) -> None:
         self._text, self._slice, self._axes, self._keepdims = text, wanted, sorted(axes), keepdims
+        self._write_step = write_step or self._write_op
 
-    def _reduce(self, kind: Kind, x: Tensor, dtype: DType, *clauses: str) -> Tensor:
+    def _write_op(self, step: Step, x: Tensor) -> Tensor:
+        kind = step.kind
         op = f"argreduce {kind.merge}" if kind.finds_position else f"reduce {kind.name}"
-        where = f"axis = {self._axes}{' keepdim' * self._keepdims}"
-        words = " ".join([where, *clauses, "unsigned" * (x.dtype.kind == "u")])
-        axes = reduce_axes(x.axes, self._axes, self._keepdims)
-        return self._text.emit(f"red.{op} {x.name} {words} : {x.type} ->", dtype, axes)
+        words = f"axis = {self._axes}{' keepdim' * self._keepdims} {step.spell_clauses()}"
+        axes = reduce_shape(x.axes, self._axes, self._keepdims, UNIT_AXIS)
+        return self._text.emit(f"red.{op} {x.name} {words} : {x.type} ->", step.result, axes)
+
+    def _reduce(self, kind: Kind, x: Tensor, dtype: DType, ignores_nan: bool = False) -> Tensor:
+        last_tie = kind.finds_position and self._slice.last_tie
+        correction = self._slice.correction if kind.takes_correction else 0.0
+        return self._write_step(Step(kind, x.dtype, dtype, ignores_nan, last_tie, correction), x)
 
     def _get_neutral(self, dtype: DType) -> float:
         merge = self._slice.kind.merge
@@ -134,7 +185,7 @@ class ReductionWriter:
         lowest = -(1 << bits - 1) if dtype.kind == "i" else 0
         return lowest + (1 << bits) - 1 if merge == "min" else lowest
 
-    def _reduce_counted(self, x: Tensor, mask: Tensor, dtype: DType, clause: str) -> Tensor:
+    def _reduce_counted(self, x: Tensor, mask: Tensor, dtype: DType) -> Tensor:
         """The divisor leaves out the NaNs that are ignored, so the mask can turn into NaNs."""
         text, wanted = self._text, self._slice
         if not is_float(dtype):
@@ -145,7 +196,7 @@ class ReductionWriter:
             return text.convert(text.apply(divide, total, count), dtype)
         floats = x if is_float(x.dtype) else text.convert(x, FLOAT64)
         terms = text.apply("select", mask, floats, text.constant(math.nan, floats))
-        result = self._reduce(wanted.kind, terms, dtype, "nan = ignore", clause)
+        result = self._reduce(wanted.kind, terms, dtype, ignores_nan=True)
         if wanted.ignores_nan or not is_float(x.dtype):
             return result
         has_nan = self._reduce(KINDS["any"], text.apply("andi", mask, text.is_nan(x)), BOOL)
@@ -153,16 +204,13 @@ class ReductionWriter:
 
     def _reduce_masked(self, x: Tensor, mask: Tensor | None, dtype: DType) -> Tensor:
         text, wanted = self._text, self._slice
-        clause = "tie = last" * wanted.last_tie
-        if wanted.correction:
-            clause = f"correction = {wanted.correction:.17e}"
         if mask and wanted.kind.needs_count:
-            return self._reduce_counted(x, mask, dtype, clause)
+            return self._reduce_counted(x, mask, dtype)
         if mask:
             if wanted.kind.merge == "log_add_exp" and not is_float(x.dtype):
                 x = text.convert(x, FLOAT64)
             x = text.apply("select", mask, x, text.constant(self._get_neutral(x.dtype), x))
-        return self._reduce(wanted.kind, x, dtype, clause, "nan = ignore" * wanted.ignores_nan)
+        return self._reduce(wanted.kind, x, dtype, wanted.ignores_nan)
 
     def _merge_initial(self, result: Tensor, initial: Tensor) -> Tensor:
         text, wanted = self._text, self._slice
@@ -205,6 +253,6 @@ class ReductionWriter:
             result = self._merge_initial(result, initial)
         results = [text.convert(result, wanted.result)]
         if wanted.reports_all_nan:
-            top = self._reduce(KINDS[wanted.kind.merge], x, x.dtype, "nan = ignore")
+            top = self._reduce(KINDS[wanted.kind.merge], x, x.dtype, ignores_nan=True)
             results.append(text.is_nan(top))
         return results

@@ -1,5 +1,6 @@
 """Writes the text of an MLIR function on tensors, one op at a time."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -40,14 +41,6 @@ class Tensor:
         return tuple(axis.extent for axis in self.axes)
 
 
-def reduce_axes(axes: Axes, reduced: Sequence[int], keepdims: bool) -> Axes:
-    return tuple(
-        UNIT_AXIS if number in reduced else axis
-        for number, axis in enumerate(axes)
-        if keepdims or number not in reduced
-    )
-
-
 class Writer:
     def __init__(self) -> None:
         self._parameters: list[str] = []
@@ -63,13 +56,31 @@ class Writer:
         """`op` lacks the type of its result, which comes last."""
         return Tensor(self.define(f"{op} {_to_type(dtype, axes)}"), dtype, axes)
 
+    def emit_several(self, op: str, types: Sequence[tuple[DType, Axes]]) -> list[Tensor]:
+        """`emit` for an op with several results."""
+        name = f"%{len(self._lines)}"
+        spelled = ", ".join(_to_type(*each) for each in types)
+        self._lines.append(f"  {name}:{len(types)} = {op} {spelled}")
+        return [Tensor(f"{name}#{number}", *each) for number, each in enumerate(types)]
+
+    def drop_unused(self, results: Sequence[Tensor]) -> None:
+        """Keeps only the ops that `results` depend on. Nothing but `finish` may follow."""
+        needed = {each.name.partition("#")[0] for each in results}
+        kept = []
+        for line in reversed(self._lines):
+            name, *operands = re.findall(r"%\d+", line)
+            if name in needed:
+                needed.update(operands)
+                kept.append(line)
+        self._lines = kept[::-1]
+
     def _add_parameter(self, kind: str) -> str:
         name = f"%x{len(self._parameters)}"
         self._parameters.append(f"{name}: {kind}")
         return name
 
-    def take_scalar(self, dtype: DType) -> Tensor:
-        return self._splat(self._add_parameter(to_mlir_type(dtype)), dtype, ())
+    def take_scalar(self, dtype: DType, axes: Axes = ()) -> Tensor:
+        return self._splat(self._add_parameter(to_mlir_type(dtype)), dtype, axes)
 
     def take_tensor(self, dtype: DType, shape: Sequence[int], states_ones: bool = False) -> Tensor:
         """Only an axis that its type states to be 1 can be broadcast."""
