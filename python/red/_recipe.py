@@ -1,0 +1,71 @@
+"""What a partial state is the state of."""
+
+import functools
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from red._dtypes import INT64, DType, from_name
+from red._kinds import KINDS
+from red._quantized import Quantization
+from red._slices import Slice, choose_slice
+from red._state_code import Top, list_field_types
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A function and its options, as plain values. A pickled state has these, by their names."""
+
+    kind: str
+    type: str
+    rank: int
+    axis: tuple[int, ...]
+    # The element type of the result.
+    dtype: str
+    keepdims: bool = False
+    where: bool = False
+    initial: float | None = None
+    ddof: float = 0.0
+    tie: str = "first"
+    # The scale and zero point of the input, and then those of the result.
+    quantization: tuple[float, int, float | None, int | None] | None = None
+    k: int | None = None
+    largest: bool = True
+
+    def describe(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Leaves out what the properties have cached."""
+        return Recipe, tuple(self.describe().values())
+
+    @functools.cached_property
+    def work(self) -> Slice | Top:
+        source, result = from_name(self.type), from_name(self.dtype)
+        if self.k is not None:
+            return Top(source, self.k, self.largest)
+        kind = KINDS[self.kind.removeprefix("nan")]
+        variant: Any = result
+        if self.quantization:
+            variant = Quantization(result, *self.quantization)
+        elif kind.finds_position:
+            variant = self.tie
+        elif kind.takes_correction:
+            variant = result, self.ddof
+        return choose_slice(
+            self.kind,
+            variant,
+            source,
+            out=None,
+            is_empty=False,
+            has_mask=self.where,
+            has_initial=self.initial is not None,
+        )
+
+    @functools.cached_property
+    def field_types(self) -> list[DType]:
+        work = self.work
+        return [work.input, INT64] if isinstance(work, Top) else list_field_types(work)
+
+    def get_field_shape(self, kept: tuple[int, ...], length: int) -> tuple[int, ...]:
+        """For slices of `length` elements, in an array whose other extents are `kept`."""
+        return kept if self.k is None else (*kept, min(self.k, length))

@@ -1,0 +1,207 @@
+"""Partial states: how they merge, give their result, and are stored."""
+
+import itertools
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from red import _native
+from red._arrays import Importer, import_to_numpy
+from red._dtypes import BOOL, INT64
+from red._jit import get_host_function
+from red._recipe import Recipe
+from red._slices import Slice, refuse_all_nan, require_elements
+from red._state_code import Finishing, Merging, MergingTop, Top, order_arguments
+
+# Of the pickled form, which docs/states.md describes.
+VERSION = 1
+
+
+class State:
+    """What a reduction knows of a part of its input. `red.partial` makes one; it never changes."""
+
+    # Pickles name the class, so they must not depend on the file that it is in.
+    __module__ = "red"
+    __slots__ = ("_fields", "_import", "_kept", "_length", "_recipe")
+
+    version = VERSION
+
+    def __init__(
+        self,
+        recipe: Recipe,
+        kept: tuple[int, ...],
+        length: int,
+        fields: Sequence[NDArray[Any]],
+        importer: Importer = import_to_numpy,
+    ) -> None:
+        """`kept` are the extents that are not reduced, and `length` is that of a slice."""
+        self._recipe, self._kept, self._length = recipe, kept, length
+        self._fields, self._import = fields, importer
+
+    @property
+    def kind(self) -> str:
+        """The name of its function."""
+        return self._recipe.kind
+
+    @property
+    def count(self) -> int:
+        """How many elements of each slice it covers, with those that are NaN or masked."""
+        return self._length
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """That of its result."""
+        recipe, shape = self._recipe, list(self._kept)
+        if recipe.keepdims or recipe.k is not None:
+            for axis in recipe.axis:
+                shape.insert(axis, 1 if recipe.k is None else recipe.k)
+        return tuple(shape)
+
+    @property
+    def nbytes(self) -> int:
+        return sum(field.nbytes for field in self._fields)
+
+    def __sizeof__(self) -> int:
+        """Dask goes by this when it decides where a task runs."""
+        return object.__sizeof__(self) + self.nbytes
+
+    def __repr__(self) -> str:
+        return f"<red.State: {self.kind} of {self.count} {self._recipe.type}, shape {self.shape}>"
+
+    def result(self) -> Any:
+        """What the function would give for all the chunks together, or raise."""
+        work = self._recipe.work
+        if isinstance(work, Top):
+            return self._finish_top(work)
+        return self._import(self._finish(work).reshape(self.shape))
+
+    def _finish(self, work: Slice) -> NDArray[Any]:
+        if self._length == 0:
+            require_elements(self.kind, work.has_initial)
+        arguments = [*itertools.chain(*self._list_arguments())]
+        if work.has_initial:
+            with _native.DefaultFloatMode():
+                arguments.append(np.array(self._recipe.initial, work.result))
+            # With no element to take its place, a NaN as `initial` stays.
+            if self._length == 0 and work.kind.is_extreme:
+                return np.full(self._kept, arguments[-1])
+        dtypes = [work.result, BOOL] if work.reports_all_nan else [work.result]
+        results = [_native.create_result((math.prod(self._kept),), each) for each in dtypes]
+        get_host_function(Finishing(work)).call(arguments, results)
+        if work.reports_all_nan and results[1].any():
+            refuse_all_nan(self.kind)
+        return results[0]
+
+    def _finish_top(self, work: Top) -> tuple[Any, Any]:
+        if work.k > self._length:
+            raise ValueError(f"expected k from 0 to {self._length}, found {work.k}")
+        values, positions = (np.moveaxis(each, -1, self._recipe.axis[0]) for each in self._fields)
+        return self._import(values.copy()), self._import(positions.copy())
+
+    def _list_arguments(self) -> list[list[Any]]:
+        """For each step of the function."""
+        work, length = self._recipe.work, np.array(self._length, INT64)
+        shape = self._recipe.get_field_shape((math.prod(self._kept),), self._length)
+        fields = [field.reshape(shape) for field in self._fields]
+        return (
+            [[*fields, length]] if isinstance(work, Top) else order_arguments(work, fields, length)
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        fields = [field.tobytes() for field in self._fields]
+        return {**describe(self), "count": self._length, "fields": fields}
+
+    def __setstate__(self, stored: dict[str, Any]) -> None:
+        require_alike({"version": VERSION}, stored)
+        options = dict(stored)
+        self._kept, self._length = options.pop("shape"), options.pop("count")
+        del options["version"], options["fields"]
+        self._recipe, self._import = Recipe(**options), import_to_numpy
+        shape = self._recipe.get_field_shape(self._kept, self._length)
+        self._fields = [
+            np.frombuffer(data, dtype).reshape(shape)
+            for data, dtype in zip(stored["fields"], self._recipe.field_types, strict=True)
+        ]
+
+
+def describe(state: State) -> dict[str, Any]:
+    """All that two states must agree in, with what is most likely to be the cause first."""
+    first = {"version": state.version, "kind": state.kind, "type": None, "shape": state._kept}
+    return first | state._recipe.describe()
+
+
+def require_alike(
+    expected: Mapping[str, Any], found: Mapping[str, Any], places: tuple[str, str] = ("", "")
+) -> None:
+    """`places` say where each of the two descriptions is from."""
+    for name, value in expected.items():
+        # As text, a NaN equals itself.
+        if repr(value) != repr(other := found.get(name)):
+            raise ValueError(
+                f"expected a state with {name} {value!r}{places[0]}, "
+                f"found one with {name} {other!r}{places[1]}"
+            )
+
+
+def with_importer_of(model: State, state: State) -> State:
+    return State(state._recipe, state._kept, state._length, state._fields, model._import)
+
+
+def with_positions(state: State, move: Any) -> State:
+    """For a state of `argmax` or its kin. `move` gives the new positions from the old."""
+    values, positions, *rest = state._fields
+    fields = [values, np.asarray(move(positions), INT64), *rest]
+    return State(state._recipe, state._kept, state._length, fields)
+
+
+def merge_two(first: State, second: State) -> State:
+    """For states that are known to be alike."""
+    recipe, kept, length = first._recipe, first._kept, first._length + second._length
+    shape, flat = (recipe.get_field_shape(each, length) for each in (kept, (math.prod(kept),)))
+    fields = [_native.create_result(shape, dtype) for dtype in recipe.field_types]
+    steps = zip(first._list_arguments(), second._list_arguments(), strict=True)
+    work = recipe.work
+    jit = get_host_function(MergingTop(work) if isinstance(work, Top) else Merging(work))
+    jit.call([x for a, b in steps for x in a + b], [field.reshape(flat) for field in fields])
+    return State(recipe, kept, length, fields, first._import)
+
+
+def check_states(states: Iterable[State]) -> Iterable[State]:
+    """Gives the states again, until one is not like the first."""
+    model = None
+    for state in states:
+        if not isinstance(state, State):
+            raise TypeError(f"expected states of red.partial, found {type(state).__name__}")
+        model = model or state
+        if (state._recipe, state._kept) != (model._recipe, model._kept):
+            require_alike(describe(model), describe(state))
+        yield state
+
+
+def merge(states: Iterable[State]) -> State:
+    """The state of the chunks joined along their first reduced axis, in this order.
+
+    They merge pairwise, so of a generator's n states only log2(n) are in memory at a time.
+    """
+    # The roots of the complete subtrees so far, from the largest to the smallest.
+    roots: list[State] = []
+    empty, merged = None, 0
+    for state in check_states(states):
+        if state.count == 0:
+            empty = state
+            continue
+        merged += 1
+        for _ in range((merged & -merged).bit_length() - 1):
+            state = merge_two(roots.pop(), state)
+        roots.append(state)
+    if not roots:
+        if empty is None:
+            raise ValueError("expected at least one state to merge, found none")
+        return empty
+    while len(roots) > 1:
+        last = roots.pop()
+        roots.append(merge_two(roots.pop(), last))
+    return roots[0]

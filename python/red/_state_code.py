@@ -1,0 +1,232 @@
+"""Writes the MLIR that makes, merges and finishes the partial states of a function.
+
+A function's state has the fields of each of its steps. But a count is kept only where it can
+differ among slices. Otherwise it is the slices' length, which the code takes as a scalar.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from red._dtypes import BOOL, FLOAT32, FLOAT64, INT64, DType, is_float
+from red._jit import MOST_CACHED
+from red._slices import ReductionWriter, Slice, Step
+from red._writer import Axes, Axis, Tensor, Writer
+
+_ANY_EXTENT = Axis("?", 0)
+
+
+def _get_value_types(step: Step) -> list[DType]:
+    """Those of the fields after the count, as docs/states.md lists them."""
+    kind = step.kind
+    if kind.finds_position:
+        return [step.input, INT64]
+    if kind.is_extreme or kind.result == "boolean":
+        return [step.result]
+    term = BOOL if kind.has_boolean_terms else step.input
+    is_wide = FLOAT64 in (term, step.result) or (not is_float(term) and term.itemsize >= 4)
+    total = INT64 if not is_float(step.result) else FLOAT64 if is_wide else FLOAT32
+    return [total] * {"log_add_exp": 2, "moments": 3}.get(kind.merge, 1)
+
+
+def _keeps_count(step: Step) -> bool:
+    return step.ignores_nan and step.kind.needs_count
+
+
+def _drop_even_count(step: Step, fields: list[Tensor]) -> list[Tensor]:
+    return fields if _keeps_count(step) else fields[1:]
+
+
+def _spell(op: str, kind: str, operands: Sequence[Tensor], clauses: str) -> str:
+    names, types = ", ".join(x.name for x in operands), ", ".join(x.type for x in operands)
+    return f"red.{op} {kind} {names} {clauses} : {types} ->"
+
+
+def _emit_state(
+    text: Writer, op: str, step: Step, operands: list[Tensor], axes: Axes
+) -> list[Tensor]:
+    types = [(dtype, axes) for dtype in (INT64, *_get_value_types(step))]
+    spelled = _spell(op, step.kind.name, operands, step.spell_clauses(finishes=False))
+    return _drop_even_count(step, text.emit_several(spelled, types))
+
+
+def _take_state(text: Writer, step: Step) -> list[Tensor]:
+    """As arguments, the values come first and the count last."""
+    values = [text.take_tensor(dtype, [0]) for dtype in _get_value_types(step)]
+    if _keeps_count(step):
+        return [text.take_tensor(INT64, [0]), *values]
+    return [text.take_scalar(INT64, values[0].axes), *values]
+
+
+def _stand_in(dtype: DType, axes: Axes) -> Tensor:
+    """For a side of the function that is not wanted, and whose ops `drop_unused` removes."""
+    return Tensor("%absent", dtype, axes)
+
+
+def _get_stored_step(wanted: Slice) -> Step:
+    """Of quantized input, whose stored integers are reduced as they are."""
+    return Step(wanted.kind, wanted.input, wanted.input if wanted.kind.is_extreme else INT64)
+
+
+def _write_function(
+    text: Writer,
+    wanted: Slice,
+    x: Tensor,
+    mask: Tensor | None,
+    initial: Tensor | None,
+    write_step: Callable[[Step, Tensor], Tensor],
+) -> list[Tensor]:
+    if wanted.quantization:
+        return [write_step(_get_stored_step(wanted), x)]
+    return ReductionWriter(text, wanted, (0,), False, write_step).write(x, mask, initial)
+
+
+def _visit_steps(text: Writer, wanted: Slice, visit: Callable[[Step, Tensor], None]) -> None:
+    """Adds the arguments and the ops that make the terms of each step."""
+
+    def write_step(step: Step, terms: Tensor) -> Tensor:
+        visit(step, terms)
+        return _stand_in(step.result, ())
+
+    x = text.take_tensor(wanted.input, [0])
+    mask = text.take_tensor(BOOL, [0]) if wanted.has_mask else None
+    initial = _stand_in(wanted.result, ()) if wanted.has_initial else None
+    _write_function(text, wanted, x, mask, initial, write_step)
+
+
+@functools.lru_cache(MOST_CACHED)
+def _list_steps(wanted: Slice) -> list[Step]:
+    steps: list[Step] = []
+    _visit_steps(Writer(), wanted, lambda step, _: steps.append(step))
+    return steps
+
+
+@functools.lru_cache(MOST_CACHED)
+def list_field_types(wanted: Slice) -> list[DType]:
+    return [
+        dtype
+        for step in _list_steps(wanted)
+        for dtype in [INT64] * _keeps_count(step) + _get_value_types(step)
+    ]
+
+
+def order_arguments(wanted: Slice, fields: Sequence[object], length: object) -> list[list[object]]:
+    """For each step, a state's fields as `Merging` and `Finishing` take them."""
+    rest, arguments = iter(fields), []
+    for step in _list_steps(wanted):
+        count = next(rest) if _keeps_count(step) else length
+        arguments.append([*(next(rest) for _ in _get_value_types(step)), count])
+    return arguments
+
+
+@dataclass(frozen=True)
+class Starting:
+    """The function that gives the state of one slice."""
+
+    wanted: Slice
+
+    def write(self) -> str:
+        text = Writer()
+        fields: list[Tensor] = []
+        _visit_steps(
+            text,
+            self.wanted,
+            lambda step, terms: fields.extend(_emit_state(text, "partial", step, [terms], ())),
+        )
+        text.drop_unused(fields)
+        return text.finish(fields)
+
+
+@dataclass(frozen=True)
+class Merging:
+    """The function that merges two states, whose fields have been flattened."""
+
+    wanted: Slice
+
+    def write(self) -> str:
+        text = Writer()
+        fields = []
+        for step in _list_steps(self.wanted):
+            both = _take_state(text, step) + _take_state(text, step)
+            fields += _emit_state(text, "merge", step, both, both[0].axes)
+        return text.finish(fields)
+
+
+@dataclass(frozen=True)
+class _Quantized(Tensor):
+    element: str
+
+    @property
+    def type(self) -> str:
+        return f"tensor<?x{self.element}>"
+
+
+@dataclass(frozen=True)
+class Finishing:
+    """The function that gives the results of a flattened state. The initial value comes last."""
+
+    wanted: Slice
+
+    def write(self) -> str:
+        text, wanted = Writer(), self.wanted
+        states = iter([_take_state(text, step) for step in _list_steps(wanted)])
+
+        def write_step(step: Step, _terms: Tensor) -> Tensor:
+            state, clauses = next(states), step.spell_clauses()
+            if not wanted.quantization:
+                op = _spell("finish", step.kind.name, state, clauses)
+                return text.emit(op, step.result, state[0].axes)
+            taken, given = wanted.quantization.spell_types(wanted.input, wanted.result)
+            op = _spell("finish", step.kind.name, state, f"{clauses} quantized = {taken}")
+            name = text.define(f"{op} tensor<?x{given}>")
+            return _Quantized(name, wanted.result, state[0].axes, given)
+
+        x = _stand_in(wanted.input, (_ANY_EXTENT,))
+        mask = _stand_in(BOOL, x.axes) if wanted.has_mask else None
+        initial = text.take_scalar(wanted.result) if wanted.has_initial else None
+        results = _write_function(text, wanted, x, mask, initial, write_step)
+        text.drop_unused(results)
+        return text.finish(results)
+
+
+@dataclass(frozen=True)
+class Top:
+    """What `topk` does to each slice. Its state has the values and positions, places last."""
+
+    input: DType
+    k: int
+    largest: bool
+
+    def emit(self, text: Writer, op: str, operands: list[Tensor], axis: str, kept: Axes) -> str:
+        """The whole function, which gives the state that `op` does."""
+        clauses = f"{axis} k = {self.k}{' unsigned' * (self.input.kind == 'u')}"
+        spelled = _spell(op, "max" if self.largest else "min", operands, clauses)
+        places = (*kept, _ANY_EXTENT)
+        types = [(INT64, kept), (self.input, places), (INT64, places)]
+        return text.finish(text.emit_several(spelled, types)[1:])
+
+
+@dataclass(frozen=True)
+class StartingTop:
+    wanted: Top
+    rank: int
+    axis: int
+
+    def write(self) -> str:
+        text = Writer()
+        x = text.take_tensor(self.wanted.input, [0] * self.rank)
+        return self.wanted.emit(text, "partial", [x], f"axis = {self.axis}", x.axes[1:])
+
+
+@dataclass(frozen=True)
+class MergingTop:
+    """Takes of each state the values and positions, with a row for each slice, and the length."""
+
+    wanted: Top
+
+    def write(self) -> str:
+        text, both = Writer(), []
+        for _ in range(2):
+            top = [text.take_tensor(dtype, [0, 0]) for dtype in (self.wanted.input, INT64)]
+            both += [text.take_scalar(INT64, top[0].axes[:1]), *top]
+        return self.wanted.emit(text, "merge", both, "", both[0].axes)
