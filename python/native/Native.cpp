@@ -14,12 +14,14 @@ using namespace red;
 using namespace red::python;
 
 static std::atomic<int64_t> threads;
+/// Set on a thread of an engine that has a task on each core already.
+static thread_local bool worksAlone = false;
 static PyObject *compileError;
 
 CallOptions::CallOptions(uintptr_t stream)
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
     : context{nullptr, reinterpret_cast<void *>(stream)},
-      call{&context, threads, nullptr, 0} {}
+      call{&context, worksAlone ? 1 : threads.load(), nullptr, 0} {}
 
 static PyObject *getExceptionType(int32_t status) {
   switch (status) {
@@ -84,6 +86,7 @@ NB_MODULE(_native, module) { // NOLINT
   module.def("describe_types", describeTypes);
   module.def("set_threads", [](int64_t count) { threads = count; });
   module.def("get_threads", [] { return threads.load(); });
+  module.def("set_works_alone", [](bool is) { worksAlone = is; });
   defineFloatMode(module);
   defineJit(module);
   defineCachedReduction(module);

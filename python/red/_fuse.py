@@ -10,6 +10,7 @@ import numpy as np
 from red import _native
 from red._arrays import Operand
 from red._broadcasting import UnstatedOneError
+from red._dask import refuse_dask_arrays
 from red._dtypes import DType
 from red._functions import Target
 from red._jit import MOST_CACHED, Call, get_first
@@ -120,6 +121,7 @@ def fuse(function: Callable[..., Any]) -> Callable[..., Any]:
             return replay.run(given)
         if find_graph(*given):
             return function(*positional, **named)
+        refuse_dask_arrays("a fused function", given)
         first = next((x for x in given if type(x) not in WEAK_TYPES and not _is_option(x)), 0)
         call = Call(first, target)
         with call.entered():

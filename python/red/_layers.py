@@ -12,12 +12,13 @@ import numpy as np
 
 from red import _layer_ops, _native
 from red._arrays import Operand, find_library, read_number
+from red._dask import refuse_dask_arrays
 from red._dtypes import DType, is_float, to_supported
 from red._functions import Axis, Target
 from red._fuse import write_program
 from red._jit import MOST_CACHED, Call, can_hold_result, plain_calls, remember
 from red._native import try_cached_function
-from red._reduction import resolve_axes
+from red._axes import resolve_axes
 from red._replay import describe_call, find_replay, is_cuda_tensor
 from red._traced import Graph, Traced, find_graph, refuse
 
@@ -75,6 +76,7 @@ def _run(
         assert x is not None
         return layer(x, *rest, resolve_axes(axis, x.ndim, layer.__name__), *options)
 
+    refuse_dask_arrays(layer.__name__, present)
     call = Call(arrays[0], target)
     with call.entered():
         views = [call.x, *(None if each is None else _view(call, each) for each in arrays[1:])]

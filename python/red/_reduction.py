@@ -1,22 +1,20 @@
 """What the functions share: NumPy's rules for axes, types, masks and outputs."""
 
-import operator
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
 
 from red import _native
 from red._arrays import Operand, read_number
-from red._device import DeviceArray
+from red._axes import reduce_shape, resolve_axes
+from red._chunks import Chunk, Request
+from red._dask import find_dask_array, reduce_lazily
 from red._dtypes import BOOL
 from red._jit import Call, can_hold_result, plain_calls, remember
 from red._native import try_cached_reduction
 from red._replay import describe_call, find_replay
-from red._slices import Slice, choose_slice
+from red._slices import Slice, choose_slice, refuse_all_nan
 from red._traced import find_graph, trace_reduction
-from red._tracing import refuse_traced
 
 
 def reduce(
@@ -37,6 +35,11 @@ def reduce(
     if result is not None:
         return result
 
+    if type(x) is Chunk:
+        if out is not None:
+            raise TypeError("expected no `out` for a partial state")
+        return x.reduce(Request(name, variant, axis, keepdims, initial), where, target)
+
     tensors = (x,) if where is True else (x, where)
     is_pure = out is None and initial is None
     call_key = describe_call(variant, (name, axis, keepdims, target), tensors) if is_pure else None
@@ -47,6 +50,9 @@ def reduce(
         x = graph.lift(x)
         axes = resolve_axes(axis, x.ndim, name)
         return trace_reduction(name, variant, x, axes, bool(keepdims), out, where, initial)
+
+    if find_dask_array(x) is not None or find_dask_array(where) is not None:
+        return reduce_lazily(Request(name, variant, axis, keepdims, initial), x, where, out, target)
 
     call = Call(x, target)
     array = call.x
@@ -72,31 +78,13 @@ def reduce(
     return result
 
 
-def resolve_axes(axis: Any, rank: int, name: str) -> tuple[int, ...]:
-    if axis is None:
-        return tuple(range(rank))
-    is_one = not isinstance(axis, Sequence) and not getattr(axis, "ndim", 0)
-    axes = (axis,) if is_one else tuple(axis)
-    if any(isinstance(each, bool | np.bool_) for each in axes):
-        raise TypeError("expected an integer for an axis, found a bool")
-    axes = tuple(map(operator.index, axes))
-    # NumPy lets a scalar have an axis, except in these three functions.
-    if rank == 0 and is_one and axes[0] in (0, -1) and name not in ("mean", "var", "std"):
-        return ()
-    return normalize_axis_tuple(axes, rank)
-
-
 class _Reduction:
     def __init__(self, name: str, call: Call, axis: Any, keepdims: bool) -> None:
         x = call.x
         self._name, self._call, self._queue, self._x = name, call, call.queue, x
         self._axes = resolve_axes(axis, len(x.shape), name)
         self._is_empty = any(x.shape[each] == 0 for each in self._axes)
-        self._shape = tuple(
-            1 if each in self._axes else extent
-            for each, extent in enumerate(x.shape)
-            if keepdims or each not in self._axes
-        )
+        self._shape = reduce_shape(x.shape, self._axes, keepdims, 1)
         self._arguments: list[Any] = [x]
         self._out: Operand | None = None
 
@@ -113,22 +101,11 @@ class _Reduction:
             has_initial=initial is not None,
         )
         if wanted.has_mask:
-            self._arguments.append(self._view_mask(where))
+            self._arguments.append(self._call.view_mask(where))
         if wanted.has_initial:
             self._arguments.append(np.empty((), wanted.result))
             self._arguments[-1][()] = read_number(initial)
         return wanted
-
-    def _view_mask(self, where: Any) -> Operand:
-        if isinstance(where, list | tuple | int):
-            refuse_traced(where)
-            where = np.asarray(where, BOOL)
-        mask = self._call.view(where, "`where`")
-        if mask.dtype != BOOL:
-            raise TypeError(f"expected bool for `where`, found {mask.dtype}")
-        if isinstance(mask, DeviceArray):
-            return mask.broadcast_to(self._x.shape)
-        return np.broadcast_to(mask, self._x.shape)
 
     def writes_in_place(self, wanted: Slice, out: Any) -> bool:
         return (
@@ -147,7 +124,7 @@ class _Reduction:
         axes = sum(1 << each for each in self._axes)
         self._call.run(reducer, self._arguments, results, axes)
         if wanted.reports_all_nan and (queue.download(results[1]) if queue else results[1]).any():
-            raise ValueError(f"expected a number in each slice for {self._name}, found only NaNs")
+            refuse_all_nan(self._name)
 
         if out is None:
             return self._call.adopt(results[0])

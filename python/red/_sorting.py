@@ -1,15 +1,13 @@
 """`argsort` and `topk`."""
 
-import math
 import operator
-from dataclasses import replace
 from typing import Any, SupportsIndex
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
 
-from red._arrays import Operand
-from red._device import dense_strides
+from red._arrays import Operand, flatten
+from red._axes import resolve_sorted_axis
+from red._dask import find_dask_array, find_top_lazily, sort_lazily
 from red._dtypes import INT64
 from red._functions import Target
 from red._jit import Call, plain_calls
@@ -17,21 +15,11 @@ from red._native import try_cached_function
 from red._replay import describe_call, find_replay
 
 
-def _flatten(x: Operand) -> Operand:
-    if isinstance(x, np.ndarray):
-        return x.reshape(-1)
-    if x.strides != dense_strides(x.shape):
-        raise ValueError("expected a dense array on a GPU for axis=None")
-    return replace(x, shape=(math.prod(x.shape),), strides=(1,))
-
-
 def _resolve(x: Operand, axis: SupportsIndex | None) -> tuple[Operand, int, str]:
     """The array to sort, its axis, and the clauses that say so. A scalar is one slice."""
     if axis is None or not x.shape:
-        x = _flatten(x)
-    if isinstance(axis, bool | np.bool_):
-        raise TypeError("expected an integer for an axis, found a bool")
-    number = normalize_axis_index(0 if axis is None else operator.index(axis), len(x.shape))
+        x = flatten(x)
+    number = resolve_sorted_axis(axis, len(x.shape))
     return x, number, f"axis = {number}" + " unsigned" * (x.dtype.kind == "u")
 
 
@@ -47,6 +35,9 @@ def argsort(
     call_key = describe_call(None, options, (x,))
     if call_key and (replay := find_replay(call_key)):
         return replay.run((x,))
+
+    if (lazy := find_dask_array(x)) is not None:
+        return sort_lazily(argsort, lazy, axis, descending=descending, target=target)
 
     call = Call(x, target)
     if cached := try_cached_function(plain_calls, options, call.x):
@@ -78,6 +69,8 @@ def topk(
     if call_key and (replay := find_replay(call_key)):
         values, positions = replay.run((x,))
         return values, positions
+    if (lazy := find_dask_array(x)) is not None:
+        return find_top_lazily(lazy, k, axis, largest, target)
 
     call = Call(x, target)
     if cached := try_cached_function(plain_calls, options, call.x):
@@ -93,7 +86,7 @@ def topk(
     with call.entered():
         values, positions = call.allocate(shape, array.dtype), call.allocate(shape, INT64)
         op = f"red.topk {'max' if largest else 'min'} %x0 {clauses} k = {count}"
-        results = [y if shape else _flatten(y) for y in (values, positions)]
+        results = [y if shape else flatten(y) for y in (values, positions)]
         call.run_op(op, [array], results, options if array is call.x else None)
         call.keep_replay(call_key, (x,), tuple)
         return call.adopt(values), call.adopt(positions)
