@@ -7,8 +7,11 @@ from red._gradient import reduce_grad
 from red._layers import *  # noqa: F403
 from red._module import Function, Module, compile
 from red._native import CompileError
+from red._partial import partial
+from red._ranks import allmerge
 from red._settings import get_num_threads, set_num_threads
 from red._sorting import argsort, topk
+from red._state import State, merge
 from red._tuning import set_tuning
 
 __version__: str = _native.version
@@ -17,10 +20,14 @@ __all__ = [
     "CompileError",
     "Function",
     "Module",
+    "State",
+    "allmerge",
     "argsort",
     "compile",
     "fuse",
     "get_num_threads",
+    "merge",
+    "partial",
     "reduce_grad",
     "set_num_threads",
     "set_tuning",
