@@ -4,7 +4,7 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ from bench.layer_cases import BACKWARD_CASES, LAYER_CASES
 from bench.opencl import OPENCL_CASES, report_opencl
 from bench.plots import plot_cases, plot_sweep
 from bench.speed import report_speed
+from bench.states import DASK_CASES, PARTIAL_CASES, report_dask, report_partial
 from bench.support.toolchain import Toolchain
 from bench.sweep import GRIDS, list_cells, report_sweep, run_sweep
 from bench.tuning import report_tuning
@@ -40,9 +41,15 @@ SPEED_TABLES: dict[str, tuple[Sequence[AnyCase], Sequence[str]]] = {
 
 # Each has a process to itself, with a stand-in for the CUDA driver.
 GPU_TABLES = {"gpu-counts": "bench.gpu.counts", "gpu-host": "bench.gpu.host_cost"}
-TABLES = [*SPEED_TABLES, "costs", "tuning", "sweep", *GPU_TABLES, "opencl"]
+# The cases of each, what prints it, and its page.
+OWN_TABLES: dict[str, tuple[Sequence[Any], Callable[[Any, int], None], Path]] = {
+    "opencl": (OPENCL_CASES, report_opencl, page.OPENCL_PAGE),
+    "partial": (PARTIAL_CASES, report_partial, page.STATES_PAGE),
+    "dask": (DASK_CASES, report_dask, page.STATES_PAGE),
+}
+TABLES = [*SPEED_TABLES, "costs", "tuning", "sweep", *GPU_TABLES, *OWN_TABLES]
 # Where the tables go that are not for the CPU's page.
-OWN_PAGES = {**dict.fromkeys(GPU_TABLES, page.GPU_PAGE), "opencl": page.OPENCL_PAGE}
+OWN_PAGES = dict.fromkeys(GPU_TABLES, page.GPU_PAGE) | {n: t[2] for n, t in OWN_TABLES.items()}
 
 
 def _parse() -> argparse.Namespace:
@@ -78,8 +85,8 @@ def _list_cases(table: str, arguments: argparse.Namespace) -> list[Any]:
         return [case for case in list_gpu_cases() if re.search(arguments.only, case.name)]
     if table == "sweep":
         own = list_cells(GRIDS[arguments.grid])
-    if table == "opencl":
-        return [case for case in OPENCL_CASES if re.search(arguments.only, case.name)]
+    if table in OWN_TABLES:
+        own = OWN_TABLES[table][0]
     return [case for case in own if re.search(arguments.only, case.name)]
 
 
@@ -92,8 +99,8 @@ def _report(table: str, cases: list[Any], arguments: argparse.Namespace, folder:
             print(f"On {page.describe_machine()}:\n")
         command = [sys.executable, "-m", GPU_TABLES[table], *only]
         print(subprocess.check_output(command, cwd=page.ROOT, text=True), end="")
-    elif table == "opencl":
-        report_opencl(cases, arguments.rounds)
+    elif table in OWN_TABLES:
+        OWN_TABLES[table][1](cases, arguments.rounds)
     elif table in ("costs", "tuning"):
         (report_costs if table == "costs" else report_tuning)(cases, folder, arguments.flags)
     elif table == "sweep":

@@ -17,6 +17,7 @@ ROOT = Path(__file__).parents[1]
 PAGE, README, PLOTS = ROOT / "docs/performance.md", ROOT / "README.md", ROOT / "docs/plots"
 GPU_PAGE = ROOT / "docs/gpu-performance.md"
 OPENCL_PAGE = ROOT / "docs/opencl.md"
+STATES_PAGE = ROOT / "docs/states.md"
 
 
 def replace_section(page: Path, name: str, text: str) -> None:

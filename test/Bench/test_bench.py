@@ -10,6 +10,7 @@ from bench.contenders import CONTENDERS, FOR_CASES
 from bench.feature_cases import GRADIENT_CASES, PACKED_CASES, QUANTIZED_CASES, SORT_CASES
 from bench.fused import FUSED_CASES
 from bench.speed import report_speed
+from bench.states import DASK_CASES, PARTIAL_CASES, report_dask, report_partial
 from bench.sweep import GRIDS, Result, list_cells, report_sweep, run_sweep
 
 CASES = {case.name: case for case in read_cases()}
@@ -70,6 +71,13 @@ def test_the_sweep_times_its_cells_and_counts_the_lost(tmp_path, capsys):
     assert [result.best_peer for result in results] == ["numpy"] * len(cells[::7])
     report_sweep([Result(cells[0], {"red": seconds, "numpy": 2, "read": 1}) for seconds in (1, 4)])
     assert "| cached | random | 2 | 0.50 | 0.50 | 1.00 | - | 1 |" in capsys.readouterr().out
+
+
+def test_states_are_timed_by_themselves_and_on_dask(capsys):
+    report_partial(PARTIAL_CASES[:1], 1)
+    report_dask(DASK_CASES[:1], 1, chunks=2)
+    rows = [row.split()[1] for row in capsys.readouterr().out.splitlines() if "-sum-" in row]
+    assert rows == ["partial-sum-columns", "dask-sum-columns"]
 
 
 def test_only_a_complete_table_replaces_its_section(tmp_path):
