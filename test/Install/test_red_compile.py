@@ -162,6 +162,7 @@ def test_a_device_workspace(installed, tmp_path, capfd, monkeypatch):
     trace = capfd.readouterr().err.splitlines()
     assert len(trace) >= 3
     assert all("cuLaunchKernel" in line and "stream=77" in line for line in trace), trace
+    device.wait_for_device()
     y = np.frombuffer(device.read(operands.results[0].data, x.nbytes), np.float32)
     np.testing.assert_array_equal(y.reshape(x.shape), 3 * (x - x.mean(1, keepdims=True)))
     assert list(device.read(operands.results[1].data, 16384)) == x.argmax(0).tolist()

@@ -37,7 +37,7 @@ class Machine:
     def __init__(self, folder):
         self.paths = (folder / f"lib{number}.so" for number in itertools.count())
         self.host = folder / "host"
-        sources = sorted((ROOT / "lib/Runtime").glob("*.cpp"))
+        sources = sorted((ROOT / "lib/Runtime").rglob("*.cpp"))
         flags = ["-std=c++17", "-pthread", "-rdynamic", f"-I{ROOT}/include", f"-I{ROOT}/lib"]
         main = ["-xc", Path(__file__).with_name("aarch64_host.c"), "-w"]
         subprocess.run([CXX, *flags, *sources, *main, "-o", self.host], check=True)

@@ -64,7 +64,7 @@ func.func @f(%x: tensor<?x4xf32>, %y: tensor<?x4xf32>) -> (tensor<4xf32>, tensor
 
 def check(source, target, arguments, expected):
     results = [np.full_like(each, 99, order="C") for each in expected]
-    _native.Jit(source, target, "", b"").call(list(map(np.asarray, arguments)), results, 0)
+    _native.Jit(source, target, "", b"").call(list(map(np.asarray, arguments)), results)
     for found, wanted in zip(results, expected, strict=True):
         np.testing.assert_array_equal(found, wanted)
 
@@ -85,7 +85,7 @@ def test_shapes_of_one_family_share_a_kernel(tmp_path):
     jit = _native.Jit(DOT, "cpu", "", bytes(tmp_path))
     for rows in (20, 21, 50):
         x, results = np.ones((rows, 4), np.float32), [np.empty(4, np.float32), np.empty(4, int)]
-        jit.call([x, x], results, 0)
+        jit.call([x, x], results)
         assert results[0].tolist() == [rows] * 4
     assert len(list(tmp_path.iterdir())) == 1
 
@@ -108,10 +108,10 @@ def test_shapes_of_one_family_share_a_kernel(tmp_path):
 )
 def test_a_wrong_call_writes_nothing(message, x, y, sums):
     jit, right = _native.Jit(DOT, "cpu", "", b""), X[:3, :4]
-    jit.call([right, right], [np.zeros(4, np.float32), np.zeros(4, int)], 0)
+    jit.call([right, right], [np.zeros(4, np.float32), np.zeros(4, int)])
     results = [np.zeros(4, np.float32) if sums is None else sums, np.zeros(4, int)]
     with pytest.raises(ValueError, match=message):
-        jit.call([x, y], results, 0)
+        jit.call([x, y], results)
     assert not any(each.any() for each in results)
 
 
