@@ -98,6 +98,11 @@ red_layer(Transforms/Common IN RedCompiler USES Dialect
   Reshape.cpp
   Subviews.cpp)
 
+red_layer(Transforms/Tiling IN RedCompiler USES Dialect
+  SOURCES
+  PartialReduction.cpp
+  Tiling.cpp)
+
 red_layer(Transforms/Prepare IN RedCompiler USES Transforms/Common
   SOURCES
   CheckExtents.cpp
@@ -271,7 +276,7 @@ red_layer(Conversion/ToLLVM IN RedCompiler USES Conversion/Common Schedule/Cpu S
   SplatGlobals.cpp
   Vectors.cpp)
 
-red_layer(Pipelines IN RedCompiler USES Schedule/Cpu Schedule/Gpu
+red_layer(Pipelines IN RedCompiler USES Schedule/Cpu Schedule/Gpu Transforms/Tiling
   SOURCES
   Explain.cpp
   Pipelines.cpp

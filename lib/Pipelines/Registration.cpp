@@ -5,6 +5,7 @@
 #include "red/Passes.h"
 #include "red/Pipelines/Pipelines.h"
 #include "red/Transforms/Bufferize/BufferizeGeneric.h"
+#include "red/Transforms/Tiling/Tiling.h"
 
 #include <mutex>
 
@@ -19,6 +20,8 @@ namespace {
 void red::registerDialect(DialectRegistry &registry) {
   registry.insert<RedDialect>();
   registerBufferizableOpInterface(registry);
+  registerTilingInterface(registry);
+  registerPartialReductionInterface(registry);
 }
 
 void red::registerPasses() {

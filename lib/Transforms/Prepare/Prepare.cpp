@@ -17,6 +17,9 @@ namespace mlir::red {
 using namespace mlir;
 using namespace mlir::red;
 
+static constexpr StringLiteral kScriptsAttrName =
+    "transform.with_named_sequence";
+
 static LogicalResult checkPlacement(Operation *op, ModuleOp module) {
   if (isa<ModuleOp>(op))
     return reportLimit(op->getLoc(), "all functions in the top module",
@@ -32,6 +35,16 @@ static LogicalResult checkPlacement(Operation *op, ModuleOp module) {
   return success();
 }
 
+/// A script of the transform dialect may lie beside the code that it has tiled.
+static void eraseTransformScripts(ModuleOp module) {
+  for (Operation &op : llvm::make_early_inc_range(*module.getBody()))
+    if (op.getName().getStringRef() == "transform.named_sequence" ||
+        (isa<ModuleOp>(op) && op.hasAttr(kScriptsAttrName) &&
+         cast<ModuleOp>(op).getOps<func::FuncOp>().empty()))
+      op.erase();
+  module->removeAttr(kScriptsAttrName);
+}
+
 namespace {
 struct Prepare final : red::impl::RedPrepareBase<Prepare> {
   void runOnOperation() override {
@@ -40,6 +53,7 @@ struct Prepare final : red::impl::RedPrepareBase<Prepare> {
   }
 
   static LogicalResult prepare(ModuleOp module) {
+    eraseTransformScripts(module);
     WalkResult checked = module.getBody()->walk<WalkOrder::PreOrder>(
         [&](Operation *op) { return WalkResult(checkPlacement(op, module)); });
     if (checked.wasInterrupted())

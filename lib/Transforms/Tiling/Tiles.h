@@ -1,0 +1,47 @@
+// The pieces of an op's tensors that belong to a tile of its input.
+
+#ifndef RED_LIB_TRANSFORMS_TILING_TILES_H
+#define RED_LIB_TRANSFORMS_TILING_TILES_H
+
+#include "red/Dialect/RedOps.h"
+
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+namespace mlir::red {
+
+using Sizes = SmallVector<OpFoldResult>;
+
+struct Tile {
+  /// All of a tensor with these extents.
+  static Tile getWhole(Builder &builder, const Sizes &extents) {
+    return {Sizes(extents.size(), builder.getIndexAttr(0)), extents};
+  }
+
+  Sizes getSteps(Builder &builder) const {
+    Sizes steps(sizes.size(), builder.getIndexAttr(1));
+    return steps;
+  }
+
+  tensor::ExtractSliceOp extract(OpBuilder &builder, Value tensor) const {
+    return tensor::ExtractSliceOp::create(builder, tensor.getLoc(), tensor,
+                                          offsets, sizes, getSteps(builder));
+  }
+
+  Sizes offsets;
+  Sizes sizes;
+};
+
+/// The tile of an operand or a result that has the slices of `tile`, whole. It
+/// has these `extents`, and either all of the input's axes or the kept ones.
+Tile coverSlices(Builder &builder, const Tile &tile,
+                 const llvm::SmallBitVector &reduced, const Sizes &extents);
+
+/// Those of result `number` of a public op.
+Sizes reifyExtents(OpBuilder &builder, Operation *op, unsigned number);
+
+/// Fails, with an error, if the op's axes or its result's type are not settled.
+LogicalResult checkTileable(Operation *op, const llvm::SmallBitVector &reduced);
+
+} // namespace mlir::red
+
+#endif // RED_LIB_TRANSFORMS_TILING_TILES_H
