@@ -59,6 +59,36 @@ static LogicalResult refineShapes(Op op, PatternRewriter &rewriter) {
   return success();
 }
 
+/// The defaults of `axis` and `acc` follow from the types, so CSE cannot tell
+/// that an op which spells them equals one which does not.
+template <typename Op>
+static LogicalResult reuseEqualOp(Op op, PatternRewriter &rewriter) {
+  // A limit keeps the time linear where a value has very many users.
+  constexpr int kMostUsers = 32;
+  auto isPlain = [](Op each) {
+    return !each.getAxes() &&
+           each.getInput().getType().getElementType().isIntOrFloat();
+  };
+  int users = 0;
+  for (Operation *user : op.getInput().getUsers()) {
+    if (++users > kMostUsers || !isPlain(op))
+      break;
+    auto other = dyn_cast<Op>(user);
+    if (other && other->getBlock() == op->getBlock() && isPlain(other) &&
+        other.getProperties() != op.getProperties() &&
+        other.getType() == op.getType() &&
+        other.getReducedAxes() == op.getReducedAxes() &&
+        other.getCombiner() == op.getCombiner() &&
+        other->getDiscardableAttrDictionary() ==
+            op->getDiscardableAttrDictionary() &&
+        other->isBeforeInBlock(op)) {
+      rewriter.replaceOp(op, other);
+      return success();
+    }
+  }
+  return failure();
+}
+
 template <typename Op> static bool hasSlicesOfOne(Op op) {
   llvm::SmallBitVector reduced = op.getReducedAxes();
   return !op.getAxes() && llvm::all_of(reduced.set_bits(), [&](unsigned axis) {
@@ -146,6 +176,7 @@ void ReduceOp::getCanonicalizationPatterns(RewritePatternSet &results,
   results.add(takeConstantAxes<ReduceOp>);
   results.add(sortAxes<ReduceOp>);
   results.add(refineShapes<ReduceOp>);
+  results.add(reuseEqualOp<ReduceOp>);
   results.add(removeTrivialReduce);
 }
 
@@ -154,6 +185,7 @@ void ArgReduceOp::getCanonicalizationPatterns(RewritePatternSet &results,
   results.add(takeConstantAxes<ArgReduceOp>);
   results.add(sortAxes<ArgReduceOp>);
   results.add(refineShapes<ArgReduceOp>);
+  results.add(reuseEqualOp<ArgReduceOp>);
   results.add(removeTrivialArgReduce);
 }
 

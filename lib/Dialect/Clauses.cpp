@@ -140,6 +140,17 @@ static ParseResult parseClause(OpAsmParser &parser, StringRef clause,
   return failure(!value);
 }
 
+/// So that the op equals one without the clause. On a kind that takes none it
+/// stays, for the verifier to refuse.
+static void dropZeroCorrection(NamedAttrList &attributes) {
+  auto correction =
+      dyn_cast_if_present<FloatAttr>(attributes.get("correction"));
+  if (correction && correction.getValue().isZero() &&
+      describe(cast<KindAttr>(attributes.get("kind")).getValue()).merge ==
+          Merge::Moments)
+    attributes.erase("correction");
+}
+
 /// An op without `kinds` has no kind.
 static ParseResult parsePublicOp(OpAsmParser &parser, OperationState &state,
                                  StringRef kinds,
@@ -170,6 +181,7 @@ static ParseResult parsePublicOp(OpAsmParser &parser, OperationState &state,
     if (parseClause(parser, clause, state, axes))
       return failure();
   }
+  dropZeroCorrection(state.attributes);
   StringRef name = state.name.getStringRef();
   if (name == TopKOp::getOperationName() && !seen.contains("k"))
     return parser.emitError(loc, "expected the clause `k`");

@@ -69,10 +69,10 @@ template <typename Op> static LogicalResult verifyShapeKeeping(Op op) {
 }
 
 template <typename Op> static LogicalResult verifyNorm(Op op) {
-  if (std::optional<APFloat> eps = op.getEps(); // (C22)
-      eps && (!eps->isFinite() || eps->convertToDouble() < 0))
+  if (APFloat eps = op.getEps(); // (C22)
+      !eps.isFinite() || eps.convertToDouble() < 0)
     return op.emitOpError("expected a finite `eps` of at least 0, found ")
-           << eps->convertToDouble();
+           << eps.convertToDouble();
   return verifyShapeKeeping(op);
 }
 

@@ -12,7 +12,7 @@ func.func @syntax(%x: tensor<8x4xf32>, %h: tensor<?x4x2xbf16>, %labels: tensor<8
   %2 = red.softmax_grad %0, %x axis = 0 log : tensor<8x4xf32>, tensor<8x4xf32> -> tensor<8x4xf32>
   // CHECK: red.normalize standard %arg0 axis = -1 eps = 0.25 :
   %3 = red.normalize standard %x axis = -1 eps = 0.25 : tensor<8x4xf32> -> tensor<8x4xf16>
-  // CHECK: red.normalize_grad rms %arg0, %arg0 :
+  // CHECK: red.normalize_grad rms %arg0, %arg0 eps = 0.00001 :
   %4 = red.normalize_grad rms %x, %x : tensor<8x4xf32>, tensor<8x4xf32> -> tensor<8x4xf32>
   // CHECK: red.cross_entropy %arg0, %arg2 axis = 1 ignore = -100 :
   %5 = red.cross_entropy %x, %labels axis = 1 ignore = -100 : tensor<8x4xf32>, tensor<8xi64> -> tensor<8xf32>

@@ -42,12 +42,14 @@ class Red_PublicOp<string mnemonic, dag own, list<Trait> traits>
   let extraClassDeclaration = sharedDeclarations;
 }
 
+// An op stores the default of a clause that is left out, so that CSE finds it
+// equal to one that spells the default.
 defvar Red_SliceClauses = (ins
   Red_KindAttr:$kind,
   OptionalAttr<DenseI64ArrayAttr>:$axis,
   UnitAttr:$keepdim,
   UnitAttr:$is_unsigned,
-  DefaultValuedOptionalAttr<Red_NanPolicyAttr, "NanPolicy::Propagate">:$nan
+  DefaultValuedAttr<Red_NanPolicyAttr, "NanPolicy::Propagate">:$nan
 );
 defvar Red_ValueClauses = (ins
   OptionalAttr<TypeAttr>:$acc,
@@ -119,7 +121,7 @@ def Red_ReduceOp : Red_Reduction<"reduce", Red_ValueClauses, [Pure]> {
 }
 
 def Red_ArgReduceOp : Red_Reduction<"argreduce", (ins
-    DefaultValuedOptionalAttr<Red_TieAttr, "Tie::First">:$tie),
+    DefaultValuedAttr<Red_TieAttr, "Tie::First">:$tie),
     // Not speculatable: an empty slice is an error at run time.
     [NoMemoryEffect]> {
   let summary = "Finds the position of each slice's extreme value";
@@ -252,7 +254,7 @@ defvar Red_InputAndGradient = (ins
   AnyRankedTensor:$input, AnyRankedTensor:$result_gradient);
 
 def Red_SoftmaxOp : Red_LayerOp<"softmax", Red_Input, (ins UnitAttr:$log,
-    DefaultValuedOptionalAttr<Red_MaskedAttr, "Masked::Nan">:$masked)> {
+    DefaultValuedAttr<Red_MaskedAttr, "Masked::Nan">:$masked)> {
   let summary = "Turns each slice into probabilities, or their logarithms";
   let description = [{
     [Semantics](semantics.md#softmax-norms-and-losses) has the formula. The clauses
@@ -291,7 +293,8 @@ def Red_SoftmaxGradOp : Red_LayerOp<"softmax_grad", Red_InputAndGradient,
   }];
 }
 
-defvar Red_NormClauses = (ins Red_NormAttr:$norm, OptionalAttr<F64Attr>:$eps);
+defvar Red_NormClauses = (ins
+  Red_NormAttr:$norm, DefaultValuedAttr<F64Attr, "1.0e-5">:$eps);
 
 def Red_NormalizeOp : Red_LayerOp<"normalize", Red_Input, Red_NormClauses> {
   let summary = "Scales each slice to a variance or a mean square of 1";
@@ -385,8 +388,8 @@ class Red_StateOp<string mnemonic, dag operands, dag clauses = (ins)>
     Red_KindAttr:$kind,
     OptionalAttr<DenseI64ArrayAttr>:$axis,
     UnitAttr:$is_unsigned,
-    DefaultValuedOptionalAttr<Red_NanPolicyAttr, "NanPolicy::Propagate">:$nan,
-    DefaultValuedOptionalAttr<Red_TieAttr, "Tie::First">:$tie,
+    DefaultValuedAttr<Red_NanPolicyAttr, "NanPolicy::Propagate">:$nan,
+    DefaultValuedAttr<Red_TieAttr, "Tie::First">:$tie,
     OptionalAttr<I64Attr>:$k), clauses);
   let results = (outs Variadic<AnyRankedTensor>:$results);
   let hasCustomAssemblyFormat = 1;

@@ -141,10 +141,49 @@ struct GenericModel final
     return success();
   }
 };
+
+/// A public op has no form on memrefs. Where a host allows unknown ops it stays
+/// as it is, and otherwise the error says what to do.
+template <typename Op>
+struct PublicModel final
+    : BufferizableOpInterface::ExternalModel<PublicModel<Op>, Op> {
+  bool bufferizesToMemoryRead(Operation *, OpOperand &,
+                              const AnalysisState &) const {
+    return true;
+  }
+  bool bufferizesToMemoryWrite(Operation *, OpOperand &,
+                               const AnalysisState &) const {
+    return false;
+  }
+  AliasingValueList getAliasingValues(Operation *, OpOperand &,
+                                      const AnalysisState &) const {
+    return {};
+  }
+  bool isWritable(Operation *, Value, const AnalysisState &) const {
+    return false;
+  }
+
+  LogicalResult bufferize(Operation *op, RewriterBase &,
+                          const BufferizationOptions &options,
+                          BufferizationState &) const {
+    if (options.allowUnknownOps)
+      return success();
+    return op->emitOpError("has no form on memrefs; run --red-generalize or "
+                           "--red-fuse before bufferization");
+  }
+};
 } // namespace
+
+template <typename... Ops> static void attachToPublic(MLIRContext *context) {
+  (Ops::template attachInterface<PublicModel<Ops>>(*context), ...);
+}
 
 void red::registerBufferizableOpInterface(DialectRegistry &registry) {
   registry.addExtension(+[](MLIRContext *context, RedDialect *) {
     GenericOp::attachInterface<GenericModel>(*context);
+    attachToPublic<ReduceOp, ArgReduceOp, ReduceGradOp, ArgSortOp, TopKOp,
+                   SoftmaxOp, SoftmaxGradOp, NormalizeOp, NormalizeGradOp,
+                   CrossEntropyOp, CrossEntropyGradOp, PartialOp, MergeOp,
+                   FinishOp>(context);
   });
 }

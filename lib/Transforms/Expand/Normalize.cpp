@@ -13,8 +13,6 @@
 using namespace mlir;
 using namespace mlir::red;
 
-static constexpr double kDefaultEps = 1e-5;
-
 /// Each element is divided before it is added, so that the sum stays in range.
 static Lanes findPivot(StageBody &at, Lanes x) {
   Lanes mean = at.reduce(Kind::Sum, x * at.getShare(x.getType()));
@@ -67,7 +65,7 @@ public:
 
 private:
   Lanes getFactor(Lanes spread) {
-    double eps = op.getEps().value_or(APFloat(kDefaultEps)).convertToDouble();
+    double eps = op.getEps().convertToDouble();
     return (spread + spread.like(eps)).template apply<math::RsqrtOp>();
   }
 
