@@ -14,6 +14,7 @@ install(TARGETS RedCompiler RedCAPI RedPlugin red_runtime red_emulator red-opt r
   ARCHIVE DESTINATION lib
   INCLUDES DESTINATION include)
 install(TARGETS red_runtime_static DESTINATION lib)
+install(DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/red-runtime-source DESTINATION lib)
 install(DIRECTORY include/ ${PROJECT_BINARY_DIR}/include/ DESTINATION include
   FILES_MATCHING PATTERN *.h PATTERN *.td PATTERN *.h.inc PATTERN CMakeFiles EXCLUDE)
 

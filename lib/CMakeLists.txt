@@ -314,7 +314,8 @@ target_sources(RedJitObjects PRIVATE Runtime/ArrayCheck.cpp)
 red_layer(Aot IN RedTools USES Driver
   SOURCES
   CInterface.cpp
-  CompileMain.cpp)
+  CompileMain.cpp
+  Link.cpp)
 include(${PROJECT_SOURCE_DIR}/cmake/RuntimeHeaders.cmake)
 
 red_layer(Tuner IN RedTools USES Jit

@@ -79,7 +79,7 @@ llvm::Expected<CInterface> CInterface::create(const Compiled &compiled,
     std::string head = (result + name + "(" + parameters + ")").str();
     text.header += (comment + head + ";\n").str();
     text.definitions += (head + " {\n" + body + "\n}\n").str();
-    text.exports += name + "; ";
+    text.exports.push_back(name);
   };
 
   define(
@@ -129,6 +129,6 @@ llvm::Expected<CInterface> CInterface::create(const Compiled &compiled,
         "expected a C name of its own for each function, found " + clash +
             " twice; rename or hide one");
   text.header += kClosing;
-  text.exports = "{ global: " + text.exports + "_mlir_ciface_*; local: *; };\n";
+  text.exports.emplace_back("_mlir_ciface_*");
   return text;
 }

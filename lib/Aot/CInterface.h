@@ -19,8 +19,8 @@ struct CInterface {
   /// Defines what the header declares. It is compiled for any CPU, so that it
   /// can refuse one safely.
   std::string definitions;
-  /// The linker script that hides all other symbols.
-  std::string exports;
+  /// The names that a library shows, as patterns.
+  std::vector<std::string> exports;
 };
 
 } // namespace mlir::red

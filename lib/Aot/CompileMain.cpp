@@ -1,9 +1,8 @@
-// Compiles ahead of time, to a shared library and its header.
+// Compiles ahead of time, to a library or an object file, and its header.
 
-#include "CInterface.h"
 #include "Driver/Files.h"
-#include "Driver/Installation.h"
 #include "Driver/Tools.h"
+#include "Link.h"
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
@@ -13,7 +12,7 @@
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Process.h"
-#include "llvm/Support/Program.h"
+#include "llvm/TargetParser/Host.h"
 
 using namespace mlir;
 using namespace mlir::red;
@@ -28,15 +27,18 @@ struct Flags {
   cl::OptionCategory category{"red-compile options"};
   Flag input{cl::Positional, cl::Required, cl::desc("<input file>"),
              cl::cat(category)};
-  Flag output{"o", cl::Required, cl::value_desc("libNAME.so"),
-              cl::cat(category),
-              cl::desc("The library. NAME.h goes beside it")};
+  Flag output{
+      "o", cl::Required, cl::value_desc("libNAME.so"), cl::cat(category),
+      cl::desc("The library, or libNAME.a or NAME.o. NAME.h goes beside it")};
   Flag target{"target", cl::init("cpu"), cl::cat(category),
               cl::desc("cpu (default), cuda, opencl or emulator")};
   Flag prefix{"prefix", cl::cat(category),
               cl::desc("What each C name starts with. By default NAME")};
   Flag cc{"cc", cl::cat(category),
-          cl::desc("The C compiler that links. By default $CC, or cc")};
+          cl::desc("The C compiler that links, with any flags. By default $CC, "
+                   "or else cc or TRIPLE-gcc")};
+  Flag triple{"triple", cl::cat(category),
+              cl::desc("Another system, such as aarch64-linux-gnu")};
 
   Flag cpu{"cpu", cl::cat(category),
            cl::desc("An LLVM name such as x86-64-v3. By default this CPU")};
@@ -94,54 +96,34 @@ static llvm::Expected<CompileOptions> getOptions(const Flags &flags) {
                     ", found '" + *flag + "'");
     options.pipeline += (flag->ArgStr + "=" + *flag + " ").str();
   }
+  if (!flags.triple.empty()) {
+    llvm::Triple triple(llvm::Triple::normalize(flags.triple));
+    bool isX86 = triple.getArch() == llvm::Triple::x86_64;
+    if ((!isX86 && triple.getArch() != llvm::Triple::aarch64) ||
+        !triple.isOSLinux())
+      return refuse("expected Linux on x86_64 or aarch64 for --triple, such as "
+                    "aarch64-linux-gnu; found '" +
+                    flags.triple + "'");
+    options.triple = triple;
+    if (isCpu && flags.cpu.empty())
+      options.pipeline += isX86 ? "cpu=x86-64 " : "cpu=generic ";
+  }
   if (!flags.tuning.empty())
     options.pipeline += spellTuningOption(flags.tuning);
   return options;
 }
 
-/// Links the files of `create` in `folder`.
-static llvm::Error link(const Flags &flags, Target target,
-                        const std::string &folder) {
-  std::string name = !flags.cc.empty()
-                         ? flags.cc.getValue()
-                         : llvm::sys::Process::GetEnv("CC").value_or("cc");
-  llvm::ErrorOr<std::string> compiler = llvm::sys::findProgramByName(name);
-  if (!compiler || !fs::can_execute(*compiler))
-    return refuse("expected a C compiler to link with, found no '" + name +
-                  "'; name one with --cc");
-  bool isEmulated = target == Target::Emulator;
-  llvm::Expected<std::string> runtime =
-      findLibrary(isEmulated ? "libred_emulator.so" : "libred_runtime.a");
-  if (!runtime)
-    return runtime.takeError();
-
-  // The runtime's threads outlive a host that unloads the library.
-  std::vector<std::string> command{*compiler,
-                                   "-shared",
-                                   "-fPIC",
-                                   "-O1",
-                                   "-o",
-                                   folder + "/library",
-                                   folder + "/definitions.c",
-                                   folder + "/code.o",
-                                   *runtime,
-                                   "-Xlinker",
-                                   "--version-script=" + folder + "/exports",
-                                   "-Xlinker",
-                                   "-soname=" +
-                                       path::filename(flags.output).str(),
-                                   "-Wl,-z,nodelete,-z,noexecstack",
-                                   "-pthread",
-                                   "-l:libstdc++.so.6",
-                                   "-lm",
-                                   "-ldl"};
-  if (isEmulated)
-    command.insert(command.end(),
-                   {"-Xlinker", "-rpath=" + path::parent_path(*runtime).str()});
-  if (llvm::sys::ExecuteAndWait(*compiler,
-                                llvm::to_vector_of<StringRef>(command)))
-    return refuse("could not link with " + *compiler);
-  return llvm::Error::success();
+static LinkOptions getLinkOptions(const Flags &flags,
+                                  const CompileOptions &options) {
+  llvm::Triple host(llvm::sys::getProcessTriple());
+  llvm::Triple triple = options.triple.value_or(host);
+  bool isCross = triple.getArch() != host.getArch() ||
+                 triple.getEnvironment() != host.getEnvironment();
+  std::string usual = llvm::sys::Process::GetEnv("CC").value_or(
+      isCross ? flags.triple + "-gcc" : "cc");
+  return {flags.cc.empty() ? usual : flags.cc.getValue(),
+          path::filename(flags.output).str(),
+          options.target == Target::Emulator, isCross};
 }
 
 static llvm::Error create(const Flags &flags) {
@@ -183,17 +165,15 @@ static llvm::Error create(const Flags &flags) {
     return error;
   llvm::scope_exit cleanUp(
       [&] { std::ignore = fs::remove_directories(folder); });
-  for (auto [file, bytes] : {std::pair("/code.o", &compiled->object),
-                             std::pair("/definitions.c", &text->definitions),
-                             std::pair("/exports", &text->exports),
-                             std::pair("/header", &text->header)})
-    if (llvm::Error error = writeFile(folder + file, *bytes))
-      return error;
-  if (llvm::Error error = link(flags, options->target, folder))
+  if (llvm::Error error = writeFile(folder + "/header", text->header))
     return error;
+  llvm::Expected<std::string> linked =
+      red::link(*compiled, *text, getLinkOptions(flags, *options), folder);
+  if (!linked)
+    return linked.takeError();
   if (std::error_code error = fs::rename(folder + "/header", header))
     return llvm::createFileError(header, error);
-  if (std::error_code error = fs::rename(folder + "/library", flags.output))
+  if (std::error_code error = fs::rename(*linked, flags.output))
     return llvm::createFileError(flags.output, error);
   return llvm::Error::success();
 }
@@ -206,7 +186,8 @@ static int run(int argc, char **argv) {
   Flags flags;
   cl::HideUnrelatedOptions(flags.category);
   cl::ParseCommandLineOptions(
-      argc, argv, "Compiles MLIR to a shared library and a C header\n");
+      argc, argv,
+      "Compiles MLIR to a library or an object file, and a C header\n");
   return reportToUser("red-compile", create(flags));
 }
 

@@ -13,25 +13,42 @@
 #include "llvm/TargetParser/Host.h"
 #include "llvm/Transforms/Utils/Cloning.h"
 
+#include <mutex>
+
 using namespace mlir;
 using namespace mlir::red;
 
-static std::unique_ptr<llvm::TargetMachine> createMachine(StringRef cpu,
-                                                          Location loc) {
-  [[maybe_unused]] static const bool hasFailed =
-      llvm::InitializeNativeTarget() ||
-      llvm::InitializeNativeTargetAsmPrinter();
+static void registerBackEnds() {
+  LLVMInitializeX86TargetInfo();
+  LLVMInitializeX86Target();
+  LLVMInitializeX86TargetMC();
+  LLVMInitializeX86AsmPrinter();
+  LLVMInitializeAArch64TargetInfo();
+  LLVMInitializeAArch64Target();
+  LLVMInitializeAArch64TargetMC();
+  LLVMInitializeAArch64AsmPrinter();
+}
+
+static std::unique_ptr<llvm::TargetMachine>
+createMachine(StringRef cpu, const CompileOptions &options, Location loc) {
+  static std::once_flag once;
+  std::call_once(once, registerBackEnds);
   std::optional<CpuTarget> target =
       cpu.empty() ? CpuTarget() : CpuTarget::lookup(cpu, loc);
   if (!target)
     return nullptr;
-  llvm::Triple triple(llvm::sys::getProcessTriple());
+  llvm::Triple host(llvm::sys::getProcessTriple());
+  llvm::Triple ofCpu =
+      target->triple.empty() ? host : llvm::Triple(target->triple);
+  llvm::Triple triple = options.triple.value_or(host);
   std::string error;
   const llvm::Target *backend =
       llvm::TargetRegistry::lookupTarget(triple, error);
-  if (!backend || !target->triple.empty()) {
-    emitError(loc, "expected a CPU of this machine's architecture, found '")
-        << cpu << "'; red-opt can compile for others";
+  if (!backend || (!cpu.empty() && ofCpu.getArch() != triple.getArch())) {
+    emitError(loc, "expected a CPU of ")
+        << (options.triple ? triple.str() : "this machine's architecture")
+        << ", found '" << cpu << "'"
+        << (options.triple ? "" : "; red-compile takes a --triple for others");
     return nullptr;
   }
   return std::unique_ptr<llvm::TargetMachine>(backend->createTargetMachine(
@@ -79,7 +96,8 @@ static std::string emit(llvm::Module &module, llvm::TargetMachine &machine,
 LogicalResult red::generateCode(llvm::Module &module, StringRef cpu,
                                 const CompileOptions &options, Location loc,
                                 Compiled &compiled, Listing *listing) {
-  std::unique_ptr<llvm::TargetMachine> machine = createMachine(cpu, loc);
+  std::unique_ptr<llvm::TargetMachine> machine =
+      createMachine(cpu, options, loc);
   if (!machine)
     return failure();
   compiled.cpu = machine->getTargetCPU();

@@ -10,7 +10,7 @@
 namespace mlir::red {
 
 /// Optimizes `module`, and sets the object, the CPU and the features of
-/// `compiled`. An empty `cpu` is any of the host's architecture.
+/// `compiled`. An empty `cpu` is any of the architecture.
 LogicalResult generateCode(llvm::Module &module, StringRef cpu,
                            const CompileOptions &options, Location loc,
                            Compiled &compiled, Listing *listing);

@@ -7,6 +7,7 @@
 #include "mlir/Support/LLVM.h"
 #include "red-c/Module.h"
 #include "red/Schedule/Gpu/GpuTarget.h"
+#include "llvm/TargetParser/Triple.h"
 
 #include <string>
 #include <vector>
@@ -28,6 +29,8 @@ struct CompileOptions {
   /// Whether the source is nothing but ops with schedules. Its code leaves
   /// little to optimize, and the first call is waiting for it.
   bool isKernelOnly = false;
+  /// The system that code which is compiled ahead of time is for, if not this.
+  std::optional<llvm::Triple> triple = std::nullopt;
 };
 
 /// The option `tuning-hex`, which takes the place of `tuning=path`. MLIR's

@@ -34,3 +34,16 @@ target_include_directories(red_runtime INTERFACE
 # red-compile links this into each library that it makes.
 add_library(red_runtime_static STATIC SystemDriver.cpp $<TARGET_OBJECTS:RedRuntimeCore>)
 set_target_properties(red_runtime_static PROPERTIES OUTPUT_NAME red_runtime)
+
+# For another system, it compiles the runtime from this copy of the source.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp *.h)
+file(GLOB headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include
+  ${PROJECT_SOURCE_DIR}/include/red/Runtime/*.h)
+set(copy ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/red-runtime-source)
+file(REMOVE_RECURSE ${copy})
+foreach(source ${sources})
+  configure_file(${source} ${copy}/Runtime/${source} COPYONLY)
+endforeach()
+foreach(header ${headers})
+  configure_file(${PROJECT_SOURCE_DIR}/include/${header} ${copy}/${header} COPYONLY)
+endforeach()
