@@ -7,7 +7,8 @@ set_target_properties(RedCompiler PROPERTIES EXPORT_NAME Compiler)
 set_target_properties(RedCAPI PROPERTIES EXPORT_NAME CAPI)
 set_target_properties(red_runtime PROPERTIES EXPORT_NAME Runtime)
 set_target_properties(red_emulator PROPERTIES EXPORT_NAME Emulator)
-install(TARGETS RedCompiler RedCAPI RedPlugin red_runtime red_emulator red-opt red-compile red-tune
+install(TARGETS RedCompiler RedCAPI RedPlugin red_runtime red_emulator
+  red-opt red-compile red-tune red-lsp-server
   EXPORT RedTargets
   RUNTIME DESTINATION bin
   LIBRARY DESTINATION lib

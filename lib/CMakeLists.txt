@@ -290,6 +290,7 @@ red_layer(Driver IN RedTools USES Pipelines
   Files.cpp
   Inlining.cpp
   Installation.cpp
+  LspMain.cpp
   OptMain.cpp
   Ptx.cpp
   Session.cpp

@@ -18,7 +18,8 @@ target_link_libraries(red_private PRIVATE
   -Wl,--end-group ${RED_ZLIB} ${RED_ZSTD} Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(red_private PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/native/private.map
-  LINKER:-u,redOptMain,-u,redCompileMain,-u,redTuneMain,-z,defs,-z,nodelete,--gc-sections,--strip-all)
+  LINKER:-u,redOptMain,-u,redCompileMain,-u,redTuneMain,-u,redLspServerMain
+  LINKER:-z,defs,-z,nodelete,--gc-sections,--strip-all)
 find_program(RED_LLD ld.lld HINTS ${LLVM_TOOLS_BINARY_DIR})
 if(RED_LLD)
   cmake_path(GET RED_LLD PARENT_PATH lld_folder)
@@ -30,7 +31,7 @@ include(${PROJECT_SOURCE_DIR}/cmake/NativeModule.cmake)
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
 
 # Under the plain names, Ninja would take these for the targets of those names.
-foreach(tool red-opt red-compile red-tune)
+foreach(tool red-opt red-compile red-tune red-lsp-server)
   add_executable(private-${tool} ../tools/${tool}/${tool}.cpp)
   target_include_directories(private-${tool} PRIVATE ../lib)
   target_link_libraries(private-${tool} PRIVATE red_private)
@@ -39,14 +40,18 @@ endforeach()
 
 set(in_wheel COMPONENT wheel EXCLUDE_FROM_ALL)
 install(TARGETS _native DESTINATION red ${in_wheel})
-install(TARGETS private-red-opt private-red-compile private-red-tune DESTINATION red/bin ${in_wheel})
+install(TARGETS private-red-opt private-red-compile private-red-tune private-red-lsp-server
+  DESTINATION red/bin ${in_wheel})
 install(TARGETS red_private red_runtime red_runtime_static red_emulator
   DESTINATION red/lib ${in_wheel})
+install(DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/red-runtime-source DESTINATION red/lib ${in_wheel})
 
 if(NOT SKBUILD)
-  file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} red/*.*)
-  file(MAKE_DIRECTORY ${package})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+    red/*.py red/*.pyi red/*.typed)
   foreach(source ${sources})
+    cmake_path(GET source PARENT_PATH folder)
+    file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${folder})
     file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${source}
       ${CMAKE_CURRENT_BINARY_DIR}/${source} SYMBOLIC)
   endforeach()

@@ -1,4 +1,4 @@
-foreach(tool red-opt red-compile red-tune)
+foreach(tool red-opt red-compile red-tune red-lsp-server)
   add_executable(${tool} ${tool}/${tool}.cpp)
   target_link_libraries(${tool} PRIVATE RedTools)
 endforeach()

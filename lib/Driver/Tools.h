@@ -6,6 +6,7 @@
 extern "C" {
 int redOptMain(int argc, char **argv);
 int redCompileMain(int argc, char **argv);
+int redLspServerMain(int argc, char **argv);
 int redTuneMain(int argc, char **argv);
 }
 

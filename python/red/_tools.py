@@ -18,5 +18,9 @@ def red_compile() -> None:
     _run("red-compile")
 
 
+def red_lsp_server() -> None:
+    _run("red-lsp-server")
+
+
 def red_tune() -> None:
     _run("red-tune")
