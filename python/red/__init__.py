@@ -12,6 +12,7 @@ from red._ranks import allmerge
 from red._settings import get_num_threads, set_num_threads
 from red._sorting import argsort, topk
 from red._state import State, merge
+from red._top_k import TopK
 from red._tuning import set_tuning
 
 __version__: str = _native.version
@@ -21,6 +22,7 @@ __all__ = [
     "Function",
     "Module",
     "State",
+    "TopK",
     "allmerge",
     "argsort",
     "compile",

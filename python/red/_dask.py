@@ -17,7 +17,7 @@ from red._axes import reduce_shape, resolve_sorted_axis
 from red._chunks import Request, reduce_to_state, resolve_top
 from red._dtypes import BOOL, INT64, from_name, to_supported
 from red._jit import Call
-from red._kinds import KINDS
+from red._kinds import find_kind
 from red._recipe import Recipe
 from red._settings import check_target
 from red._slices import require_elements
@@ -106,7 +106,7 @@ class _Tree:
         # is cut too. Each block then corrects for that, and this keeps the numbers positive.
         self._shift = 0
         is_cut = any(len(each) > 1 for each in self._chunks[1:])
-        if is_cut and KINDS[recipe.kind.removeprefix("nan")].finds_position:
+        if is_cut and find_kind(recipe.kind).finds_position:
             self._shift = math.prod(map(sum, self._chunks))
             if math.isnan(self._shift):
                 raise ValueError("expected known chunk sizes; call `x.compute_chunk_sizes()`")

@@ -16,6 +16,8 @@ from red._reduction import reduce
 
 __all__ = [
     "all",
+    "amax",
+    "amin",
     "any",
     "argmax",
     "argmin",
@@ -37,6 +39,7 @@ __all__ = [
     "nansum",
     "nanvar",
     "prod",
+    "ptp",
     "std",
     "sum",
     "sum_sq",
@@ -131,6 +134,16 @@ def max(
     if not (scale is zero_point is out_scale is out_zero_point is dtype is None):
         dtype = quantize(dtype, scale, zero_point, out_scale, out_zero_point)
     return reduce("max", dtype, x, axis, keepdims, out, where, initial, target)
+
+
+amin, amax = min, max
+
+
+def ptp(
+    x: Any, axis: Axis = None, *, keepdims: bool = False, out: Any = None, target: Target = None
+) -> Any:
+    """The maximum less the minimum, from one pass and in the type of x, in which it may wrap."""
+    return reduce("ptp", None, x, axis, keepdims, out, True, None, target)
 
 
 def mean(
@@ -232,11 +245,12 @@ def argmin(
     *,
     keepdims: bool = False,
     out: Any = None,
+    where: Any = True,
     tie: Tie = "first",
     target: Target = None,
 ) -> Any:
     """The position of the minimum, or of a NaN. With several axes it is row-major in them."""
-    return reduce("argmin", tie, x, axis, keepdims, out, True, None, target)
+    return reduce("argmin", tie, x, axis, keepdims, out, where, None, target)
 
 
 def argmax(
@@ -245,11 +259,12 @@ def argmax(
     *,
     keepdims: bool = False,
     out: Any = None,
+    where: Any = True,
     tie: Tie = "first",
     target: Target = None,
 ) -> Any:
     """The position of the maximum, or of a NaN. With several axes it is row-major in them."""
-    return reduce("argmax", tie, x, axis, keepdims, out, True, None, target)
+    return reduce("argmax", tie, x, axis, keepdims, out, where, None, target)
 
 
 def nansum(
@@ -364,11 +379,12 @@ def nanargmin(
     *,
     keepdims: bool = False,
     out: Any = None,
+    where: Any = True,
     tie: Tie = "first",
     target: Target = None,
 ) -> Any:
     """`argmin` without the NaNs. A slice that has nothing else is a ValueError."""
-    return reduce("nanargmin", tie, x, axis, keepdims, out, True, None, target)
+    return reduce("nanargmin", tie, x, axis, keepdims, out, where, None, target)
 
 
 def nanargmax(
@@ -377,11 +393,12 @@ def nanargmax(
     *,
     keepdims: bool = False,
     out: Any = None,
+    where: Any = True,
     tie: Tie = "first",
     target: Target = None,
 ) -> Any:
     """`argmax` without the NaNs. A slice that has nothing else is a ValueError."""
-    return reduce("nanargmax", tie, x, axis, keepdims, out, True, None, target)
+    return reduce("nanargmax", tie, x, axis, keepdims, out, where, None, target)
 
 
 def sum_sq(

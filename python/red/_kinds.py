@@ -35,3 +35,8 @@ class Kind:
 
 
 KINDS = {row["name"]: Kind(**row) for row in json.loads(_native.describe_kinds())}
+
+
+def find_kind(function: str) -> Kind:
+    """That of a reduction of the package, such as "nanmax"."""
+    return KINDS["max" if function == "ptp" else function.removeprefix("nan")]

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from red._dtypes import INT64, DType, from_name
-from red._kinds import KINDS
+from red._kinds import find_kind
 from red._quantized import Quantization
 from red._slices import Slice, choose_slice
 from red._state_code import Top, list_field_types
@@ -43,7 +43,7 @@ class Recipe:
         source, result = from_name(self.type), from_name(self.dtype)
         if self.k is not None:
             return Top(source, self.k, self.largest)
-        kind = KINDS[self.kind.removeprefix("nan")]
+        kind = find_kind(self.kind)
         variant: Any = result
         if self.quantization:
             variant = Quantization(result, *self.quantization)

@@ -13,7 +13,7 @@ from red._dtypes import BOOL
 from red._jit import Call, can_hold_result, plain_calls, remember
 from red._native import try_cached_reduction
 from red._replay import describe_call, find_replay
-from red._slices import Slice, choose_slice, refuse_all_nan
+from red._slices import Slice, choose_slice, refuse_missing
 from red._traced import find_graph, trace_reduction
 
 
@@ -72,8 +72,8 @@ def reduce(
     if is_plain and (out is None or reduction.writes_in_place(wanted, out)):
         dtypes = array.dtype, None if out is None else out.dtype
         key = name, variant, target, *dtypes, wanted.has_mask, wanted.has_initial
-        remember(key, (reducer, wanted.result, wanted.reports_all_nan))
-    if not wanted.reports_all_nan:
+        remember(key, (reducer, wanted.result, wanted.reports_missing))
+    if not wanted.reports_missing:
         call.keep_replay(call_key, tensors)
     return result
 
@@ -112,19 +112,19 @@ class _Reduction:
             out is self._out
             and can_hold_result(out, wanted.result, self._arguments)
             and out.flags.forc
-            and not wanted.reports_all_nan
+            and not wanted.reports_missing
         )
 
     def run(self, wanted: Slice, reducer: _native.Reducer, out: Any) -> Any:
         queue = self._queue
         is_in_place = out is not None and self.writes_in_place(wanted, out)
         results = [out if is_in_place else self._call.allocate(self._shape, wanted.result)]
-        if wanted.reports_all_nan:
+        if wanted.reports_missing:
             results.append(self._call.allocate(self._shape, BOOL))
         axes = sum(1 << each for each in self._axes)
         self._call.run(reducer, self._arguments, results, axes)
-        if wanted.reports_all_nan and (queue.download(results[1]) if queue else results[1]).any():
-            refuse_all_nan(self._name)
+        if wanted.reports_missing and (queue.download(results[1]) if queue else results[1]).any():
+            refuse_missing(self._name, wanted)
 
         if out is None:
             return self._call.adopt(results[0])

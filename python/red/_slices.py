@@ -16,7 +16,7 @@ from red._dtypes import (
     to_supported,
     widen_float8,
 )
-from red._kinds import KINDS, Kind
+from red._kinds import KINDS, Kind, find_kind
 from red._quantized import Quantization
 from red._axes import reduce_shape
 from red._writer import UNIT_AXIS, Tensor, Writer
@@ -35,11 +35,13 @@ class Slice:
     has_mask: bool = False
     has_initial: bool = False
     quantization: Quantization | None = None
+    # For `ptp`, whose kind is `max`.
+    subtracts_min: bool = False
 
     @property
-    def reports_all_nan(self) -> bool:
-        """Whether a second result says that the slice had only NaNs."""
-        return self.kind.finds_position and self.ignores_nan
+    def reports_missing(self) -> bool:
+        """Whether a second result says that the slice had no element to choose."""
+        return self.kind.finds_position and (self.ignores_nan or self.has_mask)
 
     def write(self) -> str:
         """The function that reduces one slice."""
@@ -75,14 +77,15 @@ def _choose_result_type(kind: Kind, source: DType, chosen: Any, out: DType | Non
 
 def require_elements(name: str, has_initial: bool) -> None:
     """Raises if the function `name` has no result for an empty slice."""
-    kind = KINDS[name.removeprefix("nan")]
+    kind = find_kind(name)
     if not has_initial and (kind.is_extreme or kind.finds_position):
-        hint = "; pass `initial`" * kind.is_extreme
+        hint = "; pass `initial`" * (kind.is_extreme and name != "ptp")
         raise ValueError(f"expected slices that are not empty for {name}{hint}")
 
 
-def refuse_all_nan(name: str) -> NoReturn:
-    raise ValueError(f"expected a number in each slice for {name}, found only NaNs")
+def refuse_missing(name: str, wanted: Slice) -> NoReturn:
+    found = "none that `where` chooses" if wanted.has_mask else "only NaNs"
+    raise ValueError(f"expected a number in each slice for {name}, found {found}")
 
 
 def choose_slice(
@@ -96,7 +99,7 @@ def choose_slice(
     has_initial: bool,
 ) -> Slice:
     """What a call of the function `name` does to each slice. Raises if its options are wrong."""
-    kind = KINDS[name.removeprefix("nan")]
+    kind = find_kind(name)
     if kind.finds_position and variant not in ("first", "last"):
         raise ValueError(f"expected 'first' or 'last' for tie, found {variant!r}")
     chosen, correction = variant if kind.takes_correction else (variant, 0)
@@ -111,6 +114,11 @@ def choose_slice(
             raise ValueError("expected neither `where` nor `initial` with `scale`")
         return Slice(kind, source, variant.choose_result_type(source), quantization=variant)
 
+    if name == "ptp":
+        if source == BOOL:
+            raise TypeError("expected numbers for ptp, found bool")
+        return Slice(kind, source, source, subtracts_min=True)
+
     dtype = _choose_result_type(kind, source, chosen, out)
     if name == "nanmean" and is_float(source) and not is_float(dtype):
         raise TypeError(f"expected a float dtype for nanmean of floats, found {dtype}")
@@ -122,6 +130,16 @@ def choose_slice(
     return Slice(
         kind, source, dtype, ignores_nan, float(correction), last_tie, has_mask, has_initial
     )
+
+
+def get_identity(merge: str, dtype: DType) -> float:
+    if merge not in ("min", "max", "log_add_exp"):
+        return merge in ("multiply", "and")
+    if is_float(dtype):
+        return math.inf if merge == "min" else -math.inf
+    bits = 1 if dtype == BOOL else 8 * dtype.itemsize
+    lowest = -(1 << bits - 1) if dtype.kind == "i" else 0
+    return lowest + (1 << bits) - 1 if merge == "min" else lowest
 
 
 @dataclass(frozen=True)
@@ -176,14 +194,9 @@ class ReductionWriter:
         return self._write_step(Step(kind, x.dtype, dtype, ignores_nan, last_tie, correction), x)
 
     def _get_neutral(self, dtype: DType) -> float:
-        merge = self._slice.kind.merge
-        if merge not in ("min", "max", "log_add_exp"):
-            return merge in ("multiply", "and")
-        if is_float(dtype):
-            return float("nan" if self._slice.ignores_nan else "inf" if merge == "min" else "-inf")
-        bits = 1 if dtype == BOOL else 8 * dtype.itemsize
-        lowest = -(1 << bits - 1) if dtype.kind == "i" else 0
-        return lowest + (1 << bits) - 1 if merge == "min" else lowest
+        if self._slice.ignores_nan and self._slice.kind.is_extreme:
+            return math.nan
+        return get_identity(self._slice.kind.merge, dtype)
 
     def _reduce_counted(self, x: Tensor, mask: Tensor, dtype: DType) -> Tensor:
         """The divisor leaves out the NaNs that are ignored, so the mask can turn into NaNs."""
@@ -212,6 +225,25 @@ class ReductionWriter:
             x = text.apply("select", mask, x, text.constant(self._get_neutral(x.dtype), x))
         return self._reduce(wanted.kind, x, dtype, wanted.ignores_nan)
 
+    def _locate_masked(self, x: Tensor, mask: Tensor) -> list[Tensor]:
+        """The others get the worst value. If the best is no better, the mask alone decides."""
+        text, kind = self._text, self._slice.kind
+        if self._slice.ignores_nan:
+            mask = text.apply("andi", mask, text.apply("cmpf ord,", x, x))
+        worst = get_identity(kind.merge, x.dtype)
+        terms = text.apply("select", mask, x, text.constant(worst, x))
+        position, chosen = (
+            self._reduce(kind, terms, INT64),
+            self._reduce(KINDS["argmax"], mask, INT64),
+        )
+        best = self._reduce(KINDS[kind.merge], terms, x.dtype)
+        equals = "cmpf oeq," if is_float(x.dtype) else "cmpi eq,"
+        is_worst = text.apply(equals, best, text.constant(worst, best))
+        is_missing = self._reduce(
+            KINDS["all"], text.apply("xori", mask, text.constant(1, mask)), BOOL
+        )
+        return [text.apply("select", is_worst, chosen, position), is_missing]
+
     def _merge_initial(self, result: Tensor, initial: Tensor) -> Tensor:
         text, wanted = self._text, self._slice
         initial = text.convert(text.broadcast(initial, result.axes), result.dtype)
@@ -235,6 +267,8 @@ class ReductionWriter:
         text, wanted = self._text, self._slice
         # A mask needs an infinity, which not every 8-bit float has.
         x = text.convert(x, widen_float8(x.dtype))
+        if mask and wanted.kind.finds_position:
+            return self._locate_masked(x, mask)
         dtype = widen_float8(wanted.result) if wanted.kind.is_extreme else wanted.result
         takes_values = not (wanted.kind.finds_position or wanted.kind.has_boolean_terms)
         if takes_values and dtype != BOOL and not is_float(dtype):
@@ -249,10 +283,13 @@ class ReductionWriter:
             dtype = FLOAT64 if FLOAT64 in (dtype, x.dtype) or not is_float(x.dtype) else FLOAT32
 
         result = self._reduce_masked(x, mask, dtype)
+        if wanted.subtracts_min:
+            subtract = "subf" if is_float(dtype) else "subi"
+            result = text.apply(subtract, result, self._reduce(KINDS["min"], x, dtype))
         if initial:
             result = self._merge_initial(result, initial)
         results = [text.convert(result, wanted.result)]
-        if wanted.reports_all_nan:
+        if wanted.reports_missing:
             top = self._reduce(KINDS[wanted.kind.merge], x, x.dtype, ignores_nan=True)
             results.append(text.is_nan(top))
         return results

@@ -13,6 +13,10 @@ from red._functions import Target
 from red._jit import Call, plain_calls
 from red._native import try_cached_function
 from red._replay import describe_call, find_replay
+from red._top_k import TopK
+
+
+_SORT_KINDS = "quicksort", "mergesort", "heapsort", "stable"
 
 
 def _resolve(x: Operand, axis: SupportsIndex | None) -> tuple[Operand, int, str]:
@@ -24,9 +28,22 @@ def _resolve(x: Operand, axis: SupportsIndex | None) -> tuple[Operand, int, str]
 
 
 def argsort(
-    x: Any, axis: SupportsIndex | None = -1, *, descending: bool = False, target: Target = None
+    x: Any,
+    axis: SupportsIndex | None = -1,
+    kind: str | None = None,
+    *,
+    stable: bool | None = None,
+    descending: bool = False,
+    target: Target = None,
 ) -> Any:
-    """The positions that sort each slice. Stable in both directions; NaNs rank above all."""
+    """The positions that sort each slice. Stable in both directions; NaNs rank above all.
+
+    `kind` and `stable` are NumPy's. They change nothing, since a stable order suits them all.
+    """
+    if kind is not None and (kind not in _SORT_KINDS or stable is not None):
+        raise ValueError(
+            f"expected `stable`, or a `kind` of {', '.join(_SORT_KINDS)}; found {kind!r}"
+        )
     if axis is None and type(x) is np.ndarray:
         x, axis = x.reshape(-1), 0
     options = "argsort", axis, descending, target
@@ -58,23 +75,22 @@ def topk(
     *,
     largest: bool = True,
     target: Target = None,
-) -> tuple[Any, Any]:
+) -> TopK:
     """The first `k` values and positions of the descending order, or the ascending one."""
     if axis is None and type(x) is np.ndarray:
         x, axis = x.reshape(-1), 0
     options = "topk", k, axis, largest, target
     if cached := try_cached_function(plain_calls, options, x):
-        return cached[0], cached[1]
+        return TopK._make(cached)
     call_key = describe_call(None, options, (x,))
     if call_key and (replay := find_replay(call_key)):
-        values, positions = replay.run((x,))
-        return values, positions
+        return TopK._make(replay.run((x,)))
     if (lazy := find_dask_array(x)) is not None:
-        return find_top_lazily(lazy, k, axis, largest, target)
+        return TopK._make(find_top_lazily(lazy, k, axis, largest, target))
 
     call = Call(x, target)
     if cached := try_cached_function(plain_calls, options, call.x):
-        return call.adopt(cached[0]), call.adopt(cached[1])
+        return TopK._make(map(call.adopt, cached))
     array, number, clauses = _resolve(call.x, axis)
     count = operator.index(k)
     if not 0 <= count <= array.shape[number]:
@@ -89,4 +105,4 @@ def topk(
         results = [y if shape else flatten(y) for y in (values, positions)]
         call.run_op(op, [array], results, options if array is call.x else None)
         call.keep_replay(call_key, (x,), tuple)
-        return call.adopt(values), call.adopt(positions)
+        return TopK(call.adopt(values), call.adopt(positions))

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,16 @@ from red._arrays import Importer, import_to_numpy
 from red._dtypes import BOOL, INT64
 from red._jit import get_host_function
 from red._recipe import Recipe
-from red._slices import Slice, refuse_all_nan, require_elements
-from red._state_code import Finishing, Merging, MergingTop, Top, order_arguments
+from red._slices import Slice, refuse_missing, require_elements
+from red._state_code import (
+    Finishing,
+    Merging,
+    MergingTop,
+    Top,
+    list_position_fields,
+    order_arguments,
+)
+from red._top_k import TopK
 
 # Of the pickled form, which docs/states.md describes.
 VERSION = 1
@@ -88,18 +96,18 @@ class State:
             # With no element to take its place, a NaN as `initial` stays.
             if self._length == 0 and work.kind.is_extreme:
                 return np.full(self._kept, arguments[-1])
-        dtypes = [work.result, BOOL] if work.reports_all_nan else [work.result]
+        dtypes = [work.result, BOOL] if work.reports_missing else [work.result]
         results = [_native.create_result((math.prod(self._kept),), each) for each in dtypes]
         get_host_function(Finishing(work)).call(arguments, results)
-        if work.reports_all_nan and results[1].any():
-            refuse_all_nan(self.kind)
+        if work.reports_missing and results[1].any():
+            refuse_missing(self.kind, work)
         return results[0]
 
-    def _finish_top(self, work: Top) -> tuple[Any, Any]:
+    def _finish_top(self, work: Top) -> TopK:
         if work.k > self._length:
             raise ValueError(f"expected k from 0 to {self._length}, found {work.k}")
         values, positions = (np.moveaxis(each, -1, self._recipe.axis[0]) for each in self._fields)
-        return self._import(values.copy()), self._import(positions.copy())
+        return TopK(self._import(values.copy()), self._import(positions.copy()))
 
     def _list_arguments(self) -> list[list[Any]]:
         """For each step of the function."""
@@ -150,10 +158,12 @@ def with_importer_of(model: State, state: State) -> State:
     return State(state._recipe, state._kept, state._length, state._fields, model._import)
 
 
-def with_positions(state: State, move: Any) -> State:
+def with_positions(state: State, move: Callable[[Any], Any]) -> State:
     """For a state of `argmax` or its kin. `move` gives the new positions from the old."""
-    values, positions, *rest = state._fields
-    fields = [values, np.asarray(move(positions), INT64), *rest]
+    assert isinstance(work := state._recipe.work, Slice)
+    fields = list(state._fields)
+    for number in list_position_fields(work):
+        fields[number] = np.asarray(move(fields[number]), INT64)
     return State(state._recipe, state._kept, state._length, fields)
 
 

@@ -7,6 +7,7 @@ differ among slices. Otherwise it is the slices' length, which the code takes as
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from red._dtypes import BOOL, FLOAT32, FLOAT64, INT64, DType, is_float
 from red._jit import MOST_CACHED
@@ -110,13 +111,19 @@ def list_field_types(wanted: Slice) -> list[DType]:
     ]
 
 
-def order_arguments(wanted: Slice, fields: Sequence[object], length: object) -> list[list[object]]:
+def order_arguments(wanted: Slice, fields: Sequence[Any], length: Any) -> list[list[Any]]:
     """For each step, a state's fields as `Merging` and `Finishing` take them."""
     rest, arguments = iter(fields), []
     for step in _list_steps(wanted):
         count = next(rest) if _keeps_count(step) else length
         arguments.append([*(next(rest) for _ in _get_value_types(step)), count])
     return arguments
+
+
+def list_position_fields(wanted: Slice) -> list[int]:
+    numbers = order_arguments(wanted, range(len(list_field_types(wanted))), None)
+    steps = zip(_list_steps(wanted), numbers, strict=True)
+    return [own[1] for step, own in steps if step.kind.finds_position]
 
 
 @dataclass(frozen=True)

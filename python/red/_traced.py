@@ -294,7 +294,7 @@ def trace_reduction(
     wanted = choose(is_empty=False)
     if out is not None or wanted.quantization:
         refuse(f"`{'scale' if out is None else 'out'}` of {name}")
-    if wanted.reports_all_nan:
+    if wanted.reports_missing:
         refuse(f"{name}, which raises for some data")
     operands = [x]
     if wanted.has_mask:

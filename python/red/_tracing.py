@@ -35,7 +35,7 @@ def _find_recorder(torch: Any, x: Any) -> str | None:
     if type(x).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
         return f"is a {type(x).__name__}, as in tracing or a wrapper of other tensors"
     if x.requires_grad and torch.is_grad_enabled():
-        return "requires a gradient; pass x.detach(), or call under torch.no_grad()"
+        return "requires a gradient; use red.torch, pass x.detach(), or call under torch.no_grad()"
     tangent = torch.autograd.forward_ad.unpack_dual(x).tangent
     if tangent is not None and torch._C._is_fwd_grad_enabled():
         return "has a tangent for forward-mode gradients; pass x.detach()"

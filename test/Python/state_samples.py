@@ -34,6 +34,8 @@ CALLS = [
     ("argmax", "?", {}),
     ("nanargmin", "f8", {}),
     ("nanargmax", ml_dtypes.bfloat16, {"tie": "last"}),
+    ("argmin", "i2", {"where": ..., "tie": "last"}),
+    ("ptp", "f4", {}),
     ("sum_sq", "i2", {}),
     ("l1", "f4", {"dtype": np.float64}),
     ("l2", "i4", {}),

@@ -40,7 +40,7 @@ def test_chunks_give_the_result_of_the_whole(call, seed):
 
 
 def test_every_function_is_among_the_calls():
-    assert {call[0] for call in CALLS} == set(red._functions.__all__)
+    assert {call[0] for call in CALLS} == set(red._functions.__all__) - {"amin", "amax"}
 
 
 @pytest.mark.parametrize("largest", [True, False])

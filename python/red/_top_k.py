@@ -1,0 +1,10 @@
+"""The result of `topk`."""
+
+from typing import Any, NamedTuple
+
+
+class TopK(NamedTuple):
+    """The fields have PyTorch's names."""
+
+    values: Any
+    indices: Any
