@@ -2,9 +2,9 @@
 //
 // Large ones start at a cache line, since a store across two takes twice as
 // long. malloc reuses a freed block, but maps each near 32 MiB or more afresh,
-// and faulting that in takes as long as the reduction. So the last two such
-// blocks are kept, as memory that the system may take back whenever it needs
-// any.
+// and faulting that in takes as long as the reduction. So such blocks are
+// mapped here, in huge pages, and the last two are kept as memory that the
+// system may take back whenever it needs any.
 
 #include "Arrays.h"
 
@@ -16,7 +16,6 @@
 #include <cstdlib>
 #include <cstring>
 
-#include <malloc.h>
 #include <sys/mman.h>
 
 using namespace red;
@@ -25,56 +24,87 @@ using namespace red::python;
 static constexpr size_t kSmallestAligned = 64 << 10;
 static constexpr size_t kSmallestSpare = 31 << 20;
 static constexpr size_t kCacheLine = 64;
+/// Room for a header, and for reaching the next cache line after it.
+static constexpr size_t kMostSkipped = 2 * kCacheLine;
 static constexpr uintptr_t kHugePage = 2 << 20;
 
-/// The newer comes first. NumPy calls its allocator under the GIL.
+namespace {
+/// Lies right before the data.
+struct Header {
+  /// How far back the block starts.
+  size_t skipped;
+  /// The size of a block that is a mapping of its own, or 0 for one of malloc.
+  size_t mapped;
+};
+} // namespace
+
+/// The data of the kept blocks, the newer first. NumPy calls its allocator
+/// under the GIL.
 static std::array<void *, 2> spares;
 
-/// The first bytes hold malloc's own records, as may those after the last.
-static bool advise(void *block, size_t bytes, int advice) {
-  uintptr_t skip = -reinterpret_cast<uintptr_t>(block) % kHugePage;
-  return madvise(static_cast<char *>(block) + skip,
+static Header &getHeader(void *data) { return static_cast<Header *>(data)[-1]; }
+
+static char *getBlock(void *data) {
+  return static_cast<char *>(data) - getHeader(data).skipped;
+}
+
+/// Spares the header, and malloc's own records around the block.
+static bool advise(void *data, size_t bytes, int advice) {
+  uintptr_t skip = -reinterpret_cast<uintptr_t>(data) % kHugePage;
+  return bytes > skip &&
+         madvise(static_cast<char *>(data) + skip,
                  (bytes - skip) / kHugePage * kHugePage, advice) == 0;
 }
 
-static void *takeBlock(size_t bytes) {
-  bool isHuge = bytes >= kSmallestSpare;
+static void unmap(void *data) {
+  if (data)
+    munmap(getBlock(data), getHeader(data).mapped);
+}
+
+static void *takeSpare(size_t size) {
   for (void *&spare : spares)
-    if (size_t size = malloc_usable_size(spare);
-        isHuge && size >= bytes && size / 2 < bytes)
+    if (spare && getHeader(spare).mapped >= size &&
+        getHeader(spare).mapped / 2 < size)
       return std::exchange(spare, nullptr);
-  if (isHuge)
-    for (void *&spare : spares)
-      std::free(std::exchange(spare, nullptr));
-  void *block = std::malloc(bytes);
-  if (block && bytes >= red_abi::kFewestHugePageBytes)
-    advise(block, bytes, MADV_HUGEPAGE);
-  return block;
+  for (void *&spare : spares)
+    unmap(std::exchange(spare, nullptr));
+  return nullptr;
 }
 
-/// By hand, since glibc would often not reuse an aligned block. The byte before
-/// the data says how far back the block starts.
+/// Aligns by hand, since glibc would often not reuse an aligned block.
 static void *allocate(void *, size_t bytes) {
-  auto *block = static_cast<char *>(takeBlock(bytes + kCacheLine));
-  if (!block)
+  size_t size = bytes + kMostSkipped;
+  bool isMapped = bytes >= kSmallestSpare;
+  if (void *spare = isMapped ? takeSpare(size) : nullptr)
+    return spare;
+  void *block = isMapped ? mmap(nullptr, size, PROT_READ | PROT_WRITE,
+                                MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+                         : std::malloc(size);
+  if (!block || block == MAP_FAILED)
     return nullptr;
-  size_t skip = kCacheLine - reinterpret_cast<uintptr_t>(block) % kCacheLine;
-  block[skip - 1] = static_cast<char>(skip);
-  return block + skip;
-}
-
-static char *getBlock(void *data) {
-  return static_cast<char *>(data) - static_cast<char *>(data)[-1];
+  size_t skipped =
+      kMostSkipped -
+      (reinterpret_cast<uintptr_t>(block) + kMostSkipped) % kCacheLine;
+  void *data = static_cast<char *>(block) + skipped;
+  getHeader(data) = {skipped, isMapped ? size : 0};
+  // Advice for only a part would split the mapping, which mremap refuses.
+  if (isMapped)
+    madvise(block, size, MADV_HUGEPAGE);
+  else if (bytes >= red_abi::kFewestHugePageBytes)
+    advise(data, bytes, MADV_HUGEPAGE);
+  return data;
 }
 
 static void release(void *, void *data, size_t) {
-  void *block = data ? getBlock(data) : nullptr;
-  size_t bytes = malloc_usable_size(block);
-  if (bytes < kSmallestSpare || !advise(block, bytes, MADV_FREE))
-    return std::free(block);
+  size_t mapped = data ? getHeader(data).mapped : 0;
+  if (mapped == 0)
+    return std::free(data ? getBlock(data) : nullptr);
+  if (mapped < kSmallestSpare ||
+      !advise(data, mapped - kMostSkipped, MADV_FREE))
+    return unmap(data);
   if (spares[0])
-    std::free(std::exchange(spares[1], spares[0]));
-  spares[0] = block;
+    unmap(std::exchange(spares[1], spares[0]));
+  spares[0] = data;
 }
 
 static void *allocateZeros(void *, size_t count, size_t size) {
@@ -82,13 +112,19 @@ static void *allocateZeros(void *, size_t count, size_t size) {
   return data ? std::memset(data, 0, count * size) : nullptr;
 }
 
-/// For `ndarray.resize`. The data may lose its alignment, but not its byte.
+/// For `ndarray.resize`. The data may lose its alignment, but not its header.
 static void *reallocate(void *, void *data, size_t bytes) {
   if (!data)
     return allocate(nullptr, bytes);
-  ptrdiff_t skip = static_cast<char *>(data) - getBlock(data);
-  void *block = std::realloc(getBlock(data), bytes + kCacheLine);
-  return block ? static_cast<char *>(block) + skip : nullptr;
+  auto [skipped, mapped] = getHeader(data);
+  size_t size = bytes + kMostSkipped;
+  void *block = mapped ? mremap(getBlock(data), mapped, size, MREMAP_MAYMOVE)
+                       : std::realloc(getBlock(data), size);
+  if (!block || block == MAP_FAILED)
+    return nullptr;
+  data = static_cast<char *>(block) + skipped;
+  getHeader(data).mapped = mapped ? size : 0;
+  return data;
 }
 
 static PyObject *getHandler() {
