@@ -20,11 +20,18 @@ int32_t python::toType(PyArray_Descr *dtype) {
   }
   if (PyTypeNum_ISINTEGER(dtype->type_num))
     return RedI8 + __builtin_ctzl(PyDataType_ELSIZE(dtype));
-  // The types of ml_dtypes have no fixed numbers.
-  const char *name = std::strrchr(dtype->typeobj->tp_name, '.');
-  for (int32_t type = 1; name && type <= red_abi::kLastType; ++type)
-    if (std::strcmp(name + 1, red_abi::describeType(type).numpyName) == 0)
+  // The types of ml_dtypes get their numbers when it is imported.
+  static int numbers[red_abi::kLastType + 1];
+  for (int32_t type = 1; type <= red_abi::kLastType; ++type)
+    if (numbers[type] == dtype->type_num)
       return type;
+  nb::str name(nb::handle(reinterpret_cast<PyObject *>(dtype->typeobj))
+                   .attr("__name__"));
+  for (int32_t type = 1; type <= red_abi::kLastType; ++type)
+    if (std::strcmp(name.c_str(), red_abi::describeType(type).numpyName) == 0) {
+      numbers[type] = dtype->type_num;
+      return type;
+    }
   return 0;
 }
 

@@ -25,14 +25,14 @@ static bool isPlainOption(PyObject *option) {
 /// each array. Null unless all are plain.
 static nb::object createKey(nb::handle options, const nb::object *arrays,
                             Py_ssize_t count) {
-  Py_ssize_t numOptions = PyTuple_GET_SIZE(options.ptr());
+  Py_ssize_t numOptions = PyTuple_Size(options.ptr());
   nb::object key = nb::steal(PyTuple_New(2 * (numOptions + count)));
   if (!key.is_valid())
     throw nb::python_error();
   Py_ssize_t size = 0;
   auto append = [&](void *item) {
-    PyTuple_SET_ITEM(key.ptr(), size++,
-                     Py_NewRef(static_cast<PyObject *>(item)));
+    PyTuple_SetItem(key.ptr(), size++,
+                    Py_NewRef(static_cast<PyObject *>(item)));
   };
   for (nb::handle option : nb::borrow<nb::tuple>(options)) {
     // A tuple of axes is as plain as its integers.
@@ -89,7 +89,7 @@ struct Request {
 } // namespace
 
 static nb::object run(const Request &request, RedJit *jit, nb::handle dtypes) {
-  Py_ssize_t numResults = std::min(PyTuple_GET_SIZE(dtypes.ptr()), kMostArrays);
+  Py_ssize_t numResults = std::min(PyTuple_Size(dtypes.ptr()), kMostArrays);
   Geometry geometries[2 * kMostArrays];
   RedArray arguments[kMostArrays];
   RedArray results[kMostArrays];
@@ -119,9 +119,9 @@ static nb::object run(const Request &request, RedJit *jit, nb::handle dtypes) {
   for (Py_ssize_t i = 0; i < numResults; ++i) {
     nb::object output = createResult(
         results[i].rank, results[i].shape,
-        reinterpret_cast<PyArray_Descr *>(PyTuple_GET_ITEM(dtypes.ptr(), i)));
+        reinterpret_cast<PyArray_Descr *>(PyTuple_GetItem(dtypes.ptr(), i)));
     results[i].data = PyArray_DATA(asArray(output));
-    PyTuple_SET_ITEM(outputs.ptr(), i, output.release().ptr());
+    PyTuple_SetItem(outputs.ptr(), i, output.release().ptr());
   }
   CallOptions options;
   invoke([&] {
@@ -141,9 +141,8 @@ static nb::object tryCached(PyObject *const *given, Py_ssize_t count) {
         [&] { return PyDict_GetItem(given[0], request.key.ptr()); }));
   if (!found.is_valid())
     return nb::none();
-  return run(request,
-             nb::inst_ptr<Jit>(PyTuple_GET_ITEM(found.ptr(), 0))->get(),
-             PyTuple_GET_ITEM(found.ptr(), 1));
+  return run(request, nb::inst_ptr<Jit>(PyTuple_GetItem(found.ptr(), 0))->get(),
+             PyTuple_GetItem(found.ptr(), 1));
 }
 
 static nb::object getKey(PyObject *const *given, Py_ssize_t count) {

@@ -107,10 +107,10 @@ static nb::object tryCached(const Request &request) {
     axes = parseAxes(request.axis, PyArray_NDIM(asArray(request.x)));
   if (!axes)
     return nb::none();
-  const auto *reducer = nb::inst_ptr<Reducer>(PyTuple_GET_ITEM(found.ptr(), 0));
+  const auto *reducer = nb::inst_ptr<Reducer>(PyTuple_GetItem(found.ptr(), 0));
   auto *dtype =
-      reinterpret_cast<PyArray_Descr *>(PyTuple_GET_ITEM(found.ptr(), 1));
-  bool reportsAllNan = PyTuple_GET_ITEM(found.ptr(), 2) == Py_True;
+      reinterpret_cast<PyArray_Descr *>(PyTuple_GetItem(found.ptr(), 1));
+  bool reportsMissing = PyTuple_GetItem(found.ptr(), 2) == Py_True;
 
   Geometry geometries[2];
   RedArray arguments[3] = {describe(asArray(request.x), geometries[0])};
@@ -144,13 +144,13 @@ static nb::object tryCached(const Request &request) {
                   PyArray_DIMS(array) + PyArray_NDIM(array)))
     return nb::none();
 
-  std::vector<char> isAllNan(reportsAllNan ? PyArray_SIZE(array) : 0);
+  std::vector<char> isMissing(reportsMissing ? PyArray_SIZE(array) : 0);
   RedArray results[] = {
       {PyArray_DATA(array), toType(dtype), rank, shape, nullptr},
-      {isAllNan.data(), RedI1, rank, shape, nullptr}};
-  reducer->apply(*axes, arguments, count, results, reportsAllNan ? 2 : 1,
+      {isMissing.data(), RedI1, rank, shape, nullptr}};
+  reducer->apply(*axes, arguments, count, results, reportsMissing ? 2 : 1,
                  PyArray_SIZE(asArray(request.x)) >= kFewestElementsWithoutGil);
-  if (std::count(isAllNan.begin(), isAllNan.end(), 1) > 0)
+  if (std::count(isMissing.begin(), isMissing.end(), 1) > 0)
     return nb::none();
   return request.out.is_none()
              ? nb::steal(PyArray_Return(asArray(output.release())))

@@ -22,8 +22,9 @@ inline bool isPlainArray(nb::handle object) {
 /// own dispatch would cost as much as a tiny reduction.
 template <nb::object (*Body)(PyObject *const *, Py_ssize_t)>
 void defineFastFunction(nb::module_ &module, const char *name) {
-  _PyCFunctionFast call = [](PyObject *, PyObject *const *given,
-                             Py_ssize_t count) -> PyObject * {
+  using Function = PyObject *(*)(PyObject *, PyObject *const *, Py_ssize_t);
+  Function call = [](PyObject *, PyObject *const *given,
+                     Py_ssize_t count) -> PyObject * {
     try {
       return Body(given, count).release().ptr();
     } catch (nb::python_error &error) {
