@@ -25,7 +25,7 @@ def _get_working_type(x: Traced) -> DType:
     return FLOAT64 if x.dtype == FLOAT64 else FLOAT32
 
 
-def _emit(
+def emit(
     text: Writer, op: str, operands: Sequence[Tensor], clauses: str, dtype: DType, axes: Axes
 ) -> Tensor:
     names, types = ", ".join(x.name for x in operands), ", ".join(x.type for x in operands)
@@ -55,7 +55,7 @@ def softmax(
 
     def write(text: Writer, whole: Tensor) -> Tensor:
         clauses = f"axis = {sorted(axes)}{' log' * is_log}"
-        return _emit(text, "softmax", [whole], clauses, result, whole.axes)
+        return emit(text, "softmax", [whole], clauses, result, whole.axes)
 
     return x.graph.add(write, [x], result, x.ndim)
 
@@ -63,7 +63,7 @@ def softmax(
 def _differentiate(op: str, clauses: str, x: Traced, dy: Traced) -> Traced:
     def write(text: Writer, whole: Tensor, gradient: Tensor) -> Tensor:
         require_axes(gradient, whole.axes, "dy")
-        return _emit(text, op, [whole, gradient], clauses, whole.dtype, whole.axes)
+        return emit(text, op, [whole, gradient], clauses, whole.dtype, whole.axes)
 
     return x.graph.add(write, [x, dy], x.dtype, x.ndim)
 
@@ -96,7 +96,7 @@ def normalize(
     clauses, working = _spell_norm(axes, eps), _get_working_type(x)
 
     def write(text: Writer, whole: Tensor) -> Tensor:
-        return _emit(text, f"normalize {norm}", [whole], clauses, working, whole.axes)
+        return emit(text, f"normalize {norm}", [whole], clauses, working, whole.axes)
 
     y = x.graph.add(write, [x], working, x.ndim)
     if weight is not None:
@@ -133,7 +133,7 @@ def cross_entropy(
         for role, each in zip(("labels", "dy"), rest, strict=False):
             require_axes(each, kept, role)
         op, own = ("cross_entropy", kept) if dy is None else ("cross_entropy_grad", whole.axes)
-        return _emit(text, op, [whole, *rest], clauses, whole.dtype, own)
+        return emit(text, op, [whole, *rest], clauses, whole.dtype, own)
 
     operands = [logits, labels.astype(INT64) if labels.dtype.kind == "u" else labels]
     if dy is None:

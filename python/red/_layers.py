@@ -231,7 +231,7 @@ def rms_norm_grad(
     return _run(_layer_ops.normalize_grad, arrays, axis, options, out, target)
 
 
-def _check_labels(
+def check_labels(
     labels: Any, logits: Any, axis: SupportsIndex, ignore: int | None, target: Target
 ) -> None:
     """Labels on a GPU would have to be waited for, so a wrong one gives NaN there."""
@@ -259,7 +259,7 @@ def _compute_loss(
     arrays = logits, _require(labels, "labels"), dy
     result = _run(_layer_ops.cross_entropy, arrays, axis, (ignore,), None, target)
     if not isinstance(result, Traced):
-        _check_labels(labels, logits, axis, ignore, target)
+        check_labels(labels, logits, axis, ignore, target)
     return result
 
 

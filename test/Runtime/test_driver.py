@@ -30,6 +30,13 @@ def test_declarations_agree_with_opencl():
     check_declarations("opencl_header.cpp.in")
 
 
+def test_declarations_agree_with_xla():
+    import jax.ffi
+
+    folders = jax.ffi.include_dir(), HERE.parents[1] / "python/native"
+    check_declarations("xla_header.cpp.in", *(f"-I{each}" for each in folders), "-fpermissive")
+
+
 def test_the_runtime_links_neither_llvm_nor_a_driver():
     linked = subprocess.check_output(["ldd", Toolchain.find().runtime], text=True)
     assert "libc.so" in linked

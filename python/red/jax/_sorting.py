@@ -1,0 +1,54 @@
+"""`jax.numpy.argsort` and `jax.lax.top_k`."""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from red import _programs
+from red.jax._primitive import count_from_end, run, to_array
+
+
+@functools.partial(jax.jit, static_argnums=(1, 2, 3))
+def _argsort(x: Any, axis: int, descending: bool, dtype: str) -> Any:
+    return run(_programs.argsort, [jax.lax.stop_gradient(x)], axis, descending, dtype)
+
+
+def argsort(
+    a: Any,
+    axis: int | None = -1,
+    *,
+    stable: bool = True,
+    descending: bool = False,
+    dtype: Any = None,
+) -> Any:
+    """`jax.numpy.argsort`. It is always stable."""
+    a = to_array(a, "argsort")
+    a, axis = (a.ravel(), 0) if axis is None else (a, axis)
+    positions = jax.dtypes.canonicalize_dtype(dtype or int)
+    return _argsort(a, *count_from_end(axis, a.ndim), bool(descending), positions.name)
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(1, 2))
+def _find_top(x: Any, k: int, axis: int) -> Any:
+    return run(_programs.topk, [x], k, axis, True, "int32")
+
+
+@_find_top.defjvp
+def _find_top_tangent(k: int, axis: int, given: Any, tangents: Any) -> Any:
+    values, positions = _find_top(given[0], k, axis)
+    none = jax.custom_derivatives.zero_from_primal(positions)
+    return (values, positions), (jnp.take_along_axis(tangents[0], positions, axis), none)
+
+
+_find_top_traced = jax.jit(_find_top, static_argnums=(1, 2))
+
+
+def top_k(operand: Any, k: int, *, axis: int = -1) -> Any:
+    """`jax.lax.top_k`: the largest values, and their positions as `int32`."""
+    x = to_array(operand, "top_k")
+    (own,) = count_from_end(axis, x.ndim)
+    if not 0 <= k <= x.shape[own]:
+        raise ValueError(f"expected k from 0 to {x.shape[own]}, found {k}")
+    return _find_top_traced(x, int(k), own)
