@@ -10,14 +10,17 @@ set(native_sources
   Arrays.cpp
   CachedFunction.cpp
   CachedReduction.cpp
+  CachedTensors.cpp
   DeviceCall.cpp
   Dlpack.cpp
   Jit.cpp
   Native.cpp
   Program.cpp
-  Results.cpp)
+  Results.cpp
+  Xla.cpp)
 list(TRANSFORM native_sources PREPEND ${root}/python/native/)
-nanobind_add_module(_native NOMINSIZE ${native_sources})
+# From Python 3.12 on, one build serves every version.
+nanobind_add_module(_native NOMINSIZE STABLE_ABI ${native_sources})
 target_include_directories(_native PRIVATE ${root}/include ${root}/lib)
 target_include_directories(_native SYSTEM PRIVATE ${Python_NumPy_INCLUDE_DIRS} ${NB_DIR}/include)
 target_link_libraries(_native PRIVATE red_private)

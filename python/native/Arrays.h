@@ -83,6 +83,8 @@ void defineJit(nb::module_ &module);
 void defineResults(nb::module_ &module);
 void defineCachedReduction(nb::module_ &module);
 void defineCachedFunction(nb::module_ &module);
+void defineCachedTensors(nb::module_ &module);
+void defineXla(nb::module_ &module);
 void defineDeviceCall(nb::module_ &module);
 void defineProgram(nb::module_ &module);
 void defineDlpack(nb::module_ &module);

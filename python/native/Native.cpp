@@ -91,6 +91,8 @@ NB_MODULE(_native, module) { // NOLINT
   defineJit(module);
   defineCachedReduction(module);
   defineCachedFunction(module);
+  defineCachedTensors(module);
+  defineXla(module);
   defineDeviceCall(module);
   defineResults(module);
   defineProgram(module);

@@ -1,5 +1,8 @@
 """Tensor reductions that are right on every input and run at memory speed."""
 
+import importlib
+from types import ModuleType
+
 from red import _functions, _layers, _native
 from red._functions import *  # noqa: F403
 from red._fuse import fuse
@@ -37,3 +40,10 @@ __all__ = [
 ]
 __all__ += _functions.__all__
 __all__ += _layers.__all__
+
+
+def __getattr__(name: str) -> ModuleType:
+    """These two modules import their frameworks, so they wait until they are asked for."""
+    if name in ("jax", "torch"):
+        return importlib.import_module(f"red.{name}")
+    raise AttributeError(f"module 'red' has no attribute {name!r}")

@@ -78,6 +78,32 @@ def try_cached_function(
     cache: dict[Any, Any], options: tuple[object, ...], /, *arguments: object
 ) -> tuple[NDArray[Any], ...] | None: ...
 
+# A call of `red.torch` that has been made. `makers` allocate its results.
+class TensorCall:
+    def __init__(
+        self, code: Jit, arguments: list[Any], results: list[Any], makers: tuple[Any, ...]
+    ) -> None: ...
+
+# `exchange` is the capsule of DLPack's C exchange API. Each of `watchers` says whether something
+# records or redirects PyTorch's ops.
+def configure_tensors(
+    exchange: object,
+    plain_types: tuple[type, ...],
+    watchers: tuple[Any, ...],
+    is_grad_enabled: Any,
+    forward_mode: Any,
+) -> None: ...
+
+# As `get_function_key` and `try_cached_function`, for a cache of TensorCalls.
+def get_tensors_key(options: tuple[object, ...], /, *tensors: object) -> object: ...
+def try_cached_tensors(
+    cache: dict[Any, Any], options: tuple[object, ...], /, *tensors: object
+) -> Any: ...
+
+# A capsule for XLA's FFI, and the options with which it compiles.
+def get_xla_handler() -> object: ...
+def configure_xla(options: str, cache_folder: bytes) -> None: ...
+
 # A RedType, the extents, whether it is a scalar, and whether it is strided.
 _OperandType = tuple[int, tuple[int, ...], bool, bool]
 

@@ -1,0 +1,71 @@
+"""PyTorch's rules for dimensions, types and `out`, with its kinds of exception."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch.autograd import forward_ad
+
+Dim = int | Sequence[int] | None
+
+_MOST_DIMS = 64
+
+
+def check_tensor(x: Any) -> None:
+    if not isinstance(x, torch.Tensor):
+        raise TypeError(f"expected a tensor, found {type(x).__name__}")
+    if x.is_complex():
+        raise NotImplementedError(f"expected a real tensor, found {x.dtype}")
+    if x.ndim > _MOST_DIMS:
+        raise RuntimeError(f"expected at most {_MOST_DIMS} dimensions, found {x.ndim}")
+    # PyTorch would drop the tangent at a registered op, with no word.
+    if forward_ad._current_level >= 0 and forward_ad.unpack_dual(x).tangent is not None:
+        raise NotImplementedError("expected reverse-mode gradients, found a forward-mode tangent")
+
+
+def require_floats(name: str, dtype: Any, error: type[Exception] = RuntimeError) -> None:
+    if not dtype.is_floating_point:
+        raise error(f"expected floats for {name}, found {dtype}")
+
+
+def resolve_dim(x: Any, dim: Any) -> int:
+    """Counted from the end. A scalar has one dimension for this."""
+    if isinstance(dim, bool):
+        raise TypeError("expected an integer for a dimension, found a bool")
+    rank, number = max(x.ndim, 1), operator.index(dim)
+    if not -rank <= number < rank:
+        raise IndexError(f"expected a dimension from {-rank} to {rank - 1}, found {number}")
+    return number - rank if number >= 0 else number
+
+
+def resolve_dims(x: Any, dim: Dim, none_means_all: bool = True) -> list[int]:
+    """Counted from the end. Most functions take an empty sequence for all dimensions."""
+    listed = dim if isinstance(dim, Sequence) else [dim]
+    if dim is None or (not listed and none_means_all):
+        return list(range(-x.ndim, 0))
+    axes = [resolve_dim(x, each) for each in listed]
+    if len(set(axes)) < len(axes):
+        raise RuntimeError(f"expected each dimension once, found {list(listed)}")
+    return sorted(axes) if x.ndim else []
+
+
+def convert(x: Any, dtype: Any) -> Any:
+    """PyTorch casts the input to `dtype` first. Only a cast that loses something is made."""
+    return x if torch.promote_types(x.dtype, dtype) == dtype else x.to(dtype)
+
+
+def fill(out: Any, result: Any) -> Any:
+    """`out` is None, a tensor, or a tuple for a pair of results."""
+    if out is None:
+        return result
+    if isinstance(result, tuple):
+        return tuple(fill(*pair) for pair in zip(out, result, strict=True))
+    if result.requires_grad:
+        raise RuntimeError("expected no `out` for a result that requires a gradient")
+    if (out.dtype, out.device) != (result.dtype, result.device):
+        raise RuntimeError(
+            f"expected {result.dtype} on {result.device} for `out`, "
+            f"found {out.dtype} on {out.device}"
+        )
+    return (out if out.shape == result.shape else out.resize_(result.shape)).copy_(result)
