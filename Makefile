@@ -58,8 +58,8 @@ models: build
 	@$(RUN) python -m bench.models
 
 wheel: build
-	@$(RUN) pip wheel --no-deps --disable-pip-version-check -w $(BUILD)/wheel \
-		-Ccmake.source-dir=cmake/wheel -Cbuild.targets=all .
+	@$(PROVIDE) python wheel
+	@$(RUN) scripts/wheel.sh
 
 docs: build
 	cp $(BUILD)/docs/ops.md $(BUILD)/docs/passes.md docs

@@ -46,6 +46,7 @@ def check_use(folder):
     tools, programs = Toolchain.find(), folder / "env/bin"
     (folder / "stats.mlir").write_text((ROOT / "examples/host/stats.mlir").read_text())
     assert "llvm.func" in run(folder, programs / "red-opt", "--red-to-cpu", "stats.mlir").stdout
+    assert run(folder, programs / "red-lsp-server", "--version").returncode == 0
     flags = ["stats.mlir", "-o", "libstats.so", f"--cc={tools.c_compiler}"]
     assert run(folder, programs / "red-compile", *flags).returncode == 0
     done = run(folder, programs / "python", "-c", USE)
@@ -53,15 +54,29 @@ def check_use(folder):
 
     # As on a machine with neither MLIR nor this checkout.
     (package,) = folder.glob("env/lib/*/site-packages/red")
+    assert (package / "lib/red-runtime-source/Runtime/Entry.cpp").exists()
+    assert (package / "torch/_ops.py").exists()
     needed = run(folder, "ldd", *package.glob("bin/*"), *package.glob("**/*.so")).stdout
     for outside in ("libLLVM", "libMLIR", "not found", str(tools.red_opt.parents[1] / "lib")):
         assert outside not in done.stdout + needed
 
 
-def test_the_wheel(tmp_path):
+def find_wheel():
     wheels = list((Toolchain.find().red_opt.parents[1] / "wheel").glob("red_mlir-*.whl"))
-    assert wheels, "run `make wheel`"
-    wheel = max(wheels, key=lambda each: each.stat().st_mtime)
+    assert len(wheels) == 1, "run `make wheel`"
+    return wheels[0]
+
+
+def test_an_index_would_take_the_wheel():
+    if (Toolchain.find().red_opt.parents[1] / "toolchain/include/mlir").exists():
+        pytest.skip("the C++ library of conda-forge may be newer than any manylinux")
+    python, abi, platforms = find_wheel().stem.split("-")[2:]
+    assert all(each.startswith("manylinux") for each in platforms.split("."))
+    assert ((python, abi) == ("cp312", "abi3")) == (sys.version_info >= (3, 12))
+
+
+def test_the_wheel(tmp_path):
+    wheel = find_wheel()
     assert wheel.stat().st_size < 100_000_000
     done = install(tmp_path, wheel)
     assert done.returncode == 0, done.stdout
