@@ -15,6 +15,7 @@ from bench.cases import CASES_FILE, read_cases
 from bench.contenders import FOR_CASES, FOR_FUSED_CASES, FOR_LAYER_CASES, FOR_SORT_CASES, AnyCase
 from bench.costs import report_costs
 from bench.feature_cases import GRADIENT_CASES, PACKED_CASES, QUANTIZED_CASES, SORT_CASES
+from bench.frameworks import TINY_CASES, TRAINING_CASES, report_torch
 from bench.fused import FUSED_CASES
 from bench.gpu.cases import list_cases as list_gpu_cases
 from bench.layer_cases import BACKWARD_CASES, LAYER_CASES
@@ -45,6 +46,8 @@ GPU_TABLES = {"gpu-counts": "bench.gpu.counts", "gpu-host": "bench.gpu.host_cost
 OWN_TABLES: dict[str, tuple[Sequence[Any], Callable[[Any, int], None], Path]] = {
     "opencl": (OPENCL_CASES, report_opencl, page.OPENCL_PAGE),
     "partial": (PARTIAL_CASES, report_partial, page.STATES_PAGE),
+    "training": (TRAINING_CASES, report_torch, page.FRAMEWORKS_PAGE),
+    "torch-calls": (TINY_CASES, report_torch, page.FRAMEWORKS_PAGE),
     "dask": (DASK_CASES, report_dask, page.STATES_PAGE),
 }
 TABLES = [*SPEED_TABLES, "costs", "tuning", "sweep", *GPU_TABLES, *OWN_TABLES]

@@ -18,6 +18,7 @@ PAGE, README, PLOTS = ROOT / "docs/performance.md", ROOT / "README.md", ROOT / "
 GPU_PAGE = ROOT / "docs/gpu-performance.md"
 OPENCL_PAGE = ROOT / "docs/opencl.md"
 STATES_PAGE = ROOT / "docs/states.md"
+FRAMEWORKS_PAGE = ROOT / "docs/frameworks.md"
 
 
 def replace_section(page: Path, name: str, text: str) -> None:

@@ -8,6 +8,7 @@ from bench import page
 from bench.cases import read_cases
 from bench.contenders import CONTENDERS, FOR_CASES
 from bench.feature_cases import GRADIENT_CASES, PACKED_CASES, QUANTIZED_CASES, SORT_CASES
+from bench.frameworks import TINY_CASES, TRAINING_CASES, report_torch
 from bench.fused import FUSED_CASES
 from bench.speed import report_speed
 from bench.states import DASK_CASES, PARTIAL_CASES, report_dask, report_partial
@@ -78,6 +79,12 @@ def test_states_are_timed_by_themselves_and_on_dask(capsys):
     report_dask(DASK_CASES[:1], 1, chunks=2)
     rows = [row.split()[1] for row in capsys.readouterr().out.splitlines() if "-sum-" in row]
     assert rows == ["partial-sum-columns", "dask-sum-columns"]
+
+
+def test_pytorch_is_timed_beside_red_torch(capsys, monkeypatch):
+    monkeypatch.setattr("bench.frameworks.keep_freed_memory", lambda: None)
+    report_torch([TINY_CASES[0], replace(TRAINING_CASES[3], shape=(9, 20))], 1)
+    assert "| layer_norm | 9 x 20 float32 |" in capsys.readouterr().out
 
 
 def test_only_a_complete_table_replaces_its_section(tmp_path):
