@@ -16,7 +16,7 @@ from bench.worker import time_call
 PAUSE_SECONDS = 0.03
 
 # Each takes the module with the function, x, a weight, a bias and labels.
-CALLS: dict[str, Callable[..., Any]] = {
+CALLS: dict[str, Callable[[Any, Any, Any, Any, Any], Any]] = {
     "sum": lambda m, x, *_: m.sum(x, 1),
     "amax": lambda m, x, *_: m.amax(x, 0),
     "argmax": lambda m, x, *_: m.argmax(x),

@@ -48,9 +48,8 @@ def report_opencl(cases: Sequence[OpenClCase], rounds: int) -> None:
     queue = pyopencl.CommandQueue(pyopencl.create_some_context(interactive=False))
     is_cpu = queue.device.type & pyopencl.device_type.CPU
     platform = " ".join(queue.device.platform.version.split()[:4])
-    print(
-        f"{'**CPU figures.** ' if is_cpu else ''}{platform} on {queue.device.name}, with PyOpenCL {pyopencl.VERSION_TEXT}:\n"
-    )
+    caveat = "**CPU figures.** " if is_cpu else ""
+    print(f"{caveat}{platform} on {queue.device.name}, with PyOpenCL {pyopencl.VERSION_TEXT}:\n")
     print("| Reduction | Type | Elements | `red` (ms) | PyOpenCL (ms) | vs PyOpenCL |")
     print("|---|---|--:|--:|--:|--:|")
     for case in cases:
@@ -61,10 +60,9 @@ def report_opencl(cases: Sequence[OpenClCase], rounds: int) -> None:
             functools.partial(getattr(home, case.kind), x, **options)
             for home in (red, pyopencl.array)
         ]
-        np.testing.assert_allclose(*(call().get() for call in calls), rtol=1e-4)
+        np.testing.assert_allclose(calls[0]().get(), calls[1]().get(), rtol=1e-4)
         times = [[_time(call) for call in calls] for _ in range(rounds)]
         own, peer = (statistics.median(each) * 1e3 for each in zip(*times, strict=True))
         ratio = statistics.median(other / first for first, other in times)
-        print(
-            f"| {case.kind} | {case.dtype} | {case.length:,} | {own:.2f} | {peer:.2f} | {ratio:.2f} |"
-        )
+        figures = " | ".join(f"{each:.2f}" for each in (own, peer, ratio))
+        print(f"| {case.kind} | {case.dtype} | {case.length:,} | {figures} |")

@@ -20,9 +20,33 @@ from red._device import DeviceArray
 # An H100's 132 multiprocessors issue for 128 threads in each cycle at 1.98 GHz, beside 3.35 TB/s.
 ISSUED_PER_BYTE = 132 * 128 * 1.98e9 / 3.35e12
 # Those of the integer and compare unit, which takes two cycles, and those that take eight.
-HALF_RATE = """F2FP FMNMX FSEL FSETP HSETP2 HMNMX2 I2FP IABS IADD3 ISETP LEA LOP3 MOV P2R PLOP3 PRMT
-    R2P SEL SGXT SHF VIADD VIADDMNMX VIMNMX VIMNMX3""".split()
-EIGHTH_RATE = "F2F F2I FLO FRND I2F MUFU POPC".split()
+HALF_RATE = [
+    "F2FP",
+    "FMNMX",
+    "FSEL",
+    "FSETP",
+    "HSETP2",
+    "HMNMX2",
+    "I2FP",
+    "IABS",
+    "IADD3",
+    "ISETP",
+    "LEA",
+    "LOP3",
+    "MOV",
+    "P2R",
+    "PLOP3",
+    "PRMT",
+    "R2P",
+    "SEL",
+    "SGXT",
+    "SHF",
+    "VIADD",
+    "VIADDMNMX",
+    "VIMNMX",
+    "VIMNMX3",
+]
+EIGHTH_RATE = ["F2F", "F2I", "FLO", "FRND", "I2F", "MUFU", "POPC"]
 
 
 @dataclass(frozen=True)

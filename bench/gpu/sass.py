@@ -24,7 +24,9 @@ _MOST_STEPS = 1_000_000
 _WORD = 2**32
 # Where a kernel finds its parameters in its bank of constants.
 _PARAMETERS = 0x210
-_COMPARISONS = {name.upper(): getattr(operator, name) for name in "lt le gt ge eq ne".split()}
+_COMPARISONS = {
+    name.upper(): getattr(operator, name) for name in ["lt", "le", "gt", "ge", "eq", "ne"]
+}
 
 
 @dataclass(frozen=True)

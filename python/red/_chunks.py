@@ -47,8 +47,10 @@ class Request(NamedTuple):
                 stored = np.empty((), wanted.result)
                 stored[()] = read_number(self.initial)
                 initial = stored.item()
+        quantization = None
         if scales:
             scales.spell_types(source, wanted.result)
+            quantization = scales.scale, scales.zero_point, scales.out_scale, scales.out_zero_point
         return Recipe(
             self.name,
             source.name,
@@ -60,8 +62,7 @@ class Request(NamedTuple):
             initial=initial,
             ddof=wanted.correction,
             tie="last" if wanted.last_tie else "first",
-            quantization=scales
-            and (scales.scale, scales.zero_point, scales.out_scale, scales.out_zero_point),
+            quantization=quantization,
         )
 
 

@@ -7,7 +7,7 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -26,7 +26,6 @@ from red._state import State, merge, with_positions
 # The states that one task merges. With a power of two, the tasks form the tree of `merge`.
 _FAN_IN = 8
 
-_Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 _Numbers = tuple[int, ...]
 
@@ -46,9 +45,7 @@ def refuse_dask_arrays(name: str, arrays: Iterable[Any]) -> None:
         )
 
 
-def _run_alone(
-    task: Callable[_Arguments, _Result], *arguments: _Arguments.args, **options: _Arguments.kwargs
-) -> _Result:
+def _run_alone(task: Callable[..., _Result], *arguments: Any, **options: Any) -> _Result:
     """Dask has a task on each core already."""
     _native.set_works_alone(True)
     try:

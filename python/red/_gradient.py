@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from red._arrays import Operand
+from red._axes import reduce_shape, resolve_axes
 from red._dtypes import is_float
 from red._functions import Axis, Target, choose_correction
 from red._jit import Call, plain_calls
 from red._kinds import KINDS
 from red._native import try_cached_function
-from red._axes import reduce_shape, resolve_axes
 from red._replay import describe_call, find_replay
 from red._tracing import refuse_traced
 

@@ -6,10 +6,10 @@ Each function takes its arrays, then the axes of a slice, then its options.
 import math
 from collections.abc import Sequence
 
+from red._axes import reduce_shape
 from red._broadcasting import require_axes, stretch
 from red._dtypes import FLOAT32, FLOAT64, INT64, DType, from_name, is_float, widen_float8
 from red._traced import Traced, require_mask
-from red._axes import reduce_shape
 from red._writer import UNIT_AXIS, Axes, Tensor, Writer
 
 _Axes = tuple[int, ...]

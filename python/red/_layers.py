@@ -12,13 +12,13 @@ import numpy as np
 
 from red import _layer_ops, _native
 from red._arrays import Operand, find_library, read_number
+from red._axes import resolve_axes
 from red._dask import refuse_dask_arrays
 from red._dtypes import DType, is_float, to_supported
 from red._functions import Axis, Target
 from red._fuse import write_program
 from red._jit import MOST_CACHED, Call, can_hold_result, plain_calls, remember
 from red._native import try_cached_function
-from red._axes import resolve_axes
 from red._replay import describe_call, find_replay, is_cuda_tensor
 from red._traced import Graph, Traced, find_graph, refuse
 

@@ -66,7 +66,7 @@ def _open(group: Any) -> Iterator[_Group]:
 
 
 def _list_states(given: Any) -> tuple[list[State], dict[str, Any]]:
-    """This rank's states, and what it tells the others of them, in values that any version reads."""
+    """This rank's states, and what it tells the others of them, in values any version reads."""
     try:
         several = () if given is None else given if isinstance(given, Iterable) else [given]
         states = list(check_states(several))

@@ -44,7 +44,8 @@ def make_like(tensor: Any) -> Callable[[], Any]:
 
 
 def is_cuda_tensor(x: Any) -> bool:
-    return isinstance(x, getattr(sys.modules.get("torch"), "Tensor", ())) and x.is_cuda
+    tensor: Any = getattr(sys.modules.get("torch"), "Tensor", ())
+    return isinstance(x, tensor) and x.is_cuda
 
 
 def describe_call(what: object, options: tuple[object, ...], tensors: tuple[Any, ...]) -> object:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
+from red._axes import reduce_shape
 from red._dtypes import (
     BOOL,
     FLOAT32,
@@ -18,7 +19,6 @@ from red._dtypes import (
 )
 from red._kinds import KINDS, Kind, find_kind
 from red._quantized import Quantization
-from red._axes import reduce_shape
 from red._writer import UNIT_AXIS, Tensor, Writer
 
 

@@ -15,7 +15,6 @@ from red._native import try_cached_function
 from red._replay import describe_call, find_replay
 from red._top_k import TopK
 
-
 _SORT_KINDS = "quicksort", "mergesort", "heapsort", "stable"
 
 

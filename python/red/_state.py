@@ -160,7 +160,8 @@ def with_importer_of(model: State, state: State) -> State:
 
 def with_positions(state: State, move: Callable[[Any], Any]) -> State:
     """For a state of `argmax` or its kin. `move` gives the new positions from the old."""
-    assert isinstance(work := state._recipe.work, Slice)
+    work = state._recipe.work
+    assert isinstance(work, Slice)
     fields = list(state._fields)
     for number in list_position_fields(work):
         fields[number] = np.asarray(move(fields[number]), INT64)

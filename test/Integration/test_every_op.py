@@ -17,8 +17,8 @@ import upstream
 from bench.support.packing import Packing
 from generate import pick
 from guarded import guarded
-from red_harness.opencl import needs_pocl
 from red_harness import DTYPES, Toolchain
+from red_harness.opencl import needs_pocl
 
 # Neither extent fills its last vector, nor the second its last tile.
 ROWS, LENGTH = 43, 19

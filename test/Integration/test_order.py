@@ -9,13 +9,10 @@ import pytest
 
 import aarch64
 import generate
-import oracle
 import pipelines
-from case import Case
 from examples.order import ordered_sum
 from generate import pick
 from gradient_cases import random_gradient_case
-from guarded import guarded, span, view
 from order_cases import (
     FAMILIES,
     INEXACT_KINDS,

@@ -35,7 +35,8 @@ def script(*steps):
 
 def with_for(sizes):
     count = 1 + np.count_nonzero(sizes)
-    return f"%t:{count} = transform.structured.tile_using_for %op tile_sizes {sizes} : {handles(count)}"
+    op = f"transform.structured.tile_using_for %op tile_sizes {sizes}"
+    return f"%t:{count} = {op} : {handles(count)}"
 
 
 def with_forall(sizes, clause="tile_sizes"):
@@ -124,11 +125,13 @@ OTHERS = {
     "reduce_grad": (f"{LOSSES}%y = red.reduce_grad std %x, %d axis = 1 : {X}, {ROW} -> {X}", X),
     "cross_entropy": (f"{LABELS}%y = red.cross_entropy %x, %l : {X}, tensor<6xi64> -> {ROW}", ROW),
     "cross_entropy_grad": (
-        f"{LABELS}{LOSSES}%y = red.cross_entropy_grad %x, %l, %d : {X}, tensor<6xi64>, {ROW} -> {X}",
+        f"{LABELS}{LOSSES}%y = red.cross_entropy_grad %x, %l, %d "
+        f": {X}, tensor<6xi64>, {ROW} -> {X}",
         X,
     ),
     "argsort": (
-        f"%p = red.argsort %x : {X} -> tensor<6x10xi32>\n%y = arith.sitofp %p : tensor<6x10xi32> to {X}",
+        f"%p = red.argsort %x : {X} -> tensor<6x10xi32>\n"
+        f"%y = arith.sitofp %p : tensor<6x10xi32> to {X}",
         X,
     ),
     "topk": (

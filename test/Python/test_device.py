@@ -8,7 +8,7 @@ import pytest
 
 import red
 from red import _native
-from red._device import DeviceArray, CudaQueue
+from red._device import CudaQueue, DeviceArray
 
 QUEUE = CudaQueue("emulator", 0, 0)
 X = np.random.default_rng(0).integers(0, 9, (37, 50)).astype(np.float32)

@@ -3,11 +3,11 @@
 import re
 
 import numpy as np
+import processes
 import pyopencl as cl
 import pyopencl.array
 import pytest
 
-import processes
 import red
 from red_harness.opencl import create_queue, needs_pocl
 

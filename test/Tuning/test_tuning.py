@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import red
-from red_harness.opencl import needs_pocl
 from red_harness import Reduction, Toolchain
+from red_harness.opencl import needs_pocl
 
 TOOLS = Toolchain.find()
 ROWS = Reduction("sum", "f32", (37, 5000), (1,)).function("f")

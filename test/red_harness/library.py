@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from red_harness.device import describe
 from bench.support.reduction import DTYPES, Reduction
+from red_harness.device import describe
 
 # Allocated pointer, aligned pointer and offset; then the sizes and the strides.
 _HEADER_WORDS = 3

@@ -1,4 +1,4 @@
-"""The one primitive of `red.jax`: a function of `red._programs`, which XLA calls through its FFI."""
+"""The one primitive of `red.jax`: a function of `red._programs`, called through XLA's FFI."""
 
 import functools
 from collections.abc import Callable, Sequence

@@ -40,8 +40,13 @@ __all__ = [
     "var",
 ]
 
-_MERGES = {"add": jnp.add, "multiply": jnp.multiply, "min": jnp.minimum, "max": jnp.maximum}
-_MERGES_WITHOUT_NAN = {**_MERGES, "min": jnp.fmin, "max": jnp.fmax}
+_MERGES: dict[str, Any] = {
+    "add": jnp.add,
+    "multiply": jnp.multiply,
+    "min": jnp.minimum,
+    "max": jnp.maximum,
+}
+_MERGES_WITHOUT_NAN: dict[str, Any] = {**_MERGES, "min": jnp.fmin, "max": jnp.fmax}
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from red_harness.device import Device, describe
 from red_harness import DTYPES, Toolchain
+from red_harness.device import Device, describe
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import oracle
-from red_harness.device import Device, describe
 from generate import dense_strides
 from red_harness import DTYPES, Reduction, Toolchain
+from red_harness.device import Device, describe
 
 PIPELINE = "--red-to-nvvm=emulate memory=device"
 # (outer, reduced, inner) for each kind of kernel, and for each stage of merging.

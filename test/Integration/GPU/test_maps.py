@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from red_harness.device import Device
 from red_harness import DTYPES, Toolchain
+from red_harness.device import Device
 
 # The gradient of `sum_sq` is 2 x dy. Here dy is the maximum of each row.
 SOURCE = """func.func @f(%x: !x) -> !x attributes {llvm.emit_c_interface} {
