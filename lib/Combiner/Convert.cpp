@@ -91,6 +91,16 @@ static Lanes widen(Lanes narrow, const Instructions &instructions) {
     return narrow.cast<arith::ExtFOp>(f32);
   if (format.bits == 8 && instructions.halfConversion)
     return widenThroughHalf(narrow);
+  // AVX-512 puts zeros between the lanes in one instruction.
+  if (format.getRebias() == 0 && narrow.size() >= 16 &&
+      instructions.byteSumLanes == 64) {
+    Lanes halves = narrow.bitcast();
+    int64_t lanes = halves.size();
+    return halves
+        .shuffle(halves.like(0), 2 * lanes,
+                 [&](int64_t i) { return i % 2 == 0 ? lanes : i / 2; })
+        .regroup(f32);
+  }
   Lanes bits = narrow.bitcast().cast<arith::ExtUIOp>(builder.getI32Type());
   if (format.getRebias() == 0)
     return (bits << format.getShift()).bitcast(f32);
@@ -215,8 +225,7 @@ Lanes red::sumSquaresOfPairs(Lanes words, const Instructions &instructions) {
     name = lanes == 16 ? "llvm.x86.avx2.pmadd.wd" : "llvm.x86.sse2.pmadd.wd";
   SmallVector<Lanes> parts;
   for (int64_t first = 0; first < words.size(); first += lanes) {
-    Value part =
-        words.shuffle(words, lanes, [&](int64_t lane) { return first + lane; });
+    Value part = words.slice(first, lanes);
     auto call = LLVM::CallIntrinsicOp::create(
         builder, VectorType::get(lanes / 2, builder.getI32Type()),
         builder.getStringAttr(name), ValueRange{part, part});

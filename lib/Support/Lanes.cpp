@@ -83,6 +83,20 @@ Lanes Lanes::bitcast(Type element) const {
   return cast<arith::BitcastOp>(element);
 }
 
+Lanes Lanes::regroup(Type element) const {
+  if (element == getElementType())
+    return *this;
+  int64_t count = size() * getBits() / element.getIntOrFloatBitWidth();
+  return {*builder, vector::BitCastOp::create(
+                        *builder, VectorType::get(count, element), value)};
+}
+
+Lanes Lanes::slice(int64_t first, int64_t count) const {
+  if (count == size())
+    return *this;
+  return shuffle(*this, count, [&](int64_t lane) { return first + lane; });
+}
+
 Lanes Lanes::splat(int64_t count) const {
   if (count == 1)
     return *this;

@@ -58,10 +58,14 @@ public:
   }
   /// The same bits as another type; by default as an integer.
   Lanes bitcast(Type element = nullptr) const;
+  /// The bits of a vector, cut into lanes of another width.
+  Lanes regroup(Type element) const;
 
   /// A scalar, `count` times.
   Lanes splat(int64_t count) const;
   Lanes extract(int64_t lane) const;
+  /// `count` lanes from `first` on.
+  Lanes slice(int64_t first, int64_t count) const;
   /// Lane `i` of the result is lane `pick(i)` of this value followed by
   /// `other`. A result of one lane is a scalar.
   Lanes shuffle(Lanes other, int64_t count,
