@@ -34,7 +34,11 @@ void CombinerSet::add(std::unique_ptr<Combiner> member, size_t owner) {
   traits.serialSweeps = std::max(traits.serialSweeps, own.serialSweeps);
   traits.isExact &= member->isExact() && !isStage;
   traits.needsAscendingSteps |= own.needsAscendingSteps;
-  traits.canBeDecided = members.empty() && !isStage && own.canBeDecided;
+  bool isOnly = members.empty() && !isStage;
+  traits.hasExactLeaves = isOnly && own.sweeps == 1 && member->isExactIn({});
+  traits.stepsAtOnce = members.empty() ? own.stepsAtOnce : 1;
+  traits.canBeDecided = isOnly && own.canBeDecided;
+  traits.isDecidedSoon = isOnly && own.isDecidedSoon;
   traits.undecidingElement =
       members.empty() ? own.undecidingElement : std::nullopt;
   traits.laneBits =

@@ -16,7 +16,7 @@ using namespace mlir;
 using namespace mlir::red;
 
 namespace {
-class Variance final : public Combiner {
+class Variance : public Combiner {
 public:
   Variance(CombinerAttr attr, const CombinerOptions &options)
       : Combiner(attr, options) {}
@@ -102,9 +102,7 @@ public:
     // rounds or overflows; so their variance is exactly 0.
     if (sweep.number == 0 && !sweep.isSerial)
       return {plainMin(plainMax(sum / count, partial[1]), partial[2]), count};
-    Lanes offset = sum / count;
-    return {to(getCountType(), count), sweep.isSerial ? partial[2] : context[0],
-            offset, partial[1] - sum * offset};
+    return getState(count, sweep.isSerial ? partial[2] : context[0], partial);
   }
 
   /// The count, pivot, offset and sum of squared deviations from the mean.
@@ -132,11 +130,11 @@ public:
   Lanes finish(const Fields &state, Index) const override {
     Lanes count = state[0];
     Lanes zero = count.like(0);
-    Lanes squares = to(getCountType(), plainMax(state[3].like(0), state[3]));
     Lanes divisor = count - count.like(attr.getCorrectionValue());
     Lanes isDefined = (divisor > zero) & (count > zero);
-    Lanes result = to(attr.getAcc(),
-                      select(isDefined, squares / divisor, count.like(kNan)));
+    Lanes result =
+        plainMax(state[3].like(0), state[3]) /
+        to(attr.getAcc(), select(isDefined, divisor, count.like(kNan)));
     if (info.finish == Finish::SquareRoot)
       result = result.apply<math::SqrtOp>();
     return to(attr.getResult(), result);
@@ -172,10 +170,98 @@ public:
                  bits, getBits(kNan));
     return {bits.bitcast(attr.getResult())};
   }
+
+protected:
+  /// `sums` are those of the deviations from `pivot`, and of their squares.
+  Fields getState(Lanes count, Lanes pivot, const Fields &sums) const {
+    Lanes offset = sums[0] / count;
+    return {to(getCountType(), count), pivot, offset,
+            sums[1] - sums[0] * offset};
+  }
+};
+
+/// Sums the bytes of a leaf and their squares as integers, which is exact and
+/// takes one sweep. The pivot comes afterwards: the integer nearest to the
+/// mean.
+class ByteVariance final : public Variance {
+public:
+  using Variance::Variance;
+
+  CombinerTraits getTraits() const override {
+    CombinerTraits traits = Variance::getTraits();
+    traits.sweeps = 1;
+    traits.startsWithSample = false;
+    traits.laneBits = 32;
+    traits.accumulatorBits = 64;
+    return traits;
+  }
+
+  bool isExactIn(Sweep) const override { return true; }
+
+  Fields start(ImplicitLocOpBuilder &builder, Sweep sweep) const override {
+    bool packs = sweep.mayPack && sweep.sharesSlice &&
+                 options.instructions.byteSumLanes != 0;
+    return {
+        Lanes::number(builder, getIntegerType(packs ? 16 : 32), sweep.lanes, 0),
+        Lanes::number(builder, getIntegerType(32),
+                      sweep.lanes / (packs ? 2 : 1), 0)};
+  }
+
+  Fields step(Sweep sweep, const Fields &accumulator,
+              const Step &step) const override {
+    Lanes x = to(accumulator[0].getElementType(), step.element);
+    if (step.mask)
+      x = select(step.mask, x, x.like(0));
+    return join(sweep, accumulator,
+                {x, isPacked(accumulator)
+                        ? sumSquaresOfPairs(x, options.instructions)
+                        : x * x});
+  }
+
+  Fields settle(Sweep, const Fields &accumulator) const override {
+    if (!isPacked(accumulator))
+      return accumulator;
+    Lanes sums = accumulator[0].cast<arith::ExtSIOp>(getIntegerType(32));
+    int64_t half = sums.size() / 2;
+    return {sums.slice(0, half) + sums.slice(half, half), accumulator[1]};
+  }
+
+  Fields join(Sweep, const Fields &a, const Fields &b) const override {
+    return {a[0] + b[0], a[1] + b[1]};
+  }
+
+  Fields conclude(Sweep, const Fields &partial, const Fields &,
+                  const Leaf &leaf) const override {
+    Lanes sum = partial[0];
+    ImplicitLocOpBuilder &builder = sum.getBuilder();
+    auto getCount = [&](Type type) {
+      return Lanes::index(builder, type, sum.size(), leaf.elements);
+    };
+    Lanes total = sum.cast<arith::SIToFPOp>(builder.getF32Type());
+    Lanes mean = total * (total.like(1) / getCount(builder.getF32Type()));
+    // Adding this rounds to an integer, and leaves it in the low bits.
+    Lanes rounder = total.like(0x1.8p23);
+    Lanes pivot = (mean + rounder).bitcast() - rounder.bitcast();
+    Lanes deviations = sum - pivot * getCount(sum.getElementType());
+    Lanes squares = partial[1] - pivot * (sum + deviations);
+    auto toFloat = [&](Lanes x) {
+      return convert(x, attr.getAcc(), options.instructions);
+    };
+    return getState(getCount(attr.getAcc()), toFloat(pivot),
+                    {toFloat(deviations), toFloat(squares)});
+  }
+
+private:
+  /// Whether each lane of the squares takes two elements.
+  static bool isPacked(const Fields &accumulator) {
+    return accumulator[1].size() < accumulator[0].size();
+  }
 };
 } // namespace
 
 std::unique_ptr<Combiner> red::createVariance(CombinerAttr attr,
                                               const CombinerOptions &options) {
+  if (attr.getInput().isInteger(8) && !attr.ignoresNan())
+    return std::make_unique<ByteVariance>(attr, options);
   return std::make_unique<Variance>(attr, options);
 }

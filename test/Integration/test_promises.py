@@ -77,6 +77,18 @@ def test_variance_is_stable(compiler, passes):
                 assert (abs(kernel(data) - exact) <= 1e-3 * exact).all(), data.shape
 
 
+@pytest.mark.parametrize("passes", pipelines.DEVICES)
+def test_variance_of_bytes_that_are_nearly_equal(compiler, passes):
+    """Their squares sum to 10^8, where `f32` could not tell one byte's difference."""
+    shapes = [(2, 2048, 1), (2, 5000, 1), (40, 24, 1), (2, 63, 40)]
+    reductions = [Reduction("var", "u8", shape, (1,), "f32") for shape in shapes]
+    for shape, kernel in zip(shapes, compiler.reductions(reductions, passes), strict=True):
+        x = np.full(shape, 255, np.uint8)
+        assert (kernel(x) == 0).all()
+        x[:, -1] = 254
+        np.testing.assert_allclose(kernel(x), x.var(axis=1), rtol=1e-6)
+
+
 @pytest.mark.parametrize("passes", pipelines.BASIC)
 @pytest.mark.parametrize("dtype", ["f32", "f64"])
 def test_variance_of_equal_values_is_zero(compiler, passes, dtype):

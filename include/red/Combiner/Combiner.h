@@ -73,6 +73,11 @@ struct CombinerTraits {
   unsigned serialSweeps = 1;
   /// Whether the result is the same in any order. A CombinerSet fills this in.
   bool isExact = true;
+  /// Whether it is at least within each leaf of a row. So does this.
+  bool hasExactLeaves = false;
+  /// How many consecutive steps along a row `step` would like in one vector, so
+  /// that their long chains of arithmetic overlap.
+  int64_t stepsAtOnce = 1;
   /// The width of the narrowest accumulator, and of all of a sweep's together.
   int64_t laneBits = 0;
   int64_t accumulatorBits = 0;
@@ -89,6 +94,8 @@ struct CombinerTraits {
   bool canBeDecided = false;
   /// If so, and if 0 or 1 is an element that never does: that number.
   std::optional<bool> undecidingElement;
+  /// Whether the first few elements often do.
+  bool isDecidedSoon = false;
 };
 
 struct CombinerOptions {

@@ -107,12 +107,12 @@ static State reduceElements(const CpuReduction &reduction,
                             ArrayRef<Fields> elements) {
   const CombinerSet &combiners = reduction.combiners;
   auto length = static_cast<int64_t>(elements.size());
-  // Each element has a lane of the order to itself; exact kinds need just one.
-  int64_t used = combiners.getTraits().isExact ? 1 : length;
   Sweep sweep;
   sweep.lanes = elements.front().front().size();
   sweep.isShort = true;
   return sweepLeaf(combiners, sweep, [&](Sweep own, const State &context) {
+    // Each element has a lane of the order to itself, unless any order will do.
+    int64_t used = combiners.isExactIn(own) ? 1 : length;
     SmallVector<State> lanes(used, combiners.start(reduction.emitter, own));
     for (int64_t k = 0; k < length; ++k)
       lanes[k % used] =

@@ -121,6 +121,8 @@ VectorSizes::VectorSizes(const CombinerTraits &traits, int64_t bits)
   // Two registers for each stream hide the latency of a lone instruction.
   if (traits.isExact)
     row = native * (traits.accumulatorBits == traits.laneBits ? 2 : 1);
+  else if (traits.hasExactLeaves)
+    row = std::max(row, 2 * native);
   rowLeaf = traits.isExact ? row * kMaxSteps : kRowLeaf;
   for (Type type : traits.stateTypes)
     state = std::max<int64_t>(state, bits / type.getIntOrFloatBitWidth());
