@@ -95,15 +95,6 @@ struct Reduced {
 };
 } // namespace
 
-Lanes red::expOfNonPositive(Lanes x, const Instructions &instructions) {
-  Format format = getFormat(x);
-  Reduced reduced(plainMax(x, x.like(format.lowestExponent)), instructions);
-  Lanes series = evaluatePolynomial(getExpSeries(format.expDegree), reduced.r,
-                                    instructions);
-  return (series.bitcast() + (reduced.power << format.fractionBits))
-      .bitcast(x.getElementType());
-}
-
 /// Minimax fits of e^r for an r of up to half of ln 2. Their relative errors
 /// are 2^-13 and 2^-23.
 static constexpr double kRoughExpSeries[] = {1, 1.000196, 0.50413144,
@@ -111,6 +102,22 @@ static constexpr double kRoughExpSeries[] = {1, 1.000196, 0.50413144,
 static constexpr double kSingleExpSeries[] = {
     1, 0.9999997, 0.4999915, 0.16667637, 0.041897975, 0.008290313};
 static constexpr int64_t kRoughExpBits = 11;
+
+Lanes red::expOfNonPositive(Lanes x, const Instructions &instructions) {
+  Format format = getFormat(x);
+  x = plainMax(x, x.like(format.lowestExponent));
+  Reduced reduced(x, instructions);
+  Lanes r = reduced.r;
+  SmallVector<double> coefficients = getExpSeries(format.expDegree);
+  if (x.getBits() == 32 && instructions.fusedMultiplyAdd) {
+    // One part of ln 2 will do: it errs far less than the rounding of x has.
+    r = reduced.k.apply<math::FmaOp>(x.like(-llvm::numbers::ln2), x);
+    coefficients.assign(ArrayRef(kSingleExpSeries));
+  }
+  Lanes series = evaluatePolynomial(coefficients, r, instructions);
+  return (series.bitcast() + (reduced.power << format.fractionBits))
+      .bitcast(x.getElementType());
+}
 
 Lanes red::expOfProbability(Lanes x, int64_t bits,
                             const Instructions &instructions) {

@@ -17,6 +17,7 @@ public:
   CombinerTraits getTraits() const override {
     CombinerTraits traits;
     traits.sweeps = traits.serialSweeps = 2;
+    traits.stepsAtOnce = 4;
     traits.laneBits = attr.getAcc().getIntOrFloatBitWidth();
     traits.accumulatorBits =
         std::max(traits.laneBits, maximum->getTraits().accumulatorBits);
@@ -35,11 +36,21 @@ public:
 
   Fields step(Sweep sweep, const Fields &accumulator,
               const Step &step) const override {
-    if (usesKeys(sweep))
-      return maximum->step(sweep, accumulator, step);
-    Lanes x = to(attr.getAcc(), step.element);
-    Lanes term = sweep.number == 0 ? x : exp(x - step.context[0]);
-    return unlessMasked(step, join(sweep, accumulator, {term}), accumulator);
+    Lanes terms = step.element;
+    if (!usesKeys(sweep))
+      terms = to(attr.getAcc(), terms);
+    if (sweep.number == 1)
+      terms = exp(terms - concatenate(Fields(terms.size() / sweep.lanes,
+                                             step.context[0])));
+    Fields next = accumulator;
+    Step own = step;
+    for (int64_t first = 0; first < terms.size(); first += sweep.lanes) {
+      own.element = terms.slice(first, sweep.lanes);
+      next = usesKeys(sweep)
+                 ? maximum->step(sweep, next, own)
+                 : unlessMasked(step, join(sweep, next, {own.element}), next);
+    }
+    return next;
   }
 
   Fields settle(Sweep sweep, const Fields &accumulator) const override {

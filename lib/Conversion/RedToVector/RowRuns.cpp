@@ -138,18 +138,21 @@ private:
         });
   }
 
-  void prefetch(Sweep sweep, const Offsets &offsets, const Runs &leaves) {
+  void prefetch(Sweep sweep, const Offsets &offsets, const Runs &leaves,
+                int64_t count) {
     ArrayRef<Index> strides = reduction.getReduced().strides;
     int64_t distance = reduction.getPrefetchDistance();
     Offsets ahead = advance(offsets, prefetched, 1);
     for (auto [input, later] : llvm::enumerate(reduction.ahead))
-      if (!later.is(0))
-        reduction.operands.prefetch(input, offsets[input] + later);
+      for (int64_t i = 0; i < count && !later.is(0); i += lanes)
+        reduction.operands.prefetch(input, offsets[input] + later + i);
+    if (distance == 0)
+      return;
     // So that the next leaf's first sweep does not wait for memory.
     if (sweep.number > 0)
-      reduction.prefetch(advance(ahead, leaves.strides, 1), strides, lanes);
-    else if (distance != 0 && combiners.getTraits().sweeps == 1)
-      reduction.prefetch(ahead, strides, lanes);
+      reduction.prefetch(advance(ahead, leaves.strides, 1), strides, count);
+    else if (combiners.getTraits().sweeps == 1)
+      reduction.prefetch(ahead, strides, count);
   }
 
   /// The settled accumulators of each stream. `context` has a lane for each.
@@ -165,14 +168,14 @@ private:
       }));
       llvm::append_range(all, combiners.start(emitter, sweep));
     }
-    auto step = [&](Index i, const State &previous,
+    auto step = [&](Index i, const State &previous, int64_t count,
                     std::optional<Index> valid) {
       State next;
       for (int64_t stream = 0; stream < streams; ++stream) {
         Offsets offsets = advance(starts[stream], strides, i);
         if (!isShort)
-          prefetch(sweep, offsets, leaves);
-        Terms terms = reduction.operands.read({offsets, strides, lanes, valid});
+          prefetch(sweep, offsets, leaves, count);
+        Terms terms = reduction.operands.read({offsets, strides, count, valid});
         llvm::append_range(
             next,
             combiners.step(sweep, combiners.pick(previous, stream),
@@ -186,15 +189,24 @@ private:
                      ? 0
                      : leaves.length % lanes;
     Index whole = leaves.length - rest;
-    auto takeSteps = [&](Index begin, Index end, const State &before) {
-      return emitter.loop(begin, end, lanes, before,
+    auto takeSome = [&](Index begin, Index end, int64_t count,
+                        const State &before) {
+      return emitter.loop(begin, end, count, before,
                           [&](Index i, const State &previous) {
-                            return step(i, previous, std::nullopt);
+                            return step(i, previous, count, std::nullopt);
                           });
+    };
+    auto takeSteps = [&](Index begin, Index end, const State &before) {
+      int64_t most = getStepsAtOnce() * lanes;
+      if (most == lanes)
+        return takeSome(begin, end, lanes, before);
+      Index middle = end - (end - begin) % most;
+      return takeSome(middle, end, lanes,
+                      takeSome(begin, middle, most, before));
     };
     auto takeRest = [&](Condition isDue, const State &before) {
       return emitter.choose(
-          isDue && rest != 0, [&] { return step(whole, before, rest); },
+          isDue && rest != 0, [&] { return step(whole, before, lanes, rest); },
           [&] { return before; });
     };
 
@@ -226,6 +238,13 @@ private:
     });
   }
 
+  /// Several streams overlap by themselves, and so do several registers.
+  int64_t getStepsAtOnce() const {
+    int64_t registers = llvm::divideCeil(lanes, reduction.sizes.native);
+    return std::max<int64_t>(
+        combiners.getTraits().stepsAtOnce / (streams * registers), 1);
+  }
+
   /// The states of all streams, as the one list that a loop carries.
   State mapStreams(function_ref<State(int64_t)> get) const {
     return joinLists(llvm::map_to_vector(llvm::seq(streams), get));
@@ -236,9 +255,10 @@ private:
   takeUntilDecided(Index end, const State &start,
                    function_ref<State(Index, Index, const State &)> takeSteps) {
     int64_t bits = reduction.operands.getBits(0);
+    bool isSoon = combiners.getTraits().isDecidedSoon;
     if (!combiners.getTraits().canBeDecided || isShort ||
         takesSingleLeaves(reduction.version) ||
-        (end <= getLongestUnaskedRow(bits / 8)).isTrue())
+        (end <= getLongestUnaskedRow(bits / 8, isSoon)).isTrue())
       return takeSteps(0, end, start);
     auto areDecided = [&](const State &state) {
       Condition result = true;
@@ -249,10 +269,12 @@ private:
       return result;
     };
     int64_t stretch = std::max(kStretchBytes * 8 / bits, lanes);
-    return emitter.loopUntil(0, end, stretch, start, areDecided,
-                             [&](Index begin, const State &before) {
-                               return takeSteps(
-                                   begin, min(begin + stretch, end), before);
+    // Where it pays to ask soon, the first stretch is cut to one step.
+    return emitter.loopUntil(isSoon ? lanes - stretch : 0, end, stretch, start,
+                             areDecided, [&](Index begin, const State &before) {
+                               return takeSteps(isSoon ? max(begin, 0) : begin,
+                                                min(begin + stretch, end),
+                                                before);
                              });
   }
 

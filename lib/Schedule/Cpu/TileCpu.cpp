@@ -103,8 +103,9 @@ private:
   int64_t getSingleLeafLength() {
     if (!combiners.getTraits().canBeDecided)
       return sizes.rowLeaf;
-    return std::min(sizes.rowLeaf, getLongestUnaskedRow(getElementBytes(
-                                       op.getInputs().front())));
+    return std::min(sizes.rowLeaf, getLongestUnaskedRow(
+                                       getElementBytes(op.getInputs().front()),
+                                       combiners.getTraits().isDecidedSoon));
   }
 
   /// Best first.

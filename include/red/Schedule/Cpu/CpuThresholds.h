@@ -115,9 +115,10 @@ inline constexpr int64_t kLongRowLeaves = 16;
 inline constexpr int64_t kScreenedRowLeaves = 4;
 /// Asking whether a row is decided costs a few percent of reading this much.
 inline constexpr int64_t kStretchBytes = 1024;
-/// A row of up to two stretches has too little to skip.
-inline int64_t getLongestUnaskedRow(int64_t elementBytes) {
-  return 2 * kStretchBytes / elementBytes;
+/// A row of up to two stretches has too little to skip, unless its first
+/// elements are likely to decide it.
+inline int64_t getLongestUnaskedRow(int64_t elementBytes, bool isDecidedSoon) {
+  return 2 * (isDecidedSoon ? kCacheLineBytes : kStretchBytes) / elementBytes;
 }
 /// So much of a long row is searched first, in case that decides it.
 inline constexpr int64_t kProbedBytes = 2048;
