@@ -4,6 +4,7 @@
 #include "KernelWriter.h"
 
 #include "Conversion/Common/CallingConvention.h"
+#include "Conversion/Common/Operands.h"
 #include "red/Schedule/Cpu/TileCpu.h"
 #include "red/Schedule/Gpu/GpuSchedule.h"
 
@@ -74,8 +75,10 @@ static Layout visitEntries(const Work::Step &step,
       bool isInput = operand < layout.getNumInputs();
       bool isRepeated = isInput && stride.is(0) &&
                         (&group == &layout.kept.back() || &group == places);
-      bool needsNoGather = &group == (isInput ? inputVectors : otherVectors) &&
-                           (abs(stride) <= 1).isTrue();
+      bool needsNoGather =
+          &group == (isInput ? inputVectors : otherVectors) &&
+          (stride >= -1 && stride <= (isInput ? kLongestShuffledStride : 1))
+              .isTrue();
       visit(stride, isRepeated || needsNoGather);
     }
     for (Index &stride : group.outputStrides)

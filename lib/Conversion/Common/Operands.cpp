@@ -37,6 +37,21 @@ int64_t Operands::getBits(size_t operand) {
   return 8 * getElementBytes(buffers[operand]);
 }
 
+Type Operands::getLoadedType(size_t operand) {
+  return holdsPositions(operand) ? emitter.getI64Type()
+                                 : getElementTypeOrSelf(buffers[operand]);
+}
+
+static Index getSize(Emitter &emitter, Value buffer) {
+  return emitter.index(
+      memref::getMixedSize(emitter, emitter.getLoc(), buffer, 0));
+}
+
+Index Operands::getEnd(size_t operand) {
+  return holdsPositions(operand) ? llvm::maxIntN(63)
+                                 : getSize(emitter, buffers[operand]);
+}
+
 Lanes Operands::getMask(const Access &access, unsigned bits) {
   if (!access.valid || access.valid->is(access.lanes) || access.lanes == 1)
     return {};
@@ -62,10 +77,8 @@ Lanes Operands::loadContiguous(Value buffer, Index offset,
   }
 
   // Spare lanes may read on into the buffer. Only at its end is a copy needed.
-  Index size =
-      emitter.index(memref::getMixedSize(emitter, emitter.getLoc(), buffer, 0));
   State loaded = emitter.choose(
-      offset + access.lanes <= size,
+      offset + access.lanes <= getSize(emitter, buffer),
       [&] { return State{{emitter.load(buffer, offset, access.lanes)}}; },
       [&] {
         Value copy = emitter.allocateOnStack(element, access.lanes);
@@ -77,6 +90,23 @@ Lanes Operands::loadContiguous(Value buffer, Index offset,
         return State{{emitter.load(copy, 0, access.lanes)}};
       });
   return loaded[0][0];
+}
+
+/// Loads all from the first element to the last, and picks those that count.
+Lanes Operands::loadEvery(Value buffer, Index offset, int64_t stride,
+                          int64_t lanes) {
+  Lanes picked = emitter.load(buffer, offset, lanes);
+  for (int64_t piece = 1; piece < stride; ++piece) {
+    int64_t first = std::min(piece * lanes, (lanes - 1) * (stride - 1));
+    picked = picked.shuffle(
+        emitter.load(buffer, offset + first, lanes), lanes, [&](int64_t lane) {
+          int64_t wanted = lane * stride;
+          if (wanted / lanes == piece)
+            return lanes + wanted - first;
+          return piece == 1 && wanted < lanes ? wanted : lane;
+        });
+  }
+  return picked;
 }
 
 Lanes Operands::gather(Value buffer, Index offset, Index stride,
@@ -135,6 +165,10 @@ Lanes Operands::load(size_t operand, const Access &access) {
               [&] { return loadWith(stride); });
         })[0][0];
   }
+  if ((stride > 1 && stride <= kLongestShuffledStride).isTrue() &&
+      !access.valid && !instructions.wordLanes &&
+      lanes >= kLongestShuffledStride)
+    return loadEvery(buffer, offset, *stride.getConstant(), lanes);
   if (!stride.is(-1) || access.valid)
     return gather(buffer, offset, stride, access);
   Lanes backward = emitter.load(buffer, offset - (lanes - 1), lanes);
@@ -227,13 +261,27 @@ void Operands::store(size_t operand, const Access &access, Lanes value) {
       stride == 1 && (valid == access.lanes || access.maySpill),
       [&] { emitter.store(value, buffer, offset); },
       [&] {
-        Value copy =
-            emitter.allocateOnStack(value.getElementType(), access.lanes);
-        emitter.store(value, copy, 0);
-        emitter.loop(valid, [&](Index i) {
-          emitter.store(emitter.load(copy, i), buffer, offset + stride * i);
-        });
+        // A CPU that can mask only wider elements does it slowly in a store.
+        emitter.when(
+            maskedLoadBits == 8 && access.valid && stride == 1,
+            [&] {
+              vector::MaskedStoreOp::create(
+                  emitter, buffer, offset.get(emitter),
+                  Lanes::tailMask(emitter, emitter.getI8Type(), access.lanes,
+                                  valid),
+                  value);
+            },
+            [&] { scatter(buffer, offset, stride, valid, value); });
       });
+}
+
+void Operands::scatter(Value buffer, Index offset, Index stride, Index count,
+                       Lanes value) {
+  Value copy = emitter.allocateOnStack(value.getElementType(), value.size());
+  emitter.store(value, copy, 0);
+  emitter.loop(count, [&](Index i) {
+    emitter.store(emitter.load(copy, i), buffer, offset + stride * i);
+  });
 }
 
 /// The outputs that an epilogue writes: all, unless the op is staged.

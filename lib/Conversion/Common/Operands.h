@@ -9,6 +9,9 @@
 
 namespace mlir::red {
 
+/// Up to this static stride, a CPU loads whole vectors and shuffles them.
+inline constexpr int64_t kLongestShuffledStride = 4;
+
 /// Elements that one vector takes from each operand.
 struct Access {
   Offsets offsets;
@@ -66,10 +69,17 @@ public:
   }
   /// The size of an element in memory.
   int64_t getBits(size_t operand);
+  /// The type that `load` gives.
+  Type getLoadedType(size_t operand);
+  /// The offset before which loads must end.
+  Index getEnd(size_t operand);
 
 private:
   Lanes loadContiguous(Value buffer, Index offset, const Access &access);
+  Lanes loadEvery(Value buffer, Index offset, int64_t stride, int64_t lanes);
   Lanes gather(Value buffer, Index offset, Index stride, const Access &access);
+  void scatter(Value buffer, Index offset, Index stride, Index count,
+               Lanes value);
   Lanes getMask(const Access &access, unsigned bits);
   /// Evaluates `roots` of the body on lanes, given `leaves`.
   Fields evaluate(ValueRange roots, ValueRange leaves, const Fields &values,
