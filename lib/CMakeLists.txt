@@ -222,6 +222,7 @@ red_layer(Conversion/RedToVector IN RedCompiler USES Conversion/Common Schedule/
   RedToVector.cpp
   RowRuns.cpp
   Rows.cpp
+  SortMerges.cpp
   SortPairs.cpp
   SortTasks.cpp
   StagedTasks.cpp

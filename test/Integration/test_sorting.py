@@ -1,8 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import pipelines
 from case import run_cases
+from generate import pick
+from guarded import guarded
 from red_harness import DTYPES
 from sort_cases import random_sort_case, sort_case
 
@@ -31,6 +35,32 @@ def test_each_way_of_a_cpu(compiler, rng, known):
         for dtype, descending in (("f32", True), ("u8", False))
     ]
     run_cases(compiler, rng, cases, pipelines.SPLIT, trials=5)
+
+
+def partly_sorted(rng, dtype, descending):
+    """Slices in sorted runs, the last of which may be left as it is. Many elements tie."""
+    shape = pick(rng, [(3, 65), (3, 129), (2, 700), (1, 4096), (1, 4097), (1, 40_000)])
+    x = rng.integers(0, pick(rng, [3, 250]), shape).astype(DTYPES[dtype])
+    if "f" in dtype:
+        x[x == 2] = np.nan
+    length = shape[1]
+    starts = pick(rng, [[length - 1], [length - 40], rng.integers(length, size=rng.integers(70))])
+    runs = np.split(x, np.sort(starts), axis=1)
+    for run in runs[: pick(rng, [None, -1])]:
+        (run[:, ::-1] if descending else run).sort()
+    return [guarded(x.reshape(-1)).reshape(shape)]
+
+
+@pytest.mark.parametrize("passes", [pipelines.CPU, pipelines.SPLIT], ids=["cpu", "split"])
+def test_partly_sorted_slices(compiler, rng, passes):
+    cases = [
+        replace(
+            sort_case(dtype, (1, 1), 1, None, descending, known=(None, None)),
+            make_inputs=lambda rng, own=(dtype, descending): partly_sorted(rng, *own),
+        )
+        for dtype, descending in (("f64", False), ("f32", True), ("u8", False))
+    ]
+    run_cases(compiler, rng, cases, passes, trials=100)
 
 
 @pytest.mark.parametrize("passes", pipelines.DEVICES)

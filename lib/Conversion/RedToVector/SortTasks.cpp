@@ -1,6 +1,7 @@
 // Obeys a SortMethod.
 
 #include "Parallel.h"
+#include "SortMerges.h"
 #include "SortPairs.h"
 #include "Tasks.h"
 #include "red/Schedule/Cpu/CpuSchedule.h"
@@ -16,6 +17,11 @@ using namespace mlir::red;
 
 /// Elements that are compared before one branch.
 static constexpr int64_t kChunk = 32;
+/// From this length on, it pays to look at a slice before copying it.
+static constexpr int64_t kShortestInspectedSlice = 128;
+/// A start that is in order saves more than the last merge costs, if it is at
+/// least this part of the slice.
+static constexpr int64_t kSmallestOrderedPart = 5;
 
 namespace {
 class SortEmitter {
@@ -48,6 +54,18 @@ private:
     return sorter.readKeys(access);
   }
 
+  auto readKeysOf(const Offsets &slice) {
+    return [this, &slice](Index i, int64_t lanes, std::optional<Index> valid) {
+      return readKeys(advance(slice, shape.along.strides, i),
+                      shape.along.strides, lanes, valid);
+    };
+  }
+
+  State readPair(const Offsets &slice, Index position) {
+    return {{readKeysOf(slice)(position, 1, std::nullopt),
+             sorter.getPositions(position, 1)}};
+  }
+
   Halves getHalves(Index worker) {
     return {sorter.viewPairs(core.workspace, method.pairs)
                 .from(worker * method.pitch * 2),
@@ -59,8 +77,7 @@ private:
     int64_t lanes = vectorBits / std::max(32U, shape.keyType.getWidth());
     auto copy = [&](Index i, std::optional<Index> valid) {
       Index position = span.begin + i;
-      Lanes keys = readKeys(advance(slice, shape.along.strides, position),
-                            shape.along.strides, lanes, valid);
+      Lanes keys = readKeysOf(slice)(position, lanes, valid);
       pairs.store({{keys, sorter.getPositions(position, lanes)}}, i);
     };
     Index rest = span.size % lanes;
@@ -73,6 +90,59 @@ private:
     emitter.loop(places.begin, places.begin + places.size, 1, [&](Index place) {
       sorter.write(slice, place, getPosition(pairs.load(place)));
     });
+  }
+
+  //===--------------------------------------------------------------------===//
+  // Whole slices
+  //===--------------------------------------------------------------------===//
+
+  /// `topk` is spared the code, though its k may be the length too.
+  Condition isArgsort() const {
+    StridedOp op = core.op;
+    return op.getOutputs().size() == 1 && shape.k == shape.length;
+  }
+
+  /// `sortFrom` sorts the pairs of a slice from a position on. What is in order
+  /// before that never becomes pairs, and neither do bytes.
+  void sortWhole(const Offsets &slice, Index shares,
+                 function_ref<StateArray(Index)> sortFrom) {
+    Condition isInspected =
+        isArgsort() && shape.length >= kShortestInspectedSlice;
+    Index ordered = emitter.chooseIndex(
+        isInspected,
+        [&] {
+          Index found =
+              countOrderedKeys(sorter, readKeysOf(slice), shape.length);
+          return select(found * kSmallestOrderedPart < shape.length, 0,
+                        min(found, shape.length - 1));
+        },
+        [] { return Index(0); });
+    auto write = [&](const State &pair, Index place) {
+      sorter.write(slice, place, getPosition(pair));
+    };
+    auto sortBytes = [&] {
+      emitByteSort(
+          sorter, [&](Index i) { return readPair(slice, i); }, shape.length,
+          shares, write);
+    };
+    auto sortPairs = [&] {
+      StateArray rest = sortFrom(ordered);
+      forEachShare(sorter, "write", shares, [&](Index share) {
+        Span places = getShare(shape.k, shares, share);
+        emitter.when(
+            ordered == 0, [&] { writePlaces(slice, places, rest); },
+            [&] {
+              emitMerge(sorter,
+                        {ordered,
+                         [&](Index i, int64_t) { return readPair(slice, i); }},
+                        {shape.length - ordered,
+                         [&](Index i, int64_t) { return rest.load(i); }},
+                        places, {1, write});
+            });
+      });
+    };
+    emitter.when(shape.keyType.isInteger(8) && isInspected && ordered == 0,
+                 sortBytes, sortPairs);
   }
 
   //===--------------------------------------------------------------------===//
@@ -172,19 +242,17 @@ private:
         });
   }
 
-  void sortThroughPairs(const Offsets &slice, Index shares) {
+  StateArray sortInShares(const Offsets &slice, Index first, Index shares) {
     Halves halves = getHalves(0);
+    Index count = shape.length - first;
     // Whole vectors, so that no share's padding lands in the next.
-    Index size = roundUp(ceilDiv(shape.length, shares), kPairPadding);
-    run("fill", ceilDiv(shape.length, size), [&](Index share) {
-      Span span = getPiece(shape.length, size, share);
-      fill(slice, span, halves.pairs.from(span.begin));
+    Index size = roundUp(ceilDiv(count, shares), kPairPadding);
+    run("fill", ceilDiv(count, size), [&](Index share) {
+      Span span = getPiece(count, size, share);
+      fill(slice, {first + span.begin, span.size},
+           halves.pairs.from(span.begin));
     });
-    StateArray sorted =
-        halves.pairs.from(emitSharedSort(sorter, halves, shape.length, shares));
-    run("write", shares, [&](Index share) {
-      writePlaces(slice, getShare(shape.k, shares, share), sorted);
-    });
+    return halves.pairs.from(emitSharedSort(sorter, halves, count, shares));
   }
 
   void writeUnmoved(const Offsets &slice, Index shares, Condition isReversed) {
@@ -205,17 +273,16 @@ private:
     Index shares = min(method.threads, kMostShares);
     emitter.loop(shape.slices, [&](Index number) {
       Offsets slice = sorter.locateSlice(number);
-      Index descents = emitSharedDescents(
-          sorter,
-          [&](Index i, int64_t lanes, std::optional<Index> valid) {
-            return readKeys(advance(slice, shape.along.strides, i),
-                            shape.along.strides, lanes, valid);
-          },
-          shape.length, shares);
+      Index descents =
+          emitSharedDescents(sorter, readKeysOf(slice), shape.length, shares);
       emitter.when(
           descents == 0 || descents == shape.length - 1,
           [&] { writeUnmoved(slice, shares, descents != 0); },
-          [&] { sortThroughPairs(slice, shares); });
+          [&] {
+            sortWhole(slice, shares, [&](Index first) {
+              return sortInShares(slice, first, shares);
+            });
+          });
     });
   }
 
@@ -258,8 +325,7 @@ private:
               std::optional<Index> valid, const State &state) {
     Buffer buffer = unwrap(state);
     Halves halves = getHalves(worker);
-    Lanes keys = readKeys(advance(slice, shape.along.strides, first),
-                          shape.along.strides, kChunk, valid);
+    Lanes keys = readKeysOf(slice)(first, kChunk, valid);
     Type word = emitter.getIntegerType(kChunk);
     Lanes beats = keys < buffer.bar.splat(kChunk);
     Lanes winners(emitter, vector::ExtractOp::create(
@@ -336,12 +402,21 @@ private:
           getShare(shape.slices * method.parts, method.workers, worker);
       emitter.loop(items.begin, items.begin + items.size, 1, [&](Index item) {
         Offsets slice = sorter.locateSlice(item / method.parts);
-        StateArray first = pairs.from(selectFirst(
-            worker, slice,
-            getShare(shape.length, method.parts, item % method.parts)));
+        auto sortFrom = [&](Index first) {
+          fill(slice, {first, shape.length - first}, pairs);
+          return pairs.from(sort(worker, 0, shape.length - first));
+        };
+        auto selectInPart = [&] {
+          StateArray first = pairs.from(selectFirst(
+              worker, slice,
+              getShare(shape.length, method.parts, item % method.parts)));
+          emitter.when(
+              method.parts == 1,
+              [&] { writePlaces(slice, {0, shape.k}, first); },
+              [&] { copyFirst(first, pairs); });
+        };
         emitter.when(
-            method.parts == 1, [&] { writePlaces(slice, {0, shape.k}, first); },
-            [&] { copyFirst(first, pairs); });
+            isArgsort(), [&] { sortWhole(slice, 1, sortFrom); }, selectInPart);
       });
     });
     // The parts are in the order of their positions, so ties stay in order.
