@@ -228,7 +228,9 @@ red_layer(Conversion/RedToVector IN RedCompiler USES Conversion/Common Schedule/
   StagedTasks.cpp
   Strategies.cpp
   Strips.cpp
-  Tasks.cpp)
+  Tasks.cpp
+  TransposedRows.cpp
+  Transposing.cpp)
 
 red_layer(Conversion/RedToGPU IN RedCompiler USES Conversion/Common Schedule/Gpu
   SOURCES

@@ -54,6 +54,7 @@ def test_dynamic_shapes(compiler, rng, passes):
 FORCED = {
     "packed_rows": (range(2, 17), [1]),
     "short_rows": (range(2, 257), [1]),
+    "transposed_rows": (range(2, 129), [1]),
     "rows": (SHORT + MEDIUM + LONG[:2], [1]),
     "long_rows": (SHORT + MEDIUM + LONG[:2], [1]),
     "tiny_columns": (range(2, 9), [2]),
@@ -68,6 +69,8 @@ FORCED = {
 def test_forced_strategy(compiler, rng, strategy):
     reduced, inner = FORCED[strategy]
     outer = [2, 3, 67, 131] if len(inner) == 1 else [1, 2, 5]
+    if strategy == "transposed_rows":
+        outer = [32, 67, 131]
     reductions = [
         replace(
             generate.random_operation(rng, kind),

@@ -82,7 +82,7 @@ func.func @dynamic_columns(%x: tensor<?x?xf32>) -> tensor<?xf32> {
 
 // What fits in a cache is not prefetched.
 // CHECK-LABEL: func @small_slabs
-// CHECK: versions = [<short_rows, strip = {{[0-9]+}}, streams = 4, extent = 32>]
+// CHECK: versions = [<short_rows, strip = {{[0-9]+}}, streams = 4, extent = 64>]
 // CHECK: versions = [<tiny_columns, strip = {{[0-9]+}}, extent = 3>]
 // CHECK: versions = [<packed_columns, strip = {{[0-9]+}}, extent = 3>]
 func.func @small_slabs(%x: tensor<99x20xf32>, %y: tensor<99x5x3xf32>, %z: tensor<99x200x3xf32>)
@@ -91,4 +91,28 @@ func.func @small_slabs(%x: tensor<99x20xf32>, %y: tensor<99x5x3xf32>, %z: tensor
   %1 = red.reduce sum %y axis = 1 : tensor<99x5x3xf32> -> tensor<99x3xf32>
   %2 = red.reduce sum %z axis = 1 : tensor<99x200x3xf32> -> tensor<99x3xf32>
   return %0, %1, %2 : tensor<99xf32>, tensor<99x3xf32>, tensor<99x3xf32>
+}
+
+// A variance has several fields to join, and so takes each row in a lane.
+// CHECK-LABEL: func @short_rows_of_a_variance
+// CHECK: versions = [<transposed_rows, strip = {{[0-9]+}}, extent = 48>]
+func.func @short_rows_of_a_variance(%x: tensor<99x20xf32>) -> tensor<99xf32> {
+  %0 = red.reduce var %x axis = 1 : tensor<99x20xf32> -> tensor<99xf32>
+  return %0 : tensor<99xf32>
+}
+
+// CHECK-LABEL: func @first_columns_of_a_table
+// CHECK: versions = [<short_segments, strip = {{[0-9]+}}, extent = 128>]
+func.func @first_columns_of_a_table(%x: tensor<999x16xf32>) -> tensor<f32> {
+  %0 = tensor.extract_slice %x[0, 0] [999, 5] [1, 1] : tensor<999x16xf32> to tensor<999x5xf32>
+  %1 = red.reduce sum %0 : tensor<999x5xf32> -> tensor<f32>
+  return %1 : tensor<f32>
+}
+
+// Seventeen bytes leave most of a vector empty.
+// CHECK-LABEL: func @slabs_of_bytes
+// CHECK: versions = [<tiny_columns, strip = {{[0-9]+}}, extent = 24>]
+func.func @slabs_of_bytes(%x: tensor<99x5x17xi8>) -> tensor<99x17xi8> {
+  %0 = red.reduce max %x axis = 1 : tensor<99x5x17xi8> -> tensor<99x17xi8>
+  return %0 : tensor<99x17xi8>
 }

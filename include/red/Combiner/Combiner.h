@@ -84,8 +84,9 @@ struct CombinerTraits {
   SmallVector<Type> stateTypes;
   /// Whether the first of several sweeps needs only a sample of the leaf.
   bool startsWithSample = false;
-  /// Whether steps must come in the order of their elements' numbers. If so, an
-  /// accumulator is also a partial, and a first step may take an empty one.
+  /// Whether steps must come in the order of their elements' numbers. If so, a
+  /// column's accumulator is also a partial, and a first step may take an empty
+  /// one.
   bool needsAscendingSteps = false;
   /// Whether its accumulators, but in a short sweep, are the candidates of a
   /// float `min` or `max`. Those are the same for both.

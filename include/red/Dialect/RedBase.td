@@ -83,7 +83,9 @@ def Red_CpuStrategy : Red_Enum<"CpuStrategy", "how a CPU walks a reduction", [
   I32EnumCase<"NarrowColumns", 5, "narrow_columns">,
   I32EnumCase<"PackedColumns", 6, "packed_columns">,
   I32EnumCase<"ShortRows", 7, "short_rows">,
-  I32EnumCase<"TinyColumns", 8, "tiny_columns">
+  I32EnumCase<"TinyColumns", 8, "tiny_columns">,
+  I32EnumCase<"TransposedRows", 9, "transposed_rows">,
+  I32EnumCase<"ShortSegments", 10, "short_segments">
 ]>;
 
 def Red_GpuStrategy : Red_Enum<"GpuStrategy", "how a GPU walks a reduction", [

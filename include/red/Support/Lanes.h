@@ -8,6 +8,9 @@
 
 namespace mlir::red {
 
+/// x86 shuffles are cheap only within *blocks* of this size.
+inline constexpr int64_t kBlockBits = 128;
+
 /// `element` for one lane, else a vector of it.
 Type getLanesType(Type element, int64_t count);
 

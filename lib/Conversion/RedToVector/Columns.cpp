@@ -1,10 +1,8 @@
 // Columns, vectorized across: each lane belongs to a slice of its own.
 
-#include "Strategies.h"
+#include "Transposing.h"
 
 #include "red/Schedule/Cpu/CpuThresholds.h"
-
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 using namespace mlir::red;
@@ -32,8 +30,8 @@ struct Vector {
   Index column;
   std::optional<Index> valid;
   State context;
-  /// If above 1, so many slabs share the lanes equally.
-  int64_t slabs = 1;
+  /// If set, the columns are those of several slabs, and this reads them.
+  ReadRow readRow = nullptr;
 };
 
 /// Reduces a tile whose rows are one step of `down` apart.
@@ -46,28 +44,38 @@ public:
         rounds(isShort(reduction.version) ? 0 : getColumnRounds(tile.length)),
         ahead(getPrefetchOffsets()) {}
 
-  /// Columns `begin` to the last, a vector at a time.
-  void reduceInRegisters(Index begin, bool isShort) {
-    int64_t lanes = reduction.sizes.native;
-    auto reduceVector = [&](Index column, std::optional<Index> valid) {
-      reduction.deliver(
-          tile, reduceWhole({getFirstSweep(lanes, isShort), column, valid, {}}),
-          column, valid);
-    };
-    Index rest = tile.width % lanes;
-    Index whole = tile.width - rest;
-    emitter.loop(begin, whole, lanes,
-                 [&](Index column) { reduceVector(column, std::nullopt); });
-    emitter.when(rest != 0, [&] { reduceVector(whole, rest); });
+  /// All columns, a vector at a time.
+  void reduceInRegisters() {
+    int64_t lanes = reduction.getColumnLanes();
+    Index whole = tile.width - tile.width % lanes;
+    emitter.loop(0, whole, lanes, [&](Index column) {
+      reduceVector({getFirstSweep(lanes, true), column, std::nullopt, {}});
+    });
+    reduceLastColumns(true);
   }
 
   /// The slabs from the tile on that fit in one vector, with `pitch` lanes
-  /// each.
+  /// each. One that is no power of two wide loads a little more than its row.
   void reduceSlabs(int64_t slabs, int64_t pitch) {
     int64_t lanes = slabs * pitch;
     int64_t width = reduction.version.getExtent();
+    auto readRow = [&](Sweep sweep, Index row) {
+      Offsets first = advance(tile.first.offsets, down.strides, row);
+      if (sweep.number == 0)
+        prefetchSlabs(slabs, first, row);
+      return reduction.operands.runPrologue(llvm::map_to_vector<4>(
+          llvm::seq(reduction.operands.getNumInputs()), [&](size_t input) {
+            return concatenate(
+                llvm::map_to_vector(llvm::seq(slabs), [&](int64_t slab) {
+                  return reduction.operands.load(
+                      input,
+                      {advance(first, reduction.getSlabs().strides, slab),
+                       Offsets(first.size(), 1), pitch});
+                }));
+          }));
+    };
     State state =
-        reduceWhole({getFirstSweep(lanes, true), 0, std::nullopt, {}, slabs});
+        reduceWhole({getFirstSweep(lanes, true), 0, std::nullopt, {}, readRow});
     if (width != pitch)
       state = mapFields(state, [&](Lanes field) {
         return field.shuffle(field, lanes, [&](int64_t lane) {
@@ -78,12 +86,13 @@ public:
     reduction.deliver(tile, state, 0, slabs * width);
   }
 
+  void reduceVector(const Vector &vector) {
+    reduction.deliver(tile, reduceWhole(vector), vector.column, vector.valid);
+  }
+
   /// All columns, walking memory in order. There are at most `capacity`.
   void reduceThroughCache(int64_t capacity) {
-    // Two registers take a whole cache line of 32-bit elements with AVX2. But
-    // LLVM would pack the masks of two comparisons into one, and back.
-    int64_t registers = combiners.getTraits().needsAscendingSteps ? 1 : 2;
-    int64_t lanes = std::min(registers * reduction.sizes.native, kMaxLanes);
+    int64_t lanes = reduction.getColumnLanes();
     Index whole = tile.width - tile.width % lanes;
     std::optional<StateArray> contexts;
     unsigned sweeps = combiners.getTraits().serialSweeps;
@@ -92,10 +101,26 @@ public:
            ++sweep.number)
         contexts = sweepStrip(sweep, whole, capacity, contexts);
     });
-    reduceInRegisters(whole, false);
+    reduceLastColumns(false);
   }
 
 private:
+  /// Those that fill no whole vector.
+  void reduceLastColumns(bool isShort) {
+    int64_t most = reduction.getColumnLanes();
+    int64_t native = reduction.sizes.native;
+    Index rest = tile.width % most;
+    auto reduce = [&](int64_t lanes) {
+      reduceVector(
+          {getFirstSweep(lanes, isShort), tile.width - rest, rest, {}});
+    };
+    emitter.when(rest != 0, [&] {
+      emitter.when(
+          most > native && rest > native, [&] { reduce(most); },
+          [&] { reduce(native); });
+    });
+  }
+
   /// One vector from top to bottom, in registers.
   State reduceWhole(Vector vector) {
     return sweepLeaf(
@@ -175,64 +200,32 @@ private:
         down.strides, row);
   }
 
-  /// A row of each slab. One that is no power of two wide takes a little more.
-  Lanes loadPacked(size_t input, const Offsets &first, const Vector &vector) {
-    const Group &next = reduction.layout.kept[reduction.layout.kept.size() - 2];
-    int64_t pitch = vector.sweep.lanes / vector.slabs;
-    Offsets unit(first.size(), 1);
-    auto rows = llvm::map_to_vector(llvm::seq(vector.slabs), [&](int64_t slab) {
-      return reduction.operands.load(
-          input, {advance(first, next.strides, slab), unit, pitch});
-    });
-    int64_t bits = pitch * reduction.operands.getBits(input);
-    if (bits > 64)
-      return concatenate(rows);
-    // As one integer each, they go from memory straight into their lanes.
-    Type word = emitter.getIntegerType(bits);
-    auto words = llvm::map_to_vector(rows, [&](Lanes row) -> Value {
-      return vector::ExtractOp::create(
-          emitter,
-          vector::BitCastOp::create(emitter, VectorType::get(1, word), row), 0);
-    });
-    Value all = vector::FromElementsOp::create(
-        emitter, VectorType::get(vector.slabs, word), words);
-    return {emitter,
-            vector::BitCastOp::create(
-                emitter,
-                VectorType::get(vector.sweep.lanes, rows[0].getElementType()),
-                all)};
-  }
-
   /// A line holds as many rows as a vector has slabs, so those take turns.
-  void prefetchSlabs(const Vector &vector, const Offsets &first, Index row) {
+  void prefetchSlabs(int64_t slabs, const Offsets &first, Index row) {
     int64_t distance = reduction.getPrefetchDistance();
-    if (distance == 0 || vector.sweep.number > 0)
+    if (distance == 0)
       return;
-    const Group &next = reduction.layout.kept[reduction.layout.kept.size() - 2];
-    Index later = max(distance / (tile.length * reduction.version.getExtent()),
-                      vector.slabs);
-    reduction.prefetch(advance(first, next.strides, later + row % vector.slabs),
-                       reduction.getKept().strides, 1);
+    Index later =
+        max(distance / (tile.length * reduction.version.getExtent()), slabs);
+    reduction.prefetch(
+        advance(first, reduction.getSlabs().strides, later + row % slabs),
+        reduction.getKept().strides, 1);
   }
 
   Fields read(const Vector &vector, Index row) {
+    if (vector.readRow)
+      return vector.readRow(vector.sweep, row);
     Offsets first = locateRow(vector, row);
     ArrayRef<Index> strides = reduction.getKept().strides;
     int64_t lanes = vector.sweep.lanes;
     // A later sweep reads the cache, so memory is free to fetch the next leaf.
-    if (vector.slabs > 1)
-      prefetchSlabs(vector, first, row);
-    else if (vector.sweep.number > 0 && !rounds.is(0))
+    if (!ahead.empty() && vector.sweep.number == 0)
+      reduction.prefetch(advance(first, ahead, 1), strides, lanes);
+    else if (!ahead.empty() && !rounds.is(0))
       reduction.prefetch(advance(first, down.strides, tile.length), strides,
                          lanes);
-    else if (vector.sweep.number == 0 && !ahead.empty())
-      reduction.prefetch(advance(first, ahead, 1), strides, lanes);
-    if (vector.slabs == 1)
-      return reduction.operands.read({first, strides, lanes, vector.valid})
-          .values;
-    return reduction.operands.runPrologue(llvm::map_to_vector<4>(
-        llvm::seq(reduction.operands.getNumInputs()),
-        [&](size_t input) { return loadPacked(input, first, vector); }));
+    return reduction.operands.read({first, strides, lanes, vector.valid})
+        .values;
   }
 
   State addRound(const Vector &vector, const State &accumulator, Index round) {
@@ -275,26 +268,61 @@ private:
 };
 } // namespace
 
-Index red::emitPackedColumns(const CpuReduction &reduction, const Tile &tile,
-                             Index slabs) {
-  Emitter &emitter = reduction.emitter;
+/// For rows that fill a block, which can go straight into their lanes.
+static void reduceSlabsInPlace(const CpuReduction &reduction, const Tile &tile,
+                               Index slabs) {
   int64_t width = reduction.version.getExtent();
   auto pitch = static_cast<int64_t>(llvm::PowerOf2Ceil(width));
   int64_t perVector = std::max<int64_t>(reduction.sizes.native / pitch, 2);
   // What a load takes beyond its row must lie before the end of the next slab.
   Index packed = (slabs - (width == pitch ? 0 : 1)) / perVector * perVector;
-  emitter.loop(0, packed, perVector, [&](Index slab) {
+  reduction.emitter.loop(0, packed, perVector, [&](Index slab) {
     Tile own = reduction.skipSlabs(tile, slab);
-
     ColumnReducer(reduction, own, reduction.getReduced())
         .reduceSlabs(perVector, pitch);
   });
-  return packed;
+  reduction.emitter.loop(packed, slabs, 1, [&](Index slab) {
+    Tile own = reduction.skipSlabs(tile, slab);
+    ColumnReducer(reduction, own, reduction.getReduced())
+        .reduceVector({getFirstSweep(pitch, true), 0, tile.width, {}});
+  });
+}
+
+static void reduceTransposedSlabs(const CpuReduction &reduction,
+                                  const Tile &tile, Index slabs) {
+  bool isTiny = isShort(reduction.version);
+  int64_t extent = reduction.version.getExtent();
+  int64_t mostWidth = tile.width.getConstant().value_or(extent);
+  bool isWidthKnown = tile.width.getConstant() || extent <= kMostPackedColumns;
+  Slabs all{tile.first.offsets,
+            reduction.getSlabs().strides,
+            slabs,
+            tile.length,
+            tile.width,
+            isTiny ? kLongestShortColumn
+                   : getColumnSteps(reduction.combiners.getTraits()),
+            isWidthKnown ? mostWidth : 2,
+            mostWidth};
+  ColumnReducer reducer(reduction, tile, reduction.getReduced());
+  int64_t lanes = reduction.getTransposedLanes();
+  forEachTransposed(
+      reduction, all, lanes, [&](Index column, Index valid, ReadRow read) {
+        reducer.reduceVector(
+            {getFirstSweep(lanes, isTiny), column, valid, {}, read});
+      });
+}
+
+void red::emitPackedColumns(const CpuReduction &reduction, const Tile &tile,
+                            Index slabs) {
+  int64_t width = reduction.version.getExtent();
+  bool fillsBlock = width <= kMostPackedColumns &&
+                    2 * width * reduction.operands.getBits(0) > kBlockBits;
+  (fillsBlock ? reduceSlabsInPlace : reduceTransposedSlabs)(reduction, tile,
+                                                            slabs);
 }
 
 void red::emitShortColumns(const CpuReduction &reduction, const Tile &tile) {
-  ColumnReducer(reduction, tile, reduction.getReduced())
-      .reduceInRegisters(0, true);
+  ColumnReducer(reduction, tile, reduction.getReduced()).reduceInRegisters();
 }
 
 void red::emitColumns(const CpuReduction &reduction, const Tile &tile) {
@@ -308,15 +336,10 @@ static void mergeInto(const CpuReduction &reduction, const StateArray &target,
                       const StateArray &source, Index count, Index distance) {
   Emitter &emitter = reduction.emitter;
   int64_t lanes = reduction.sizes.state;
-  Type i32 = emitter.getI32Type();
   emitter.loop(0, count, lanes, [&](Index i) {
     State left = target.load(i, lanes);
-    State merged = reduction.combiners.merge(
-        left, reduction.combiners.advance(source.load(i, lanes), distance));
-    Lanes isMerged = Lanes::tailMask(emitter, i32, lanes, count - i);
     target.store(
-        zipFields(merged, left,
-                  [&](Lanes a, Lanes b) { return select(isMerged, a, b); }),
+        reduction.mergeSome(left, source.load(i, lanes), distance, count - i),
         i);
   });
 }

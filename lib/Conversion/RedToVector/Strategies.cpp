@@ -5,6 +5,13 @@
 using namespace mlir;
 using namespace mlir::red;
 
+int64_t CpuReduction::getColumnLanes() const {
+  // Two registers take a whole cache line of 32-bit elements with AVX2. But
+  // there LLVM would pack the masks of two comparisons into one, and back.
+  bool compares = combiners.getTraits().needsAscendingSteps && sizes.bits < 512;
+  return std::min((compares ? 1 : 2) * sizes.native, kMaxLanes);
+}
+
 void CpuReduction::prefetch(const Offsets &first, ArrayRef<Index> strides,
                             int64_t count) const {
   for (size_t input = 0; input < operands.getNumInputs(); ++input) {
@@ -43,8 +50,7 @@ void CpuReduction::prefetchRun(const Offsets &first, Index count) const {
 Tile CpuReduction::skipSlabs(const Tile &tile, Index slabs) const {
   Tile later = tile;
   if (layout.kept.size() > 1)
-    later.first =
-        locate(tile.first, layout.kept[layout.kept.size() - 2], slabs);
+    later.first = locate(tile.first, getSlabs(), slabs);
   if (tile.results)
     later.results = tile.results->from(slabs * tile.width);
   if (!tile.room.is(0))
@@ -67,4 +73,13 @@ void CpuReduction::deliver(const Tile &tile, const State &state, Index at,
                        ? version.getExtent()
                        : tile.length;
   operands.write(access, combiners.finish(placed, elements));
+}
+
+State CpuReduction::mergeSome(const State &left, const State &right,
+                              Index distance, Index count) const {
+  State merged = combiners.merge(left, combiners.advance(right, distance));
+  Lanes isMerged = Lanes::tailMask(emitter, emitter.getI32Type(),
+                                   left.front().front().size(), count);
+  return zipFields(merged, left,
+                   [&](Lanes a, Lanes b) { return select(isMerged, a, b); });
 }

@@ -21,12 +21,22 @@ struct Tile {
   std::optional<StateArray> results;
   /// If so, how many results from its first on may be written and overwritten.
   Index room = 0;
+  /// How many segments of each slice it has.
+  Index segments = 1;
 };
 
 /// What a strategy works with.
 struct CpuReduction {
   const Group &getKept() const { return layout.kept.back(); }
   const Group &getReduced() const { return layout.reduced.back(); }
+  /// For a layout with several kept groups.
+  const Group &getSlabs() const { return layout.kept[layout.kept.size() - 2]; }
+  /// How many slices to take at once where each has a lane.
+  int64_t getColumnLanes() const;
+  /// The same after transposing, which leaves few lanes spare.
+  int64_t getTransposedLanes() const {
+    return std::min(getColumnLanes() * (sizes.bits == 512 ? 2 : 1), kMaxLanes);
+  }
   /// In elements, or 0.
   int64_t getPrefetchDistance() const {
     return version.getPrefetch() * 8 / operands.getBits(0);
@@ -47,6 +57,11 @@ struct CpuReduction {
   /// or the `valid` ones.
   void deliver(const Tile &tile, const State &state, Index at,
                std::optional<Index> valid = std::nullopt) const;
+
+  /// `left`, whose first `count` lanes have merged with those of `right`. The
+  /// positions of these count from `distance` further on.
+  State mergeSome(const State &left, const State &right, Index distance,
+                  Index count) const;
 
   /// Stack memory for `size` states.
   StateArray allocateStates(int64_t size) const {
@@ -69,13 +84,17 @@ struct CpuReduction {
 void emitPackedRows(const CpuReduction &reduction, const Tile &tile);
 /// A few neighbouring rows at once, whose results share a vector.
 void emitShortRows(const CpuReduction &reduction, const Tile &tile);
+/// Short rows by way of the L1 cache, where each gets a lane.
+void emitTransposedRows(const CpuReduction &reduction, const Tile &tile);
+/// The same for the segments of one slice, whose states then merge.
+void emitShortSegments(const CpuReduction &reduction, const Tile &tile);
 /// A few leaves of each row, a few rows at once.
 void emitRows(const CpuReduction &reduction, const Tile &tile);
 /// Many leaves of each row, a few leaves at once.
 void emitLongRows(const CpuReduction &reduction, const Tile &tile);
-/// As many of `slabs` as fill whole vectors, several in each. Returns how many.
-Index emitPackedColumns(const CpuReduction &reduction, const Tile &tile,
-                        Index slabs);
+/// `slabs` narrow slabs by way of the L1 cache, several in each vector.
+void emitPackedColumns(const CpuReduction &reduction, const Tile &tile,
+                       Index slabs);
 /// Each vector of columns from top to bottom, in registers.
 void emitShortColumns(const CpuReduction &reduction, const Tile &tile);
 /// A few rows at a time, into a strip of accumulators in the cache.

@@ -9,6 +9,10 @@ static auto getEmitFunction(CpuStrategy strategy) {
     return emitPackedRows;
   case CpuStrategy::ShortRows:
     return emitShortRows;
+  case CpuStrategy::TransposedRows:
+    return emitTransposedRows;
+  case CpuStrategy::ShortSegments:
+    return emitShortSegments;
   case CpuStrategy::Rows:
     return emitRows;
   case CpuStrategy::LongRows:
@@ -172,16 +176,18 @@ void StripReducer::reduceThroughStates(const Strip &strip, Index stripNumber,
   Span tiles =
       getPiece(grid.tiles.count, grid.tiles.perPart, part % grid.tiles.parts);
   StateArray stack = allocateStack(grid.segments.perPart, grid.tiles.perPart);
-  mergePairwise(strip, stack, segments.size, tiles.size,
-                [&](Index segment, Index tile, const StateArray &results) {
-                  Span span = getPiece(along.extent, grid.tileLength,
-                                       tiles.begin + tile);
-                  Point first = locate(strip.first, layout.getSegmentGroups(),
-                                       segments.begin + segment);
-                  dispatch({locate(first, along, span.begin), strip.width,
-                            span.size, results},
-                           strip.slabs, versions);
-                });
+  mergePairwise(
+      strip, stack, ceilDiv(segments.size, grid.tileSegments), tiles.size,
+      [&](Index group, Index tile, const StateArray &results) {
+        Span span = getPiece(along.extent, grid.tileLength, tiles.begin + tile);
+        Index segment = group * grid.tileSegments;
+        Point first = locate(strip.first, layout.getSegmentGroups(),
+                             segments.begin + segment);
+        dispatch({locate(first, along, span.begin), strip.width, span.size,
+                  results, /*room=*/0,
+                  min(segments.size - segment, grid.tileSegments)},
+                 strip.slabs, versions);
+      });
   emitter.when(
       grid.getParts() == 1, [&] { finish(strip, stack); },
       [&] {
@@ -221,13 +227,13 @@ void StripReducer::reduceSlabs(CpuVersionAttr version, const Tile &tile,
   CpuReduction reduction{
       emitter, operands, combiners, specialize(layout, version),
       version, sizes,    ahead};
-  bool packs = describe(version).extent == ExtentMeaning::PackedWidth &&
-               layout.kept.size() > 1;
-  emitter.loop(packs ? emitPackedColumns(reduction, tile, slabs) : 0, slabs, 1,
-               [&](Index slab) {
-                 getEmitFunction(version.getStrategy())(
-                     reduction, reduction.skipSlabs(tile, slab));
-               });
+  if (describe(version).extent == ExtentMeaning::PackedWidth &&
+      layout.kept.size() > 1)
+    return emitPackedColumns(reduction, tile, slabs);
+  emitter.loop(slabs, [&](Index slab) {
+    getEmitFunction(version.getStrategy())(reduction,
+                                           reduction.skipSlabs(tile, slab));
+  });
 }
 
 void StripReducer::finish(const Strip &strip, const StateArray &states) {

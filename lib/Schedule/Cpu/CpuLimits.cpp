@@ -16,7 +16,7 @@ static LogicalResult verifyVersion(ErrorFn error, CpuVersionAttr version) {
   StrategyInfo info = describe(version);
   bool isWidth = info.extent == ExtentMeaning::PackedWidth;
   int64_t least = isWidth ? 2 : 1;
-  int64_t most = isWidth ? kMostPackedColumns : info.mostLength;
+  int64_t most = isWidth ? kWidestPackedSlab : info.mostLength;
   if (info.packs() &&
       (version.getExtent() < least || version.getExtent() > most))
     return error() << "expected `extent` from " << least << " to " << most

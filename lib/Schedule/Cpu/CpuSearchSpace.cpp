@@ -95,7 +95,7 @@ private:
         return std::nullopt;
       return length;
     case ExtentMeaning::PackedWidth:
-      if (width < 2 || width > kMostPackedColumns)
+      if (width < 2 || width > kWidestPackedSlab)
         return std::nullopt;
       return width;
     case ExtentMeaning::Nothing:

@@ -45,6 +45,58 @@ static StrategyInfo describeShortRows() {
           }};
 }
 
+/// Whether the rows that `across` steps through are many, ascend, and have no
+/// gaps within them.
+static Condition canTransposeRows(const Layout &layout, const Group &across) {
+  Condition result = across.extent >= kFewestTransposedRows;
+  for (auto [along, next] :
+       llvm::zip(layout.reduced.back().strides, across.strides))
+    result = result && along == 1 && next >= 0;
+  return result;
+}
+
+static StrategyInfo describeTransposedRows() {
+  return {Family::Row,
+          ExtentMeaning::MostLength,
+          kLongestTransposedRow,
+          Streams::One,
+          getRowLeaf,
+          always,
+          [](raw_ostream &out, CpuVersionAttr version) {
+            out << "joining the lanes of a row of up to " << version.getExtent()
+                << " costs more than giving each row a lane";
+          },
+          [](const Layout &layout) {
+            return canTransposeRows(layout, layout.kept.back());
+          }};
+}
+
+/// Whether segments are better neighbours in a vector than slices are.
+static Condition hasCloseSegments(const Layout &layout) {
+  if (layout.reduced.size() != 2)
+    return false;
+  const Group &segments = layout.reduced.front();
+  const Group &slices = layout.kept.back();
+  return canTransposeRows(layout, segments) &&
+         (slices.extent < kFewestTransposedRows ||
+          segments.strides.front() < abs(slices.strides.front()));
+}
+
+static StrategyInfo describeShortSegments() {
+  return {Family::Row,
+          ExtentMeaning::MostLength,
+          kLongestTransposedRow,
+          Streams::One,
+          getRowLeaf,
+          never,
+          [](raw_ostream &out, CpuVersionAttr version) {
+            out << "a slice is many rows of up to " << version.getExtent()
+                << ", so each of those gets a lane";
+          },
+          hasCloseSegments,
+          kSegmentsPerTile};
+}
+
 static StrategyInfo describeRows() {
   return {Family::Row,
           ExtentMeaning::MostLengthOrAny,
@@ -96,7 +148,9 @@ static StrategyInfo describePackedColumns() {
           getColumnLeaf,
           hasOneColumnLeaf,
           [](raw_ostream &out, CpuVersionAttr version) {
-            out << "rows of " << version.getExtent()
+            out << "rows of "
+                << (version.getExtent() > kMostPackedColumns ? "up to " : "")
+                << version.getExtent()
                 << " would fill little of a vector, so several slabs share one";
           }};
 }
@@ -157,6 +211,10 @@ StrategyInfo red::describe(CpuStrategy strategy) {
     return describePackedRows();
   case CpuStrategy::ShortRows:
     return describeShortRows();
+  case CpuStrategy::TransposedRows:
+    return describeTransposedRows();
+  case CpuStrategy::ShortSegments:
+    return describeShortSegments();
   case CpuStrategy::Rows:
     return describeRows();
   case CpuStrategy::LongRows:

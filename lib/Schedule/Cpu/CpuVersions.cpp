@@ -42,10 +42,12 @@ static Condition hasPackedColumns(const Layout &layout, int64_t width) {
   if (layout.kept.size() == 1)
     return false;
   const Group &across = layout.kept.back();
-  Condition result = across.extent == width;
+  Condition result = width > kMostPackedColumns ? across.extent <= width
+                                                : across.extent == width;
   for (size_t input = 0; input < layout.getNumInputs(); ++input)
-    result = result && across.strides[input] == 1 &&
-             layout.kept[layout.kept.size() - 2].strides[input] >= width;
+    result =
+        result && across.strides[input] == 1 &&
+        layout.kept[layout.kept.size() - 2].strides[input] >= across.extent;
   return result;
 }
 
@@ -79,6 +81,8 @@ Condition red::fits(CpuVersionAttr version, const Layout &layout) {
   Condition result = fitsExtent(version, layout);
   if (info.mostLength != 0)
     result = result && layout.reduced.back().extent <= info.mostLength;
+  if (info.takes)
+    return result && info.takes(layout);
   // The extent of a strategy that packs has settled the strides too.
   if (info.packs() || version.getStrided())
     return result;

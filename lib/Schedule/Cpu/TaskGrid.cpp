@@ -131,6 +131,8 @@ TaskGrid::TaskGrid(StridedOp op, const Layout &layout,
                                          getColumnSteps(combiners.getTraits()),
                                          perTask});
   });
+  tileSegments = ofVersion(
+      [](CpuVersionAttr each) { return describe(each).segmentsPerTile; });
   Index segmentCount = countPoints(layout.getSegmentGroups());
   Index tileCount = ceilDiv(layout.reduced.back().extent, tileLength);
   Index mostParts = clamp(countPoints(layout.reduced) * inputBytes /

@@ -66,6 +66,8 @@ private:
     // Each version of a staged op is compiled for every stage.
     if (op.isStaged() && !length)
       return;
+    if (!op.isStaged())
+      candidates.push_back({CpuStrategy::ShortSegments, kLongestTransposedRow});
     if (!length) {
       int64_t longest = kLongestDynamicPackedRow / cost;
       for (int64_t each = 1; each <= longest; ++each)
@@ -74,22 +76,31 @@ private:
     } else if (*length >= 1 && *length <= kMostPackedElements) {
       candidates.push_back({CpuStrategy::PackedRows, *length});
     }
-    if (length || cost == 1)
+    // Only a state of several fields costs more to join than to transpose.
+    if (!op.isStaged() && (length || !hasSegments) &&
+        traits.stateTypes.size() > 1)
       candidates.push_back(
-          {CpuStrategy::ShortRows,
-           getShortRow(getElementBytes(op.getInputs().front()))});
+          {CpuStrategy::TransposedRows,
+           getLongestTransposedRow(sizes.native, traits.sweeps)});
+    if (length || cost == 1)
+      candidates.push_back({CpuStrategy::ShortRows, getShortRow(target)});
 
-    bool isWidthKnown = layout.kept.back().extent.getConstant().has_value();
-    int64_t widest = isWidthKnown ? kMostPackedColumns
-                     : hasSegments || traits.serialSweeps > 1 || op.isStaged()
-                         ? 0
-                         : kWidestDynamicPackedColumns;
-    // At least two slabs must fit in a vector.
-    for (int64_t each = 2; each <= std::min(widest, sizes.native / 2); ++each) {
-      if (isWidthKnown || cost == 1)
-        candidates.push_back({CpuStrategy::TinyColumns, each});
-      candidates.push_back({CpuStrategy::PackedColumns, each});
-    }
+    if (layout.kept.back().extent.getConstant() ||
+        (!hasSegments && !op.isStaged()))
+      for (int64_t extent : getPackedWidths())
+        candidates.append({{CpuStrategy::TinyColumns, extent},
+                           {CpuStrategy::PackedColumns, extent}});
+  }
+
+  /// Narrow slabs of a known width get code of their own, and others share one
+  /// version. So do all of a dynamic width, where vectors have many lanes.
+  SmallVector<int64_t> getPackedWidths() {
+    std::optional<int64_t> width = layout.kept.back().extent.getConstant();
+    int64_t widest = getWidestPackedSlab(sizes.native);
+    if (widest > kMostPackedColumns && (!width || *width > kMostPackedColumns))
+      return {widest};
+    return llvm::to_vector(llvm::seq<int64_t>(
+        2, std::min(sizes.native / 2, kMostPackedColumns) + 1));
   }
 
   /// Such a leaf should be alone in the L1 cache, and has arithmetic enough to
@@ -160,11 +171,10 @@ private:
   }
 
   int64_t getPrefetch(Candidate candidate) {
-    if (candidate.strided || candidate.strategy == CpuStrategy::TinyColumns ||
-        isCached().isTrue())
+    if (candidate.strided || isCached().isTrue())
       return 0;
     // Several slabs are read at once, and all of the next must be on their way.
-    if (candidate.strategy == CpuStrategy::PackedColumns)
+    if (describe(candidate.strategy).extent == ExtentMeaning::PackedWidth)
       return kStreams * kColumnPrefetchBytes;
     if (getFamily(candidate.strategy) != Family::Row)
       return kColumnPrefetchBytes;
@@ -284,6 +294,7 @@ CpuScheduleAttr red::chooseOneCpuVersion(const Tuning &tuning, StridedOp op,
   Index slices = countPoints(layout.kept);
   options.packs =
       (slices >= kFewestPackedSlices ||
+       countPoints(layout.getSegmentGroups()) >= kFewestPackedSegments ||
        slices * countPoints(layout.reduced) >= kFewestPackedElements)
           .isTrue();
   CpuScheduleAttr schedule = findTunedCpuSchedule(tuning, op, layout, cpu);

@@ -83,6 +83,8 @@ struct TaskGrid {
 
   /// A tile is this much of a segment: a power of two of leaves.
   Index tileLength;
+  /// It has this many segments, or the rest of its part's.
+  Index tileSegments;
   Cut segments;
   Cut tiles;
 

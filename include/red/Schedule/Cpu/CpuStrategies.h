@@ -12,6 +12,10 @@ namespace mlir::red {
 inline constexpr int64_t kMostPackedElements = 16;
 /// `short_rows` takes a row as one leaf, whatever its lanes.
 inline constexpr int64_t kLongestShortRow = 2 * kMaxSteps;
+/// A transposed row takes a step for each element.
+inline constexpr int64_t kLongestTransposedRow = kMaxSteps;
+/// The widest slab that `packed_columns` can be asked to take.
+inline constexpr int64_t kWidestPackedSlab = 64;
 
 /// The rows in a leaf of a column.
 inline int64_t getColumnSteps(const CombinerTraits &traits) {
@@ -31,8 +35,8 @@ enum class ExtentMeaning : uint8_t {
   Nothing,
   /// Slices have exactly this length, and follow one another without a gap.
   PackedLength,
-  /// The fastest kept group is exactly this wide, and several slabs share a
-  /// vector.
+  /// Several slabs share a vector. The fastest kept group is exactly this wide,
+  /// or if this is above kMostPackedColumns, at most.
   PackedWidth,
   MostLength,
   /// The same, but 0 stands for any length.
@@ -85,6 +89,10 @@ struct StrategyInfo {
   bool (*finishesAtOnce)(const TileSizes &sizes);
   /// Why it suits a layout, as the end of a sentence.
   void (*explain)(raw_ostream &out, CpuVersionAttr version);
+  /// What else it needs of a layout, if anything.
+  Condition (*takes)(const Layout &layout) = nullptr;
+  /// How many segments one call of its emitter reduces: a power of two.
+  int64_t segmentsPerTile = 1;
 };
 
 StrategyInfo describe(CpuStrategy strategy);

@@ -88,23 +88,41 @@ inline int64_t getAccumulatorRegisters(const CpuTarget &target) {
 /// Where the length of rows is dynamic, each up to this gets a version of
 /// `packed_rows`, and so does twice this.
 inline constexpr int64_t kLongestDynamicPackedRow = 8;
-/// The same for `packed_columns`.
-inline constexpr int64_t kWidestDynamicPackedColumns = 4;
 /// In a JIT, each short length has a kernel of its own, which saves a few
 /// nanoseconds a slice. That is worth compiling from so many slices, or
 /// elements.
 inline constexpr int64_t kFewestPackedSlices = 2048;
 inline constexpr int64_t kFewestPackedElements = 16384;
+/// A segment that is not packed costs far more than a slice.
+inline constexpr int64_t kFewestPackedSegments = 128;
+/// Wider slabs leave too few of a vector's lanes idle to be worth copying.
+inline int64_t getWidestPackedSlab(int64_t lanes) { return lanes * 3 / 4; }
+/// Slabs are transposed into so much of L1 at a time. Nothing is prefetched
+/// meanwhile, so for data in memory that pause must be short.
+inline int64_t getTransposedBytes(bool prefetches) {
+  return prefetches ? 2 << 10 : 8 << 10;
+}
+/// A few rows fill no vector when they are transposed.
+inline constexpr int64_t kFewestTransposedRows = 32;
+/// The states of so many short segments merge together, which pays for the last
+/// merges, whose vectors are nearly empty.
+inline constexpr int64_t kSegmentsPerTile = 1024;
 /// A strip is read a leaf at a time, so of packed slabs with several leaves it
 /// takes only this many vectors, and memory is read nearly in order.
-inline constexpr int64_t kVectorsOfTallSlabs = 2;
-/// Up to this length, ending a row costs more than reading it.
-inline int64_t getShortRow(int64_t elementBytes) {
-  return std::max<int64_t>(32, kCacheLineBytes / elementBytes);
+inline constexpr int64_t kVectorsOfTallSlabs = 4;
+/// Up to this length, transposing a row costs less than joining its lanes in
+/// each sweep.
+inline int64_t getLongestTransposedRow(int64_t lanes, int64_t sweeps) {
+  constexpr int64_t kLongest = 48;
+  return sweeps > 1 ? kLongest : std::min(2 * lanes, kLongest);
 }
 /// Short rows share the work of ending them, as far as registers allow.
 inline int64_t getShortRowsAtOnce(const CpuTarget &target) {
   return target.vectorRegisters / 4;
+}
+/// Longer rows gain less from that than from being distant streams.
+inline int64_t getShortRow(const CpuTarget &target) {
+  return 16 * getShortRowsAtOnce(target);
 }
 /// Up to this width, a map that repeats one value along each row is bound by
 /// its rows, and not by its bytes.

@@ -1,0 +1,370 @@
+#include "Transposing.h"
+
+#include "red/Schedule/Cpu/CpuThresholds.h"
+
+using namespace mlir;
+using namespace mlir::red;
+
+/// Slabs of up to this many rows would leave most of a block unused.
+static constexpr int64_t kLongestStackedSlab = 4;
+/// A copy takes too few instructions to be a loop's whole body.
+static constexpr int64_t kCopiesAtOnce = 4;
+
+/// Block b of `vectors`, one after another, is a sequence. Gives the vector
+/// whose block b has every `vectors.size()`th element of it, from `first` on.
+static Lanes pickEvery(ArrayRef<Lanes> vectors, int64_t first) {
+  Lanes picked = vectors.front();
+  int64_t lanes = picked.size();
+  int64_t block = kBlockBits / picked.getBits();
+  auto count = static_cast<int64_t>(vectors.size());
+  for (int64_t next = 1; next < count; ++next)
+    picked = picked.shuffle(vectors[next], lanes, [&](int64_t lane) {
+      int64_t wanted = first + lane % block * count;
+      int64_t source = lane - lane % block + wanted % block;
+      if (wanted / block == next)
+        return lanes + source;
+      return next == 1 ? source : lane;
+    });
+  return picked;
+}
+
+// Factors of two share their shuffles.
+SmallVector<Lanes> red::deinterleave(ArrayRef<Lanes> vectors) {
+  auto count = static_cast<int64_t>(vectors.size());
+  SmallVector<Lanes> result(count);
+  if (count % 2 == 1) {
+    for (int64_t first = 0; first < count; ++first)
+      result[first] = pickEvery(vectors, first);
+    return result;
+  }
+  for (int64_t parity : {0, 1}) {
+    SmallVector<Lanes> half;
+    for (int64_t i = 0; i < count; i += 2)
+      half.push_back(pickEvery(vectors.slice(i, 2), parity));
+    for (auto [i, vector] : llvm::enumerate(deinterleave(half)))
+      result[2 * i + parity] = vector;
+  }
+  return result;
+}
+
+static int64_t roundToPowerOfTwo(int64_t number) {
+  return static_cast<int64_t>(llvm::PowerOf2Ceil(number));
+}
+
+namespace {
+/// Copies a batch of one input, so that row r starts at `r * pitch`. Stores may
+/// take more than they need, as long as a later one follows or the row has
+/// room.
+class BatchCopier {
+public:
+  BatchCopier(const CpuReduction &reduction, const Slabs &batch, size_t input,
+              int64_t lanes, Value buffer, Index pitch)
+      : emitter(reduction.emitter), operands(reduction.operands), batch(batch),
+        input(input), lanes(lanes), buffer(buffer), pitch(pitch),
+        stride(batch.strides[input]),
+        down(reduction.getReduced().strides[input]),
+        bits(operands.getLoadedType(input).getIntOrFloatBitWidth()),
+        block(kBlockBits / bits) {}
+
+  void copy() {
+    int64_t span = roundToPowerOfTwo(batch.mostWidth);
+    emitter.loop(copyMost(batch.leastWidth), batch.count, 1, [&](Index slab) {
+      emitter.loop(batch.length, [&](Index row) {
+        emitter.store(load(stride * slab + down * row, span, batch.width),
+                      buffer, row * pitch + slab * batch.width);
+      });
+    });
+  }
+
+private:
+  Lanes load(Index at, int64_t count,
+             std::optional<Index> valid = std::nullopt) {
+    Offsets offsets = batch.first;
+    offsets[input] = offsets[input] + at;
+    return operands.load(input,
+                         {offsets, Offsets(offsets.size(), 1), count, valid});
+  }
+
+  /// How many slabs can be copied in whole groups, if the loads of a group end
+  /// `reach` after its start. The last group may go on beyond the batch, but
+  /// none beyond the input.
+  Index countInGroups(int64_t group, Index reach) {
+    Index room = operands.getEnd(input) - batch.first[input] - reach;
+    Index all = roundUp(batch.count, group);
+    return emitter.chooseIndex(
+        (all - group) * stride <= room, [&] { return all; },
+        [&] {
+          return select(room < 0, 0,
+                        (max(room, 0) / max(stride * group, 1) + 1) * group);
+        });
+  }
+
+  /// Takes the fastest way for the batch's width, which is at least `width`.
+  /// Returns how many slabs that has copied.
+  Index copyMost(int64_t width) {
+    // With an open width, only the common ones get code of their own.
+    if (width > 4 && batch.leastWidth != batch.mostWidth)
+      width = roundToPowerOfTwo(width);
+    int64_t padded = roundToPowerOfTwo(width);
+    if (width > std::min(batch.mostWidth, kMostPackedColumns) ||
+        padded > std::max(block, lanes / 2))
+      return copyRows(std::max(block, roundToPowerOfTwo(batch.leastWidth)));
+    return emitter.chooseIndex(
+        batch.width == width && down == width,
+        [&] { return transpose(width, 2); },
+        [&] { return copyMost(width + 1); });
+  }
+
+  /// Runs `body` on groups of slabs below `count`, with their places in the
+  /// input and in the buffer. LLVM would multiply those out in every turn.
+  void forEachGroup(Index count, int64_t group, Index row,
+                    function_ref<void(Index, Index)> body) {
+    auto wrap = [&](Index from, Index to) {
+      return State{
+          {Lanes(emitter, from.get(emitter)), Lanes(emitter, to.get(emitter))}};
+    };
+    emitter.loop(0, count, group, wrap(down * row, pitch * row),
+                 [&](Index, const State &places) {
+                   Index from = emitter.index(Value(places[0][0]));
+                   Index to = emitter.index(Value(places[0][1]));
+                   body(from, to);
+                   return wrap(from + stride * group, to + batch.width * group);
+                 });
+  }
+
+  /// A load and a store of `span` elements for each row, or of more if needed.
+  Index copyRows(int64_t span) {
+    auto copyAll = [&] {
+      Index count = countInGroups(kCopiesAtOnce,
+                                  stride * (kCopiesAtOnce - 1) +
+                                      max(down * (batch.length - 1), 0) + span);
+      emitter.loop(batch.length, [&](Index row) {
+        forEachGroup(count, kCopiesAtOnce, row, [&](Index from, Index to) {
+          for (int64_t i = 0; i < kCopiesAtOnce; ++i)
+            emitter.store(load(from + stride * i, span), buffer,
+                          to + batch.width * i);
+        });
+      });
+      return count;
+    };
+    return emitter.chooseIndex(span >= batch.mostWidth || batch.width <= span,
+                               copyAll, [&] { return copyRows(2 * span); });
+  }
+
+  /// The elements that one load takes of slabs of this width.
+  int64_t getPiece(int64_t width) const {
+    return std::max(block, roundToPowerOfTwo(width));
+  }
+
+  /// For rows that adjoin. Slabs of a few rows that adjoin too are *stacked*:
+  /// several share a load. This tries each such length from `length` on.
+  Index transpose(int64_t width, int64_t length) {
+    int64_t piece = getPiece(width);
+    int64_t perPiece = piece / roundToPowerOfTwo(width);
+    int64_t group = lanes / piece * perPiece;
+    auto transposeApart = [&] {
+      Index lastRow = roundUp(batch.length, perPiece) - perPiece;
+      Index count =
+          countInGroups(group, stride * (group - 1) + lastRow * width + piece);
+      auto moveRows = [&](Index from, Index to) {
+        moveGroup(width, perPiece, stride, from, to);
+      };
+      // The longer loop goes inside.
+      emitter.when(
+          batch.mostLength <= kLongestShortColumn,
+          [&] {
+            emitter.loop(0, batch.length, perPiece, [&](Index row) {
+              forEachGroup(count, group, row, moveRows);
+            });
+          },
+          [&] {
+            forEachGroup(count, group, 0, [&](Index from, Index to) {
+              emitter.loop(0, batch.length, perPiece, [&](Index row) {
+                moveRows(from + row * width, to + row * pitch);
+              });
+            });
+          });
+      return count;
+    };
+    if (length > kLongestStackedSlab || perPiece == 1 ||
+        batch.mostLength > kLongestShortColumn)
+      return transposeApart();
+    auto transposeStacked = [&] {
+      Index count =
+          countInGroups(group, (group * length - perPiece) * width + piece);
+      forEachGroup(count, group, 0, [&](Index from, Index to) {
+        moveGroup(width, length, perPiece * width, from, to);
+      });
+      return count;
+    };
+    return emitter.chooseIndex(
+        batch.length == length && stride == length * width, transposeStacked,
+        [&] { return transpose(width, length + 1); });
+  }
+
+  /// Stores `rows` rows of a group of slabs, from loads that are `apart`. Each
+  /// row of a slab moves as one word.
+  void moveGroup(int64_t width, int64_t rows, Index apart, Index from,
+                 Index to) {
+    int64_t padded = roundToPowerOfTwo(width);
+    int64_t piece = getPiece(width);
+    SmallVector<SmallVector<Lanes>> pieces(rows);
+    for (int64_t i = 0; i < lanes / piece * rows; ++i, from = from + apart)
+      pieces[i % rows].push_back(load(from, piece));
+    auto words = llvm::map_to_vector(pieces, [&](ArrayRef<Lanes> own) {
+      Lanes vector = concatenate(own);
+      if (rows == 1)
+        return vector;
+      if (width != padded)
+        vector = vector.shuffle(vector, lanes, [&](int64_t lane) {
+          return lane - lane % block + lane % block / padded * width +
+                 lane % padded;
+        });
+      return vector.regroup(emitter.getIntegerType(padded * bits));
+    });
+    for (Lanes shuffled : deinterleave(words)) {
+      Lanes vector = shuffled.regroup(operands.getLoadedType(input));
+      if (width != padded)
+        vector = vector.shuffle(vector, lanes, [&](int64_t lane) {
+          return (lane / width * padded + lane % width) % lanes;
+        });
+      emitter.store(vector, buffer, to);
+      to = to + pitch;
+    }
+  }
+
+  Emitter &emitter;
+  Operands &operands;
+  const Slabs &batch;
+  size_t input;
+  int64_t lanes;
+  Value buffer;
+  Index pitch;
+  Index stride;
+  Index down;
+  int64_t bits;
+  /// The elements in a block.
+  int64_t block;
+};
+
+/// How many slabs a batch has, and the room that they take.
+class BatchSize {
+public:
+  BatchSize(const CpuReduction &reduction, const Slabs &slabs, int64_t lanes)
+      : slabs(slabs), lanes(lanes) {
+    int64_t bits = 0;
+    for (size_t input = 0; input < reduction.operands.getNumInputs(); ++input) {
+      int64_t own =
+          reduction.operands.getLoadedType(input).getIntOrFloatBitWidth();
+      bits += own;
+      shuffled = std::min(shuffled, reduction.sizes.bits / own);
+      block = std::max(block, kBlockBits / own);
+    }
+    shuffled = std::max(shuffled, block);
+    elements =
+        getTransposedBytes(reduction.getPrefetchDistance() != 0) * 8 / bits;
+  }
+
+  /// The lanes of a vector while it is being transposed.
+  int64_t getShuffledLanes() const { return shuffled; }
+
+  /// A power of two, and so whole groups of any kind.
+  Index countSlabs() const {
+    return floorPowerOfTwo(
+        max(getMostColumns(slabs.length) / slabs.width, kCopiesAtOnce));
+  }
+
+  /// Stores and loads may go a vector beyond the last column.
+  Index getPitch(Index columns) const {
+    return roundUp(columns, shuffled) +
+           std::max({shuffled, lanes, roundToPowerOfTwo(slabs.mostWidth)});
+  }
+
+  /// The most elements that any batch takes of an input's buffer.
+  Index getCapacity() const {
+    Index most = 0;
+    for (int64_t length = 1; length <= slabs.mostLength; ++length)
+      most = max(most, roundUp(length, block) *
+                           getPitch(max(getMostColumns(length),
+                                        kCopiesAtOnce * slabs.mostWidth)));
+    return most;
+  }
+
+private:
+  Index getMostColumns(Index length) const {
+    return max(elements / max(length, 2), std::max(2 * shuffled, lanes));
+  }
+
+  const Slabs &slabs;
+  int64_t lanes;
+  int64_t shuffled = kMaxLanes;
+  /// The most elements in a block of any input.
+  int64_t block = 0;
+  /// How many a batch should have.
+  int64_t elements;
+};
+} // namespace
+
+/// Fetches the slabs of a batch one by one, if there are gaps between them.
+static void prefetchApart(const CpuReduction &reduction, const Slabs &batch,
+                          const Offsets &first) {
+  Emitter &emitter = reduction.emitter;
+  Offsets unit(first.size(), 1);
+  Index perSlab = batch.length * batch.width;
+  int64_t perLine = kCacheLineBytes * 8 / reduction.operands.getBits(0);
+  emitter.when(batch.strides.front() > perSlab, [&] {
+    emitter.loop(batch.count, [&](Index slab) {
+      Offsets own = advance(first, batch.strides, slab);
+      emitter.loop(0, perSlab, perLine, [&](Index i) {
+        reduction.prefetch(advance(own, unit, i), unit, 1);
+      });
+    });
+  });
+}
+
+void red::forEachTransposed(const CpuReduction &reduction, const Slabs &slabs,
+                            int64_t lanes,
+                            function_ref<void(Index, Index, ReadRow)> reduce) {
+  Emitter &emitter = reduction.emitter;
+  Operands &operands = reduction.operands;
+  BatchSize size(reduction, slabs, lanes);
+  auto buffers = llvm::map_to_vector(
+      llvm::seq(operands.getNumInputs()), [&](size_t input) {
+        return emitter.allocateOnStack(operands.getLoadedType(input),
+                                       size.getCapacity());
+      });
+  Index perBatch = size.countSlabs();
+  Index pitch = size.getPitch(perBatch * slabs.width);
+  int64_t distance = reduction.getPrefetchDistance();
+  Index slabsAhead = max(distance / (slabs.length * slabs.width), perBatch);
+  Offsets unit(operands.getNumInputs(), 1);
+
+  emitter.loop(0, slabs.count, perBatch, [&](Index first) {
+    Slabs batch = slabs;
+    batch.first = advance(slabs.first, slabs.strides, first);
+    batch.count = min(slabs.count - first, perBatch);
+    Offsets later = advance(batch.first, slabs.strides, slabsAhead);
+    if (distance != 0)
+      prefetchApart(reduction, batch, later);
+    for (auto [input, buffer] : llvm::enumerate(buffers))
+      BatchCopier(reduction, batch, input, size.getShuffledLanes(), buffer,
+                  pitch)
+          .copy();
+
+    Index columns = batch.count * slabs.width;
+    emitter.loop(0, columns, lanes, [&](Index column) {
+      auto read = [&](Sweep sweep, Index row) {
+        // While this batch is in L1, memory is free to fetch a later one.
+        if (distance != 0 && sweep.number == 0)
+          reduction.prefetch(
+              advance(later, unit, column * slabs.length + row * lanes), unit,
+              lanes);
+        return operands.runPrologue(
+            llvm::map_to_vector<4>(buffers, [&](Value buffer) {
+              return emitter.load(buffer, row * pitch + column, lanes);
+            }));
+      };
+      reduce(first * slabs.width + column, min(columns - column, lanes), read);
+    });
+  });
+}
