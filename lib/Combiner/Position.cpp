@@ -11,7 +11,8 @@ class Position : public Combiner {
 public:
   Position(CombinerAttr attr, const CombinerOptions &options)
       : Combiner(attr, options),
-        numberType(getIntegerType(std::max(16U, getInputBits()))),
+        numberType(getIntegerType(std::max(
+            options.instructions.wordLanes ? 16U : 8U, getInputBits()))),
         keyType(attr.getInput().isFloat() && getInputBits() >= 32
                     ? attr.getInput()
                     : numberType),
@@ -27,8 +28,10 @@ public:
         prefersFirst() &&
         (attr.getInput().isFloat() ? !attr.ignoresNan()
                                    : attr.getInput().isInteger(1));
-    if (attr.getInput().isInteger(1))
+    if (attr.getInput().isInteger(1)) {
       traits.undecidingElement = !attr.prefersLarger();
+      traits.isDecidedSoon = traits.canBeDecided;
+    }
     traits.stateTypes = {keyType, positionType};
     return traits;
   }
@@ -145,10 +148,13 @@ protected:
 
   bool prefersFirst() const { return attr.getTie() == Tie::First; }
 
-  /// Those of the elements of `step` within their leaf.
+  /// Those of the elements of `step` within their leaf. Bytes that share a
+  /// slice have room only for the number of the step.
   static Lanes getNumbers(Sweep sweep, const Step &step, Type type) {
     ImplicitLocOpBuilder &builder = step.element.getBuilder();
     int64_t lanes = step.element.size();
+    if (sweep.sharesSlice && type.isInteger(8))
+      return Lanes::index(builder, type, lanes, step.first / lanes);
     Lanes first = Lanes::index(builder, type, lanes, step.first);
     return sweep.sharesSlice ? first + Lanes::iota(builder, type, lanes)
                              : first;
@@ -161,7 +167,7 @@ protected:
 private:
   /// Turns unsigned order into signed order, and back.
   Lanes flipUnsigned(Lanes key) const {
-    if (!attr.zeroExtends() || key.getBits() != getInputBits())
+    if (!attr.zeroExtends() || !attr.getInput().isInteger(key.getBits()))
       return key;
     return key ^ key.like(APInt::getSignMask(key.getBits()));
   }
@@ -218,11 +224,97 @@ private:
   }
 };
 
-/// For narrow integers where lanes are words. A word holds the key in its upper
-/// half and the element's number in its lower, so a step is one `min` or `max`.
-class PackedPosition final : public Position {
+/// For keys of up to 16 bits. A word holds the key in its upper half and the
+/// element's number in its lower, so that one `min` or `max` joins two.
+class PositionInWord : public Position {
 public:
   using Position::Position;
+
+protected:
+  static constexpr unsigned kKeyShift = 16;
+
+  Fields joinWords(const Fields &a, const Fields &b) const {
+    return {attr.prefersLarger() ? plainMax(a[0], b[0]) : plainMin(a[0], b[0])};
+  }
+
+  /// Makes the number that wins a tie the more extreme one, and undoes that.
+  Lanes orderTies(Lanes number) const {
+    if (attr.prefersLarger() != prefersFirst())
+      return number;
+    return number ^ number.like(kNumbers);
+  }
+
+  Lanes getNumber(Lanes word) const {
+    return orderTies(word & word.like(kNumbers));
+  }
+
+private:
+  static constexpr int32_t kNumbers = 0xffff;
+};
+
+/// On a CPU, steps keep to narrow lanes. Those of a row become words to join.
+class ZippedPosition final : public PositionInWord {
+public:
+  using PositionInWord::PositionInWord;
+
+  Fields settle(Sweep sweep, const Fields &accumulator) const override {
+    if (!sweep.sharesSlice)
+      return accumulator;
+    Lanes key = accumulator[0];
+    Lanes number = orderTies(accumulator[1]);
+    if (key.getBits() == 16)
+      return {zip(number, key)};
+    // Below the key comes the number of the step, and then that of the lane.
+    Lanes lane = orderTies(
+        Lanes::iota(key.getBuilder(), key.getElementType(), key.size()));
+    return {zip(zip(lane, lane.like(0)), zip(number, key))};
+  }
+
+  Fields join(Sweep sweep, const Fields &a, const Fields &b) const override {
+    return sweep.sharesSlice ? joinWords(a, b) : merge(a, b);
+  }
+
+  Fields conclude(Sweep sweep, const Fields &partial, const Fields &context,
+                  const Leaf &leaf) const override {
+    if (!sweep.sharesSlice)
+      return Position::conclude(sweep, partial, context, leaf);
+    Lanes word = partial[0];
+    unsigned bits = numberType.getWidth();
+    Lanes key = (word >> (32 - bits)).cast<arith::TruncIOp>(keyType);
+    Lanes number = getNumber(word);
+    if (bits == 8) {
+      Lanes byte = word.like(0xff);
+      Lanes step = getNumber(word >> kKeyShift) & byte;
+      // A lane without elements may have won a tie.
+      number = plainMin(step * word.like(static_cast<double>(sweep.lanes)) +
+                            (number & byte),
+                        Lanes::index(word.getBuilder(), word.getElementType(),
+                                     word.size(), leaf.elements - 1));
+    }
+    return Position::conclude(sweep, {key, number}, context, leaf);
+  }
+
+private:
+  /// Lanes of twice the width, in the order that takes the fewest shuffles:
+  /// first the lower half of each block, and then the upper.
+  Lanes zip(Lanes low, Lanes high) const {
+    int64_t lanes = low.size();
+    int64_t half = std::min<int64_t>(kBlockBits / low.getBits(), lanes) / 2;
+    return low
+        .shuffle(high, 2 * lanes,
+                 [&](int64_t i) {
+                   int64_t pair = i % lanes / 2;
+                   return i % 2 * lanes + pair / half * 2 * half +
+                          i / lanes * half + pair % half;
+                 })
+        .regroup(getIntegerType(2 * low.getBits()));
+  }
+};
+
+/// Where lanes are words anyway, a step is one `min` or `max` too.
+class PackedPosition final : public PositionInWord {
+public:
+  using PositionInWord::PositionInWord;
 
   CombinerTraits getTraits() const override {
     CombinerTraits traits = Position::getTraits();
@@ -251,27 +343,14 @@ public:
   }
 
   Fields join(Sweep, const Fields &a, const Fields &b) const override {
-    return {attr.prefersLarger() ? plainMax(a[0], b[0]) : plainMin(a[0], b[0])};
+    return joinWords(a, b);
   }
 
   Fields conclude(Sweep sweep, const Fields &partial, const Fields &context,
                   const Leaf &leaf) const override {
-    Lanes packed = partial[0];
-    return Position::conclude(sweep,
-                              {shiftRightSigned(packed, kKeyShift),
-                               orderTies(packed & packed.like(kNumbers))},
-                              context, leaf);
-  }
-
-private:
-  static constexpr int32_t kNumbers = 0xffff;
-  static constexpr unsigned kKeyShift = 16;
-
-  /// Makes the number that wins a tie the more extreme one, and undoes that.
-  Lanes orderTies(Lanes number) const {
-    return attr.prefersLarger() == prefersFirst()
-               ? number ^ number.like(kNumbers)
-               : number;
+    return Position::conclude(
+        sweep, {shiftRightSigned(partial[0], kKeyShift), getNumber(partial[0])},
+        context, leaf);
   }
 };
 
@@ -322,8 +401,10 @@ std::unique_ptr<Combiner> Position::createScreen() const {
 
 std::unique_ptr<Combiner> red::createPosition(CombinerAttr attr,
                                               const CombinerOptions &options) {
-  if (options.instructions.wordLanes && attr.getInput().isInteger() &&
-      attr.getInput().getIntOrFloatBitWidth() < 32)
+  bool isNarrow = attr.getInput().getIntOrFloatBitWidth() < 32;
+  if (isNarrow && !options.instructions.wordLanes)
+    return std::make_unique<ZippedPosition>(attr, options);
+  if (isNarrow && attr.getInput().isInteger())
     return std::make_unique<PackedPosition>(attr, options);
   return std::make_unique<Position>(attr, options);
 }

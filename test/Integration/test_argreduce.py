@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import pipelines
 from guarded import guarded
 from red_harness import DTYPES, Reduction
 
@@ -33,3 +34,16 @@ def test_the_last_position_of_a_narrow_result(compiler, result, length):
     cases = [Reduction("argmax", "f32", shape, result=result) for shape in [(length,), (None,)]]
     for kernel in compiler.reductions(cases):
         assert kernel(np.arange(length, dtype=np.float32)) == length - 1
+
+
+@pytest.mark.parametrize("passes", [pipelines.CPU, pipelines.AVX2])
+def test_bytes_that_all_tie_at_the_worst_value(compiler, passes):
+    """A row shorter than a vector leaves lanes without an element, which hold that value too."""
+    reductions = [
+        Reduction(kind, "i8", (None, None), (1,), last_tie=last)
+        for kind, last in (("argmax", True), ("argmin", False))
+    ]
+    for reduction, kernel in zip(reductions, compiler.reductions(reductions, passes), strict=True):
+        for length in (17, 63, 64, 65, 300, 8192, 8193):
+            x = np.full((3, length), -128 if reduction.kind == "argmax" else 127, np.int8)
+            assert kernel(x).tolist() == [length - 1 if reduction.last_tie else 0] * 3
