@@ -17,11 +17,16 @@ static std::optional<uint64_t> parseAxes(nb::handle axis, int rank) {
     return rank == 0 ? 0 : ~uint64_t{0} >> (64 - rank);
   uint64_t axes = 0;
   auto add = [&](nb::handle item) {
-    int overflow = 0;
-    long number = PyLong_CheckExact(item.ptr())
-                      ? PyLong_AsLongAndOverflow(item.ptr(), &overflow)
-                      : rank;
-    if (overflow || number < -rank || number >= rank)
+    if (!PyLong_CheckExact(item.ptr()) &&
+        !PyArray_IsScalar(item.ptr(), Integer))
+      return false;
+    // A number that is too large is clipped. A timedelta is no number.
+    Py_ssize_t number = PyNumber_AsSsize_t(item.ptr(), nullptr);
+    if (number == -1 && PyErr_Occurred()) {
+      PyErr_Clear();
+      return false;
+    }
+    if (number < -rank || number >= rank)
       return false;
     uint64_t bit = uint64_t{1} << (number < 0 ? number + rank : number);
     return (std::exchange(axes, axes | bit) & bit) == 0;
@@ -72,26 +77,36 @@ struct Request {
   bool hasMask() const { return where.ptr() != Py_True; }
 
   bool isPlain() const {
-    return isPlainArray(x) && PyArray_SIZE(asArray(x)) > 0 &&
-           PyBool_Check(keepdims.ptr()) &&
+    return isPlainArray(x) && PyBool_Check(keepdims.ptr()) &&
            (initial.is_none() || PyArray_IsAnyScalar(initial.ptr())) &&
            (!hasMask() ||
             (isPlainArray(where) && PyArray_ISBOOL(asArray(where)))) &&
            (out.is_none() ||
-            (isPlainArray(out) && PyArray_ISCARRAY(asArray(out)) &&
-             !mayOverlap(asArray(out), asArray(x)) &&
-             !(hasMask() && mayOverlap(asArray(out), asArray(where)))));
+            (isPlainArray(out) && PyArray_ISWRITEABLE(asArray(out))));
+  }
+
+  bool canWriteInPlace() const {
+    return !out.is_none() && PyArray_ISCARRAY(asArray(out)) &&
+           !mayOverlap(asArray(out), asArray(x)) &&
+           !(hasMask() && mayOverlap(asArray(out), asArray(where)));
+  }
+
+  bool hasEmptySlices(uint64_t axes) const {
+    for (int number = 0; number < PyArray_NDIM(asArray(x)); ++number)
+      if ((axes >> number & 1) != 0 && PyArray_DIM(asArray(x), number) == 0)
+        return true;
+    return false;
   }
 
   /// Null also if an option has no hash.
-  nb::object lookUp() const {
+  nb::object lookUp(uint64_t axes) const {
     nb::object key = nb::steal(PyTuple_Pack(
-        7, name.ptr(), variant.ptr(), target.ptr(), PyArray_DESCR(asArray(x)),
+        8, name.ptr(), variant.ptr(), target.ptr(), PyArray_DESCR(asArray(x)),
         out.is_none()
             ? Py_None
             : reinterpret_cast<PyObject *>(PyArray_DESCR(asArray(out))),
-        hasMask() ? Py_True : Py_False,
-        initial.is_none() ? Py_False : Py_True));
+        hasMask() ? Py_True : Py_False, initial.is_none() ? Py_False : Py_True,
+        hasEmptySlices(axes) ? Py_True : Py_False));
     if (!key.is_valid())
       throw nb::python_error();
     return nb::borrow(
@@ -101,11 +116,11 @@ struct Request {
 } // namespace
 
 static nb::object tryCached(const Request &request) {
-  nb::object found = request.isPlain() ? request.lookUp() : nb::object();
   std::optional<uint64_t> axes;
-  if (found.is_valid())
+  if (request.isPlain())
     axes = parseAxes(request.axis, PyArray_NDIM(asArray(request.x)));
-  if (!axes)
+  nb::object found = axes ? request.lookUp(*axes) : nb::object();
+  if (!axes || !found.is_valid())
     return nb::none();
   const auto *reducer = nb::inst_ptr<Reducer>(PyTuple_GetItem(found.ptr(), 0));
   auto *dtype =
@@ -137,12 +152,14 @@ static nb::object tryCached(const Request &request) {
       shape[rank++] = arguments[0].shape[axis];
     else if (request.keepdims.ptr() == Py_True)
       shape[rank++] = 1;
-  nb::object output = request.out.is_none() ? createResult(rank, shape, dtype)
-                                            : nb::borrow(request.out);
-  PyArrayObject *array = asArray(output);
-  if (!std::equal(shape, shape + rank, PyArray_DIMS(array),
-                  PyArray_DIMS(array) + PyArray_NDIM(array)))
+  if (!request.out.is_none() &&
+      (PyArray_NDIM(asArray(request.out)) != rank ||
+       !std::equal(shape, shape + rank, PyArray_DIMS(asArray(request.out)))))
     return nb::none();
+  bool isInPlace = request.canWriteInPlace();
+  nb::object output =
+      isInPlace ? nb::borrow(request.out) : createResult(rank, shape, dtype);
+  PyArrayObject *array = asArray(output);
 
   std::vector<char> isMissing(reportsMissing ? PyArray_SIZE(array) : 0);
   RedArray results[] = {
@@ -152,9 +169,13 @@ static nb::object tryCached(const Request &request) {
                  PyArray_SIZE(asArray(request.x)) >= kFewestElementsWithoutGil);
   if (std::count(isMissing.begin(), isMissing.end(), 1) > 0)
     return nb::none();
-  return request.out.is_none()
-             ? nb::steal(PyArray_Return(asArray(output.release())))
-             : output;
+  if (request.out.is_none())
+    return nb::steal(PyArray_Return(asArray(output.release())));
+  if (!isInPlace && callOrStay([&] {
+                      return PyArray_CopyInto(asArray(request.out), array);
+                    }) != 0)
+    throw nb::python_error();
+  return nb::borrow(request.out);
 }
 
 static nb::object callTryCached(PyObject *const *given, Py_ssize_t count) {

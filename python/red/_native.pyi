@@ -29,8 +29,9 @@ class Reducer:
     def __init__(self, source: str, target: str, options: str, cache_folder: bytes) -> None: ...
     def apply(self, axes: int, arguments: list[Any], results: list[Any]) -> None: ...
 
-# A key is the name, variant, target, dtypes of x and out, and whether there are a mask and an
-# initial value. A value is the reducer, the result's dtype, and whether it `reports_missing`.
+# A key is the name, variant, target, dtypes of x and out, and whether there are a mask, an
+# initial value and empty slices. A value is the reducer, the result's dtype, and whether it
+# `reports_missing`.
 # Gives None unless the call is a plain one that `cache` has.
 def try_cached_reduction(
     cache: dict[Any, Any],

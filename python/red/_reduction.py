@@ -68,10 +68,11 @@ def reduce(
         wanted = reduction.prepare(variant, out, where, initial)
         reducer = call.get_code(_native.Reducer, wanted)
         result = reduction.run(wanted, reducer, out)
-    is_plain = not call.queue and 0 not in array.shape
-    if is_plain and (out is None or reduction.writes_in_place(wanted, out)):
+    is_plain_out = out is None or (type(out) is np.ndarray and out.dtype == wanted.result)
+    if not call.queue and is_plain_out and (out is None or not wanted.reports_missing):
         dtypes = array.dtype, None if out is None else out.dtype
-        key = name, variant, target, *dtypes, wanted.has_mask, wanted.has_initial
+        options = wanted.has_mask, wanted.has_initial, reduction.is_empty
+        key = name, variant, target, *dtypes, *options
         remember(key, (reducer, wanted.result, wanted.reports_missing))
     if not wanted.reports_missing:
         call.keep_replay(call_key, tensors)
@@ -83,7 +84,7 @@ class _Reduction:
         x = call.x
         self._name, self._call, self._queue, self._x = name, call, call.queue, x
         self._axes = resolve_axes(axis, len(x.shape), name)
-        self._is_empty = any(x.shape[each] == 0 for each in self._axes)
+        self.is_empty = any(x.shape[each] == 0 for each in self._axes)
         self._shape = reduce_shape(x.shape, self._axes, keepdims, 1)
         self._arguments: list[Any] = [x]
         self._out: Operand | None = None
@@ -96,7 +97,7 @@ class _Reduction:
             variant,
             self._x.dtype,
             out=None if self._out is None else self._out.dtype,
-            is_empty=self._is_empty,
+            is_empty=self.is_empty,
             has_mask=where is not True,
             has_initial=initial is not None,
         )
@@ -107,7 +108,7 @@ class _Reduction:
             self._arguments[-1][()] = read_number(initial)
         return wanted
 
-    def writes_in_place(self, wanted: Slice, out: Any) -> bool:
+    def _writes_in_place(self, wanted: Slice, out: Any) -> bool:
         return (
             out is self._out
             and can_hold_result(out, wanted.result, self._arguments)
@@ -117,7 +118,7 @@ class _Reduction:
 
     def run(self, wanted: Slice, reducer: _native.Reducer, out: Any) -> Any:
         queue = self._queue
-        is_in_place = out is not None and self.writes_in_place(wanted, out)
+        is_in_place = out is not None and self._writes_in_place(wanted, out)
         results = [out if is_in_place else self._call.allocate(self._shape, wanted.result)]
         if wanted.reports_missing:
             results.append(self._call.allocate(self._shape, BOOL))

@@ -113,6 +113,27 @@ def test_out():
     assert positions.tolist() == [7, 7]
 
 
+def test_repeated_unusual_calls_need_no_python(monkeypatch):
+    empty, out = np.zeros((0, 3), np.float32), np.zeros(6, np.float32)
+    calls = [
+        (lambda: red.sum(empty, 0), [0, 0, 0]),
+        (lambda: red.max(empty, 1), []),
+        (lambda: red.sum(X, np.int64(1)), [6, 22, 38]),
+        (lambda: red.sum(X, (np.int8(-1),), out=out[::2]).base, [6, 0, 22, 0, 38, 0]),
+    ]
+    for call, _ in calls:
+        call()
+    with monkeypatch.context() as patched:
+        patched.delattr("red._reduction._Reduction")
+        out[:] = 0
+        for call, expected in calls:
+            assert call().tolist() == expected
+    with pytest.raises(ValueError, match="not empty"):
+        red.max(empty, 0)
+    with pytest.raises(np.exceptions.AxisError):
+        red.sum(X, np.int64(2))
+
+
 @pytest.mark.parametrize("axes", [[0, -1], range(0, 3, 2), np.array([2, 0])])
 def test_any_sequence_of_axes(axes):
     x = np.arange(24.0).reshape(2, 3, 4)
