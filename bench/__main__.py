@@ -12,7 +12,14 @@ from tqdm import tqdm
 
 from bench import page
 from bench.cases import CASES_FILE, read_cases
-from bench.contenders import FOR_CASES, FOR_FUSED_CASES, FOR_LAYER_CASES, FOR_SORT_CASES, AnyCase
+from bench.contenders import (
+    FOR_CASES,
+    FOR_FUSED_CASES,
+    FOR_LAYER_CASES,
+    FOR_SORT_CASES,
+    FOR_VIEW_CASES,
+    AnyCase,
+)
 from bench.costs import report_costs
 from bench.feature_cases import GRADIENT_CASES, PACKED_CASES, QUANTIZED_CASES, SORT_CASES
 from bench.frameworks import TINY_CASES, TRAINING_CASES, report_torch
@@ -26,6 +33,7 @@ from bench.states import DASK_CASES, PARTIAL_CASES, report_dask, report_partial
 from bench.support.toolchain import Toolchain
 from bench.sweep import GRIDS, list_cells, report_sweep, run_sweep
 from bench.tuning import report_tuning
+from bench.view_cases import VIEW_CASES
 
 # The cases and contenders of each. Those of the first come from a file.
 SPEED_TABLES: dict[str, tuple[Sequence[AnyCase], Sequence[str]]] = {
@@ -37,6 +45,7 @@ SPEED_TABLES: dict[str, tuple[Sequence[AnyCase], Sequence[str]]] = {
     "packed": (PACKED_CASES, ("packed", "read")),
     "gradients": (GRADIENT_CASES, ("gradient", "write")),
     "sorts": (SORT_CASES, FOR_SORT_CASES),
+    "views": (VIEW_CASES, FOR_VIEW_CASES),
 }
 
 
@@ -51,7 +60,7 @@ OWN_TABLES: dict[str, tuple[Sequence[Any], Callable[[Any, int], None], Path]] = 
     "dask": (DASK_CASES, report_dask, page.STATES_PAGE),
 }
 TABLES = [*SPEED_TABLES, "costs", "tuning", "sweep", *GPU_TABLES, *OWN_TABLES]
-# Where the tables go that are not for the CPU's page.
+# Where the tables go that are not for the CPU's pages.
 OWN_PAGES = dict.fromkeys(GPU_TABLES, page.GPU_PAGE) | {n: t[2] for n, t in OWN_TABLES.items()}
 
 
@@ -120,7 +129,12 @@ def _report(table: str, cases: list[Any], arguments: argparse.Namespace, folder:
         if table == "speed" and {"vs peer", "of read"} <= timings[0].ratios().keys():
             plot_cases(timings, arguments.plots / "cases.png")
         if table == "speed" and arguments.page:
-            page.replace_section(page.README, "headline", page.write_headline(timings))
+            for each in (page.README, page.PAGE):
+                page.replace_section(each, "headline", page.write_headline(timings))
+
+
+def _find_page(table: str) -> Path:
+    return OWN_PAGES.get(table, page.PAGE if table == "sweep" else page.TABLES_PAGE)
 
 
 def main() -> None:
@@ -136,7 +150,7 @@ def main() -> None:
         os.environ.setdefault("RED_CACHE_DIR", folder)
         for table, cases in chosen.items():
             if cases:
-                with page.recorded(table, manual and OWN_PAGES.get(table, manual)):
+                with page.recorded(table, manual and _find_page(table)):
                     _report(table, cases, arguments, Path(folder))
     if {"speed", "sweep"} & {*arguments.tables}:
         print(f"Plots go to {arguments.plots}.")

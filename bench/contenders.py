@@ -20,6 +20,7 @@ from bench.fused import FusedCase
 from bench.layer_cases import LayerCase
 from bench.layer_contenders import LAYER_CONTENDERS
 from bench.support.reduction import DTYPES
+from bench.view_cases import VIEW_CONTENDERS, ViewCase
 from bench.ways import (
     Call,
     Way,
@@ -32,7 +33,7 @@ from bench.ways import (
     to_torch,
 )
 
-AnyCase = Case | FusedCase | LayerCase | SortCase
+AnyCase = Case | FusedCase | LayerCase | SortCase | ViewCase
 
 
 def _get_dtype(case: Case) -> dict[str, Any]:
@@ -183,6 +184,7 @@ def _jax_jit(case: FusedCase, _folder: Path, _flags: str) -> list[Way]:
 FOR_CASES = ("red", "avx2", "static", "dynamic", "torch", "numpy", "jax", "ort", "read")
 FOR_FUSED_CASES = ("fused", "torch.compile", "jax.jit", "read")
 FOR_SORT_CASES = ("sort", "torch.sort", "numpy.sort", "jax.sort", "ort.sort")
+FOR_VIEW_CASES = tuple(VIEW_CONTENDERS)
 FOR_LAYER_CASES = ("layer", "torch.layer", "compile.layer", "jax.layer", "ort.layer", "copy")
 PEERS = (
     "torch",
@@ -192,6 +194,7 @@ PEERS = (
     "torch.compile",
     "jax.jit",
     *FOR_SORT_CASES[1:],
+    *FOR_VIEW_CASES[1:],
     *FOR_LAYER_CASES[1:-1],
 )
 
@@ -210,4 +213,5 @@ CONTENDERS: dict[str, Callable[[Any, Path, str], list[Way]]] = {
     "read": plain_read,
     **FEATURE_CONTENDERS,
     **LAYER_CONTENDERS,
+    **VIEW_CONTENDERS,
 }

@@ -97,7 +97,16 @@ class SortCase:
 
     def data(self) -> NDArray[Any]:
         x = Case("", "max", self.dtype, self.shape, (), transposed=False).data()
-        return x if self.order == "random" else np.sort(x)
+        length = self.shape[-1]
+        if self.order == "ascending":
+            x.sort()
+        elif self.order == "sorted but 1%":
+            x[..., : length - length // 100].sort()
+        elif self.order == "4 runs":
+            x.reshape(-1, length // 4).sort()
+        elif self.order == "4 equal runs":
+            x = np.tile(np.sort(x[..., : length // 4]), 4)
+        return x
 
     def reference(self) -> NDArray[Any]:
         x = self.data()
@@ -150,5 +159,11 @@ SORT_CASES = [
     SortCase("f32", (2097152, 8), 2),
     SortCase("f32", (128, 128256), 50, "ascending"),
     *(SortCase(dtype, shape) for shape in ((4096, 1024), (4194304,)) for dtype in ("f32", "i32")),
-    SortCase("f32", (4194304,), order="ascending"),
+    *(
+        SortCase("f32", shape, order=order)
+        for order in ("ascending", "sorted but 1%", "4 runs", "4 equal runs")
+        for shape in ((4096, 1024), (4194304,))
+    ),
+    *(SortCase("f64", ((1 << 20) // length, length)) for length in (200, 1000)),
+    *(SortCase("u8", shape) for shape in ((4096, 1024), (4194304,))),
 ]

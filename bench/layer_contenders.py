@@ -19,7 +19,6 @@ from bench.ways import (
     compile_with_torch,
     from_torch,
     jit,
-    keep_freed_memory,
     load_baselines,
     open_onnx_session,
     plain_read,
@@ -128,7 +127,6 @@ def _plain_copy(case: LayerCase, folder: Path, flags: str) -> list[Way]:
 
 def _without_page_faults(contender: Callable[..., list[Way]]) -> Callable[..., list[Way]]:
     def prepare(*arguments: Any) -> list[Way]:
-        keep_freed_memory()
         ways = contender(*arguments)
         for way in ways:
             warm_up(way.call)

@@ -15,6 +15,7 @@ from bench.speed import Timing
 
 ROOT = Path(__file__).parents[1]
 PAGE, README, PLOTS = ROOT / "docs/performance.md", ROOT / "README.md", ROOT / "docs/plots"
+TABLES_PAGE = ROOT / "docs/performance-tables.md"
 GPU_PAGE = ROOT / "docs/gpu-performance.md"
 OPENCL_PAGE = ROOT / "docs/opencl.md"
 STATES_PAGE = ROOT / "docs/states.md"

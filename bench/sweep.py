@@ -28,8 +28,12 @@ GRIDS = {
     "coarse": (1, 2, 3, 8, 17, 127, 1024, 65537, 1 << 24),
     "fine": tuple(sorted(n for n in {*_NEAR_POWERS, *_PRIMES} if 1 <= n <= 1 << 24)),
 }
-# Only code that compares could depend on the data. It gets every other extent of the grid.
-HARD_DATA = ("ascending", "constant", "nans")
+# How many times as long the array that is viewed is, along its last axis that is not 1.
+VIEWS = {"sliced": 2, "stepped": 3}
+# Only code that compares could depend on the data. These get every other extent of the grid.
+HARD_DATA = ("ascending", "runs", "constant", "nans", *VIEWS)
+# The rest would get a dense copy of a view, before the clock starts or by their types.
+TAKE_VIEWS = ("red", "torch", "numpy", "ort", "read")
 HARD_KINDS = ("max", "argmax")
 TURN_SECONDS = 0.01
 # Short turns are often disturbed, which only slows them, so the fastest of these counts.
@@ -39,6 +43,7 @@ RETRIES = 6
 # A cell counts as lost below this share of its best peer's speed.
 NOISE = 0.9
 WORST_SHOWN = 8
+PAGE_BYTES = 4096
 
 
 @functools.lru_cache(maxsize=1)
@@ -47,6 +52,8 @@ def _get_flat(dtype: str, size: int, data: str) -> NDArray[Any]:
     flat = Case("", "", dtype, (count,), (), transposed=False).data()
     if data == "ascending":
         return np.linspace(-1, 1, count, dtype=np.float32).astype(flat.dtype)
+    if data == "runs":
+        flat.reshape(-1, 256).sort()
     if data == "constant":
         flat[:] = 1
     if data == "nans":
@@ -61,7 +68,20 @@ class Cell(Case):
 
     def data(self) -> NDArray[Any]:
         flat = _get_flat(self.dtype, SIZES[self.size], self.flavour)
-        return flat[: math.prod(self.shape)].reshape(self.shape)
+        if self.flavour not in VIEWS:
+            return flat[: math.prod(self.shape)].reshape(self.shape)
+        axis, times = 1 if self.shape[2] == 1 else 2, VIEWS[self.flavour]
+        whole = [extent * (times if i == axis else 1) for i, extent in enumerate(self.shape)]
+        cut = slice(self.shape[axis]) if self.flavour == "sliced" else slice(None, None, times)
+        return flat[: math.prod(whole)].reshape(whole)[(slice(None),) * axis + (cut,)]
+
+    @property
+    def input_bytes(self) -> int:
+        """With the gaps of a view, unless they are long enough to skip."""
+        size = DTYPES[self.dtype].itemsize
+        row = self.shape[1 if self.shape[2] == 1 else 2] * size
+        skips = self.flavour == "sliced" and row >= PAGE_BYTES
+        return math.prod(self.shape) * size * (1 if skips else VIEWS.get(self.flavour, 1))
 
     def sample(self, array: NDArray[Any]) -> NDArray[Any]:
         """The first and last slices: checking all would take longer than timing them."""
@@ -106,7 +126,7 @@ def list_cells(grid: Sequence[int]) -> Iterator[Cell]:
         for flavour in ("random", *HARD_DATA * (dtype == "f32")):
             kinds, extents = (KINDS, grid) if flavour == "random" else (HARD_KINDS, grid[::2])
             for kind, reduced, inner in itertools.product(kinds, extents, extents):
-                if outer := count // (reduced * inner):
+                if outer := count // (reduced * inner * VIEWS.get(flavour, 1)):
                     name = f"{size} {dtype} {kind} {flavour} {outer}x{reduced}x{inner}"
                     yield Cell(
                         name, kind, dtype, (outer, reduced, inner), (1,), False, size, flavour
@@ -141,6 +161,8 @@ def run_sweep(
         for cell in cells:
             twin = (cell.kind, cell.dtype, cell.flavour, cell.shape[1:])
             skipped = hopeless.get(twin, set())
+            if cell.flavour in VIEWS:
+                skipped = skipped | (workers.keys() - TAKE_VIEWS)
             result = _measure(cell, {n: each for n, each in workers.items() if n not in skipped})
             hopeless[twin] = result.hopeless
             yield result

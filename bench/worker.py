@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.contenders import CONTENDERS, AnyCase
-from bench.ways import Call, Way
+from bench.ways import Call, Way, keep_freed_memory
 
 # A sample is long against the clock's resolution, and a turn holds several.
 SAMPLE_SECONDS = 0.001
@@ -65,6 +65,7 @@ class _Contender:
 
 
 def _serve(pipe: Connection, name: str, folder: Path, flags: str) -> None:
+    keep_freed_memory()
     contender = _Contender(name, folder, flags)
     while True:
         method, arguments = pipe.recv()

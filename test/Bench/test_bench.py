@@ -12,7 +12,8 @@ from bench.frameworks import TINY_CASES, TRAINING_CASES, report_torch
 from bench.fused import FUSED_CASES
 from bench.speed import report_speed
 from bench.states import DASK_CASES, PARTIAL_CASES, report_dask, report_partial
-from bench.sweep import GRIDS, Result, list_cells, report_sweep, run_sweep
+from bench.sweep import GRIDS, VIEWS, Result, list_cells, report_sweep, run_sweep
+from bench.view_cases import VIEW_CASES
 
 CASES = {case.name: case for case in read_cases()}
 
@@ -72,6 +73,24 @@ def test_the_sweep_times_its_cells_and_counts_the_lost(tmp_path, capsys):
     assert [result.best_peer for result in results] == ["numpy"] * len(cells[::7])
     report_sweep([Result(cells[0], {"red": seconds, "numpy": 2, "read": 1}) for seconds in (1, 4)])
     assert "| cached | random | 2 | 0.50 | 0.50 | 1.00 | - | 1 |" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("flavour", VIEWS)
+def test_the_views_of_the_sweep_have_gaps(flavour):
+    cells = [c for c in list_cells((1, 2, 17)) if (c.size, c.flavour) == ("cached", flavour)]
+    assert cells
+    for cell in cells:
+        x = cell.data()
+        assert x.shape == cell.shape
+        assert not x.flags.forc
+
+
+def test_each_view_case_is_computed_rightly(tmp_path):
+    for case in VIEW_CASES:
+        small = replace(case, shape=tuple(min(extent, 200) for extent in case.shape))
+        for name in ("view", "numpy.view"):
+            (way,) = CONTENDERS[name](small, tmp_path, "")
+            assert small.agrees(way.result(), small.reference()), (case.name, name)
 
 
 def test_states_are_timed_by_themselves_and_on_dask(capsys):
