@@ -81,6 +81,8 @@ def _normalize_groups(x: Any, weight: Any, bias: Any, groups: int, eps: float) -
         raise RuntimeError(
             f"expected a batch, and channels in {groups} equal groups; found {tuple(x.shape)}"
         )
+    if 0 in x.shape[2:]:
+        raise RuntimeError(f"expected elements in each channel, found {tuple(x.shape)}")
     _check_norm(x, weight, bias, (x.shape[1],))
     channels = groups, x.shape[1] // groups
     grouped = x.reshape(x.shape[0], *channels, math.prod(x.shape[2:]))
