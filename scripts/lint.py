@@ -12,6 +12,11 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 FOLDERS = ("bench", "examples", "include", "lib", "python", "scripts", "test", "tools")
+# C programs include the headers that `red-compile` makes of these.
+MODULES_OF_HOSTS = (
+    "examples/host/stats.mlir",
+    *(f"test/Install/{name}.mlir" for name in ("kernels", "first", "second")),
+)
 
 
 def find(*suffixes: str) -> list[str]:
@@ -77,7 +82,7 @@ def tidy_commands(files: list[str], build: Path) -> list[list[str]]:
 
     # The examples and the tests of an installed copy are no part of the build.
     if not built.issuperset(files):
-        for source in ("examples/host/stats.mlir", "test/Install/kernels.mlir"):
+        for source in MODULES_OF_HOSTS:
             library = database / f"lib{Path(source).stem}.so"
             subprocess.run(["red-compile", ROOT / source, "-o", library], check=True)
     headers = (Path(os.environ["LLVM"]) / "include", database)

@@ -10,16 +10,13 @@ import aarch64
 
 HOST = Path(__file__).with_name("two_modules_host.c")
 LIBRARIES = ["-lstdc++", "-lm", "-pthread", "-ldl"]
-MODULE = """func.func @main(%x: tensor<?x?xf32>) -> tensor<?xf32> {{
-  %y = red.reduce {} %x axis = 1 : tensor<?x?xf32> -> tensor<?xf32>
-  return %y : tensor<?xf32>
-}}"""
+MODULES = [HOST.with_name(f"{name}.mlir").read_text() for name in ("first", "second")]
 
 
 def build_host(installed, folder, names, compiler, *flags):
-    for name, kind in zip(names, ("sum", "max"), strict=True):
+    for name, module in zip(names, MODULES, strict=True):
         command = [installed.prefix / "bin/red-compile", "-", "-o", folder / name, *flags]
-        installed.run(*command, input=MODULE.format(kind), env={"CC": compiler})
+        installed.run(*command, input=module, env={"CC": compiler})
     assert {each.name for each in folder.iterdir()} == {*names, "first.h", "second.h"}
     files = [HOST, *(folder / name for name in names)]
     paths = [f"-I{folder}", f"-Wl,-rpath,{folder}"]

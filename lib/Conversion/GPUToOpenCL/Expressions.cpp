@@ -218,8 +218,8 @@ Expressions::computeOnIntegers(Operation *op,
   if (form.empty() || (op->getNumResults() == 2 && bits > 32 && bits < 64))
     return {};
   if (bits == 1 && isa<arith::AndIOp, arith::OrIOp, arith::XOrIOp>(op))
-    return {formatv(false, form.data(), operands[0], operands[1])};
-  Texts results{wrap(type, formatv(/*Validate=*/false, form.data(), a, b,
+    return {formatv(false, form.str().c_str(), operands[0], operands[1])};
+  Texts results{wrap(type, formatv(/*Validate=*/false, form.str().c_str(), a, b,
                                    signedA, signedB, bits))};
   if (op->getNumResults() == 2)
     results.insert(results.begin(), wrap(type, a + " * " + b));
@@ -275,8 +275,8 @@ std::string Expressions::computeOnFloats(Operation *op,
           .Case("roundeven", {"rint({0})", ""})
           .Default({});
   if (!native.empty())
-    return formatv(/*Validate=*/false, (isSoft(type) ? soft : native).data(), a,
-                   b);
+    return formatv(/*Validate=*/false,
+                   (isSoft(type) ? soft : native).str().c_str(), a, b);
   // All other functions have the names of C.
   if (isa<math::MathDialect>(op->getDialect()))
     return formatv("{0}({1})", name, llvm::join(operands, ", "));

@@ -19,9 +19,10 @@ using namespace mlir::red;
 static bool allEntries(Value table, function_ref<bool(int64_t, int64_t)> test) {
   auto check = [&](auto entries) {
     int64_t number = 0;
-    return llvm::all_of(entries,
-                        [&](int64_t entry) { return test(entry, number++); }) &&
-           number == cast<ShapedType>(table.getType()).getNumElements();
+    for (int64_t entry : entries)
+      if (!test(entry, number++))
+        return false;
+    return number == cast<ShapedType>(table.getType()).getNumElements();
   };
   Attribute constant;
   if (!matchPattern(table, m_Constant(&constant)))
