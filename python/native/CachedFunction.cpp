@@ -63,7 +63,7 @@ static nb::object toArray(PyObject *given, nb::handle first) {
     return nb::borrow(given);
   DefaultFloatMode floatMode;
   PyArray_Descr *dtype = isUntyped ? PyArray_DESCR(asArray(first)) : nullptr;
-  Py_XINCREF(dtype);
+  Py_XINCREF(reinterpret_cast<PyObject *>(dtype));
   nb::object array = nb::steal(callOrStay(
       [&] { return PyArray_FromAny(given, dtype, 0, 0, 0, nullptr); }));
   if (!array.is_valid())

@@ -142,9 +142,10 @@ nb::object python::createResult(int rank, const int64_t *shape,
   nb::object previous = bytes >= kSmallestAligned
                             ? nb::steal(PyDataMem_SetHandler(getHandler()))
                             : nb::object();
-  nb::object result = nb::steal(PyArray_Empty(
-      rank, shape, reinterpret_cast<PyArray_Descr *>(Py_NewRef(dtype)),
-      /*fortran=*/0));
+  // NumPy takes this reference over.
+  Py_INCREF(reinterpret_cast<PyObject *>(dtype));
+  nb::object result = nb::steal(PyArray_Empty(rank, shape, dtype,
+                                              /*fortran=*/0));
   if (previous.is_valid()) {
     nb::error_scope keepsError;
     Py_XDECREF(PyDataMem_SetHandler(previous.ptr()));
