@@ -3,7 +3,6 @@
 import ctypes
 import multiprocessing
 import os
-import re
 import statistics
 import time
 from collections.abc import Callable, Sequence
@@ -15,14 +14,9 @@ import red
 from bench.cases import Case
 from bench.contenders import CONTENDERS
 from bench.long_programs import report_long_programs
+from bench.support.memory import peak_resident_bytes
 from bench.support.reduction import Reduction
 from bench.worker import time_call
-
-
-def _peak_resident_bytes() -> int:
-    found = re.search(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())
-    assert found
-    return int(found[1]) * 1024
 
 
 def _extra_memory(case: Case, folder: Path, flags: str) -> int:
@@ -32,9 +26,9 @@ def _extra_memory(case: Case, folder: Path, flags: str) -> int:
     # Memory that the first call has freed would hide what the second takes.
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")
-    before = _peak_resident_bytes()
+    before = peak_resident_bytes()
     call()
-    return max(_peak_resident_bytes() - before - case.result_bytes, 0)
+    return max(peak_resident_bytes() - before - case.result_bytes, 0)
 
 
 def _growth(case: Case, folder: Path, flags: str) -> float:

@@ -2,12 +2,12 @@
 
 import multiprocessing
 import os
-import resource
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 
 import red
+from bench.support.memory import peak_resident_bytes
 
 OPS = (1_000, 10_000)
 
@@ -93,7 +93,7 @@ def _measure(family: str, ops: int) -> tuple[float, float]:
     source = write_program(family, ops)
     start = time.process_time()
     red.compile(source)
-    return time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
+    return time.process_time() - start, peak_resident_bytes() / 1e6
 
 
 def report_long_programs() -> None:

@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
-from bench import page
+from bench import long_programs, page
 from bench.cases import read_cases
 from bench.contenders import CONTENDERS, FOR_CASES
 from bench.feature_cases import GRADIENT_CASES, PACKED_CASES, QUANTIZED_CASES, SORT_CASES
@@ -104,6 +105,15 @@ def test_pytorch_is_timed_beside_red_torch(capsys, monkeypatch):
     monkeypatch.setattr("bench.frameworks.keep_freed_memory", lambda: None)
     report_torch([TINY_CASES[0], replace(TRAINING_CASES[3], shape=(9, 20))], 1)
     assert "| layer_norm | 9 x 20 float32 |" in capsys.readouterr().out
+
+
+def test_a_compile_is_not_charged_the_memory_of_the_benchmark(capsys, monkeypatch):
+    held = np.ones(500_000_000, np.uint8)
+    monkeypatch.setattr(long_programs, "OPS", (5, 10))
+    monkeypatch.setattr(long_programs, "FAMILIES", ["branches"])
+    long_programs.report_long_programs()
+    megabytes = capsys.readouterr().out.splitlines()[-1].split("|")[3]
+    assert 0 < float(megabytes) < held.nbytes / 1e6
 
 
 def test_only_a_complete_table_replaces_its_section(tmp_path):
