@@ -107,8 +107,6 @@ def _report(table: str, cases: list[Any], arguments: argparse.Namespace, folder:
     names = [first, *(name for name in others if name in arguments.against)]
     if table in GPU_TABLES:
         only = ["--only", arguments.only] if table == "gpu-counts" else []
-        if not only:
-            print(f"On {page.describe_machine()}:\n")
         command = [sys.executable, "-m", GPU_TABLES[table], *only]
         print(subprocess.check_output(command, cwd=page.ROOT, text=True), end="")
     elif table in OWN_TABLES:
@@ -137,13 +135,19 @@ def _find_page(table: str) -> Path:
     return OWN_PAGES.get(table, page.PAGE if table == "sweep" else page.TABLES_PAGE)
 
 
+def _names_its_machine(table: str, arguments: argparse.Namespace) -> bool:
+    """The manual's machine is that of the headline. A table measured apart may be from another."""
+    is_apart = arguments.page and "speed" not in arguments.tables and table not in OWN_PAGES
+    return is_apart or table == "gpu-host"
+
+
 def main() -> None:
     arguments = _parse()
     chosen = {table: _list_cases(table, arguments) for table in arguments.tables}
     if not any(chosen.values()):
         raise SystemExit(f"expected a case whose name matches {arguments.only!r}")
     manual = page.PAGE if arguments.page else None
-    with page.recorded("machine", None if chosen.keys() <= OWN_PAGES.keys() else manual):
+    with page.recorded("machine", manual if "speed" in chosen else None):
         print(f"{page.describe_machine()}; {page.describe_peers()}.")
     with tempfile.TemporaryDirectory() as folder:
         # Hundreds of static kernels are of no use in the user's cache.
@@ -151,6 +155,8 @@ def main() -> None:
         for table, cases in chosen.items():
             if cases:
                 with page.recorded(table, manual and _find_page(table)):
+                    if _names_its_machine(table, arguments):
+                        print(f"On {page.describe_machine()}:\n")
                     _report(table, cases, arguments, Path(folder))
     if {"speed", "sweep"} & {*arguments.tables}:
         print(f"Plots go to {arguments.plots}.")
