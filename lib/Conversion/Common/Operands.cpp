@@ -11,6 +11,9 @@
 using namespace mlir;
 using namespace mlir::red;
 
+/// The most lanes of a partial vector that are gathered without a loop.
+static constexpr int64_t kMostUnrolledTail = 16;
+
 Operands::Operands(Emitter &emitter, StridedOp op, ValueRange values,
                    const Instructions &instructions, unsigned maskedLoadBits)
     : emitter(emitter), op(op),
@@ -111,8 +114,9 @@ Lanes Operands::loadEvery(Value buffer, Index offset, int64_t stride,
 
 Lanes Operands::gather(Value buffer, Index offset, Index stride,
                        const Access &access) {
-  if (access.valid && !access.valid->is(access.lanes)) {
-    // A loop, since code for the last vector of a row should be small.
+  bool isPartial = access.valid && !access.valid->is(access.lanes);
+  if (isPartial && access.lanes > kMostUnrolledTail) {
+    // A loop keeps the code small, though the last load waits for its stores.
     Value copy =
         emitter.allocateOnStack(getElementTypeOrSelf(buffer), access.lanes);
     emitter.store(emitter.load(buffer, offset).splat(access.lanes), copy, 0);
@@ -122,8 +126,12 @@ Lanes Operands::gather(Value buffer, Index offset, Index stride,
     return emitter.load(copy, 0, access.lanes);
   }
   SmallVector<Value> elements;
-  for (int64_t lane = 0; lane < access.lanes; ++lane, offset = offset + stride)
+  for (int64_t lane = 0; lane < access.lanes; ++lane) {
     elements.push_back(emitter.load(buffer, offset));
+    // Spare lanes repeat the last element.
+    offset = offset +
+             (isPartial ? select(*access.valid > lane + 1, stride, 0) : stride);
+  }
   return Lanes(emitter,
                vector::FromElementsOp::create(
                    emitter,
