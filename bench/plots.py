@@ -54,9 +54,9 @@ def _draw_map(panel: Any, results: Sequence[Result], who: str, title: str) -> No
         share = shares[row, column] = result.ratio(name, "read")
         if is_labelled and not math.isnan(share):
             colour = "white" if share < 0.55 else "black"
-            panel.text(
-                column, row, f"{100 * share:.0f}", ha="center", va="center", color=colour, size=6
-            )
+            # A kernel that stops early can be hundreds of times as fast as the read.
+            label = f"{100 * share:.0f}" if share < 10 else ">999"
+            panel.text(column, row, label, ha="center", va="center", color=colour, size=6)
         if result.is_lost(name):
             frame = plt.Rectangle((column - 0.45, row - 0.45), 0.9, 0.9, fill=False, color="red")
             panel.add_patch(frame)
@@ -65,7 +65,7 @@ def _draw_map(panel: Any, results: Sequence[Result], who: str, title: str) -> No
     labels = [str(extents[tick]) for tick in ticks]
     panel.set_xticks(ticks, labels, rotation=90)
     panel.set_yticks(ticks, labels)
-    panel.set_title(f"{title}: {who}")
+    panel.set_title(f"{title}:\n{who}")
 
 
 def _plot_maps(
