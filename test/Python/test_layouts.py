@@ -31,3 +31,23 @@ def test_random_layouts(operation, target, seed):
             x = generate.random_input(rng, reduction, shape, strides)
             found = getattr(red, operation.kind)(x, reduction.axes, target=target)
             oracle.check(reduction, x, np.asarray(found))
+
+
+@pytest.mark.parametrize("kind", ["sum", "var", "argmax", "logsumexp"])
+@pytest.mark.parametrize(
+    ("shape", "cut"),
+    [
+        ((2051, 2), np.s_[:, :1]),
+        ((2051, 7), np.s_[::-1, 2:6]),
+        ((2051, 24), np.s_[:, ::-3]),
+        ((2051, 33), np.s_[:, ::3]),
+        ((37, 17, 9), np.s_[..., ::3]),
+    ],
+    ids=["one of each row", "tiny rows", "backwards", "gaps", "narrow slabs"],
+)
+def test_gathered_rows_have_the_bits_of_their_copy(kind, shape, cut, seed):
+    x = np.random.default_rng(seed).standard_normal(shape, np.float32)[cut]
+    reduce = getattr(red, kind)
+    found = reduce(x, 1)
+    oracle.check(Reduction(kind, "f32", x.shape, axes=(1,)), x, found)
+    assert found.tobytes() == reduce(x.copy(), 1).tobytes()

@@ -93,7 +93,7 @@ def Red_CpuVersionAttr : Red_Attr<"CpuVersion", "cpu_version"> {
     | `strip` | the most results that a thread works on at once, 1 to 8192 |
     | `streams` | for the strategies of rows, how many are read at once: 1, 2, 4 or 8 |
     | `extent` | the reduced extents it takes: exactly this for `packed_rows`, at least this for `long_rows`, at most this for `short_rows`, `transposed_rows`, `short_segments`, `short_columns` and, unless it is 0, `rows`. For `packed_columns` and `tiny_columns`, the kept extent: exactly this up to 8, and else at most this |
-    | `strided` | takes any dynamic stride; otherwise such a stride must be 1 along the vectors |
+    | `strided` | takes any dynamic stride; otherwise such a stride must be 1 along the vectors. For `packed_rows`, the rows need not adjoin |
     | `prefetch` | how many bytes ahead of its loads it prefetches, or 0 |
   }];
   let parameters = (ins

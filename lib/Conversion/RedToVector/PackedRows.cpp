@@ -1,7 +1,10 @@
 // Very short rows, vectorized across rows: contiguous loads are shuffled until
-// vector k holds element k of each row, or joined as they lie.
+// vector k holds element k of each row, or joined as they lie. A strided
+// version gathers those vectors instead.
 
 #include "Transposing.h"
+
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace mlir::red;
@@ -13,7 +16,8 @@ static bool isSameAlongRow(const CpuReduction &reduction, size_t input) {
 
 /// Whether the rows of `input` follow one another, and so need shuffles.
 static bool isPacked(const CpuReduction &reduction, size_t input) {
-  return !reduction.getKept().strides[input].is(0) &&
+  return !reduction.version.getStrided() &&
+         !reduction.getKept().strides[input].is(0) &&
          !isSameAlongRow(reduction, input);
 }
 
@@ -37,13 +41,11 @@ static SmallVector<Lanes> loadAcross(const CpuReduction &reduction,
     return SmallVector<Lanes>(
         length, loadOneOfEachRow(reduction, input, offsets, lanes));
   SmallVector<Lanes> vectors;
-  if (reduction.getKept().strides[input].is(0)) {
+  if (!isPacked(reduction, input)) {
     for (int64_t k = 0; k < length; ++k)
-      vectors.push_back(
-          reduction.operands
-              .load(input,
-                    {advance(offsets, reduction.getReduced().strides, k)})
-              .splat(lanes));
+      vectors.push_back(loadOneOfEachRow(
+          reduction, input, advance(offsets, reduction.getReduced().strides, k),
+          lanes));
     return vectors;
   }
   if (lanes == 1 || length == 1) {
@@ -90,8 +92,8 @@ static bool joinsInPlace(const CpuReduction &reduction, int64_t lanes) {
   const CombinerTraits &traits = reduction.combiners.getTraits();
   int64_t length = reduction.version.getExtent();
   return llvm::isPowerOf2_64(length) && length >= 4 && lanes > 1 &&
-         traits.sweeps == 1 && !traits.needsAscendingSteps &&
-         traits.laneBits >= 32;
+         !reduction.version.getStrided() && traits.sweeps == 1 &&
+         !traits.needsAscendingSteps && traits.laneBits >= 32;
 }
 
 /// Each step joins the halves of every row in two vectors, into one vector.
@@ -166,6 +168,18 @@ static State joinInPlace(const CpuReduction &reduction,
                             {length, reduction.getReduced().weight});
 }
 
+static void prefetchRows(const CpuReduction &reduction, const Offsets &offsets,
+                         int64_t lanes) {
+  int64_t ahead = reduction.getPrefetchDistance();
+  if (ahead == 0 || lanes == 1)
+    return;
+  Offsets steps = llvm::map_to_vector<2>(
+      llvm::seq(reduction.operands.getNumInputs()),
+      [&](size_t input) { return Index(isPacked(reduction, input) ? 1 : 0); });
+  reduction.prefetch(advance(offsets, steps, ahead), steps,
+                     lanes * reduction.version.getExtent());
+}
+
 static void reduceRowsAt(const CpuReduction &reduction, const Tile &tile,
                          Index row, int64_t lanes) {
   size_t numInputs = reduction.operands.getNumInputs();
@@ -176,16 +190,10 @@ static void reduceRowsAt(const CpuReduction &reduction, const Tile &tile,
         offsets[input] + row * (isPacked(reduction, input)
                                     ? length
                                     : reduction.getKept().strides[input]);
-  if (int64_t ahead = reduction.getPrefetchDistance();
-      ahead != 0 && lanes > 1) {
-    Offsets steps =
-        llvm::map_to_vector<2>(llvm::seq(numInputs), [&](size_t input) {
-          return Index(isPacked(reduction, input) ? 1 : 0);
-        });
-    reduction.prefetch(advance(offsets, steps, ahead), steps, lanes * length);
-  }
-  if (joinsInPlace(reduction, lanes))
+  if (joinsInPlace(reduction, lanes)) {
+    prefetchRows(reduction, offsets, lanes);
     return reduction.deliver(tile, joinInPlace(reduction, offsets), row);
+  }
   SmallVector<Fields> elements(length);
   for (size_t input = 0; input < numInputs; ++input)
     for (auto [k, vector] :
@@ -193,15 +201,18 @@ static void reduceRowsAt(const CpuReduction &reduction, const Tile &tile,
       elements[k].push_back(vector);
   for (Fields &element : elements)
     element = reduction.operands.runPrologue(element);
-  if (Fields single = length == 1 && !tile.results
-                          ? reduction.combiners.finishSingle(elements[0])
-                          : Fields();
-      !single.empty()) {
-    ArrayRef<Index> strides = reduction.getKept().strides;
-    return reduction.operands.write(
-        {advance(tile.first.offsets, strides, row), strides, lanes}, single);
-  }
-  reduction.deliver(tile, reduceElements(reduction, elements), row);
+  Fields single = length == 1 && !tile.results
+                      ? reduction.combiners.finishSingle(elements[0])
+                      : Fields();
+  // The position of a lone element is 0, and its input need not be fetched.
+  auto isConstant = [](Value each) { return matchPattern(each, m_Constant()); };
+  if (single.empty() || !llvm::all_of(single, isConstant))
+    prefetchRows(reduction, offsets, lanes);
+  if (single.empty())
+    return reduction.deliver(tile, reduceElements(reduction, elements), row);
+  ArrayRef<Index> strides = reduction.getKept().strides;
+  reduction.operands.write(
+      {advance(tile.first.offsets, strides, row), strides, lanes}, single);
 }
 
 void red::emitPackedRows(const CpuReduction &reduction, const Tile &tile) {

@@ -24,6 +24,9 @@ static StrategyInfo describePackedRows() {
           [](raw_ostream &out, CpuVersionAttr version) {
             if (version.getExtent() == 1)
               out << "each slice is one element";
+            else if (version.getStrided())
+              out << "rows of " << version.getExtent()
+                  << " would fill little of a vector, so each gets a lane";
             else
               out << "rows of " << version.getExtent()
                   << " adjoin, and are cheaper to shuffle apart than to fold "

@@ -58,7 +58,8 @@ static Condition fitsExtent(CpuVersionAttr version, const Layout &layout) {
   case ExtentMeaning::Nothing:
     return true;
   case ExtentMeaning::PackedLength:
-    return hasPackedRows(layout, extent);
+    return version.getStrided() ? length == extent
+                                : hasPackedRows(layout, extent);
   case ExtentMeaning::PackedWidth:
     return hasPackedColumns(layout, extent);
   case ExtentMeaning::MostLength:

@@ -16,6 +16,12 @@ namespace mlir::red {
 using namespace mlir;
 using namespace mlir::red;
 
+/// Whether some input is sure to skip elements along the vectors of `family`.
+static bool hasGaps(const Layout &layout, Family family) {
+  return llvm::any_of(getVectorStrides(layout, family),
+                      [](Index stride) { return (abs(stride) > 1).isTrue(); });
+}
+
 namespace {
 struct Candidate {
   CpuStrategy strategy;
@@ -75,6 +81,10 @@ private:
       candidates.push_back({CpuStrategy::PackedRows, 2 * longest});
     } else if (*length >= 1 && *length <= kMostPackedElements) {
       candidates.push_back({CpuStrategy::PackedRows, *length});
+      if (!op.isStaged() && (*length <= kLongestPickedRow * traits.sweeps ||
+                             hasGaps(layout, Family::Row)))
+        candidates.push_back(
+            {CpuStrategy::PackedRows, *length, /*strided=*/true});
     }
     // Only a state of several fields costs more to join than to transpose.
     if (!op.isStaged() && (length || !hasSegments) &&
@@ -307,9 +317,9 @@ CpuScheduleAttr red::chooseOneCpuVersion(const Tuning &tuning, StridedOp op,
       schedule.getVersions().drop_back(),
       [&](CpuVersionAttr version) { return canRun(version, layout).isTrue(); });
   // It was chosen as if all strides were static, and in `op` some are not.
-  bool gathers =
-      llvm::any_of(getVectorStrides(layout, describe(chosen).family),
-                   [](Index stride) { return (abs(stride) > 1).isTrue(); });
+  bool gathers = (chosen.getStrategy() == CpuStrategy::PackedRows &&
+                  chosen.getStrided()) ||
+                 hasGaps(layout, describe(chosen).family);
   return CpuScheduleAttr::get(
       op.getContext(), cpu, schedule.getVectorBits(), schedule.getGrain(),
       CpuVersionAttr::get(op.getContext(), chosen.getStrategy(),

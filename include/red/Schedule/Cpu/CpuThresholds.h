@@ -88,6 +88,9 @@ inline int64_t getAccumulatorRegisters(const CpuTarget &target) {
 /// Where the length of rows is dynamic, each up to this gets a version of
 /// `packed_rows`, and so does twice this.
 inline constexpr int64_t kLongestDynamicPackedRow = 8;
+/// Rows that lie apart are cheaper to pick up element by element, each into a
+/// lane, than to fold one by one: up to this length for each sweep.
+inline constexpr int64_t kLongestPickedRow = 4;
 /// In a JIT, each short length has a kernel of its own, which saves a few
 /// nanoseconds a slice. That is worth compiling from so many slices, or
 /// elements.
