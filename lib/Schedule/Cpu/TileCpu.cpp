@@ -317,9 +317,8 @@ CpuScheduleAttr red::chooseOneCpuVersion(const Tuning &tuning, StridedOp op,
       schedule.getVersions().drop_back(),
       [&](CpuVersionAttr version) { return canRun(version, layout).isTrue(); });
   // It was chosen as if all strides were static, and in `op` some are not.
-  bool gathers = (chosen.getStrategy() == CpuStrategy::PackedRows &&
-                  chosen.getStrided()) ||
-                 hasGaps(layout, describe(chosen).family);
+  bool gathers =
+      chosen.getStrided() || hasGaps(layout, describe(chosen).family);
   return CpuScheduleAttr::get(
       op.getContext(), cpu, schedule.getVectorBits(), schedule.getGrain(),
       CpuVersionAttr::get(op.getContext(), chosen.getStrategy(),
