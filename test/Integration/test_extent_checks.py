@@ -97,3 +97,16 @@ def test_nothing_is_written_before_the_error():
     with pytest.raises(ValueError, match="2 and 3"):
         function(written, np.zeros(2, np.float32), np.zeros(3, np.float32))
     assert not written.any()
+
+
+def test_a_choice_between_memrefs_needs_no_equal_extents():
+    function = red.compile("""
+    func.func @f(%first: i1, %a: memref<?xf32>, %b: memref<?xf32>) {
+      %one = arith.constant 1.0 : f32
+      %m = arith.select %first, %a, %b : memref<?xf32>
+      linalg.fill ins(%one : f32) outs(%m : memref<?xf32>)
+      return
+    }""").f
+    a, b = np.zeros(2, np.float32), np.zeros(3, np.float32)
+    function(False, a, b)
+    assert (a.tolist(), b.tolist()) == ([0, 0], [1, 1, 1])

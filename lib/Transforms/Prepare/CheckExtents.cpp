@@ -82,7 +82,8 @@ public:
               bufferization::MaterializeInDestinationOp>(
             [&](auto) { checkSameShapes(op->getOperands()); })
         .Default([&](Operation *) {
-          if (op->hasTrait<OpTrait::Elementwise>())
+          // To such an op a memref is one value, as when `select` picks one.
+          if (op->hasTrait<OpTrait::Elementwise>() && usesTensors(op))
             checkSameShapes(op->getOperands());
         });
     eraseUnusedOpsBetween(lastOldOp, place);
