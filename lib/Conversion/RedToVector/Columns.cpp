@@ -32,6 +32,16 @@ struct Vector {
   State context;
   /// If set, the columns are those of several slabs, and this reads them.
   ReadRow readRow = nullptr;
+  /// If set, so many columns take each round before any takes the next.
+  std::optional<Index> abreast = std::nullopt;
+};
+
+/// Where each of a few rows prefetches.
+struct Prefetches {
+  Offsets locate(Index number) const { return advance(first, step, number); }
+
+  Offsets first;
+  Offsets step;
 };
 
 /// Reduces a tile whose rows are one step of `down` apart.
@@ -42,7 +52,7 @@ public:
       : reduction(reduction), emitter(reduction.emitter),
         combiners(reduction.combiners), tile(tile), down(down),
         rounds(isShort(reduction.version) ? 0 : getColumnRounds(tile.length)),
-        ahead(getPrefetchOffsets()) {}
+        fetchesInOrder(isDenseAndShort()), ahead(getPrefetchOffsets()) {}
 
   /// All columns, a vector at a time.
   void reduceInRegisters() {
@@ -136,26 +146,52 @@ private:
         });
   }
 
-  /// From each load to what it prefetches: further along its row, or if leaves
-  /// are short and adjoin, the same place in a later one.
+  Condition isDenseAndShort() const {
+    // A second sweep fetches the next leaf by itself.
+    return combiners.getTraits().serialSweeps == 1 &&
+           down.strides.front() == tile.width &&
+           tile.width * tile.length <=
+               kShortLeafBytes * 8 / reduction.operands.getBits(0);
+  }
+
+  /// From the tile to what it prefetches: further along its rows, or if leaves
+  /// are short and adjoin, a later one.
   Offsets getPrefetchOffsets() {
     int64_t distance = reduction.getPrefetchDistance();
     if (distance == 0)
       return {};
-    Index leaf = tile.width * tile.length;
-    // A second sweep fetches the next leaf by itself.
-    Condition isShort =
-        combiners.getTraits().serialSweeps == 1 &&
-        down.strides.front() == tile.width &&
-        leaf <= kShortLeafBytes * 8 / reduction.operands.getBits(0);
     Offsets later =
         advance(Offsets(down.strides.size()), reduction.getKept().strides,
-                max(leaf, kStreams * distance));
+                max(tile.width * tile.length, kStreams * distance));
     Offsets near = reduction.getPrefetchOffsets(reduction.getKept(),
                                                 reduction.getReduced());
     for (auto [own, other] : llvm::zip_equal(near, later))
-      own = select(isShort, other, own);
+      own = select(fetchesInOrder, other, own);
     return near;
+  }
+
+  /// What `vector` prefetches as it takes `count` rows, `apart` from `row` on,
+  /// after `done` others. Memory is fastest when it is asked for in order, so a
+  /// later leaf is fetched from start to end, however this one is read.
+  Prefetches planPrefetches(const Vector &vector, Index row, Index apart,
+                            Index count, Index done) {
+    if (ahead.empty())
+      return {};
+    Index width = vector.valid.value_or(vector.sweep.lanes);
+    Index progress = vector.abreast
+                         ? done * *vector.abreast + vector.column * count
+                         : vector.column * tile.length + done * width;
+    ArrayRef<Index> across = reduction.getKept().strides;
+    Prefetches plan;
+    for (size_t input = 0; input < ahead.size(); ++input) {
+      Index start =
+          select(fetchesInOrder, across[input] * progress,
+                 across[input] * vector.column + down.strides[input] * row);
+      plan.first.push_back(tile.first.offsets[input] + ahead[input] + start);
+      plan.step.push_back(select(fetchesInOrder, across[input] * width,
+                                 down.strides[input] * apart));
+    }
+    return plan;
   }
 
   /// Returns the contexts of the next sweep, if there is one.
@@ -164,8 +200,10 @@ private:
              const std::optional<StateArray> &contexts) {
     int64_t lanes = sweep.lanes;
     auto getVector = [&](Index column) {
-      return Vector{sweep, column, std::nullopt,
-                    contexts ? contexts->load(column, lanes) : State()};
+      return Vector{
+          sweep,        column,
+          std::nullopt, contexts ? contexts->load(column, lanes) : State(),
+          nullptr,      width};
     };
     State start = combiners.start(emitter, sweep);
     StateArray accumulators = StateArray::allocate(emitter, start, capacity);
@@ -212,7 +250,7 @@ private:
         reduction.getKept().strides, 1);
   }
 
-  Fields read(const Vector &vector, Index row) {
+  Fields read(const Vector &vector, Index row, const Offsets &prefetched) {
     if (vector.readRow)
       return vector.readRow(vector.sweep, row);
     Offsets first = locateRow(vector, row);
@@ -220,7 +258,7 @@ private:
     int64_t lanes = vector.sweep.lanes;
     // A later sweep reads the cache, so memory is free to fetch the next leaf.
     if (!ahead.empty() && vector.sweep.number == 0)
-      reduction.prefetch(advance(first, ahead, 1), strides, lanes);
+      reduction.prefetch(prefetched, strides, lanes);
     else if (!ahead.empty() && !rounds.is(0))
       reduction.prefetch(advance(first, down.strides, tile.length), strides,
                          lanes);
@@ -231,9 +269,11 @@ private:
   State addRound(const Vector &vector, const State &accumulator, Index round) {
     SmallVector<Fields> terms;
     SmallVector<Index> rows;
+    Prefetches plan = planPrefetches(vector, round, rounds, kColumnStreams,
+                                     round * kColumnStreams);
     for (int64_t quarter = 0; quarter < kColumnStreams; ++quarter) {
       rows.push_back(round + rounds * quarter);
-      terms.push_back(read(vector, rows.back()));
+      terms.push_back(read(vector, rows.back(), plan.locate(quarter)));
     }
     return combiners.stepAnywhere(vector.sweep, accumulator, terms, rows,
                                   vector.context);
@@ -245,8 +285,11 @@ private:
   State addRest(const Vector &vector, State accumulator) {
     Sweep sweep = vector.sweep;
     Index begin = rounds * kColumnStreams;
+    Prefetches plan =
+        planPrefetches(vector, begin, 1, tile.length - begin, begin);
     auto addRow = [&](Index row, const State &previous) {
-      return combiners.step(sweep, previous, read(vector, row), row,
+      return combiners.step(sweep, previous,
+                            read(vector, row, plan.locate(row - begin)), row,
                             vector.context);
     };
     if ((tile.length - begin <= kLongestShortColumn).isTrue())
@@ -263,6 +306,7 @@ private:
   const Tile &tile;
   const Group &down;
   Index rounds;
+  Condition fetchesInOrder;
   /// Empty if nothing is prefetched.
   Offsets ahead;
 };

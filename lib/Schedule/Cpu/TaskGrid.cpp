@@ -152,6 +152,12 @@ TaskGrid::TaskGrid(StridedOp op, const Layout &layout,
       op, layout, width,
       ofVersion([](CpuVersionAttr each) { return each.getStrip(); }),
       op.isStaged() ? kStagedRowBytes * 8 / layout.elementBits : grain);
+  // A strip is read a tile at a time. So only with one slab does each tile
+  // follow the last in memory, where it has been prefetched.
+  Index prefetchesNext = ofVersion([](CpuVersionAttr each) {
+    return each.getPrefetch() != 0 && !describe(each).packs() ? 1 : 0;
+  });
+  slabs = select(prefetchesNext == 1 && tileCount > 1, 1, slabs);
   strips = ceilDiv(extent, width);
   if (!outerKept.empty())
     strips = strips * countPoints(outerKept.drop_back()) *
