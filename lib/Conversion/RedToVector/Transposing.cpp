@@ -54,14 +54,15 @@ static int64_t roundToPowerOfTwo(int64_t number) {
 namespace {
 /// Copies a batch of one input, so that row r starts at `r * pitch`. Stores may
 /// take more than they need, as long as a later one follows or the row has
-/// room.
+/// room. Tall slabs prefetch the slab that is `slabsAhead` later, unless that
+/// is 0.
 class BatchCopier {
 public:
   BatchCopier(const CpuReduction &reduction, const Slabs &batch, size_t input,
-              int64_t lanes, Value buffer, Index pitch)
+              int64_t lanes, Value buffer, Index pitch, Index slabsAhead)
       : emitter(reduction.emitter), operands(reduction.operands), batch(batch),
         input(input), lanes(lanes), buffer(buffer), pitch(pitch),
-        stride(batch.strides[input]),
+        slabsAhead(slabsAhead), stride(batch.strides[input]),
         down(reduction.getReduced().strides[input]),
         bits(operands.getLoadedType(input).getIntOrFloatBitWidth()),
         block(kBlockBits / bits) {}
@@ -151,6 +152,19 @@ private:
                                copyAll, [&] { return copyRows(2 * span); });
   }
 
+  /// Each `turn` loads a `piece` of each slab in a group. A line holds several
+  /// pieces, so the slabs take turns to prefetch.
+  void prefetchInTurn(Index from, Index turn, int64_t group, int64_t piece) {
+    if (slabsAhead.is(0))
+      return;
+    int64_t perLine =
+        std::clamp<int64_t>(kCacheLineBytes * 8 / bits / piece, 1, group);
+    for (int64_t slab = 0; slab < group; slab += perLine)
+      operands.prefetch(input,
+                        batch.first[input] + from +
+                            stride * (slabsAhead + slab + turn % perLine));
+  }
+
   /// The elements that one load takes of slabs of this width.
   int64_t getPiece(int64_t width) const {
     return std::max(block, roundToPowerOfTwo(width));
@@ -180,6 +194,8 @@ private:
           [&] {
             forEachGroup(count, group, 0, [&](Index from, Index to) {
               emitter.loop(0, batch.length, perPiece, [&](Index row) {
+                prefetchInTurn(from + row * width, row / perPiece, group,
+                               piece);
                 moveRows(from + row * width, to + row * pitch);
               });
             });
@@ -240,6 +256,7 @@ private:
   int64_t lanes;
   Value buffer;
   Index pitch;
+  Index slabsAhead;
   Index stride;
   Index down;
   int64_t bits;
@@ -305,7 +322,7 @@ private:
 };
 } // namespace
 
-/// Fetches the slabs of a batch one by one, if there are gaps between them.
+/// Fetches the rows of a batch one by one, if there are gaps between them.
 static void prefetchApart(const CpuReduction &reduction, const Slabs &batch,
                           const Offsets &first) {
   Emitter &emitter = reduction.emitter;
@@ -338,17 +355,18 @@ void red::forEachTransposed(const CpuReduction &reduction, const Slabs &slabs,
   int64_t distance = reduction.getPrefetchDistance();
   Index slabsAhead = max(distance / (slabs.length * slabs.width), perBatch);
   Offsets unit(operands.getNumInputs(), 1);
+  bool areRows = slabs.mostWidth == 1;
 
   emitter.loop(0, slabs.count, perBatch, [&](Index first) {
     Slabs batch = slabs;
     batch.first = advance(slabs.first, slabs.strides, first);
     batch.count = min(slabs.count - first, perBatch);
     Offsets later = advance(batch.first, slabs.strides, slabsAhead);
-    if (distance != 0)
+    if (distance != 0 && areRows)
       prefetchApart(reduction, batch, later);
     for (auto [input, buffer] : llvm::enumerate(buffers))
       BatchCopier(reduction, batch, input, size.getShuffledLanes(), buffer,
-                  pitch)
+                  pitch, distance == 0 || areRows ? 0 : slabsAhead)
           .copy();
 
     Index columns = batch.count * slabs.width;
