@@ -2,7 +2,7 @@
 
 // The position of a lone element needs no input, so none is prefetched.
 // CHECK-LABEL: func private @red_argmax_0_packed_rows
-// CHECK-NOT: memref.prefetch
+// CHECK-NOT: memref.prefetch {{.*}}xf32
 // CHECK: return
 func.func @lone_position(%x: tensor<?x1xf32>) -> tensor<?xi64> {
   %0 = red.argreduce max %x axis = 1 : tensor<?x1xf32> -> tensor<?xi64>
@@ -10,7 +10,7 @@ func.func @lone_position(%x: tensor<?x1xf32>) -> tensor<?xi64> {
 }
 
 // CHECK-LABEL: func private @red_max_1_packed_rows
-// CHECK: memref.prefetch
+// CHECK: memref.prefetch {{.*}}xf32
 func.func @lone_element(%x: tensor<?x1xf32>) -> tensor<?xf32> {
   %0 = red.reduce max %x axis = 1 : tensor<?x1xf32> -> tensor<?xf32>
   return %0 : tensor<?xf32>

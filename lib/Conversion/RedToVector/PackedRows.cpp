@@ -211,8 +211,8 @@ static void reduceRowsAt(const CpuReduction &reduction, const Tile &tile,
   if (single.empty())
     return reduction.deliver(tile, reduceElements(reduction, elements), row);
   ArrayRef<Index> strides = reduction.getKept().strides;
-  reduction.operands.write(
-      {advance(tile.first.offsets, strides, row), strides, lanes}, single);
+  reduction.write({advance(tile.first.offsets, strides, row), strides, lanes},
+                  single);
 }
 
 void red::emitPackedRows(const CpuReduction &reduction, const Tile &tile) {

@@ -72,7 +72,23 @@ void CpuReduction::deliver(const Tile &tile, const State &state, Index at,
   Index elements = describe(version).extent == ExtentMeaning::PackedLength
                        ? version.getExtent()
                        : tile.length;
-  operands.write(access, combiners.finish(placed, elements));
+  write(access, combiners.finish(placed, elements));
+}
+
+void CpuReduction::write(const Access &access, const Fields &results) const {
+  // A store that misses holds up all later ones. Late inputs lie like outputs.
+  size_t end = version.getPrefetch() != 0 ? access.offsets.size() : 0;
+  for (size_t operand = operands.getNumInputs(); operand < end; ++operand) {
+    Index stride = access.strides[operand];
+    if (stride.is(0))
+      continue;
+    int64_t perLine = kCacheLineBytes * 8 / operands.getBits(operand);
+    Index later =
+        access.offsets[operand] + stride * (kResultPrefetchLines * perLine);
+    for (int64_t lane = 0; lane < access.lanes; lane += perLine)
+      operands.prefetch(operand, later + stride * lane);
+  }
+  operands.write(access, results);
 }
 
 State CpuReduction::mergeSome(const State &left, const State &right,

@@ -57,6 +57,8 @@ struct CpuReduction {
   /// or the `valid` ones.
   void deliver(const Tile &tile, const State &state, Index at,
                std::optional<Index> valid = std::nullopt) const;
+  /// Writes finished results, and prefetches the lines of later ones.
+  void write(const Access &access, const Fields &results) const;
 
   /// `left`, whose first `count` lanes have merged with those of `right`. The
   /// positions of these count from `distance` further on.

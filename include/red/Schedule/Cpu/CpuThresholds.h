@@ -49,6 +49,9 @@ inline int64_t getSweptTwiceBytes(const CpuTarget &target) {
 inline constexpr int64_t kPrefetchBytes = 1024;
 /// Columns pause to conclude their leaves, and memory should work meanwhile.
 inline constexpr int64_t kColumnPrefetchBytes = 2048;
+/// Short slices give results faster than they give input, so those are fetched
+/// further ahead.
+inline constexpr int64_t kResultPrefetchLines = 64;
 /// Operands up to this size are likely in a cache, where prefetching costs 10%.
 inline int64_t getCachedBytes(const CpuTarget &target) {
   return target.l2Bytes * 4;
