@@ -227,6 +227,7 @@ red_layer(Conversion/RedToVector IN RedCompiler USES Conversion/Common Schedule/
   SortTasks.cpp
   StagedTasks.cpp
   Strategies.cpp
+  Streaming.cpp
   Strips.cpp
   Tasks.cpp
   TransposedRows.cpp

@@ -144,3 +144,16 @@ def test_large_results_share_no_memory_and_can_be_resized(rows):
     assert (sums[rows - 1], sums[rows]) == (3, 0)
     lows.resize(2, refcheck=False)
     assert lows.tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("start", [0, 1, 37])
+@pytest.mark.parametrize(("dtype", "step"), [(np.uint8, 1), (np.float32, 1), (np.float32, 2)])
+def test_a_large_out_may_start_anywhere_in_a_cache_line(dtype, step, start):
+    count = (16 << 20) // np.dtype(dtype).itemsize + 5
+    x = np.random.default_rng(0).integers(1, 256, (count, 1), np.uint8).astype(dtype)
+    found = np.zeros(count * step + 128, dtype)
+    expected = found.copy()
+    place = slice(start, start + count * step, step)
+    expected[place] = x[:, 0]
+    red.max(x, axis=1, out=found[place])
+    assert np.array_equal(found, expected)

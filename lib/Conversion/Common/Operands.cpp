@@ -250,11 +250,16 @@ Terms Operands::read(const Access &access) {
   return {runPrologue(loaded), mask};
 }
 
+Lanes Operands::toStored(size_t operand, Lanes value) {
+  return value.getBits() == 1
+             ? value.cast<arith::ExtUIOp>(emitter.getI8Type())
+             : value.bitcast(getElementTypeOrSelf(buffers[operand]));
+}
+
 void Operands::store(size_t operand, const Access &access, Lanes value) {
   Value buffer = buffers[operand];
   Index offset = access.offsets[operand];
-  value = value.getBits() == 1 ? value.cast<arith::ExtUIOp>(emitter.getI8Type())
-                               : value.bitcast(getElementTypeOrSelf(buffer));
+  value = toStored(operand, value);
   if (access.lanes == 1)
     return emitter.store(value, buffer, offset);
 

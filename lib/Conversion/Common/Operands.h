@@ -53,6 +53,8 @@ public:
   /// The two halves of that.
   Fields runEpilogue(const Access &access, const Fields &results);
   void store(size_t operand, const Access &access, Lanes value);
+  /// `value` in the type that the operand's buffer holds.
+  Lanes toStored(size_t operand, Lanes value);
   /// Hints that an element, which need not exist, comes soon.
   void prefetch(size_t operand, Index offset);
 
@@ -71,6 +73,9 @@ public:
   int64_t getBits(size_t operand);
   /// The type that `load` gives.
   Type getLoadedType(size_t operand);
+  /// The memref of rank 1 in which the offsets of `operand` count.
+  Value getBuffer(size_t operand) { return buffers[operand]; }
+  void setBuffer(size_t operand, Value buffer) { buffers[operand] = buffer; }
   /// The offset before which loads must end.
   Index getEnd(size_t operand);
 

@@ -2,14 +2,11 @@
 
 #include "Maps.h"
 
-#include "Conversion/Common/Buffers.h"
-#include "Conversion/Common/Operands.h"
 #include "Parallel.h"
+#include "Streaming.h"
 #include "Tasks.h"
 #include "red/Schedule/Cpu/CpuSchedule.h"
 #include "red/Schedule/Cpu/CpuThresholds.h"
-
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
 using namespace mlir;
 using namespace mlir::red;
@@ -34,6 +31,7 @@ public:
         operands(emitter, core.op, core.operands, target.instructions,
                  target.maskedLoadBits),
         firstOutput(core.op.getLateInputs().size()),
+        stream(emitter, operands, firstOutput, schedule.getVectorBits()),
         lanes(schedule.getVectorBits() / operands.getBits(firstOutput)),
         across(core.layout.kept.back()),
         slabs(ArrayRef(core.layout.kept).drop_back()) {
@@ -66,7 +64,7 @@ public:
             writeBlock(locate(corner, slabs, own.begin + slab).offsets,
                        rows.size, columns.size);
           });
-          finishMap(emitter, options.isLarge);
+          finishStreaming(emitter, options.isLarge);
         });
   }
 
@@ -138,21 +136,11 @@ private:
       operands.store(firstOutput + i, access, value);
   }
 
-  int64_t getPerLine() {
-    return kCacheLineBytes * 8 / operands.getBits(firstOutput);
-  }
-
   /// Two vectors at a time hide each other's latency. They fit in a line.
   int64_t getLongStep() {
-    return 2 * lanes <= std::min(getPerLine(), kLongestMapStep) ? 2 * lanes
-                                                                : lanes;
-  }
-
-  /// How far into its cache line an element of the output is.
-  Index getPhase(Index offset) {
-    Index address = getAddress(emitter, core.operands[firstOutput]) /
-                    (operands.getBits(firstOutput) / 8);
-    return (address + offset) % getPerLine();
+    return 2 * lanes <= std::min(stream.getPerLine(), kLongestMapStep)
+               ? 2 * lanes
+               : lanes;
   }
 
   /// Whether the whole lines in a run of so many results bypass the caches.
@@ -160,7 +148,7 @@ private:
     if (core.op.getOutputs().size() != 1)
       return false;
     return options.isLarge && across.strides[firstOutput] == 1 &&
-           run >= kFewestStreamedLines * getPerLine();
+           run >= kFewestStreamedLines * stream.getPerLine();
   }
 
   Condition rowsAdjoin(Index width) {
@@ -202,8 +190,8 @@ private:
   }
 
   void streamRow(const Row &row, Index width) {
-    int64_t perLine = getPerLine();
-    Index begin = (perLine - getPhase(row.first[firstOutput])) % perLine;
+    int64_t perLine = stream.getPerLine();
+    Index begin = (perLine - stream.getPhase(row.first[firstOutput])) % perLine;
     Index end = width - (width - begin) % perLine;
     // A miss on a shared line would hold up all the stores behind it.
     if (!down.strides.empty())
@@ -215,48 +203,37 @@ private:
     writeExactly(row, end, width);
   }
 
-  /// Adjoining rows too short to stream gather on a *stage* on the stack, which
-  /// starts at a line of the output, and whose whole lines stream out.
-  void streamThroughStage(const Offsets &first, Index rows, Index width) {
-    int64_t perLine = getPerLine();
-    int64_t count = schedule.getVectorBits() / operands.getBits(firstOutput);
-    Type type = emitter.getIntegerType(operands.getBits(firstOutput));
-    Value stage = emitter.allocateOnStack(
-        type, (kStagedLines + kFewestStreamedLines + 1) * perLine);
-    Offsets unit(first.size(), 1);
+  /// Adjoining rows too short to stream gather in a spool, which starts at a
+  /// line of the output, and whose whole lines stream out.
+  void streamThroughSpool(const Offsets &first, Index rows, Index width) {
+    int64_t perLine = stream.getPerLine();
+    Value spool = stream.allocateSpool(
+        (kSpooledLines + kFewestStreamedLines + 1) * perLine);
     Index start = first[firstOutput];
-    auto copyOut = [&](Index base, Index begin, Index end, bool isStreamed) {
-      int64_t step = isStreamed ? count : 1;
-      emitter.loop(begin, end, step, [&](Index i) {
-        Access access{Offsets(first.size(), base + i), unit, step};
-        access.isStreamed = isStreamed;
-        operands.store(firstOutput, access, emitter.load(stage, i, step));
-      });
-    };
     auto flush = [&](Index base, Index filled) {
       Index whole = filled - filled % perLine;
       Index shared = select(base < start, perLine, 0);
-      copyOut(base, max(start - base, 0), shared, /*isStreamed=*/false);
-      copyOut(base, shared, whole, /*isStreamed=*/true);
-      emitter.store(emitter.load(stage, whole, perLine), stage, 0);
+      stream.copy(spool, base, max(start - base, 0), shared);
+      stream.copyLines(spool, base, shared, whole);
+      emitter.store(emitter.load(spool, whole, perLine), spool, 0);
       return base + whole;
     };
-    auto stageRow = [&](Index number, Index base) {
+    auto spoolRow = [&](Index number, Index base) {
       Row row = startRow(advance(first, down.strides, number));
       Index at = row.first[firstOutput] - base;
       emitter.loop(0, width, lanes, [&](Index column) {
         column = min(column, width - lanes);
         Lanes value = compute(row, getAccess(row.first, column))[0];
-        emitter.store(value.bitcast().cast<arith::ExtUIOp>(type), stage,
+        emitter.store(operands.toStored(firstOutput, value), spool,
                       at + column);
       });
       return emitter.chooseIndex(
-          at + width >= kStagedLines * perLine,
+          at + width >= kSpooledLines * perLine,
           [&] { return flush(base, at + width); }, [&] { return base; });
     };
     Index base =
-        emitter.loopIndex(0, rows, 1, start - getPhase(start), stageRow);
-    copyOut(base, 0, start + rows * width - base, /*isStreamed=*/false);
+        emitter.loopIndex(0, rows, 1, start - stream.getPhase(start), spoolRow);
+    stream.copy(spool, base, 0, start + rows * width - base);
   }
 
   void writeLongRows(const Offsets &first, Index rows, Index width) {
@@ -265,14 +242,14 @@ private:
         (this->*method)(startRow(advance(first, down.strides, row)), width);
       });
     };
-    Condition isStaged = rowsAdjoin(width) && isStreamed(rows * width);
+    Condition isSpooled = rowsAdjoin(width) && isStreamed(rows * width);
     emitter.when(
-        isStreamed(width) || isStaged,
+        isStreamed(width) || isSpooled,
         [&] {
           emitter.when(
-              isStaged.isFalse() || isStreamed(width),
+              isSpooled.isFalse() || isStreamed(width),
               [&] { forEachRow(&MapEmitter::streamRow); },
-              [&] { streamThroughStage(first, rows, width); });
+              [&] { streamThroughSpool(first, rows, width); });
         },
         [&] { forEachRow(&MapEmitter::writeRow); });
   }
@@ -333,6 +310,7 @@ private:
   CpuScheduleAttr schedule;
   Operands operands;
   size_t firstOutput;
+  OutputStream stream;
   int64_t lanes;
   /// The fastest group, the next, and the rest.
   const Group &across;
@@ -345,13 +323,6 @@ void red::emitMapBlock(Emitter &emitter, const Core &core,
                        const CpuTarget &target, const MapOptions &options,
                        const Offsets &first, Index rows, Index width) {
   MapEmitter(emitter, core, target, options).writeBlock(first, rows, width);
-}
-
-void red::finishMap(Emitter &emitter, Condition isLarge) {
-  // Streamed stores are not ordered with the end of the task.
-  emitter.when(isLarge, [&] {
-    LLVM::FenceOp::create(emitter, LLVM::AtomicOrdering::seq_cst, StringRef());
-  });
 }
 
 void red::emitMapTasks(Emitter &emitter, const Core &core,

@@ -18,13 +18,10 @@ struct MapOptions {
 };
 
 /// Writes `rows` runs of `width` points from `first` on, along the last two
-/// kept groups of the map `core`.
+/// kept groups of the map `core`. The task must end with `finishStreaming`.
 void emitMapBlock(Emitter &emitter, const Core &core, const CpuTarget &target,
                   const MapOptions &options, const Offsets &first, Index rows,
                   Index width);
-
-/// A task that has written blocks must end with this.
-void finishMap(Emitter &emitter, Condition isLarge);
 
 } // namespace mlir::red
 

@@ -5,6 +5,7 @@
 #include "Conversion/Common/StagePlan.h"
 #include "Maps.h"
 #include "Parallel.h"
+#include "Streaming.h"
 #include "Strips.h"
 #include "Tasks.h"
 #include "red/Schedule/Cpu/CpuThresholds.h"
@@ -198,7 +199,7 @@ private:
         });
     });
     if (plan.steps.back().isMap())
-      finishMap(emitter, isLarge(plan.steps.back()));
+      finishStreaming(emitter, isLarge(plan.steps.back()));
   }
 
   void mergeParts(Index turn) {

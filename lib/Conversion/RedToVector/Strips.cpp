@@ -1,5 +1,7 @@
 #include "Strips.h"
 
+#include "Streaming.h"
+
 using namespace mlir;
 using namespace mlir::red;
 
@@ -160,6 +162,17 @@ void StripReducer::reducePart(const Strip &strip, Index stripNumber, Index part,
               reduceThroughStates(strip, stripNumber, part, throughStates);
             });
       });
+}
+
+void StripReducer::reduceAndStream(Strip strip, Index stripNumber, Index part,
+                                   ArrayRef<int64_t> versions) {
+  size_t output = layout.offsets.size() - 1;
+  OutputStream(emitter, operands, output, sizes.bits)
+      .spoolRun(grid.streamsResults, strip.first.offsets[output],
+                strip.getSize(), [&](Index offset) {
+                  strip.first.offsets[output] = offset;
+                  reducePart(strip, stripNumber, part, versions);
+                });
 }
 
 void StripReducer::skip(const Strip &strip, const StateArray &states) {

@@ -35,6 +35,9 @@ public:
   /// The grid's version is one of `versions`.
   void reducePart(const Strip &strip, Index stripNumber, Index part,
                   ArrayRef<int64_t> versions);
+  /// The same, but past the caches where the grid says so.
+  void reduceAndStream(Strip strip, Index stripNumber, Index part,
+                       ArrayRef<int64_t> versions);
   /// Writes the results of a strip whose parts have all been reduced.
   void mergeParts(const Strip &strip, Index stripNumber);
 

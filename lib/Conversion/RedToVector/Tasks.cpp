@@ -3,6 +3,7 @@
 #include "Tasks.h"
 
 #include "Parallel.h"
+#include "Streaming.h"
 #include "Strips.h"
 
 using namespace mlir;
@@ -19,11 +20,17 @@ void red::emitTasks(Emitter &emitter, const Core &core,
   auto versions = llvm::to_vector(
       llvm::seq(static_cast<int64_t>(schedule.getVersions().size())));
   Index parts = grid.getParts();
-  runTasks(emitter, core.name + "_task", grid.strips * parts, grid.threads > 1,
+  runTasks(emitter, core.name + "_task",
+           ceilDiv(grid.strips, grid.stripsPerTask) * parts, grid.threads > 1,
            [&](Index task) {
-             Index number = task / parts;
-             reducer.reducePart(locateStrip(core.layout, grid, number), number,
-                                task % parts, versions);
+             Span strips =
+                 getPiece(grid.strips, grid.stripsPerTask, task / parts);
+             emitter.loop(strips.size, [&](Index i) {
+               Index number = strips.begin + i;
+               reducer.reduceAndStream(locateStrip(core.layout, grid, number),
+                                       number, task % parts, versions);
+             });
+             finishStreaming(emitter, grid.streamsResults);
            });
   Index bytes = grid.workspaceStates * combiners.getStateBytes();
   emitter.when(parts > 1, [&] {

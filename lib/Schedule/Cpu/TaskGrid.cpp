@@ -91,6 +91,23 @@ static Index getSlabs(StridedOp op, const Layout &layout, Index width,
                 clamp(byGrain, 1, min(strip / inner.extent, outer.extent)), 1);
 }
 
+static Condition areResultsStreamed(StridedOp op, const Layout &layout) {
+  // A late input may be the output, whose lines are then in the cache anyway.
+  if (op.isStaged() || op.getOutputs().size() != 1 ||
+      !op.getLateInputs().empty())
+    return false;
+  // A schedule for data in the cache needs no code for this.
+  if (llvm::all_of(op.getCpuSchedule().getVersions(),
+                   [](CpuVersionAttr each) { return each.getPrefetch() == 0; }))
+    return false;
+  Index bytes = countBytes(op, layout);
+  Index results = countPoints(layout.kept) * countElementBytes(op.getOutputs());
+  // Nothing is read while they stream out, which pays only if they are at least
+  // as large as the input.
+  return layout.kept.back().strides.back() == 1 && bytes >= kStreamedBytes &&
+         results * 2 >= bytes;
+}
+
 static Cut cut(Index count, Index parts) {
   if (count.is(1) || parts.is(1))
     return {count, count, 1};
@@ -180,4 +197,8 @@ TaskGrid::TaskGrid(StridedOp op, const Layout &layout,
   tiles = cut(tileCount, max(parts / segmentCount, 1));
   workspaceStates =
       select(getParts() == 1, 0, getParts() * strips * workspacePitch);
+  streamsResults = areResultsStreamed(op, layout) && getParts() == 1;
+  if (!op.isStaged())
+    stripsPerTask =
+        select(streamsResults, max(strips / getTasks(kTasksPerThread), 1), 1);
 }

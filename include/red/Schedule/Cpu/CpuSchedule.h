@@ -78,7 +78,8 @@ struct TaskGrid {
   Index width;
   Index slabs;
   Index strips;
-  /// The strips of a staged op are small, so one task takes several.
+  /// The strips of a staged op are small, so one task takes several. So does a
+  /// task that streams, since its end waits for memory.
   Index stripsPerTask = 1;
 
   /// A tile is this much of a segment: a power of two of leaves.
@@ -91,6 +92,9 @@ struct TaskGrid {
   /// The states of one part of one strip, and of all, in the workspace.
   Index workspacePitch;
   Index workspaceStates;
+
+  /// Whether the results are worth writing past the caches.
+  Condition streamsResults = false;
 };
 
 } // namespace mlir::red

@@ -67,7 +67,10 @@ inline constexpr int64_t kStreamedBytes = 32 << 20;
 inline constexpr int64_t kFewestStreamedLines = 32;
 /// Shorter rows gather in L1 until this many lines can stream out. A longer
 /// burst would leave the core waiting for memory.
-inline constexpr int64_t kStagedLines = 16;
+inline constexpr int64_t kSpooledLines = 16;
+/// A reduction gathers a whole strip's results before they stream out. This
+/// holds the widest strip of 64-bit results.
+inline constexpr int64_t kSpoolBytes = 64 << 10;
 
 //===----------------------------------------------------------------------===//
 // Strategies

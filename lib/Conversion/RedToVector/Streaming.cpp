@@ -1,0 +1,91 @@
+#include "Streaming.h"
+
+#include "Conversion/Common/Buffers.h"
+#include "red/Schedule/Cpu/CpuThresholds.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace mlir::red;
+
+OutputStream::OutputStream(Emitter &emitter, Operands &operands, size_t operand,
+                           int64_t vectorBits)
+    : emitter(emitter), operands(operands), operand(operand),
+      lanes(vectorBits / operands.getBits(operand)) {}
+
+int64_t OutputStream::getPerLine() const {
+  return kCacheLineBytes * 8 / operands.getBits(operand);
+}
+
+Index OutputStream::getPhase(Index offset) const {
+  Index address = getAddress(emitter, operands.getBuffer(operand)) /
+                  (operands.getBits(operand) / 8);
+  return (address + offset) % getPerLine();
+}
+
+Value OutputStream::allocateSpool(int64_t elements) const {
+  return emitter.allocateOnStack(
+      getElementTypeOrSelf(operands.getBuffer(operand)), elements);
+}
+
+void OutputStream::copySteps(Value spool, Index base, Index begin, Index end,
+                             int64_t step) const {
+  emitter.loop(begin, end, step, [&](Index i) {
+    Access access{Offsets(operand + 1, base + i), {}, step};
+    access.isStreamed = step > 1;
+    operands.store(operand, access, emitter.load(spool, i, step));
+  });
+}
+
+void OutputStream::copy(Value spool, Index base, Index begin, Index end) const {
+  copySteps(spool, base, begin, end, 1);
+}
+
+void OutputStream::copyLines(Value spool, Index base, Index begin,
+                             Index end) const {
+  copySteps(spool, base, begin, end, lanes);
+}
+
+void OutputStream::spoolRun(Condition isStreamed, Index offset, Index count,
+                            function_ref<void(Index)> write) const {
+  int64_t perLine = getPerLine();
+  int64_t capacity = kSpoolBytes / kCacheLineBytes * perLine;
+  isStreamed = isStreamed && count >= kFewestStreamedLines * perLine &&
+               count <= capacity;
+  if (isStreamed.isFalse())
+    return write(offset);
+
+  // The choice is made at run time, so that `write` is compiled only once.
+  Value output = operands.getBuffer(operand);
+  Value spool = allocateSpool(capacity);
+  auto either = MemRefType::get(
+      ShapedType::kDynamic, getElementTypeOrSelf(output),
+      StridedLayoutAttr::get(emitter.getContext(), ShapedType::kDynamic, {1}));
+  Value ifStreamed = memref::CastOp::create(emitter, either, spool);
+  Value otherwise = memref::CastOp::create(emitter, either, output);
+  Value chosen = arith::SelectOp::create(emitter, isStreamed.get(emitter),
+                                         ifStreamed, otherwise);
+  operands.setBuffer(operand, chosen);
+  write(select(isStreamed, 0, offset));
+  operands.setBuffer(operand, output);
+
+  emitter.when(isStreamed, [&] {
+    Index begin = (perLine - getPhase(offset)) % perLine;
+    Index end = count - (count - begin) % perLine;
+    copy(spool, offset, 0, begin);
+    copyLines(spool, offset, begin, end);
+    copy(spool, offset, end, count);
+  });
+}
+
+void red::finishStreaming(Emitter &emitter, Condition hasStreamed) {
+  // Streamed stores are not ordered with the end of the task.
+  auto fence = [&] {
+    LLVM::FenceOp::create(emitter, LLVM::AtomicOrdering::seq_cst, StringRef());
+  };
+  // Upstream cannot free buffers around a fence, so none may be inlined into a
+  // function that still has tensors.
+  emitter.when(hasStreamed,
+               [&] { emitter.outline("red_fence", fence).setNoInline(true); });
+}

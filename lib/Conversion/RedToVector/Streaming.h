@@ -1,0 +1,49 @@
+// Large results bypass the caches. A plain store would first read each line
+// that it writes, which doubles the traffic of a result.
+
+#ifndef RED_LIB_CONVERSION_REDTOVECTOR_STREAMING_H
+#define RED_LIB_CONVERSION_REDTOVECTOR_STREAMING_H
+
+#include "Conversion/Common/Operands.h"
+
+namespace mlir::red {
+
+/// Streams to one output of an op, whose elements must adjoin. Results that do
+/// not come in whole lines first gather in a *spool* on the stack.
+class OutputStream {
+public:
+  OutputStream(Emitter &emitter, Operands &operands, size_t operand,
+               int64_t vectorBits);
+
+  int64_t getPerLine() const;
+  /// How far into its cache line the element at `offset` is.
+  Index getPhase(Index offset) const;
+
+  Value allocateSpool(int64_t elements) const;
+  /// Copies the elements of `spool` from `begin` to `end`, one by one. Its
+  /// first element belongs at `base`.
+  void copy(Value spool, Index base, Index begin, Index end) const;
+  /// The same for whole lines of the output, past the caches.
+  void copyLines(Value spool, Index base, Index begin, Index end) const;
+
+  /// Runs `write`, which stores `count` results from the offset that it is
+  /// given. They belong at `offset`, and if `isStreamed`, stream there.
+  void spoolRun(Condition isStreamed, Index offset, Index count,
+                function_ref<void(Index)> write) const;
+
+private:
+  void copySteps(Value spool, Index base, Index begin, Index end,
+                 int64_t step) const;
+
+  Emitter &emitter;
+  Operands &operands;
+  size_t operand;
+  int64_t lanes;
+};
+
+/// A task that has streamed must end with this.
+void finishStreaming(Emitter &emitter, Condition hasStreamed);
+
+} // namespace mlir::red
+
+#endif // RED_LIB_CONVERSION_REDTOVECTOR_STREAMING_H

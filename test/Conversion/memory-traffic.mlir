@@ -1,0 +1,32 @@
+// RUN: red-opt %s --split-input-file --red-tile-cpu=cpu=x86-64-v3 --convert-red-to-vector | FileCheck %s
+
+// Results that outweigh their input stream out, and each task waits for them.
+// CHECK-LABEL: func private @red_argmax_0_task
+// CHECK: nontemporal = true
+// CHECK: call @red_fence() {no_inline}
+// CHECK: llvm.fence
+func.func @large_results(%x: tensor<8000000x2xf16>) -> tensor<8000000xi64> {
+  %0 = red.argreduce max %x axis = 1 : tensor<8000000x2xf16> -> tensor<8000000xi64>
+  return %0 : tensor<8000000xi64>
+}
+
+// -----
+
+// Fewer results are prefetched, and stay in the cache.
+// CHECK-LABEL: func @large_input
+// CHECK-NOT: nontemporal
+// CHECK: memref.prefetch {{.*}}xi64
+// CHECK-NOT: nontemporal
+func.func @large_input(%x: tensor<2000000x8xf32>) -> tensor<2000000xi64> {
+  %0 = red.argreduce max %x axis = 1 : tensor<2000000x8xf32> -> tensor<2000000xi64>
+  return %0 : tensor<2000000xi64>
+}
+
+// -----
+
+// CHECK-LABEL: func @cached
+// CHECK-NOT: {{nontemporal|memref.prefetch}}
+func.func @cached(%x: tensor<8000x2xf16>) -> tensor<8000xi64> {
+  %0 = red.argreduce max %x axis = 1 : tensor<8000x2xf16> -> tensor<8000xi64>
+  return %0 : tensor<8000xi64>
+}
