@@ -111,8 +111,8 @@ State CombinerSet::step(Sweep sweep, const State &accumulator,
 
 State CombinerSet::stepAnywhere(Sweep sweep, const State &accumulator,
                                 ArrayRef<Fields> elements,
-                                ArrayRef<Index> numbers,
-                                const State &context) const {
+                                ArrayRef<Index> numbers, const State &context,
+                                bool areLatest) const {
   return collect(sweep, [&](const Combiner &member, size_t i, Sweep own) {
     if (borrows(sweep, i))
       return Fields();
@@ -121,7 +121,10 @@ State CombinerSet::stepAnywhere(Sweep sweep, const State &accumulator,
     for (auto [earlier, terms, number] : llvm::enumerate(elements, numbers))
       fields = member.step(
           own, fields, {terms[i], number, getOwn(context, i), {}, earlier > 0});
-    return isApart ? member.join(own, accumulator[i], fields) : fields;
+    if (!isApart)
+      return fields;
+    return areLatest ? member.joinLater(own, accumulator[i], fields)
+                     : member.join(own, accumulator[i], fields);
   });
 }
 

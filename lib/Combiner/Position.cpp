@@ -53,17 +53,11 @@ public:
     Lanes number = getNumbers(sweep, step, getIntegerType(key.getBits()));
     if (accumulator.empty())
       return {key, number};
+    return takeLater(accumulator, key, number, step.mask);
+  }
 
-    Lanes best = accumulator[0];
-    Lanes wins = prefersFirst() ? beats(key, best) : ~beats(best, key);
-    if (step.mask)
-      wins = wins & step.mask;
-    // A plain extreme keeps the comparison off the path to the next step.
-    if (key.isFloat() || step.mask)
-      best = select(wins, key, best);
-    else
-      best = attr.prefersLarger() ? plainMax(key, best) : plainMin(key, best);
-    return {best, select(wins, number, accumulator[1])};
+  Fields joinLater(Sweep, const Fields &a, const Fields &b) const override {
+    return takeLater(a, b[0], b[1], {});
   }
 
   Fields join(Sweep, const Fields &a, const Fields &b) const override {
@@ -165,6 +159,21 @@ protected:
   IntegerType positionType;
 
 private:
+  /// A later element needs no comparison of numbers to settle a tie.
+  Fields takeLater(const Fields &accumulator, Lanes key, Lanes number,
+                   Lanes mask) const {
+    Lanes best = accumulator[0];
+    Lanes wins = prefersFirst() ? beats(key, best) : ~beats(best, key);
+    if (mask)
+      wins = wins & mask;
+    // A plain extreme keeps the comparison off the path to the next step.
+    if (key.isFloat() || mask)
+      best = select(wins, key, best);
+    else
+      best = attr.prefersLarger() ? plainMax(key, best) : plainMin(key, best);
+    return {best, select(wins, number, accumulator[1])};
+  }
+
   /// Turns unsigned order into signed order, and back.
   Lanes flipUnsigned(Lanes key) const {
     if (!attr.zeroExtends() || !attr.getInput().isInteger(key.getBits()))

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import oracle
 import pipelines
 from guarded import guarded
 from red_harness import DTYPES, Reduction
@@ -47,3 +48,18 @@ def test_bytes_that_all_tie_at_the_worst_value(compiler, passes):
         for length in (17, 63, 64, 65, 300, 8192, 8193):
             x = np.full((3, length), -128 if reduction.kind == "argmax" else 127, np.int8)
             assert kernel(x).tolist() == [length - 1 if reduction.last_tie else 0] * 3
+
+
+@pytest.mark.parametrize("dtype", ["f32", "bf16"])
+def test_ties_between_the_rounds_of_a_column(compiler, rng, dtype):
+    """Static extents this small count as cached, so each round takes neighbouring rows."""
+    reductions = [
+        Reduction("argmin", dtype, (23, 300), (0,), last_tie=last, ignore_nan=ignore)
+        for last in (False, True)
+        for ignore in (False, True)
+    ]
+    x = rng.choice([0, -0.0, 1, np.inf, np.nan], (23, 300), p=[0.04, 0.04, 0.05, 0.8, 0.07])
+    x[:, :2] = np.inf, np.nan
+    x = x.astype(DTYPES[dtype])
+    for reduction, kernel in zip(reductions, compiler.reductions(reductions), strict=True):
+        oracle.check(reduction, x, kernel(x))

@@ -126,6 +126,11 @@ public:
     return accumulator;
   }
   virtual Fields join(Sweep sweep, const Fields &a, const Fields &b) const = 0;
+  /// The same, where all elements of `b` come after those of `a`.
+  virtual Fields joinLater(Sweep sweep, const Fields &a,
+                           const Fields &b) const {
+    return join(sweep, a, b);
+  }
   /// Positions in the state count from the leaf's first element.
   virtual Fields conclude(Sweep, const Fields &partial,
                           const Fields & /*context*/, const Leaf &) const {

@@ -21,11 +21,11 @@ public:
   /// `elements` has one value for each member. `context` is empty in sweep 0.
   State step(Sweep sweep, const State &accumulator, const Fields &elements,
              Index first, const State &context, Lanes mask = {}) const;
-  /// Takes several steps, whose numbers ascend, but may be below those of
-  /// earlier ones.
+  /// Takes several steps, whose numbers ascend. Unless `areLatest`, they may be
+  /// below those of earlier steps.
   State stepAnywhere(Sweep sweep, const State &accumulator,
                      ArrayRef<Fields> elements, ArrayRef<Index> numbers,
-                     const State &context) const;
+                     const State &context, bool areLatest = false) const;
   State settle(Sweep sweep, const State &accumulator) const;
   State join(Sweep sweep, const State &a, const State &b) const;
   /// Joins partial k with k + n/2, and so on, as if their number n were a power

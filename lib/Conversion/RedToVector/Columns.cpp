@@ -266,17 +266,29 @@ private:
         .values;
   }
 
+  /// Whether a round takes rows that follow one another, and not one of each
+  /// quarter. Positions allow any order, and this one settles their ties for
+  /// free. But wide quarters are better streams from memory.
+  bool takesNeighbours(const Vector &vector) const {
+    const CombinerTraits &traits = combiners.getTraits();
+    return traits.isExact && traits.needsAscendingSteps &&
+           (ahead.empty() || vector.readRow);
+  }
+
   State addRound(const Vector &vector, const State &accumulator, Index round) {
     SmallVector<Fields> terms;
     SmallVector<Index> rows;
-    Prefetches plan = planPrefetches(vector, round, rounds, kColumnStreams,
+    bool areNeighbours = takesNeighbours(vector);
+    Index first = areNeighbours ? round * kColumnStreams : round;
+    Index apart = areNeighbours ? 1 : rounds;
+    Prefetches plan = planPrefetches(vector, first, apart, kColumnStreams,
                                      round * kColumnStreams);
     for (int64_t quarter = 0; quarter < kColumnStreams; ++quarter) {
-      rows.push_back(round + rounds * quarter);
+      rows.push_back(first + apart * quarter);
       terms.push_back(read(vector, rows.back(), plan.locate(quarter)));
     }
     return combiners.stepAnywhere(vector.sweep, accumulator, terms, rows,
-                                  vector.context);
+                                  vector.context, areNeighbours);
   }
 
   Leaf getLeaf() const { return {tile.length, down.weight}; }
