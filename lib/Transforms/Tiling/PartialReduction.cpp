@@ -44,7 +44,7 @@ public:
     Value nothing = tensor::EmptyOp::create(
         builder, extents, getElementTypeOrSelf(op->getOperand(0)));
     Value first = pack(reduce(nothing).getResults());
-    Tile slot = Tile::getWhole(builder, getSizes(first));
+    TensorTile slot = TensorTile::getWhole(builder, getSizes(first));
     Sizes sizes = slot.sizes;
     sizes[0] = max(Index(&builder, slots), 1).getFolded(builder);
     Value stack = tensor::EmptyOp::create(builder, sizes, builder.getI64Type());
@@ -53,8 +53,8 @@ public:
   }
 
   /// Where the state of `tile` goes in the stack.
-  Tile locate(const Tile &tile, OpFoldResult slot) {
-    Tile own =
+  TensorTile locate(const TensorTile &tile, OpFoldResult slot) {
+    TensorTile own =
         coverSlices(builder, tile, reduced, reifyExtents(builder, op, 0));
     own.offsets.insert(own.offsets.begin(), {slot, builder.getIndexAttr(0)});
     own.sizes.insert(own.sizes.begin(),
@@ -85,7 +85,7 @@ public:
     Sizes sizes = getSizes(state[0]);
     sizes.insert(sizes.begin(), {builder.getIndexAttr(1), countFields()});
     Value stack = tensor::EmptyOp::create(builder, sizes, builder.getI64Type());
-    Tile place = Tile::getWhole(builder, sizes);
+    TensorTile place = TensorTile::getWhole(builder, sizes);
     place.sizes[1] = builder.getIndexAttr(1);
     for (auto [number, field] : llvm::enumerate(state)) {
       Value bits = convert<arith::BitcastOp>(field, getBitsType(number));
@@ -150,7 +150,7 @@ private:
 
   /// The fields of the first slot, or of all along a first axis.
   Tensors unpack(Value stack, bool keepsSlots) {
-    Tile place = Tile::getWhole(builder, getSizes(stack));
+    TensorTile place = TensorTile::getWhole(builder, getSizes(stack));
     SmallVector<int64_t> shape(cast<ShapedType>(stack.getType()).getShape());
     shape.erase(shape.begin() + (keepsSlots ? 1 : 0), shape.begin() + 2);
     place.sizes[1] = builder.getIndexAttr(1);
@@ -220,7 +220,7 @@ struct Model final : PartialReductionOpInterface::ExternalModel<Model<Op>, Op> {
                          ArrayRef<OpFoldResult> slots) const {
     if (failed(checkSplit(cast<Op>(op), strategy, offsets, dims)))
       return failure();
-    Tile tile{Sizes(offsets), Sizes(sizes)};
+    TensorTile tile{Sizes(offsets), Sizes(sizes)};
     tensor::ExtractSliceOp chunk = tile.extract(builder, op->getOperand(0));
     States states(builder, cast<Op>(op));
     PartialOp partial = states.reduce(chunk);
@@ -236,8 +236,8 @@ struct Model final : PartialReductionOpInterface::ExternalModel<Model<Op>, Op> {
       ArrayRef<OpFoldResult> offsets, ArrayRef<OpFoldResult> sizes,
       const Dims &, ArrayRef<OpFoldResult> slots, Sizes &resultOffsets,
       Sizes &resultSizes) const {
-    Tile own = States(builder, cast<Op>(op))
-                   .locate({Sizes(offsets), Sizes(sizes)}, slots[0]);
+    TensorTile own = States(builder, cast<Op>(op))
+                         .locate({Sizes(offsets), Sizes(sizes)}, slots[0]);
     resultOffsets = own.offsets;
     resultSizes = own.sizes;
     return success();

@@ -11,9 +11,9 @@ namespace mlir::red {
 
 using Sizes = SmallVector<OpFoldResult>;
 
-struct Tile {
+struct TensorTile {
   /// All of a tensor with these extents.
-  static Tile getWhole(Builder &builder, const Sizes &extents) {
+  static TensorTile getWhole(Builder &builder, const Sizes &extents) {
     return {Sizes(extents.size(), builder.getIndexAttr(0)), extents};
   }
 
@@ -33,8 +33,9 @@ struct Tile {
 
 /// The tile of an operand or a result that has the slices of `tile`, whole. It
 /// has these `extents`, and either all of the input's axes or the kept ones.
-Tile coverSlices(Builder &builder, const Tile &tile,
-                 const llvm::SmallBitVector &reduced, const Sizes &extents);
+TensorTile coverSlices(Builder &builder, const TensorTile &tile,
+                       const llvm::SmallBitVector &reduced,
+                       const Sizes &extents);
 
 /// Those of result `number` of a public op.
 Sizes reifyExtents(OpBuilder &builder, Operation *op, unsigned number);

@@ -23,10 +23,10 @@ static SmallVector<unsigned> listAxes(const llvm::SmallBitVector &reduced,
   return axes;
 }
 
-Tile red::coverSlices(Builder &builder, const Tile &tile,
-                      const llvm::SmallBitVector &reduced,
-                      const Sizes &extents) {
-  Tile cover = Tile::getWhole(builder, extents);
+TensorTile red::coverSlices(Builder &builder, const TensorTile &tile,
+                            const llvm::SmallBitVector &reduced,
+                            const Sizes &extents) {
+  TensorTile cover = TensorTile::getWhole(builder, extents);
   for (auto [own, axis] : llvm::enumerate(listAxes(reduced, extents.size())))
     if (!reduced[axis]) {
       cover.offsets[own] = tile.offsets[axis];
@@ -72,19 +72,20 @@ static Sizes getExtents(OpBuilder &builder, Value tensor) {
 /// A copy of `op` for the slices that `tile` has a part of.
 static TilingResult cloneForSlices(OpBuilder &builder, Operation *op,
                                    const llvm::SmallBitVector &reduced,
-                                   const Tile &tile) {
+                                   const TensorTile &tile) {
   TilingResult tiled;
   SmallVector<Value> operands;
   for (Value operand : op->getOperands()) {
-    Tile own =
+    TensorTile own =
         coverSlices(builder, tile, reduced, getExtents(builder, operand));
     tiled.generatedSlices.push_back(own.extract(builder, operand));
     operands.push_back(tiled.generatedSlices.back()->getResult(0));
   }
   SmallVector<Type> types;
   for (OpResult result : op->getResults()) {
-    Tile own = coverSlices(builder, tile, reduced,
-                           reifyExtents(builder, op, result.getResultNumber()));
+    TensorTile own =
+        coverSlices(builder, tile, reduced,
+                    reifyExtents(builder, op, result.getResultNumber()));
     types.push_back(cast<ShapedType>(result.getType())
                         .clone(decomposeMixedValues(own.sizes).first));
   }
@@ -142,8 +143,9 @@ struct Model final : TilingInterface::ExternalModel<Model<Op>, Op> {
                                       ArrayRef<OpFoldResult> sizes,
                                       Sizes &resultOffsets,
                                       Sizes &resultSizes) const {
-    Tile own = coverSlices(builder, {Sizes(offsets), Sizes(sizes)},
-                           getReduced(op), reifyExtents(builder, op, number));
+    TensorTile own =
+        coverSlices(builder, {Sizes(offsets), Sizes(sizes)}, getReduced(op),
+                    reifyExtents(builder, op, number));
     resultOffsets = own.offsets;
     resultSizes = own.sizes;
     return success();
@@ -157,7 +159,8 @@ struct Model final : TilingInterface::ExternalModel<Model<Op>, Op> {
     llvm::SmallBitVector reduced = getReduced(op);
     if (failed(checkTileable(op, reduced)))
       return failure();
-    Tile tile = Tile::getWhole(builder, getExtents(builder, op->getOperand(0)));
+    TensorTile tile =
+        TensorTile::getWhole(builder, getExtents(builder, op->getOperand(0)));
     for (auto [own, axis] : llvm::enumerate(listAxes(reduced, sizes.size())))
       if (!reduced[axis]) {
         tile.offsets[axis] = offsets[own];
@@ -172,7 +175,7 @@ struct Model final : TilingInterface::ExternalModel<Model<Op>, Op> {
   generateResultTileValue(Operation *op, OpBuilder &builder, unsigned number,
                           ArrayRef<OpFoldResult> offsets,
                           ArrayRef<OpFoldResult> sizes) const {
-    Tile tile;
+    TensorTile tile;
     if (failed(getIterationDomainTileFromResultTile(
             op, builder, number, offsets, sizes, tile.offsets, tile.sizes)))
       return failure();
@@ -180,7 +183,7 @@ struct Model final : TilingInterface::ExternalModel<Model<Op>, Op> {
     TilingResult tiled = cloneForSlices(builder, op, reduced, tile);
 
     // The consumer may want only a part of each slice, as of a softmax.
-    Tile wanted = Tile::getWhole(builder, Sizes(sizes));
+    TensorTile wanted = TensorTile::getWhole(builder, Sizes(sizes));
     for (auto [own, axis] : llvm::enumerate(listAxes(reduced, sizes.size())))
       if (reduced[axis])
         wanted.offsets[own] = offsets[own];
