@@ -27,6 +27,8 @@ check_memory() (
   # MLIR's headers would poison memory that its library does not unpoison. A failed allocation is
   # an error that the tests provoke. Status 1, ASan's default, is one that they expect of red-opt.
   export ASAN_OPTIONS=allow_user_poisoning=0:allocator_may_return_null=1:exitcode=99:detect_leaks=0
+  # Oclgrind preloads its own library before ASan's, but replaces no allocator.
+  ASAN_OPTIONS+=:verify_asan_link_order=0
   export UBSAN_OPTIONS=print_stacktrace=1:exitcode=99
 
   # Python and mlir-runner load our libraries, so ASan is in every process. A program's own file of
