@@ -62,6 +62,7 @@ red_layer(Dialect IN RedCompiler USES Support
   Constraints.cpp
   ElementTypes.cpp
   Fold.cpp
+  Forms.cpp
   InternalOps.cpp
   Kinds.cpp
   LayerOps.cpp

@@ -11,6 +11,10 @@ set(LLVM_TARGET_DEFINITIONS Dialect/RedAttrs.td)
 mlir_tablegen(Dialect/RedAttrs.h.inc -gen-attrdef-decls)
 mlir_tablegen(Dialect/RedAttrs.cpp.inc -gen-attrdef-defs)
 
+set(LLVM_TARGET_DEFINITIONS Dialect/RedInterfaces.td)
+mlir_tablegen(Dialect/RedInterfaces.h.inc -gen-op-interface-decls)
+mlir_tablegen(Dialect/RedInterfaces.cpp.inc -gen-op-interface-defs)
+
 set(LLVM_TARGET_DEFINITIONS Dialect/RedOps.td)
 mlir_tablegen(Dialect/RedOps.h.inc -gen-op-decls)
 mlir_tablegen(Dialect/RedOps.cpp.inc -gen-op-defs)

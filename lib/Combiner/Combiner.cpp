@@ -9,7 +9,6 @@ using namespace mlir::red;
 
 std::unique_ptr<Combiner> Combiner::create(CombinerAttr attr,
                                            const CombinerOptions &options) {
-  assert(!attr.sorts() && "a sort has no combiner");
   switch (attr.getInfo().merge) {
   case Merge::Add:
     return createSum(attr, options);

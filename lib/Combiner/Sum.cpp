@@ -294,7 +294,6 @@ private:
     case Finish::Nothing:
     case Finish::AppendCount:
     case Finish::Locate:
-    case Finish::Sort:
       if (exponent)
         total = scaleByPowerOfTwo(total, squares() ? exponent << 1 : exponent);
       break;

@@ -28,6 +28,16 @@ LogicalResult verifyTensors(Operation *op, bool hasAxis, Value axes);
 LogicalResult verifyResultShape(ErrorFn error, RankedTensorType found,
                                 ArrayRef<int64_t> expected);
 
+/// (C4). `role` names the type in a message, as in "input".
+LogicalResult verifyElementType(ErrorFn error, Type type, StringRef role);
+
+/// (C9), as far as it is about `unsigned`.
+LogicalResult verifySignedness(ErrorFn error, Type input, bool isUnsigned);
+
+/// (C10), as far as it is about types. `purpose` names the op in a message.
+LogicalResult verifyPositionType(ErrorFn error, StringRef purpose, Type input,
+                                 Type position);
+
 /// (C10), for slices of at least so many elements.
 LogicalResult verifyLastPosition(ErrorFn error, int64_t elements,
                                  Type position);

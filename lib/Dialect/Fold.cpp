@@ -236,7 +236,6 @@ static Attribute foldFloatSum(CombinerAttr combiner,
   case Finish::Logarithm:
   case Finish::AppendCount:
   case Finish::Locate:
-  case Finish::Sort:
     return {};
   }
   return FloatAttr::get(

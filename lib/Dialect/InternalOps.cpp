@@ -13,6 +13,8 @@
 using namespace mlir;
 using namespace mlir::red;
 
+#include "red/Dialect/RedInterfaces.cpp.inc"
+
 #define GET_OP_CLASSES
 #include "red/Dialect/RedOps.cpp.inc"
 
@@ -42,40 +44,25 @@ bool red::dividesIntegers(Operation *op) {
              arith::CeilDivSIOp, arith::CeilDivUIOp, arith::FloorDivSIOp>(op);
 }
 
-template <typename Op>
-static SmallVector<CombinerAttr> collectCombiners(Op op) {
-  return llvm::map_to_vector(
-      op.getBody()->template getOps<CombineOp>(),
-      [](CombineOp combine) { return combine.getCombiner(); });
+bool red::takesWholeSlice(Operation *op) {
+  return isa<CombinerOpInterface, RankOp>(op);
 }
 
-Role red::findRole(ArrayRef<CombinerAttr> combiners) {
-  if (combiners.empty())
-    return Role::Map;
-  return llvm::any_of(combiners, [](CombinerAttr each) { return each.sorts(); })
-             ? Role::Sort
-             : Role::Reduce;
+SmallVector<Value> red::getTerms(Block &body) {
+  SmallVector<Value> terms;
+  for (Operation &inner : body)
+    if (takesWholeSlice(&inner))
+      llvm::append_range(terms, inner.getOperands());
+  return terms;
 }
 
-/// Checks that no value mixes those of a point with those of a slice, unless
-/// the op is staged.
-template <typename Op> static LogicalResult verifyStages(Op op) {
+/// Checks that no value mixes those of a point with those of a slice.
+template <typename Op> static LogicalResult verifyOneStage(Op op) {
   Stages stages(op);
-  auto combines = op.getBody()->template getOps<CombineOp>();
-  auto isFirst = [&](CombineOp combine) {
-    return stages.getStage(combine.getTerm()) == 0;
-  };
-  if (op.isStaged()) {
-    if (op.getRole() == Role::Reduce && llvm::any_of(combines, isFirst))
-      return success();
-    return op.emitOpError(
-        "expected a staged op to start with a reduction of its inputs");
-  }
-  for (CombineOp combine : combines)
-    if (!isFirst(combine))
-      return combine.emitOpError(
-          "expected a term made of the inputs, found one "
-          "that needs a result or a late input");
+  for (Operation &inner : *op.getBody())
+    if (takesWholeSlice(&inner) && stages.getStageOfTerms(&inner) != 0)
+      return inner.emitOpError("expected a term made of the inputs, found one "
+                               "that needs a result or a late input");
   if (stages.writesAnyPoints())
     return op.getBody()->back().emitOpError(
         "expected values of a whole slice, found an input "
@@ -83,15 +70,55 @@ template <typename Op> static LogicalResult verifyStages(Op op) {
   return success();
 }
 
+template <typename Op> static LogicalResult verifyFirstStage(Op op) {
+  Stages stages(op);
+  if (llvm::any_of(op.getCombiners(), [&](Operation *combiner) {
+        return stages.getStageOfTerms(combiner) == 0;
+      }))
+    return success();
+  return op.emitOpError(
+      "expected a staged op to start with a reduction of its inputs");
+}
+
+/// Checks that the body is what the op's form says.
+template <typename Op> static LogicalResult verifyForm(Op op) {
+  size_t combiners = op.getCombiners().size();
+  size_t ranks = llvm::range_size(op.getBody()->template getOps<RankOp>());
+  auto expect = [&](bool holds, StringRef what) -> LogicalResult {
+    if (holds)
+      return success();
+    return op.emitOpError("expected ")
+           << what << " in the form `" << stringifyForm(op.getForm())
+           << "`, found " << op.getInputs().size() << " inputs, " << combiners
+           << " combiners and " << ranks << " of red.rank";
+  };
+  auto expectCombiners = [&] {
+    return expect(combiners > 0 && ranks == 0, "a combiner and no red.rank");
+  };
+  switch (op.getForm()) {
+  case Form::Reduction:
+    return failure(failed(expectCombiners()) || failed(verifyOneStage(op)));
+  case Form::Staged:
+    return failure(failed(expectCombiners()) || failed(verifyFirstStage(op)));
+  case Form::Map:
+    return failure(
+        failed(expect(op.getInputs().empty() && combiners + ranks == 0,
+                      "only late inputs and elementwise ops")) ||
+        failed(verifyOneStage(op)));
+  case Form::Sort:
+    return failure(failed(expect(ranks == 1 && combiners == 0,
+                                 "one red.rank and no combiner")) ||
+                   failed(verifyOneStage(op)));
+  }
+  llvm_unreachable("every form has its checks");
+}
+
 template <typename Op> static LogicalResult verifyBody(Op op) {
   Block &body = *op.getBody();
   auto yield = dyn_cast<YieldOp>(body.back());
-  if (!yield || (op.getRole() == Role::Map && !op.getInputs().empty()))
-    return op.emitOpError(
-        "expected a body that has a red.combine and ends in red.yield");
-  if (op.getRole() == Role::Sort && op.getCombiners().size() != 1)
-    return op.emitOpError("expected one red.combine in a sort, found ")
-           << op.getCombiners().size();
+  if (!yield)
+    return op.emitOpError("expected a body that ends in red.yield, found '")
+           << body.back().getName() << "'";
   SmallVector<Type> arguments = getElementTypes(op.getInputs());
   llvm::append_range(arguments, getElementTypes(op.getLateInputs()));
   llvm::append_range(arguments, op.getScalars().getTypes());
@@ -104,17 +131,17 @@ template <typename Op> static LogicalResult verifyBody(Op op) {
     return op.emitOpError("expected a body of type ")
            << expected << ", found " << found;
   for (Operation &inner : body.without_terminator())
-    if (!isa<CombineOp, PositionOp>(inner) && !isLaneWise(&inner))
+    if (!takesWholeSlice(&inner) && !isa<PositionOp>(inner) &&
+        !isLaneWise(&inner))
       return inner.emitOpError("cannot be in a reduction: expected an "
                                "elementwise op on scalars");
-  return verifyStages(op);
+  return verifyForm(op);
 }
 
 template <typename Op>
 static LogicalResult verifyOperands(Op op, OperandRange operands) {
-  // The body is not yet verified, so its attributes may be missing.
-  bool combines = !op.getBody()->template getOps<CombineOp>().empty();
-  if ((combines && op.getInputs().empty()) || op.getOutputs().empty())
+  if ((op.getForm() != Form::Map && op.getInputs().empty()) ||
+      op.getOutputs().empty())
     return op.emitOpError("expected at least one input and one output");
   SmallVector<Type> types =
       getElementTypes(operands.drop_back(op.getOutputs().size()));
@@ -183,7 +210,7 @@ static LogicalResult verifyMap(GenericOp op, unsigned operand, AffineMap map) {
            << op.getSymbols().size() << " symbols to " << type << ", found "
            << AffineMapAttr::get(map);
   size_t firstOutput = op.getInputs().size() + op.getLateInputs().size();
-  if (op.isStaged() && operand >= firstOutput)
+  if (op.getFormInfo().layout.writesPoints && operand >= firstOutput)
     return success();
   for (int64_t dim : op.getReducedDims())
     if (operand >= op.getInputs().size() && map.isFunctionOfDim(dim))
@@ -225,17 +252,15 @@ LogicalResult GenericOp::verifyRegions() {
   if (failed(verifyBody(*this)))
     return failure();
   ArrayRef<int64_t> reduced = getReducedDims();
-  if (getRole() == Role::Map && !reduced.empty())
-    return emitOpError("expected a red.combine, or no reduced dimension");
+  if (getForm() == Form::Map && !reduced.empty())
+    return emitOpError("expected no reduced dimension in a map, found ")
+           << reduced.size();
   auto last = static_cast<int64_t>(getStaticExtents().size()) - 1;
-  if (getRole() == Role::Sort && (reduced.size() != 1 || reduced[0] == last))
+  if (getFormInfo().layout.hasPlaces &&
+      (reduced.size() != 1 || reduced[0] == last))
     return emitOpError(
         "expected a sort to have one reduced dimension, which is not the last");
   return success();
-}
-
-SmallVector<CombinerAttr> GenericOp::getCombiners() {
-  return collectCombiners(*this);
 }
 
 void GenericOp::getEffects(Effects &effects) { addEffects(*this, effects); }
@@ -278,15 +303,16 @@ LogicalResult StridedOp::verify() {
              (group.front() >= 0 || ShapedType::isDynamic(group.front()));
     });
   };
+  bool writesPoints = getFormInfo().layout.writesPoints;
   size_t numMoving =
-      getInputs().size() + (isStaged() ? getOutputs().size() : 0);
+      getInputs().size() + (writesPoints ? getOutputs().size() : 0);
   if (!areGroups(getKept(), 1 + getBuffers().size()) ||
       !areGroups(getReduced(), 2 + numMoving))
     return emitOpError("expected kept groups with ")
            << getBuffers().size() << " strides and reduced groups with "
            << numMoving << ", at least one of each, and no negative extent";
   if (getPoints() &&
-      (!isStaged() || !areGroups(*getPoints(), 1 + getBuffers().size())))
+      (!writesPoints || !areGroups(*getPoints(), 1 + getBuffers().size())))
     return emitOpError(
         "expected `points` only in a staged op, and with as many "
         "strides as a kept group");
@@ -300,15 +326,11 @@ LogicalResult StridedOp::verify() {
 LogicalResult StridedOp::verifyRegions() {
   if (failed(verifyBody(*this)))
     return failure();
-  if (getRole() == Role::Sort &&
+  if (getFormInfo().layout.hasPlaces &&
       (getReduced().size() != 1 || getKept().size() < 2))
     return emitOpError("expected a sort to have one reduced group, and at "
                        "least two kept ones");
   return success();
-}
-
-SmallVector<CombinerAttr> StridedOp::getCombiners() {
-  return collectCombiners(*this);
 }
 
 void StridedOp::getEffects(Effects &effects) { addEffects(*this, effects); }
@@ -347,6 +369,18 @@ LogicalResult CombineOp::verify() {
   return emitOpError("expected the combiner's types, ")
          << getCombiner().getInput() << " and " << TypeRange(expected)
          << ", found " << getTerm().getType() << " and " << getResultTypes();
+}
+
+StringRef CombineOp::getKindName() {
+  return stringifyKind(getCombiner().getKind());
+}
+
+bool CombineOp::isExact() { return getCombiner().isExact(); }
+
+bool CombineOp::findsPosition() { return getCombiner().findsPosition(); }
+
+SmallVector<Type> CombineOp::getAccumulatorTypes() {
+  return {getCombiner().getAcc()};
 }
 
 //===----------------------------------------------------------------------===//

@@ -87,12 +87,6 @@ KindInfo red::describe(Kind kind) {
   case Kind::SumAndCount:
     return {kInternal,           Term::Value,        Merge::Add,
             Finish::AppendCount, ResultRule::Number, GradientRule::None};
-  case Kind::Ascending:
-    return {kInternal,    Term::Value,          Merge::Min,
-            Finish::Sort, ResultRule::Position, GradientRule::None};
-  case Kind::Descending:
-    return {kInternal,    Term::Value,          Merge::Max,
-            Finish::Sort, ResultRule::Position, GradientRule::None};
   case Kind::CountNonzero:
     return {kReduce,         Term::IsNonzero,    Merge::Add,
             Finish::Nothing, ResultRule::Number, GradientRule::None};

@@ -1,6 +1,6 @@
 // The attributes, and a combiner's type rules. Schedule/ checks the schedules.
 
-#include "red/Dialect/RedOps.h"
+#include "Constraints.h"
 
 #include "mlir/Dialect/Quant/IR/QuantTypes.h"
 #include "mlir/IR/Builders.h"
@@ -50,9 +50,7 @@ Type red::getDefaultAccumulator(Kind kind, Type input, Type result) {
   return bits(input) > bits(result) ? input : result;
 }
 
-/// (C4)
-static LogicalResult verifyElementType(ErrorFn error, Type type,
-                                       StringRef role) {
+LogicalResult red::verifyElementType(ErrorFn error, Type type, StringRef role) {
   if (isSupportedElementType(type))
     return success();
   if (isa<quant::QuantizedType>(type))
@@ -67,6 +65,22 @@ static LogicalResult verifyElementType(ErrorFn error, Type type,
                  << ", found " << type;
 }
 
+LogicalResult red::verifyPositionType(ErrorFn error, StringRef purpose,
+                                      Type input, Type position) {
+  if (position.isIndex() || (position.isInteger() && bits(position) >= 8))
+    return success();
+  return error() << "expected an i8, i16, i32, i64 or index result for "
+                 << purpose << " of " << input << ", found " << position;
+}
+
+LogicalResult red::verifySignedness(ErrorFn error, Type input,
+                                    bool isUnsigned) {
+  if (isUnsigned && input.isFloat())
+    return error() << "expected an integer input for `unsigned`, found "
+                   << input;
+  return success();
+}
+
 /// (C5) to (C7), and the types in (C10).
 static LogicalResult verifyResultType(ErrorFn error, Kind kind, Type input,
                                       Type result) {
@@ -74,9 +88,7 @@ static LogicalResult verifyResultType(ErrorFn error, Kind kind, Type input,
   auto expect = [&](bool holds, StringRef what) -> LogicalResult {
     if (holds)
       return success();
-    return error() << "expected " << what << " for "
-                   << (info.finish == Finish::Sort ? "a sort"
-                                                   : stringifyKind(kind))
+    return error() << "expected " << what << " for " << stringifyKind(kind)
                    << " of " << input << ", found " << result;
   };
   bool losesFloats = getTermType(info, input).isFloat() && !result.isFloat();
@@ -97,8 +109,7 @@ static LogicalResult verifyResultType(ErrorFn error, Kind kind, Type input,
   case ResultRule::Boolean:
     return expect(result.isInteger(1), "an i1 result");
   case ResultRule::Position:
-    return expect(result.isIndex() || (result.isInteger() && bits(result) >= 8),
-                  "an i8, i16, i32, i64 or index result");
+    return verifyPositionType(error, stringifyKind(kind), input, result);
   }
   llvm_unreachable("every rule has a check");
 }
@@ -143,9 +154,8 @@ LogicalResult CombinerAttr::verify(ErrorFn error, Kind kind, Type input,
                    << stringifyKind(kind);
 
   // (C9)
-  if (isUnsigned && input.isFloat())
-    return error() << "expected an integer input for `unsigned`, found "
-                   << input;
+  if (failed(verifySignedness(error, input, isUnsigned)))
+    return failure();
   if (correction && info.merge != Merge::Moments)
     return error() << "expected var or std for `correction`, found "
                    << stringifyKind(kind);
@@ -158,8 +168,6 @@ LogicalResult CombinerAttr::verify(ErrorFn error, Kind kind, Type input,
 bool CombinerAttr::findsPosition() const {
   return getInfo().finish == Finish::Locate;
 }
-
-bool CombinerAttr::sorts() const { return getInfo().finish == Finish::Sort; }
 
 bool CombinerAttr::isExact() const {
   switch (getInfo().merge) {
@@ -225,7 +233,7 @@ SmallVector<Type, 2> CombinerAttr::getStateTypes() const {
     return {i64, getAcc(), getAcc(), getAcc(), i64};
   case Merge::Min:
   case Merge::Max:
-    if (findsPosition() || sorts())
+    if (findsPosition())
       return {i64, getInput(), i64};
     [[fallthrough]];
   case Merge::And:
@@ -241,7 +249,7 @@ SmallVector<Type, 2> CombinerAttr::getResultTypes() const {
     return getStateTypes();
   if (getInfo().finish == Finish::AppendCount)
     return {getResult(), Float64Type::get(getContext())};
-  if (getWithElement() || sorts())
+  if (getWithElement())
     return {getResult(), getInput()};
   return {getResult()};
 }

@@ -29,22 +29,16 @@ llvm::SmallBitVector TopKOp::getReducedAxes() {
                             getAxis());
 }
 
-template <typename Op>
-static CombinerAttr getSortCombiner(Op op, bool descends, Value positions) {
+/// (C4), (C9) and the types in (C10). The last result is the positions.
+template <typename Op> static LogicalResult verifySortedTypes(Op op) {
+  auto error = [&] { return op.emitOpError(); };
   Type input = getElementTypeOrSelf(op.getInput());
-  return CombinerAttr::getChecked(
-      [&] { return op.emitOpError(); }, op.getContext(),
-      descends ? Kind::Descending : Kind::Ascending, input, input,
-      getElementTypeOrSelf(positions), op.getIsUnsigned(), NanPolicy::Propagate,
-      Tie::First, FloatAttr(), false, false);
-}
-
-CombinerAttr ArgSortOp::getCombiner() {
-  return getSortCombiner(*this, getDescending(), getResult());
-}
-
-CombinerAttr TopKOp::getCombiner() {
-  return getSortCombiner(*this, getKind() == Kind::Max, getPositions());
+  Type position = getElementTypeOrSelf(op->getResults().back());
+  return failure(failed(verifyElementType(error, input, "input")) ||
+                 (!position.isIndex() &&
+                  failed(verifyElementType(error, position, "result"))) ||
+                 failed(verifyPositionType(error, "a sort", input, position)) ||
+                 failed(verifySignedness(error, input, op.getIsUnsigned())));
 }
 
 LogicalResult
@@ -101,7 +95,7 @@ LogicalResult TopKOp::verifyAxes(ErrorFn error, Axes axes) {
 }
 
 LogicalResult ArgSortOp::verify() {
-  return verifyPublicOp(*this, [&] { return failure(!getCombiner()); });
+  return verifyPublicOp(*this, [&] { return verifySortedTypes(*this); });
 }
 
 LogicalResult TopKOp::verify() {
@@ -115,5 +109,5 @@ LogicalResult TopKOp::verify() {
   if (getElementTypeOrSelf(getValues()) != input) // (C19)
     return emitOpError("expected values of the input's type, ")
            << input << ", found " << getValues().getType();
-  return verifyPublicOp(*this, [&] { return failure(!getCombiner()); });
+  return verifyPublicOp(*this, [&] { return verifySortedTypes(*this); });
 }

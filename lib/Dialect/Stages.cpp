@@ -13,7 +13,7 @@ Stages::Stages(Block &body, size_t numInputs, size_t numScalars) : body(body) {
       place.isOfPoint |= isOfPoint(operand);
       place.stage = std::max(place.stage, getStage(operand));
     }
-    if (isa<CombineOp>(op)) {
+    if (takesWholeSlice(&op)) {
       place = {false, place.stage + 1};
       reductions = std::max(reductions, place.stage);
     }

@@ -30,7 +30,7 @@ static CombinerAttr getStateCombiner(Op op, ErrorFn error, Type input,
   Builder builder(op);
   Kind kind = op.getKind();
   if (op.getK())
-    kind = kind == Kind::Max ? Kind::Descending : Kind::Ascending;
+    kind = kind == Kind::Max ? Kind::ArgMax : Kind::ArgMin;
   KindInfo info = describe(kind);
   Type result = info.result == ResultRule::Position  ? builder.getI64Type()
                 : info.result == ResultRule::Boolean ? builder.getI1Type()

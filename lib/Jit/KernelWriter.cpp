@@ -39,7 +39,7 @@ LogicalResult KernelWriter::configure(const CompileOptions &options,
 
 /// Whether `op` is a sort that is sure to have a place for each element.
 static bool sortsWholeSlices(GenericOp op) {
-  if (op.getRole() != Role::Sort)
+  if (!op.getFormInfo().layout.hasPlaces)
     return false;
   SmallVector<OpFoldResult> extents = op.getMixedExtents();
   return extents.back() == extents[op.getReducedDims().front()];
@@ -50,9 +50,10 @@ static bool sortsWholeSlices(GenericOp op) {
 static Layout visitEntries(const Work::Step &step,
                            function_ref<void(Index &, bool)> visit) {
   Layout layout = step.layout;
-  Role role = step.op.getRole();
-  bool isAlongRows = role != Role::Map && isColumn(layout).isFalse();
-  Group *places = role == Role::Sort ? &layout.kept.front() : nullptr;
+  bool isMap = step.op.getForm() == Form::Map;
+  bool isAlongRows = !isMap && isColumn(layout).isFalse();
+  Group *places =
+      step.op.getFormInfo().layout.hasPlaces ? &layout.kept.front() : nullptr;
   Group *inputVectors = &(isAlongRows ? layout.reduced : layout.kept).back();
   Group *otherVectors = isAlongRows && places ? places : &layout.kept.back();
   bool isWhole = sortsWholeSlices(step.op);
@@ -63,8 +64,7 @@ static Layout visitEntries(const Work::Step &step,
     // A small k keeps a sort in registers, and a map reduces exactly one
     // element.
     if (&group != places)
-      visit(group.extent,
-            role == Role::Map && &group == &layout.reduced.back());
+      visit(group.extent, isMap && &group == &layout.reduced.back());
     else if (!isWhole)
       visit(group.extent,
             ShapedType::isStatic(step.op.getStaticExtents().back()));
@@ -102,7 +102,7 @@ static bool isSmall(const Work &work) {
     largest = std::max(largest, temporary.size);
   return llvm::all_of(work.steps, [&](const Work::Step &step) {
     return llvm::all_of(step.buffers, [&](const Work::Buffer &buffer) {
-      return fitsNarrowIndices(step.op.getRole(), step.layout,
+      return fitsNarrowIndices(step.op.getForm(), step.layout,
                                std::max(largest, buffer.size));
     });
   });

@@ -21,7 +21,7 @@ struct SliceOp {
 } // namespace
 
 static bool reducesWholeArguments(GenericOp op) {
-  return op.getRole() == Role::Reduce && op.getLateInputs().empty() &&
+  return op.getFormInfo().reducesSlices && op.getLateInputs().empty() &&
          op.getStaticExtents().size() == 1 && !op.getDynamicExtents().empty() &&
          op.getDynamicExtents()[0].getDefiningOp<tensor::DimOp>() &&
          llvm::all_of(

@@ -36,9 +36,10 @@ llvm::Error Work::addStep(GenericOp op, ArrayRef<Walk> walks,
     Buffer &buffer = buffers.emplace_back(Buffer{walk.array});
     Addressing &own = addressings.emplace_back(walk.addressing);
     size_t firstOutput = walks.size() - op.getOutputs().size();
-    bool isOfPoints = operand < op.getInputs().size() ||
-                      (op.isStaged() && operand >= firstOutput &&
-                       Stages(op).writesPoints(operand - firstOutput));
+    bool isOfPoints =
+        operand < op.getInputs().size() ||
+        (op.getFormInfo().layout.writesPoints && operand >= firstOutput &&
+         Stages(op).writesPoints(operand - firstOutput));
     bool isUntouched =
         isOfPoints ? llvm::is_contained(extents, 0) : hasNoSlices;
     if (isTemporary(walk.array) || isUntouched)
@@ -51,7 +52,7 @@ llvm::Error Work::addStep(GenericOp op, ArrayRef<Walk> walks,
   Layout layout =
       Layout::create(op, addressings, sizes, reducedDims, /*isOrdered=*/false);
   if (auto status = static_cast<int32_t>(
-          *checkLayout(op.getCombiners(), layout).getConstant()))
+          *checkLayout(op.getForm(), *op.getBody(), layout).getConstant()))
     return createFailure(status, redDescribeStatus(status));
   steps.push_back(
       {op, std::move(layout), std::move(buffers), std::move(scalars)});

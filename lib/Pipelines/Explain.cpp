@@ -101,10 +101,9 @@ static void explainStages(raw_ostream &out, StridedOp op) {
   for (unsigned stage = 0; stage < stages.countReductions(); ++stage) {
     out << (stage == 0 ? "" : "; then");
     llvm::ListSeparator separator(" and");
-    for (CombineOp combine : op.getBody()->getOps<CombineOp>())
-      if (stages.getStage(combine.getTerm()) == stage)
-        out << separator << ' '
-            << stringifyKind(combine.getCombiner().getKind());
+    for (CombinerOpInterface combiner : op.getCombiners())
+      if (stages.getStageOfTerms(combiner) == stage)
+        out << separator << ' ' << combiner.getKindName();
   }
   if (stages.writesAnyPoints())
     out << "; then a result for each element";
@@ -125,32 +124,57 @@ static void explainLibraryCalls(raw_ostream &out, StridedOp op) {
         << "' stays scalar, because it calls libm for each element";
 }
 
+/// Says what `op` computes, as in "sum of f32, max of f32".
+static void explainWork(raw_ostream &out, StridedOp op) {
+  switch (op.getForm()) {
+  case Form::Reduction:
+  case Form::Staged:
+    llvm::interleaveComma(
+        op.getCombiners(), out, [&](CombinerOpInterface each) {
+          out << each.getKindName() << " of ";
+          llvm::interleave(each->getOperandTypes(), out, " and ");
+        });
+    return;
+  case Form::Map:
+    out << "an elementwise map to "
+        << getElementTypeOrSelf(op.getOutputs().front());
+    return;
+  case Form::Sort:
+    for (RankOp rank : op.getBody()->getOps<RankOp>())
+      out << rank.getDirectionName() << " sort of " << rank.getTerm().getType();
+    return;
+  }
+}
+
+static void explainStrategy(raw_ostream &out, StridedOp op,
+                            const Layout &layout) {
+  CpuScheduleAttr cpu = op.getCpuSchedule();
+  switch (op.getForm()) {
+  case Form::Reduction:
+  case Form::Staged:
+    return cpu ? explainVersions(out, cpu)
+               : explainVersions(out, op.getGpuSchedule());
+  case Form::Map:
+    out << "\n    strategy: "
+        << (cpu ? "vectors along the last group" : "a thread for each 16 bytes")
+        << ", because nothing is reduced";
+    return;
+  case Form::Sort:
+    return explainSort(out, op, layout);
+  }
+}
+
 static void explain(StridedOp op, const Tuning &tuning) {
   Layout layout = Layout::read(op, {}, nullptr);
   std::string text;
   llvm::raw_string_ostream out(text);
-  if (op.getRole() == Role::Map)
-    out << "an elementwise map to "
-        << getElementTypeOrSelf(op.getOutputs().front());
-  llvm::interleaveComma(op.getCombiners(), out, [&](CombinerAttr combiner) {
-    out << stringifyKind(combiner.getKind())
-        << (combiner.sorts() ? " sort" : "") << " of " << combiner.getInput();
-  });
+  explainWork(out, op);
   if (op.isStaged())
     explainStages(out, op);
   out << "\n  normal form: " << describeLayout(layout);
-  CpuScheduleAttr cpu = op.getCpuSchedule();
-  if (op.getRole() == Role::Sort)
-    explainSort(out, op, layout);
-  else if (op.getRole() == Role::Map)
-    out << "\n    strategy: "
-        << (cpu ? "vectors along the last group" : "a thread for each 16 bytes")
-        << ", because nothing is reduced";
-  else if (cpu)
-    explainVersions(out, cpu);
-  else
-    explainVersions(out, op.getGpuSchedule());
+  explainStrategy(out, op, layout);
 
+  CpuScheduleAttr cpu = op.getCpuSchedule();
   if (cpu)
     explainLibraryCalls(out, op);
   if (std::optional<int64_t> bytes =

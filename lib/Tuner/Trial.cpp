@@ -58,10 +58,8 @@ static uint64_t drawBits(Type type, std::mt19937 &random) {
 /// Random data would decide some results at once, and a schedule should be fast
 /// where it must read all. For such an op, the value that decides nothing.
 static std::optional<bool> getUndeciding(StridedOp op) {
-  if (op.getRole() != Role::Reduce || op.getCombiners().size() != 1)
-    return std::nullopt;
-  CombineOp combine = *op.getBody()->getOps<CombineOp>().begin();
-  if (combine.getTerm() != op.getBody()->getArgument(0))
+  if (op.getCombiners().size() != 1 ||
+      getTerms(*op.getBody()).front() != op.getBody()->getArgument(0))
     return std::nullopt;
   return CombinerSet(op, {}).getTraits().undecidingElement;
 }

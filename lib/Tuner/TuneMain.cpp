@@ -132,7 +132,7 @@ static double countWork(StridedOp op, ArrayRef<int64_t> values) {
   for (const Group &group :
        llvm::concat<const Group>(layout.kept, layout.reduced))
     points *= static_cast<double>(*group.extent.getConstant());
-  int64_t places = op.getRole() == Role::Sort
+  int64_t places = op.getFormInfo().layout.hasPlaces
                        ? *layout.kept.front().extent.getConstant()
                        : 1;
   return points / static_cast<double>(std::max<int64_t>(places, 1));

@@ -97,7 +97,7 @@ func.func @f(%x: memref<4xf32>, %y: memref<f32>) {
 // -----
 
 func.func @f(%x: memref<4xf32>, %y: memref<f32>) {
-  // expected-error@+1 {{expected a body that has a red.combine and ends in red.yield}}
+  // expected-error@+1 {{expected a combiner and no red.rank in the form `reduction`, found 1 inputs, 0 combiners and 0 of red.rank}}
   red.generic ins(%x : memref<4xf32>) outs(%y : memref<f32>) extents [4] reduce [0] maps [affine_map<(i) -> (i)>, affine_map<(i) -> ()>] {
   ^bb0(%a: f32):
     red.yield %a : f32
@@ -237,3 +237,51 @@ func.func @f(%x: memref<4xf8E5M2>, %y: memref<1xf32>) {
 
 // expected-error@+1 {{expected one integer type throughout for bit_or of 'i8', found 'i16'}}
 #widening = #red.combiner<bit_or, input = i8, acc = i16, result = i16>
+
+// -----
+
+func.func @f(%x: memref<4xf32>, %y: memref<f32>) {
+  // expected-error@+1 {{expected only late inputs and elementwise ops in the form `map`}}
+  red.generic ins(%x : memref<4xf32>) outs(%y : memref<f32>) extents [4] reduce [0] maps [affine_map<(i) -> (i)>, affine_map<(i) -> ()>] form = map {
+  ^bb0(%a: f32):
+    %s = red.combine %a <sum, input = f32, acc = f32, result = f32>
+    red.yield %s : f32
+  }
+  return
+}
+
+// -----
+
+func.func @f(%x: memref<4xf32>, %y: memref<f32>) {
+  // expected-error@+1 {{expected one red.rank and no combiner in the form `sort`}}
+  red.generic ins(%x : memref<4xf32>) outs(%y : memref<f32>) extents [4] reduce [0] maps [affine_map<(i) -> (i)>, affine_map<(i) -> ()>] form = sort {
+  ^bb0(%a: f32):
+    %s = red.combine %a <sum, input = f32, acc = f32, result = f32>
+    red.yield %s : f32
+  }
+  return
+}
+
+// -----
+
+func.func @f(%x: memref<4xf32>, %y: memref<f32>) {
+  // expected-error@+1 {{expected a combiner and no red.rank in the form `staged`}}
+  red.generic ins(%x : memref<4xf32>) outs(%y : memref<f32>) extents [4] reduce [0] maps [affine_map<(i) -> (i)>, affine_map<(i) -> ()>] form = staged {
+  ^bb0(%a: f32):
+    %p, %s = red.rank %a descending : f32 -> i64
+    red.yield %s : f32
+  }
+  return
+}
+
+// -----
+
+func.func @f(%x: memref<4xf32>, %y: memref<f32>) {
+  // expected-error@+1 {{expected a sort to have one reduced dimension, which is not the last}}
+  red.generic ins(%x : memref<4xf32>) outs(%y : memref<f32>) extents [4] reduce [0] maps [affine_map<(i) -> (i)>, affine_map<(i) -> ()>] form = sort {
+  ^bb0(%a: f32):
+    %p, %s = red.rank %a descending : f32 -> i64
+    red.yield %s : f32
+  }
+  return
+}

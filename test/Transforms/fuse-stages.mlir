@@ -17,7 +17,7 @@
 
 // CHECK-LABEL: @upstream_softmax
 // CHECK: = memref.alloc
-// CHECK: red.generic {{.*}} {red.staged}
+// CHECK: red.generic {{.*}} form = staged
 func.func @upstream_softmax(%x: !X) -> !X {
   %e = tensor.empty() : !X
   %y = linalg.softmax dimension(1) ins(%x : !X) outs(%e : !X) -> !X
@@ -26,7 +26,7 @@ func.func @upstream_softmax(%x: !X) -> !X {
 
 // CHECK-LABEL: @residual_and_norm
 // CHECK-COUNT-2: = memref.alloc
-// CHECK: red.generic {{.*}} {red.staged}
+// CHECK: red.generic {{.*}} form = staged
 func.func @residual_and_norm(%x: tensor<?x?xf32>, %r: tensor<?x?xf32>, %w: tensor<?xf32>)
     -> (tensor<?x?xf32>, tensor<?x?xf32>) {
   %sum = arith.addf %x, %r : tensor<?x?xf32>
@@ -77,7 +77,7 @@ func.func @other_slices(%x: !X) -> tensor<64xf32> {
 // CHECK-DAG: = memref.alloc{{.*}} memref<64xi64>
 // CHECK: red.generic {{.*}} reduce []
 // CHECK: = memref.alloc{{.*}} memref<8x64xf32>
-// CHECK: red.generic {{.*}} {red.staged}
+// CHECK: red.generic {{.*}} form = staged
 func.func @masked_by_position(%x: !X, %length: i64) -> !X {
   %never = arith.constant 0xFF800000 : f32
   %masked = linalg.generic {indexing_maps = [#all], iterator_types = ["parallel", "parallel"]} outs(%x : !X) {
@@ -132,7 +132,7 @@ func.func @many_links(%x: tensor<?x?xf32>, %dy: tensor<?x?xf32>, %w: tensor<?x?x
 // The scales reach the pixels through a gather that only reshapes them.
 // CHECK-LABEL: @group_norm_by_tables
 // CHECK: = memref.alloc
-// CHECK: red.generic {{.*}} {red.staged}
+// CHECK: red.generic {{.*}} form = staged
 func.func @group_norm_by_tables(%x: tensor<4x64xf32>, %w: tensor<2x2xf32>) -> tensor<4x64xf32> {
   %groups = tensor.expand_shape %x [[0, 1], [2]] output_shape [2, 2, 64]
       : tensor<4x64xf32> into tensor<2x2x64xf32>

@@ -20,7 +20,7 @@ enum class OfferedBy : uint8_t {
   Reduce,
   /// `red.argreduce`, which spells it without the "arg".
   ArgReduce,
-  /// Only `red.combine`, for raised ops, quantized ones and sorts.
+  /// Only `red.combine`, for raised ops and quantized ones.
   InternalOps,
 };
 
@@ -55,8 +55,6 @@ enum class Finish : uint8_t {
   AppendCount,
   /// The result is where the winning term was.
   Locate,
-  /// The results are the terms and their positions, in the order of winning.
-  Sort,
 };
 
 /// The element types that a result may have.

@@ -16,6 +16,7 @@ def Red_NanPolicyAttr : Red_EnumAttr<Red_NanPolicy, "nan">;
 def Red_TieAttr : Red_EnumAttr<Red_Tie, "tie">;
 def Red_MaskedAttr : Red_EnumAttr<Red_Masked, "masked">;
 def Red_NormAttr : Red_EnumAttr<Red_Norm, "norm">;
+def Red_FormAttr : EnumAttr<Red_Dialect, Red_Form, "form">;
 
 class Red_Attr<string name, string attrMnemonic> : AttrDef<Red_Dialect, name> {
   let mnemonic = attrMnemonic;
@@ -33,8 +34,7 @@ def Red_CombinerAttr : Red_Attr<"Combiner", "combiner"> {
     With `with_element`, `argmin` and `argmax` also give the element that won,
     which is an `f32`, an `f64` or an integer wider than `i1`. The extents are
     then not checked, and an empty slice gives any values. `sum_and_count` gives
-    a sum, and the elements of the slice as an `f64`. `ascending` and `descending`
-    sort, and give a position and its element.
+    a sum, and the elements of the slice as an `f64`.
 
     With `partial`, the results are the fields of the slice's
     [state](states.md#the-layout), and an empty slice is no error.
@@ -64,8 +64,6 @@ def Red_CombinerAttr : Red_Attr<"Combiner", "combiner"> {
     KindInfo getInfo() const { return describe(getKind()); }
     /// Whether the result is a position.
     bool findsPosition() const;
-    /// Whether it orders a slice, and so is no reduction.
-    bool sorts() const;
     /// Whether the result is the same in any order of the elements.
     bool isExact() const;
     /// Whether larger values win. For the kinds that select.

@@ -49,9 +49,15 @@ def Red_Kind : Red_Enum<"Kind", "kind of reduction", [
   I32EnumCase<"BitOr", 17, "bit_or">,
   I32EnumCase<"BitXor", 18, "bit_xor">,
   I32EnumCase<"SumAndCount", 19, "sum_and_count">,
-  I32EnumCase<"Ascending", 20, "ascending">,
-  I32EnumCase<"Descending", 21, "descending">,
   I32EnumCase<"CountNonzero", 22, "count_nonzero">
+]>;
+
+// Forms.cpp describes each.
+def Red_Form : Red_Enum<"Form", "what an internal op does with its slices", [
+  I32EnumCase<"Reduction", 0, "reduction">,
+  I32EnumCase<"Staged", 1, "staged">,
+  I32EnumCase<"Map", 2, "map">,
+  I32EnumCase<"Sort", 3, "sort">
 ]>;
 
 def Red_NanPolicy : Red_Enum<"NanPolicy", "what a NaN in the input does", [

@@ -15,6 +15,7 @@
 #include "llvm/ADT/SmallBitVector.h"
 
 #include "red/Dialect/ElementTypes.h"
+#include "red/Dialect/Forms.h"
 #include "red/Dialect/Kinds.h"
 #include "red/Dialect/RedDialect.h.inc"
 
@@ -32,21 +33,16 @@ using ErrorFn = function_ref<InFlightDiagnostic()>;
 /// The value of an `axis` clause, if there is one.
 using Axes = std::optional<ArrayRef<int64_t>>;
 
-/// What an internal op does with each slice.
-enum class Role : uint8_t { Reduce, Map, Sort };
-Role findRole(ArrayRef<CombinerAttr> combiners);
-
-/// Marks an internal op whose body has several stages; see Stages.h.
-inline constexpr StringLiteral kStagedAttrName = "red.staged";
-
-/// On a `math.exp` of at most 0 or a NaN, whose result may be 0 where it would
-/// be subnormal. Its value is how many bits of that result must be right.
+/// Marks a `math.exp` whose operand is at most 0 or a NaN, as in a softmax. It
+/// may give 0 instead of a subnormal number. The attribute's value says how
+/// many bits of the result must be right.
 inline constexpr StringLiteral kProbabilityAttrName = "red.probability_bits";
 
-/// On a `red.combine` of `sum` that cannot overflow, and so needs no rescue.
+/// Marks a `red.combine` of `sum` that cannot overflow, and so needs no rescue.
 inline constexpr StringLiteral kInRangeAttrName = "red.in_range";
 
-/// On a `red.combine` of `max` that may skip NaNs, and give either zero.
+/// Marks a `red.combine` of `max` whose result is only subtracted from the
+/// elements, as in a softmax. It may skip NaNs, and need not tell -0 from +0.
 inline constexpr StringLiteral kShiftAttrName = "red.shift";
 
 /// (C24): positions are compared with labels as `i32`.
@@ -57,10 +53,20 @@ llvm::SmallBitVector getLayerAxes(Operation *op, Axes axes);
 
 } // namespace mlir::red
 
+#include "red/Dialect/RedInterfaces.h.inc"
+
 #define GET_OP_CLASSES
 #include "red/Dialect/RedOps.h.inc"
 
 namespace mlir::red {
+
+/// Whether `op`, in the body of an internal op, takes values of each element
+/// and gives values of the whole slice. Those ops part the prologue from the
+/// epilogue.
+bool takesWholeSlice(Operation *op);
+
+/// The operands of those ops in `body`, in order: all that the prologue gives.
+SmallVector<Value> getTerms(Block &body);
 
 /// Whether `op` can be in the body of a reduction, and so run on vectors.
 bool isLaneWise(Operation *op);

@@ -9,6 +9,7 @@ include "mlir/Interfaces/DestinationStyleOpInterface.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 include "red/Dialect/RedAttrs.td"
+include "red/Dialect/RedInterfaces.td"
 
 class Red_Op<string mnemonic, list<Trait> traits = []>
     : Op<Red_Dialect, mnemonic, traits>;
@@ -33,11 +34,13 @@ class Red_PublicOp<string mnemonic, dag own, list<Trait> traits>
     /// One bit per axis of the input, set where the axis is reduced or sorted.
     /// For an op whose axes are no operand.
     ::llvm::SmallBitVector getReducedAxes();
+    /// Checks the constraints that depend on the axes, were they these.
+    ::llvm::LogicalResult verifyAxes(ErrorFn error, Axes axes);
+  }];
+  string reductionDeclarations = sharedDeclarations # [{
     /// The kind, clauses and element types, with defaults filled in. For an op
     /// that is not quantized.
     CombinerAttr getCombiner();
-    /// Checks the constraints that depend on the axes, were they these.
-    ::llvm::LogicalResult verifyAxes(ErrorFn error, Axes axes);
   }];
   let extraClassDeclaration = sharedDeclarations;
 }
@@ -66,6 +69,7 @@ class Red_Reduction<string mnemonic, dag clauses, list<Trait> traits>
                    !con((ins AnyRankedTensor:$input), Red_SliceClauses, clauses),
                    !listconcat(traits, [InferShapedTypeOpAdaptor])> {
   let hasFolder = 1;
+  let extraClassDeclaration = reductionDeclarations;
 }
 
 def Red_ReduceOp : Red_Reduction<"reduce", Red_ValueClauses, [Pure]> {
@@ -115,7 +119,7 @@ def Red_ReduceOp : Red_Reduction<"reduce", Red_ValueClauses, [Pure]> {
       "UnitAttr":$keepdim, "UnitAttr":$isUnsigned, "NanPolicyAttr":$nan,
       "TypeAttr":$acc, "FloatAttr":$correction), names>
   ];
-  let extraClassDeclaration = sharedDeclarations # [{
+  let extraClassDeclaration = reductionDeclarations # [{
     bool isQuantized();
   }];
 }
@@ -179,6 +183,7 @@ def Red_ReduceGradOp : Red_PublicOp<"reduce_grad",
       dynamic extents, that is checked at run time.
     - (C16) A result has the input's shape. It may leave a known extent dynamic.
   }];
+  let extraClassDeclaration = reductionDeclarations;
 }
 
 defvar Red_SortClauses = (ins
@@ -395,7 +400,8 @@ class Red_StateOp<string mnemonic, dag operands, dag clauses = (ins)>
   let hasCustomAssemblyFormat = 1;
   let hasVerifier = 1;
   string sharedDeclarations = [{
-    /// The kind, clauses and element types. With `k` it is that of a sort.
+    /// The kind, clauses and element types. With `k` the kind is `argmin` or
+    /// `argmax`, since the state has the same fields, with an axis of places.
     CombinerAttr getCombiner();
   }];
 }
@@ -509,12 +515,15 @@ class Red_InternalOp<string mnemonic, list<Trait> traits = []>
     `outs` `(` $outputs `:` type($outputs) `)`
   }];
   string sharedDeclarations = [{
-    /// The attribute of each `red.combine` in the body.
-    SmallVector<CombinerAttr> getCombiners();
-    Role getRole() { return findRole(getCombiners()); }
-    bool isStaged() { return (*this)->hasAttr(kStagedAttrName); }
+    SmallVector<CombinerOpInterface> getCombiners() {
+      return ::llvm::to_vector(getBody()->getOps<CombinerOpInterface>());
+    }
+    FormInfo getFormInfo() { return describe(getForm()); }
+    bool isStaged() { return getForm() == Form::Staged; }
   }];
 }
+
+defvar Red_StoredForm = DefaultValuedAttr<Red_FormAttr, "Form::Reduction">;
 
 def Red_ShapedOperand : AnyTypeOf<[AnyRankedTensor, AnyMemRef]>;
 
@@ -534,13 +543,14 @@ def Red_GenericOp : Red_InternalOp<"generic",
     dimensions and the `symbols`. That is how transposes, broadcasts, slices and
     reshapes are read in place. Operands are all tensors or all memrefs.
 
-    Two special cases share all of this. A *map* has no `red.combine`, no reduced
-    dimension and only late inputs. A *sort* has one `red.combine`, which sorts,
-    and one reduced dimension. Its last dimension is kept, and counts the places
-    in the sorted order.
+    `form` says what the op does with each slice:
 
-    With the attribute `red.staged`, a term may use the results of earlier
-    `red.combine` ops, and an output may have an element for each point.
+    | Form | Body | Loops |
+    |---|---|---|
+    | `reduction`, the default | one or more combiners, whose terms need only the inputs | any |
+    | `staged` | a term may also use the results of earlier combiners, and an output may have an element for each point | any |
+    | `map` | no combiner, and only late inputs | none is reduced |
+    | `sort` | one `red.rank` | one is reduced. The last is kept, and counts the places in the sorted order |
 
     ```mlir
     func.func @example(%x: tensor<4x8xf32>, %out: tensor<8xf32>) -> tensor<8xf32> {
@@ -566,13 +576,14 @@ def Red_GenericOp : Red_InternalOp<"generic",
     Variadic<AnyType>:$scalars,
     DenseI64ArrayAttr:$static_extents,
     DenseI64ArrayAttr:$reduced_dims,
-    AffineMapArrayAttr:$maps
+    AffineMapArrayAttr:$maps,
+    Red_StoredForm:$form
   );
   let results = (outs Variadic<AnyRankedTensor>:$results);
   let assemblyFormat = operandsFormat # [{
     `extents` custom<DynamicIndexList>($dynamic_extents, $static_extents)
     `reduce` $reduced_dims `maps` $maps (`symbols` `[` $symbols^ `]`)?
-    attr-dict-with-keyword $region (`->` type($results)^)?
+    (`form` `=` $form^)? attr-dict-with-keyword $region (`->` type($results)^)?
   }];
   let extraClassDeclaration = sharedDeclarations # [{
     MutableOperandRange getDpsInitsMutable() { return getOutputsMutable(); }
@@ -624,12 +635,13 @@ def Red_StridedOp : Red_InternalOp<"strided"> {
     Red_GroupsAttr:$kept,
     Red_GroupsAttr:$reduced,
     OptionalAttr<Red_GroupsAttr>:$points,
+    Red_StoredForm:$form,
     OptionalAttr<AnyAttrOf<[Red_CpuScheduleAttr,
                             Red_GpuScheduleAttr]>>:$schedule
   );
   let assemblyFormat = operandsFormat # [{
     custom<Layout>($dynamic_layout, $offsets, $kept, $reduced, $points)
-    (`schedule` $schedule^)? attr-dict-with-keyword $region
+    (`form` `=` $form^)? (`schedule` $schedule^)? attr-dict-with-keyword $region
   }];
   let extraClassDeclaration = sharedDeclarations # [{
     /// The inputs, late inputs and outputs.
@@ -646,7 +658,8 @@ def Red_StridedOp : Red_InternalOp<"strided"> {
 
 def Red_CombineOp : Red_Op<"combine", [
     // It adds to the state of its slice.
-    MemoryEffects<[MemWrite]>, ParentOneOf<["GenericOp", "StridedOp"]>]> {
+    MemoryEffects<[MemWrite]>, ParentOneOf<["GenericOp", "StridedOp"]>,
+    DeclareOpInterfaceMethods<Red_CombinerOpInterface>]> {
   let summary = "Reduces a term over the slice (internal)";
   let arguments = (ins AnyType:$term, Red_CombinerAttr:$combiner);
   let results = (outs Variadic<AnyType>:$results);
@@ -655,6 +668,29 @@ def Red_CombineOp : Red_Op<"combine", [
   }]>];
   let hasCustomAssemblyFormat = 1;
   let hasVerifier = 1;
+}
+
+def Red_RankOp : Red_Op<"rank", [
+    // It adds its term to the slice that is being sorted.
+    MemoryEffects<[MemWrite]>, ParentOneOf<["GenericOp", "StridedOp"]>,
+    AllTypesMatch<["term", "element"]>]> {
+  let summary = "Sorts a term over the slice (internal)";
+  let description = [{
+    It stands in an op of the form `sort`. For each place in the sorted order, it
+    gives the position and the value of the term that belongs there.
+  }];
+  let arguments = (ins AnyTypeOf<[F16, BF16, F32, F64, I1, I8, I16, I32, I64]>:$term,
+                       UnitAttr:$descending, UnitAttr:$is_unsigned);
+  let results = (outs AnyTypeOf<[I8, I16, I32, I64]>:$position, AnyType:$element);
+  let assemblyFormat = [{
+    $term (`descending` $descending^)? (`unsigned` $is_unsigned^)? attr-dict
+    `:` type($term) `->` type($position)
+  }];
+  let extraClassDeclaration = [{
+    StringRef getDirectionName() {
+      return getDescending() ? "descending" : "ascending";
+    }
+  }];
 }
 
 def Red_PositionOp : Red_Op<"position", [

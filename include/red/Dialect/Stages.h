@@ -22,6 +22,10 @@ public:
   /// The first stage that has `value`. A late input arrives with the results of
   /// stage 0.
   unsigned getStage(Value value) const { return places.lookup(value).stage; }
+  /// The stage in which a combiner runs: the first that has all its terms.
+  unsigned getStageOfTerms(Operation *combiner) const {
+    return getStage(combiner->getResult(0)) - 1;
+  }
   /// Whether `value` is one for each slice, and no constant.
   bool isOfSlice(Value value) const {
     return !isOfPoint(value) && getStage(value) > 0;

@@ -45,25 +45,30 @@ static Condition hasWork(const Layout &layout) {
   return countPoints(layout.kept) != 0 && countPoints(layout.reduced) != 0;
 }
 
-Index red::checkSlices(ArrayRef<CombinerAttr> combiners, Index elements) {
+Index red::checkPositions(Type position, Index elements, bool needsElement,
+                          Index otherwise) {
+  int64_t largest = llvm::maxIntN(position.getIntOrFloatBitWidth());
+  Index status = select(elements - 1 > largest, RedPositionOverflow, otherwise);
+  return needsElement ? select(elements == 0, RedEmptySlice, status) : status;
+}
+
+Index red::checkSlices(Block &body, Index elements) {
   Index status = RedSuccess;
-  for (CombinerAttr combiner : combiners) {
-    if (!combiner.sorts() &&
-        (!combiner.findsPosition() || combiner.getWithElement() ||
-         combiner.getPartial()))
-      continue;
-    int64_t largest =
-        llvm::maxIntN(combiner.getResult().getIntOrFloatBitWidth());
-    status = select(elements - 1 > largest, RedPositionOverflow, status);
-    if (!combiner.sorts())
-      status = select(elements == 0, RedEmptySlice, status);
-  }
+  for (RankOp rank : body.getOps<RankOp>())
+    status = checkPositions(rank.getPosition().getType(), elements,
+                            /*needsElement=*/false, status);
+  for (CombineOp combine : body.getOps<CombineOp>())
+    if (CombinerAttr combiner = combine.getCombiner();
+        combiner.findsPosition() && !combiner.getWithElement() &&
+        !combiner.getPartial())
+      status = checkPositions(combiner.getResult(), elements,
+                              /*needsElement=*/true, status);
   return status;
 }
 
-Index red::checkLayout(ArrayRef<CombinerAttr> combiners, const Layout &layout) {
-  Index status = checkSlices(combiners, countPoints(layout.reduced));
-  if (findRole(combiners) != Role::Sort)
+Index red::checkLayout(Form form, Block &body, const Layout &layout) {
+  Index status = checkSlices(body, countPoints(layout.reduced));
+  if (!describe(form).layout.hasPlaces)
     return status;
   return select(layout.kept.front().extent > layout.reduced.back().extent,
                 RedTooFewElements, status);
@@ -100,28 +105,48 @@ void Backend::emitSort(Emitter &emitter, const Core &core) {
   emitMergeSort(emitter, core, *this);
 }
 
+/// For a layout that is not empty.
+static void emitForm(Emitter &emitter, const Core &core, Backend &backend) {
+  switch (core.op.getForm()) {
+  case Form::Reduction:
+  case Form::Staged:
+    return backend.emitReduction(emitter, core);
+  case Form::Map:
+    return backend.emitMap(emitter, core);
+  case Form::Sort:
+    return backend.emitSort(emitter, core);
+  }
+}
+
+/// For a layout that is not empty.
+static Index countWorkspaceBytes(StridedOp op, const Layout &layout,
+                                 Index threads, Backend &backend) {
+  switch (op.getForm()) {
+  case Form::Reduction:
+  case Form::Staged:
+    return backend.emitWorkspaceBytes(op, layout, threads);
+  case Form::Map:
+    return 0;
+  case Form::Sort:
+    return backend.emitSortWorkspaceBytes(op, layout, threads);
+  }
+  llvm_unreachable("every form has a workspace");
+}
+
 static void emitWork(Emitter &emitter, const Core &core, Backend &backend) {
-  Role role = core.op.getRole();
   emitter.when(
-      hasWork(core.layout),
+      hasWork(core.layout), [&] { emitForm(emitter, core, backend); },
       [&] {
-        if (role == Role::Reduce)
-          return backend.emitReduction(emitter, core);
-        role == Role::Map ? backend.emitMap(emitter, core)
-                          : backend.emitSort(emitter, core);
-      },
-      [&] {
-        if (role == Role::Reduce)
+        if (core.op.getFormInfo().reducesSlices)
           emitEmptySlices(emitter, core, backend);
       });
 }
 
-static std::string getName(StridedOp op) {
-  if (op.isStaged())
-    return "staged";
-  if (op.getRole() == Role::Reduce)
-    return stringifyKind(op.getCombiners().front().getKind()).str();
-  return op.getRole() == Role::Map ? "map" : "sort";
+/// The word in the names of the op's functions, as in `red_sum_0`.
+static StringRef getName(StridedOp op) {
+  return op.getForm() == Form::Reduction
+             ? op.getCombiners().front().getKindName()
+             : stringifyForm(op.getForm());
 }
 
 MemRefType red::getBytesType(Builder &builder) {
@@ -204,13 +229,7 @@ private:
       Index threads = isSerial ? 1 : emitter.index(arguments.back());
       Index bytes = emitter.chooseIndex(
           hasWork(layout),
-          [&]() -> Index {
-            if (op.getRole() == Role::Sort)
-              return backend.emitSortWorkspaceBytes(op, layout, threads);
-            return op.getRole() == Role::Map
-                       ? 0
-                       : backend.emitWorkspaceBytes(op, layout, threads);
-          },
+          [&] { return countWorkspaceBytes(op, layout, threads, backend); },
           [] { return Index(0); });
       isNeeded = !bytes.is(0);
       func::ReturnOp::create(emitter, bytes.get(emitter));
@@ -247,7 +266,7 @@ private:
                 Layout::read(op, dynamicLayout, &emitter),
                 arguments[op->getNumOperands()],
                 isSerial ? 1 : max(emitter.index(arguments.back()), 1)};
-      Index status = checkLayout(op.getCombiners(), core.layout);
+      Index status = checkLayout(op.getForm(), *op.getBody(), core.layout);
       if (functions.workspace) {
         Index needed =
             callWorkspace(emitter, functions, dynamicLayout, core.threads);

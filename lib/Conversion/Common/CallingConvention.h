@@ -58,7 +58,9 @@ public:
   virtual Index emitThreadCount(Emitter &, StridedOp, const Layout &) {
     return 1;
   }
-  /// These are for a layout that is not empty.
+  /// The bytes of workspace and the work of a reduction, staged or not. Like
+  /// the methods of the other forms, they are called only if the layout is not
+  /// empty.
   virtual Index emitWorkspaceBytes(StridedOp, const Layout &,
                                    Index /*threads*/) {
     return 0;
@@ -86,11 +88,19 @@ public:
   virtual Value emitNoWorkspace(Emitter &emitter);
 };
 
-/// The RedStatus that slices of so many elements cause.
-Index checkSlices(ArrayRef<CombinerAttr> combiners, Index elements);
+/// The RedStatus of an op that gives positions of the type `position`, in
+/// slices of so many `elements`. If it `needsElement`, an empty slice is an
+/// error too. If nothing is wrong, the result is `otherwise`.
+Index checkPositions(Type position, Index elements, bool needsElement,
+                     Index otherwise = RedSuccess);
 
-/// The same for `layout`, and for a sort whether its slices are long enough.
-Index checkLayout(ArrayRef<CombinerAttr> combiners, const Layout &layout);
+/// The RedStatus that slices of so many `elements` cause in the internal op
+/// that has this `body`.
+Index checkSlices(Block &body, Index elements);
+
+/// The same for the slices of `layout`. A sort also needs an element for each
+/// of its places.
+Index checkLayout(Form form, Block &body, const Layout &layout);
 
 /// Checks that each `red.strided` is where a call can stand.
 LogicalResult verifyPlacement(ModuleOp module);

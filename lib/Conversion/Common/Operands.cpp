@@ -223,7 +223,7 @@ Fields Operands::evaluate(ValueRange roots, ValueRange leaves,
   };
   // The body is in order, so one pass finds all that the leaves determine.
   for (Operation &inner : op.getBody()->without_terminator())
-    if (computes && !isa<CombineOp>(inner) &&
+    if (computes && !takesWholeSlice(&inner) &&
         llvm::all_of(inner.getOperands(),
                      [&](Value operand) { return known.contains(operand); }))
       known.map(inner.getResults(),
@@ -234,10 +234,7 @@ Fields Operands::evaluate(ValueRange roots, ValueRange leaves,
 }
 
 Fields Operands::runPrologue(const Fields &loaded) {
-  SmallVector<Value> terms;
-  for (CombineOp combine : op.getBody()->getOps<CombineOp>())
-    terms.push_back(combine.getTerm());
-  return evaluate(terms,
+  return evaluate(getTerms(*op.getBody()),
                   op.getBody()->getArguments().take_front(getNumInputs()),
                   loaded, loaded.front().size());
 }
@@ -301,7 +298,7 @@ void Operands::scatter(Value buffer, Index offset, Index stride, Index count,
 /// The outputs that an epilogue writes: all, unless the op is staged.
 static SmallVector<size_t> getSliceOutputs(StridedOp op) {
   auto outputs = llvm::to_vector(llvm::seq(op.getOutputs().size()));
-  if (op.isStaged()) {
+  if (op.getFormInfo().layout.writesPoints) {
     Stages stages(op);
     llvm::erase_if(outputs,
                    [&](size_t output) { return stages.writesPoints(output); });
@@ -312,8 +309,9 @@ static SmallVector<size_t> getSliceOutputs(StridedOp op) {
 Fields Operands::runEpilogue(const Access &access, const Fields &results) {
   Block *body = op.getBody();
   SmallVector<Value> leaves;
-  for (CombineOp combine : body->getOps<CombineOp>())
-    llvm::append_range(leaves, combine.getResults());
+  for (Operation &inner : *body)
+    if (takesWholeSlice(&inner))
+      llvm::append_range(leaves, inner.getResults());
   Fields values = results;
   size_t numLate = op.getLateInputs().size();
   for (BlockArgument late :

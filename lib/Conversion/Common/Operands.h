@@ -31,7 +31,7 @@ struct Access {
   bool testsStrides = false;
 };
 
-/// The terms of a step, one for each combiner, and which lanes hold any.
+/// The terms of all combiners for one step, and the lanes that hold an element.
 struct Terms {
   Fields values;
   Lanes mask;

@@ -9,7 +9,7 @@ Sorter::Sorter(Emitter &emitter, const Core &core,
                const Instructions &instructions, unsigned maskedLoadBits)
     : emitter(emitter), core(core), shape(core.op, core.layout),
       operands(emitter, core.op, core.operands, instructions, maskedLoadBits),
-      combiner(core.op.getCombiners().front()) {}
+      rank(*core.op.getBody()->getOps<RankOp>().begin()) {}
 
 Offsets Sorter::locateSlice(Index slice) const {
   return locate({core.layout.offsets}, shape.batch, slice).offsets;
@@ -25,10 +25,10 @@ Lanes Sorter::readKeys(const Access &access) {
                  key);
   } else {
     key = element.cast<arith::ExtUIOp>(shape.keyType);
-    if (combiner.getIsUnsigned())
+    if (rank.getIsUnsigned())
       key = key ^ key.like(APInt::getSignMask(bits));
   }
-  return combiner.prefersLarger() ? ~key : key;
+  return rank.getDescending() ? ~key : key;
 }
 
 void Sorter::write(const Offsets &slice, Index place, Lanes position) {
@@ -38,7 +38,7 @@ void Sorter::write(const Offsets &slice, Index place, Lanes position) {
           .values.front();
   operands.write(
       {advance(slice, shape.places.strides, place)},
-      {convert(position, combiner.getResult(), {}, /*isUnsigned=*/true),
+      {convert(position, rank.getPosition().getType(), {}, /*isUnsigned=*/true),
        element});
 }
 

@@ -38,7 +38,7 @@ public:
   Operands operands;
 
 private:
-  CombinerAttr combiner;
+  RankOp rank;
 };
 
 inline Lanes getKey(const State &pair) { return pair[0][0]; }

@@ -80,9 +80,9 @@ SmallVector<Value> StagePlan::getPointRoots(unsigned stage) const {
         terms.push_back(yielded.get());
     return terms;
   }
-  for (CombineOp combine : op.getBody()->getOps<CombineOp>())
-    if (stages.getStage(combine.getTerm()) == stage)
-      terms.push_back(combine.getTerm());
+  for (CombinerOpInterface combine : op.getCombiners())
+    if (stages.getStageOfTerms(combine) == stage)
+      llvm::append_range(terms, combine->getOperands());
   return terms;
 }
 
@@ -157,7 +157,7 @@ void StagePlan::trace(StageStep &step, Value value, Slots &read) {
     return;
   }
   Operation *inner = value.getDefiningOp();
-  if (isa<CombineOp>(inner))
+  if (isa<CombinerOpInterface>(inner))
     return;
   // A prologue and an epilogue share nothing but constants.
   if (!step.ops.insert(inner).second)
@@ -183,12 +183,13 @@ void StagePlan::addReduction(unsigned stage) {
   StageStep &step = steps.emplace_back();
   // Needed or not, the first input decides the order of addition.
   step.inputs.push_back(0);
-  for (CombineOp combine : op.getBody()->getOps<CombineOp>()) {
-    if (stages.getStage(combine.getTerm()) != stage)
+  for (CombinerOpInterface combine : op.getCombiners()) {
+    if (stages.getStageOfTerms(combine) != stage)
       continue;
     step.combines.push_back(combine);
     step.ops.insert(combine);
-    trace(step, combine.getTerm(), step.inputs);
+    for (Value term : combine->getOperands())
+      trace(step, term, step.inputs);
   }
 
   auto add = [&](Value value, size_t slot) {
@@ -285,8 +286,10 @@ OwningOpRef<StridedOp> StagePlan::createOp(ImplicitLocOpBuilder &builder,
                                            const Layout &layout,
                                            ArrayRef<Value> buffers,
                                            ValueRange scalars) const {
+  // A reduction stays staged, since it shares its schedule with the others.
   StridedOp own = layout.createOp(
-      builder, step.inputs.size(), step.lateInputs.size(),
+      builder, step.isMap() ? Form::Map : Form::Staged, step.inputs.size(),
+      step.lateInputs.size(),
       llvm::map_to_vector(step.getSlots(),
                           [&](size_t slot) { return buffers[slot]; }),
       scalars);
@@ -311,7 +314,8 @@ OwningOpRef<StridedOp> StagePlan::createOp(ImplicitLocOpBuilder &builder,
     if (!step.ops.contains(&inner))
       continue;
     Value result = inner.getResult(0);
-    bool isEpilogue = stages.isOfSlice(result) && !isa<CombineOp>(inner);
+    bool isEpilogue =
+        stages.isOfSlice(result) && !isa<CombinerOpInterface>(inner);
     Operation *copy = inside.clone(inner, isEpilogue ? ofSlices : ofPoints);
     if (!stages.isOfPoint(result))
       ofSlices.map(inner.getResults(), copy->getResults());
@@ -321,8 +325,6 @@ OwningOpRef<StridedOp> StagePlan::createOp(ImplicitLocOpBuilder &builder,
                   llvm::map_to_vector(step.yielded, [&](Value value) {
                     return known.lookup(value);
                   }));
-  if (!step.isMap())
-    own->setAttr(kStagedAttrName, builder.getUnitAttr());
   if (op->hasAttr(kAssumeSmallAttrName))
     own->setAttr(kAssumeSmallAttrName, builder.getUnitAttr());
   return own;

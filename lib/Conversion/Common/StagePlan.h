@@ -30,7 +30,7 @@ struct StageStep {
   Slots outputs;
   /// The value that each of the `outputs` gets.
   SmallVector<Value> yielded;
-  SmallVector<CombineOp> combines;
+  SmallVector<CombinerOpInterface> combines;
   /// All that it computes, the `combines` too.
   DenseSet<Operation *> ops;
   /// Roughly, its instructions for each vector.

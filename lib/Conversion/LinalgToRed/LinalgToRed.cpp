@@ -104,7 +104,7 @@ public:
                    Index(&outside, extents[reducedDims.front()]) - 1 <=
                        *mostPosition,
                    RedPositionOverflow);
-    Draft draft(rewriter, op, extents, reducedDims);
+    Draft draft(rewriter, op, Form::Reduction, extents, reducedDims);
     for (OpOperand *input : op.getDpsInputOperands())
       if (isSupportedElementType(getElementTypeOrSelf(input->get())))
         atPoint.map(op.getMatchingBlockArgument(input),

@@ -24,8 +24,8 @@ static bool shouldTakeDoubles(Operation *source, const GpuTarget &target) {
   return llvm::any_of(reduction ? TypeRange(reduction.getBuffers()) : types,
                       isDouble) ||
          (reduction &&
-          llvm::any_of(reduction.getCombiners(), [](CombinerAttr each) {
-            return each.getAcc().isF64();
+          llvm::any_of(reduction.getCombiners(), [&](CombinerOpInterface each) {
+            return llvm::any_of(each.getAccumulatorTypes(), isDouble);
           }));
 }
 

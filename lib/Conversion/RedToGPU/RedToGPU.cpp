@@ -115,7 +115,7 @@ struct ConvertRedToGpu final : red::impl::ConvertRedToGpuBase<ConvertRedToGpu> {
     if (failed(tileForGpu(module, {})) || failed(verifyPlacement(module)))
       return failure();
     for (StridedOp op : collectOps<StridedOp>(module))
-      if (op.getRole() == Role::Reduce &&
+      if (op.getFormInfo().hasVersions &&
           failed(verifyGpuSchedule(op, op.getGpuSchedule(),
                                    Layout::read(op, {}, nullptr),
                                    !op->hasAttr(kAssumeFitAttrName))))

@@ -20,6 +20,18 @@ namespace mlir::red {
 using namespace mlir;
 using namespace mlir::red;
 
+static bool hasLinalgTwin(Form form) {
+  switch (form) {
+  case Form::Reduction:
+  case Form::Map:
+    return true;
+  case Form::Staged:
+  case Form::Sort:
+    return false;
+  }
+  llvm_unreachable("every form has a case");
+}
+
 namespace {
 /// Float `min` and `max` by `arith`'s own ops, which a back end recognizes.
 class PlainExtreme final : public Combiner {
@@ -70,7 +82,8 @@ public:
       isReduced.set(dim);
       elements = elements * Index(&builder, extents[dim]);
     }
-    for (CombinerAttr attr : op.getCombiners()) {
+    for (CombineOp combine : op.getBody()->getOps<CombineOp>()) {
+      CombinerAttr attr = combine.getCombiner();
       combiners.push_back(
           attr.getInfo().isExtreme() && attr.getInput().isFloat()
               ? std::make_unique<PlainExtreme>(attr)
@@ -82,7 +95,7 @@ public:
   }
 
   void expand() {
-    Index status = checkSlices(op.getCombiners(), elements);
+    Index status = checkSlices(*op.getBody(), elements);
     for (RedStatus failure : {RedEmptySlice, RedPositionOverflow})
       if (Condition holds = status != failure; !holds.isTrue())
         cf::AssertOp::create(builder, holds.get(builder),
@@ -97,7 +110,7 @@ private:
     known.map(op.getBody()->getArguments().take_back(op.getScalars().size()),
               op.getScalars());
     for (Operation &inner : op.getBody()->without_terminator()) {
-      if (isa<CombineOp>(inner) ||
+      if (takesWholeSlice(&inner) ||
           !llvm::all_of(inner.getOperands(),
                         [&](Value operand) { return known.contains(operand); }))
         continue;
@@ -268,9 +281,10 @@ struct ConvertRedToLinalg final
       return signalPassFailure();
     for (Operation *op : collectOps<Operation *>(getOperation())) {
       auto generic = dyn_cast<GenericOp>(op);
-      if (generic && generic.getRole() == Role::Sort) {
-        op->emitError("expected a reduction or a gradient, found a sort, which "
-                      "linalg cannot express");
+      if (generic && !hasLinalgTwin(generic.getForm())) {
+        op->emitError("expected a reduction or a gradient, found a ")
+            << stringifyForm(generic.getForm())
+            << ", which linalg cannot express";
         return signalPassFailure();
       }
       if (isa<StridedOp>(op) ||

@@ -9,12 +9,12 @@ SortShape::SortShape(StridedOp op, const Layout &layout)
     : batch(ArrayRef(layout.kept).drop_front()), along(layout.reduced.back()),
       places(layout.kept.front()), slices(countPoints(batch)),
       length(along.extent), k(places.extent) {
-  CombinerAttr combiner = op.getCombiners().front();
+  RankOp rank = *op.getBody()->getOps<RankOp>().begin();
   // A core has checked that the result's type holds each position.
   bool isShort = hasShortSlices(op) || (length <= llvm::maxIntN(32)).isTrue() ||
-                 combiner.getResult().getIntOrFloatBitWidth() <= 32;
+                 rank.getPosition().getType().getIntOrFloatBitWidth() <= 32;
   keyType = IntegerType::get(
       op.getContext(),
-      std::max(8U, combiner.getInput().getIntOrFloatBitWidth()));
+      std::max(8U, rank.getTerm().getType().getIntOrFloatBitWidth()));
   positionType = IntegerType::get(op.getContext(), isShort ? 32 : 64);
 }

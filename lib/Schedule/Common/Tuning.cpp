@@ -51,6 +51,9 @@ std::string red::getTuningKey(StridedOp op, const Layout &layout) {
       stream << (combiner.ignoresNan() ? "nan" : "")
              << stringifyKind(combiner.getKind()) << "<" << combiner.getAcc()
              << "> ";
+    } else if (auto rank = dyn_cast<RankOp>(inner)) {
+      stream << rank.getDirectionName() << "<" << rank.getTerm().getType()
+             << "> ";
     } else if (!inner.hasTrait<OpTrait::ConstantLike>()) {
       stream << inner.getName().stripDialect() << " ";
     }

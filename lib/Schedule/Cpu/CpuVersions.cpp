@@ -100,7 +100,7 @@ Condition red::canRun(CpuVersionAttr version, const Layout &layout) {
 
 LogicalResult red::verifyCpuSchedule(StridedOp op, CpuScheduleAttr schedule,
                                      const Layout &layout) {
-  if (op.getRole() != Role::Reduce)
+  if (!op.getFormInfo().hasVersions)
     return success();
   for (Family family : kFamilies) {
     auto covers = [&](CpuVersionAttr version) {

@@ -19,7 +19,7 @@ static int64_t countElementBytes(ValueRange buffers) {
 }
 
 Index red::countBytes(StridedOp op, const Layout &layout) {
-  if (op.getRole() == Role::Sort) {
+  if (op.getFormInfo().layout.hasPlaces) {
     Index perSlice =
         layout.reduced.back().extent * countElementBytes(op.getInputs()) +
         layout.kept.front().extent * kBytesPerSortedPlace;

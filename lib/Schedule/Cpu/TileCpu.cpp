@@ -272,7 +272,7 @@ static CpuScheduleAttr chooseCpuSchedule(StridedOp op, const Layout &layout,
                                          const RedTileCpuOptions &options) {
   int64_t bits = options.vectorBits ? options.vectorBits : target.vectorBits;
   SmallVector<CpuVersionAttr> versions;
-  if (op.getRole() == Role::Reduce)
+  if (op.getFormInfo().hasVersions)
     versions = Tiler(op, layout, target, options, bits)
                    .getVersions(symbolizeCpuStrategy(options.strategy));
   return CpuScheduleAttr::get(op.getContext(), options.cpu, bits,

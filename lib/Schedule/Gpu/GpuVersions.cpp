@@ -188,13 +188,13 @@ Condition red::mayRun(GpuVersionAttr version, const Layout &layout) {
           layout.reduced.back().extent <= countLoaded(version));
 }
 
-bool red::fitsNarrowIndices(Role role, const Layout &layout,
+bool red::fitsNarrowIndices(Form form, const Layout &layout,
                             int64_t largestBuffer) {
   // Leaves room for rounding up to whole blocks, and for a workspace's bytes.
   constexpr int64_t kLimit = int64_t{1} << 29;
   // A sort does not visit each element for each of its places.
   ArrayRef<Group> slices =
-      ArrayRef(layout.kept).drop_front(role == Role::Sort ? 1 : 0);
+      ArrayRef(layout.kept).drop_front(describe(form).layout.hasPlaces ? 1 : 0);
   return largestBuffer < kLimit &&
          (countPoints(slices) * max(countPoints(layout.reduced), 1) < kLimit)
              .isTrue();
@@ -211,7 +211,7 @@ bool red::fitsNarrowIndices(StridedOp op) {
     largest = std::max(largest, type.getNumElements());
   }
   return op.getDynamicLayout().empty() &&
-         fitsNarrowIndices(op.getRole(), Layout::read(op, {}, nullptr),
+         fitsNarrowIndices(op.getForm(), Layout::read(op, {}, nullptr),
                            largest);
 }
 

@@ -285,7 +285,7 @@ LogicalResult red::tileForGpu(Operation *root,
     GpuScheduleAttr given = op.getGpuSchedule();
     if (given && failed(verifyLimits([&] { return op.emitOpError(); }, given)))
       return failure();
-    if (given || op.getRole() != Role::Reduce)
+    if (given || !op.getFormInfo().hasVersions)
       continue;
     GpuScheduleAttr tuned =
         findTunedGpuSchedule(*tuning, op, Layout::read(op, {}, nullptr));
@@ -295,7 +295,7 @@ LogicalResult red::tileForGpu(Operation *root,
 }
 
 GpuScheduleAttr red::createJitGpuSchedule(StridedOp op) {
-  return op.getRole() == Role::Reduce
+  return op.getFormInfo().hasVersions
              ? Tiler(op, {}, /*isForJit=*/true).getSchedule()
              : nullptr;
 }
@@ -308,7 +308,7 @@ SearchSpace red::getGpuSearchSpace(StridedOp op) {
       for (int64_t warps : {8, 4, 2, 1}) {
         options.maxLoadWidth = width;
         options.maxWarps = warps;
-        if (StridedOp(op).getRole() == Role::Reduce)
+        if (StridedOp(op).getFormInfo().hasVersions)
           schedules.push_back(Tiler(op, options).getSchedule());
       }
     return schedules;

@@ -116,7 +116,7 @@ struct GenericModel final
                                      const AnalysisState &,
                                      ArrayRef<OpOperand *> operands) const {
     auto op = cast<GenericOp>(operation);
-    return op.getRole() == Role::Reduce && !op.isStaged() &&
+    return op.getFormInfo().fusion.updatesInPlace &&
            llvm::all_of(operands, [&](OpOperand *operand) {
              unsigned number = operand->getOperandNumber();
              return number >= op.getInputs().size() &&

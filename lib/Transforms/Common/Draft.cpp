@@ -43,16 +43,17 @@ Operation *red::findObstacle(Value value, Block *payload) {
   return nullptr;
 }
 
-Draft::Draft(RewriterBase &rewriter, Operation *place,
+Draft::Draft(RewriterBase &rewriter, Operation *place, Form form,
              ArrayRef<OpFoldResult> extents, ArrayRef<int64_t> reducedDims)
-    : rewriter(rewriter), place(place), extents(extents),
+    : rewriter(rewriter), place(place), form(form), extents(extents),
       reducedDims(reducedDims), builder(place->getLoc(), place->getContext()) {
   rewriter.setInsertionPoint(place);
   builder.setInsertionPointToEnd(body.get());
 }
 
 Draft::Draft(RewriterBase &rewriter, Operation *place, GenericOp model)
-    : Draft(rewriter, place, model.getMixedExtents(), model.getReducedDims()) {
+    : Draft(rewriter, place, model.getForm(), model.getMixedExtents(),
+            model.getReducedDims()) {
   builder.setLoc(model.getLoc());
 }
 
@@ -226,7 +227,7 @@ GenericOp Draft::build() {
   auto op = GenericOp::create(
       rewriter, builder.getLoc(), resultTypes, inputs, lateInputs, destinations,
       dynamicExtents, symbols.getArrayRef(), collect(operands, Role::Scalar),
-      staticExtents, reducedDims, rewriter.getAffineMapArrayAttr(maps));
+      staticExtents, reducedDims, rewriter.getAffineMapArrayAttr(maps), form);
 
   YieldOp::create(builder,
                   llvm::map_to_vector(outputs, [](const Operand &each) {

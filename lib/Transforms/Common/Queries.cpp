@@ -45,7 +45,9 @@ void red::eraseUnusedOpsBetween(Operation *first, Operation *end) {
 
 LogicalResult red::verifyNoStages(Operation *root) {
   WalkResult found = root->walk([](Operation *op) {
-    if (!isa<GenericOp, StridedOp>(op) || !op->hasAttr(kStagedAttrName))
+    auto generic = dyn_cast<GenericOp>(op);
+    auto strided = dyn_cast<StridedOp>(op);
+    if (!(generic && generic.isStaged()) && !(strided && strided.isStaged()))
       return WalkResult::advance();
     op->emitError("expected an op of one stage, found a staged one; leave out "
                   "--red-fuse-stages before this pass");

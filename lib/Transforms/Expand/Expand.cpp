@@ -38,6 +38,14 @@ CombineOp Slices::combineInput(Draft &draft, CombinerAttr combiner) const {
                            combiner);
 }
 
+RankOp Slices::rankInput(Draft &draft, Type position, bool descends,
+                         bool isUnsigned) const {
+  Lanes element(draft.getBuilder(), draft.read(input, whole, /*isLate=*/false));
+  Value term = element.cast<arith::ExtFOp>(getCombinerType(element.getType()));
+  return RankOp::create(draft.getBuilder(), getCombinerType(position),
+                        term.getType(), term, descends, isUnsigned);
+}
+
 void Slices::writeResult(Draft &draft, Value element, Type type) const {
   if (!type)
     type = element.getType();

@@ -20,11 +20,18 @@ struct Slices {
   /// `axis`, with so many `places`.
   void addPlaces(OpFoldResult places, int64_t axis);
 
-  /// An op that reduces each slice, and one that visits each element.
-  Draft draftReduction() const { return {rewriter, op, extents, reducedDims}; }
+  /// An op that works on these slices.
+  Draft draft(Form form) const {
+    return {rewriter, op, form, extents, reducedDims};
+  }
+  Draft draftReduction() const { return draft(Form::Reduction); }
+  /// An op that visits each element.
+  Draft draftMap() const { return {rewriter, op, Form::Map, extents, {}}; }
   /// Adds the `red.combine` of the elements of the input.
   CombineOp combineInput(Draft &draft, CombinerAttr combiner) const;
-  Draft draftMap() const { return {rewriter, op, extents, {}}; }
+  /// Adds their `red.rank`, for results that hold positions as `position`.
+  RankOp rankInput(Draft &draft, Type position, bool descends,
+                   bool isUnsigned) const;
   /// Adds an output with one element for each slice, or for each element.
   /// `type` is that of the output's elements, by default that of `element`.
   void writeResult(Draft &draft, Value element, Type type = nullptr) const;
@@ -154,8 +161,9 @@ std::unique_ptr<Combiner> createStateCombiner(CombinerAttr attr);
 void replaceStateOp(RewriterBase &rewriter, Operation *op, ValueRange values);
 
 /// The values and positions of the first `k` places of each slice, or of all
-/// that it has, along a new last axis.
-GenericOp findTop(Slices &slices, CombinerAttr sort, int64_t k);
+/// that it has, along a new last axis. The first place is the one that
+/// `ranking`, an `argmin` or an `argmax`, would find.
+GenericOp findTop(Slices &slices, CombinerAttr ranking, int64_t k);
 
 void expandState(RewriterBase &rewriter, PartialOp op);
 void expandState(RewriterBase &rewriter, MergeOp op);

@@ -6,6 +6,7 @@
 #include "red/Transforms/Common/Queries.h"
 #include "red/Transforms/Views/Views.h"
 
+#include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::red {
@@ -28,16 +29,20 @@ static void expandReduction(RewriterBase &rewriter, Op op) {
 
 /// Without a `k`, the results have a place for each element.
 template <typename Op>
-static void expandSort(RewriterBase &rewriter, Op op, OpFoldResult k) {
+static void expandSort(RewriterBase &rewriter, Op op, bool descends,
+                       OpFoldResult k) {
   Slices slices(rewriter, op, op.getReducedAxes(), /*keepdim=*/false);
   int64_t axis = slices.reducedDims.front();
   slices.addPlaces(k ? k : slices.extents[axis], axis);
 
-  Draft draft = slices.draftReduction();
-  CombineOp sorted = slices.combineInput(draft, op.getCombiner());
+  Draft draft = slices.draft(Form::Sort);
+  Type position = getElementTypeOrSelf(op->getResults().back());
+  RankOp sorted =
+      slices.rankInput(draft, position, descends, op.getIsUnsigned());
   if (k)
-    slices.writeResult(draft, sorted.getResult(1), op.getCombiner().getInput());
-  slices.writeResult(draft, sorted.getResult(0), op.getCombiner().getResult());
+    slices.writeResult(draft, sorted.getElement(),
+                       getElementTypeOrSelf(op.getInput()));
+  slices.writeResult(draft, sorted.getPosition(), position);
   replaceRefined(rewriter, op, draft.build().getResults());
 }
 
@@ -66,9 +71,11 @@ LogicalResult red::generalizePublicOps(RewriterBase &rewriter,
         })
         .Case([&](ArgReduceOp op) { expandReduction(rewriter, op); })
         .Case([&](ReduceGradOp op) { expandGradient(rewriter, op); })
-        .Case([&](ArgSortOp op) { expandSort(rewriter, op, {}); })
+        .Case([&](ArgSortOp op) {
+          expandSort(rewriter, op, op.getDescending(), {});
+        })
         .Case([&](TopKOp op) {
-          expandSort(rewriter, op,
+          expandSort(rewriter, op, op.getKind() == Kind::Max,
                      rewriter.getIndexAttr(op.getKAttr().getInt()));
         });
   for (Operation *op : collectOps<Operation *>(root))

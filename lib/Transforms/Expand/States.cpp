@@ -17,7 +17,7 @@ static SmallVector<OpFoldResult> getSizesAt(RewriterBase &rewriter,
 
 FieldMap::FieldMap(RewriterBase &rewriter, Operation *place, Value model)
     : extents(getSizesAt(rewriter, place, model)),
-      draft(rewriter, place, extents, {}),
+      draft(rewriter, place, Form::Map, extents, {}),
       indices(rewriter.getMultiDimIdentityMap(extents.size()).getResults()),
       rewriter(rewriter) {}
 
@@ -89,15 +89,17 @@ void red::replaceStateOp(RewriterBase &rewriter, Operation *op,
   eraseIfUnread(rewriter, splats);
 }
 
-GenericOp red::findTop(Slices &slices, CombinerAttr sort, int64_t k) {
+GenericOp red::findTop(Slices &slices, CombinerAttr ranking, int64_t k) {
   ImplicitLocOpBuilder builder(slices.op->getLoc(), slices.op);
   Index length(&builder, slices.extents[slices.reducedDims.front()]);
   slices.addPlaces((k == 0 ? 0 : min(length, k)).getFolded(builder),
                    static_cast<int64_t>(slices.result.size()));
-  Draft draft = slices.draftReduction();
-  CombineOp sorted = slices.combineInput(draft, sort);
-  slices.writeResult(draft, sorted.getResult(1), sort.getInput());
-  slices.writeResult(draft, sorted.getResult(0));
+  Draft draft = slices.draft(Form::Sort);
+  RankOp sorted =
+      slices.rankInput(draft, ranking.getResult(), ranking.prefersLarger(),
+                       ranking.getIsUnsigned());
+  slices.writeResult(draft, sorted.getElement(), ranking.getInput());
+  slices.writeResult(draft, sorted.getPosition());
   return draft.build();
 }
 

@@ -59,7 +59,7 @@ public:
     if (!llvm::all_of(ofEarly,
                       [&](unsigned loop) { return isReduced(early, loop); }))
       return false;
-    if (ofLate.empty() && late.getRole() == Role::Map)
+    if (ofLate.empty() && late.getForm() == Form::Map)
       return true;
     return llvm::equal(ofEarly, ofLate,
                        [&](unsigned a, unsigned b) { return add(a, b); });
@@ -74,7 +74,7 @@ public:
   }
 
   Alignment finish() {
-    bool isEarlyModel = early.getRole() == Role::Reduce;
+    bool isEarlyModel = early.getFormInfo().reducesSlices;
     Alignment result{
         isEarlyModel ? early : late, isEarlyModel ? late : early, {}};
     const auto &toModel = isEarlyModel ? toEarly : toLate;
@@ -151,7 +151,7 @@ std::optional<Alignment> red::align(GenericOp early, GenericOp late) {
     if (read.get().getDefiningOp() == early && !pairing.addLink(read))
       return std::nullopt;
   bool bothReduce =
-      early.getRole() == Role::Reduce && late.getRole() == Role::Reduce;
+      early.getFormInfo().reducesSlices && late.getFormInfo().reducesSlices;
   if (!pairing.addRest() || (bothReduce && !pairing.haveSameSlices()))
     return std::nullopt;
   Alignment alignment = pairing.finish();
@@ -176,9 +176,10 @@ bool red::shareWalk(const Alignment &alignment) {
                        ? index
                        : index.replaceDimsAndSymbols(alignment.loops, {});
           }));
-    findsPosition |= llvm::any_of(op.getCombiners(), [](CombinerAttr each) {
-      return each.findsPosition();
-    });
+    findsPosition |=
+        llvm::any_of(op.getCombiners(), [](CombinerOpInterface each) {
+          return each.findsPosition();
+        });
   }
 
   const Walk &first = walks.front();
@@ -193,7 +194,7 @@ bool red::shareWalk(const Alignment &alignment) {
   if (findsPosition && reduced.size() > 1 && !llvm::is_sorted(first.loops))
     return false;
   // A map at the end adds no term, and can have groups of its own.
-  bool endsInMap = later.getRole() == Role::Map;
+  bool endsInMap = later.getForm() == Form::Map;
   return llvm::all_of(walks, [&](const Walk &walk) {
     if (walk.loops.size() < rank) {
       ArrayRef<unsigned> around = walk.getLoopsAround(reduced);

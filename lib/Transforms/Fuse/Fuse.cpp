@@ -84,8 +84,8 @@ private:
   bool applyToAll(bool (Fuser::*fuse)(GenericOp)) {
     SmallVector<GenericOp> ops = collectOps<GenericOp>(root);
     for (GenericOp op : llvm::reverse(ops))
-      if (op.hasPureTensorSemantics() && op.getRole() == Role::Reduce &&
-          !op.isStaged() && !op->use_empty())
+      if (op.hasPureTensorSemantics() &&
+          op.getFormInfo().fusion.takesNeighbours && !op->use_empty())
         waiting.insert(op);
     bool changed = false;
     while (!waiting.empty())
@@ -116,9 +116,8 @@ private:
   }
 
   bool merge(GenericOp op, GenericOp later) {
-    if (op.getCombiners().size() + later.getCombiners().size() >
-            kMostCombiners ||
-        later.getRole() != Role::Reduce || later.isStaged() ||
+    if (!op.getFormInfo().fusion.joinsSiblings ||
+        later.getForm() != op.getForm() || !haveFewTerms(op, later) ||
         !hasRoom(op, later) || !haveSameSpace(op, later) ||
         !keepsOrder(op, later) || !keepsOrder(later, op))
       return false;

@@ -21,7 +21,7 @@ using namespace mlir::red;
 
 static bool isMap(Operation *op) {
   auto generic = dyn_cast_if_present<GenericOp>(op);
-  return generic && generic.getRole() == Role::Map &&
+  return generic && generic.getForm() == Form::Map &&
          generic.hasPureTensorSemantics() && generic.getNumResults() == 1;
 }
 
@@ -91,7 +91,7 @@ private:
         llvm::map_to_vector(llvm::seq(type.getRank()), [&](int64_t axis) {
           return Extent(result, axis).get(builder);
         });
-    Draft draft(merger.rewriter, op, extents, {});
+    Draft draft(merger.rewriter, op, Form::Map, extents, {});
     Indices whole(builder.getMultiDimIdentityMap(type.getRank()).getResults());
     draft.write(elementwise->emit(draft, whole, /*isLate=*/true),
                 getDestination(builder, op, extents), whole);

@@ -25,8 +25,8 @@ using namespace mlir::red;
 /// A map with several results could yield both sorts of value.
 static bool canBeStage(GenericOp op) {
   return op && op.hasPureTensorSemantics() && !op->use_empty() &&
-         (op.getRole() == Role::Reduce ||
-          (op.getRole() == Role::Map && op.getNumResults() == 1));
+         op.getFormInfo().fusion.canBeStage &&
+         (op.getForm() != Form::Map || op.getNumResults() == 1);
 }
 
 /// The kernels whose results `op` reads, the latest first.
@@ -35,7 +35,8 @@ static SmallVector<GenericOp> findProducers(GenericOp op) {
   for (OpOperand &read : getReadOperands(op))
     if (auto producer = read.get().getDefiningOp<GenericOp>();
         canBeStage(producer) && producer->getBlock() == op->getBlock() &&
-        (producer.getRole() == Role::Reduce || op.getRole() == Role::Reduce))
+        (producer.getFormInfo().reducesSlices ||
+         op.getFormInfo().reducesSlices))
       found.insert(producer);
   SmallVector<GenericOp> producers(found.getArrayRef());
   llvm::sort(producers,
@@ -95,7 +96,7 @@ private:
     for (OpOperand &read : getReadOperands(op)) {
       unsigned number = read.getOperandNumber();
       Value element = op.getBody()->getArgument(number);
-      if (op.getRole() != Role::Map || known.contains(element))
+      if (op.getForm() != Form::Map || known.contains(element))
         continue;
       Indices indices = draft.getIndices(op, number);
       known.map(element,
@@ -132,7 +133,7 @@ public:
         for (GenericOp producer : findProducers(op))
           if (std::optional<StringRef> obstacle = findObstacle(producer, op))
             emitRemark(op.getLoc(), "not fused with the ")
-                << (producer.getRole() == Role::Map ? "map" : "reduction")
+                << (producer.getForm() == Form::Map ? "map" : "reduction")
                 << " whose result it reads, because " << *obstacle;
   }
 
@@ -143,7 +144,7 @@ private:
       if (!findObstacle(producer, op))
         return merge(producer, op);
     }
-    return op.getRole() == Role::Map ? fuseReshaped(op) : nullptr;
+    return op.getForm() == Form::Map ? fuseReshaped(op) : nullptr;
   }
 
   /// Tries `map` in the shape of each reduction whose results it reads.
@@ -151,7 +152,7 @@ private:
     RewriterBase &rewriter = merger.rewriter;
     for (OpOperand &read : getReadOperands(map)) {
       auto producer = skipReshapes(read.get()).getDefiningOp<GenericOp>();
-      if (!canBeStage(producer) || producer.getRole() != Role::Reduce ||
+      if (!canBeStage(producer) || !producer.getFormInfo().reducesSlices ||
           producer->getBlock() != map->getBlock())
         continue;
       Operation *lastOldOp = map->getPrevNode();
@@ -177,9 +178,7 @@ private:
     std::optional<Alignment> alignment = align(early, late);
     if (!alignment || !readsOwnPoints(*alignment))
       return "they do not work on the same slices";
-    if (early.getCombiners().size() + late.getCombiners().size() >
-            kMostCombiners ||
-        !hasRoom(early, late))
+    if (!haveFewTerms(early, late) || !hasRoom(early, late))
       return "one kernel would be too large";
     if (!shareWalk(*alignment))
       return "their operands lie in memory in different ways";
@@ -197,7 +196,7 @@ private:
   /// A map that only spreads values over the slice has no input to follow.
   static bool readsOwnPoints(const Alignment &alignment) {
     GenericOp map = alignment.other;
-    if (map.getRole() != Role::Map)
+    if (map.getForm() != Form::Map)
       return true;
     GenericOp model = alignment.model;
     auto moves = [&](AffineMap indices) {
@@ -219,8 +218,7 @@ private:
     DominanceInfo dominance;
     eliminateCommonSubExpressions(merger.rewriter, dominance, fused);
     listPointOutputs(fused);
-    if (Stages(fused).areSeveral())
-      fused->setAttr(kStagedAttrName, merger.rewriter.getUnitAttr());
+    fused.setForm(Stages(fused).areSeveral() ? Form::Staged : Form::Reduction);
     return fused;
   }
 

@@ -25,7 +25,7 @@ static Value createPositions(RewriterBase &rewriter, Operation *user,
   rewriter.setInsertionPoint(user);
   Value empty = tensor::EmptyOp::create(rewriter, user->getLoc(), extent,
                                         rewriter.getI64Type());
-  Draft draft(rewriter, user, {extent}, {});
+  Draft draft(rewriter, user, Form::Map, {extent}, {});
   draft.write(draft.readPosition(0), empty, {rewriter.getAffineDimExpr(0)});
   return draft.build().getResult(0);
 }

@@ -71,17 +71,19 @@ static bool isInLogicalOrder(const Read &read, ArrayRef<int64_t> reduced) {
 }
 
 bool red::keepsOrder(GenericOp op, GenericOp sibling) {
-  auto hasAny = [](GenericOp each, function_ref<bool(CombinerAttr)> test) {
+  auto hasAny = [](GenericOp each,
+                   function_ref<bool(CombinerOpInterface)> test) {
     return llvm::any_of(each.getCombiners(), test);
   };
-  if (!hasAny(op, [](CombinerAttr each) { return !each.isExact(); }))
+  if (!hasAny(op, [](CombinerOpInterface each) { return !each.isExact(); }))
     return true;
   auto reduced = llvm::filter_to_vector(op.getReducedDims(), [&](int64_t loop) {
     return op.getStaticExtents()[loop] != 1;
   });
   Read first(op, 0);
   if (reduced.size() > 1 && !isInLogicalOrder(first, reduced) &&
-      hasAny(sibling, [](CombinerAttr each) { return each.findsPosition(); }))
+      hasAny(sibling,
+             [](CombinerOpInterface each) { return each.findsPosition(); }))
     return false;
   return llvm::all_of(
       llvm::seq<unsigned>(sibling.getInputs().size()), [&](unsigned input) {

@@ -15,6 +15,13 @@ using namespace mlir::red;
 static constexpr size_t kMostOperands = 16;
 /// The body is emitted some dozens of times.
 static constexpr size_t kMostBodyOps = 128;
+/// Each term needs at least one accumulator.
+static constexpr size_t kMostTerms = 6;
+
+bool red::haveFewTerms(GenericOp op, GenericOp other) {
+  return getTerms(*op.getBody()).size() + getTerms(*other.getBody()).size() <=
+         kMostTerms;
+}
 
 static size_t countOps(Operation *op) {
   size_t count = 0;
@@ -59,7 +66,7 @@ static bool readsNoMore(const Elementwise &producer, Value result) {
 static bool followsReduction(Value tensor, int depth = 0) {
   constexpr int kDeepest = 4;
   if (auto maker = tensor.getDefiningOp<GenericOp>())
-    return maker.getRole() == Role::Reduce;
+    return maker.getFormInfo().reducesSlices;
   std::optional<Elementwise> maker = Elementwise::match(tensor);
   return depth < kDeepest && maker && maker->isCheap() &&
          llvm::any_of(
@@ -137,14 +144,14 @@ bool Merger::isWorthFusing(GenericOp op, OpOperand &operand,
   if (!hasRoom(op, tensor.getDefiningOp()) ||
       !canReadLater(tensor.getDefiningOp(), op))
     return false;
-  bool isInEpilogue = op.getRole() == Role::Reduce &&
+  bool isInEpilogue = op.getFormInfo().reducesSlices &&
                       operand.getOperandNumber() >= op.getInputs().size();
   bool isComputedOnce =
       isInEpilogue ||
       coversSpace(op, op.getIndexingMaps()[operand.getOperandNumber()]);
   // A small map between them, such as a norm's scale times its weights, would
   // keep a reduction and a large map from becoming stages of one kernel.
-  if (!isComputedOnce && op.getRole() == Role::Map)
+  if (!isComputedOnce && op.getForm() == Form::Map)
     return followsReduction(tensor);
   if (isOnlyReader(op, tensor))
     return isComputedOnce;
@@ -163,7 +170,7 @@ GenericOp Merger::fuseProducer(GenericOp op) {
               producer->emit(draft, draft.getIndices(op, number),
                              number >= op.getInputs().size()));
     draft.writeOutputs(op, draft.append(op, known));
-    if (op.getRole() == Role::Map || draft.readsInput())
+    if (op.getForm() == Form::Map || draft.readsInput())
       return replace(draft, op.getResults());
   }
   return nullptr;

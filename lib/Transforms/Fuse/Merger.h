@@ -10,8 +10,8 @@
 
 namespace mlir::red {
 
-/// With more, the accumulators no longer fit in registers.
-inline constexpr size_t kMostCombiners = 6;
+/// Whether the accumulators of both ops together still fit in registers.
+bool haveFewTerms(GenericOp op, GenericOp other);
 
 /// Whether `op` and `other` together are small enough for one kernel.
 bool hasRoom(GenericOp op, Operation *other);

@@ -74,8 +74,8 @@ GenericOp red::createReshapedMap(RewriterBase &rewriter, GenericOp map,
           !walksInOrder(map, operand))
         return nullptr;
 
-  Draft draft(rewriter, map, getAsIndexOpFoldResult(map.getContext(), shape),
-              {});
+  Draft draft(rewriter, map, Form::Map,
+              getAsIndexOpFoldResult(map.getContext(), shape), {});
   draft.align(map, loops);
   Indices whole(rewriter.getMultiDimIdentityMap(shape.size()).getResults());
   IRMapping known;

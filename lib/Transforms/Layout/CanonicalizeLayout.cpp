@@ -114,10 +114,10 @@ static LogicalResult normalize(RewriterBase &rewriter, GenericOp op) {
 
   // The input of a sort does not move along the last loop, which counts places.
   bool isOrdered =
-      op.getRole() != Role::Map &&
+      !op.getInputs().empty() &&
       walksInOrder(op.getInputs().front(), maps.front()) &&
-      (op.getRole() == Role::Sort ? compressUnusedDims(maps.front())
-                                  : maps.front())
+      (op.getFormInfo().layout.hasPlaces ? compressUnusedDims(maps.front())
+                                         : maps.front())
           .isIdentity();
   Layout layout =
       Layout::create(op, walks, extents, op.getReducedDims(), isOrdered);

@@ -73,7 +73,7 @@ Reach Addressing::findReach(ArrayRef<Index> extents, bool ascends) const {
 template <typename Op> static bool isOrderFree(Op op) {
   return !op.isStaged() &&
          llvm::all_of(op.getCombiners(),
-                      [](CombinerAttr each) { return each.isExact(); });
+                      [](CombinerOpInterface each) { return each.isExact(); });
 }
 
 Layout Layout::read(StridedOp op, ValueRange values,
@@ -106,16 +106,13 @@ Layout Layout::read(StridedOp op, ValueRange values,
 
 StridedOp Layout::createOp(ImplicitLocOpBuilder &builder, GenericOp model,
                            ValueRange buffers, ValueRange scalars) const {
-  StridedOp op = createOp(builder, model.getInputs().size(),
-                          model.getLateInputs().size(), buffers, scalars);
-  if (model.isStaged())
-    op->setAttr(kStagedAttrName, builder.getUnitAttr());
-  return op;
+  return createOp(builder, model.getForm(), model.getInputs().size(),
+                  model.getLateInputs().size(), buffers, scalars);
 }
 
-StridedOp Layout::createOp(ImplicitLocOpBuilder &builder, size_t numInputs,
-                           size_t numLateInputs, ValueRange buffers,
-                           ValueRange scalars) const {
+StridedOp Layout::createOp(ImplicitLocOpBuilder &builder, Form form,
+                           size_t numInputs, size_t numLateInputs,
+                           ValueRange buffers, ValueRange scalars) const {
   SmallVector<Value> values;
   auto writeEntries = [&](ArrayRef<Index> entries) {
     return builder.getDenseI64ArrayAttr(
@@ -138,6 +135,7 @@ StridedOp Layout::createOp(ImplicitLocOpBuilder &builder, size_t numInputs,
         }));
   };
   StridedOp::Properties properties;
+  properties.setForm(FormAttr::get(builder.getContext(), form));
   properties.setOffsets(writeEntries(offsets));
   properties.setKept(writeGroups(kept, false));
   properties.setReduced(writeGroups(reduced, true));
@@ -157,9 +155,10 @@ StridedOp Layout::createOp(ImplicitLocOpBuilder &builder, size_t numInputs,
 static Layout groupLoops(GenericOp op, ArrayRef<Addressing> walks,
                          ArrayRef<Index> extents,
                          ArrayRef<int64_t> reducedDims) {
-  bool needsPositions = llvm::any_of(op.getCombiners(), [](CombinerAttr attr) {
-    return attr.findsPosition();
-  });
+  bool needsPositions =
+      llvm::any_of(op.getCombiners(), [](CombinerOpInterface attr) {
+        return attr.findsPosition();
+      });
   Layout layout;
   for (const Addressing &walk : walks)
     layout.offsets.push_back(walk.offset);
@@ -173,7 +172,7 @@ static Layout groupLoops(GenericOp op, ArrayRef<Addressing> walks,
     for (const Addressing &walk :
          isReduced ? walks.take_front(op.getInputs().size()) : walks)
       group.strides.push_back(walk.strides[dim]);
-    if (isReduced && op.isStaged())
+    if (isReduced && op.getFormInfo().layout.writesPoints)
       for (const Addressing &walk : walks.take_back(op.getOutputs().size()))
         group.outputStrides.push_back(walk.strides[dim]);
     auto &groups = isReduced ? layout.reduced : layout.kept;
@@ -266,9 +265,9 @@ static void normalizeGroups(SmallVectorImpl<Group> &groups, const Group &unit,
 static SmallVector<size_t> findUncombinedInputs(GenericOp op) {
   DenseSet<Value> needed;
   for (Operation &inner : llvm::reverse(op.getBody()->without_terminator()))
-    if (isa<CombineOp>(inner) || llvm::any_of(inner.getResults(), [&](Value v) {
-          return needed.contains(v);
-        }))
+    if (takesWholeSlice(&inner) ||
+        llvm::any_of(inner.getResults(),
+                     [&](Value v) { return needed.contains(v); }))
       needed.insert_range(inner.getOperands());
   return llvm::filter_to_vector(
       llvm::to_vector(llvm::seq<size_t>(1, op.getInputs().size())),
@@ -305,16 +304,16 @@ Layout Layout::create(GenericOp op, ArrayRef<Addressing> walks,
                       ArrayRef<Index> extents, ArrayRef<int64_t> reducedDims,
                       bool isOrdered) {
   Layout layout = groupLoops(op, walks, extents, reducedDims);
-  // The places of a sort stay a group of their own, and a map keeps its order.
-  Role role = op.getRole();
+  LayoutRules rules = op.getFormInfo().layout;
   std::optional<Group> places;
-  if (role == Role::Sort)
+  if (rules.hasPlaces)
     places = layout.kept.pop_back_val();
-  isOrdered |= role == Role::Map;
-  normalizeGroups(layout.kept, Group{1, Offsets(walks.size(), 1)}, isOrdered);
+  normalizeGroups(layout.kept, Group{1, Offsets(walks.size(), 1)},
+                  isOrdered || !rules.sortsKeptLoops);
+  isOrdered |= !rules.sortsReducedLoops;
   Group unit{1, Offsets(op.getInputs().size(), 1), 0,
-             Offsets(op.isStaged() ? op.getOutputs().size() : 0, 1)};
-  if (op.isStaged())
+             Offsets(rules.writesPoints ? op.getOutputs().size() : 0, 1)};
+  if (rules.writesPoints)
     normalizeStages(op, layout, unit, isOrdered);
   else
     normalizeGroups(layout.reduced, unit, isOrdered);

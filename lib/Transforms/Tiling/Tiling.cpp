@@ -11,6 +11,7 @@
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/Dialect/Utils/StructuredOpsUtils.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Interfaces/TilingInterface.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -89,7 +90,9 @@ template <typename Op> static void checkWhole(Op op) {
     if constexpr (std::is_same_v<Op, TopKOp>)
       assertOrFail(builder, elements >= op.getKAttr().getInt(),
                    RedTooFewElements);
-    Index status = checkSlices(op.getCombiner().withCombinerTypes(), elements);
+    Type position = getElementTypeOrSelf(op->getResults().back());
+    Index status = checkPositions(getCombinerType(position), elements,
+                                  std::is_same_v<Op, ArgReduceOp>);
     if (std::is_same_v<Op, ArgReduceOp>)
       assertOrFail(builder, status != RedEmptySlice, RedEmptySlice);
     assertOrFail(builder, status != RedPositionOverflow, RedPositionOverflow);

@@ -163,7 +163,8 @@ private:
       return !dim.isReduced || isa<Attribute>(dim.extent);
     });
     return !masksTerms() ||
-           llvm::all_of(op.getCombiners(), [&](CombinerAttr combiner) {
+           llvm::all_of(op.getCombiners(), [&](Operation *each) {
+             CombinerAttr combiner = cast<CombineOp>(each).getCombiner();
              return !combiner.getPartial() &&
                     (isStatic || !combiner.findsPosition() ||
                      combiner.getWithElement() ||
@@ -356,7 +357,7 @@ private:
 
   void rewrite() {
     splitDimensions();
-    Draft draft(rewriter, op, extents, reducedDims);
+    Draft draft(rewriter, op, op.getForm(), extents, reducedDims);
     SmallVector<Value> yielded = copyBody(draft);
     auto packs =
         llvm::map_to_vector(llvm::seq(numRead, maps.size()),
@@ -412,8 +413,8 @@ void red::foldPacking(Operation *root) {
   Waiting waiting;
   IRRewriter rewriter(root->getContext(), &waiting);
   for (GenericOp op : collectOps<GenericOp>(root))
-    if (op.hasPureTensorSemantics() && op.getRole() == Role::Reduce &&
-        !op.isStaged() && !op->use_empty())
+    if (op.hasPureTensorSemantics() && op.getFormInfo().fusion.foldsPacking &&
+        !op->use_empty())
       waiting.ops.insert(op);
   while (!waiting.ops.empty())
     PackingFolder(rewriter, cast<GenericOp>(waiting.ops.pop_back_val())).run();

@@ -184,7 +184,7 @@ private:
 
   /// A sort has just one dimension for its elements, and one for their places.
   bool isSorted(unsigned dim) {
-    return op.getRole() == Role::Sort &&
+    return op.getFormInfo().layout.hasPlaces &&
            (isReduced[dim] || dim + 1 == extents.size());
   }
 

@@ -69,7 +69,7 @@ Condition mayRun(GpuVersionAttr version, const Layout &layout);
 
 /// Whether every index of a kernel with this layout, and with buffers of up to
 /// so many elements, is known to fit in 32 bits.
-bool fitsNarrowIndices(Role role, const Layout &layout, int64_t largestBuffer);
+bool fitsNarrowIndices(Form form, const Layout &layout, int64_t largestBuffer);
 /// The same for `op`.
 bool fitsNarrowIndices(StridedOp op);
 

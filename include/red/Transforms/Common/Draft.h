@@ -20,9 +20,9 @@ Operation *findObstacle(Value value, Block *payload);
 class Draft {
 public:
   /// The op, and whatever it needs around it, goes before `place`.
-  Draft(RewriterBase &rewriter, Operation *place,
+  Draft(RewriterBase &rewriter, Operation *place, Form form,
         ArrayRef<OpFoldResult> extents, ArrayRef<int64_t> reducedDims);
-  /// With the iteration space of `model`.
+  /// With the form and the iteration space of `model`.
   Draft(RewriterBase &rewriter, Operation *place, GenericOp model);
 
   /// Appends to the body.
@@ -80,6 +80,7 @@ private:
 
   RewriterBase &rewriter;
   Operation *place;
+  Form form;
   SmallVector<OpFoldResult> extents;
   SmallVector<int64_t> reducedDims;
   SetVector<Value> symbols;

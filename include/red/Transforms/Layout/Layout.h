@@ -61,10 +61,10 @@ struct Layout {
   static Layout read(StridedOp op, ValueRange values,
                      ImplicitLocOpBuilder *builder);
   /// An op with this layout and no body yet. The rest of `buffers` are outputs.
-  StridedOp createOp(ImplicitLocOpBuilder &builder, size_t numInputs,
+  StridedOp createOp(ImplicitLocOpBuilder &builder, Form form, size_t numInputs,
                      size_t numLateInputs, ValueRange buffers,
                      ValueRange scalars) const;
-  /// The same, of the sort that `model` is.
+  /// The same, with the form and the numbers of operands of `model`.
   StridedOp createOp(ImplicitLocOpBuilder &builder, GenericOp model,
                      ValueRange buffers, ValueRange scalars) const;
 

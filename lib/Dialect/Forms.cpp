@@ -1,0 +1,42 @@
+#include "red/Dialect/Forms.h"
+
+using namespace mlir;
+using namespace mlir::red;
+
+FormInfo red::describe(Form form) {
+  switch (form) {
+  case Form::Reduction:
+    return {/*reducesSlices=*/true,
+            /*hasVersions=*/true,
+            {/*takesNeighbours=*/true, /*joinsSiblings=*/true,
+             /*canBeStage=*/true, /*foldsPacking=*/true,
+             /*updatesInPlace=*/true},
+            {/*sortsKeptLoops=*/true, /*sortsReducedLoops=*/true,
+             /*hasPlaces=*/false, /*writesPoints=*/false}};
+  case Form::Staged:
+    return {/*reducesSlices=*/true,
+            /*hasVersions=*/true,
+            {/*takesNeighbours=*/false, /*joinsSiblings=*/false,
+             /*canBeStage=*/true, /*foldsPacking=*/false,
+             /*updatesInPlace=*/false},
+            {/*sortsKeptLoops=*/true, /*sortsReducedLoops=*/true,
+             /*hasPlaces=*/false, /*writesPoints=*/true}};
+  case Form::Map:
+    return {/*reducesSlices=*/false,
+            /*hasVersions=*/false,
+            {/*takesNeighbours=*/false, /*joinsSiblings=*/false,
+             /*canBeStage=*/true, /*foldsPacking=*/false,
+             /*updatesInPlace=*/false},
+            {/*sortsKeptLoops=*/false, /*sortsReducedLoops=*/false,
+             /*hasPlaces=*/false, /*writesPoints=*/false}};
+  case Form::Sort:
+    return {/*reducesSlices=*/false,
+            /*hasVersions=*/false,
+            {/*takesNeighbours=*/false, /*joinsSiblings=*/false,
+             /*canBeStage=*/false, /*foldsPacking=*/false,
+             /*updatesInPlace=*/false},
+            {/*sortsKeptLoops=*/true, /*sortsReducedLoops=*/true,
+             /*hasPlaces=*/true, /*writesPoints=*/false}};
+  }
+  llvm_unreachable("every form has a description");
+}
