@@ -1,6 +1,7 @@
 #include "Kinds.h"
 
 #include "red/Dialect/Kinds.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/JSON.h"
 
 using namespace mlir;
@@ -48,6 +49,22 @@ static StringRef getName(ResultRule rule) {
   llvm_unreachable("every rule has a name");
 }
 
+/// As text, because JSON has neither infinities nor all 64-bit integers.
+static llvm::json::Object spellIdentities(Merge merge) {
+  auto spell = [&](unsigned bits, bool isUnsigned) {
+    return llvm::toString(getIntegerIdentity(merge, bits, isUnsigned),
+                          /*Radix=*/10, !isUnsigned);
+  };
+  llvm::json::Object identities{
+      {"float", std::to_string(getFloatIdentity(merge))},
+      {"bool", spell(1, true)}};
+  for (unsigned bits : {8, 16, 32, 64}) {
+    identities["int" + std::to_string(bits)] = spell(bits, false);
+    identities["uint" + std::to_string(bits)] = spell(bits, true);
+  }
+  return identities;
+}
+
 static std::string writeTable() {
   llvm::json::Array table;
   for (Kind kind : listKinds([](const KindInfo &info) {
@@ -57,6 +74,7 @@ static std::string writeTable() {
     table.push_back(llvm::json::Object{
         {"name", stringifyKind(kind)},
         {"merge", getName(info.merge)},
+        {"identity", spellIdentities(info.merge)},
         {"result", getName(info.result)},
         {"has_boolean_terms", info.term == Term::IsNonzero},
         {"needs_count", info.needsCount()},

@@ -65,11 +65,7 @@ public:
   }
 
   Fields identity(ImplicitLocOpBuilder &builder, int64_t lanes) const override {
-    unsigned bits = keyType.getWidth();
-    APInt loser = attr.prefersLarger()
-                      ? APSInt::getMinValue(bits, attr.zeroExtends())
-                      : APSInt::getMaxValue(bits, attr.zeroExtends());
-    return {Lanes::constant(builder, IntegerAttr::get(keyType, loser), lanes)};
+    return {getIdentityAs(builder, keyType, lanes)};
   }
 
   Fields merge(const Fields &a, const Fields &b) const override {
@@ -120,8 +116,7 @@ private:
   }
 
   Lanes getLosingInfinity(Lanes model) const {
-    return Lanes::number(model.getBuilder(), attr.getInput(), model.size(),
-                         attr.prefersLarger() ? -kInfinity : kInfinity);
+    return getIdentityAs(model.getBuilder(), attr.getInput(), model.size());
   }
 
   /// Turns sign and magnitude into two's complement order, and back.

@@ -38,7 +38,7 @@ public:
   Fields start(ImplicitLocOpBuilder &builder, Sweep sweep) const override {
     Lanes zero = Lanes::number(builder, attr.getAcc(), sweep.lanes, 0);
     if (sweep.number == 0)
-      return {zero.like(-kInfinity)};
+      return {zero.like(getFloatIdentity(info.merge))};
     return {zero, zero.bitcast().like(0)};
   }
 
@@ -101,7 +101,7 @@ public:
 
   Fields identity(ImplicitLocOpBuilder &builder, int64_t lanes) const override {
     Lanes zero = Lanes::number(builder, attr.getAcc(), lanes, 0);
-    return {zero.like(-kInfinity), zero};
+    return {zero.like(getFloatIdentity(info.merge)), zero};
   }
 
   Fields merge(const Fields &a, const Fields &b) const override {

@@ -209,19 +209,14 @@ private:
 
   Lanes getLosingFloat(ImplicitLocOpBuilder &builder, Type type,
                        int64_t lanes) const {
-    double infinity = attr.prefersLarger() ? -kInfinity : kInfinity;
-    return Lanes::number(builder, type, lanes,
-                         attr.ignoresNan() ? kNan : infinity);
+    return Lanes::constant(builder, attr.getNeutralElement(type), lanes);
   }
 
   Lanes getLosingKey(ImplicitLocOpBuilder &builder, int64_t lanes) const {
     if (keyType.isFloat())
       return getLosingFloat(builder, keyType, lanes);
-    APInt lowest = APInt::getSignedMinValue(numberType.getWidth());
     return Lanes::constant(
-        builder,
-        IntegerAttr::get(keyType, attr.prefersLarger() ? lowest : ~lowest),
-        lanes);
+        builder, getIdentity(info.merge, keyType, /*isUnsigned=*/false), lanes);
   }
 
   /// Whether key `a` is strictly better than key `b`.
@@ -334,11 +329,9 @@ public:
   }
 
   Fields start(ImplicitLocOpBuilder &builder, Sweep sweep) const override {
-    APInt lowest = APInt::getSignedMinValue(32);
     return {Lanes::constant(
         builder,
-        IntegerAttr::get(getIntegerType(32),
-                         attr.prefersLarger() ? lowest : ~lowest),
+        getIdentity(info.merge, getIntegerType(32), /*isUnsigned=*/false),
         sweep.lanes)};
   }
 

@@ -42,7 +42,7 @@ public:
 
   /// Within a leaf, the exponent is as narrow as the float.
   Fields start(ImplicitLocOpBuilder &builder, Sweep sweep) const override {
-    Lanes one = Lanes::number(builder, attr.getAcc(), sweep.lanes, 1);
+    Lanes one = getIdentityAs(builder, attr.getAcc(), sweep.lanes);
     if (!movesExponents)
       return {one};
     return {one, one.bitcast().like(0)};
@@ -52,7 +52,7 @@ public:
               const Step &step) const override {
     Lanes x = to(attr.getAcc(), step.element);
     if (attr.ignoresNan())
-      x = select(isNumber(x), x, x.like(1));
+      x = select(isNumber(x), x, x.like(getFloatIdentity(info.merge)));
     return unlessMasked(step, multiply(accumulator, x), accumulator);
   }
 
@@ -68,7 +68,7 @@ public:
   }
 
   Fields identity(ImplicitLocOpBuilder &builder, int64_t lanes) const override {
-    Lanes one = Lanes::number(builder, attr.getAcc(), lanes, 1);
+    Lanes one = getIdentityAs(builder, attr.getAcc(), lanes);
     return {one, getZeroExponent(one)};
   }
 

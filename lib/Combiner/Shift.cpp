@@ -33,7 +33,7 @@ public:
   }
 
   Fields identity(ImplicitLocOpBuilder &builder, int64_t lanes) const override {
-    return {Lanes::number(builder, attr.getInput(), lanes, -kInfinity)};
+    return {getIdentityAs(builder, attr.getInput(), lanes)};
   }
 
   Fields merge(const Fields &a, const Fields &b) const override {

@@ -69,7 +69,7 @@ public:
     Lanes x = to(runType, step.element);
     Lanes term = getTerm(x);
     if (attr.ignoresNan() && x.isFloat())
-      term = select(isNumber(x), term, term.like(multiplies() ? 1 : 0));
+      term = select(isNumber(x), term, term.like(getFloatIdentity(info.merge)));
     Fields next{combine(total, term)};
     if (counts())
       next.push_back(accumulator[1] +
@@ -109,8 +109,8 @@ public:
   Lanes finish(const Fields &state, Index elements) const override {
     if (info.finish == Finish::DivideByCount)
       return finishTotal(divide(state, elements));
-    return finishTotal(
-        select(elements == 0, state[0].like(multiplies() ? 1 : 0), state[0]));
+    return finishTotal(select(
+        elements == 0, state[0].like(getFloatIdentity(info.merge)), state[0]));
   }
 
   Lanes finishCounted(const Fields &state, Lanes count,
@@ -118,7 +118,8 @@ public:
     Lanes total = state[0];
     if (info.finish != Finish::DivideByCount)
       return finishTotal(select(count == count.like(0),
-                                total.like(multiplies() ? 1 : 0), total),
+                                total.like(getFloatIdentity(info.merge)),
+                                total),
                          exponent);
     return finishTotal(
         divideBy(total, total.isFloat()
@@ -190,11 +191,13 @@ private:
     return getInputBits() == 8 && !multiplies() && !squares();
   }
 
-  /// -0 is the float that changes no sum, so padding changes no bit.
+  /// A sum starts from -0, because adding +0 would turn a -0 into +0. So spare
+  /// lanes change no bit.
   Fields getNeutralFields(ImplicitLocOpBuilder &builder, int64_t lanes,
                           Type totalType, Type countType) const {
     Fields fields{
-        Lanes::number(builder, totalType, lanes, multiplies() ? 1.0 : -0.0)};
+        Lanes::number(builder, totalType, lanes,
+                      multiplies() ? getFloatIdentity(info.merge) : -0.0)};
     if (counts())
       fields.push_back(Lanes::number(builder, countType, lanes, 0));
     return fields;

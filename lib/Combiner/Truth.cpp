@@ -41,8 +41,7 @@ public:
   }
 
   Fields identity(ImplicitLocOpBuilder &builder, int64_t lanes) const override {
-    return {Lanes::number(builder, stateType, lanes,
-                          info.merge == Merge::And ? -1 : 0)};
+    return {getIdentityAs(builder, stateType, lanes)};
   }
 
   Fields merge(const Fields &a, const Fields &b) const override {

@@ -80,20 +80,12 @@ static int64_t findExtreme(CombinerAttr combiner, ArrayRef<Attribute> slice) {
   return static_cast<int64_t>(best);
 }
 
-static Attribute getIdentityOfExtreme(CombinerAttr combiner) {
-  Type type = getCombinerType(combiner.getInput());
-  bool lowest = combiner.prefersLarger();
-  if (type.isFloat())
-    return FloatAttr::get(type, APFloat::getInf(getSemantics(type), lowest));
-  unsigned bits = type.getIntOrFloatBitWidth();
-  return IntegerAttr::get(
-      type, lowest ? APSInt::getMinValue(bits, combiner.zeroExtends())
-                   : APSInt::getMaxValue(bits, combiner.zeroExtends()));
-}
-
 static Attribute foldExtreme(CombinerAttr combiner, ArrayRef<Attribute> slice) {
-  Attribute extreme = slice.empty() ? getIdentityOfExtreme(combiner)
-                                    : slice[findExtreme(combiner, slice)];
+  Attribute extreme = slice.empty()
+                          ? getIdentity(combiner.getInfo().merge,
+                                        getCombinerType(combiner.getInput()),
+                                        combiner.zeroExtends())
+                          : slice[findExtreme(combiner, slice)];
   Type type = combiner.getResult();
   if (type.isFloat())
     return FloatAttr::get(type, getFloat(combiner, extreme, type));
@@ -145,7 +137,7 @@ static Attribute foldIntegerSum(CombinerAttr combiner,
   unsigned bits = combiner.getAcc().getIntOrFloatBitWidth();
   KindInfo info = combiner.getInfo();
   bool multiplies = info.merge == Merge::Multiply;
-  APInt total(bits, multiplies ? 1 : 0);
+  APInt total = getIntegerIdentity(info.merge, bits, combiner.zeroExtends());
   for (Attribute element : slice) {
     APInt term = getIntegerTerm(combiner, element);
     total = multiplies ? total * term : total + term;
@@ -214,8 +206,8 @@ static Attribute foldFloatSum(CombinerAttr combiner,
   double count = 0;
   for (Attribute element : slice) {
     bool isIgnored = combiner.ignoresNan() && isNan(element);
-    double neutral = multiplies ? 1 : 0;
-    terms.push_back(isIgnored ? neutral : getFloatTerm(combiner, element));
+    terms.push_back(isIgnored ? getFloatIdentity(info.merge)
+                              : getFloatTerm(combiner, element));
     count += isIgnored ? 0 : 1;
   }
   std::optional<double> total =

@@ -1,6 +1,9 @@
 #include "red/Dialect/Kinds.h"
 
 #include "red/Support/Words.h"
+#include "llvm/ADT/APSInt.h"
+
+#include <cmath>
 
 using namespace mlir;
 using namespace mlir::red;
@@ -92,6 +95,43 @@ KindInfo red::describe(Kind kind) {
             Finish::Nothing, ResultRule::Number, GradientRule::None};
   }
   llvm_unreachable("every kind has a description");
+}
+
+double red::getFloatIdentity(Merge merge) {
+  switch (merge) {
+  case Merge::Add:
+  case Merge::Or:
+  case Merge::Xor:
+  case Merge::Moments:
+    return 0;
+  case Merge::Multiply:
+  case Merge::And:
+    return 1;
+  case Merge::Min:
+    return HUGE_VAL;
+  case Merge::Max:
+  case Merge::LogAddExp:
+    return -HUGE_VAL;
+  }
+  llvm_unreachable("every merge has an identity");
+}
+
+APInt red::getIntegerIdentity(Merge merge, unsigned bits, bool isUnsigned) {
+  if (merge == Merge::And)
+    return APInt::getAllOnes(bits);
+  double identity = getFloatIdentity(merge);
+  if (std::isfinite(identity))
+    return {bits, static_cast<uint64_t>(identity)};
+  return identity < 0 ? APSInt::getMinValue(bits, isUnsigned)
+                      : APSInt::getMaxValue(bits, isUnsigned);
+}
+
+TypedAttr red::getIdentity(Merge merge, Type type, bool isUnsigned) {
+  if (type.isFloat())
+    return FloatAttr::get(type, getFloatIdentity(merge));
+  return IntegerAttr::get(
+      type,
+      getIntegerIdentity(merge, type.getIntOrFloatBitWidth(), isUnsigned));
 }
 
 SmallVector<Kind> red::listKinds(function_ref<bool(const KindInfo &)> test) {

@@ -202,6 +202,12 @@ double CombinerAttr::getCorrectionValue() const {
   return getCorrection() ? getCorrection().getValueAsDouble() : 0.0;
 }
 
+TypedAttr CombinerAttr::getNeutralElement(Type type) const {
+  if (ignoresNan())
+    return FloatAttr::get(type, std::numeric_limits<double>::quiet_NaN());
+  return getIdentity(getInfo().merge, type, zeroExtends());
+}
+
 CombinerAttr CombinerAttr::withCombinerTypes() const {
   // A total is rounded to an 8-bit result from its accumulator, and so only
   // once.

@@ -1,7 +1,7 @@
 """The compiler's table of kinds. `red/Dialect/Kinds.h` explains its fields."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from red import _native
@@ -15,6 +15,8 @@ class Kind:
     has_boolean_terms: bool
     needs_count: bool
     has_gradient: bool
+    # That of the merge, as text, for "float", "bool" and each integer type, such as "uint8".
+    identity: dict[str, str] = field(compare=False, repr=False)
 
     @property
     def finds_position(self) -> bool:

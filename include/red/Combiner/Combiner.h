@@ -271,6 +271,12 @@ protected:
   Lanes to(Type element, Lanes value) const {
     return convert(value, element, options.instructions, attr.zeroExtends());
   }
+  /// The identity of this kind's merge, as a `type`.
+  Lanes getIdentityAs(ImplicitLocOpBuilder &builder, Type type,
+                      int64_t lanes) const {
+    return Lanes::constant(
+        builder, getIdentity(info.merge, type, attr.zeroExtends()), lanes);
+  }
   IntegerType getIntegerType(unsigned bits) const {
     return IntegerType::get(attr.getContext(), bits);
   }

@@ -119,6 +119,14 @@ struct KindInfo {
 
 KindInfo describe(Kind kind);
 
+/// The *identity* of a merge is the term that leaves any other as it is: 0 for
+/// a sum, and -inf for a maximum of floats. Padding, masks and empty slices all
+/// take it from here. `Merge::Moments` has no such term, and gives 0.
+double getFloatIdentity(Merge merge);
+APInt getIntegerIdentity(Merge merge, unsigned bits, bool isUnsigned);
+/// Whichever of those suits `type`, as a constant.
+TypedAttr getIdentity(Merge merge, Type type, bool isUnsigned);
+
 /// The kinds for which `test` holds, in the order of their numbers.
 SmallVector<Kind> listKinds(function_ref<bool(const KindInfo &)> test);
 /// Their names for a message, as in "min, max or sum".

@@ -73,14 +73,18 @@ def Red_CombinerAttr : Red_Attr<"Combiner", "combiner"> {
     /// Whether integers extend with zeros: under `unsigned`, and for `i1`.
     bool zeroExtends() const;
     double getCorrectionValue() const;
-    /// The same with types that a `red.combine` can have; see `getCombinerType`.
+    /// The element, as a `type`, that changes no result: a NaN if those are
+    /// ignored, and else the identity of the merge.
+    TypedAttr getNeutralElement(Type type) const;
+    /// This combiner with types that a `red.combine` can have; see
+    /// `getCombinerType`.
     CombinerAttr withCombinerTypes() const;
-    /// Those of a `red.combine`.
+    /// The result types of a `red.combine` that has this combiner.
     SmallVector<Type, 2> getResultTypes() const;
     /// Whether its partial state ends in a field that extends the range of a
     /// float total. A short state lacks that field.
     bool hasRangeField() const;
-    /// Those of the fields of a partial state, the count first.
+    /// The types of the fields of a partial state, the count first.
     SmallVector<Type, 2> getStateTypes() const;
   }];
 }

@@ -340,12 +340,10 @@ private:
   static Lanes emitLoser(Lanes term, const Selection &selection) {
     if (term.isFloat() && selection.nan == NanPolicy::Ignore)
       return term.like(std::nan(""));
-    if (term.isFloat())
-      return term.like(selection.prefersLarger ? -HUGE_VAL : HUGE_VAL);
-    APInt least = selection.isUnsigned
-                      ? APInt::getZero(term.getBits())
-                      : APInt::getSignedMinValue(term.getBits());
-    return term.like(selection.prefersLarger ? least : ~least);
+    Merge merge = selection.prefersLarger ? Merge::Max : Merge::Min;
+    return Lanes::constant(
+        term.getBuilder(),
+        getIdentity(merge, term.getType(), selection.isUnsigned), 1);
   }
 
   /// The term, or the loser where a mask leaves it out.

@@ -49,8 +49,8 @@ public:
     return merge(a, b);
   }
   Fields identity(ImplicitLocOpBuilder &builder, int64_t lanes) const override {
-    return {Lanes::number(builder, attr.getInput(), lanes,
-                          attr.ignoresNan() ? std::nan("") : getLoser())};
+    return {Lanes::constant(builder, attr.getNeutralElement(attr.getInput()),
+                            lanes)};
   }
   Fields merge(const Fields &a, const Fields &b) const override {
     Lanes best = attr.prefersLarger() ? a[0].apply<arith::MaximumFOp>(b[0])
@@ -63,13 +63,9 @@ public:
   Lanes finish(const Fields &state, Index elements) const override {
     Lanes best = state[0];
     if (attr.ignoresNan())
-      best = select(elements == 0, best.like(getLoser()), best);
+      best =
+          select(elements == 0, best.like(getFloatIdentity(info.merge)), best);
     return to(attr.getResult(), best);
-  }
-
-private:
-  double getLoser() const {
-    return attr.prefersLarger() ? -HUGE_VAL : HUGE_VAL;
   }
 };
 

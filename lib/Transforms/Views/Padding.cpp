@@ -14,35 +14,6 @@ using namespace mlir::red;
 /// A larger mask is computed, so that code does not grow with extents.
 static constexpr int64_t kLargestConstantMask = 4096;
 
-static Lanes getNeutralTerm(CombinerAttr combiner, Lanes term) {
-  if (combiner.ignoresNan())
-    return term.like(std::nan(""));
-  KindInfo info = combiner.getInfo();
-  switch (info.merge) {
-  case Merge::Add:
-  case Merge::Or:
-  case Merge::Xor:
-    return term.like(0);
-  case Merge::Multiply:
-    return term.like(1);
-  case Merge::And:
-    return term.like(info.term == Term::IsNonzero ? 1 : -1);
-  case Merge::LogAddExp:
-    return term.like(-HUGE_VAL);
-  case Merge::Min:
-  case Merge::Max:
-    if (term.isFloat())
-      return term.like(combiner.prefersLarger() ? -HUGE_VAL : HUGE_VAL);
-    return term.like(
-        combiner.prefersLarger()
-            ? APSInt::getMinValue(term.getBits(), combiner.zeroExtends())
-            : APSInt::getMaxValue(term.getBits(), combiner.zeroExtends()));
-  case Merge::Moments:
-    break;
-  }
-  llvm_unreachable("a variance has no neutral term, and ignores NaNs instead");
-}
-
 namespace {
 class Masker {
 public:
@@ -83,8 +54,9 @@ private:
         builder.getContext(), kind, term.getType(), combiner.getAcc(), result,
         combiner.getIsUnsigned() && !term.isFloat(), nan, combiner.getTie(),
         combiner.getCorrection(), combiner.getWithElement(), false);
-    return CombineOp::create(
-               builder, select(isReal, term, getNeutralTerm(own, term)), own)
+    Lanes neutral =
+        Lanes::constant(builder, own.getNeutralElement(term.getType()), 1);
+    return CombineOp::create(builder, select(isReal, term, neutral), own)
         .getResults();
   }
 
