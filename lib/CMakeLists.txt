@@ -82,6 +82,7 @@ red_layer(Combiner IN RedCompiler USES Dialect
   Convert.cpp
   Elementary.cpp
   Extreme.cpp
+  KindCombiner.cpp
   LogSumExp.cpp
   Peak.cpp
   Position.cpp

@@ -1,35 +1,34 @@
 #include "Factories.h"
 
-#include "red/Combiner/Scaling.h"
-
-#include <cmath>
-
 using namespace mlir;
 using namespace mlir::red;
 
-std::unique_ptr<Combiner> Combiner::create(CombinerAttr attr,
+static bool isShift(CombineOp combine) {
+  Type input = combine.getTerm().getType();
+  return combine->hasAttr(kShiftAttrName) &&
+         combine.getCombiner().getKind() == Kind::Max &&
+         (input.isF32() || input.isF64());
+}
+
+std::unique_ptr<Combiner> Combiner::create(CombinerOpInterface op,
                                            const CombinerOptions &options) {
-  switch (attr.getInfo().merge) {
-  case Merge::Add:
-    return createSum(attr, options);
-  case Merge::Multiply:
-    return attr.hasRangeField() && options.products != Products::Plain
-               ? createProduct(attr, options)
-               : createSum(attr, options);
-  case Merge::Min:
-  case Merge::Max:
-    return attr.findsPosition() ? createPosition(attr, options)
-                                : createExtreme(attr, options);
-  case Merge::And:
-  case Merge::Or:
-  case Merge::Xor:
-    return createTruth(attr, options);
-  case Merge::LogAddExp:
-    return createLogSumExp(attr, options);
-  case Merge::Moments:
-    return createVariance(attr, options);
+  auto combine = cast<CombineOp>(op.getOperation());
+  return (isShift(combine) ? createShift : KindCombiner::create)(
+      combine.getCombiner(), options);
+}
+
+CombinerTraits Combiner::getTraits() const {
+  // The identity shows the fields of a state. Its ops are thrown away.
+  Block scratch;
+  ImplicitLocOpBuilder builder(UnknownLoc::get(context), context);
+  builder.setInsertionPointToStart(&scratch);
+  CombinerTraits traits;
+  for (Lanes field : identity(builder, 1)) {
+    traits.stateTypes.push_back(field.getType());
+    traits.laneBits = std::max<int64_t>(traits.laneBits, field.getBits());
+    traits.accumulatorBits += field.getBits();
   }
-  llvm_unreachable("every merge has a combiner");
+  return traits;
 }
 
 Fields Combiner::unlessMasked(const Step &step, Fields next,
@@ -38,35 +37,4 @@ Fields Combiner::unlessMasked(const Step &step, Fields next,
     for (auto [field, old] : llvm::zip_equal(next, previous))
       field = select(step.mask, field, old);
   return next;
-}
-
-Lanes red::onlyIf(Condition condition, Lanes lanes) {
-  return select(condition, lanes, lanes.like(0));
-}
-
-Lanes red::doubtSquares(Lanes total, Index elements, RaisedFlags raised,
-                        Lanes mayHideTerms) {
-  // Each square that underflows errs by up to half of the least subnormal. From
-  // this total on, all those errors together stay below its own rounding.
-  Type type = total.getElementType();
-  Lanes safe = Lanes::index(total.getBuilder(), type, total.size(), elements) *
-               total.like(std::ldexp(1.0, FloatRange(type).lowest + 2));
-  Lanes isZero = total == total.like(0);
-  // A small total other than 0 is doubtful whatever the flags say. A rescue may
-  // change its last bit, which must not depend on whether a target has flags.
-  return ((magnitude(total) < safe) & ~isZero) |
-         onlyIf(raised.overflow, ~isFinite(total)) |
-         onlyIf(raised.underflow,
-                mayHideTerms ? isZero & mayHideTerms : isZero);
-}
-
-std::unique_ptr<Combiner> red::createExtremeOf(CombinerAttr attr, Kind kind,
-                                               const CombinerOptions &options) {
-  Type type = attr.getInput();
-  return createExtreme(
-      CombinerAttr::get(attr.getContext(), kind, type,
-                        getDefaultAccumulator(kind, type, type), type,
-                        attr.getIsUnsigned(), attr.getNan(), Tie::First, {},
-                        false, false),
-      options);
 }

@@ -6,13 +6,6 @@
 using namespace mlir;
 using namespace mlir::red;
 
-static bool isShift(CombineOp combine) {
-  Type input = combine.getTerm().getType();
-  return combine->hasAttr(kShiftAttrName) &&
-         combine.getCombiner().getKind() == Kind::Max &&
-         (input.isF32() || input.isF64());
-}
-
 /// Whether the elements of `combine` can be too large or too small to square.
 /// Integers cannot, nor can `f16` in `f32`, or `f32` in `f64`.
 static bool hasExtremeElements(CombineOp combine) {
@@ -27,32 +20,38 @@ static bool hasExtremeElements(CombineOp combine) {
 CombinerSet::CombinerSet(StridedOp op, const CombinerOptions &options)
     : isStage(op.isStaged()) {
   DenseMap<Value, size_t> keepers;
-  for (CombineOp combine : op.getBody()->getOps<CombineOp>()) {
-    std::unique_ptr<Combiner> member =
-        (isShift(combine) ? createShift
-                          : Combiner::create)(combine.getCombiner(), options);
+  size_t firstTerm = 0;
+  for (CombinerOpInterface each : op.getCombiners()) {
+    std::unique_ptr<Combiner> member = Combiner::create(each, options);
     size_t owner = size();
     if (member->getTraits().keepsCandidates)
-      owner = keepers.try_emplace(combine.getTerm(), owner).first->second;
-    mayBeDoubtful.push_back(member->getTraits().mayNeedRescue &&
-                            !combine->hasAttr(kInRangeAttrName) &&
-                            hasExtremeElements(combine));
-    add(std::move(member), owner, size());
+      owner = keepers.try_emplace(each->getOperand(0), owner).first->second;
+    auto combine = dyn_cast<CombineOp>(each.getOperation());
+    bool mayBeDoubtful = combine && member->getTraits().mayNeedRescue &&
+                         !combine->hasAttr(kInRangeAttrName) &&
+                         hasExtremeElements(combine);
+    // The combiner of a `red.combine` is always that of a kind.
+    rescuable.push_back(mayBeDoubtful
+                            ? static_cast<const KindCombiner *>(member.get())
+                            : nullptr);
+    traits.mayNeedRescue |= mayBeDoubtful;
+    add(std::move(member), owner, {firstTerm, each->getNumOperands()});
+    firstTerm += each->getNumOperands();
   }
-  traits.mayNeedRescue = llvm::is_contained(mayBeDoubtful, true);
-  for (size_t i = 0; i < mayBeDoubtful.size(); ++i)
-    if (mayBeDoubtful[i] && !options.instructions.rangeFlags)
-      add(members[i]->createPeak(), size(), i);
+  for (auto [i, member] : llvm::enumerate(rescuable))
+    if (member && !options.instructions.rangeFlags)
+      add(member->createPeak(), size(), terms[i]);
 }
 
 void CombinerSet::add(std::unique_ptr<Combiner> member, size_t owner,
-                      size_t term) {
+                      TermRange range) {
   CombinerTraits own = member->getTraits();
   traits.startsWithSample |= own.startsWithSample;
   hasWholeEarlySweep |= own.sweeps > 1 && !own.startsWithSample;
   traits.sweeps = 1 + traits.startsWithSample + hasWholeEarlySweep;
   traits.serialSweeps = std::max(traits.serialSweeps, own.serialSweeps);
   traits.isExact &= member->isExact() && !isStage;
+  traits.isSymmetric &= member->isSymmetric();
   traits.needsAscendingSteps |= own.needsAscendingSteps;
   traits.addsSquares |= own.addsSquares;
   traits.multipliesFloats |= own.multipliesFloats;
@@ -68,7 +67,7 @@ void CombinerSet::add(std::unique_ptr<Combiner> member, size_t owner,
   if (owner == size())
     traits.accumulatorBits += own.accumulatorBits;
   owners.push_back(owner);
-  terms.push_back(term);
+  terms.push_back(range);
   llvm::append_range(traits.stateTypes, own.stateTypes);
   members.push_back(std::move(member));
 }
@@ -127,7 +126,7 @@ State CombinerSet::startColumn(Emitter &emitter, Sweep sweep, Index rounds,
     if (borrows(sweep, i))
       return Fields();
     return member.startColumn(emitter, own, rounds, [&](Index row) {
-      return readRow(row)[terms[i]];
+      return getTermsOf(i, readRow(row));
     });
   });
 }
@@ -138,8 +137,9 @@ State CombinerSet::step(Sweep sweep, const State &accumulator,
   return collect(sweep, [&](const Combiner &member, size_t i, Sweep own) {
     if (borrows(sweep, i))
       return Fields();
-    return member.step(own, accumulator[i],
-                       {elements[terms[i]], first, getOwn(context, i), mask});
+    return member.step(
+        own, accumulator[i],
+        {getTermsOf(i, elements), first, getOwn(context, i), mask});
   });
 }
 
@@ -153,8 +153,8 @@ State CombinerSet::stepAnywhere(Sweep sweep, const State &accumulator,
     bool isApart = member.getTraits().needsAscendingSteps;
     Fields fields = isApart ? Fields() : accumulator[i];
     for (auto [each, number] : llvm::zip_equal(elements, numbers))
-      fields = member.step(own, fields,
-                           {each[terms[i]], number, getOwn(context, i), {}});
+      fields = member.step(
+          own, fields, {getTermsOf(i, each), number, getOwn(context, i), {}});
     if (!isApart)
       return fields;
     return areLatest ? member.joinLater(own, accumulator[i], fields)
@@ -220,6 +220,12 @@ State CombinerSet::identity(ImplicitLocOpBuilder &builder,
   });
 }
 
+State CombinerSet::lift(const Fields &elements) const {
+  return collect([&](const Combiner &member, size_t i) {
+    return member.lift(getTermsOf(i, elements));
+  });
+}
+
 State CombinerSet::advance(const State &state, Index distance) const {
   if (distance.is(0))
     return state;
@@ -237,20 +243,20 @@ State CombinerSet::merge(const State &a, const State &b) const {
 Fields CombinerSet::finish(const State &state, Index elements) const {
   Fields results;
   for (auto [member, fields] : llvm::zip_first(getCombiners(), state))
-    results.append(member->emitResults(fields, elements));
+    results.append(member->finish(fields, elements));
   return results;
 }
 
 Lanes CombinerSet::findPeak(const State &state, size_t member) const {
-  for (size_t hidden = mayBeDoubtful.size(); hidden < size(); ++hidden)
-    if (terms[hidden] == member)
+  for (size_t hidden = rescuable.size(); hidden < size(); ++hidden)
+    if (terms[hidden].first == terms[member].first)
       return state[hidden].front();
   return {};
 }
 
 Lanes CombinerSet::isDoubtful(const State &state, size_t member, Index elements,
                               RaisedFlags raised) const {
-  Lanes doubt = members[member]->isDoubtful(state[member], elements, raised);
+  Lanes doubt = rescuable[member]->isDoubtful(state[member], elements, raised);
   Lanes peak = findPeak(state, member);
   return peak ? doubt & isFinite(peak) & (peak != peak.like(0)) : doubt;
 }
@@ -258,8 +264,8 @@ Lanes CombinerSet::isDoubtful(const State &state, size_t member, Index elements,
 Lanes CombinerSet::isDoubtful(const State &state, Index elements,
                               RaisedFlags raised) const {
   Lanes any;
-  for (size_t i = 0; i < mayBeDoubtful.size(); ++i)
-    if (mayBeDoubtful[i]) {
+  for (size_t i = 0; i < rescuable.size(); ++i)
+    if (rescuable[i]) {
       Lanes own = isDoubtful(state, i, elements, raised);
       any = any ? any | own : own;
     }
@@ -268,8 +274,8 @@ Lanes CombinerSet::isDoubtful(const State &state, Index elements,
 
 Fields CombinerSet::finishSingle(const Fields &elements) const {
   Fields results;
-  for (auto [member, element] : llvm::zip_equal(getCombiners(), elements)) {
-    Fields own = member->isPartial() ? Fields() : member->finishSingle(element);
+  for (auto [i, member] : llvm::enumerate(getCombiners())) {
+    Fields own = member->finishSingle(getTermsOf(i, elements));
     if (own.empty())
       return {};
     results.append(own);
@@ -286,7 +292,7 @@ std::optional<CombinerSet> CombinerSet::createScreen() const {
   if (!screen || !isAlone())
     return std::nullopt;
   CombinerSet set;
-  set.mayBeDoubtful.push_back(false);
-  set.add(std::move(screen), 0, 0);
+  set.rescuable.push_back(nullptr);
+  set.add(std::move(screen), 0, {0, 1});
   return set;
 }

@@ -11,10 +11,11 @@ using namespace mlir;
 using namespace mlir::red;
 
 namespace {
-class Extreme final : public Combiner {
+class Extreme final : public SweepingCombiner {
 public:
   Extreme(CombinerAttr attr, const CombinerOptions &options)
-      : Combiner(attr, options), keyType(getIntegerType(getInputBits())) {}
+      : SweepingCombiner(attr, options),
+        keyType(getIntegerType(getInputBits())) {}
 
   CombinerTraits getTraits() const override {
     CombinerTraits traits;
@@ -36,9 +37,9 @@ public:
   Fields step(Sweep, const Fields &accumulator,
               const Step &step) const override {
     if (accumulator.size() == 1)
-      return unlessMasked(step, merge(accumulator, {toKey(step.element)}),
+      return unlessMasked(step, merge(accumulator, {toKey(step.getTerm())}),
                           accumulator);
-    Lanes bits = step.element.bitcast();
+    Lanes bits = step.getTerm().bitcast();
     return unlessMasked(step,
                         {accumulator[0].apply<arith::MaxSIOp>(bits),
                          accumulator[1].apply<arith::MaxUIOp>(bits),
@@ -60,10 +61,6 @@ public:
         select(hasElements, best, identity(best.getBuilder(), best.size())[0])};
   }
 
-  Fields join(Sweep, const Fields &a, const Fields &b) const override {
-    return merge(a, b);
-  }
-
   Fields identity(ImplicitLocOpBuilder &builder, int64_t lanes) const override {
     return {getIdentityAs(builder, keyType, lanes)};
   }
@@ -76,7 +73,7 @@ public:
                                  : a[0].apply<arith::MinUIOp>(b[0])};
   }
 
-  Lanes finish(const Fields &state, Index elements) const override {
+  Lanes getResult(const Fields &state, Index elements) const override {
     Lanes key = state[0];
     if (!attr.getInput().isFloat())
       return to(attr.getResult(), to(attr.getInput(), key));
@@ -88,7 +85,7 @@ public:
   }
 
   Fields toPublic(const Fields &state) const override {
-    return {finish(state, 1)};
+    return {getResult(state, 1)};
   }
 
   Fields fromPublic(const Fields &values, Lanes) const override {
@@ -97,11 +94,12 @@ public:
 
   Lanes finishCounted(const Fields &state, Lanes count, Lanes) const override {
     if (!attr.ignoresNan())
-      return finish(state, 1);
-    return select(count == count.like(0), finish(state, 0), finish(state, 1));
+      return getResult(state, 1);
+    return select(count == count.like(0), getResult(state, 0),
+                  getResult(state, 1));
   }
 
-  Fields finishSingle(Lanes element) const override {
+  Fields getResultsOfOne(Lanes element) const override {
     return {to(attr.getResult(), to(attr.getInput(), element))};
   }
 
@@ -143,7 +141,7 @@ private:
 };
 } // namespace
 
-std::unique_ptr<Combiner> red::createExtreme(CombinerAttr attr,
-                                             const CombinerOptions &options) {
+std::unique_ptr<KindCombiner>
+red::createExtreme(CombinerAttr attr, const CombinerOptions &options) {
   return std::make_unique<Extreme>(attr, options);
 }

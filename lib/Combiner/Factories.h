@@ -4,12 +4,12 @@
 #ifndef RED_LIB_COMBINER_FACTORIES_H
 #define RED_LIB_COMBINER_FACTORIES_H
 
-#include "red/Combiner/Combiner.h"
+#include "red/Combiner/KindCombiner.h"
 
 namespace mlir::red {
 
-using CombinerFactory = std::unique_ptr<Combiner>(CombinerAttr,
-                                                  const CombinerOptions &);
+using CombinerFactory = std::unique_ptr<KindCombiner>(CombinerAttr,
+                                                      const CombinerOptions &);
 
 CombinerFactory createSum;
 CombinerFactory createProduct;
@@ -22,8 +22,8 @@ CombinerFactory createVariance;
 CombinerFactory createLogSumExp;
 
 /// `min` or `max` of the input of `attr`, in that type, with its clauses.
-std::unique_ptr<Combiner> createExtremeOf(CombinerAttr attr, Kind kind,
-                                          const CombinerOptions &options);
+std::unique_ptr<KindCombiner> createExtremeOf(CombinerAttr attr, Kind kind,
+                                              const CombinerOptions &options);
 
 /// `lanes` of booleans, which are all false unless `condition` holds.
 Lanes onlyIf(Condition condition, Lanes lanes);

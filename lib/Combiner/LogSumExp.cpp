@@ -16,10 +16,10 @@ using namespace mlir::red;
 static constexpr double kLift = LiftedExp::kLift;
 
 namespace {
-class LogSumExp final : public Combiner {
+class LogSumExp final : public SweepingCombiner {
 public:
   LogSumExp(CombinerAttr attr, const CombinerOptions &options)
-      : Combiner(attr, options) {}
+      : SweepingCombiner(attr, options) {}
 
   CombinerTraits getTraits() const override {
     CombinerTraits traits;
@@ -44,7 +44,7 @@ public:
 
   Fields step(Sweep sweep, const Fields &accumulator,
               const Step &step) const override {
-    Lanes x = to(attr.getAcc(), step.element);
+    Lanes x = to(attr.getAcc(), step.getTerm());
     Fields next = accumulator;
     if (sweep.number == 0) {
       for (int64_t first = 0; first < x.size(); first += sweep.lanes)
@@ -114,7 +114,7 @@ public:
                      other * (timesUnit(share.series) * share.power)};
   }
 
-  Lanes finish(const Fields &state, Index) const override {
+  Lanes getResult(const Fields &state, Index) const override {
     return to(attr.getResult(),
               state[0] + logOfOnePlusNonNegative(lower(state[1])));
   }
@@ -175,7 +175,7 @@ private:
 };
 } // namespace
 
-std::unique_ptr<Combiner> red::createLogSumExp(CombinerAttr attr,
-                                               const CombinerOptions &options) {
+std::unique_ptr<KindCombiner>
+red::createLogSumExp(CombinerAttr attr, const CombinerOptions &options) {
   return std::make_unique<LogSumExp>(attr, options);
 }

@@ -9,35 +9,23 @@ using namespace mlir;
 using namespace mlir::red;
 
 namespace {
-class Peak final : public Combiner {
+class Peak final : public KindCombiner {
 public:
   Peak(CombinerAttr attr, const CombinerOptions &options)
-      : Combiner(attr, options) {}
+      : KindCombiner(attr, options) {}
 
-  CombinerTraits getTraits() const override {
-    CombinerTraits traits;
-    traits.laneBits = attr.getAcc().getIntOrFloatBitWidth();
-    traits.accumulatorBits = traits.laneBits;
-    traits.stateTypes = {attr.getAcc()};
-    return traits;
+  Fields lift(const Fields &terms) const override {
+    Lanes size = magnitude(to(attr.getAcc(), terms[0]));
+    return {attr.ignoresNan() ? plainMax(size, size.like(0)) : size};
   }
 
-  Fields start(ImplicitLocOpBuilder &builder, Sweep sweep) const override {
-    return identity(builder, sweep.lanes);
-  }
-
-  Fields step(Sweep, const Fields &accumulator,
+  /// One plain maximum both skips a NaN and merges.
+  Fields step(Sweep sweep, const Fields &accumulator,
               const Step &step) const override {
-    Lanes size = magnitude(to(attr.getAcc(), step.element));
-    return unlessMasked(step,
-                        attr.ignoresNan()
-                            ? Fields{plainMax(size, accumulator[0])}
-                            : merge(accumulator, {size}),
-                        accumulator);
-  }
-
-  Fields join(Sweep, const Fields &a, const Fields &b) const override {
-    return merge(a, b);
+    if (!attr.ignoresNan())
+      return KindCombiner::step(sweep, accumulator, step);
+    Lanes size = magnitude(to(attr.getAcc(), step.getTerm()));
+    return unlessMasked(step, {plainMax(size, accumulator[0])}, accumulator);
   }
 
   Fields identity(ImplicitLocOpBuilder &builder, int64_t lanes) const override {
@@ -51,10 +39,12 @@ public:
     return {plainMax(a[0].bitcast(), b[0].bitcast()).bitcast(attr.getAcc())};
   }
 
-  Lanes finish(const Fields &state, Index) const override { return state[0]; }
+  Lanes getResult(const Fields &state, Index) const override {
+    return state[0];
+  }
 };
 } // namespace
 
-std::unique_ptr<Combiner> Combiner::createPeak() const {
+std::unique_ptr<Combiner> KindCombiner::createPeak() const {
   return std::make_unique<Peak>(attr, options);
 }

@@ -7,10 +7,10 @@ using namespace mlir;
 using namespace mlir::red;
 
 namespace {
-class Position : public Combiner {
+class Position : public SweepingCombiner {
 public:
   Position(CombinerAttr attr, const CombinerOptions &options)
-      : Combiner(attr, options),
+      : SweepingCombiner(attr, options),
         numberType(getIntegerType(std::max(
             options.instructions.wordLanes ? 16U : 8U, getInputBits()))),
         keyType(attr.getInput().isFloat() && getInputBits() >= 32
@@ -48,8 +48,8 @@ public:
   Fields step(Sweep sweep, const Fields &accumulator,
               const Step &step) const override {
     Lanes key = stepsInWords()
-                    ? to(Float32Type::get(attr.getContext()), step.element)
-                    : toKey(step.element);
+                    ? to(Float32Type::get(attr.getContext()), step.getTerm())
+                    : toKey(step.getTerm());
     Lanes number = getNumbers(sweep, step, getIntegerType(key.getBits()));
     if (accumulator.empty())
       return {key, number};
@@ -58,10 +58,6 @@ public:
 
   Fields joinLater(Sweep, const Fields &a, const Fields &b) const override {
     return takeLater(a, b[0], b[1], {});
-  }
-
-  Fields join(Sweep, const Fields &a, const Fields &b) const override {
-    return merge(a, b);
   }
 
   Fields conclude(Sweep, const Fields &partial, const Fields &,
@@ -88,12 +84,12 @@ public:
     return {select(wins, b[0], a[0]), select(wins, b[1], a[1])};
   }
 
-  Lanes finish(const Fields &state, Index) const override {
+  Lanes getResult(const Fields &state, Index) const override {
     return to(attr.getResult(), state[1]);
   }
 
-  Fields finishAll(const Fields &state, Index elements) const override {
-    Fields results{finish(state, elements)};
+  Fields getAllResults(const Fields &state, Index elements) const override {
+    Fields results{getResult(state, elements)};
     if (attr.getWithElement())
       results.push_back(toElement(state[0]));
     return results;
@@ -107,7 +103,7 @@ public:
     return {toKey(values[0]), to(positionType, values[1])};
   }
 
-  Fields finishSingle(Lanes element) const override {
+  Fields getResultsOfOne(Lanes element) const override {
     Fields results{Lanes::number(element.getBuilder(), attr.getResult(),
                                  element.size(), 0)};
     if (attr.getWithElement())
@@ -145,8 +141,8 @@ protected:
   /// Those of the elements of `step` within their leaf. Bytes that share a
   /// slice have room only for the number of the step.
   static Lanes getNumbers(Sweep sweep, const Step &step, Type type) {
-    ImplicitLocOpBuilder &builder = step.element.getBuilder();
-    int64_t lanes = step.element.size();
+    ImplicitLocOpBuilder &builder = step.getTerm().getBuilder();
+    int64_t lanes = step.getTerm().size();
     if (sweep.sharesSlice && type.isInteger(8))
       return Lanes::index(builder, type, lanes, step.first / lanes);
     Lanes first = Lanes::index(builder, type, lanes, step.first);
@@ -338,7 +334,7 @@ public:
   Fields step(Sweep sweep, const Fields &accumulator,
               const Step &step) const override {
     Type word = getIntegerType(32);
-    Lanes key = toKey(step.element).cast<arith::ExtSIOp>(word);
+    Lanes key = toKey(step.getTerm()).cast<arith::ExtSIOp>(word);
     Lanes packed =
         (key << kKeyShift) | orderTies(getNumbers(sweep, step, word));
     return unlessMasked(step, join(sweep, accumulator, {packed}), accumulator);
@@ -385,12 +381,12 @@ public:
   }
   Fields conclude(Sweep, const Fields &partial, const Fields &,
                   const Leaf &) const override {
-    Lanes key = toKey(extreme->finish(partial, 1));
+    Lanes key = toKey(extreme->getResult(partial, 1));
     return {key, Lanes::number(key.getBuilder(), positionType, key.size(), 0)};
   }
 
 private:
-  std::unique_ptr<Combiner> extreme;
+  std::unique_ptr<KindCombiner> extreme;
 };
 } // namespace
 
@@ -401,8 +397,8 @@ std::unique_ptr<Combiner> Position::createScreen() const {
   return std::make_unique<Screen>(attr, options);
 }
 
-std::unique_ptr<Combiner> red::createPosition(CombinerAttr attr,
-                                              const CombinerOptions &options) {
+std::unique_ptr<KindCombiner>
+red::createPosition(CombinerAttr attr, const CombinerOptions &options) {
   bool isNarrow = attr.getInput().getIntOrFloatBitWidth() < 32;
   if (isNarrow && !options.instructions.wordLanes)
     return std::make_unique<ZippedPosition>(attr, options);

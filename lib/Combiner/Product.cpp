@@ -25,10 +25,10 @@ static Lanes getCounterweight(Lanes x) {
 }
 
 namespace {
-class Product final : public Combiner {
+class Product final : public SweepingCombiner {
 public:
   Product(CombinerAttr attr, const CombinerOptions &options)
-      : Combiner(attr, options), range(attr.getAcc()),
+      : SweepingCombiner(attr, options), range(attr.getAcc()),
         movesExponents(options.products == Products::Unbounded) {}
 
   CombinerTraits getTraits() const override {
@@ -50,14 +50,10 @@ public:
 
   Fields step(Sweep, const Fields &accumulator,
               const Step &step) const override {
-    Lanes x = to(attr.getAcc(), step.element);
+    Lanes x = to(attr.getAcc(), step.getTerm());
     if (attr.ignoresNan())
       x = select(isNumber(x), x, x.like(getFloatIdentity(info.merge)));
     return unlessMasked(step, multiply(accumulator, x), accumulator);
-  }
-
-  Fields join(Sweep, const Fields &a, const Fields &b) const override {
-    return merge(a, b);
   }
 
   Fields conclude(Sweep, const Fields &partial, const Fields &,
@@ -79,7 +75,7 @@ public:
     return merged;
   }
 
-  Lanes finish(const Fields &state, Index) const override {
+  Lanes getResult(const Fields &state, Index) const override {
     return to(attr.getResult(), movesExponents
                                     ? scaleByPowerOfTwo(state[0], state[1])
                                     : state[0]);
@@ -98,7 +94,7 @@ public:
             select(isNormal, zero, exponent)};
   }
 
-  Fields finishSingle(Lanes element) const override {
+  Fields getResultsOfOne(Lanes element) const override {
     if (attr.ignoresNan() ||
         !holdsEveryValue(attr.getResult(), attr.getInput()))
       return {};
@@ -126,7 +122,7 @@ private:
 };
 } // namespace
 
-std::unique_ptr<Combiner> red::createProduct(CombinerAttr attr,
-                                             const CombinerOptions &options) {
+std::unique_ptr<KindCombiner>
+red::createProduct(CombinerAttr attr, const CombinerOptions &options) {
   return std::make_unique<Product>(attr, options);
 }

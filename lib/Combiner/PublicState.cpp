@@ -6,7 +6,7 @@
 // The state of a sum or a variance of floats ends in an exponent e. Its other
 // fields are those that the elements would give if each were divided by 2^e.
 
-#include "red/Combiner/Combiner.h"
+#include "red/Combiner/KindCombiner.h"
 
 #include "red/Combiner/Scaling.h"
 
@@ -65,7 +65,7 @@ static Lanes findCommonExponent(KindInfo info, const Fields &a,
   return select(top == none, top.like(0), top - moderate);
 }
 
-Fields Combiner::publish(const Fields &state, Index elements) const {
+Fields KindCombiner::publish(const Fields &state, Index elements) const {
   Type i64 = getIntegerType(64);
   Fields values = toPublic(state);
   if (attr.findsPosition()) {
@@ -84,7 +84,7 @@ Fields Combiner::publish(const Fields &state, Index elements) const {
                  values);
 }
 
-Fields Combiner::mergePublic(const Fields &a, const Fields &b) const {
+Fields KindCombiner::mergePublic(const Fields &a, const Fields &b) const {
   Fields first = getValues(a);
   Fields second = getValues(b);
   if (attr.findsPosition())
@@ -108,13 +108,13 @@ Fields Combiner::mergePublic(const Fields &a, const Fields &b) const {
   return prepend(a[0] + b[0], merged);
 }
 
-Lanes Combiner::finishPublic(const Fields &state) const {
+Lanes KindCombiner::finishPublic(const Fields &state) const {
   Fields values = getValues(state);
   Lanes exponent = scalesElements() ? values.pop_back_val() : Lanes();
   return finishCounted(fromPublic(values, state[0]), state[0], exponent);
 }
 
-Fields Combiner::shortenPublic(Fields state) const {
+Fields KindCombiner::shortenPublic(Fields state) const {
   if (info.merge != Merge::LogAddExp)
     return prepend(state[0],
                    rescale(info, getValues(state), state.back().like(0)));
@@ -122,7 +122,7 @@ Fields Combiner::shortenPublic(Fields state) const {
   return state;
 }
 
-Fields Combiner::completePublic(Fields state) const {
+Fields KindCombiner::completePublic(Fields state) const {
   if (state.size() == attr.getStateTypes().size())
     return state;
   Lanes last = state.back();
@@ -132,20 +132,20 @@ Fields Combiner::completePublic(Fields state) const {
   return state;
 }
 
-Fields Combiner::emitRescued(const Fields &state, Index elements,
-                             Lanes exponent, AddUp addUp) const {
+Fields KindCombiner::emitRescued(const Fields &state, Index elements,
+                                 Lanes exponent, AddUp addUp) const {
   Fields doubtful = publish(state, elements);
   Lanes count = doubtful[0];
   Fields rescued =
       prepend(count, redo(getValues(doubtful), count, exponent, addUp));
-  if (isPartial())
+  if (attr.getPartial())
     return rescued;
-  Fields results = finishAll(state, elements);
+  Fields results = getAllResults(state, elements);
   results[0] = finishPublic(rescued);
   return results;
 }
 
-Lanes Combiner::scaleBounded(Lanes result, Lanes exponent) {
+Lanes KindCombiner::scaleBounded(Lanes result, Lanes exponent) {
   FloatRange range(result.getElementType());
   // The bound on the error of a sum, in docs/semantics.md.
   double error = std::ldexp(128.0, -static_cast<int>(range.fractionBits));

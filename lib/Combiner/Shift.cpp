@@ -7,29 +7,19 @@ using namespace mlir;
 using namespace mlir::red;
 
 namespace {
-class Shift final : public Combiner {
+class Shift final : public KindCombiner {
 public:
   Shift(CombinerAttr attr, const CombinerOptions &options)
-      : Combiner(attr, options) {}
+      : KindCombiner(attr, options) {}
 
-  CombinerTraits getTraits() const override {
-    CombinerTraits traits;
-    traits.laneBits = traits.accumulatorBits = getInputBits();
-    traits.stateTypes = {attr.getInput()};
-    return traits;
+  Fields lift(const Fields &terms) const override {
+    return merge(terms, identity(terms[0].getBuilder(), terms[0].size()));
   }
 
-  Fields start(ImplicitLocOpBuilder &builder, Sweep sweep) const override {
-    return identity(builder, sweep.lanes);
-  }
-
+  /// `merge` skips a NaN only in its first operand.
   Fields step(Sweep, const Fields &accumulator,
               const Step &step) const override {
-    return unlessMasked(step, merge({step.element}, accumulator), accumulator);
-  }
-
-  Fields join(Sweep, const Fields &a, const Fields &b) const override {
-    return merge(a, b);
+    return unlessMasked(step, merge(step.terms, accumulator), accumulator);
   }
 
   Fields identity(ImplicitLocOpBuilder &builder, int64_t lanes) const override {
@@ -43,13 +33,13 @@ public:
   }
 
   /// Which of two zeros has won depends on the order, so both become +0.
-  Lanes finish(const Fields &state, Index) const override {
+  Lanes getResult(const Fields &state, Index) const override {
     return to(attr.getResult(), state[0] + state[0].like(0));
   }
 };
 } // namespace
 
-std::unique_ptr<Combiner> red::createShift(CombinerAttr attr,
-                                           const CombinerOptions &options) {
+std::unique_ptr<KindCombiner> red::createShift(CombinerAttr attr,
+                                               const CombinerOptions &options) {
   return std::make_unique<Shift>(attr, options);
 }

@@ -11,10 +11,10 @@ using namespace mlir;
 using namespace mlir::red;
 
 namespace {
-class Sum final : public Combiner {
+class Sum final : public SweepingCombiner {
 public:
   Sum(CombinerAttr attr, const CombinerOptions &options)
-      : Combiner(attr, options),
+      : SweepingCombiner(attr, options),
         totalType(roundsToHalf() ? Float32Type::get(attr.getContext())
                                  : attr.getAcc()),
         runType(totalType), partialType(totalType) {
@@ -62,11 +62,12 @@ public:
               const Step &given) const override {
     Step step = given;
     if (addsBooleans())
-      step.element = indicateNonzero(step.element);
+      step.terms = {indicateNonzero(step.getTerm())};
     Lanes total = accumulator[0];
-    if (total.size() < step.element.size())
-      return {total + addNeighbours(step, step.element.size() / total.size())};
-    Lanes x = to(runType, step.element);
+    if (total.size() < step.getTerm().size())
+      return {total +
+              addNeighbours(step, step.getTerm().size() / total.size())};
+    Lanes x = to(runType, step.getTerm());
     Lanes term = getTerm(x);
     if (attr.ignoresNan() && x.isFloat())
       term = select(isNumber(x), term, term.like(getFloatIdentity(info.merge)));
@@ -81,10 +82,6 @@ public:
     Fields partial = accumulator;
     partial[0] = toSigned(partialType, partial[0]);
     return partial;
-  }
-
-  Fields join(Sweep, const Fields &a, const Fields &b) const override {
-    return merge(a, b);
   }
 
   Fields conclude(Sweep, const Fields &partial, const Fields &,
@@ -106,7 +103,7 @@ public:
     return merged;
   }
 
-  Lanes finish(const Fields &state, Index elements) const override {
+  Lanes getResult(const Fields &state, Index elements) const override {
     if (info.finish == Finish::DivideByCount)
       return finishTotal(divide(state, elements));
     return finishTotal(select(
@@ -152,15 +149,15 @@ public:
     return counts() ? state[1] : Lanes();
   }
 
-  Fields finishAll(const Fields &state, Index elements) const override {
-    Fields results{finish(state, elements)};
+  Fields getAllResults(const Fields &state, Index elements) const override {
+    Fields results{getResult(state, elements)};
     if (info.finish == Finish::AppendCount)
       results.push_back(Lanes::index(state[0].getBuilder(), getCountType(),
                                      state[0].size(), elements));
     return results;
   }
 
-  Fields finishSingle(Lanes element) const override {
+  Fields getResultsOfOne(Lanes element) const override {
     bool keepsValue =
         info.term == Term::Value && (info.finish == Finish::Nothing ||
                                      info.finish == Finish::DivideByCount);
@@ -233,7 +230,7 @@ private:
 
   /// The sum of the terms of each `count` neighbours.
   Lanes addNeighbours(const Step &step, int64_t count) const {
-    Lanes x = to(getIntegerType(getInputBits()), step.element);
+    Lanes x = to(getIntegerType(getInputBits()), step.getTerm());
     if (step.mask)
       x = select(step.mask, x, x.like(0));
     // For AVX-512, LLVM 22 can loop forever on the form below if the squares
@@ -323,7 +320,7 @@ private:
 };
 } // namespace
 
-std::unique_ptr<Combiner> red::createSum(CombinerAttr attr,
-                                         const CombinerOptions &options) {
+std::unique_ptr<KindCombiner> red::createSum(CombinerAttr attr,
+                                             const CombinerOptions &options) {
   return std::make_unique<Sum>(attr, options);
 }

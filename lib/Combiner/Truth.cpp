@@ -7,37 +7,27 @@ using namespace mlir;
 using namespace mlir::red;
 
 namespace {
-class Truth final : public Combiner {
+class Truth final : public KindCombiner {
 public:
   Truth(CombinerAttr attr, const CombinerOptions &options)
-      : Combiner(attr, options), stateType(getIntegerType(getInputBits())) {}
+      : KindCombiner(attr, options), stateType(getIntegerType(getInputBits())) {
+  }
 
   CombinerTraits getTraits() const override {
-    CombinerTraits traits;
-    traits.laneBits = traits.accumulatorBits = getInputBits();
-    traits.stateTypes = {stateType};
+    CombinerTraits traits = KindCombiner::getTraits();
     traits.canBeDecided = isLogical();
     if (isLogical() && (isAny() || attr.getInput().isInteger(1)))
       traits.undecidingElement = !isAny();
     return traits;
   }
 
-  Fields start(ImplicitLocOpBuilder &builder, Sweep sweep) const override {
-    return identity(builder, sweep.lanes);
-  }
-
-  Fields step(Sweep, const Fields &accumulator,
-              const Step &step) const override {
-    Lanes x = step.element;
+  Fields lift(const Fields &terms) const override {
+    Lanes x = terms[0];
     Lanes bits = x.isFloat() ? getMagnitudeBits(x) : to(stateType, x);
     // For `all`, a NaN is true, which is as good as absent.
     if (attr.ignoresNan() && isAny())
       bits = select(hasNanBits(x), bits.like(0), bits);
-    return unlessMasked(step, merge(accumulator, {bits}), accumulator);
-  }
-
-  Fields join(Sweep, const Fields &a, const Fields &b) const override {
-    return merge(a, b);
+    return {bits};
   }
 
   Fields identity(ImplicitLocOpBuilder &builder, int64_t lanes) const override {
@@ -50,14 +40,14 @@ public:
     return {info.merge == Merge::Xor ? a[0] ^ b[0] : a[0] | b[0]};
   }
 
-  Lanes finish(const Fields &state, Index) const override {
+  Lanes getResult(const Fields &state, Index) const override {
     if (isLogical())
       return state[0] != state[0].like(0);
     return to(attr.getResult(), state[0]);
   }
 
   Fields toPublic(const Fields &state) const override {
-    return {finish(state, 1)};
+    return {getResult(state, 1)};
   }
 
   Fields fromPublic(const Fields &values, Lanes) const override {
@@ -77,7 +67,7 @@ private:
 };
 } // namespace
 
-std::unique_ptr<Combiner> red::createTruth(CombinerAttr attr,
-                                           const CombinerOptions &options) {
+std::unique_ptr<KindCombiner> red::createTruth(CombinerAttr attr,
+                                               const CombinerOptions &options) {
   return std::make_unique<Truth>(attr, options);
 }

@@ -27,10 +27,10 @@ static Lanes getMedian(Lanes a, Lanes b, Lanes c) {
 }
 
 namespace {
-class Variance : public Combiner {
+class Variance : public SweepingCombiner {
 public:
   Variance(CombinerAttr attr, const CombinerOptions &options)
-      : Combiner(attr, options) {}
+      : SweepingCombiner(attr, options) {}
 
   CombinerTraits getTraits() const override {
     Type acc = attr.getAcc();
@@ -60,12 +60,12 @@ public:
   }
 
   Fields startColumn(Emitter &emitter, Sweep sweep, Index rounds,
-                     function_ref<Lanes(Index)> readRow) const override {
+                     function_ref<Fields(Index)> readRow) const override {
     Fields fields = start(emitter, sweep);
     if (rounds.is(0) || isExactIn(sweep))
       return fields;
     auto read = [&](Index round, int64_t quarter) {
-      return to(attr.getAcc(), readRow(round + rounds * quarter));
+      return to(attr.getAcc(), readRow(round + rounds * quarter)[0]);
     };
     if (!attr.ignoresNan()) {
       Lanes first = read(0, 0);
@@ -96,7 +96,7 @@ public:
 
   Fields step(Sweep sweep, const Fields &accumulator,
               const Step &step) const override {
-    Lanes x = to(attr.getAcc(), step.element);
+    Lanes x = to(attr.getAcc(), step.getTerm());
     auto ifPresent = [&](Lanes term) {
       return attr.ignoresNan() ? select(isNumber(x), term, x.like(0)) : term;
     };
@@ -174,7 +174,7 @@ public:
     return merged;
   }
 
-  Lanes finish(const Fields &state, Index) const override {
+  Lanes getResult(const Fields &state, Index) const override {
     return finishCounted(state, {}, {});
   }
 
@@ -245,7 +245,7 @@ public:
     return attr.ignoresNan() ? state[0] : Lanes();
   }
 
-  Fields finishSingle(Lanes element) const override {
+  Fields getResultsOfOne(Lanes element) const override {
     // By their bits, which for halves needs no conversion.
     auto getBits = [&](double number) {
       APInt bits =
@@ -301,7 +301,7 @@ public:
 
   Fields step(Sweep sweep, const Fields &accumulator,
               const Step &step) const override {
-    Lanes x = to(accumulator[0].getElementType(), step.element);
+    Lanes x = to(accumulator[0].getElementType(), step.getTerm());
     if (step.mask)
       x = select(step.mask, x, x.like(0));
     return join(sweep, accumulator,
@@ -351,8 +351,8 @@ private:
 };
 } // namespace
 
-std::unique_ptr<Combiner> red::createVariance(CombinerAttr attr,
-                                              const CombinerOptions &options) {
+std::unique_ptr<KindCombiner>
+red::createVariance(CombinerAttr attr, const CombinerOptions &options) {
   if (attr.getInput().isInteger(8) && !attr.ignoresNan())
     return std::make_unique<ByteVariance>(attr, options);
   return std::make_unique<Variance>(attr, options);

@@ -3,7 +3,7 @@
 
 #include "Scratch.h"
 
-#include "red/Combiner/Combiner.h"
+#include "red/Combiner/KindCombiner.h"
 
 #include <cmath>
 
@@ -21,7 +21,7 @@ protected:
     Type result = rule == ResultRule::Position  ? builder.getI64Type()
                   : rule == ResultRule::Boolean ? builder.getI1Type()
                                                 : f32;
-    std::unique_ptr<Combiner> combiner = Combiner::create(
+    std::unique_ptr<Combiner> combiner = KindCombiner::create(
         CombinerAttr::get(&context, kind, f32,
                           getDefaultAccumulator(kind, f32, result), result,
                           false, nan, Tie::First, {}, false, false),
@@ -30,30 +30,56 @@ protected:
     Fields state = combiner->identity(builder, 1);
     int64_t elements = 0;
     for (const std::vector<double> &leaf : leaves) {
-      state = combiner->merge(
-          state, combiner->advance(sweep(*combiner, leaf), elements));
+      Fields own = liftsElements ? combiner->lift({getElement(leaf.front())})
+                                 : sweep(*combiner, leaf);
+      state = combiner->merge(state, combiner->advance(own, elements));
       elements += static_cast<int64_t>(leaf.size());
     }
-    Attribute value = evaluate(combiner->finish(state, elements));
+    Attribute value = evaluate(combiner->finish(state, elements)[0]);
     if (auto integer = dyn_cast<IntegerAttr>(value))
       return static_cast<double>(integer.getValue().getZExtValue());
     return cast<FloatAttr>(value).getValueAsDouble();
   }
 
-private:
   Fields sweep(const Combiner &combiner, const std::vector<double> &leaf) {
     return sweepLeaf(combiner, {}, [&](Sweep own, const Fields &earlier) {
       Fields accumulator = combiner.start(builder, own);
       for (auto [number, x] : llvm::enumerate(leaf)) {
-        Lanes element(builder,
-                      hidden(builder.getF32FloatAttr(static_cast<float>(x))));
-        accumulator =
-            combiner.step(own, accumulator,
-                          {element, static_cast<int64_t>(number), earlier, {}});
+        accumulator = combiner.step(
+            own, accumulator,
+            {{getElement(x)}, static_cast<int64_t>(number), earlier, {}});
       }
       return std::pair(combiner.settle(own, accumulator),
                        Leaf{static_cast<int64_t>(leaf.size()), 1});
     });
+  }
+
+  Lanes getElement(double x) {
+    return {builder, hidden(builder.getF32FloatAttr(static_cast<float>(x)))};
+  }
+
+  /// Whether `reduce` lifts its leaves, which then have one element each.
+  bool liftsElements = false;
+};
+
+/// The gap between the least and the largest element, with only the four
+/// methods that a combiner needs.
+struct Gap final : Combiner {
+  explicit Gap(MLIRContext *context) : Combiner(context) {}
+
+  Fields identity(ImplicitLocOpBuilder &builder, int64_t lanes) const override {
+    Lanes highest =
+        Lanes::number(builder, builder.getF32Type(), lanes, INFINITY);
+    return {highest, highest.like(-INFINITY)};
+  }
+  Fields lift(const Fields &terms) const override {
+    return {terms[0], terms[0]};
+  }
+  Fields merge(const Fields &a, const Fields &b) const override {
+    return {plainMin(a[0], b[0]), plainMax(a[1], b[1])};
+  }
+  Fields finish(const Fields &state, Index) const override {
+    return {state[1] - state[0]};
   }
 };
 
@@ -88,6 +114,23 @@ TEST_F(CombinerTest, TheCutIntoLeavesDoesNotMatter) {
     EXPECT_NEAR(reduce(kind, {{0, 4, 4, -2, 4}}), expected, 1e-5);
     EXPECT_NEAR(reduce(kind, {{0, 4}, {4}, {-2, 4}}), expected, 1e-5);
   }
+}
+
+TEST_F(CombinerTest, EveryKindLiftsAnElement) {
+  liftsElements = true;
+  for (auto [kind, expected] : kExpected)
+    EXPECT_NEAR(reduce(kind, {{0}, {4}, {4}, {-2}, {4}}), expected, 1e-5)
+        << stringifyKind(kind).str();
+}
+
+TEST_F(CombinerTest, FourMethodsAreEnough) {
+  Gap gap(&context);
+  Fields state = gap.merge(sweep(gap, {0, 4, 1}), sweep(gap, {-2, 3}));
+  EXPECT_EQ(
+      cast<FloatAttr>(evaluate(gap.finish(state, 5)[0])).getValueAsDouble(), 6);
+  EXPECT_EQ(gap.getTraits().stateTypes,
+            SmallVector<Type>(2, builder.getF32Type()));
+  EXPECT_EQ(gap.getTraits().accumulatorBits, 64);
 }
 
 TEST_F(CombinerTest, AnIgnoredNanIsAbsent) {

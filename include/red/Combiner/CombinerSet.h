@@ -3,15 +3,19 @@
 #ifndef RED_COMBINER_COMBINERSET_H
 #define RED_COMBINER_COMBINERSET_H
 
-#include "red/Combiner/Combiner.h"
+#include "red/Combiner/KindCombiner.h"
 
 namespace mlir::red {
 
-/// Has the methods of a Combiner, on the fields of all its members. Each member
-/// sees the very sweeps that it would see alone, and sits the others out.
+/// Has the methods of a Combiner, on the fields of all its members. Members may
+/// need different numbers of sweeps: a `sum` beside a `var` skips the sweep
+/// that finds the pivot. Each sees exactly the sweeps that it would see alone,
+/// so fusion changes no bit.
 ///
-/// On a target without range flags, each member that may need a rescue brings
-/// a hidden one for its peak. So NaNs and zeros are not read a second time.
+/// A slice of zeros or with a NaN looks doubtful, but needs no rescue. A target
+/// without range flags tells those apart by the slice's largest magnitude. So
+/// there, each member that may need a rescue brings a *hidden* member that
+/// finds this peak.
 class CombinerSet {
 public:
   CombinerSet(StridedOp op, const CombinerOptions &options);
@@ -19,15 +23,15 @@ public:
   const CombinerTraits &getTraits() const { return traits; }
   size_t size() const { return members.size(); }
   int64_t getStateBytes() const;
-  /// The members that stand for a `red.combine`, and so have results.
+  /// The members that stand for an op of the body, and so have results.
   ArrayRef<std::unique_ptr<Combiner>> getCombiners() const {
-    return ArrayRef(members).take_front(mayBeDoubtful.size());
+    return ArrayRef(members).take_front(rescuable.size());
   }
 
   State start(ImplicitLocOpBuilder &builder, Sweep sweep) const;
   State startColumn(Emitter &emitter, Sweep sweep, Index rounds,
                     function_ref<Fields(Index)> readRow) const;
-  /// `elements` has one value for each member. `context` is empty in sweep 0.
+  /// `elements` has the terms of all members. `context` is empty in sweep 0.
   State step(Sweep sweep, const State &accumulator, const Fields &elements,
              Index first, const State &context, Lanes mask = {}) const;
   /// Takes several steps, whose numbers ascend. Unless `areLatest`, they may be
@@ -44,12 +48,21 @@ public:
                  const Leaf &leaf) const;
 
   State identity(ImplicitLocOpBuilder &builder, int64_t lanes) const;
+  State lift(const Fields &elements) const;
   State advance(const State &state, Index distance) const;
   State merge(const State &a, const State &b) const;
   Fields finish(const State &state, Index elements) const;
 
-  /// Whether the state of `member` can be doubtful.
-  bool mayNeedRescue(size_t member) const { return mayBeDoubtful[member]; }
+  /// The terms of `member`, out of those of all.
+  Fields getTermsOf(size_t member, const Fields &elements) const {
+    return Fields(
+        ArrayRef(elements).slice(terms[member].first, terms[member].count));
+  }
+
+  /// `member` if its state can be doubtful, and else null.
+  const KindCombiner *getRescuable(size_t member) const {
+    return rescuable[member];
+  }
   /// The peak of such a member, if a hidden one has found it.
   Lanes findPeak(const State &state, size_t member) const;
   /// The lanes in which the state of `member` is doubtful, or that of any.
@@ -71,7 +84,8 @@ public:
                  const State &total) const;
   State endRun(Sweep sweep, const State &total, const State &run) const;
 
-  /// Nothing unless every member has that shortcut.
+  /// The results of a slice of one element, if every member has a shortcut to
+  /// them. Otherwise nothing.
   Fields finishSingle(const Fields &elements) const;
 
   /// Only a set of one can be decided, or have a screen.
@@ -79,29 +93,34 @@ public:
   std::optional<CombinerSet> createScreen() const;
 
 private:
+  struct TermRange {
+    size_t first;
+    size_t count;
+  };
+
   CombinerSet() = default;
   bool isAlone() const { return members.size() == 1 && !isStage; }
-  void add(std::unique_ptr<Combiner> member, size_t owner, size_t term);
+  void add(std::unique_ptr<Combiner> member, size_t owner, TermRange range);
   /// Whether `member` uses the accumulators of an earlier one, and has none.
   bool borrows(Sweep sweep, size_t member) const {
     return !sweep.isShort && owners[member] != member;
   }
-  /// `sweep` as `member` numbers it, unless it sits that one out.
+  /// `sweep` as `member` numbers it, or nothing if `member` skips that sweep.
   std::optional<Sweep> findOwn(Sweep sweep, const Combiner &member) const;
-  /// `fn` of each member and its number.
+  /// A state made of what `fn` gives for each member and its number.
   State collect(function_ref<Fields(const Combiner &, size_t)> fn) const;
-  /// The same for those that take part in `sweep`, with their own number for
-  /// it.
+  /// Like the above, but a member that skips `sweep` gets no fields. `fn` gets
+  /// the sweep as that member numbers it.
   State collect(Sweep sweep,
                 function_ref<Fields(const Combiner &, size_t, Sweep)> fn) const;
 
   SmallVector<std::unique_ptr<Combiner>, 1> members;
   /// For each member, the one whose accumulators serve it.
   SmallVector<size_t, 1> owners;
-  /// For each member, the number of its term.
-  SmallVector<size_t, 1> terms;
+  /// For each member, where its terms are among those of all.
+  SmallVector<TermRange, 1> terms;
   /// For each member that is not hidden.
-  SmallVector<bool, 1> mayBeDoubtful;
+  SmallVector<const KindCombiner *, 1> rescuable;
   CombinerTraits traits;
   /// Whether a member needs all of a leaf before the last sweep.
   bool hasWholeEarlySweep = false;

@@ -53,8 +53,9 @@ struct Rescue {
   }
 
   Lanes read(const Offsets &segment, Index i) const {
-    return operands.read({advance(segment, layout.reduced.back().strides, i)})
-        .values[number];
+    Terms all =
+        operands.read({advance(segment, layout.reduced.back().strides, i)});
+    return combiners.getTermsOf(number, all.values).front();
   }
 
   Lanes findPeak() const {
@@ -65,7 +66,7 @@ struct Rescue {
                                       [&](const Fields &before, Index i) {
                                         return peak->step(
                                             {}, before,
-                                            {read(segment, i), i, {}, {}});
+                                            {{read(segment, i)}, i, {}, {}});
                                       });
                         })[0];
   }
@@ -122,7 +123,8 @@ struct Rescue {
   Operands &operands;
   const Layout &layout;
   const Offsets &first;
-  const Combiner &member;
+  const CombinerSet &combiners;
+  const KindCombiner &member;
   size_t number;
 };
 } // namespace
@@ -134,15 +136,15 @@ void red::finishWithRescue(Emitter &emitter, Operands &operands,
   Index elements = countPoints(layout.reduced);
   Fields results;
   for (size_t i = 0; i < combiners.getCombiners().size(); ++i) {
-    const Combiner &member = *combiners.getCombiners()[i];
-    Fields plain = member.emitResults(state[i], elements);
-    if (!combiners.mayNeedRescue(i)) {
+    Fields plain = combiners.getCombiners()[i]->finish(state[i], elements);
+    const KindCombiner *member = combiners.getRescuable(i);
+    if (!member) {
       results.append(plain);
       continue;
     }
     auto keep = [&] { return toBits(plain); };
     auto attempt = [&] {
-      Rescue rescue{emitter, operands, layout, first, member, i};
+      Rescue rescue{emitter, operands, layout, first, combiners, *member, i};
       auto redo = [&](Lanes peak) {
         return toBits(rescue.emitResults(state[i], peak));
       };

@@ -3,7 +3,7 @@
 
 #include "Conversion/Common/CallingConvention.h"
 #include "PassDetail.h"
-#include "red/Combiner/Combiner.h"
+#include "red/Combiner/KindCombiner.h"
 #include "red/Transforms/Common/Extents.h"
 #include "red/Transforms/Common/Queries.h"
 #include "red/Transforms/Expand/Generalize.h"
@@ -34,20 +34,11 @@ static bool hasLinalgTwin(Form form) {
 
 namespace {
 /// Float `min` and `max` by `arith`'s own ops, which a back end recognizes.
-class PlainExtreme final : public Combiner {
+class PlainExtreme final : public KindCombiner {
 public:
-  explicit PlainExtreme(CombinerAttr attr) : Combiner(attr, {}) {}
+  explicit PlainExtreme(CombinerAttr attr) : KindCombiner(attr, {}) {}
 
-  CombinerTraits getTraits() const override { return {}; }
-  Fields start(ImplicitLocOpBuilder &builder, Sweep) const override {
-    return {};
-  }
-  Fields step(Sweep, const Fields &, const Step &step) const override {
-    return {step.element};
-  }
-  Fields join(Sweep, const Fields &a, const Fields &b) const override {
-    return merge(a, b);
-  }
+  Fields lift(const Fields &terms) const override { return terms; }
   Fields identity(ImplicitLocOpBuilder &builder, int64_t lanes) const override {
     return {Lanes::constant(builder, attr.getNeutralElement(attr.getInput()),
                             lanes)};
@@ -60,7 +51,7 @@ public:
       best = select(isNumber(a[0]), select(isNumber(b[0]), best, a[0]), b[0]);
     return {best};
   }
-  Lanes finish(const Fields &state, Index elements) const override {
+  Lanes getResult(const Fields &state, Index elements) const override {
     Lanes best = state[0];
     if (attr.ignoresNan())
       best =
@@ -78,16 +69,8 @@ public:
       isReduced.set(dim);
       elements = elements * Index(&builder, extents[dim]);
     }
-    for (CombineOp combine : op.getBody()->getOps<CombineOp>()) {
-      CombinerAttr attr = combine.getCombiner();
-      combiners.push_back(
-          attr.getInfo().isExtreme() && attr.getInput().isFloat()
-              ? std::make_unique<PlainExtreme>(attr)
-              : Combiner::create(attr, {{/*fusedMultiplyAdd=*/false,
-                                         /*halfConversion=*/true},
-                                        /*hasShortSlices=*/false,
-                                        Products::Plain}));
-    }
+    for (CombinerOpInterface each : op.getCombiners())
+      combiners.push_back(createCombiner(each));
   }
 
   void expand() {
@@ -101,6 +84,20 @@ public:
   }
 
 private:
+  static std::unique_ptr<Combiner> createCombiner(CombinerOpInterface op) {
+    CombinerOptions options{
+        {/*fusedMultiplyAdd=*/false, /*halfConversion=*/true},
+        /*hasShortSlices=*/false,
+        Products::Plain};
+    auto combine = dyn_cast<CombineOp>(op.getOperation());
+    if (!combine)
+      return Combiner::create(op, options);
+    CombinerAttr attr = combine.getCombiner();
+    if (attr.getInfo().isExtreme() && attr.getInput().isFloat())
+      return std::make_unique<PlainExtreme>(attr);
+    return KindCombiner::create(attr, options);
+  }
+
   /// Copies the ops of the body that `known` has all the operands of.
   void evaluate(IRMapping &known) {
     known.map(op.getBody()->getArguments().take_back(op.getScalars().size()),
@@ -163,18 +160,6 @@ private:
     return position;
   }
 
-  Fields lift(const Combiner &combiner, Lanes term) {
-    Fields state =
-        sweepLeaf(combiner, {0, 1, false, /*isShort=*/true},
-                  [&](Sweep sweep, const Fields &context) {
-                    Fields one =
-                        combiner.step(sweep, combiner.start(builder, sweep),
-                                      {term, 0, context, {}});
-                    return std::pair(combiner.settle(sweep, one), Leaf{1, 1});
-                  });
-    return combiner.advance(state, emitPosition());
-  }
-
   /// A tensor for each field of the states.
   ValueRange reduce() {
     AffineMap whole = builder.getMultiDimIdentityMap(extents.size());
@@ -207,10 +192,14 @@ private:
       evaluate(known);
       State state = unflatten(identities, arguments.drop_front(inputs.size()));
       for (auto [combine, combiner, fields] :
-           llvm::zip_equal(op.getBody()->getOps<CombineOp>(), combiners, state))
-        fields = combiner->merge(
-            fields,
-            lift(*combiner, {builder, known.lookup(combine.getTerm())}));
+           llvm::zip_equal(op.getCombiners(), combiners, state)) {
+        Fields one = combiner->lift(
+            llvm::map_to_vector<4>(combine->getOperands(), [&](Value term) {
+              return Lanes(builder, known.lookup(term));
+            }));
+        fields =
+            combiner->merge(fields, combiner->advance(one, emitPosition()));
+      }
       return flatten(state);
     };
     return createGeneric(inputs, starts, ownMaps, isReduced, body).getResults();
@@ -231,11 +220,10 @@ private:
       known.map(op.getBody()->getArguments().slice(numInputs,
                                                    op.getLateInputs().size()),
                 arguments.drop_front(fields.size()));
-      for (auto [combine, combiner, own] :
-           llvm::zip_equal(op.getBody()->getOps<CombineOp>(), combiners,
-                           unflatten(identities, arguments)))
+      for (auto [combine, combiner, own] : llvm::zip_equal(
+               op.getCombiners(), combiners, unflatten(identities, arguments)))
         for (auto [result, value] : llvm::zip_equal(
-                 combine.getResults(), combiner->emitResults(own, elements)))
+                 combine->getResults(), combiner->finish(own, elements)))
           known.map(result, Value(value));
       evaluate(known);
       SmallVector<Value> elements;

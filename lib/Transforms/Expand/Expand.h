@@ -3,7 +3,7 @@
 #ifndef RED_LIB_TRANSFORMS_EXPAND_EXPAND_H
 #define RED_LIB_TRANSFORMS_EXPAND_EXPAND_H
 
-#include "red/Combiner/Combiner.h"
+#include "red/Combiner/KindCombiner.h"
 #include "red/Transforms/Common/Draft.h"
 #include "red/Transforms/Common/Extents.h"
 
@@ -139,7 +139,7 @@ public:
 
   Fields read(ValueRange state);
   /// The same for a state that may be short, with the field that it then lacks.
-  Fields readComplete(ValueRange state, const Combiner &combiner) {
+  Fields readComplete(ValueRange state, const KindCombiner &combiner) {
     return combiner.completePublic(read(state));
   }
   /// `type` is that of the output's elements, by default that of `element`.
@@ -155,7 +155,7 @@ private:
 
 /// What the maps of states compute with. The back ends take care of a target
 /// that lacks one of these instructions.
-std::unique_ptr<Combiner> createStateCombiner(CombinerAttr attr);
+std::unique_ptr<KindCombiner> createStateCombiner(CombinerAttr attr);
 /// Replaces `op`, and spares the ops behind `values` the results that no one
 /// reads, such as a count that the caller knows.
 void replaceStateOp(RewriterBase &rewriter, Operation *op, ValueRange values);

@@ -83,7 +83,7 @@ private:
   Tensors createEmptyState(ValueRange stack, int64_t axis) {
     Fields values;
     if (!op.getK()) {
-      std::unique_ptr<Combiner> combiner =
+      std::unique_ptr<KindCombiner> combiner =
           createStateCombiner(op.getCombiner());
       values = combiner->publish(combiner->identity(builder, 1), 0);
     }
@@ -155,7 +155,8 @@ private:
     if (op.getK())
       return mergeTops(a, b);
     FieldMap map(rewriter, place, a[1]);
-    std::unique_ptr<Combiner> combiner = createStateCombiner(op.getCombiner());
+    std::unique_ptr<KindCombiner> combiner =
+        createStateCombiner(op.getCombiner());
     Fields first = map.readComplete(a, *combiner);
     Fields merged =
         combiner->mergePublic(first, map.readComplete(b, *combiner));

@@ -42,9 +42,9 @@ void FieldMap::write(Value element, Type type) {
       indices);
 }
 
-std::unique_ptr<Combiner> red::createStateCombiner(CombinerAttr attr) {
-  return Combiner::create(attr, {{/*fusedMultiplyAdd=*/true,
-                                  /*halfConversion=*/true}});
+std::unique_ptr<KindCombiner> red::createStateCombiner(CombinerAttr attr) {
+  return KindCombiner::create(attr, {{/*fusedMultiplyAdd=*/true,
+                                      /*halfConversion=*/true}});
 }
 
 static void dropUnreadOutputs(RewriterBase &rewriter, GenericOp op) {
@@ -152,7 +152,7 @@ void red::expandState(RewriterBase &rewriter, FinishOp op) {
   if (op.getQuantized())
     return expandQuantized(rewriter, op);
   FieldMap map(rewriter, op, op.getFields()[1]);
-  std::unique_ptr<Combiner> combiner =
+  std::unique_ptr<KindCombiner> combiner =
       createStateCombiner(op.getCombiner().withCombinerTypes());
   map.write(combiner->finishPublic(map.readComplete(op.getFields(), *combiner)),
             getElementTypeOrSelf(op.getResult(0)));
