@@ -83,9 +83,11 @@ red_layer(Combiner IN RedCompiler USES Dialect
   Elementary.cpp
   Extreme.cpp
   KindCombiner.cpp
+  LaneWise.cpp
   LogSumExp.cpp
   Peak.cpp
   Position.cpp
+  Powers.cpp
   Product.cpp
   PublicState.cpp
   Scaling.cpp
@@ -199,10 +201,8 @@ red_layer(Conversion/Common IN RedCompiler USES Schedule/Common
   Arithmetic.cpp
   Buffers.cpp
   CallingConvention.cpp
-  LaneWise.cpp
   MergeSort.cpp
   Operands.cpp
-  Powers.cpp
   Rescue.cpp
   Sort.cpp
   StagePlan.cpp

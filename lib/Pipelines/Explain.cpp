@@ -1,8 +1,8 @@
 // Tells how each op will run, and why.
 
-#include "Conversion/Common/LaneWise.h"
 #include "PassDetail.h"
 #include "ScalarOps.h"
+#include "red/Combiner/LaneWise.h"
 #include "red/Dialect/Stages.h"
 #include "red/Pipelines/Pipelines.h"
 #include "red/Schedule/Common/Tuning.h"

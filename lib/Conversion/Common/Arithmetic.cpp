@@ -1,6 +1,6 @@
 #include "Arithmetic.h"
 
-#include "LaneWise.h"
+#include "red/Combiner/LaneWise.h"
 #include "red/Support/Limits.h"
 #include "red/Transforms/Common/Queries.h"
 

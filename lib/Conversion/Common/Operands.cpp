@@ -1,11 +1,11 @@
 #include "Operands.h"
 
 #include "Buffers.h"
-#include "LaneWise.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "red/Combiner/LaneWise.h"
 #include "red/Dialect/Stages.h"
 
 using namespace mlir;

@@ -1,8 +1,8 @@
 // Integer powers, by repeated squaring. LLVM's intrinsic takes only one `i32`
 // exponent for all lanes, and upstream's functions cannot run on a GPU.
 
-#ifndef RED_LIB_CONVERSION_COMMON_POWERS_H
-#define RED_LIB_CONVERSION_COMMON_POWERS_H
+#ifndef RED_LIB_COMBINER_POWERS_H
+#define RED_LIB_COMBINER_POWERS_H
 
 #include "red/Support/Lanes.h"
 
@@ -15,4 +15,4 @@ Lanes raiseToPower(Lanes base, Lanes exponent,
 
 } // namespace mlir::red
 
-#endif // RED_LIB_CONVERSION_COMMON_POWERS_H
+#endif // RED_LIB_COMBINER_POWERS_H

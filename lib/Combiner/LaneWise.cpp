@@ -2,7 +2,7 @@
 // on narrow floats, and has no lowering or a wrong one for a few more ops. So
 // those are expanded here, and narrow floats go through `f32`.
 
-#include "LaneWise.h"
+#include "red/Combiner/LaneWise.h"
 
 #include "Powers.h"
 #include "mlir/Dialect/Math/IR/Math.h"

@@ -1,7 +1,7 @@
 // Runs an elementwise op on scalars or vectors, in ops that every target has.
 
-#ifndef RED_LIB_CONVERSION_COMMON_LANEWISE_H
-#define RED_LIB_CONVERSION_COMMON_LANEWISE_H
+#ifndef RED_COMBINER_LANEWISE_H
+#define RED_COMBINER_LANEWISE_H
 
 #include "red/Combiner/Numerics.h"
 
@@ -21,4 +21,4 @@ bool lacksLowering(Operation *op);
 
 } // namespace mlir::red
 
-#endif // RED_LIB_CONVERSION_COMMON_LANEWISE_H
+#endif // RED_COMBINER_LANEWISE_H
