@@ -67,6 +67,7 @@ red_layer(Dialect IN RedCompiler USES Support
   Kinds.cpp
   LayerOps.cpp
   LayoutSyntax.cpp
+  OwnMergeOps.cpp
   PublicOps.cpp
   RedAttrs.cpp
   RedDialect.cpp
@@ -85,6 +86,7 @@ red_layer(Combiner IN RedCompiler USES Dialect
   KindCombiner.cpp
   LaneWise.cpp
   LogSumExp.cpp
+  OwnMerge.cpp
   Peak.cpp
   Position.cpp
   Powers.cpp
@@ -128,6 +130,7 @@ red_layer(Transforms/Expand IN RedCompiler USES Combiner Transforms/Views
   Gradient.cpp
   Merge.cpp
   Normalize.cpp
+  OwnMerge.cpp
   Quantized.cpp
   Softmax.cpp
   States.cpp
@@ -201,6 +204,7 @@ red_layer(Conversion/Common IN RedCompiler USES Schedule/Common
   Arithmetic.cpp
   Buffers.cpp
   CallingConvention.cpp
+  InOrder.cpp
   MergeSort.cpp
   Operands.cpp
   Rescue.cpp

@@ -12,6 +12,8 @@ static bool isShift(CombineOp combine) {
 
 std::unique_ptr<Combiner> Combiner::create(CombinerOpInterface op,
                                            const CombinerOptions &options) {
+  if (auto own = dyn_cast<CombineWithOp>(op.getOperation()))
+    return createOwnMerge(own, options);
   auto combine = cast<CombineOp>(op.getOperation());
   return (isShift(combine) ? createShift : KindCombiner::create)(
       combine.getCombiner(), options);

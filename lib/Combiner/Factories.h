@@ -21,6 +21,9 @@ CombinerFactory createTruth;
 CombinerFactory createVariance;
 CombinerFactory createLogSumExp;
 
+std::unique_ptr<Combiner> createOwnMerge(CombineWithOp op,
+                                         const CombinerOptions &options);
+
 /// `min` or `max` of the input of `attr`, in that type, with its clauses.
 std::unique_ptr<KindCombiner> createExtremeOf(CombinerAttr attr, Kind kind,
                                               const CombinerOptions &options);

@@ -28,6 +28,9 @@ static constexpr StringLiteral kMergeClauses[] = {"axis", "k", "unsigned",
 static constexpr StringLiteral kFinishClauses[] = {
     "axis", "k", "unsigned", "nan", "tie", "correction", "quantized"};
 
+static constexpr StringLiteral kReduceWithClauses[] = {
+    "axis", "keepdim", "commutative", "identity"};
+
 /// For the number of an op's operands.
 static constexpr int kAnyNumber = -1;
 
@@ -102,6 +105,8 @@ static Attribute parseClauseValue(OpAsmParser &parser, StringRef clause) {
     return parseAxes(parser);
   if (clause == "nan")
     return parseKeywordAttr<NanPolicyAttr>(parser, "propagate or ignore");
+  if (ArrayAttr constants; clause == "identity")
+    return parser.parseAttribute(constants) ? Attribute() : constants;
   if (clause == "tie")
     return parseKeywordAttr<TieAttr>(parser, "first or last");
   if (clause == "masked")
@@ -122,7 +127,8 @@ static ParseResult parseClause(OpAsmParser &parser, StringRef clause,
                                SmallVectorImpl<Value> &axes) {
   Attribute value = parser.getBuilder().getUnitAttr();
   if (!llvm::is_contained<StringRef>(
-          {"keepdim", "unsigned", "descending", "log"}, clause)) {
+          {"keepdim", "unsigned", "descending", "log", "commutative"},
+          clause)) {
     if (parser.parseEqual())
       return failure();
     OpAsmParser::UnresolvedOperand operand;
@@ -185,6 +191,8 @@ static ParseResult parsePublicOp(OpAsmParser &parser, OperationState &state,
   StringRef name = state.name.getStringRef();
   if (name == TopKOp::getOperationName() && !seen.contains("k"))
     return parser.emitError(loc, "expected the clause `k`");
+  if (name == ReduceWithOp::getOperationName() && !seen.contains("identity"))
+    return parser.emitError(loc, "expected the clause `identity`");
   if (!axes.empty() && !takesAxesOperand)
     return parser.emitError(parser.getNameLoc(),
                             "expected numbers as the axes, found an operand");
@@ -237,6 +245,8 @@ static void printClause(OpAsmPrinter &printer, StringRef clause,
     printNumber(printer, number.getValueAsDouble());
   else if (auto k = dyn_cast<IntegerAttr>(value))
     printer << k.getInt();
+  else if (isa<ArrayAttr>(value))
+    printer << value;
   else if (auto axes = dyn_cast<DenseI64ArrayAttr>(value)) {
     printer << (axes.size() == 1 ? "" : "[");
     llvm::interleaveComma(axes.asArrayRef(), printer);
@@ -401,4 +411,15 @@ ParseResult FinishOp::parse(OpAsmParser &parser, OperationState &result) {
 
 void FinishOp::print(OpAsmPrinter &p) {
   printPublicOp(p, *this, nullptr, kFinishClauses);
+}
+
+ParseResult ReduceWithOp::parse(OpAsmParser &parser, OperationState &result) {
+  return failure(parseLayerOp(parser, result, kReduceWithClauses, kAnyNumber) ||
+                 parser.parseRegion(*result.addRegion()));
+}
+
+void ReduceWithOp::print(OpAsmPrinter &p) {
+  printPublicOp(p, *this, nullptr, kReduceWithClauses);
+  p << ' ';
+  p.printRegion(getMerge());
 }

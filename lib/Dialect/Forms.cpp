@@ -21,6 +21,14 @@ FormInfo red::describe(Form form) {
              /*updatesInPlace=*/false},
             {/*sortsKeptLoops=*/true, /*sortsReducedLoops=*/true,
              /*hasPlaces=*/false, /*writesPoints=*/true}};
+  case Form::InOrder:
+    return {/*reducesSlices=*/true,
+            /*hasVersions=*/false,
+            {/*takesNeighbours=*/true, /*joinsSiblings=*/false,
+             /*canBeStage=*/false, /*foldsPacking=*/false,
+             /*updatesInPlace=*/true},
+            {/*sortsKeptLoops=*/true, /*sortsReducedLoops=*/false,
+             /*hasPlaces=*/false, /*writesPoints=*/false}};
   case Form::Map:
     return {/*reducesSlices=*/false,
             /*hasVersions=*/false,

@@ -92,7 +92,12 @@ template <typename Op> static LogicalResult verifyForm(Op op) {
            << "`, found " << op.getInputs().size() << " inputs, " << combiners
            << " combiners and " << ranks << " of red.rank";
   };
-  auto expectCombiners = [&] {
+  auto expectCombiners = [&]() -> LogicalResult {
+    for (CombinerOpInterface combiner : op.getCombiners())
+      if (!combiner.isCommutative())
+        return combiner.emitOpError(
+                   "is not commutative: expected the form `in_order`, found `")
+               << stringifyForm(op.getForm()) << "`";
     return expect(combiners > 0 && ranks == 0, "a combiner and no red.rank");
   };
   switch (op.getForm()) {
@@ -100,6 +105,12 @@ template <typename Op> static LogicalResult verifyForm(Op op) {
     return failure(failed(expectCombiners()) || failed(verifyOneStage(op)));
   case Form::Staged:
     return failure(failed(expectCombiners()) || failed(verifyFirstStage(op)));
+  case Form::InOrder:
+    return failure(
+        failed(expect(combiners == 1 && ranks == 0 &&
+                          isa<CombineWithOp>(*op.getCombiners().front()),
+                      "one red.combine_with and no other")) ||
+        failed(verifyOneStage(op)));
   case Form::Map:
     return failure(
         failed(expect(op.getInputs().empty() && combiners + ranks == 0,
@@ -376,6 +387,8 @@ StringRef CombineOp::getKindName() {
 }
 
 bool CombineOp::isExact() { return getCombiner().isExact(); }
+
+bool CombineOp::isCommutative() { return true; }
 
 bool CombineOp::findsPosition() { return getCombiner().findsPosition(); }
 

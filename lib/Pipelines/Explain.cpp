@@ -111,14 +111,14 @@ static void explainStages(raw_ostream &out, StridedOp op) {
 
 static void explainLibraryCalls(raw_ostream &out, StridedOp op) {
   SetVector<StringRef> names;
-  for (Operation &inner : *op.getBody())
+  for (Operation *inner : collectOps<Operation *>(op))
     if (isa<arith::RemFOp, math::AcoshOp, math::AcosOp, math::AsinhOp,
             math::AsinOp, math::Atan2Op, math::AtanhOp, math::AtanOp,
             math::CbrtOp, math::CoshOp, math::CosOp, math::ErfcOp, math::Exp2Op,
             math::Log10Op, math::Log2Op, math::PowFOp, math::SincosOp,
             math::SinhOp, math::SinOp, math::TanOp>(inner) &&
-        !isInlineFunction(&inner))
-      names.insert(inner.getName().getStringRef());
+        !isInlineFunction(inner))
+      names.insert(inner->getName().getStringRef());
   for (StringRef name : names)
     out << "\n  '" << name
         << "' stays scalar, because it calls libm for each element";
@@ -129,6 +129,7 @@ static void explainWork(raw_ostream &out, StridedOp op) {
   switch (op.getForm()) {
   case Form::Reduction:
   case Form::Staged:
+  case Form::InOrder:
     llvm::interleaveComma(
         op.getCombiners(), out, [&](CombinerOpInterface each) {
           out << each.getKindName() << " of ";
@@ -154,6 +155,10 @@ static void explainStrategy(raw_ostream &out, StridedOp op,
   case Form::Staged:
     return cpu ? explainVersions(out, cpu)
                : explainVersions(out, op.getGpuSchedule());
+  case Form::InOrder:
+    out << "\n    strategy: scalars in their logical order, because the merge "
+           "is not `commutative`";
+    return;
   case Form::Map:
     out << "\n    strategy: "
         << (cpu ? "vectors along the last group" : "a thread for each 16 bytes")

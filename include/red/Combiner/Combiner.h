@@ -22,7 +22,8 @@
 // bits within a leaf, and in 64 between leaves.
 //
 // The order of addition takes elements out of their logical order, so `merge`
-// must be commutative as well as associative, up to rounding.
+// must be commutative as well as associative, up to rounding. Only an op of the
+// form `in_order` takes a merge that is not, and it uses just the four methods.
 
 #ifndef RED_COMBINER_COMBINER_H
 #define RED_COMBINER_COMBINER_H

@@ -22,6 +22,10 @@ def Red_CombinerOpInterface : OpInterface<"CombinerOpInterface"> {
       not, kernels must follow the order of addition.
     }], "bool", "isExact">,
     InterfaceMethod<[{
+      Whether the elements may meet in any order, up to rounding. If not, the op
+      around it must have the form `in_order`.
+    }], "bool", "isCommutative">,
+    InterfaceMethod<[{
       Whether it needs the logical position of each element, as `argmax` does.
     }], "bool", "findsPosition">,
     InterfaceMethod<[{

@@ -48,6 +48,9 @@ inline constexpr StringLiteral kShiftAttrName = "red.shift";
 /// (C24): positions are compared with labels as `i32`.
 inline constexpr int64_t kMostClasses = std::numeric_limits<int32_t>::max();
 
+/// (C30): kernels keep whole strips of states on the stack.
+inline constexpr size_t kMostFields = 32;
+
 /// The axes of a verified softmax, norm or loss, or of its gradient.
 llvm::SmallBitVector getLayerAxes(Operation *op, Axes axes);
 
@@ -74,6 +77,15 @@ bool isLaneWise(Operation *op);
 /// Whether `op` traps on a divisor of 0. Upstream's `isSpeculatable` misses
 /// some of these.
 bool dividesIntegers(Operation *op);
+
+/// (C32): why `op` cannot be in a user's merge, as the end of a sentence that
+/// starts with its name. Empty if it can.
+StringRef findFlawInMerge(Operation *op);
+
+/// The form of an internal op whose combiner is a user's merge.
+inline Form getFormOfMerge(bool isCommutative) {
+  return isCommutative ? Form::Reduction : Form::InOrder;
+}
 
 /// (C8): checks that `acc` is the default accumulator or a wider one.
 LogicalResult verifyAccumulator(ErrorFn error, Kind kind, Type input, Type acc,

@@ -498,6 +498,71 @@ def Red_FinishOp : Red_StateOp<"finish", Red_Fields, (ins
 }
 
 //===----------------------------------------------------------------------===//
+// A user's own combiner
+//===----------------------------------------------------------------------===//
+
+def Red_ReduceWithOp : Red_Op<"reduce_with", [
+    IsolatedFromAbove, NoMemoryEffect, Red_ReifiesShapes, SingleBlock]> {
+  let summary = "Reduces each slice with a merge that you write";
+  let description = [{
+    The inputs have one shape. Their elements at one index are the *fields* of a
+    state. The region takes the fields of an earlier state and then those of a
+    later one, and yields the state of both. It must be associative. The results
+    are the fields of the state of each whole slice.
+
+    `identity` has the results of an empty slice, and the merge never sees it.
+    With `commutative`, the elements may meet in any order, which is much faster.
+    Without it, they meet in their logical order.
+    [Semantics](semantics.md#your-own-merge) has the details. The clauses `axis`,
+    `keepdim` and `commutative` are optional, and all parse in any order.
+
+    This finds the two largest elements of each row. The second input is a splat,
+    which takes no memory.
+
+    ```mlir
+    func.func @two_largest(%x: tensor<8x100xf32>) -> (tensor<8xf32>, tensor<8xf32>) {
+      %none = arith.constant dense<0xFF800000> : tensor<8x100xf32>
+      %top:2 = red.reduce_with %x, %none axis = 1 commutative identity = [0xFF800000 : f32, 0xFF800000 : f32]
+          : tensor<8x100xf32>, tensor<8x100xf32> -> tensor<8xf32>, tensor<8xf32> {
+      ^bb0(%a1: f32, %a2: f32, %b1: f32, %b2: f32):
+        %first = arith.maximumf %a1, %b1 : f32
+        %loser = arith.minimumf %a1, %b1 : f32
+        %rest = arith.maximumf %a2, %b2 : f32
+        %second = arith.maximumf %loser, %rest : f32
+        red.yield %first, %second : f32, f32
+      }
+      return %top#0, %top#1 : tensor<8xf32>, tensor<8xf32>
+    }
+    ```
+
+    Constraints: (C1) to (C4) of `red.reduce`, and
+    - (C30) There are 1 to 32 inputs, of one shape. With dynamic extents, that is
+      checked at run time.
+    - (C31) Each input has a result, a constant in `identity`, two arguments of the
+      region and a yielded value, all of its element type.
+    - (C32) The region has only constants and elementwise ops on scalars. None has
+      an effect, and none can trap: the divisor of an integer division is a constant
+      other than 0 and, if it is signed, -1.
+  }];
+  let arguments = (ins
+    Variadic<AnyRankedTensor>:$inputs,
+    OptionalAttr<DenseI64ArrayAttr>:$axis,
+    UnitAttr:$keepdim,
+    UnitAttr:$commutative,
+    ArrayAttr:$identity
+  );
+  let results = (outs Variadic<AnyRankedTensor>:$results);
+  let regions = (region SizedRegion<1>:$merge);
+  let hasCustomAssemblyFormat = 1;
+  let hasVerifier = 1;
+  let hasRegionVerifier = 1;
+  let extraClassDeclaration = [{
+    /// One bit per axis of the inputs, set where the axis is reduced.
+    ::llvm::SmallBitVector getReducedAxes();
+  }];
+}
+
+//===----------------------------------------------------------------------===//
 // Internal ops
 //===----------------------------------------------------------------------===//
 
@@ -533,7 +598,7 @@ def Red_GenericOp : Red_InternalOp<"generic",
   let description = [{
     Reduces the dimensions in `reduce` of the space `extents`. The body takes
     one element of each input and of each `late` input, then the `scalars`, and
-    yields one element of each output. What feeds a `red.combine` is the
+    yields one element of each output. What feeds a combiner is the
     *prologue*, and runs on the inputs at every point. What leads from there to
     the yield is the *epilogue*, and runs once for each slice. Both may use the
     scalars. Outputs are overwritten and never read: a start value is a `late`
@@ -549,6 +614,7 @@ def Red_GenericOp : Red_InternalOp<"generic",
     |---|---|---|
     | `reduction`, the default | one or more combiners, whose terms need only the inputs | any |
     | `staged` | a term may also use the results of earlier combiners, and an output may have an element for each point | any |
+    | `in_order` | one `red.combine_with`, whose elements meet in their logical order | any |
     | `map` | no combiner, and only late inputs | none is reduced |
     | `sort` | one `red.rank` | one is reduced. The last is kept, and counts the places in the sorted order |
 
@@ -670,6 +736,28 @@ def Red_CombineOp : Red_Op<"combine", [
   let hasVerifier = 1;
 }
 
+def Red_CombineWithOp : Red_Op<"combine_with", [
+    // It adds to the state of its slice.
+    MemoryEffects<[MemWrite]>, ParentOneOf<["GenericOp", "StridedOp"]>,
+    DeclareOpInterfaceMethods<Red_CombinerOpInterface>, IsolatedFromAbove,
+    RangedTypesMatchWith<"results have the types of the terms", "terms", "results",
+                         "$_self">,
+    SingleBlock]> {
+  let summary = "Reduces terms over the slice with a user's merge (internal)";
+  let description = [{
+    The clauses and the region are those of `red.reduce_with`.
+  }];
+  let arguments = (ins Variadic<AnyType>:$terms, UnitAttr:$commutative,
+                       ArrayAttr:$identity);
+  let results = (outs Variadic<AnyType>:$results);
+  let regions = (region SizedRegion<1>:$merge);
+  let assemblyFormat = [{
+    $terms (`commutative` $commutative^)? `identity` `=` $identity attr-dict
+    `:` type($terms) $merge
+  }];
+  let hasRegionVerifier = 1;
+}
+
 def Red_RankOp : Red_Op<"rank", [
     // It adds its term to the slice that is being sorted.
     MemoryEffects<[MemWrite]>, ParentOneOf<["GenericOp", "StridedOp"]>,
@@ -713,9 +801,13 @@ def Red_PositionOp : Red_Op<"position", [
 }
 
 def Red_YieldOp : Red_Op<"yield", [
-    Pure, ReturnLike, Terminator, ParentOneOf<["GenericOp", "StridedOp"]>]> {
-  let summary = "Gives the elements of the outputs (internal)";
+    Pure, ReturnLike, Terminator,
+    ParentOneOf<["ReduceWithOp", "CombineWithOp", "GenericOp", "StridedOp"]>]> {
+  let summary = "Ends a region, and gives its values";
   let description = [{
+    In a merge, those are the fields of the merged state. In the body of an
+    internal op, they are the elements of the outputs.
+
     In a staged op, `points` lists the outputs that have an element for each
     point. Their values alone would not say so, since `x - x` may fold to 0.
   }];

@@ -1,5 +1,6 @@
 #include "CallingConvention.h"
 
+#include "InOrder.h"
 #include "MergeSort.h"
 #include "Operands.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -86,6 +87,14 @@ static void emitEmptySlices(Emitter &emitter, const Core &core,
       });
 }
 
+void Backend::emitInOrder(Emitter &emitter, const Core &core) {
+  reduceInOrder(
+      emitter, core, getInstructions(),
+      [&](StringRef role, Index count, function_ref<void(Index)> body) {
+        emitForEach(emitter, core, role, count, body);
+      });
+}
+
 void Backend::emitMap(Emitter &emitter, const Core &core) {
   Operands operands(emitter, core.op, core.operands, getInstructions());
   emitForEach(
@@ -111,6 +120,8 @@ static void emitForm(Emitter &emitter, const Core &core, Backend &backend) {
   case Form::Reduction:
   case Form::Staged:
     return backend.emitReduction(emitter, core);
+  case Form::InOrder:
+    return backend.emitInOrder(emitter, core);
   case Form::Map:
     return backend.emitMap(emitter, core);
   case Form::Sort:
@@ -125,6 +136,8 @@ static Index countWorkspaceBytes(StridedOp op, const Layout &layout,
   case Form::Reduction:
   case Form::Staged:
     return backend.emitWorkspaceBytes(op, layout, threads);
+  case Form::InOrder:
+    return countInOrderBytes(op, layout);
   case Form::Map:
     return 0;
   case Form::Sort:

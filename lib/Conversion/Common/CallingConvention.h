@@ -66,7 +66,8 @@ public:
     return 0;
   }
   virtual void emitReduction(Emitter &emitter, const Core &core) = 0;
-  /// By default, maps and sorts need nothing but `emitForEach`.
+  /// By default, the other forms need nothing but `emitForEach`.
+  virtual void emitInOrder(Emitter &emitter, const Core &core);
   virtual void emitMap(Emitter &emitter, const Core &core);
   virtual Index emitSortWorkspaceBytes(StridedOp op, const Layout &layout,
                                        Index threads);

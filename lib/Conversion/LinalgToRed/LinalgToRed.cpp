@@ -284,16 +284,14 @@ private:
 
   /// The start value of `init`, from the fill that made it if there is one.
   Value readStart(Draft &draft, OpOperand &init) {
-    std::optional<Elementwise> fill = Elementwise::match(init.get());
-    if (fill && fill->getSources().empty())
+    if (std::optional<Elementwise> fill = Elementwise::matchSplat(init.get()))
       return fill->emit(draft, ValueRange());
     return draft.read(init.get(), getIndices(op, &init), /*isLate=*/true);
   }
 
   /// Nothing reads an output, so the fill of one is not needed.
   Value getDestination(Value init) {
-    std::optional<Elementwise> fill = Elementwise::match(init);
-    if (!fill || !fill->getSources().empty())
+    if (!Elementwise::matchSplat(init))
       return init;
     if (auto filled = init.getDefiningOp<DestinationStyleOpInterface>())
       return filled.getTiedOpOperand(cast<OpResult>(init))->get();

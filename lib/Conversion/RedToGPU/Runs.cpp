@@ -74,7 +74,13 @@ private:
   Condition isUpper(int64_t mask) const { return runs.lane / mask % 2 == 1; }
 
   State joinAcross(const State &own, const State &sent, int64_t mask) {
-    return combiners.join(sweep, own, shuffleXor(emitter, sent, mask));
+    State other = shuffleXor(emitter, sent, mask);
+    if (combiners.getTraits().isSymmetric)
+      return combiners.join(sweep, own, other);
+    // The lanes of the lower thread come first in the order of addition.
+    Condition upper = isUpper(mask);
+    State earlier = selectState(upper, other, own);
+    return combiners.join(sweep, earlier, selectState(upper, own, other));
   }
 
   /// The partial of each of this thread's lanes.

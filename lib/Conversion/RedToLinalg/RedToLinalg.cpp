@@ -23,6 +23,7 @@ using namespace mlir::red;
 static bool hasLinalgTwin(Form form) {
   switch (form) {
   case Form::Reduction:
+  case Form::InOrder:
   case Form::Map:
     return true;
   case Form::Staged:

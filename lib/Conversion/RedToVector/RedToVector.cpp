@@ -1,8 +1,11 @@
 // Obeys the CPU schedules.
 
+#include "Conversion/Common/InOrder.h"
+#include "Parallel.h"
 #include "PassDetail.h"
 #include "Tasks.h"
 #include "red/Schedule/Cpu/CpuSchedule.h"
+#include "red/Schedule/Cpu/CpuThresholds.h"
 #include "red/Schedule/Cpu/TileCpu.h"
 #include "red/Transforms/Common/Queries.h"
 
@@ -50,6 +53,19 @@ private:
 
   void emitReduction(Emitter &emitter, const Core &core) override {
     (core.op.isStaged() ? emitStagedTasks : emitTasks)(emitter, core, target);
+  }
+
+  void emitInOrder(Emitter &emitter, const Core &core) override {
+    auto forEach = [&](StringRef role, Index count,
+                       function_ref<void(Index)> body) {
+      Index perTask = ceilDiv(count, core.threads * kTasksPerThread);
+      runTasks(emitter, core.name + "_" + role, ceilDiv(count, perTask),
+               core.threads > 1, [&](Index task) {
+                 Span own = getPiece(count, perTask, task);
+                 emitter.loop(own.size, [&](Index i) { body(own.begin + i); });
+               });
+    };
+    reduceInOrder(emitter, core, target.instructions, forEach);
   }
 
   void emitMap(Emitter &emitter, const Core &core) override {

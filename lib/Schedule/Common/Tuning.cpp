@@ -42,15 +42,17 @@ std::string red::describeLayout(const Layout &layout) {
          describeGroups(layout.reduced) + ")";
 }
 
-std::string red::getTuningKey(StridedOp op, const Layout &layout) {
-  std::string key;
-  llvm::raw_string_ostream stream(key);
-  for (Operation &inner : op.getBody()->without_terminator()) {
+static void describeOps(raw_ostream &stream, Block &body) {
+  for (Operation &inner : body.without_terminator()) {
     if (auto combine = dyn_cast<CombineOp>(inner)) {
       CombinerAttr combiner = combine.getCombiner();
       stream << (combiner.ignoresNan() ? "nan" : "")
              << stringifyKind(combiner.getKind()) << "<" << combiner.getAcc()
              << "> ";
+    } else if (auto own = dyn_cast<CombineWithOp>(inner)) {
+      stream << (own.getCommutative() ? "merge( " : "merge in order( ");
+      describeOps(stream, *own.getBody());
+      stream << ") ";
     } else if (auto rank = dyn_cast<RankOp>(inner)) {
       stream << rank.getDirectionName() << "<" << rank.getTerm().getType()
              << "> ";
@@ -58,6 +60,12 @@ std::string red::getTuningKey(StridedOp op, const Layout &layout) {
       stream << inner.getName().stripDialect() << " ";
     }
   }
+}
+
+std::string red::getTuningKey(StridedOp op, const Layout &layout) {
+  std::string key;
+  llvm::raw_string_ostream stream(key);
+  describeOps(stream, *op.getBody());
   stream << "on ";
   llvm::interleaveComma(op.getBuffers(), stream, [&](Value buffer) {
     stream << getElementTypeOrSelf(buffer);

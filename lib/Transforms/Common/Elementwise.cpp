@@ -128,6 +128,11 @@ std::optional<Elementwise> Elementwise::match(Value tensor) {
   return found;
 }
 
+std::optional<Elementwise> Elementwise::matchSplat(Value tensor) {
+  std::optional<Elementwise> found = match(tensor);
+  return found && found->sources.empty() ? found : std::nullopt;
+}
+
 bool Elementwise::isCheap() const {
   constexpr int64_t kMostCheapOps = 4;
   int64_t ops = 0;

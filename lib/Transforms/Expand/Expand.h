@@ -169,6 +169,8 @@ void expandState(RewriterBase &rewriter, PartialOp op);
 void expandState(RewriterBase &rewriter, MergeOp op);
 void expandState(RewriterBase &rewriter, FinishOp op);
 
+void expandOwnMerge(RewriterBase &rewriter, ReduceWithOp op);
+
 /// These leave `quant.scast` between quantized and stored values.
 void expandQuantized(RewriterBase &rewriter, ReduceOp op);
 void expandQuantized(RewriterBase &rewriter, FinishOp op);

@@ -83,6 +83,8 @@ LogicalResult red::generalizePublicOps(RewriterBase &rewriter,
         .Case<SoftmaxOp, SoftmaxGradOp, NormalizeOp, NormalizeGradOp,
               CrossEntropyOp, CrossEntropyGradOp>(
             [&](auto layer) { expandLayer(rewriter, layer); });
+  for (ReduceWithOp op : collectOps<ReduceWithOp>(root))
+    expandOwnMerge(rewriter, op);
   expandEach<PartialOp>(rewriter, root);
   expandEach<MergeOp>(rewriter, root);
   expandEach<FinishOp>(rewriter, root);

@@ -5,6 +5,7 @@
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "red/Transforms/Common/Elementwise.h"
 
 using namespace mlir;
 using namespace mlir::red;
@@ -75,7 +76,7 @@ void red::replaceStateOp(RewriterBase &rewriter, Operation *op,
   bool isOwn = maker && maker->use_empty();
   SmallVector<Value> splats = llvm::filter_to_vector(
       SmallVector<Value>(op->getOperands()), [](Value operand) {
-        return operand.getDefiningOp<tensor::SplatOp>() != nullptr;
+        return Elementwise::matchSplat(operand).has_value();
       });
   rewriter.setInsertionPoint(op);
   for (auto [result, value] : llvm::zip_equal(op->getResults(), values))

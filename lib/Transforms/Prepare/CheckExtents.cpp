@@ -100,8 +100,8 @@ public:
           if (isRanked(op->getResult(0)))
             checkResultType(getExtents(op->getOperand(0)));
         })
-        .Case<SoftmaxGradOp, NormalizeGradOp, linalg::SoftmaxOp, memref::CopyOp,
-              bufferization::MaterializeInDestinationOp>(
+        .Case<ReduceWithOp, SoftmaxGradOp, NormalizeGradOp, linalg::SoftmaxOp,
+              memref::CopyOp, bufferization::MaterializeInDestinationOp>(
             [&](auto) { checkSameShapes(op->getOperands()); })
         .Default([&](Operation *) {
           // To such an op a memref is one value, as when `select` picks one.

@@ -148,7 +148,8 @@ private:
   }
 
   /// Padding must not be read from a plain tensor, nor make a check of
-  /// positions at run time too strict, nor count in a partial state.
+  /// positions at run time too strict, nor count in a partial state. And no
+  /// term can stand for it in a user's merge, which never sees its identity.
   bool toleratesPadding() {
     if (llvm::none_of(dims,
                       [](const Dimension &dim) { return dim.isPadded(); }))
@@ -164,7 +165,10 @@ private:
     });
     return !masksTerms() ||
            llvm::all_of(op.getCombiners(), [&](Operation *each) {
-             CombinerAttr combiner = cast<CombineOp>(each).getCombiner();
+             auto combine = dyn_cast<CombineOp>(each);
+             if (!combine)
+               return false;
+             CombinerAttr combiner = combine.getCombiner();
              return !combiner.getPartial() &&
                     (isStatic || !combiner.findsPosition() ||
                      combiner.getWithElement() ||

@@ -24,6 +24,9 @@ public:
   /// Takes parallel linalg ops, `arith` and `math` ops on tensors, splats, and
   /// casts and reshapes that move no element.
   static std::optional<Elementwise> match(Value tensor);
+  /// Takes only a tensor whose elements are all one scalar, and so has no
+  /// sources.
+  static std::optional<Elementwise> matchSplat(Value tensor);
 
   ArrayRef<Source> getSources() const { return sources; }
   /// Whether computing an element again costs less than loading it.

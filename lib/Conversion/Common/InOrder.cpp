@@ -1,0 +1,116 @@
+#include "InOrder.h"
+
+#include "Operands.h"
+#include "StateArray.h"
+#include "red/Combiner/CombinerSet.h"
+
+using namespace mlir;
+using namespace mlir::red;
+
+/// Slices are cut until there are about this many parts in all. More would
+/// leave too many states to the one thread that merges those of a slice.
+static constexpr int64_t kWantedParts = 8192;
+/// Shorter parts would make the workspace large beside the input.
+static constexpr int64_t kShortestPart = 1024;
+/// So many states merge in registers, before their state goes onto the stack.
+static constexpr int64_t kLeafLength = 8;
+/// A GPU needs a stack of a constant size. No thread lives to see the 2^47
+/// leaves that would fill this one.
+static constexpr int64_t kMostSlots = 48;
+
+namespace {
+struct Parts {
+  explicit Parts(const Layout &layout)
+      : slices(countPoints(layout.kept)), elements(countPoints(layout.reduced)),
+        length(ceilPowerOfTwo(max(
+            ceilDiv(elements, ceilDiv(kWantedParts, slices)), kShortestPart))),
+        perSlice((elements <= kShortestPart).isTrue()
+                     ? 1
+                     : ceilDiv(elements, length)) {}
+
+  Index slices;
+  /// The elements of one slice, and of one part.
+  Index elements;
+  Index length;
+  Index perSlice;
+};
+} // namespace
+
+/// The state of the `count` states that `get` gives, merged pairwise. There is
+/// at least one.
+static State mergeInOrder(Emitter &emitter, const CombinerSet &combiners,
+                          Index count, function_ref<State(Index)> get) {
+  auto mergeLeaf = [&](Index first) {
+    SmallVector<State> states;
+    for (int64_t k = 0; k < kLeafLength; ++k)
+      states.push_back(emitter.choose(
+          k == 0 || first + k < count, [&] { return get(first + k); },
+          [&] { return combiners.identity(emitter, 1); }));
+    for (int64_t apart = 1; apart < kLeafLength; apart *= 2)
+      for (int64_t k = 0; k < kLeafLength; k += 2 * apart)
+        states[k] = combiners.merge(states[k], states[k + apart]);
+    return states.front();
+  };
+  Index leaves = ceilDiv(count, kLeafLength);
+  StateArray stack = StateArray::allocate(
+      emitter, combiners.identity(emitter, 1),
+      countPairwiseSlots(1, leaves).getConstant().value_or(kMostSlots));
+  emitPairwise(
+      emitter, 1, leaves,
+      [&](Index, Index leaf, Index slot) {
+        stack.store(mergeLeaf(leaf * kLeafLength), slot);
+      },
+      [&](Index slot) {
+        State earlier = stack.load(slot);
+        stack.store(combiners.merge(earlier, stack.load(slot + 1)), slot);
+      });
+  return stack.load(0);
+}
+
+Index red::countInOrderBytes(StridedOp op, const Layout &layout) {
+  Parts parts(layout);
+  return select(parts.perSlice == 1, 0,
+                parts.slices * parts.perSlice *
+                    CombinerSet(op, {}).getStateBytes());
+}
+
+void red::reduceInOrder(Emitter &emitter, const Core &core,
+                        const Instructions &instructions, ForEach forEach) {
+  const Layout &layout = core.layout;
+  CombinerSet combiners(core.op, {instructions});
+  Operands operands(emitter, core.op, core.operands, instructions);
+  Parts parts(layout);
+  auto locateSlice = [&](Index slice) {
+    return locate({layout.offsets}, layout.kept, slice);
+  };
+  auto finish = [&](Index slice, const State &state) {
+    operands.write({locateSlice(slice).offsets},
+                   combiners.finish(state, parts.elements));
+  };
+  auto viewWorkspace = [&] {
+    return StateArray::view(emitter, combiners.identity(emitter, 1),
+                            parts.slices * parts.perSlice, core.workspace);
+  };
+
+  forEach("parts", parts.slices * parts.perSlice, [&](Index number) {
+    Index slice = number / parts.perSlice;
+    Point first = locateSlice(slice);
+    Span own = parts.perSlice.is(1) ? Span{0, parts.elements}
+                                    : getPiece(parts.elements, parts.length,
+                                               number % parts.perSlice);
+    State state = mergeInOrder(emitter, combiners, own.size, [&](Index i) {
+      Point element = locate(first, layout.reduced, own.begin + i);
+      return combiners.lift(operands.read({element.offsets}).values);
+    });
+    emitter.when(
+        parts.perSlice == 1, [&] { finish(slice, state); },
+        [&] { viewWorkspace().store(state, number); });
+  });
+  emitter.when(parts.perSlice > 1, [&] {
+    forEach("merge", parts.slices, [&](Index slice) {
+      StateArray own = viewWorkspace().from(slice * parts.perSlice);
+      finish(slice, mergeInOrder(emitter, combiners, parts.perSlice,
+                                 [&](Index part) { return own.load(part); }));
+    });
+  });
+}
