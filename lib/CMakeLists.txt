@@ -195,6 +195,7 @@ red_layer(Conversion/LinalgToRed IN RedCompiler USES Transforms/Prepare Transfor
   Bodies.cpp
   Chains.cpp
   LinalgToRed.cpp
+  OwnMerge.cpp
   Payload.cpp
   Positions.cpp
   Selection.cpp)

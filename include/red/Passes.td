@@ -48,6 +48,10 @@ def ConvertLinalgToRed : Pass<"convert-linalg-to-red"> {
     body of each linalg op, tensors of rank 0 become scalars, and an `scf.if` of
     plain arithmetic becomes a `select`.
 
+    An op with the attribute `red.associative` or `red.commutative` is also raised
+    if its body is a merge that no built-in kind computes, as `red.reduce_with` has
+    one. If it cannot be, the pass warns.
+
     Matmuls, convolutions, sliding windows and whatever is not recognized stay
     as they are. [Raising and fusion](linalg.md) lists the idioms.
   }];

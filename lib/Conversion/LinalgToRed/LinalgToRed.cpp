@@ -7,6 +7,7 @@
 #include "Bodies.h"
 #include "Chains.h"
 #include "Obstacles.h"
+#include "OwnMerge.h"
 #include "PassDetail.h"
 #include "Positions.h"
 #include "Transforms/Prepare/Steps.h"
@@ -86,7 +87,10 @@ public:
   /// Why the op cannot be raised. Empty if it can.
   std::string analyze() {
     std::string reason = analyzeUpdates();
-    return reason.empty() ? checkTerms() : reason;
+    if (reason.empty())
+      reason = checkTerms();
+    return reason.empty() || !claimsAssociativity(op) ? reason
+                                                      : analyzeAsOwnMerge();
   }
 
   /// Whether its terms are all that keeps the op from being raised.
@@ -104,7 +108,10 @@ public:
                    Index(&outside, extents[reducedDims.front()]) - 1 <=
                        *mostPosition,
                    RedPositionOverflow);
-    Draft draft(rewriter, op, Form::Reduction, extents, reducedDims);
+    Draft draft(rewriter, op,
+                isOwnMerge ? getFormOfMerge(claimsCommutativity(op))
+                           : Form::Reduction,
+                extents, reducedDims);
     for (OpOperand *input : op.getDpsInputOperands())
       if (isSupportedElementType(getElementTypeOrSelf(input->get())))
         atPoint.map(op.getMatchingBlockArgument(input),
@@ -114,6 +121,10 @@ public:
                                      /*isLate=*/false));
     for (OpOperand &init : op.getDpsInitsMutable())
       starts.map(op.getMatchingBlockArgument(&init), readStart(draft, init));
+    if (isOwnMerge)
+      elements = emitOwnMerge(draft.getBuilder(), op,
+                              lookUp(atPoint, op.getRegionInputArgs()),
+                              lookUp(starts, op.getRegionOutputArgs()));
     for (auto &[output, accumulation] : accumulations)
       emit(draft, output, accumulation);
     for (const FoundSelection &selection : selections)
@@ -128,6 +139,23 @@ private:
       if (std::string reason = (this->*check)(); !reason.empty())
         return reason;
     return {};
+  }
+
+  /// For a body that no built-in kind computes.
+  std::string analyzeAsOwnMerge() {
+    accumulations.clear();
+    selections.clear();
+    mostPosition.reset();
+    isOwnMerge = true;
+    for (auto check : {&Raiser::checkOperands, &Raiser::checkMaps})
+      if (std::string reason = (this->*check)(); !reason.empty())
+        return reason;
+    return explainNoMerge(op);
+  }
+
+  static SmallVector<Value> lookUp(const IRMapping &known, ValueRange values) {
+    return llvm::map_to_vector(
+        values, [&](Value value) { return known.lookup(value); });
   }
 
   std::string checkOperands() {
@@ -477,6 +505,8 @@ private:
   SmallVector<int64_t> reducedDims;
   SmallVector<std::pair<unsigned, Accumulation>> accumulations;
   SmallVector<FoundSelection, 1> selections;
+  /// Whether the whole body is taken for a merge, in place of those two lists.
+  bool isOwnMerge = false;
   /// The last position that does not wrap, if that is to be checked.
   std::optional<int64_t> mostPosition;
 
@@ -536,8 +566,10 @@ struct ConvertLinalgToRed final
   }
 
   void remark(Operation *op, StringRef reason) {
-    if (explain)
-      emitRemark(op->getLoc(), "'")
+    // An op that asks to be raised should not stay slow in silence.
+    bool isAsked = claimsAssociativity(op);
+    if (isAsked || explain)
+      (isAsked ? emitWarning(op->getLoc(), "'") : emitRemark(op->getLoc(), "'"))
           << op->getName() << "' was not raised: " << reason;
   }
 };
