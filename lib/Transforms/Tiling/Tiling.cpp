@@ -243,6 +243,6 @@ void red::registerTilingInterface(DialectRegistry &registry) {
     context->loadDialect<affine::AffineDialect, cf::ControlFlowDialect>();
     attachModels<ReduceOp, ArgReduceOp, ReduceGradOp, ArgSortOp, TopKOp,
                  SoftmaxOp, SoftmaxGradOp, NormalizeOp, NormalizeGradOp,
-                 CrossEntropyOp, CrossEntropyGradOp>(context);
+                 CrossEntropyOp, CrossEntropyGradOp, ReduceWithOp>(context);
   });
 }
