@@ -19,7 +19,7 @@
 
 namespace mlir::red {
 
-/// Mark the arguments of a core that its parallel loops need.
+/// These mark the two arguments of a core that its parallel loops need.
 inline constexpr StringLiteral kContextAttrName = "red.context";
 inline constexpr StringLiteral kThreadsAttrName = "red.threads";
 
@@ -27,14 +27,15 @@ inline constexpr StringLiteral kThreadsAttrName = "red.threads";
 /// buffers: "host" or "device".
 inline constexpr StringLiteral kMemoryAttrName = "red.memory";
 
-/// On a function whose callers never ask what it would allocate, so that
+/// Marks a function whose callers never ask what it would allocate, so that
 /// `red-export` need not find out.
 inline constexpr StringLiteral kNoPlanAttrName = "red.no_plan";
 
-/// A core that gets this for its threads makes its checks and does no work.
+/// Passed as the number of threads, this makes a core run its checks and no
+/// work.
 inline constexpr int64_t kOnlyCheck = 0;
 
-/// Declared by the call sites; see Runtime.h.
+/// The functions of the runtime that call sites declare; see Runtime.h.
 inline constexpr StringLiteral kFailFunctionName = "redFail";
 inline constexpr StringLiteral kGpuStatusFunctionName = "redGpuTakeStatus";
 
@@ -49,7 +50,7 @@ struct Core {
   Index threads;
 };
 
-/// What a conversion adds to the convention.
+/// How one device does the work of a core. `convertToCalls` emits all the rest.
 class Backend {
 public:
   virtual ~Backend() = default;
@@ -85,7 +86,7 @@ public:
   /// Gives `use` a `memref<?xi8>` that lasts until its work is done.
   virtual void withWorkspace(Emitter &emitter, Index bytes,
                              function_ref<void(Value)> use);
-  /// What a core gets that needs no bytes.
+  /// The workspace to pass to a core that needs none.
   virtual Value emitNoWorkspace(Emitter &emitter);
 };
 

@@ -22,8 +22,8 @@ struct Access {
   std::optional<Index> valid = std::nullopt;
   /// Whether contiguous lanes start at a multiple of their size.
   bool isAligned = false;
-  /// Whether a store may also write the spare lanes, as they will be
-  /// overwritten.
+  /// Whether a store may also write the lanes beyond `valid`, because a later
+  /// store overwrites those elements.
   Condition maySpill = false;
   /// Whether stores bypass the caches. They must be whole and aligned.
   bool isStreamed = false;
@@ -50,7 +50,7 @@ public:
   Terms read(const Access &access);
   /// Runs the epilogue on the combiners' `results` and stores the outputs.
   void write(const Access &access, const Fields &results);
-  /// The two halves of that.
+  /// The two halves of `write`.
   Fields runEpilogue(const Access &access, const Fields &results);
   void store(size_t operand, const Access &access, Lanes value);
   /// `value` in the type that the operand's buffer holds.

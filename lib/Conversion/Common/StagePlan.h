@@ -22,7 +22,7 @@ struct StageStep {
     return llvm::to_vector_of<size_t>(
         llvm::concat<const size_t>(inputs, lateInputs, outputs));
   }
-  /// Its own part of a layout that has every slot.
+  /// The layout of this step, cut out of one that has every slot of the plan.
   Layout pick(Layout all) const;
 
   Slots inputs;
@@ -31,9 +31,9 @@ struct StageStep {
   /// The value that each of the `outputs` gets.
   SmallVector<Value> yielded;
   SmallVector<CombinerOpInterface> combines;
-  /// All that it computes, the `combines` too.
+  /// The ops of the body that this step runs, including its `combines`.
   DenseSet<Operation *> ops;
-  /// Roughly, its instructions for each vector.
+  /// About how many instructions this step takes for each vector.
   int64_t cost = 0;
 };
 

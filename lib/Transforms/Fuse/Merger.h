@@ -27,8 +27,9 @@ public:
   /// views a memref can change.
   bool canReadLater(Operation *early, Operation *late) const;
 
-  /// The ops before `late` that need a result of `op`, if they can all follow
-  /// `late` instead. It may itself use only the results of `op`.
+  /// Merging `op` into `late` delays its results. This gives the ops between
+  /// the two that need those results, and so must move behind `late`. It fails
+  /// if one of them has effects, or if `late` needs one of them.
   std::optional<SmallVector<Operation *>> findFollowers(GenericOp op,
                                                         Operation *late) const;
 

@@ -16,7 +16,9 @@ using Indices = SmallVector<AffineExpr>;
 /// block `payload` of a linalg op or outside it. Null if there is none.
 Operation *findObstacle(Value value, Block *payload);
 
-/// Equal operands are added once, and what no output needs is left out.
+/// A pass reads operands, emits the body and writes outputs in any order, and
+/// then calls `build`. An operand that is read twice in the same way is added
+/// once, and whatever no output needs is left out.
 class Draft {
 public:
   /// The op, and whatever it needs around it, goes before `place`.
@@ -25,29 +27,30 @@ public:
   /// With the form and the iteration space of `model`.
   Draft(RewriterBase &rewriter, Operation *place, GenericOp model);
 
-  /// Appends to the body.
+  /// A builder that appends to the body.
   ImplicitLocOpBuilder &getBuilder() { return builder; }
 
-  /// The element of an input, or of a late one, in the body.
+  /// Makes `tensor` an input, or a late one, and gives its element in the body.
   Value read(Value tensor, const Indices &indices, bool isLate);
-  /// A scalar from outside, in the body.
+  /// Makes a scalar from outside available in the body. A constant is copied,
+  /// and any other value becomes an operand.
   Value capture(Value scalar);
-  /// The same as an operand, even if it is a constant.
+  /// Makes `scalar` an operand even if it is a constant.
   Value pass(Value scalar) { return add(scalar, {}, Role::Scalar); }
   /// Adds a `red.combine` with the default accumulator.
   ValueRange combine(Value term, Kind kind, Type result,
                      NanPolicy nan = NanPolicy::Propagate,
                      bool isUnsigned = false, FloatAttr correction = {});
-  /// Copies the ops of `payload` that compute `value`, as far as `known` lacks
-  /// them.
+  /// Copies the ops of `payload` that compute `value`, and gives the copy of
+  /// it. It stops at the values that `known` already maps.
   Value import(Value value, Block *payload, IRMapping &known);
   void write(Value element, Value output, const Indices &indices);
 
   /// The position along dimension `dim` of the space, as an `i64`.
   Value readPosition(unsigned dim);
 
-  /// Says what each loop of `op` is in this iteration space. Without that, an
-  /// op is taken to have this very space.
+  /// Says which index of this draft each loop of `op` stands for. An op that
+  /// was not aligned is taken to have the same loops as the draft.
   void align(GenericOp op, const Indices &loops) { aligned[op] = loops; }
   /// The indices of an operand of `op`.
   Indices getIndices(GenericOp op, unsigned operand);
@@ -61,7 +64,8 @@ public:
   /// Writes `elements` to the outputs of `op`.
   void writeOutputs(GenericOp op, ValueRange elements);
 
-  /// Whether any output needs an input. Without one, only a map is valid.
+  /// Whether any output needs an input that is not late. Every form but a map
+  /// must read one.
   bool readsInput();
   GenericOp build();
 

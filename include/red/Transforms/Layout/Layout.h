@@ -11,17 +11,20 @@ namespace mlir::red {
 /// One number for each operand, inputs first.
 using Offsets = SmallVector<Index, 2>;
 
-/// `offsets` after `steps` strides. Operands without a stride stay.
+/// `offsets`, each moved on by `steps` times its stride. If `strides` is the
+/// shorter list, the remaining offsets do not move.
 Offsets advance(Offsets offsets, ArrayRef<Index> strides, Index steps);
 
-/// An axis, or several that act as one.
+/// A loop of the normal form: one axis, or several that walk memory as one. The
+/// last two axes of a dense [4, 5, 6] tensor are one group of extent 30.
 struct Group {
   Index extent = 1;
-  /// For each operand if the group is kept, for each input if it is reduced.
+  /// A kept group has a stride for each operand. A reduced one has them only
+  /// for the inputs, since nothing else moves within a slice.
   Offsets strides;
   /// What a step along a reduced group adds to the logical position.
   Index weight = 0;
-  /// In a reduced group of a staged op, one for each output.
+  /// A reduced group of a staged op has a stride for each output too.
   Offsets outputStrides = {};
 };
 
@@ -46,7 +49,8 @@ struct Reach {
 /// Where the elements of one operand are: an offset, and a stride for each axis
 /// of a memref, or for each loop of an op.
 struct Addressing {
-  /// That of an op which indexes these axes by `map`, a linear one.
+  /// Turns the strides of a memref's axes into those of an op's loops, which
+  /// index the memref by the linear `map`.
   Addressing follow(AffineMap map, ArrayRef<Index> symbols) const;
   /// `ascends` says that no stride is negative.
   Reach findReach(ArrayRef<Index> extents, bool ascends = false) const;
@@ -68,9 +72,9 @@ struct Layout {
   StridedOp createOp(ImplicitLocOpBuilder &builder, GenericOp model,
                      ValueRange buffers, ValueRange scalars) const;
 
-  /// The normal form of `op`, whose operands it walks through in these ways.
-  /// The first input decides the order of the groups; `isOrdered` says that its
-  /// strides already descend.
+  /// The normal form of `op`. `walks` says how its loops move through each
+  /// operand. The first input decides the order of the groups; `isOrdered` says
+  /// that its strides already descend.
   static Layout create(GenericOp op, ArrayRef<Addressing> walks,
                        ArrayRef<Index> extents, ArrayRef<int64_t> reducedDims,
                        bool isOrdered);
@@ -88,8 +92,8 @@ struct Layout {
   SmallVector<Group, 2> reduced;
   /// What an element of the first input takes in memory.
   int64_t elementBits = 0;
-  /// Whether all kinds are exact, and so need not follow the order of addition.
-  /// The stages of an op share their strips, so they all follow it.
+  /// Whether all combiners are exact, so that a kernel may ignore the order of
+  /// addition. It is false for a staged op, whose stages share one schedule.
   bool isExact = true;
   /// Empty unless the last stage of a staged op needs groups of its own to walk
   /// a slice. They have a stride for each operand.
