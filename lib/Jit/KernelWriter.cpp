@@ -1,4 +1,4 @@
-// A kernel takes the size of each temporary. Then, for each step, it takes the
+// A kernel takes the size of each temporary. Then, for each item, it takes the
 // other buffers, the dynamic entries of the layout, and the scalars.
 
 #include "KernelWriter.h"
@@ -45,18 +45,18 @@ static bool sortsWholeSlices(GenericOp op) {
   return extents.back() == extents[op.getReducedDims().front()];
 }
 
-/// Visits the entries of the layout of `step`, and says of each whether knowing
+/// Visits the entries of the layout of `item`, and says of each whether knowing
 /// it gives better code. Gives the layout as `visit` has left it.
-static Layout visitEntries(const Work::Step &step,
+static Layout visitEntries(const Work::Item &item,
                            function_ref<void(Index &, bool)> visit) {
-  Layout layout = step.layout;
-  bool isMap = step.op.getForm() == Form::Map;
+  Layout layout = item.layout;
+  bool isMap = item.op.getForm() == Form::Map;
   bool isAlongRows = !isMap && isColumn(layout).isFalse();
   Group *places =
-      step.op.getFormInfo().layout.hasPlaces ? &layout.kept.front() : nullptr;
+      item.op.getFormInfo().layout.hasPlaces ? &layout.kept.front() : nullptr;
   Group *inputVectors = &(isAlongRows ? layout.reduced : layout.kept).back();
   Group *otherVectors = isAlongRows && places ? places : &layout.kept.back();
-  bool isWhole = sortsWholeSlices(step.op);
+  bool isWhole = sortsWholeSlices(item.op);
 
   for (Index &offset : layout.offsets)
     visit(offset, offset.is(0));
@@ -67,7 +67,7 @@ static Layout visitEntries(const Work::Step &step,
       visit(group.extent, isMap && &group == &layout.reduced.back());
     else if (!isWhole)
       visit(group.extent,
-            ShapedType::isStatic(step.op.getStaticExtents().back()));
+            ShapedType::isStatic(item.op.getStaticExtents().back()));
     visit(group.weight,
           group.weight.is(0) ||
               (&group == &layout.reduced.back() && group.weight.is(1)));
@@ -100,9 +100,9 @@ static bool isSmall(const Work &work) {
   int64_t largest = 0;
   for (const Work::Temporary &temporary : work.temporaries)
     largest = std::max(largest, temporary.size);
-  return llvm::all_of(work.steps, [&](const Work::Step &step) {
-    return llvm::all_of(step.buffers, [&](const Work::Buffer &buffer) {
-      return fitsNarrowIndices(step.op.getForm(), step.layout,
+  return llvm::all_of(work.items, [&](const Work::Item &item) {
+    return llvm::all_of(item.buffers, [&](const Work::Buffer &buffer) {
+      return fitsNarrowIndices(item.op.getForm(), item.layout,
                                std::max(largest, buffer.size));
     });
   });
@@ -134,23 +134,23 @@ void KernelWriter::createPattern(const Work &work, Pattern &pattern) {
     temporaries.push_back(
         memref::AllocOp::create(builder, getFlatType(temporary.element),
                                 addArgument(builder.getIndexType())));
-  for (const Work::Step &step : work.steps) {
+  for (const Work::Item &item : work.items) {
     SmallVector<Value> buffers;
     for (auto [buffer, tensor] :
-         llvm::zip_equal(step.buffers, step.op.getShapedOperands()))
+         llvm::zip_equal(item.buffers, item.op.getShapedOperands()))
       buffers.push_back(
           work.isTemporary(buffer.array)
               ? temporaries[buffer.array - work.numOperands]
               : addArgument(getFlatType(getElementTypeOrSelf(tensor))));
-    Layout general = visitEntries(step, [&](Index &entry, bool isStatic) {
+    Layout general = visitEntries(item, [&](Index &entry, bool isStatic) {
       if (!isStatic)
         entry = Index(&builder, addArgument(builder.getIndexType()));
     });
     StridedOp op = general.createOp(
-        builder, step.op, buffers,
-        llvm::map_to_vector(step.op.getScalars().getTypes(), addArgument));
+        builder, item.op, buffers,
+        llvm::map_to_vector(item.op.getScalars().getTypes(), addArgument));
     IRMapping mapping;
-    step.op.getRegion().cloneInto(&op.getRegion(), mapping);
+    item.op.getRegion().cloneInto(&op.getRegion(), mapping);
     op->setAttr(kAssumeFitAttrName, builder.getUnitAttr());
     if (target != Target::Cpu && isSmall(work))
       op->setAttr(kAssumeSmallAttrName, builder.getUnitAttr());
@@ -167,17 +167,17 @@ void KernelWriter::createPattern(const Work &work, Pattern &pattern) {
       pattern.gpuSchedules.push_back(createJitGpuSchedule(op));
 }
 
-Attribute KernelWriter::chooseSchedule(const Pattern &pattern, size_t step,
+Attribute KernelWriter::chooseSchedule(const Pattern &pattern, size_t item,
                                        const Layout &layout) {
-  StridedOp op = pattern.ops[step];
+  StridedOp op = pattern.ops[item];
   if (target == Target::Cpu)
     return chooseOneCpuVersion(*tuning, op, layout, *cpuTarget, cpu);
   // On a GPU, maps and sorts have none.
-  if (!pattern.gpuSchedules[step])
+  if (!pattern.gpuSchedules[item])
     return nullptr;
   GpuScheduleAttr tuned = findTunedGpuSchedule(*tuning, op, layout);
   return keepFittingVersions(
-      tuned ? tuned : cast<GpuScheduleAttr>(pattern.gpuSchedules[step]),
+      tuned ? tuned : cast<GpuScheduleAttr>(pattern.gpuSchedules[item]),
       layout);
 }
 
@@ -188,24 +188,24 @@ static SmallVector<int64_t> splitEntries(const Work &work,
   SmallVectorImpl<int64_t> &words = arguments.words;
   for (const Work::Temporary &temporary : work.temporaries)
     words.push_back(temporary.size);
-  for (const Work::Step &step : work.steps) {
+  for (const Work::Item &item : work.items) {
     for (auto [buffer, tensor] :
-         llvm::zip_equal(step.buffers, step.op.getShapedOperands())) {
+         llvm::zip_equal(item.buffers, item.op.getShapedOperands())) {
       if (work.isTemporary(buffer.array))
         continue;
       arguments.addresses.push_back({words.size(), buffer.array});
       words.append(
           {buffer.lowest * getElementBytes(tensor), buffer.size, /*stride=*/1});
     }
-    key.push_back(static_cast<int64_t>(step.layout.kept.size()));
-    key.push_back(static_cast<int64_t>(step.layout.reduced.size()));
-    key.push_back(static_cast<int64_t>(step.layout.points.size()));
-    visitEntries(step, [&](Index &entry, bool isStatic) {
+    key.push_back(static_cast<int64_t>(item.layout.kept.size()));
+    key.push_back(static_cast<int64_t>(item.layout.reduced.size()));
+    key.push_back(static_cast<int64_t>(item.layout.points.size()));
+    visitEntries(item, [&](Index &entry, bool isStatic) {
       key.push_back(isStatic ? *entry.getConstant() : ShapedType::kDynamic);
       if (!isStatic)
         words.push_back(*entry.getConstant());
     });
-    for (const Work::Scalar &scalar : step.scalars) {
+    for (const Work::Scalar &scalar : item.scalars) {
       if (scalar.argument)
         arguments.scalars.push_back({words.size(), *scalar.argument});
       words.push_back(scalar.bits);
@@ -223,9 +223,9 @@ std::string KernelWriter::write(const Work &work, KernelArguments &arguments) {
   if (!pattern.module)
     createPattern(work, pattern);
   SmallVector<const void *, 1> schedules;
-  for (auto [number, step] : llvm::enumerate(work.steps))
+  for (auto [number, item] : llvm::enumerate(work.items))
     schedules.push_back(
-        chooseSchedule(pattern, number, step.layout).getAsOpaquePointer());
+        chooseSchedule(pattern, number, item.layout).getAsOpaquePointer());
   session.showWarnings();
 
   std::string &source = pattern.sources[schedules];

@@ -54,7 +54,7 @@ private:
   };
 
   void createPattern(const Work &work, Pattern &pattern);
-  Attribute chooseSchedule(const Pattern &pattern, size_t step,
+  Attribute chooseSchedule(const Pattern &pattern, size_t item,
                            const Layout &layout);
 
   Session &session;

@@ -62,7 +62,7 @@ public:
   std::optional<std::pair<int32_t, std::string>> error;
 
 private:
-  /// Such an op is evaluated if a step needs its result.
+  /// Such an op is evaluated if an item needs its result.
   static bool computesScalars(Operation *op) {
     return isMemoryEffectFree(op) && op->getNumRegions() == 0 &&
            op->getNumSuccessors() == 0 &&
@@ -215,7 +215,7 @@ private:
       else
         return failure();
     }
-    if (llvm::Error refusal = work.addStep(
+    if (llvm::Error refusal = work.addItem(
             op, walks, extents, op.getReducedDims(), std::move(scalars)))
       error = takeFailure(std::move(refusal));
     return failure(error.has_value());

@@ -142,7 +142,7 @@ llvm::Expected<Work> mlir::red::traceSlices(const FusedFunction &fused,
                           : getResultAddressing(*arrays[array], reduced)};
   });
   Work work(fused);
-  if (llvm::Error error = work.addStep(
+  if (llvm::Error error = work.addItem(
           slice.op, walks, getShape(first),
           llvm::to_vector_of<int64_t>(reduced.set_bits()), slice.scalars))
     return error;

@@ -21,7 +21,7 @@ std::optional<int64_t> mlir::red::getBits(Attribute constant) {
   return std::nullopt;
 }
 
-llvm::Error Work::addStep(GenericOp op, ArrayRef<Walk> walks,
+llvm::Error Work::addItem(GenericOp op, ArrayRef<Walk> walks,
                           ArrayRef<int64_t> extents,
                           ArrayRef<int64_t> reducedDims,
                           SmallVector<Scalar> scalars) {
@@ -54,7 +54,7 @@ llvm::Error Work::addStep(GenericOp op, ArrayRef<Walk> walks,
   if (auto status = static_cast<int32_t>(
           *checkLayout(op.getForm(), *op.getBody(), layout).getConstant()))
     return createFailure(status, redDescribeStatus(status));
-  steps.push_back(
+  items.push_back(
       {op, std::move(layout), std::move(buffers), std::move(scalars)});
   return llvm::Error::success();
 }

@@ -10,15 +10,15 @@
 namespace mlir::red {
 
 /// Arrays are numbered: the function's arguments, its results, and then the
-/// temporaries, which carry values from one step to a later one.
+/// temporaries, which carry values from one item to a later one.
 struct Work {
   /// How an op moves through one array.
   struct Walk {
     size_t array;
     Addressing addressing;
   };
-  /// The elements of an array from the lowest that a step touches to the
-  /// highest. Of a temporary, a step takes all.
+  /// The elements of an array from the lowest that an item touches to the
+  /// highest. Of a temporary, an item takes all.
   struct Buffer {
     size_t array;
     int64_t lowest = 0;
@@ -30,7 +30,7 @@ struct Work {
     int64_t bits = 0;
   };
   /// One op in the normal form.
-  struct Step {
+  struct Item {
     mutable GenericOp op;
     Layout layout;
     SmallVector<Buffer> buffers;
@@ -45,14 +45,14 @@ struct Work {
       : numOperands(function.operands.size()) {}
 
   /// `walks` has one for each shaped operand of `op`. Fails as the kernel
-  /// would, say for an empty slice of an `argmax`, but before any step has run.
-  llvm::Error addStep(GenericOp op, ArrayRef<Walk> walks,
+  /// would, say for an empty slice of an `argmax`, but before any item has run.
+  llvm::Error addItem(GenericOp op, ArrayRef<Walk> walks,
                       ArrayRef<int64_t> extents, ArrayRef<int64_t> reducedDims,
                       SmallVector<Scalar> scalars);
   bool isTemporary(size_t array) const { return array >= numOperands; }
 
   size_t numOperands;
-  SmallVector<Step, 1> steps;
+  SmallVector<Item, 1> items;
   SmallVector<Temporary> temporaries;
   /// Only for a function of arrays.
   SmallVector<SmallVector<int64_t>, 2> resultShapes;
