@@ -37,6 +37,8 @@ class Toolchain:
     llvm_tools: Path
     c_compiler: Path
     optimization: str = "-O3"
+    # If given, `opt` runs these passes in place of those of `optimization`.
+    llvm_passes: str = ""
 
     @classmethod
     def find(cls) -> "Toolchain":
@@ -63,7 +65,8 @@ class Toolchain:
         ir = _run([self.llvm_tools / "mlir-translate", "--mlir-to-llvmir"], lowered)
         # LLVM picks no target for a module that names none.
         triple = [] if b"target triple" in ir else [f"-mtriple={platform.machine()}-linux-gnu"]
-        optimized = _run([self.llvm_tools / "opt", self.optimization, *triple], ir)
+        pipeline = f"-passes={self.llvm_passes}" if self.llvm_passes else self.optimization
+        optimized = _run([self.llvm_tools / "opt", pipeline, *triple], ir)
         flags = [self.optimization, "-relocation-model=pic", f"-filetype={filetype}"]
         return _run([self.llvm_tools / "llc", *flags], optimized)
 
