@@ -54,7 +54,8 @@ def main() -> int:
     parser.add_argument("--suite", choices=SUITES, default="all")
     arguments, for_pytest = parser.parse_known_args()
     suite, jobs = SUITES[arguments.suite], arguments.jobs
-    for_pytest = ["-pscripts.sampling", *suite.pytest.split(), *for_pytest]
+    # A file stays with one worker, so that its fixtures and kernels are built once.
+    for_pytest = ["-pscripts.sampling", "--dist=loadfile", *suite.pytest.split(), *for_pytest]
     build = Path(os.environ["RED_BUILD_DIR"])
     report = build / "test-report.xml"
     commands = [

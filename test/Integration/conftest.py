@@ -1,6 +1,9 @@
 import ctypes
 import itertools
+import re
+import subprocess
 import zlib
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,10 +11,13 @@ import pytest
 
 from red_harness import Library, Toolchain
 
-TRACKING = [
-    Path(__file__).with_name("tracked_malloc.c"),
-    "-Wl,--wrap=malloc,--wrap=calloc,--wrap=free",
-]
+HERE = Path(__file__).parent
+
+
+def read_kernel_passes():
+    """The LLVM passes with which the JIT optimizes kernels. They take a third of -O3's time."""
+    source = (HERE.parents[1] / "lib/Driver/CodeGen.cpp").read_text()
+    return "".join(re.findall(r'"(.*)"', re.search(r"kKernelPasses =[^;]*", source)[0]))
 
 
 class TrackedLibrary(Library):
@@ -25,14 +31,14 @@ class TrackedLibrary(Library):
 class Compiler:
     """Builds batches of kernels, and at the end checks how they treated the heap."""
 
-    def __init__(self, folder):
-        self.toolchain = Toolchain.find()
+    def __init__(self, folder, toolchain, heap_tracking):
+        self.toolchain, self.heap_tracking = toolchain, heap_tracking
         self.paths = (folder / f"lib{number}.so" for number in itertools.count())
         self.libraries = []
 
     def module(self, source, passes=("--red-to-cpu",)):
         path = next(self.paths)
-        self.toolchain.build(source, path, passes, TRACKING)
+        self.toolchain.build(source, path, passes, self.heap_tracking)
         self.libraries.append(TrackedLibrary(path))
         return self.libraries[-1]
 
@@ -48,9 +54,25 @@ class Compiler:
             assert library.counter("liveBytes").value == 0
 
 
+@pytest.fixture(scope="session")
+def heap_tracking(tmp_path_factory):
+    """What a library is linked with, to have its allocations counted and checked."""
+    code = tmp_path_factory.mktemp("tracking") / "tracked_malloc.o"
+    flags = ["-c", "-fPIC", HERE / "tracked_malloc.c", "-o", code]
+    subprocess.run([Toolchain.find().c_compiler, *flags], check=True)
+    return [code, "-Wl,--wrap=malloc,--wrap=calloc,--wrap=free"]
+
+
+@pytest.fixture(scope="session")
+def toolchain(pytestconfig):
+    """Users get the JIT's passes for a kernel, and -O3 for a module. Each run tries one of them."""
+    passes = "" if pytestconfig.getoption("exhaustive") else read_kernel_passes()
+    return replace(Toolchain.find(), llvm_passes=passes)
+
+
 @pytest.fixture
-def compiler(tmp_path):
-    compiler = Compiler(tmp_path)
+def compiler(tmp_path, toolchain, heap_tracking):
+    compiler = Compiler(tmp_path, toolchain, heap_tracking)
     yield compiler
     compiler.check_heaps()
 

@@ -15,6 +15,7 @@ import red
 import upstream
 from guarded import guarded
 from programs import Program
+from red_harness import Toolchain
 
 PER_ROUND = 100
 MOST_SECONDS = 120
@@ -36,6 +37,12 @@ WAYS = {
 }
 # What a forked child is to run.
 _task = None
+
+
+@pytest.fixture(scope="module")
+def toolchain():
+    """A whole program always gets -O3."""
+    return Toolchain.find()
 
 
 def _run_task():

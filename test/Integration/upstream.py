@@ -42,6 +42,7 @@ class LeakingLibrary(Library):
 
 
 def build(toolchain, source, path):
-    stock = replace(toolchain, red_opt=toolchain.llvm_tools / "mlir-opt", optimization="-O0")
+    mlir_opt = toolchain.llvm_tools / "mlir-opt"
+    stock = replace(toolchain, red_opt=mlir_opt, optimization="-O0", llvm_passes="")
     stock.build(source, path, PASSES, runner_library(toolchain))
     return LeakingLibrary(path)
