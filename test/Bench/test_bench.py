@@ -16,6 +16,8 @@ from bench.states import DASK_CASES, PARTIAL_CASES, report_dask, report_partial
 from bench.sweep import GRIDS, VIEWS, Result, list_cells, report_sweep, run_sweep
 from bench.view_cases import VIEW_CASES
 
+pytestmark = pytest.mark.exhaustive
+
 CASES = {case.name: case for case in read_cases()}
 
 

@@ -8,6 +8,8 @@ import pytest
 
 from bench.support.toolchain import find_cuda
 
+pytestmark = pytest.mark.exhaustive
+
 ROOT = Path(__file__).parents[2]
 
 

@@ -27,6 +27,7 @@ def blocks(language):
     ]
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("block", blocks("mlir"))
 @pytest.mark.parametrize(
     "pipeline", ["--red-to-cpu", "--red-to-loops", "--red-to-nvvm", "--red-to-opencl"]

@@ -15,7 +15,7 @@ SHAPES = [
 
 
 @pytest.mark.parametrize("dtype", ["f16", "f32", "f64", "u8", "i16", "i32", "i64"])
-def test_each_axis(compiler, dtype):
+def test_each_axis(compiler, share, dtype):
     cases = [
         Reduction(kind, dtype, shape, (axis,), keepdim=keepdim)
         for kind in ("argmin", "argmax")
@@ -23,6 +23,7 @@ def test_each_axis(compiler, dtype):
         for axis in range(len(shape))
         for keepdim in (False, True)
     ]
+    cases = share(cases)
     rng = np.random.default_rng(0)
     for case, kernel in zip(cases, compiler.reductions(cases), strict=True):
         x = guarded(rng.integers(0, 10, case.shape, endpoint=True).astype(DTYPES[dtype]))
@@ -38,12 +39,13 @@ def test_the_last_position_of_a_narrow_result(compiler, result, length):
 
 
 @pytest.mark.parametrize("passes", [pipelines.CPU, pipelines.AVX2])
-def test_bytes_that_all_tie_at_the_worst_value(compiler, passes):
+def test_bytes_that_all_tie_at_the_worst_value(compiler, share, passes):
     """A row shorter than a vector leaves lanes without an element, which hold that value too."""
     reductions = [
         Reduction(kind, "i8", (None, None), (1,), last_tie=last)
         for kind, last in (("argmax", True), ("argmin", False))
     ]
+    reductions = share(reductions)
     for reduction, kernel in zip(reductions, compiler.reductions(reductions, passes), strict=True):
         for length in (17, 63, 64, 65, 300, 8192, 8193):
             x = np.full((3, length), -128 if reduction.kind == "argmax" else 127, np.int8)

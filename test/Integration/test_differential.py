@@ -20,16 +20,15 @@ def run_static(compiler, rng, reductions, passes):
 
 
 @pytest.mark.parametrize("passes", pipelines.ALL)
-def test_static_shapes(compiler, rng, passes):
-    run_static(compiler, rng, [generate.random_static(rng, kind) for kind in KINDS * 3], passes)
+def test_static_shapes(compiler, rng, share, passes):
+    reductions = [generate.random_static(rng, kind) for kind in share(KINDS * 3, one_in=3)]
+    run_static(compiler, rng, reductions, passes)
 
 
 @pytest.mark.parametrize("passes", pipelines.ALL)
-def test_dynamic_shapes(compiler, rng, passes):
+def test_dynamic_shapes(compiler, rng, share, passes):
     reductions = []
-    # A dynamic op has some twenty GPU kernels, so each GPU pipeline takes half of the kinds.
-    kinds = {pipelines.GPU: KINDS[::2], pipelines.GPU_FORCED: KINDS[1::2]}.get(passes, KINDS)
-    for kind in kinds:
+    for kind in share(KINDS):
         rank = pick(rng, [1, 2, 2, 2, 3, 3, 4])
         reductions.append(
             replace(
@@ -40,7 +39,7 @@ def test_dynamic_shapes(compiler, rng, passes):
             )
         )
     for reduction, kernel in zip(reductions, compiler.reductions(reductions, passes), strict=True):
-        for _ in range(40):
+        for _ in share(range(40), one_in=2):
             free = iter(generate.random_shape(rng, reduction.shape.count(None)))
             shape = tuple(extent or next(free) for extent in reduction.shape)
             if not generate.is_valid(reduction, shape) or math.prod(shape) > 1_000_000:
@@ -66,7 +65,7 @@ FORCED = {
 
 
 @pytest.mark.parametrize("strategy", FORCED)
-def test_forced_strategy(compiler, rng, strategy):
+def test_forced_strategy(compiler, rng, share, strategy):
     reduced, inner = FORCED[strategy]
     outer = [2, 3, 67, 131] if len(inner) == 1 else [1, 2, 5]
     if strategy == "transposed_rows":
@@ -77,7 +76,7 @@ def test_forced_strategy(compiler, rng, strategy):
             shape=(pick(rng, outer), pick(rng, reduced), pick(rng, inner)),
             axes=(1,),
         )
-        for kind in KINDS * 2
+        for kind in share(KINDS * 2, one_in=4)
     ]
     options = f"strategy={strategy} strip={pick(rng, [1, 7, 100])} grain={pick(rng, [1, 2048])}"
     source = "".join(each.function(f"f{i}") for i, each in enumerate(reductions))
@@ -87,11 +86,11 @@ def test_forced_strategy(compiler, rng, strategy):
 
 
 @pytest.mark.parametrize("passes", [pipelines.CPU, pipelines.AVX2, pipelines.SPLIT])
-def test_tiny_slices_agree_with_their_dynamic_twins(compiler, rng, passes):
+def test_tiny_slices_agree_with_their_dynamic_twins(compiler, rng, share, passes):
     """Each of these static shapes has a strategy for its very extents, which the twin may lack."""
     shapes = [(83, length, 1) for length in (4, 8, 16, 17, 31, 64)]
     shapes += [(37, length, width) for length in (2, 9, 70, 255) for width in (2, 3, 5, 8)]
-    for kind in ("sum", "max", "var", "argmin"):
+    for kind in share(["sum", "max", "var", "argmin"]):
         twin = replace(generate.random_operation(rng, kind), shape=(None,) * 3, axes=(1,))
         if twin.finds_position:
             twin = replace(twin, result="i32")

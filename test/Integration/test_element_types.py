@@ -11,6 +11,7 @@ from red_harness import DTYPES
 EXPORTED = "attributes {llvm.emit_c_interface}"
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("passes", [*pipelines.DEVICES, pipelines.SSE2])
 @pytest.mark.parametrize("dtype", oracle.FLOAT8S)
 def test_conversions_match_ml_dtypes(compiler, dtype, passes):
@@ -43,6 +44,7 @@ def test_conversions_match_ml_dtypes(compiler, dtype, passes):
         assert oracle.same(found[:, 0], expected).all()
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     "passes",
     [

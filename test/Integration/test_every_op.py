@@ -350,9 +350,9 @@ def test_every_op_has_a_signature():
 
 @pytest.mark.filterwarnings("ignore:invalid value", "ignore:overflow")
 @pytest.mark.parametrize("passes", [pipelines.CPU, pipelines.GPU], ids=["cpu", "gpu"])
-@pytest.mark.parametrize("share", range(4))
-def test_ops_match_upstream(compiler, rng, pytestconfig, passes, share):
-    groups = [each for each in list(list_ops().values())[share::4] if each]
+@pytest.mark.parametrize("quarter", range(4))
+def test_ops_match_upstream(compiler, rng, pytestconfig, passes, quarter):
+    groups = [each for each in list(list_ops().values())[quarter::4] if each]
     if not pytestconfig.getoption("exhaustive"):
         ops = [pick(rng, each) for each in groups]
         cases = [(op, place) for op in ops for place in ("alone", pick(rng, PLACES))]
@@ -361,12 +361,13 @@ def test_ops_match_upstream(compiler, rng, pytestconfig, passes, share):
         check(compiler, rng, passes, [(op, place) for op in ops for place in ("alone", *PLACES)])
 
 
+@pytest.mark.sampled(2)
 @needs_pocl
 @pytest.mark.filterwarnings("ignore:invalid value", "ignore:overflow")
-@pytest.mark.parametrize("share", range(4))
-def test_ops_match_upstream_on_opencl(compiler, rng, pytestconfig, share):
+@pytest.mark.parametrize("quarter", range(4))
+def test_ops_match_upstream_on_opencl(compiler, rng, pytestconfig, quarter):
     """Only alone, since the other places print the same expressions."""
-    groups = [each for each in list(list_ops().values())[share::4] if each]
+    groups = [each for each in list(list_ops().values())[quarter::4] if each]
     chosen = [pick(rng, each) for each in groups[rng.integers(2) :: 2]]
     if pytestconfig.getoption("exhaustive"):
         chosen = [op for each in groups for op in each]

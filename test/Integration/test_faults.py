@@ -50,13 +50,14 @@ SLICES = [
 
 
 @pytest.mark.parametrize("passes", pipelines.BASIC)
-def test_slices(compiler, passes):
+def test_slices(compiler, share, passes):
     cases = [
         (fault, Reduction(kind, dtype, (outer, len(values), inner), (1,), result), values, answer)
         for fault, kind, dtypes, result, values, answer in SLICES
         for dtype in dtypes
         for outer, inner in [(1, 1), (67, 1), (1, 3), (1, 67)]
     ]
+    cases = share(cases)
     kernels = compiler.reductions([case[1] for case in cases], passes)
     for (fault, reduction, values, answer), kernel in zip(cases, kernels, strict=True):
         column = np.array(values).astype(DTYPES[reduction.dtype])[:, None]
@@ -65,19 +66,21 @@ def test_slices(compiler, passes):
 
 
 @pytest.mark.parametrize("passes", pipelines.BASIC)
-def test_a_nan_in_each_position(compiler, passes):
+def test_a_nan_in_each_position(compiler, share, passes):
     cases = [
         Reduction(kind, dtype, (67, 67), (axis,))
         for kind in ("min", "max")
         for dtype in oracle.FLOATS
         for axis in (0, 1)
     ]
+    cases = share(cases, one_in=2)
     for case, kernel in zip(cases, compiler.reductions(cases, passes), strict=True):
         for each in (nan, -nan):
             x = np.where(np.eye(67), each, inf).astype(DTYPES[case.dtype])
             assert np.isnan(oracle.widen(kernel(guarded(x)))).all(), case
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("passes", pipelines.DEVICES)
 def test_long_columns_are_blocked_at_every_level(compiler, passes):
     (mean,) = compiler.reductions([Reduction("mean", "f32", (2**25, 2), (0,))], passes)
@@ -107,6 +110,7 @@ def test_axes_and_views(compiler, passes):
         assert kernel(x).tolist() == answer, reduction
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("passes", pipelines.CPUS)
 def test_positions_beyond_32_bits(compiler, passes):
     length = 2**31 + 3

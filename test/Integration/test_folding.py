@@ -17,10 +17,10 @@ def constant(x, reduction):
     return f'dense<"0x{x.tobytes().hex()}"> : {reduction.input_type}'
 
 
-def test_folding_changes_no_bit(compiler, seed):
+def test_folding_changes_no_bit(compiler, share, seed):
     rng = np.random.default_rng(seed)
     cases, source = [], ""
-    for number, kind in enumerate(generate.KINDS * 12):
+    for number, kind in enumerate(share(generate.KINDS * 12, one_in=2)):
         shape = (3, generate.pick(rng, [0, 1, 2, 5, 19] if kind[:3] != "arg" else [1, 5, 19]), 2)
         reduction = replace(generate.random_operation(rng, kind), shape=shape, axes=(1,))
         x = generate.random_values(rng, reduction, np.prod(shape)).reshape(shape)

@@ -148,8 +148,9 @@ def test_only_kernels_and_results_are_left(compiler, name, shape):
 
 @pytest.mark.parametrize("passes", [pipelines.CPU, pipelines.GPU], ids=["cpu", "gpu"])
 @pytest.mark.parametrize("shape", [(8, 4), (37, 2053), ("?", "?")], ids=str)
-def test_values(compiler, passes, shape):
-    source = "".join(graph.function(f"f{n}", shape) for n, graph in enumerate(GRAPHS.values()))
+def test_values(compiler, share, passes, shape):
+    graphs = share(GRAPHS.items(), one_in=9 if "?" in shape else 2)
+    source = "".join(graph.function(f"f{n}", shape) for n, (_, graph) in enumerate(graphs))
     library, rng = compiler.module(source, passes), np.random.default_rng(0)
     shapes = [(1, 1), (70, 3), (5, 19), (300, 70), (2, 40001)] if "?" in shape else [shape]
     for rows, columns in shapes:
@@ -160,7 +161,7 @@ def test_values(compiler, passes, shape):
         arrays["m"] = rng.random((rows, columns)) < 0.5
         arrays["w"] = rng.integers(-3, 4, columns).astype(np.float32)
         arrays["r"] = rng.integers(-3, 4, rows).astype(np.float32)
-        for n, (name, graph) in enumerate(GRAPHS.items()):
+        for n, (name, graph) in enumerate(graphs):
             kernel = library.with_results(f"f{n}", graph.signature)
             results = kernel.call(*map(guarded, arrays.values()))
             for found, expected in zip(results, graph.expected(**arrays), strict=True):

@@ -99,9 +99,9 @@ def check(compiler, passes, programs, reference):
 
 
 @pytest.mark.parametrize("way", WAYS)
-def test_programs_match_upstream(compiler, seed, way):
+def test_programs_match_upstream(compiler, share, seed, way):
     passes, numbers = WAYS[way]
-    programs = [Program(seed * PER_ROUND + number) for number in numbers]
+    programs = [Program(seed * PER_ROUND + number) for number in share(numbers, one_in=3)]
     source = "".join(each.text(for_upstream=True) for each in programs)
     reference = upstream.build(compiler.toolchain, source, next(compiler.paths))
     if not (fault := find_fault(lambda: check(compiler, passes, programs, reference))):

@@ -41,6 +41,7 @@ func.func @f(%x: !x, %divisors: OTHER_TYPE, %start: !y) -> !y attributes {llvm.e
 """
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("passes", pipelines.BASIC)
 @pytest.mark.parametrize("is_broadcast", [False, True])
 def test_fused_reductions(compiler, passes, is_broadcast):

@@ -10,26 +10,27 @@ LINALG = pytest.param(("--convert-red-to-linalg", "--red-to-cpu"), id="linalg")
 
 
 @pytest.mark.parametrize("passes", [*pipelines.BASIC, pipelines.SSE2, LINALG])
-def test_static_shapes(compiler, rng, passes):
-    run_cases(compiler, rng, [random_gradient_case(rng, kind) for kind in KINDS * 2], passes)
+def test_static_shapes(compiler, rng, share, passes):
+    cases = [random_gradient_case(rng, kind) for kind in share(KINDS * 2)]
+    run_cases(compiler, rng, cases, passes)
 
 
 @pytest.mark.parametrize("passes", pipelines.BASIC)
-def test_dynamic_shapes(compiler, rng, passes):
-    kinds = ["sum", "mean", *rng.choice(KINDS, 1 if passes == pipelines.GPU else 4)]
+def test_dynamic_shapes(compiler, rng, share, passes):
+    kinds = share(["sum", "mean", *rng.choice(KINDS, 1 if passes == pipelines.GPU else 4)])
     run_cases(
         compiler, rng, [random_gradient_case(rng, str(kind), hidden=0.7) for kind in kinds], passes
     )
 
 
 @pytest.mark.parametrize("known", [None, (None,) * 3], ids=["static", "dynamic"])
-def test_short_rows_spill_into_no_other_task(compiler, rng, known):
+def test_short_rows_spill_into_no_other_task(compiler, rng, share, known):
     cases = [
         gradient_case(Reduction("mean", dtype, known or (3, 50, width), (axis,)), (3, 50, width))
         for dtype, width in [("f32", 2), ("f32", 3), ("f16", 7), ("f32", 9), ("f64", 3)]
         for axis in (1, 2)
     ]
-    run_cases(compiler, rng, cases, pipelines.tiled("grain=256", threads=3))
+    run_cases(compiler, rng, share(cases, one_in=3), pipelines.tiled("grain=256", threads=3))
 
 
 @pytest.mark.parametrize("passes", pipelines.DEVICES)

@@ -169,6 +169,7 @@ def test_reductions(compiler, rng, choose, kind):
             exact.assert_within(found, expected, get_units(kind, shape), x)
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("kind", ["sum", "mean", "prod", "std", "logsumexp"])
 def test_reductions_that_ignore_nans(compiler, rng, choose, kind):
     for dtype in choose(["f32", "f64"]):
@@ -180,6 +181,7 @@ def test_reductions_that_ignore_nans(compiler, rng, choose, kind):
             exact.assert_within(found, exact.REDUCTIONS[kind](exact.of(x)), 64, x)
 
 
+@pytest.mark.sampled(4)
 @pytest.mark.parametrize("kind", exact.REDUCTIONS)
 def test_partial_states(compiler, rng, choose, kind):
     floats = {"logsumexp": 3, "var": 3, "std": 3}.get(kind, 1)
@@ -202,6 +204,7 @@ def test_partial_states(compiler, rng, choose, kind):
             exact.assert_within(found, exact.REDUCTIONS[kind](exact.of(x)), 90, x)
 
 
+@pytest.mark.sampled(5)
 @pytest.mark.parametrize("kind", exact.GRADIENTS)
 def test_gradients(compiler, rng, choose, kind):
     body = f"%y = red.reduce_grad {kind} %x, %dy axis = 1 keepdim : {{X}}, {{S}} -> {{X}}"
@@ -219,6 +222,7 @@ def test_gradients(compiler, rng, choose, kind):
             exact.assert_within(found, expected, get_units(kind, shape), np.hstack([dy, x]))
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("eps", [0.0, 1e-5])
 @pytest.mark.parametrize("norm", ["standard", "rms"])
 def test_norms_and_their_gradients(compiler, rng, choose, norm, eps):

@@ -76,26 +76,28 @@ def random_sum(rng, shape, axes):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-def test_sums_follow_the_model(load, rng, target):
+def test_sums_follow_the_model(load, rng, share, target):
     shapes = [shape for family in FAMILIES.values() for shape in family]
     cases = [ReductionCase(random_sum(rng, shape, axes_of(shape)), shape) for shape in shapes]
     twins = {
         len(shape): ReductionCase(random_sum(rng, (None,) * len(shape), axes_of(shape)), shape)
         for shape in shapes
     }
-    functions = load([*cases, *twins.values()], target)
+    cases, twins = share(cases), share(twins.values())
+    functions = load([*cases, *twins], target)
     for case, function in zip(cases, functions, strict=False):
         check_sum(function, case.reduction, *case.make_inputs(rng))
-    for twin, function in zip(twins.values(), functions[len(cases) :], strict=True):
+    for twin, function in zip(twins, functions[len(cases) :], strict=True):
         for shape in (shape for shape in shapes if len(shape) == len(twin.shape)):
             check_sum(function, twin.reduction, make_input(rng, twin.reduction, shape))
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("target", TARGETS)
-def test_sums_of_views_follow_the_model(load, rng, target):
+def test_sums_of_views_follow_the_model(load, rng, share, target):
     reductions = [
         replace(random_sum(rng, (None,) * rank, axes), strides=(None,) * rank)
-        for rank, axes in ((2, (0,)), (3, (0, 2)), (4, (1, 2, 3)))
+        for rank, axes in share([(2, (0,)), (3, (0, 2)), (4, (1, 2, 3))])
     ]
     functions = load([ReductionCase(each, each.shape) for each in reductions], target)
     for reduction, function in zip(reductions, functions, strict=True):
@@ -124,16 +126,16 @@ def check_agreement(load, rng, cases, target):
 
 
 @pytest.mark.parametrize("target", OTHERS)
-def test_all_kinds_agree_between_targets(load, rng, target):
+def test_all_kinds_agree_between_targets(load, rng, share, target):
     cases = []
     for kind in INEXACT_KINDS + generate.KINDS:
         for family in rng.choice(list(FAMILIES), 2, replace=False):
             cases.append(random_case(rng, kind, pick(rng, FAMILIES[family])))
-    check_agreement(load, rng, cases, target)
+    check_agreement(load, rng, share(cases), target)
 
 
 @pytest.mark.parametrize("target", OTHERS)
-def test_gradients_and_packed_layouts_agree_between_targets(load, rng, target):
+def test_gradients_and_packed_layouts_agree_between_targets(load, rng, share, target):
     cases = [with_rounding_inputs(random_gradient_case(rng, kind)) for kind in INEXACT_KINDS]
     cases += [with_rounding_inputs(random_packed_case(rng, kind)) for kind in INEXACT_KINDS]
-    check_agreement(load, rng, cases, target)
+    check_agreement(load, rng, share(cases), target)

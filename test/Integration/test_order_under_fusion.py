@@ -117,6 +117,7 @@ def with_a_bias(rng, shape, axes):
     return graph.finish(graph.add(f"arith.addf {total}, {bias} : {tensor(kept, 'f32')}"))
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     "pipeline", ["--red-to-cpu=", "--red-to-nvvm=emulate "], ids=["cpu", "gpu"]
 )
@@ -131,8 +132,8 @@ def with_a_bias(rng, shape, axes):
         with_a_bias,
     ],
 )
-def test_fusion_changes_no_bit(compiler, rng, pipeline, write):
-    graphs = [write(rng, *layout) for layout in LAYOUTS]
+def test_fusion_changes_no_bit(compiler, rng, share, pipeline, write):
+    graphs = [write(rng, *layout) for layout in share(LAYOUTS, one_in=2)]
     source = "".join(f"func.func @f{i}{graph.text}" for i, graph in enumerate(graphs))
     if write not in (transposed_beside_a_position, beside_a_masked_maximum):
         fused = compiler.toolchain.optimize(source, ["--red-fuse"])

@@ -17,23 +17,24 @@ def assert_in_place(compiler, cases):
 
 
 @pytest.mark.parametrize("passes", pipelines.BASIC)
-def test_random_static_reductions(compiler, rng, passes):
-    cases = [random_packed_case(rng, kind) for kind in generate.KINDS * 2]
+def test_random_static_reductions(compiler, rng, share, passes):
+    cases = [random_packed_case(rng, kind) for kind in share(generate.KINDS * 2)]
     assert_in_place(compiler, cases)
     run_cases(compiler, rng, cases, passes)
 
 
 @pytest.mark.parametrize("passes", pipelines.DEVICES)
-def test_random_dynamic_reductions(compiler, rng, passes):
+def test_random_dynamic_reductions(compiler, rng, share, passes):
     kinds = ["mean", "argmax", *rng.choice(generate.KINDS, 0 if passes == pipelines.GPU else 4)]
-    cases = [random_packed_case(rng, str(kind), is_dynamic=True) for kind in kinds]
+    cases = [random_packed_case(rng, str(kind), is_dynamic=True) for kind in share(kinds, one_in=6)]
     assert_in_place(compiler, cases)
     run_cases(compiler, rng, cases, passes)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("passes", [pipelines.CPU, pipelines.GPU], ids=["cpu", "gpu"])
 @pytest.mark.parametrize("packing", [NHWC4, NCHW8C, NCHW16C], ids=["NHWC4", "nChw8c", "nChw16c"])
-def test_padding_never_counts_in_a_mean(compiler, rng, packing, passes):
+def test_padding_never_counts_in_a_mean(compiler, rng, share, packing, passes):
     names = "NHWC" if packing == NHWC4 else "NCHW"
     cases = []
     for channels in (1, 3, 5, 17):
@@ -43,6 +44,7 @@ def test_padding_never_counts_in_a_mean(compiler, rng, packing, passes):
                 "mean", "f16", shape, tuple(map(names.index, reduced)), keepdim=True
             )
             cases.append(packed_case(reduction, shape, packing, packing))
+    cases = share(cases)
     run_cases(compiler, rng, cases, passes)
     source = "".join(case.function(f"f{i}") for i, case in enumerate(cases))
     on_buffers = compiler.toolchain.optimize(source, ["--red-generalize", "--red-bufferize"])
@@ -51,14 +53,14 @@ def test_padding_never_counts_in_a_mean(compiler, rng, packing, passes):
 
 
 @pytest.mark.parametrize("passes", pipelines.DEVICES)
-def test_what_cannot_be_folded_is_copied(compiler, rng, passes):
+def test_what_cannot_be_folded_is_copied(compiler, rng, share, passes):
     shape = (2, 5, 3, 7)
     other_tiles = Packing((1, 3), (2, 4))
     cases = [
         packed_case(Reduction("max", "f32", shape, (2,), keepdim=True), shape, NCHW8C, other_tiles),
         packed_case(Reduction("argmin", "i16", (None,) * 4, (1, 3), "i8"), shape, NCHW8C),
     ]
-    run_cases(compiler, rng, cases, passes)
+    run_cases(compiler, rng, share(cases), passes)
 
 
 @pytest.mark.parametrize("passes", [pipelines.CPU, pipelines.GPU], ids=["cpu", "gpu"])

@@ -43,6 +43,7 @@ def dynamic(kind, dtype, rank=3, axes=(1,), **clauses):
     return Reduction(kind, dtype, (None,) * rank, axes, result, **clauses)
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("passes", pipelines.BASIC)
 @pytest.mark.parametrize("dtype", ["f32", "f64"])
 def test_sums_are_accurate_along_every_axis(compiler, passes, dtype):
@@ -60,6 +61,7 @@ def test_sums_are_accurate_along_every_axis(compiler, passes, dtype):
             assert (abs(kernel(x) - exact) <= bound * epsilon * exact).all(), (shape, bound)
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("passes", pipelines.BASIC)
 def test_variance_is_stable(compiler, passes):
     (kernel,) = compiler.reductions([dynamic("var", "f32")], passes)
@@ -89,6 +91,7 @@ def test_variance_of_bytes_that_are_nearly_equal(compiler, passes):
         np.testing.assert_allclose(kernel(x), x.var(axis=1), rtol=1e-6)
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("passes", pipelines.BASIC)
 @pytest.mark.parametrize("dtype", ["f32", "f64"])
 def test_variance_of_equal_values_is_zero(compiler, passes, dtype):
@@ -99,6 +102,7 @@ def test_variance_of_equal_values_is_zero(compiler, passes, dtype):
             assert (kernel(np.full(shape, value, DTYPES[dtype])) == 0).all(), (shape, value)
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(("kind", "dtype"), INEXACT)
 def test_bits_do_not_depend_on_threads_or_schedule(compiler, kind, dtype):
     segmented = dynamic(kind, dtype, axes=(0, 2))
@@ -125,6 +129,7 @@ def test_bits_do_not_depend_on_threads_or_schedule(compiler, kind, dtype):
                 assert_same_bits(other[number](x), kernel(x))
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(("kind", "dtype"), INEXACT)
 def test_bits_do_not_depend_on_batch_alignment_or_static_extents(compiler, kind, dtype):
     general = dynamic(kind, dtype)
@@ -167,9 +172,10 @@ def test_static_and_dynamic_strides_agree(compiler, seed):
         assert_same_bits(static(x), kernel(x))
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("passes", [pipelines.SSE2, pipelines.AVX2])
-def test_sums_have_the_same_bits_on_every_cpu(compiler, passes):
-    cases = [dynamic("sum", "f32"), dynamic("var", "f16")]
+def test_sums_have_the_same_bits_on_every_cpu(compiler, share, passes):
+    cases = share([dynamic("sum", "f32"), dynamic("var", "f16")], one_in=2)
     for case, here, there in zip(
         cases, compiler.reductions(cases), compiler.reductions(cases, passes), strict=True
     ):
@@ -178,6 +184,7 @@ def test_sums_have_the_same_bits_on_every_cpu(compiler, passes):
             assert_same_bits(there(x), here(x))
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("passes", [*pipelines.DEVICES, pipelines.SSE2])
 @pytest.mark.parametrize("dtype", ["f16", "bf16"])
 def test_halves_convert_exactly_and_round_once(compiler, passes, dtype):
@@ -204,6 +211,7 @@ def test_halves_convert_exactly_and_round_once(compiler, passes, dtype):
         assert_same_bits(kernel(-np.nextafter(middles, np.inf)), -ladder[1:])
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("passes", [pytest.param(pipelines.CPU, id="cpu"), pipelines.SSE2])
 @pytest.mark.parametrize("dtype", ["f32", "f64"])
 def test_no_shortcuts(compiler, passes, dtype):

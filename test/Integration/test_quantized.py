@@ -8,9 +8,9 @@ from red_harness import Reduction
 
 
 @pytest.mark.parametrize("passes", [*pipelines.BASIC, pipelines.SSE2])
-def test_random_reductions(compiler, rng, passes):
+def test_random_reductions(compiler, rng, share, passes):
     kinds = ["min", "max", "sum", "mean", "mean"] * (2 if passes == pipelines.GPU else 5)
-    run_cases(compiler, rng, [random_quantized_case(rng, kind) for kind in kinds], passes)
+    run_cases(compiler, rng, [random_quantized_case(rng, kind) for kind in share(kinds)], passes)
 
 
 def compile_whole(compiler, kind, source, result, length, passes):

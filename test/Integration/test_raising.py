@@ -75,14 +75,14 @@ def compare(compiler, passes, cases):
 
 
 @pytest.mark.parametrize("passes", RAISING)
-def test_plain_idioms(compiler, passes):
+def test_plain_idioms(compiler, share, passes):
     shift = passes == pipelines.GPU
     cases = [(name, each, (n + shift) % 2, [0]) for n, (name, each) in enumerate(PLAIN.items())]
-    compare(compiler, passes, cases)
+    compare(compiler, passes, share(cases, one_in=6))
 
 
 @pytest.mark.parametrize("passes", RAISING)
-def test_position_idioms(compiler, passes):
+def test_position_idioms(compiler, share, passes):
     shift = passes == pipelines.GPU
     cases = [
         (name, each, (n + shift) % 2, [0, 1]) for n, (name, each) in enumerate(POSITIONS.items())
@@ -92,7 +92,7 @@ def test_position_idioms(compiler, passes):
         for name in ("torch-argmax", "stablehlo-argmax")
         for used in (0, 1)
     ]
-    compare(compiler, passes, cases)
+    compare(compiler, passes, share(cases, one_in=8))
 
 
 @pytest.mark.parametrize(
@@ -263,6 +263,7 @@ func.func @f(%x: tensor<?x37xf32>) -> (tensor<?xi32>, tensor<?xi32>, tensor<?x1x
 """
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("passes", RAISING)
 def test_what_tosa_to_linalg_writes(compiler, passes):
     optimize = compiler.toolchain.optimize
@@ -295,6 +296,7 @@ def write_tosa_chain(op, element, shape, axes):
     )
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("passes", RAISING)
 @pytest.mark.parametrize(
     ("op", "element", "stated", "axes"),
@@ -336,6 +338,7 @@ func.func @f(%x: memref<?x?x?xi32>, %sums: memref<?xi32>, %image: tensor<2x3x4x5
 """
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("passes", RAISING)
 def test_memrefs_and_global_pooling(compiler, passes):
     assert "linalg." not in compiler.toolchain.optimize(IN_MEMORY, ["--convert-linalg-to-red"])

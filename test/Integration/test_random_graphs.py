@@ -150,9 +150,9 @@ class Graph:
 @pytest.mark.parametrize(
     ("passes", "count"), [(pipelines.CPU, 50), (pipelines.GPU, 8)], ids=["cpu", "gpu"]
 )
-def test_random_graphs(compiler, seed, passes, count):
+def test_random_graphs(compiler, share, seed, passes, count):
     rng = np.random.default_rng([seed, count])
-    graphs = [Graph(rng) for _ in range(count)]
+    graphs = share((Graph(rng) for _ in range(count)), one_in=3)
     library = compiler.module("".join(g.function(f"f{n}") for n, g in enumerate(graphs)), passes)
     for n, graph in enumerate(graphs):
         kernel = library.with_results(f"f{n}", [("i32", each.value.ndim) for each in graph.results])

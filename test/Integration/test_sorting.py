@@ -12,13 +12,14 @@ from sort_cases import random_sort_case, sort_case
 
 
 @pytest.mark.parametrize("passes", pipelines.ALL[:-1])
-def test_random_sorts(compiler, rng, passes):
+def test_random_sorts(compiler, rng, share, passes):
     most = 3000 if passes == pipelines.GPU else 300_000
-    run_cases(compiler, rng, [random_sort_case(rng, most) for _ in range(16)], passes)
+    cases = [random_sort_case(rng, most) for _ in range(16)]
+    run_cases(compiler, rng, share(cases, one_in=4), passes)
 
 
 @pytest.mark.parametrize("known", [None, (None, None)], ids=["static", "dynamic"])
-def test_each_way_of_a_cpu(compiler, rng, known):
+def test_each_way_of_a_cpu(compiler, rng, share, known):
     """A slice in each lane, ranks, digits, shared slices, a full buffer, and parts."""
     shapes = [
         *[((37, 8), 1, 2), ((300, 21), 0, 8), ((9, 64), 1, None), ((9, 65), 1, None)],
@@ -34,7 +35,7 @@ def test_each_way_of_a_cpu(compiler, rng, known):
         for shape, axis, k in shapes
         for dtype, descending in (("f32", True), ("u8", False))
     ]
-    run_cases(compiler, rng, cases, pipelines.SPLIT, trials=5)
+    run_cases(compiler, rng, share(cases, one_in=8 if known else 1), pipelines.SPLIT, trials=5)
 
 
 def partly_sorted(rng, dtype, descending):
@@ -52,7 +53,7 @@ def partly_sorted(rng, dtype, descending):
 
 
 @pytest.mark.parametrize("passes", [pipelines.CPU, pipelines.SPLIT], ids=["cpu", "split"])
-def test_partly_sorted_slices(compiler, rng, passes):
+def test_partly_sorted_slices(compiler, rng, share, passes):
     cases = [
         replace(
             sort_case(dtype, (1, 1), 1, None, descending, known=(None, None)),
@@ -60,7 +61,7 @@ def test_partly_sorted_slices(compiler, rng, passes):
         )
         for dtype, descending in (("f64", False), ("f32", True), ("u8", False))
     ]
-    run_cases(compiler, rng, cases, passes, trials=100)
+    run_cases(compiler, rng, share(cases), passes, trials=100)
 
 
 @pytest.mark.parametrize("passes", pipelines.DEVICES)

@@ -21,9 +21,9 @@ STAGED = [
 
 
 @pytest.mark.parametrize("passes", [*STAGED, pytest.param(pipelines.LOOPS, id="loops")])
-def test_layers(compiler, rng, passes):
+def test_layers(compiler, rng, share, passes):
     cases = [random_layer_case(rng, hidden=0.5 * (number == 0)) for number in range(8)]
-    run_cases(compiler, rng, cases, passes)
+    run_cases(compiler, rng, share(cases), passes)
 
 
 class Chain:
@@ -87,15 +87,16 @@ SPACES = [
 
 
 @pytest.mark.parametrize("passes", STAGED)
-def test_staging_changes_no_bit(compiler, rng, passes):
+def test_staging_changes_no_bit(compiler, rng, share, passes):
     is_dynamic = rng.permutation(len(SPACES)) == 0
     chains = [
-        Chain(rng, shape, axes, hide(rng, shape, hidden))
+        (Chain(rng, shape, axes, hide(rng, shape, hidden)), shape)
         for (shape, axes), hidden in zip(SPACES, is_dynamic, strict=True)
     ]
-    source = "".join(chain.function(f"f{i}") for i, chain in enumerate(chains))
+    chains = share(chains)
+    source = "".join(chain.function(f"f{i}") for i, (chain, _) in enumerate(chains))
     libraries = [compiler.module(source, each) for each in (passes, UNFUSED)]
-    for i, (chain, (shape, _)) in enumerate(zip(chains, SPACES, strict=True)):
+    for i, (chain, shape) in enumerate(chains):
         inputs = [guarded(rng.standard_normal(shape, np.float32)) for _ in "ab"]
         results = [("f32", rank) for *_, rank in chain.results]
         found = [each.with_results(f"f{i}", results).call(*inputs) for each in libraries]
@@ -140,12 +141,13 @@ def write_group_norm(name, batch, groups, channels, height, width):
 
 
 @pytest.mark.parametrize("passes", STAGED)
-def test_a_group_norm_is_one_kernel_with_the_bits_of_two(compiler, rng, passes):
-    source = "".join(write_group_norm(f"f{i}", *each) for i, each in enumerate(GROUPS))
+def test_a_group_norm_is_one_kernel_with_the_bits_of_two(compiler, rng, share, passes):
+    shapes = share(GROUPS)
+    source = "".join(write_group_norm(f"f{i}", *each) for i, each in enumerate(shapes))
     fusion = ["--red-fuse", "--red-fuse-maps", "--red-fuse-stages"]
-    assert Toolchain.find().optimize(source, fusion).count("red.generic") == len(GROUPS)
+    assert Toolchain.find().optimize(source, fusion).count("red.generic") == len(shapes)
     libraries = [compiler.module(source, each) for each in (passes, UNFUSED)]
-    for i, (batch, groups, channels, *pixels) in enumerate(GROUPS):
+    for i, (batch, groups, channels, *pixels) in enumerate(shapes):
         x = guarded(rng.standard_normal((batch, groups * channels, *pixels), np.float32))
         w = guarded(rng.standard_normal(groups * channels, np.float32))
         fused, apart = (each.function(f"f{i}", "f32", 4)(x, w) for each in libraries)
@@ -170,6 +172,7 @@ func.func @f(%x: WHOLE) -> (WHOLE, WHOLE, KEPT, KEPT) attributes {llvm.emit_c_in
 """
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("passes", STAGED)
 @pytest.mark.parametrize(
     ("shape", "axis", "stated"),

@@ -36,37 +36,38 @@ def draw_listed_case(rng, kind):
 
 
 @pytest.mark.parametrize("passes", DEVICES)
-def test_listed_states(compiler, rng, passes):
+def test_listed_states(compiler, rng, share, passes):
     cases = [draw_listed_case(rng, kind) for kind in draw_kinds(rng, passes)]
-    run_cases(compiler, rng, cases, passes)
+    run_cases(compiler, rng, share(cases, one_in=3), passes)
 
 
 @pytest.mark.parametrize("passes", DEVICES)
-def test_states_along_an_axis(compiler, rng, passes):
+def test_states_along_an_axis(compiler, rng, share, passes):
     cases = []
     for number, kind in enumerate(draw_kinds(rng, passes)[:8]):
         chunks = pick(rng, [1, 2, 7, 12, *[0] * (not kind.startswith("arg"))])
         shape = pick(rng, [1, 5, 33]), chunks, pick(rng, [1, 9, 130])
         cases.append(stacked_case(generate.random_operation(rng, kind), shape, number % 4 == 3))
-    run_cases(compiler, rng, cases, passes)
+    run_cases(compiler, rng, share(cases), passes)
 
 
 @pytest.mark.parametrize("passes", DEVICES)
-def test_topk(compiler, rng, passes):
+def test_topk(compiler, rng, share, passes):
     cases = [
         top_case("f32", (3, 2, 40), 4, largest=True, is_dynamic=False),
         # The chunks are shorter than k.
         top_case("u8", (2, 7, 2), 5, largest=False, is_dynamic=passes != pipelines.OPENCL),
     ]
-    run_cases(compiler, rng, cases[: 1 if passes == pipelines.OPENCL else 2], passes)
+    run_cases(compiler, rng, share(cases[: 1 if passes == pipelines.OPENCL else 2]), passes)
 
 
 @pytest.mark.parametrize("passes", [pipelines.CPU, pipelines.GPU], ids=["cpu", "gpu"])
-def test_chunks_that_are_subtrees_give_the_bits_of_the_whole(compiler, rng, passes):
+def test_chunks_that_are_subtrees_give_the_bits_of_the_whole(compiler, rng, share, passes):
     shape, cases = (2, 11, 2048), []
     for number, kind in enumerate(rng.permutation(INEXACT_KINDS)[:6]):
         whole = Reduction(str(kind), "f32", shape, (1, 2), ignore_nan=rng.random() < 0.3)
         cases.append((whole, stacked_case(whole, shape, is_dynamic=number == 0)))
+    cases = share(cases, one_in=3)
     library = compiler.module(
         "".join(case.function(f"f{i}") for i, (_, case) in enumerate(cases)), passes
     )
@@ -76,6 +77,7 @@ def test_chunks_that_are_subtrees_give_the_bits_of_the_whole(compiler, rng, pass
         assert_same_bits(library.function(f"f{i}", "f32", 1)(x), plain[i](x), whole)
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("target", ["cpu", "emulator"])
 def test_the_fields_are_those_of_the_manual(target):
     module = red.compile(

@@ -76,12 +76,14 @@ def draw(rng, kind, shape, axes):
     return replace(generate.random_operation(rng, kind), shape=known, axes=axes)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("tile", [with_for, with_forall])
 @pytest.mark.parametrize("kind", ["var", "argmax"])
 def test_tiles_of_kept_axes(compiler, rng, tile, kind):
     check_reduction(compiler, rng, draw(rng, kind, (7, 20, 6), (1,)), (7, 20, 6), tile([3, 0, 2]))
 
 
+@pytest.mark.sampled(6)
 @pytest.mark.parametrize("kind", generate.KINDS)
 def test_split_slices(compiler, rng, kind):
     shape, axes = pick(rng, [((5, 50), (1,)), ((48, 3), (0,)), ((21, 2, 4), (0, 2))])
@@ -92,6 +94,7 @@ def test_split_slices(compiler, rng, kind):
     assert "red.partial" in tiled
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("loop", ["for", "forall"])
 @pytest.mark.parametrize("passes", pipelines.DEVICES)
 @pytest.mark.parametrize("kind", ["var", "argmax"])
@@ -100,6 +103,7 @@ def test_split_slices_on_each_device(compiler, rng, kind, passes, loop):
     check_reduction(compiler, rng, reduction, (3, 40), split(loop, [0, 16]), passes)
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("loop", ["for", "forall"])
 def test_split_slices_that_are_empty(compiler, rng, loop):
     reduction = Reduction("prod", "f32", (2, None), (1,))
@@ -231,6 +235,7 @@ CHECKED = {
 }  # fmt: skip
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(
     "name",
     [

@@ -11,10 +11,10 @@ import oracle
 
 
 @pytest.mark.parametrize("pipeline", ["--red-to-loops", "--red-to-cpu"])
-def test_every_kind_keeps_its_meaning(compiler, seed, pipeline):
+def test_every_kind_keeps_its_meaning(compiler, share, seed, pipeline):
     rng = np.random.default_rng([seed, len(pipeline)])
     cases = []
-    for kind in generate.KINDS * 4:
+    for kind in share(generate.KINDS * 4, one_in=4):
         # Upstream's loops add in sequence, which is accurate only for short slices.
         while math.prod((case := generate.random_static(rng, kind)).shape) > 200:
             pass

@@ -53,25 +53,25 @@ def run_shapes(compiler, rng, passes, operations, axes, make_shape, model=None):
 
 
 @pytest.mark.parametrize("passes", [WIDE, pipelines.AVX2])
-def test_narrow_slabs(compiler, rng, passes):
+def test_narrow_slabs(compiler, rng, share, passes):
     lengths, widths = [2, 3, 4, 5, 8, 9, 17, 63, 130], [2, 2, 3, 3, 4, 5, 8, 9, 12, 17, 47]
 
     def make_shape():
         return pick(rng, [1, 5, 67, 150]), pick(rng, lengths), pick(rng, widths)
 
-    run_shapes(compiler, rng, passes, OPERATIONS[:3], (1,), make_shape)
+    run_shapes(compiler, rng, passes, share(OPERATIONS[:3], one_in=3), (1,), make_shape)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("passes", [WIDE, pipelines.SSE2])
 @pytest.mark.parametrize("axes", [(1,), (0, 1)], ids=["rows", "segments"])
-def test_short_rows(compiler, rng, passes, axes):
+def test_short_rows(compiler, rng, share, passes, axes):
     def make_shape():
         length = pick(rng, [2, 5, 15, 16, 17, 24, 31, 33, 48, 128])
         return pick(rng, [32, 33, 100, 1024, 1025, 2500]), length
 
-    run_shapes(
-        compiler, rng, passes, OPERATIONS, axes, make_shape, pipelines.tiled("strategy=rows")
-    )
+    operations, model = share(OPERATIONS, one_in=6), pipelines.tiled("strategy=rows")
+    run_shapes(compiler, rng, passes, operations, axes, make_shape, model)
 
 
 @pytest.mark.parametrize("passes", [pipelines.CPU, pipelines.AVX2])

@@ -22,6 +22,7 @@ def run(compiler, passes, source, expected, *arguments):
         np.testing.assert_array_equal(result, wanted, strict=True)
 
 
+@pytest.mark.sampled
 @DEVICES
 @pytest.mark.parametrize("element", ["i8", "f32"])
 def test_a_loop_over_a_reversed_view(compiler, passes, element):
@@ -74,6 +75,7 @@ def test_elements_that_an_op_does_not_write_stay(compiler, passes):
     run(compiler, passes, source, [np.int32([[1, 7], [7, 2]])], np.int32([1, 2]), out)
 
 
+@pytest.mark.sampled
 @DEVICES
 @pytest.mark.parametrize("op", ["remsi", "remui", "floordivsi"])
 def test_spare_lanes_do_not_trap(compiler, passes, op):
@@ -106,6 +108,7 @@ def test_a_division_that_never_runs_does_not_trap(compiler, passes):
     run(compiler, passes, source, [zero], np.int32([]), zero)
 
 
+@pytest.mark.sampled
 @DEVICES
 @pytest.mark.parametrize("power", [0, 2, 5, -3])
 def test_constant_integer_powers(compiler, passes, power):
@@ -120,6 +123,7 @@ def test_constant_integer_powers(compiler, passes, power):
     run(compiler, passes, source, [(x**power).sum(1)], x)
 
 
+@pytest.mark.sampled
 @DEVICES
 @pytest.mark.parametrize(
     ("mode", "units"),
@@ -169,6 +173,7 @@ def test_complex_ops(compiler):
     )
 
 
+@pytest.mark.sampled(1)
 @DEVICES
 @pytest.mark.parametrize("dtype", ["f32", "bf16"])
 def test_softmax(compiler, rng, passes, dtype):
@@ -274,6 +279,7 @@ def test_a_forall_keeps_the_order_of_its_results(compiler, passes):
     run(compiler, passes, source, [np.float32([3, 12, 21, 30]), np.float32([2, 5, 8, 11])], x)
 
 
+@pytest.mark.sampled
 @DEVICES
 @pytest.mark.parametrize("choice", [0, 1])
 def test_results_that_alias_at_run_time_are_separate(compiler, passes, choice):
@@ -357,6 +363,7 @@ def test_a_result_that_a_constant_indexes_keeps_its_extents(compiler, passes):
     run(compiler, passes, source, [2 * y, y], np.int32([1, 2]), np.full((2, 3), 7, np.int32))
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("handed", ["%sum", "%constant", "%viewed", "%x"])
 @pytest.mark.parametrize("loop", ["for", "while"])
 def test_a_loop_overwrites_only_its_own_tensors(compiler, loop, handed):
@@ -426,6 +433,7 @@ def _interpret(family, x0, layers):
     return xs[-1]
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.filterwarnings("ignore:overflow", "ignore:invalid value")
 @pytest.mark.parametrize("family", FAMILIES)
 def test_long_functions(compiler, rng, family):

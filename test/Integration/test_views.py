@@ -80,10 +80,11 @@ class Chain:
 
 
 @pytest.mark.parametrize("is_dynamic", [False, True])
-def test_random_chains(compiler, seed, is_dynamic):
+def test_random_chains(compiler, share, seed, is_dynamic):
     rng = np.random.default_rng(seed)
     cases, source = [], ""
-    for number in range(16 if is_dynamic else 60):
+    numbers = share(range(16 if is_dynamic else 60), one_in=4)
+    for number in numbers:
         x = guarded(rng.integers(0, 50, (6, 20, 34)).astype(np.float32))
         chain = Chain(x, is_dynamic)
         # Only a collapse that is then cut up again needs a copy, so collapses come last.
@@ -117,6 +118,6 @@ def test_random_chains(compiler, seed, is_dynamic):
         assert "linalg." not in normal
         assert "memref.copy" not in normal
     library = compiler.module(source)
-    for number, (reduction, x, viewed) in enumerate(cases):
+    for number, (reduction, x, viewed) in zip(numbers, cases, strict=True):
         result = library.reduction(f"f{number}", reduction)(x, np.zeros((), np.int64))
         oracle.check(reduction, viewed, result)

@@ -110,10 +110,10 @@ def compare(name, x, axis, options, target):
 
 
 @pytest.mark.parametrize("name", OPTIONS)
-def test_function(name, seed):
+def test_function(share, name, seed):
     """Each type and set of options is a compilation, so few are drawn, and many arrays."""
     rng = np.random.default_rng([seed, *name.encode()])
-    for target in ("cpu", "cpu", "emulator"):
+    for target in share(["cpu", "cpu", "emulator"]):
         dtype = np.dtype(rng.choice(DTYPES[-4:] if target == "emulator" else DTYPES))
         chosen = [option for option in OPTIONS[name] if rng.random() < 0.5]
 

@@ -11,6 +11,7 @@ ODD, PLAIN = BYTES.view(bool), BYTES != 0
 TARGETS = ["cpu", "emulator"]
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("name", ["sum", "prod", "mean", "var", "max", "all", "argmax", "argsort"])
 def test_as_the_input(name, target):

@@ -106,6 +106,7 @@ def test_a_pinned_caller_gets_the_threads_of_the_process(pinner):
     run(script, OMP_PROC_BIND="true", OMP_PLACES="threads")
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(
     "work",
     [

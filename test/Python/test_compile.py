@@ -86,6 +86,7 @@ def test_the_ptx_of_several_kernels_assembles(tmp_path):
     subprocess.run([find_cuda("bin/ptxas"), "-arch=sm_80", "all.ptx"], cwd=tmp_path, check=True)
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("chip", red._settings.CHIPS)
 def test_each_chip_that_python_may_choose_compiles(chip):
     source = """func.func @f(%x: tensor<9000xf32>) -> tensor<bf16> {

@@ -248,6 +248,7 @@ def test_a_graph_replays_on_any_stream(cuda):
         assert [cuda.download(each) for each in results] == [red.var(values)] * 2
 
 
+@pytest.mark.exhaustive
 def test_the_cost_of_a_call_can_be_measured_without_a_gpu():
     table = subprocess.check_output([sys.executable, "-m", "bench.gpu.host_cost"], text=True)
     assert re.search(r"`sum` of rows \| \d+\.\d \|", table)

@@ -38,6 +38,7 @@ def cut(rng, x):
     return da.from_array(x, [tuple(map(int, np.diff(each))) for each in ends])
 
 
+@pytest.mark.sampled(6)
 @pytest.mark.parametrize("call", CALLS, ids=name_call)
 def test_any_chunks_give_the_result_of_the_whole(call, seed):
     rng = np.random.default_rng([seed, CALLS.index(call)])

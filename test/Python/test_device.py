@@ -196,6 +196,7 @@ def test_a_failed_launch_frees_what_it_took(capfd, monkeypatch):
     np.testing.assert_array_equal(red.sum(X, 1, target="emulator"), X.sum(1))
 
 
+@pytest.mark.exhaustive
 def test_a_module_on_device_arrays():
     source = (Path(__file__).parents[1] / "Install" / "kernels.mlir").read_text()
     centred, peaks = red.compile(source, "emulator").centred(CudaArray.upload(X), 2)

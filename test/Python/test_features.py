@@ -100,6 +100,7 @@ def test_gradient_options(target):
     assert out.tolist() == [2, 2, 2]
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("shape", "dtype"),
     [
@@ -131,6 +132,7 @@ def test_gradient_mistakes():
             call()
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("dtype", [np.uint32, ml_dtypes.bfloat16, bool])
 def test_sorting(dtype, target):

@@ -13,6 +13,7 @@ FLOAT8 = pytest.mark.parametrize("dtype", [ml_dtypes.float8_e4m3fn, ml_dtypes.fl
 X = np.float32([[448, 448, -0.0, 1.5], [0, -2, 2**-9, 0]])
 
 
+@pytest.mark.sampled
 @FLOAT8
 def test_totals_are_float32_and_selections_keep_the_type(dtype, target):
     x = X.astype(dtype)
@@ -41,6 +42,7 @@ def test_the_frameworks_get_their_own_types(dtype, target):
     assert top.dtype == dtype and top.tolist() == [448, 2**-9]
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("dtype", ["?", "u1", "i2", "u8", "f2", "f8", ml_dtypes.float8_e5m2])
 def test_count_nonzero(dtype, target):
     values = np.random.default_rng(0).choice([0, 0, 1, 128], (70, 300))

@@ -47,6 +47,7 @@ def gelu(a, _b, _xp):
     return 0.5 * a * (1 + np.tanh(0.7978 * (a + 0.044715 * a**3)))
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("target", ["cpu", "emulator"])
 @pytest.mark.parametrize(
     "graph", [cosine, weighted_mean, quantize, residual_norm, whole_range, gelu]

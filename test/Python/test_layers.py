@@ -55,6 +55,7 @@ def differentiate(y, x, dy):
     return torch.autograd.grad(y, x, exact(dy))[0]
 
 
+@pytest.mark.sampled(4)
 @each_layout
 def test_softmax_has_its_accuracy_and_the_same_bits_everywhere(shape, axes):
     x = draw(shape)
@@ -66,6 +67,7 @@ def test_softmax_has_its_accuracy_and_the_same_bits_everywhere(shape, axes):
     assert_close(red.log_softmax(x, axes), logs)
 
 
+@pytest.mark.sampled(4)
 @each_layout
 def test_layer_norm_has_the_same_bits_everywhere(shape, axes):
     x = draw(shape) + 50
@@ -78,6 +80,7 @@ def test_layer_norm_has_the_same_bits_everywhere(shape, axes):
     np.testing.assert_array_equal(on_gpu, found, strict=True)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(("shape", "axis"), [((3000, 8), 1), ((2, 70001), 1), ((3, 21, 150), 1)])
 @on_both
 def test_cross_entropy_and_its_gradient(shape, axis, target):
@@ -91,6 +94,7 @@ def test_cross_entropy_and_its_gradient(shape, axis, target):
     assert_close(found, differentiate(loss, logits, dy))
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(("axis", "target"), [(1, "cpu"), (0, "cpu"), (1, "emulator")])
 def test_gradients(axis, target):
     x, dy = draw((70, 90)), draw((70, 90), seed=1)
@@ -143,6 +147,7 @@ def test_weights_for_a_part_of_the_slice_change_no_bit(shape, target):
     np.testing.assert_array_equal(found, red.layer_norm(x, axis=(2, 3)) * weight)
 
 
+@pytest.mark.sampled(5)
 @pytest.mark.parametrize(
     "case", [case for case in list_cases() if case.is_staged], ids=lambda case: case.name
 )

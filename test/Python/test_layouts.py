@@ -20,9 +20,9 @@ from red_harness import Reduction
     ],
     ids=lambda each: getattr(each, "kind", each),
 )
-def test_random_layouts(operation, target, seed):
+def test_random_layouts(share, operation, target, seed):
     rng = np.random.default_rng(seed)
-    for _ in range(150 if target == "cpu" else 25):
+    for _ in share(range(150 if target == "cpu" else 25)):
         rank = generate.pick(rng, [1, 2, 2, 2, 3, 3])
         shape = generate.random_shape(rng, rank)
         reduction = replace(operation, shape=shape, axes=generate.random_axes(rng, rank))
@@ -33,6 +33,7 @@ def test_random_layouts(operation, target, seed):
             oracle.check(reduction, x, np.asarray(found))
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("kind", ["sum", "var", "argmax", "logsumexp"])
 @pytest.mark.parametrize(
     ("shape", "cut"),

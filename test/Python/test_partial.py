@@ -27,6 +27,7 @@ def reduce_in_chunks(name, x, cuts, axis, **options):
     )
 
 
+@pytest.mark.sampled(12)
 @pytest.mark.parametrize("call", CALLS, ids=name_call)
 def test_chunks_give_the_result_of_the_whole(call, seed):
     rng = np.random.default_rng([seed, CALLS.index(call)])
@@ -43,6 +44,7 @@ def test_every_function_is_among_the_calls():
     assert {call[0] for call in CALLS} == set(red._functions.__all__) - {"amin", "amax"}
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("largest", [True, False])
 def test_topk(largest):
     x = np.random.default_rng(0).integers(0, 6, (3, 20, 2)).astype(np.float32)
@@ -56,6 +58,7 @@ def test_topk(largest):
         red.partial("topk", chunks[0], k=4, axis=1, largest=largest).result()
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("kind", ["sum", "var", "nanmean", "logsumexp"])
 @pytest.mark.parametrize(
     ("shape", "axis", "length"),

@@ -116,6 +116,7 @@ assert session.run(None, {"x": x})[0] == x.size""",
 }
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("order", [list(USES), list(USES)[::-1]], ids=lambda order: order[0])
 def test_beside_the_frameworks(order):
     steps = [USES[name] for name in order] * 2

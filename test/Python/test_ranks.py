@@ -32,6 +32,7 @@ def read_rows(output):
     return {name: np.float64(row) for name, *row in map(str.split, output.splitlines())}
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("size", [2, 3, 4])
 def test_mpi(size):
     run_on_mpi(size, PROGRAM)

@@ -72,6 +72,7 @@ def test_values_under_jit_and_vmap(name):
     assert_like(jax.jit(jax.vmap(own, 1))(batch), jax.jit(jax.vmap(other, 1))(batch))
 
 
+@pytest.mark.sampled(8)
 @pytest.mark.parametrize("name", SMOOTH)
 def test_derivatives(name):
     with using_64_bits():
@@ -91,6 +92,7 @@ def test_gradients_of_each_example():
     assert_like(found, expected)
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("dtype", ["bool", "int8", "uint16", "bfloat16"])
 @pytest.mark.parametrize("has_64_bits", [False, True])
 def test_result_types(dtype, has_64_bits):

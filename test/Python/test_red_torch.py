@@ -55,15 +55,12 @@ def with_gradients(function, *tensors):
     return y, torch.autograd.grad(y.sin().sum(), tensors, materialize_grads=True)
 
 
-def run_all(module, x, w):
-    return [function(module, x, w) for function in CALLS.values()]
-
-
 @pytest.mark.parametrize("name", CALLS)
 def test_gradcheck(name):
     assert torch.autograd.gradcheck(lambda x, w: CALLS[name](red.torch, x, w), draw())
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("name", CALLS)
 @pytest.mark.parametrize("axes", [(0, 0), (1, None), (None, 0)], ids=["both", "x", "weight"])
 @pytest.mark.filterwarnings("error:.*performance drop.*red::")
@@ -125,7 +122,12 @@ def test_every_op_is_checked():
 
 
 @pytest.mark.parametrize(("backend", "dynamic"), [("aot_eager", True), ("inductor", False)])
-def test_compile(backend, dynamic, monkeypatch, tmp_path):
+def test_compile(share, backend, dynamic, monkeypatch, tmp_path):
+    calls = share(CALLS.values(), one_in=4)
+
+    def run_all(module, x, w):
+        return [function(module, x, w) for function in calls]
+
     monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path))
     # Inductor needs OpenMP's header, which the Clang that builds `red` may lack.
     with torch._inductor.config.patch({"cpp.cxx": (shutil.which("g++"),), "compile_threads": 1}):

@@ -79,16 +79,16 @@ def test_each_function_has_samples():
 
 
 @pytest.mark.parametrize("op", OPS, ids=name_op)
-def test_samples(op, seed, request):
-    """Each type is many compilations, so a round has `float32` and one other."""
+def test_samples(share, op, seed, request):
+    """Each type is many compilations, so a round has `float32` or one other."""
     torch.manual_seed(seed)
     others = [each for each in TYPES[1:] if each in op.supported_dtypes("cpu")]
     if not request.config.getoption("exhaustive"):
         others = [others[(seed + OPS.index(op)) % len(others)]]
-    for dtype in (torch.float32, *others):
+    for dtype in share([torch.float32, *others]):
         samples = list(op.sample_inputs("cpu", dtype))
         assert samples
-        for sample in samples:
+        for sample in share(samples, one_in=3):
             compare(op, sample)
 
 
@@ -100,10 +100,10 @@ def test_wrong_inputs(op):
 
 
 @pytest.mark.parametrize("op", [op for op in OPS if op.supports_autograd], ids=name_op)
-def test_gradients_of_samples(op, seed, request):
+def test_gradients_of_samples(share, op, seed):
     torch.manual_seed(seed)
     samples = list(op.sample_inputs("cpu", torch.float64, requires_grad=True))
-    for sample in samples[:: 1 if request.config.getoption("exhaustive") else 3]:
+    for sample in share(samples, one_in=6):
         given = (sample.input, *sample.args, *sample.kwargs.values())
         tensors = [each for each in given if getattr(each, "requires_grad", False)]
         results = [attempt(function, sample) for function in (get_own(op), op.op)]

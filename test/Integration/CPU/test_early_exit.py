@@ -37,6 +37,7 @@ def undecided(rng, shape, dtype, decider):
     return (1 + rng.random(shape, np.float32)).astype(DTYPES[dtype])
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(("kind", "dtype", "decider"), DECIDERS)
 def test_results_do_not_change(compiler, rng, kind, dtype, decider):
     reduction = Reduction(kind, dtype, (None,) * 3, (1,), strides=(None,) * 3)
@@ -54,6 +55,7 @@ def test_results_do_not_change(compiler, rng, kind, dtype, decider):
                 np.testing.assert_array_equal(kernel(x), expected, f"on {shape}")
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("clauses", [{"last_tie": True}, {"ignore_nan": True}], ids=str)
 def test_a_nan_decides_only_by_default(compiler, rng, clauses):
     reduction = Reduction("argmax", "f32", (None, None), (1,), **clauses)

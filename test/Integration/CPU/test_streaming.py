@@ -12,6 +12,7 @@ SLICES = [(1, 1), (3, 1), (2, 3), (3, 17), (2, 8195)]
 TOO_SHORT_TO_STREAM = pytest.param(pipelines.tiled("strip=64"), id="short-strips")
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(
     "passes", [pytest.param(pipelines.CPU, id="cpu"), pipelines.AVX2, TOO_SHORT_TO_STREAM]
 )

@@ -19,6 +19,7 @@ KERNELS = [
 ]
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(
     ("cpu", "wanted", "unwanted"),
     [

@@ -41,6 +41,7 @@ def run(device, name, x, rank=2, dtype="f32", gap=0):
     return np.frombuffer(result, DTYPES[dtype])
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(("kind", "dtype"), [("sum", "f32"), ("var", "f16"), ("logsumexp", "f64")])
 def test_bits_depend_on_the_slice_alone(tmp_path, monkeypatch, kind, dtype):
     result = "f64" if dtype == "f64" else "f32"

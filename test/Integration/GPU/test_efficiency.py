@@ -31,8 +31,8 @@ def extract_ptx(lowered):
     return [unescape(text) for text in re.findall(r'\.ptx\("(.*?)"\)', lowered)]
 
 
-def test_sectors_are_used_and_the_input_is_read_once(compiler, monkeypatch, capfd):
-    cases = [case.scaled_down(600_000) for case in CASES]
+def test_sectors_are_used_and_the_input_is_read_once(compiler, monkeypatch, capfd, share):
+    cases = [case.scaled_down(600_000) for case in share(CASES, one_in=4)]
     kernels = compiler.reductions([case.reduction() for case in cases], pipelines.GPU)
     monkeypatch.setenv("RED_EMULATOR_REPORT", "launches")
     for case, kernel in zip(cases, kernels, strict=True):
@@ -53,6 +53,7 @@ def test_sectors_are_used_and_the_input_is_read_once(compiler, monkeypatch, capf
         assert share >= (0.6 if case.name in UNALIGNED else 0.9), case.name
 
 
+@pytest.mark.sampled(8)
 @pytest.mark.parametrize("case", [case for case in CASES if case.is_large], ids=lambda c: c.name)
 def test_a_large_case_fills_the_device(case):
     tools, source = Toolchain.find(), case.reduction().function("f")
@@ -82,7 +83,7 @@ def test_a_large_case_fills_the_device(case):
     "chip",
     ["sm_90", *(pytest.param(each, marks=pytest.mark.exhaustive) for each in ("sm_80", "sm_100"))],
 )
-def test_kernels_assemble_without_local_memory(tmp_path, chip):
+def test_kernels_assemble_without_local_memory(tmp_path, share, chip):
     # The dynamic ones have the largest states, and a kernel for every bucket.
     dynamic = [
         Reduction("var", "i8", (None,) * 3, (1,), "f16", acc="f64", ignore_nan=True),
@@ -92,9 +93,10 @@ def test_kernels_assemble_without_local_memory(tmp_path, chip):
     rng = np.random.default_rng(int(chip[3:]))
     others = [generate.random_static(rng, kind) for kind in generate.KINDS * 2]
     others.append(Reduction("l1", "i8", (9, 31)))
-    source = source_of([case.reduction() for case in CASES] + dynamic + others)
+    cases, dynamic = share(CASES, one_in=6), share(dynamic, one_in=3)
+    source = source_of([case.reduction() for case in cases] + dynamic + share(others, one_in=4))
     modules = extract_ptx(Toolchain.find().optimize(source, [f"--red-to-nvvm=chip={chip}"]))
-    assert len(modules) >= len(CASES) + len(dynamic)
+    assert len(modules) >= len(cases) + len(dynamic)
     for ptx in modules:
         assert not re.search(r"\.local|approx|\.ftz|atom\.(?!global\.add\.u32)|\bcall\b", ptx)
         (tmp_path / "k.ptx").write_text(ptx)

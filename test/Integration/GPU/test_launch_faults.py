@@ -8,6 +8,7 @@ import pipelines
 from red_harness import Reduction
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("passes", [pipelines.GPU, pipelines.GPU_FORCED])
 def test_more_rows_than_a_grid_has_in_y_or_z(compiler, passes):
     cases = [Reduction("sum", "f32", (70000, 2, 3), (axis,)) for axis in range(3)]
@@ -16,6 +17,7 @@ def test_more_rows_than_a_grid_has_in_y_or_z(compiler, passes):
         oracle.check(case, x, kernel(x))
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("passes", [pipelines.GPU, pipelines.GPU_FORCED])
 @pytest.mark.parametrize("shape", [(12, 27), (12, 2700)])
 def test_two_reductions_in_turn(compiler, passes, shape):

@@ -17,6 +17,7 @@ SOURCE = """func.func @f(%x: !x) -> !x attributes {llvm.emit_c_interface} {
 }"""
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(("dtype", "width"), [("f16", 8), ("f32", 4), ("f64", 2)])
 @pytest.mark.parametrize("rows", ["37", "?"])
 @pytest.mark.parametrize("length", [24, 25])

@@ -14,6 +14,7 @@ from red_harness import Reduction
 ONE_WARP = ["--red-tile-gpu=max-warps=1", *pipelines.GPU]
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("columns", [128, 260])
 def test_any_number_of_parts_gives_the_same_bits(compiler: Any, columns: int) -> None:
     lengths = [32 * parts - 5 for parts in (2, 3, 5, 16, 17, 39, 257)]

@@ -11,6 +11,7 @@ import pipelines
 from red_harness import DTYPES, Reduction
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("dtype", ["f16", "bf16", "f32", "i8", "u16"])
 def test_ties_and_limits_anywhere_in_a_row(compiler: Any, dtype: str) -> None:
     is_float = "f" in dtype

@@ -31,6 +31,7 @@ def test_what_fits_in_a_block_is_one_launch(length, monkeypatch, capfd):
     assert len(list_launches(capfd)) == 1
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("dtype", [np.int8, np.float64])
 @pytest.mark.parametrize("k", [3, 600, 1152, 1153])
 def test_ties_and_the_worst_keys_at_every_length(dtype, k):

@@ -24,6 +24,7 @@ def simulate(flags, *arguments, options=""):
     )
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(
     ("flags", "options"), [([], ""), (MOBILE, "f64=false")], ids=["large", "mobile"]
 )

@@ -29,8 +29,9 @@ DEVICES = ["", "group-size=32", "group-size=64", "f64 local-memory=65536"]
 
 
 @pytest.fixture
-def check(compiler, rng):
+def check(compiler, rng, share):
     def check_cases(cases):
+        cases = share(cases, one_in=3)
         source = "".join(case.function(f"f{i}") for i, case in enumerate(cases))
         options = pick(rng, DEVICES)
         own, other = (
@@ -54,6 +55,7 @@ def test_reductions(check, rng, family):
     check([random_case(rng, str(kind), pick(rng, FAMILIES[family])) for kind in kinds])
 
 
+@pytest.mark.exhaustive
 def test_dynamic_extents(check, rng):
     shape = pick(rng, FAMILIES[pick(rng, list(FAMILIES))])
     kind = pick(rng, ["sum", "mean", "var", "max"])
@@ -74,6 +76,7 @@ def test_gradients(check, rng):
     )
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("dtype", ["f16", "f32"])
 def test_nhwc4(check, rng, dtype):
     shape = (2, 5, 9, pick(rng, [3, 5, 17]))
