@@ -316,6 +316,7 @@ red_layer(Driver IN RedTools USES Pipelines
   OptMain.cpp
   Ptx.cpp
   Session.cpp
+  Targets.cpp
   Tools.cpp
   Wrappers.cpp
   WrittenArguments.cpp)

@@ -41,7 +41,7 @@ static constexpr const char *kClosing = R"(
 #endif
 )";
 
-static std::string describe(const Compiled::Function &function) {
+static std::string writeComment(const Compiled::Function &function) {
   std::string text;
   for (auto [i, type] : llvm::enumerate(function.arguments))
     text += llvm::formatv(
@@ -114,7 +114,7 @@ llvm::Expected<CInterface> CInterface::create(const Compiled &compiled,
                            prefix, callee, number, more)
           .str();
     };
-    define("\n" + describe(function), "int32_t ", name, parameters,
+    define("\n" + writeComment(function), "int32_t ", name, parameters,
            forward("redCallEntry", ""));
     define("", "int32_t ", name + "_plan",
            parameters + ",\n    int64_t *workspaceBytes",

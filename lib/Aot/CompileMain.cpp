@@ -66,52 +66,59 @@ static llvm::Error refuse(const Twine &message) {
   return createFailure(RedCompileError, message);
 }
 
-static llvm::Expected<CompileOptions> getOptions(const Flags &flags) {
-  llvm::Expected<Target> target = parseTarget(flags.target);
-  if (!target)
-    return target.takeError();
-  CompileOptions options{*target, {}, flags.input, /*isAheadOfTime=*/true};
-  bool isOpenCl = *target == Target::OpenCl;
-  bool isCpu = *target == Target::Cpu;
-  // Each flag, whether it suits the target, and one that it does.
-  const std::tuple<const Flags::Flag *, bool, StringRef> uses[] = {
-      {&flags.cpu, isCpu, "cpu"},
-      {&flags.threads, isCpu, "cpu"},
-      {&flags.chip, !isCpu && !isOpenCl, "cuda"},
-      {&flags.format, !isCpu && !isOpenCl, "cuda"},
-      {&flags.memory, !isCpu, "cuda"},
-      {&flags.groupSize, isOpenCl, "opencl"},
-      {&flags.localMemory, isOpenCl, "opencl"},
-      {&flags.f64, isOpenCl, "opencl"}};
-  for (auto [flag, suits, wanted] : uses) {
+/// The flags that are options of a pipeline, as the text that red-opt takes.
+static llvm::Expected<std::string> joinPipelineFlags(const Flags &flags,
+                                                     const TargetInfo &target) {
+  std::string text;
+  for (const Flags::Flag *flag :
+       {&flags.cpu, &flags.threads, &flags.chip, &flags.format, &flags.memory,
+        &flags.groupSize, &flags.localMemory, &flags.f64}) {
     if (flag->empty())
       continue;
-    if (!suits)
-      return refuse("expected --target=" + wanted + " for --" + flag->ArgStr +
-                    ", found " + flags.target);
-    // Anything else could be taken for a quote, or for a further option.
+    if (!target.takesOption(flag->ArgStr))
+      for (Target other : listTargets())
+        if (describe(other).takesOption(flag->ArgStr))
+          return refuse("expected --target=" + describe(other).name +
+                        " for --" + flag->ArgStr + ", found " + target.name);
+    // Any other character could be taken for a quote, or start another option.
     if (!llvm::all_of(flag->getValue(), [](char letter) {
           return llvm::isAlnum(letter) || StringRef("-_.").contains(letter);
         }))
       return refuse("expected a name or a number for --" + flag->ArgStr +
                     ", found '" + *flag + "'");
-    options.pipeline += (flag->ArgStr + "=" + *flag + " ").str();
+    text += (flag->ArgStr + "=" + *flag + " ").str();
   }
+  if (!flags.tuning.empty())
+    text += spellTuningOption(flags.tuning);
+  return text;
+}
+
+static llvm::Expected<CompileOptions> getOptions(const Flags &flags) {
+  llvm::Expected<Target> target = parseTarget(flags.target);
+  if (!target)
+    return target.takeError();
+  TargetInfo info = describe(*target);
+  llvm::Expected<std::string> text = joinPipelineFlags(flags, info);
+  if (!text)
+    return text.takeError();
+  std::optional<llvm::Triple> triple;
   if (!flags.triple.empty()) {
-    llvm::Triple triple(llvm::Triple::normalize(flags.triple));
-    bool isX86 = triple.getArch() == llvm::Triple::x86_64;
-    if ((!isX86 && triple.getArch() != llvm::Triple::aarch64) ||
-        !triple.isOSLinux())
+    triple.emplace(llvm::Triple::normalize(flags.triple));
+    bool isX86 = triple->getArch() == llvm::Triple::x86_64;
+    if ((!isX86 && triple->getArch() != llvm::Triple::aarch64) ||
+        !triple->isOSLinux())
       return refuse("expected Linux on x86_64 or aarch64 for --triple, such as "
                     "aarch64-linux-gnu; found '" +
                     flags.triple + "'");
-    options.triple = triple;
-    if (isCpu && flags.cpu.empty())
-      options.pipeline += isX86 ? "cpu=x86-64 " : "cpu=generic ";
+    // This machine's CPU, the usual default, says nothing of another system's.
+    if (info.takesOption("cpu") && flags.cpu.empty())
+      *text += isX86 ? " cpu=x86-64" : " cpu=generic";
   }
-  if (!flags.tuning.empty())
-    options.pipeline += spellTuningOption(flags.tuning);
-  return options;
+  llvm::Expected<Pipeline> pipeline = info.parsePipeline(*text);
+  if (!pipeline)
+    return pipeline.takeError();
+  return CompileOptions{std::move(*pipeline), flags.input,
+                        /*isAheadOfTime=*/true, /*isKernelOnly=*/false, triple};
 }
 
 static LinkOptions getLinkOptions(const Flags &flags,
@@ -124,7 +131,7 @@ static LinkOptions getLinkOptions(const Flags &flags,
       isCross ? flags.triple + "-gcc" : "cc");
   return {flags.cc.empty() ? usual : flags.cc.getValue(),
           path::filename(flags.output).str(),
-          options.target == Target::Emulator, isCross};
+          describe(options.pipeline.target).isEmulated, isCross};
 }
 
 static llvm::Error create(const Flags &flags) {
@@ -162,7 +169,8 @@ static llvm::Error create(const Flags &flags) {
   if (!text)
     return text.takeError();
 
-  // Beside the output, so that a rename can put each file in place whole.
+  // The files are made in a folder beside the output, so that a rename can put
+  // each in its place at once.
   SmallString<256> absolute(flags.output);
   std::ignore = fs::make_absolute(absolute);
   std::string folder;
@@ -185,7 +193,7 @@ static llvm::Error create(const Flags &flags) {
 
 static int run(int argc, char **argv) {
   llvm::InitLLVM llvm(argc, argv);
-  // LLVM has one of this name for its own tools.
+  // LLVM registers a flag --threads for its own tools, which would clash.
   if (cl::Option *taken = cl::getRegisteredOptions().lookup("threads"))
     taken->removeArgument();
   Flags flags;

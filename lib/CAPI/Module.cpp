@@ -29,8 +29,12 @@ llvm::Expected<Request> Request::create(const char *source, int64_t length,
       parseTarget(given.target ? given.target : "cpu");
   if (!target)
     return target.takeError();
+  llvm::Expected<Pipeline> pipeline =
+      describe(*target).parsePipeline(given.pipelineOptions);
+  if (!pipeline)
+    return pipeline.takeError();
   return Request{std::string(source, length),
-                 {*target, StringRef(given.pipelineOptions).str()},
+                 {std::move(*pipeline)},
                  StringRef(given.cacheFolder).str()};
 }
 

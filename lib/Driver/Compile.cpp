@@ -2,10 +2,8 @@
 
 #include "CodeGen.h"
 #include "Inlining.h"
-#include "Ptx.h"
 #include "Session.h"
 #include "WrittenArguments.h"
-#include "red/Pipelines/Pipelines.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -14,69 +12,15 @@
 #include "mlir/Pass/PassInstrumentation.h"
 #include "mlir/Support/DebugStringHelper.h"
 #include "mlir/Target/LLVMIR/Export.h"
-#include "llvm/ADT/StringExtras.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/Support/Regex.h"
 
 using namespace mlir;
 using namespace mlir::red;
 
-llvm::Expected<Target> red::parseTarget(StringRef name) {
-  if (name == "cpu")
-    return Target::Cpu;
-  if (name == "cuda")
-    return Target::Cuda;
-  if (name == "emulator")
-    return Target::Emulator;
-  if (name == "opencl")
-    return Target::OpenCl;
-  return createFailure(
-      RedCompileError,
-      "expected cpu, cuda, opencl or emulator for the target, found '" + name +
-          "'");
-}
-
 namespace {
-/// The options of a pipeline, and that of `spellTuningOption`.
-template <typename Options> struct DriverOptions : Options {
-  DriverOptions() {
-    tuningInHex.setCallback([this](const std::string &digits) {
-      if (std::string path; llvm::tryGetFromHex(digits, path))
-        this->front.tuning = path;
-    });
-  }
-
-  detail::PassOptions::Option<std::string> tuningInHex{*this, "tuning-hex"};
-};
-} // namespace
-
-std::string red::spellTuningOption(StringRef path) {
-  return "tuning-hex=" + llvm::toHex(path);
-}
-
-ParsedOptions::ParsedOptions(const CompileOptions &options) {
-  auto read = [&](auto &parsed) {
-    if (failed(parsed.parseFromString(options.pipeline, llvm::nulls())))
-      return false;
-    tuning = parsed.front.tuning;
-    raise = parsed.front.raise;
-    fuse = parsed.front.fuse;
-    return true;
-  };
-  if (options.target == Target::OpenCl) {
-    DriverOptions<OpenClPipelineOptions> own;
-    read(own);
-    openCl = {own.groupSize, own.localMemory, own.f64};
-    return;
-  }
-  if (DriverOptions<NVVMPipelineOptions> gpu; options.target != Target::Cpu)
-    read(gpu);
-  else if (DriverOptions<CpuPipelineOptions> own; read(own) && !own.cpu.empty())
-    cpu = own.cpu;
-}
-
-namespace {
-/// Lists the module after each pass of the pipeline, but not after theirs.
+/// Lists the module after each pass of the pipeline. Passes that run inside
+/// another pass are left out.
 class Lister final : public PassInstrumentation {
 public:
   explicit Lister(Listing &listing) : listing(listing) {}
@@ -93,7 +37,8 @@ private:
 };
 } // namespace
 
-/// Generated code calls the runtime, and defines its tables, by these names.
+/// Refuses a module that defines a name which generated code needs, either to
+/// call the runtime or for one of its own tables.
 static LogicalResult checkNames(ModuleOp module) {
   llvm::Regex taken("^red((Call|Gpu|OpenCl)[A-Z].*|Entries|Fail|GetThreadCount|"
                     "ParallelFor|Passings|RunIsolated|Signs)$");
@@ -118,8 +63,9 @@ static std::vector<RedSignedness> listSigns(func::FuncOp function) {
   return signs;
 }
 
-/// An entry owns the buffers that its function returns, which holds only for
-/// those that were tensors.
+/// Describes the public functions in `compiled`. A function that returns a
+/// memref is refused: the host frees each result, and a memref, unlike a
+/// tensor, may be memory that belongs to someone else.
 static LogicalResult collectFunctions(ModuleOp module, Compiled &compiled) {
   auto spell = [](TypeRange types) {
     std::vector<std::string> names;
@@ -152,48 +98,7 @@ static LogicalResult collectFunctions(ModuleOp module, Compiled &compiled) {
   return success();
 }
 
-/// Returns the CPU to compile for.
-static FailureOr<std::string> addPipeline(PassManager &passes,
-                                          const CompileOptions &options,
-                                          Compiled &compiled) {
-  auto parse = [&](detail::PassOptions &parsed) -> LogicalResult {
-    std::string cause;
-    llvm::raw_string_ostream stream(cause);
-    if (succeeded(parsed.parseFromString(options.pipeline, stream)))
-      return success();
-    return emitError(UnknownLoc::get(passes.getContext()),
-                     "expected options of ")
-           << (options.target == Target::Cpu      ? "--red-to-cpu"
-               : options.target == Target::OpenCl ? "--red-to-opencl"
-                                                  : "--red-to-nvvm")
-           << ", found '" << options.pipeline << "'\n"
-           << cause;
-  };
-  if (options.target == Target::Cpu) {
-    DriverOptions<CpuPipelineOptions> cpu;
-    if (failed(parse(cpu)))
-      return failure();
-    buildCpuPipeline(passes, cpu, /*exportsFunctions=*/true);
-    return cpu.cpu.empty() ? std::string("native") : cpu.cpu.getValue();
-  }
-  if (options.target == Target::OpenCl) {
-    DriverOptions<OpenClPipelineOptions> openCl;
-    if (failed(parse(openCl)))
-      return failure();
-    compiled.isOnDevice = openCl.memory == "device";
-    compiled.isForOpenCl = true;
-    buildOpenClPipeline(passes, openCl, /*exportsFunctions=*/true);
-  } else {
-    DriverOptions<NVVMPipelineOptions> gpu;
-    if (failed(parse(gpu)))
-      return failure();
-    gpu.emulate = options.target == Target::Emulator;
-    compiled.isOnDevice = gpu.memory == "device";
-    buildNVVMPipeline(passes, gpu, /*exportsFunctions=*/true);
-  }
-  return std::string(options.isAheadOfTime ? "" : "native");
-}
-
+/// Defines the arrays `kPassingsSymbol` and `kSignsSymbol` in `module`.
 static void recordOperands(const Compiled &compiled, llvm::Module &module) {
   auto record = [&](StringRef symbol, auto Compiled::Function::*list) {
     std::string all;
@@ -209,21 +114,14 @@ static void recordOperands(const Compiled &compiled, llvm::Module &module) {
   record(kSignsSymbol, &Compiled::Function::signs);
 }
 
-/// The sources guard their helpers, so together they are one program.
-static std::string joinOpenCl(ModuleOp module) {
-  SmallVector<StringRef> sources;
-  for (auto global : module.getOps<LLVM::GlobalOp>())
-    if (auto text = dyn_cast_if_present<StringAttr>(global.getValueOrNull());
-        text && global.getName().ends_with(".cl"))
-      sources.push_back(text.getValue().rtrim('\0'));
-  return llvm::join(sources, "\n");
-}
-
 llvm::Expected<Compiled> red::compile(StringRef source,
                                       const CompileOptions &options,
                                       Listing *listing) {
   Session session;
+  const Pipeline &pipeline = options.pipeline;
   Compiled compiled;
+  compiled.isOnDevice = pipeline.isOnDevice;
+  compiled.isForOpenCl = pipeline.openCl.has_value();
   OwningOpRef<ModuleOp> module = session.parse(source, options.sourceName);
   if (!module || failed(checkNames(*module)) ||
       failed(collectFunctions(*module, compiled)))
@@ -239,8 +137,8 @@ llvm::Expected<Compiled> red::compile(StringRef source,
   for (auto function : module->getOps<func::FuncOp>())
     if (!options.isAheadOfTime && !function.isExternal())
       function->removeAttr(LLVM::LLVMDialect::getEmitCWrapperAttrName());
-  FailureOr<std::string> cpu = addPipeline(passes, options, compiled);
-  if (failed(cpu) || failed(passes.run(*module)))
+  pipeline.addPasses(passes);
+  if (failed(passes.run(*module)))
     return session.takeError();
 
   llvm::LLVMContext context;
@@ -249,13 +147,14 @@ llvm::Expected<Compiled> red::compile(StringRef source,
   if (!translated)
     return session.takeError();
   recordOperands(compiled, *translated);
-  if (failed(generateCode(*translated, *cpu, options, module->getLoc(),
-                          compiled, listing)))
+  // A GPU's host code only launches kernels, so in a library it suits any CPU.
+  std::string cpu =
+      pipeline.cpu.value_or(options.isAheadOfTime ? "" : "native");
+  if (failed(generateCode(*translated, cpu, options, module->getLoc(), compiled,
+                          listing)))
     return session.takeError();
   session.showWarnings();
-  if (std::string ptx = listing ? joinPtx(*module) : ""; !ptx.empty())
-    listing->emplace_back("ptx", ptx);
-  if (listing && options.target == Target::OpenCl)
-    listing->emplace_back("opencl", joinOpenCl(*module));
+  if (listing)
+    describe(pipeline.target).listKernels(*module, *listing);
   return compiled;
 }

@@ -1,12 +1,12 @@
-// From MLIR source to an object file whose functions are entries.
+// Compiles MLIR source to an object file. Each public function gets an entry,
+// through which a host calls it.
 
 #ifndef RED_LIB_DRIVER_COMPILE_H
 #define RED_LIB_DRIVER_COMPILE_H
 
-#include "Failure.h"
+#include "Targets.h"
 #include "mlir/Support/LLVM.h"
 #include "red-c/Module.h"
-#include "red/Schedule/Gpu/GpuTarget.h"
 #include "llvm/TargetParser/Triple.h"
 
 #include <string>
@@ -14,55 +14,35 @@
 
 namespace mlir::red {
 
-enum class Target : uint8_t { Cpu, Cuda, Emulator, OpenCl };
-
-llvm::Expected<Target> parseTarget(StringRef name);
-
 struct CompileOptions {
-  Target target = Target::Cpu;
-  /// Those of `red-to-cpu`, `red-to-nvvm` or `red-to-opencl`.
-  std::string pipeline;
+  Pipeline pipeline;
+  /// What error messages call the source.
   std::string sourceName = "<source>";
-  /// Whether the code may run on another machine. It then keeps the wrappers of
-  /// `llvm.emit_c_interface` too.
+  /// Whether the code is for a library, which may run on another machine. Such
+  /// code also keeps the wrappers that `llvm.emit_c_interface` asks for.
   bool isAheadOfTime = false;
-  /// Whether the source is nothing but ops with schedules. Its code leaves
-  /// little to optimize, and the first call is waiting for it.
+  /// Whether the source holds only ops that already have their schedules, as
+  /// the JIT writes them. A caller is waiting for such code, and -O3 would find
+  /// little to improve in it, so it gets fewer of LLVM's passes.
   bool isKernelOnly = false;
-  /// The system that code which is compiled ahead of time is for, if not this.
+  /// The system to compile a library for. By default it is this machine's.
   std::optional<llvm::Triple> triple = std::nullopt;
-};
-
-/// The option `tuning-hex`, which takes the place of `tuning=path`. MLIR's
-/// options have no way to escape the quotes and braces that a path may have.
-std::string spellTuningOption(StringRef path);
-
-/// What the driver itself needs of `CompileOptions::pipeline`. If that is
-/// wrong, compiling says so.
-struct ParsedOptions {
-  explicit ParsedOptions(const CompileOptions &options);
-
-  std::string cpu = "native";
-  std::string tuning;
-  bool raise = true;
-  bool fuse = true;
-  std::optional<OpenClLimits> openCl;
 };
 
 struct Compiled {
   struct Function {
     std::string name;
-    /// As MLIR spells them.
+    /// The types of the arguments and results, as MLIR prints them.
     std::vector<std::string> arguments;
     std::vector<std::string> results;
-    /// Of each argument.
+    /// How each argument is passed.
     std::vector<RedPassing> passings;
-    /// Of each argument, and then of each result.
+    /// The signedness of each argument, and then of each result.
     std::vector<RedSignedness> signs;
   };
 
   std::string object;
-  /// In the order of `redEntries`.
+  /// The public functions, in the order of the object's table `redEntries`.
   std::vector<Function> functions;
   std::string cpu;
   /// The LLVM features that the code may use.
@@ -71,16 +51,15 @@ struct Compiled {
   bool isForOpenCl = false;
 };
 
-/// The name and text of each stage of a compilation.
-using Listing = std::vector<std::pair<std::string, std::string>>;
-
-/// An object file has an array of this name. It has the RedPassing of each
-/// argument of each function in turn, as a byte.
+/// The name of an array in each object file. The array has a byte for each
+/// argument of each function in turn, which is its RedPassing.
 inline constexpr StringLiteral kPassingsSymbol = "redPassings";
-/// Likewise the RedSignedness of each argument and result.
+/// The name of a similar array, with the RedSignedness of each argument and
+/// each result.
 inline constexpr StringLiteral kSignsSymbol = "redSigns";
 
-/// Safe on several threads at once. See `runCompiler`.
+/// Several threads may compile at once. `runCompiler` gives a thread the stack
+/// that this needs. With a `listing`, the text of each stage is added to it.
 llvm::Expected<Compiled> compile(StringRef source,
                                  const CompileOptions &options,
                                  Listing *listing = nullptr);

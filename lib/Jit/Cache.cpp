@@ -1,5 +1,6 @@
-// A file is named for all that its code depends on, and ends in a checksum of
-// that name and the code. It appears by a rename, so readers never see a part.
+// The name of a cached file is a hash of all that its code depends on. The file
+// holds the code, and then a checksum of the name and the code. It is written
+// under another name and then renamed, so no reader ever sees half of it.
 
 #include "Cache.h"
 
@@ -21,7 +22,7 @@ namespace fs = llvm::sys::fs;
 static constexpr StringLiteral kSuffix = ".kernel";
 static constexpr size_t kDigestBytes = 16;
 static constexpr uint64_t kMostBytes = 256 << 20;
-/// Each new kernel looks at all the others, which must stay quick.
+/// Storing a kernel lists the whole folder, so it must not hold too many files.
 static constexpr size_t kMostKernels = 4096;
 
 static std::string digest(ArrayRef<StringRef> parts) {
@@ -33,7 +34,8 @@ static std::string digest(ArrayRef<StringRef> parts) {
   return llvm::toHex(hash.final<kDigestBytes>(), /*LowerCase=*/true);
 }
 
-/// The version alone would not tell two builds from source apart.
+/// Two builds from source can have the same version, so this also has the size
+/// and the date of the library that holds the compiler.
 static std::string describeCompilerAndCpu() {
   fs::file_status own;
   std::ignore = fs::status(getOwnPath(), own);
@@ -50,12 +52,12 @@ static std::string describeCompilerAndCpu() {
 
 static std::string getName(StringRef source, const CompileOptions &options) {
   std::string schedules;
-  if (std::string path = ParsedOptions(options).tuning;
+  if (const std::string &path = options.pipeline.tuning;
       fs::is_regular_file(path))
     if (auto file = llvm::MemoryBuffer::getFile(path))
       schedules = (*file)->getBuffer();
-  return digest({describeCompilerAndCpu(), options.pipeline, schedules, source,
-                 std::to_string(static_cast<int>(options.target))});
+  return digest(
+      {describeCompilerAndCpu(), options.pipeline.key, schedules, source});
 }
 
 /// Removes the kernels that have gone unused the longest, and no other file.

@@ -25,10 +25,10 @@ static LogicalResult fuse(ModuleOp module, FunctionForm form,
     passes.addPass(createRedStripQuantizedTypes());
     passes.addPass(createRedFuse());
   } else {
-    ParsedOptions parsed(options);
     module->setAttr(kAnyStridesAttrName, UnitAttr::get(module.getContext()));
     addInlining(passes, module);
-    addFusion(passes, parsed.raise, parsed.fuse, Staging::On);
+    addFusion(passes, options.pipeline.raise, options.pipeline.fuse,
+              Staging::On);
   }
   passes.addPass(createCSEPass());
   return passes.run(module);

@@ -21,19 +21,17 @@ static constexpr size_t kMostPatterns = 256;
 
 LogicalResult KernelWriter::configure(const CompileOptions &options,
                                       Location loc) {
-  ParsedOptions parsed(options);
-  target = options.target;
-  cpu = parsed.cpu;
+  const Pipeline &pipeline = options.pipeline;
+  isGpu = describe(pipeline.target).isGpu;
+  cpu = pipeline.cpu.value_or("native");
   cpuTarget = CpuTarget::lookup(cpu, loc);
   model = ModuleOp::create(loc);
   if (!cpuTarget ||
-      (parsed.openCl && failed(markForOpenCl(*model, *parsed.openCl))))
+      (pipeline.openCl && failed(markForOpenCl(*model, *pipeline.openCl))))
     return failure();
-  tuning =
-      Tuning::read(parsed.tuning,
-                   target == Target::Cpu ? cpuTarget->name
-                                         : GpuTarget::of(*model).name.str(),
-                   loc);
+  tuning = Tuning::read(
+      pipeline.tuning,
+      isGpu ? GpuTarget::of(*model).name.str() : cpuTarget->name, loc);
   return success(tuning.has_value());
 }
 
@@ -118,7 +116,7 @@ void KernelWriter::createPattern(const Work &work, Pattern &pattern) {
   auto function =
       func::FuncOp::create(builder, "kernel", builder.getFunctionType({}, {}));
   // On a GPU, a caller may bring the workspace.
-  if (target == Target::Cpu)
+  if (!isGpu)
     function->setAttr(kNoPlanAttrName, builder.getUnitAttr());
   Block *body = function.addEntryBlock();
   builder.setInsertionPointToStart(body);
@@ -152,7 +150,7 @@ void KernelWriter::createPattern(const Work &work, Pattern &pattern) {
     IRMapping mapping;
     item.op.getRegion().cloneInto(&op.getRegion(), mapping);
     op->setAttr(kAssumeFitAttrName, builder.getUnitAttr());
-    if (target != Target::Cpu && isSmall(work))
+    if (isGpu && isSmall(work))
       op->setAttr(kAssumeSmallAttrName, builder.getUnitAttr());
     pattern.ops.push_back(op);
   }
@@ -162,7 +160,7 @@ void KernelWriter::createPattern(const Work &work, Pattern &pattern) {
   function.setFunctionType(
       builder.getFunctionType(body->getArgumentTypes(), {}));
 
-  if (target != Target::Cpu)
+  if (isGpu)
     for (StridedOp op : pattern.ops)
       pattern.gpuSchedules.push_back(createJitGpuSchedule(op));
 }
@@ -170,7 +168,7 @@ void KernelWriter::createPattern(const Work &work, Pattern &pattern) {
 Attribute KernelWriter::chooseSchedule(const Pattern &pattern, size_t item,
                                        const Layout &layout) {
   StridedOp op = pattern.ops[item];
-  if (target == Target::Cpu)
+  if (!isGpu)
     return chooseOneCpuVersion(*tuning, op, layout, *cpuTarget, cpu);
   // On a GPU, maps and sorts have none.
   if (!pattern.gpuSchedules[item])
@@ -218,7 +216,7 @@ std::string KernelWriter::write(const Work &work, KernelArguments &arguments) {
   if (patterns.size() == kMostPatterns)
     patterns.clear();
   SmallVector<int64_t> key = splitEntries(work, arguments);
-  key.push_back(target != Target::Cpu && isSmall(work) ? 1 : 0);
+  key.push_back(isGpu && isSmall(work) ? 1 : 0);
   Pattern &pattern = patterns[key];
   if (!pattern.module)
     createPattern(work, pattern);

@@ -58,7 +58,7 @@ private:
                            const Layout &layout);
 
   Session &session;
-  Target target = Target::Cpu;
+  bool isGpu = false;
   std::string cpu;
   std::optional<CpuTarget> cpuTarget;
   /// For a GPU, an empty one that has its target.

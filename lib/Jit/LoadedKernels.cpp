@@ -9,14 +9,15 @@
 using namespace mlir;
 using namespace mlir::red;
 
-/// Each takes about 60 KB, and three of the 65,530 mappings that Linux allows.
+/// A loaded kernel takes about 60 KB, and three of the 65,530 mappings of
+/// memory that Linux allows a process.
 static constexpr size_t kMostKernels = 1024;
 
 namespace {
 class Kernels {
 public:
-  /// The source, the pipeline's options, the target and the cache folder.
-  using Key = std::tuple<std::string, std::string, Target, std::string>;
+  /// The source, the pipeline's key and the cache folder.
+  using Key = std::tuple<std::string, std::string, std::string>;
 
   std::shared_ptr<const Program> find(const Key &key) {
     CompilerLock compilerLock;
@@ -53,13 +54,14 @@ private:
 };
 } // namespace
 
-/// Never destroyed, since other threads may be in a kernel while one exits.
+/// This is never destroyed, since other threads may still be running kernels
+/// while the process exits.
 static Kernels &kernels = *new Kernels; // NOLINT(*-throwing-static-*)
 
 llvm::Expected<std::shared_ptr<const Program>>
 red::loadKernel(StringRef source, const CompileOptions &options,
                 StringRef cacheFolder) {
-  Kernels::Key key(source, options.pipeline, options.target, cacheFolder);
+  Kernels::Key key(source, options.pipeline.key, cacheFolder);
   if (std::shared_ptr<const Program> program = kernels.find(key))
     return program;
   auto program = Program::create(source, options, cacheFolder);

@@ -4,6 +4,7 @@
 #include "Driver/CompilerLock.h"
 #include "Driver/Installation.h"
 #include "Driver/Session.h"
+#include "llvm/ADT/StringMap.h"
 #include "llvm/ExecutionEngine/Orc/ExecutionUtils.h"
 #include "llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h"
 #include "llvm/ExecutionEngine/Orc/SelfExecutorProcessControl.h"
@@ -17,15 +18,15 @@ namespace orc = llvm::orc;
 
 llvm::Expected<const Runtime *> Runtime::get(Target target) {
   static std::mutex mutex;
-  static Runtime runtimes[2];
   CompilerLock compilerLock;
   std::lock_guard<std::mutex> lock(mutex);
-  bool isEmulator = target == Target::Emulator;
-  Runtime &runtime = runtimes[isEmulator ? 1 : 0];
+  // This is never destroyed, since calls may go on while the process exits.
+  static auto &runtimes = *new llvm::StringMap<Runtime>;
+  StringRef library = describe(target).runtimeLibrary;
+  Runtime &runtime = runtimes[library];
   if (runtime.handle)
     return &runtime;
-  llvm::Expected<std::string> path =
-      findLibrary(isEmulator ? "libred_emulator.so" : "libred_runtime.so");
+  llvm::Expected<std::string> path = findLibrary(library);
   if (!path)
     return path.takeError();
   runtime.handle = dlopen(path->c_str(), RTLD_NOW | RTLD_LOCAL);
@@ -73,14 +74,15 @@ public:
   ~Linker() { llvm::consumeError(session.endSession()); }
 
   llvm::Error add(StringRef object, const Runtime &runtime) {
-    // The runtime brings libm along. The rest is what the source declares.
+    // Symbols come first from the runtime, which links libm. Functions that the
+    // source only declares come from the rest of the process.
     for (void *handle : {runtime.handle, dlopen(nullptr, RTLD_NOW)})
       library.addGenerator(std::make_unique<orc::DynamicLibrarySearchGenerator>(
           llvm::sys::DynamicLibrary(handle), /*GlobalPrefix=*/'\0'));
     return layer.add(library, llvm::MemoryBuffer::getMemBufferCopy(object));
   }
 
-  /// The first of these links the object.
+  /// Finds a symbol of the object. The first look-up links the object.
   template <typename T> llvm::Error lookUp(StringRef name, const T *&address) {
     auto symbol = session.lookup({&library}, name);
     if (symbol) {
@@ -101,7 +103,8 @@ private:
 Program::Program() = default;
 
 Program::~Program() {
-  // A CUDA graph outlives the program, and an emulated one runs this very code.
+  // Kernels that a CUDA graph has captured cannot be unloaded. The code then
+  // stays too, since the emulator's kernels are a part of it.
   if (!entries.empty() &&
       !runtime->unloadKernels(entries.data(),
                               static_cast<int64_t>(entries.size())))
@@ -112,7 +115,8 @@ Program::~Program() {
 
 llvm::Error Program::load(StringRef source, const CompileOptions &options,
                           StringRef cacheFolder) {
-  if (llvm::Error error = Runtime::get(options.target).moveInto(runtime))
+  if (llvm::Error error =
+          Runtime::get(options.pipeline.target).moveInto(runtime))
     return error;
   llvm::Expected<std::string> object =
       compileOrReuse(source, options, cacheFolder);

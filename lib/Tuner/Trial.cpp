@@ -92,11 +92,12 @@ static llvm::Error takeGpuStatus(const Runtime &runtime) {
                              RED_FIND(runtime, redGpuDescribeFailure)());
 }
 
-/// Calls a function of Gpu.h, or its twin in OpenCl.h.
+/// Calls the target's form of a function of Gpu.h: for `Copy`, that may be
+/// `redGpuCopy` or `redOpenClCopy`.
 #define RED_CALL_GPU(name, ...)                                                \
-  (options.target == Target::OpenCl                                            \
-       ? RED_FIND(runtime, redOpenCl##name)                                    \
-       : RED_FIND(runtime, redGpu##name))(__VA_ARGS__)
+  reinterpret_cast<decltype(&redGpu##name)>(                                   \
+      dlsym(runtime.handle, (target.memoryFunctions + #name).str().c_str()))(  \
+      __VA_ARGS__)
 
 llvm::Expected<OpenClLimits> red::findOpenClLimits() {
   llvm::Expected<const Runtime *> runtime = Runtime::get(Target::OpenCl);
@@ -136,7 +137,7 @@ llvm::Error Trial::allocate(Buffer &buffer, std::optional<bool> undeciding) {
   if (!buffer.host)
     return createFailure(RedOutOfMemory, redDescribeStatus(RedOutOfMemory));
   char *data = buffer.host.get();
-  // As NumPy and red itself would ask.
+  // Ask for huge pages, as NumPy and red do for large arrays.
   if (int64_t skip =
           -reinterpret_cast<intptr_t>(data) & (red_abi::kLargestPage - 1);
       buffer.bytes >= red_abi::kFewestHugePageBytes)
@@ -148,10 +149,10 @@ llvm::Error Trial::allocate(Buffer &buffer, std::optional<bool> undeciding) {
   }
   for (int64_t at = kPeriod * width; at < buffer.bytes; at += kPeriod * width)
     std::memcpy(data + at, data, std::min(kPeriod * width, buffer.bytes - at));
-  // One that decides, so that a result can be wrong.
+  // The last element decides its result, so a schedule that skips it is caught.
   if (undeciding && buffer.bytes > 0)
     data[buffer.bytes - 1] = *undeciding ? 0 : 1;
-  if (options.target == Target::Cpu)
+  if (!target.isGpu)
     buffer.address = data;
   return llvm::Error::success();
 }
@@ -162,7 +163,7 @@ llvm::Error Trial::upload() {
     bytes += buffer.bytes;
   // The emulator has no cache, but two copies try the rotation.
   copies =
-      options.target == Target::Emulator
+      target.isEmulated
           ? 2
           : std::min(llvm::divideCeilSigned(kRotatedBytes, bytes), kMostCopies);
   for (Buffer &buffer : buffers) {
@@ -180,7 +181,8 @@ llvm::Error Trial::upload() {
 llvm::Expected<std::unique_ptr<Trial>>
 Trial::create(StridedOp op, ArrayRef<int64_t> values,
               const CompileOptions &options) {
-  llvm::Expected<const Runtime *> runtime = Runtime::get(options.target);
+  llvm::Expected<const Runtime *> runtime =
+      Runtime::get(options.pipeline.target);
   if (!runtime)
     return runtime.takeError();
   std::unique_ptr<Trial> trial(new Trial(options, **runtime));
@@ -207,7 +209,7 @@ Trial::create(StridedOp op, ArrayRef<int64_t> values,
     // Each call fills the address in.
     trial->words.append({0, buffer.size, 1});
   }
-  if (options.target != Target::Cpu)
+  if (trial->target.isGpu)
     if (llvm::Error error = trial->upload())
       return error;
   llvm::append_range(trial->words, values);
@@ -219,7 +221,7 @@ Trial::create(StridedOp op, ArrayRef<int64_t> values,
 
 Trial::~Trial() {
   for (Buffer &buffer : buffers)
-    if (options.target != Target::Cpu && buffer.address)
+    if (target.isGpu && buffer.address)
       RED_CALL_GPU(Free, buffer.address);
 }
 
@@ -238,7 +240,7 @@ llvm::Error Trial::call(const Program &program, int64_t times) {
             runtime.run(program.getEntries().data(), words.data(), nullptr)))
       return error;
   }
-  if (options.target == Target::Cpu)
+  if (!target.isGpu)
     return llvm::Error::success();
   RED_CALL_GPU(Wait, );
   return takeGpuStatus(runtime);
@@ -246,11 +248,10 @@ llvm::Error Trial::call(const Program &program, int64_t times) {
 
 llvm::Expected<std::string> Trial::getResults(const Program &program) {
   auto outputs = MutableArrayRef(buffers).take_back(op.getOutputs().size());
-  bool isOnDevice = options.target != Target::Cpu;
   // What an earlier schedule wrote must not pass for this one's.
   for (Buffer &output : outputs) {
     std::memset(output.host.get(), 0x55, output.bytes);
-    if (isOnDevice)
+    if (target.isGpu)
       RED_CALL_GPU(Copy, output.address, output.host.get(), output.bytes);
   }
   copy = 0;
@@ -258,12 +259,12 @@ llvm::Expected<std::string> Trial::getResults(const Program &program) {
     return error;
   std::string results;
   for (Buffer &output : outputs) {
-    if (isOnDevice)
+    if (target.isGpu)
       RED_CALL_GPU(Copy, output.host.get(), output.address, output.bytes);
     results.append(output.host.get(), output.bytes);
   }
   if (llvm::Error error =
-          isOnDevice ? takeGpuStatus(runtime) : llvm::Error::success())
+          target.isGpu ? takeGpuStatus(runtime) : llvm::Error::success())
     return error;
   return results;
 }

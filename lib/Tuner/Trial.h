@@ -12,7 +12,7 @@ namespace mlir::red {
 
 class Trial {
 public:
-  /// `values` are those of the dynamic layout of `op`.
+  /// `values` has a number for each dynamic entry in the layout of `op`.
   static llvm::Expected<std::unique_ptr<Trial>>
   create(StridedOp op, ArrayRef<int64_t> values, const CompileOptions &options);
   Trial(const Trial &) = delete;
@@ -36,19 +36,22 @@ private:
     int64_t size = 0;
     int64_t bytes = 0;
     std::unique_ptr<char[]> host;
-    /// Where the kernel finds it. On a GPU, its other copies follow.
+    /// Where the kernel finds the buffer. On a GPU, further copies of it
+    /// follow, `pitch` bytes apart.
     char *address = nullptr;
     int64_t pitch = 0;
   };
 
   Trial(const CompileOptions &options, const Runtime &runtime)
-      : options(options), runtime(runtime) {}
+      : options(options), target(describe(options.pipeline.target)),
+        runtime(runtime) {}
   void isolate(StridedOp original);
   llvm::Error allocate(Buffer &buffer, std::optional<bool> undeciding);
   llvm::Error upload();
   llvm::Error call(const Program &program, int64_t times);
 
   CompileOptions options;
+  TargetInfo target;
   const Runtime &runtime;
   OwningOpRef<ModuleOp> module;
   StridedOp op;
@@ -56,12 +59,12 @@ private:
   SmallVector<Buffer, 0> buffers;
   /// The arguments of the kernel.
   SmallVector<int64_t> words;
-  /// Of each buffer. Calls take them in turn.
+  /// How many copies there are of each buffer, and which the next call takes.
   int64_t copies = 1;
   int64_t copy = 0;
 };
 
-/// Those of the device that OpenCL trials run on.
+/// The limits of the device that OpenCL trials run on.
 llvm::Expected<OpenClLimits> findOpenClLimits();
 
 /// The layout of `op` with `values` for its dynamic entries.

@@ -51,8 +51,8 @@ struct Flags {
       cl::desc("What axis 0, 1 and so on is taken to be where it is dynamic")};
 };
 
-/// On a terminal it is drawn over and over, and elsewhere once for each
-/// quarter.
+/// On a terminal the bar is redrawn in place. In a log it gets a new line for
+/// each quarter of the work.
 class ProgressBar {
 public:
   explicit ProgressBar(std::string label) : label(std::move(label)) {}
@@ -152,7 +152,8 @@ chooseLayout(StridedOp op, ArrayRef<int64_t> given) {
   }
 }
 
-/// Fails only for what would stop every op.
+/// Adds the best schedule of `op` to `tuning`. An op that cannot be tuned is
+/// skipped with a note; only a fault that would stop every op is an error.
 static llvm::Error tuneOp(StridedOp op, const Flags &flags,
                           const CompileOptions &options, ProgressBar bar,
                           Tuning &tuning) {
@@ -194,11 +195,44 @@ static llvm::Error tuneOp(StridedOp op, const Flags &flags,
   return llvm::Error::success();
 }
 
+/// The pipeline for the trials, whose operands stay in a GPU's memory.
+static llvm::Expected<Pipeline> choosePipeline(Target target,
+                                               const Flags &flags) {
+  switch (target) {
+  case Target::Cpu: {
+    auto options = std::make_shared<CpuPipelineOptions>();
+    options->cpu = flags.cpu.getValue();
+    return Pipeline::create(options);
+  }
+  case Target::Cuda:
+  case Target::Emulator: {
+    auto options = std::make_shared<NVVMPipelineOptions>();
+    // The driver compiles PTX for this oldest chip for any later one.
+    options->chip = "sm_75";
+    options->memory = "device";
+    options->emulate = describe(target).isEmulated;
+    return Pipeline::create(options);
+  }
+  case Target::OpenCl: {
+    llvm::Expected<OpenClLimits> limits = findOpenClLimits();
+    if (!limits)
+      return limits.takeError();
+    auto options = std::make_shared<OpenClPipelineOptions>();
+    options->memory = "device";
+    options->groupSize = limits->groupSize;
+    options->localMemory = limits->localMemory;
+    options->f64 = limits->hasDoubles;
+    return Pipeline::create(options);
+  }
+  }
+  llvm_unreachable("unknown target");
+}
+
 static llvm::Error tuneFile(const Flags &flags) {
   llvm::Expected<Target> target = parseTarget(flags.target);
   if (!target)
     return target.takeError();
-  bool isForCpu = *target == Target::Cpu;
+  bool isForCpu = !describe(*target).isGpu;
   if (!isForCpu && flags.cpu.getNumOccurrences() != 0)
     return refuse("expected --target=cpu for --cpu, found " + flags.target);
   if (llvm::any_of(flags.extents, [](int64_t extent) {
@@ -219,24 +253,19 @@ static llvm::Error tuneFile(const Flags &flags) {
   if (!source)
     return llvm::createFileError(flags.input, source.getError());
 
+  llvm::Expected<Pipeline> pipeline = choosePipeline(*target, flags);
+  if (!pipeline)
+    return pipeline.takeError();
+
   Session session;
   OwningOpRef<ModuleOp> module =
       session.parse((*source)->getBuffer(), flags.input);
   PassManager passes(session.getContext());
   RedTileCpuOptions tileOptions;
   tileOptions.cpu = flags.cpu;
-  std::string pipeline =
-      isForCpu ? "cpu=" + flags.cpu : "chip=sm_75 memory=device";
-  if (*target == Target::OpenCl) {
-    OpenClLimits limits{};
-    if (llvm::Error error = findOpenClLimits().moveInto(limits))
-      return error;
+  if (const std::optional<OpenClLimits> &limits = pipeline->openCl)
     passes.addPass(createRedTargetOpenCL(
-        {limits.groupSize, limits.localMemory, limits.hasDoubles}));
-    pipeline =
-        llvm::formatv("memory=device group-size={0} local-memory={1} f64={2}",
-                      limits.groupSize, limits.localMemory, limits.hasDoubles);
-  }
+        {limits->groupSize, limits->localMemory, limits->hasDoubles}));
   addNormalization(passes, /*raise=*/true, /*fuse=*/true, Staging::On);
   passes.addPass(isForCpu ? createRedTileCpu(tileOptions) : createRedTileGpu());
   if (!module || failed(passes.run(*module)))
@@ -250,8 +279,8 @@ static llvm::Error tuneFile(const Flags &flags) {
       ops.push_back(op);
   Tuning tuning(isForCpu ? CpuTarget::lookup(flags.cpu, module->getLoc())->name
                          : GpuTarget::of(*module).name.str());
-  CompileOptions options{*target, pipeline};
-  if (*target == Target::Emulator)
+  CompileOptions options{*pipeline};
+  if (describe(*target).isEmulated)
     llvm::errs()
         << "red-tune: warning: the emulator's times say nothing of a GPU\n";
   for (auto [i, op] : llvm::enumerate(ops))

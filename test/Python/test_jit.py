@@ -141,6 +141,35 @@ def test_a_source_that_it_cannot_take(message, source):
         _native.Jit(source, "cpu", "", b"")
 
 
+@pytest.mark.parametrize(
+    ("target", "options", "message"),
+    [
+        ("cpu", "chip=sm_90", "options of --red-to-cpu, found 'chip=sm_90'"),
+        ("cuda", "threads=2", "options of --red-to-nvvm, found 'threads=2'"),
+        ("emulator", "f64", "options of --red-to-nvvm, found 'f64'"),
+        ("opencl", "emulate", "options of --red-to-opencl, found 'emulate'"),
+        ("tpu", "", "cpu, cuda, opencl or emulator for the target, found 'tpu'"),
+    ],
+)
+def test_wrong_options_are_refused_before_any_call(target, options, message):
+    with pytest.raises(red.CompileError, match=f"expected {message}"):
+        _native.Jit(DOT, target, options, b"")
+
+
+def test_kernels_are_cached_by_the_values_of_their_options(tmp_path):
+    def count_kernels_after(target, options):
+        x, results = np.ones((3, 4), np.float32), [np.empty(4, np.float32), np.empty(4, int)]
+        _native.Jit(DOT, target, options, bytes(tmp_path)).call([x, x], results)
+        assert results[0].tolist() == [3] * 4
+        return len(list(tmp_path.iterdir()))
+
+    assert count_kernels_after("cpu", "threads=1 raise=true") == 1
+    assert count_kernels_after("cpu", "fuse threads=1") == 1
+    assert count_kernels_after("cpu", "threads=2") == 2
+    assert count_kernels_after("emulator", "") == 3
+    assert count_kernels_after("emulator", "emulate=false") == 3
+
+
 class RedArray(ctypes.Structure):
     _fields_ = (
         ("data", ctypes.c_void_p),
