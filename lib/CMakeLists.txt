@@ -40,18 +40,6 @@ red_layer(Support IN RedCompiler USES Runtime
   Index.cpp
   Lanes.cpp
   Limits.cpp)
-# Parsing MLIR's headers would take most of each file's compile time.
-target_precompile_headers(RedSupportObjects PRIVATE
-  <mlir/Dialect/Affine/IR/AffineOps.h>
-  <mlir/Dialect/Bufferization/IR/Bufferization.h>
-  <mlir/Dialect/Func/IR/FuncOps.h>
-  <mlir/Dialect/GPU/IR/GPUDialect.h>
-  <mlir/Dialect/LLVMIR/NVVMDialect.h>
-  <mlir/Dialect/Linalg/IR/Linalg.h>
-  <mlir/Dialect/Math/IR/Math.h>
-  <mlir/Dialect/SCF/IR/SCF.h>
-  <mlir/Dialect/Vector/IR/VectorOps.h>
-  <mlir/Pass/PassManager.h>)
 
 red_layer(Dialect IN RedCompiler USES Support
   SOURCES
@@ -74,6 +62,26 @@ red_layer(Dialect IN RedCompiler USES Support
   SortOps.cpp
   Stages.cpp
   StateOps.cpp)
+# Parsing these headers would take most of each file's compile time. All later
+# layers use this one's precompiled header.
+target_precompile_headers(RedDialectObjects PRIVATE
+  <mlir/Dialect/Affine/IR/AffineOps.h>
+  <mlir/Dialect/Bufferization/IR/Bufferization.h>
+  <mlir/Dialect/ControlFlow/IR/ControlFlowOps.h>
+  <mlir/Dialect/Func/IR/FuncOps.h>
+  <mlir/Dialect/GPU/IR/GPUDialect.h>
+  <mlir/Dialect/LLVMIR/NVVMDialect.h>
+  <mlir/Dialect/Linalg/IR/Linalg.h>
+  <mlir/Dialect/Math/IR/Math.h>
+  <mlir/Dialect/MemRef/IR/MemRef.h>
+  <mlir/Dialect/SCF/IR/SCF.h>
+  <mlir/Dialect/Tensor/IR/Tensor.h>
+  <mlir/Dialect/Vector/IR/VectorOps.h>
+  <mlir/Pass/Pass.h>
+  <mlir/Pass/PassManager.h>
+  <mlir/Transforms/DialectConversion.h>
+  <mlir/Transforms/GreedyPatternRewriteDriver.h>
+  <red/Dialect/RedOps.h>)
 
 red_layer(Combiner IN RedCompiler USES Dialect
   SOURCES
