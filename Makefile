@@ -11,13 +11,15 @@ PROVIDE := scripts/provide.sh
 # Runs a command with the tools that $(PROVIDE) found on its path.
 RUN := . $(BUILD)/environment.sh &&
 
-.PHONY: build demo check test test-oldest sanitize lint format bench performance models gpu-bundle \
-	wheel docs clean
+.PHONY: configure build compiler test-packages demo check test test-oldest sanitize lint format \
+	bench performance models gpu-bundle wheel docs clean
 
-build:
+configure:
 	@$(PROVIDE) compiler python harness
 	@$(RUN) test -f $(BUILD)/python/cmake_install.cmake || cmake -S . -B $(BUILD) -G Ninja \
 		-DRED_PYTHON=ON -DPython_EXECUTABLE="$$RED_BUILD_DIR/venv/bin/python" $(CMAKE_FLAGS)
+
+build: configure
 	@$(RUN) cmake --build $(BUILD) --parallel $(JOBS)
 
 demo: build
@@ -28,8 +30,18 @@ check: build
 	@$(RUN) python scripts/lint.py --jobs $(JOBS) --changed
 	@$(RUN) python scripts/run_tests.py --jobs $(JOBS) --suite quick $(TEST_FLAGS)
 
-test: wheel
-	@$(PROVIDE) python test opencl aarch64 cuda
+# pip mostly waits for the network and the disk, so it runs while the compiler builds. Nothing may
+# change headers that a build is reading: so apt comes before, and the Python module after.
+compiler:
+	@$(RUN) cmake --build $(BUILD) --parallel $(JOBS) --target RedCompiler RedTools
+
+test-packages:
+	@$(PROVIDE) python test python wheel cuda
+
+test: configure
+	@$(PROVIDE) opencl aarch64
+	@$(MAKE) --no-print-directory -j2 compiler test-packages
+	@$(MAKE) --no-print-directory wheel
 	@$(RUN) python scripts/run_tests.py --jobs $(JOBS) $(TEST_FLAGS)
 
 test-oldest: build

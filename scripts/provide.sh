@@ -213,4 +213,6 @@ record() { echo "export $1=${2@Q}"; }
     record CC "$llvm_prefix/bin/clang"
     record CXX "$llvm_prefix/bin/clang++"
   fi
-} >"$build/environment.sh"
+} >"$build/environment.sh.$$"
+# A build that runs meanwhile must never read half of the file.
+mv "$build/environment.sh.$$" "$build/environment.sh"

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 SCRIPT = Path(__file__).parents[2] / "scripts" / "provide.sh"
-SYSTEM_TOOLS = ["bash", "dirname", "mkdir", "grep", "head"]
+SYSTEM_TOOLS = ["bash", "dirname", "mkdir", "grep", "head", "mv"]
 
 
 def write_program(path, body=""):
