@@ -31,7 +31,7 @@ SUITES = {
     # The tests that it leaves out measure memory or its traffic, or load whole frameworks.
     "sanitized": Suite(
         WITHOUT_STAGES,
-        """--one-in 10 test/Integration test/Python test/Runtime
+        """--one-in 4 test/Integration test/Python test/Runtime
         --ignore test/Integration/GPU/test_efficiency.py --ignore test/Python/test_caches.py
         --deselect test/Python/test_process.py::test_beside_the_frameworks""",
     ),

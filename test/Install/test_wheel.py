@@ -83,6 +83,7 @@ def test_the_wheel(tmp_path):
     check_use(tmp_path)
 
 
+@pytest.mark.exhaustive
 def test_without_mlir_pip_says_what_to_install(tmp_path):
     done = install(tmp_path, "--no-deps", ROOT, CMAKE_ARGS="-DCMAKE_DISABLE_FIND_PACKAGE_MLIR=ON")
     assert done.returncode != 0

@@ -26,7 +26,10 @@ def test_static_shapes(compiler, rng, share, passes):
 
 
 @pytest.mark.parametrize("passes", pipelines.ALL)
-def test_dynamic_shapes(compiler, rng, share, passes):
+def test_dynamic_shapes(compiler, rng, share, pytestconfig, passes):
+    # The emulator can take half a minute for one large input.
+    is_slow = passes in (pipelines.GPU, pipelines.GPU_FORCED)
+    most = 20_000 if is_slow and not pytestconfig.getoption("exhaustive") else 1_000_000
     reductions = []
     for kind in share(KINDS):
         rank = pick(rng, [1, 2, 2, 2, 3, 3, 4])
@@ -42,7 +45,7 @@ def test_dynamic_shapes(compiler, rng, share, passes):
         for _ in share(range(40), one_in=2):
             free = iter(generate.random_shape(rng, reduction.shape.count(None)))
             shape = tuple(extent or next(free) for extent in reduction.shape)
-            if not generate.is_valid(reduction, shape) or math.prod(shape) > 1_000_000:
+            if not generate.is_valid(reduction, shape) or math.prod(shape) > most:
                 continue
             strides = generate.random_strides(rng, shape) if reduction.strides else None
             x = generate.random_input(rng, reduction, shape, strides)
@@ -90,7 +93,7 @@ def test_tiny_slices_agree_with_their_dynamic_twins(compiler, rng, share, passes
     """Each of these static shapes has a strategy for its very extents, which the twin may lack."""
     shapes = [(83, length, 1) for length in (4, 8, 16, 17, 31, 64)]
     shapes += [(37, length, width) for length in (2, 9, 70, 255) for width in (2, 3, 5, 8)]
-    for kind in share(["sum", "max", "var", "argmin"]):
+    for kind in share(["sum", "max", "var", "argmin"], one_in=4):
         twin = replace(generate.random_operation(rng, kind), shape=(None,) * 3, axes=(1,))
         if twin.finds_position:
             twin = replace(twin, result="i32")

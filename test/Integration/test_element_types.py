@@ -44,7 +44,7 @@ def test_conversions_match_ml_dtypes(compiler, dtype, passes):
         assert oracle.same(found[:, 0], expected).all()
 
 
-@pytest.mark.sampled
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize(
     "passes",
     [

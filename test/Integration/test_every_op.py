@@ -1,7 +1,7 @@
 """Each `arith` and `math` op that MLIR has, in each place in a kernel, against upstream's loops.
 
-By default an op is tried on one of its signatures in one fused place, by the seed. With
-`--exhaustive` it is tried on all, in all.
+By default an op is tried on one of its signatures in one fused place, by the seed, on the CPU or
+the GPU or both. With `--exhaustive` it is tried on all, in all.
 """
 
 import functools
@@ -348,6 +348,7 @@ def test_every_op_has_a_signature():
     assert [name for name, signatures in ops.items() if not signatures] == ["arith.constant"]
 
 
+@pytest.mark.sampled(6)
 @pytest.mark.filterwarnings("ignore:invalid value", "ignore:overflow")
 @pytest.mark.parametrize("passes", [pipelines.CPU, pipelines.GPU], ids=["cpu", "gpu"])
 @pytest.mark.parametrize("quarter", range(4))

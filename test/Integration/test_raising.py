@@ -74,13 +74,15 @@ def compare(compiler, passes, cases):
                     raise AssertionError(f"{name}, axis {axis}, shape {x.shape}") from error
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("passes", RAISING)
 def test_plain_idioms(compiler, share, passes):
     shift = passes == pipelines.GPU
     cases = [(name, each, (n + shift) % 2, [0]) for n, (name, each) in enumerate(PLAIN.items())]
-    compare(compiler, passes, share(cases, one_in=6))
+    compare(compiler, passes, share(cases, one_in=4))
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("passes", RAISING)
 def test_position_idioms(compiler, share, passes):
     shift = passes == pipelines.GPU
@@ -92,7 +94,7 @@ def test_position_idioms(compiler, share, passes):
         for name in ("torch-argmax", "stablehlo-argmax")
         for used in (0, 1)
     ]
-    compare(compiler, passes, share(cases, one_in=8))
+    compare(compiler, passes, share(cases, one_in=4))
 
 
 @pytest.mark.parametrize(

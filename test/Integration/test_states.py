@@ -61,6 +61,7 @@ def test_topk(compiler, rng, share, passes):
     run_cases(compiler, rng, share(cases[: 1 if passes == pipelines.OPENCL else 2]), passes)
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("passes", [pipelines.CPU, pipelines.GPU], ids=["cpu", "gpu"])
 def test_chunks_that_are_subtrees_give_the_bits_of_the_whole(compiler, rng, share, passes):
     shape, cases = (2, 11, 2048), []

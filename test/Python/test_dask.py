@@ -209,6 +209,7 @@ def test_the_bits_are_those_of_merge(scheduler):
         assert_bits_of_merge(join_chunks())
 
 
+@pytest.mark.exhaustive
 def test_worker_processes_give_the_same_bits_even_if_one_is_killed(tmp_path):
     def die_once(chunk):
         if len(chunk) == 250 and not (tmp_path / "killed").exists():

@@ -135,7 +135,6 @@ def run(op, inputs, target):
     return FUNCTIONS[op.op_type](x, None if is_all else axes, **options)
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize(
     "target", ["cpu", "emulator", pytest.param("opencl", marks=pytest.mark.exhaustive)]
 )

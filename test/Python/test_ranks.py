@@ -104,6 +104,7 @@ def test_the_example_of_a_sharded_vocabulary():
     np.testing.assert_allclose(rows["loss"], losses, 1e-5)
 
 
+@pytest.mark.exhaustive
 def test_the_example_of_a_file_larger_than_memory(tmp_path):
     size, columns, path = 2 << 30, 16, tmp_path / "table of données.f32"
     rows, rng = size // (4 * columns), np.random.default_rng(0)

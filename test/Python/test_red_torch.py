@@ -121,6 +121,7 @@ def test_every_op_is_checked():
     assert sorted(registered) == sorted(f"red::{name}" for name in OPS)
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(("backend", "dynamic"), [("aot_eager", True), ("inductor", False)])
 def test_compile(share, backend, dynamic, monkeypatch, tmp_path):
     calls = share(CALLS.values(), one_in=4)

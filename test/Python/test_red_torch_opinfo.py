@@ -99,6 +99,7 @@ def test_wrong_inputs(op):
         assert isinstance(found, wrong.error_type), f"{found!r}: {wrong.error_regex}"
 
 
+@pytest.mark.sampled(8)
 @pytest.mark.parametrize("op", [op for op in OPS if op.supports_autograd], ids=name_op)
 def test_gradients_of_samples(share, op, seed):
     torch.manual_seed(seed)

@@ -37,7 +37,7 @@ def undecided(rng, shape, dtype, decider):
     return (1 + rng.random(shape, np.float32)).astype(DTYPES[dtype])
 
 
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(("kind", "dtype", "decider"), DECIDERS)
 def test_results_do_not_change(compiler, rng, kind, dtype, decider):
     reduction = Reduction(kind, dtype, (None,) * 3, (1,), strides=(None,) * 3)

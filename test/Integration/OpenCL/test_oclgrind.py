@@ -26,7 +26,7 @@ def simulate(flags, *arguments, options=""):
 
 @pytest.mark.sampled(1)
 @pytest.mark.parametrize(
-    ("flags", "options"), [([], ""), (MOBILE, "f64=false")], ids=["large", "mobile"]
+    ("flags", "options"), [(MOBILE, "f64=false"), ([], "")], ids=["mobile", "large"]
 )
 def test_each_kind_of_kernel_is_clean(flags, options):
     done = simulate(flags, SAMPLES, options=options)

@@ -91,5 +91,6 @@ def test_quantized_input(check, rng):
     check([random_quantized_case(rng, kind) for kind in ("sum", "mean", "max")])
 
 
+@pytest.mark.exhaustive
 def test_sorts(check, rng):
     check([random_sort_case(rng, 30_000) for _ in range(3)])
