@@ -14,12 +14,11 @@ find_package(nanobind CONFIG REQUIRED)
 cmake_path(GET CMAKE_CURRENT_LIST_DIR PARENT_PATH root)
 set(native_sources
   Arrays.cpp
-  CachedFunction.cpp
-  CachedReduction.cpp
   CachedTensors.cpp
   DeviceCall.cpp
   Dlpack.cpp
   FusedCall.cpp
+  HostCall.cpp
   Jit.cpp
   Native.cpp
   Program.cpp

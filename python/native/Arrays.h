@@ -81,8 +81,7 @@ struct CallOptions {
 
 void defineJit(nb::module_ &module);
 void defineResults(nb::module_ &module);
-void defineCachedReduction(nb::module_ &module);
-void defineCachedFunction(nb::module_ &module);
+void defineHostCall(nb::module_ &module);
 void defineCachedTensors(nb::module_ &module);
 void defineFusedCall(nb::module_ &module);
 void defineRecording(nb::module_ &module);

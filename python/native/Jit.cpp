@@ -16,17 +16,6 @@ Reducer::Reducer(const std::string &source, const std::string &target,
   reducer.reset(created);
 }
 
-void Reducer::apply(uint64_t axes, const RedArray *arguments,
-                    int64_t argumentCount, const RedArray *results,
-                    int64_t resultCount, bool releasesGil) const {
-  CallOptions options;
-  auto call = [&] {
-    return redReducerApply(reducer.get(), axes, arguments, argumentCount,
-                           results, resultCount, &options.call);
-  };
-  releasesGil ? callWithoutGil(call) : raiseIf(call());
-}
-
 Jit::Jit(const std::string &source, const std::string &target,
          const std::string &options, const nb::bytes &cacheFolder) {
   RedCompileOptions given{target.c_str(), options.c_str(), cacheFolder.c_str()};
@@ -55,7 +44,10 @@ void python::defineJit(nb::module_ &module) {
                        const nb::list &arguments, const nb::list &results) {
         Operands in(arguments);
         Operands out(results);
-        self.apply(axes, in.data(), in.size(), out.data(), out.size(),
-                   /*releasesGil=*/true);
+        CallOptions options;
+        callWithoutGil([&] {
+          return redReducerApply(self.get(), axes, in.data(), in.size(),
+                                 out.data(), out.size(), &options.call);
+        });
       });
 }

@@ -14,10 +14,6 @@ namespace red::python {
 /// Less work than this keeps the GIL: getting it back could take far longer.
 inline constexpr int64_t kFewestElementsWithoutGil = 1 << 15;
 
-inline bool isPlainArray(nb::handle object) {
-  return PyArray_CheckExact(object.ptr()) && PyArray_ISALIGNED(asArray(object));
-}
-
 /// For a new reference from Python's C API, which is null after an error.
 inline nb::object stealOrThrow(PyObject *result) {
   if (!result)
@@ -54,9 +50,6 @@ public:
   Reducer(const std::string &source, const std::string &target,
           const std::string &options, const nb::bytes &cacheFolder);
 
-  void apply(uint64_t axes, const RedArray *arguments, int64_t argumentCount,
-             const RedArray *results, int64_t resultCount,
-             bool releasesGil) const;
   RedReducer *get() const { return reducer.get(); }
 
 private:

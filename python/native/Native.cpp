@@ -89,8 +89,7 @@ NB_MODULE(_native, module) { // NOLINT
   module.def("set_works_alone", [](bool is) { worksAlone = is; });
   defineFloatMode(module);
   defineJit(module);
-  defineCachedReduction(module);
-  defineCachedFunction(module);
+  defineHostCall(module);
   defineCachedTensors(module);
   defineFusedCall(module);
   defineRecording(module);

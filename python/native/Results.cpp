@@ -144,8 +144,8 @@ nb::object python::createResult(int rank, const int64_t *shape,
                             : nb::object();
   // NumPy takes this reference over.
   Py_INCREF(reinterpret_cast<PyObject *>(dtype));
-  nb::object result = nb::steal(PyArray_Empty(rank, shape, dtype,
-                                              /*fortran=*/0));
+  nb::object result = nb::steal(PyArray_NewFromDescr(
+      &PyArray_Type, dtype, rank, shape, nullptr, nullptr, 0, nullptr));
   if (previous.is_valid()) {
     nb::error_scope keepsError;
     Py_XDECREF(PyDataMem_SetHandler(previous.ptr()));

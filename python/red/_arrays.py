@@ -24,11 +24,13 @@ from red._device import (
 )
 from red._dtypes import DType, from_dlpack_type, is_from_ml_dtypes, to_supported
 from red._lazy import refuse_lazy
-from red._tracing import refuse_traced
+from red._tracing import is_plain_tensor, may_be_recording, refuse_traced
 
 Operand = NDArray[Any] | DeviceArray
 # Takes a result in host memory to the library and the device of some array.
 Importer = Callable[[NDArray[Any]], Any]
+
+_NUMBERS = int, float, np.generic
 
 # Plain and page-locked memory; device and managed memory.
 _DLPACK_HOSTS = (DLPACK_CPU, 3)
@@ -277,10 +279,12 @@ def _get_torch_stream(device: int) -> int:
 
 class _Torch(Library):
     def __init__(self, like: Any) -> None:
-        is_dense = like.layout == sys.modules["torch"].strided and not like.is_nested
-        if not is_dense or is_instance(like, "torch.masked", "MaskedTensor"):
-            raise TypeError("expected a dense tensor, found a sparse, nested or masked one")
-        refuse_traced(like)
+        torch = sys.modules["torch"]
+        if may_be_recording(torch) or not is_plain_tensor(torch, like):
+            is_dense = like.layout == torch.strided and not like.is_nested
+            if not is_dense or is_instance(like, "torch.masked", "MaskedTensor"):
+                raise TypeError("expected a dense tensor, found a sparse, nested or masked one")
+            refuse_traced(like)
         super().__init__(like)
 
     def get_queue(self, target: str) -> Queue | None:
@@ -403,8 +407,22 @@ def find_library(x: object) -> Library:
     return _Dlpack(x) if has_dlpack and not hasattr(x, "__array__") else Library(x)
 
 
-def flatten(x: Operand) -> Operand:
+def is_number(x: object) -> bool:
+    """A kernel takes such an operand by value."""
+    return issubclass(type(x), _NUMBERS)
+
+
+def broadcast(x: Operand, shape: tuple[int, ...]) -> Operand:
+    """A view of `x` with `shape`, to which it is known to broadcast."""
     if isinstance(x, np.ndarray):
+        return np.broadcast_to(x, shape)
+    own = (0 if n == 1 else stride for n, stride in zip(x.shape, x.strides, strict=True))
+    return replace(x, shape=shape, strides=(0,) * (len(shape) - len(x.shape)) + (*own,))
+
+
+def flatten(x: Any) -> Any:
+    """`x` is an operand or a Dask array."""
+    if not isinstance(x, DeviceArray):
         return x.reshape(-1)
     if x.strides != dense_strides(x.shape):
         raise ValueError("expected a dense array on a GPU for axis=None")

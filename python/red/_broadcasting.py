@@ -39,6 +39,13 @@ def stretch(
     return text.broadcast(x, like.axes, places)
 
 
+def require_broadcast(shape: Sequence[float], whole: Sequence[float], role: str) -> None:
+    """An extent that Dask does not know yet is a NaN, and fits any other."""
+    pairs = zip(reversed(shape), reversed(whole), strict=False)
+    if len(shape) > len(whole) or any(own != 1 and abs(own - other) > 0 for own, other in pairs):
+        raise ValueError(f"expected a shape that broadcasts to {whole} for {role}, found {shape}")
+
+
 def require_axes(x: Tensor, axes: Axes, role: str) -> None:
     shape = tuple(axis.extent for axis in axes)
     if x.shape != shape:

@@ -6,24 +6,26 @@ Dask is imported only once one of its arrays has been seen.
 import functools
 import itertools
 import math
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 
 from red import _native
-from red._arrays import find_library, is_instance
+from red._arrays import find_library, is_instance, is_number
 from red._axes import reduce_shape, resolve_sorted_axis
-from red._chunks import Request, reduce_to_state, resolve_top
+from red._chunks import reduce_to_state
 from red._dask_arrays import drop_empty_chunks, from_graph_array, to_graph_array
-from red._dtypes import BOOL, INT64, from_name, to_supported
+from red._dtypes import DType, to_supported
 from red._jit import Call
 from red._kinds import find_kind
 from red._lazy import refuse_lazy, unwrap_xarray
+from red._op import Op, Options
 from red._recipe import Recipe
 from red._settings import check_target
-from red._slices import require_elements
 from red._state import State, merge, with_positions
+from red._traced import Graph
 
 # The states that one task merges. With a power of two, the tasks form the tree of `merge`.
 _FAN_IN = 8
@@ -32,13 +34,17 @@ _Result = TypeVar("_Result")
 _Numbers = tuple[int, ...]
 
 
-def find_dask_array(x: Any) -> Any:
+def _find_dask_array(x: Any) -> Any:
     """`x` if it is a Dask array, or the one in an array of xarray. Otherwise None."""
     if not hasattr(type(x), "__dask_graph__"):
         return None
     x = unwrap_xarray(x)
     is_array = is_instance(x, "dask.array", "Array") or is_instance(x, "dask.array.core", "Array")
     return x if is_array else None
+
+
+def has_dask_array(operands: Sequence[Any]) -> bool:
+    return "dask" in sys.modules and any(_find_dask_array(each) is not None for each in operands)
 
 
 def _run_alone(task: Callable[..., _Result], *arguments: Any, **options: Any) -> _Result:
@@ -50,14 +56,15 @@ def _run_alone(task: Callable[..., _Result], *arguments: Any, **options: Any) ->
         _native.set_works_alone(False)
 
 
-def _reduce_block(recipe: Recipe, target: str | None, block: Any, where: Any = True) -> State:
+def _reduce_block(recipe: Recipe, target: str | None, block: Any, *others: Any) -> State:
     call = Call(block, target)
     if call.x.dtype.name != recipe.type or len(call.x.shape) != recipe.rank:
         raise TypeError(
             f"expected chunks of {recipe.type} with {recipe.rank} axes, as the Dask array says; "
             f"found one of {call.x.dtype} with {len(call.x.shape)}"
         )
-    return reduce_to_state(recipe, call, call.x, where)
+    with call.entered():
+        return reduce_to_state(call, recipe, [call.x, *map(call.view, others)])
 
 
 def _place(start: _Numbers, extents: _Numbers, whole: _Numbers, shift: int, state: State) -> State:
@@ -79,18 +86,17 @@ def _finish(shift: int, states: list[State]) -> Any:
 class _Tree:
     """The tasks of one call."""
 
-    def __init__(self, recipe: Recipe, x: Any, mask: Any, target: str | None) -> None:
+    def __init__(self, recipe: Recipe, arrays: Sequence[Any], target: str | None) -> None:
         from dask.array import core
 
-        axes = tuple(range(x.ndim))
-        operands = [x, axes] if mask is None else [x, axes, mask, axes[x.ndim - mask.ndim :]]
+        axes = tuple(range(recipe.rank))
         self._recipe = recipe
         self._states = core.blockwise(
             functools.partial(_run_alone, _reduce_block, recipe, target),
             axes,
-            *operands,
+            *itertools.chain(*((each, axes[recipe.rank - each.ndim :]) for each in arrays)),
             token=f"red-{recipe.kind}-partial",
-            meta=np.empty((0,) * x.ndim, object),
+            meta=np.empty((0,) * recipe.rank, object),
         )
         self._name = self._states.name.replace("-partial", "", 1)
         self._tasks: dict[Any, Any] = {}
@@ -163,12 +169,12 @@ class _Tree:
             chunks, recipe.axis, keeps_axes, (1 if recipe.k is None else recipe.k,)
         )
         graph = HighLevelGraph.from_collections(self._name, self._tasks, [self._states])
-        meta = np.empty((0,) * len(chunks), from_name(recipe.dtype))
+        meta = np.empty((0,) * len(chunks), recipe.result_types[0])
         return core.Array(graph, self._name, chunks, meta=meta)
 
 
 def _to_dask(x: Any) -> Any:
-    if (lazy := find_dask_array(x)) is None:
+    if (lazy := _find_dask_array(x)) is None:
         refuse_lazy("an array beside a Dask array", x)
     return drop_empty_chunks(to_graph_array(x if lazy is None else lazy))
 
@@ -178,73 +184,62 @@ def _flatten(x: Any) -> Any:
     return _to_dask(np.empty(0, x.dtype)) if x.size == 0 else x.reshape(-1)
 
 
-def _to_mask(where: Any, shape: Sequence[float]) -> Any:
-    if isinstance(where, list | tuple | int):
-        refuse_lazy("`where`", where)
-        where = np.asarray(where, BOOL)
-    mask = _to_dask(where)
-    if mask.dtype != BOOL:
-        raise TypeError(f"expected bool for `where`, found {mask.dtype}")
-    # An extent that is not yet known is a NaN.
-    pairs = zip(reversed(mask.shape), reversed(shape), strict=False)
-    if mask.ndim > len(shape) or any(own != 1 and abs(own - other) > 0 for own, other in pairs):
-        raise ValueError(f"expected a shape that broadcasts to {shape}, found {mask.shape}")
-    return mask
+def _get_item(results: Sequence[Any], number: int) -> Any:
+    return results[number]
 
 
-def reduce_lazily(request: Request, x: Any, where: Any, out: Any, target: str | None) -> Any:
-    """With `out`, the result is computed at once."""
-    check_target(target)
-    x = _to_dask(x)
-    mask = None if where is True else _to_mask(where, x.shape)
-    if out is not None and not isinstance(out, np.ndarray) and not hasattr(out, "__setitem__"):
-        raise TypeError(f"expected an array for `out`, found {type(out).__name__}")
-    refuse_lazy("`out`", out)
-    refuse_lazy("`initial`", request.initial)
-    view = None if out is None else Call(out, "cpu").x
-    out_type = None if view is None else view.dtype
-    recipe = request.resolve(to_supported(x.dtype), x.ndim, mask is not None, out_type)
-    if any(x.shape[axis] == 0 for axis in recipe.axis):
-        require_elements(recipe.kind, recipe.initial is not None)
-    result = _Tree(recipe, x, mask, target).build()
-    if view is None:
-        return from_graph_array(result)
-    values = np.asarray(result.compute())
-    if view.shape != values.shape:
-        raise ValueError(f"expected the shape {values.shape} for `out`, found {view.shape}")
-    find_library(out).assign(values)
-    return out
+def _reduce_to_results(recipe: Recipe, arrays: list[Any], target: str | None) -> list[Any]:
+    extents = [arrays[0].shape[axis] for axis in recipe.axis]
+    recipe.require_length(0 if 0 in extents else math.prod(extents))
+    whole = _Tree(recipe, arrays, target).build()
+    if len(recipe.result_types) == 1:
+        return [whole]
+    return [
+        whole.map_blocks(_get_item, number, meta=np.empty((0,) * whole.ndim, dtype))
+        for number, dtype in enumerate(recipe.result_types)
+    ]
 
 
-def _get_item(pair: tuple[Any, Any], number: int) -> Any:
-    return pair[number]
+def _run_on_block(op: Op, options: Options, target: str | None, block: Any) -> Any:
+    return _run_alone(_native.dispatch, op, (block,), options, None, target)
 
 
-def find_top_lazily(x: Any, k: Any, axis: Any, largest: Any, target: str | None) -> tuple[Any, Any]:
-    check_target(target)
-    x = _to_dask(x)
-    x = _flatten(x) if axis is None or not x.ndim else x
-    recipe = resolve_top(to_supported(x.dtype), x.ndim, k, axis, largest)
-    if (length := x.shape[recipe.axis[0]]) < recipe.k:
-        raise ValueError(f"expected k from 0 to {length}, found {recipe.k}")
-    pairs = _Tree(recipe, x, None, target).build()
-    values, positions = (
-        pairs.map_blocks(_get_item, number, meta=np.empty((0,) * x.ndim, dtype))
-        for number, dtype in enumerate((pairs.dtype, INT64))
-    )
-    return from_graph_array(values), from_graph_array(positions)
-
-
-def sort_lazily(sort: Callable[..., Any], x: Any, axis: Any, **options: Any) -> Any:
-    """A sort has no small state, so each slice has to come together in one chunk."""
+def _map_slices(op: Op, x: Any, options: Options, target: str | None) -> Any:
+    """For an op that has no small state, such as a sort: brings each slice into one chunk."""
     from dask.array import core
 
-    check_target(options["target"])
-    to_supported(x.dtype)
-    x = _to_dask(x)
-    x = _flatten(x) if axis is None or not x.ndim else x
-    number = resolve_sorted_axis(axis, x.ndim)
-    task = functools.partial(_run_alone, sort, axis=number, **options)
-    meta = np.empty((0,) * x.ndim, INT64)
-    whole, axes = x.rechunk({number: -1}), tuple(range(x.ndim))
-    return from_graph_array(core.blockwise(task, axes, whole, axes, token="red-argsort", meta=meta))
+    assert op.axis_place is not None
+    x, bound = x if x.ndim else _flatten(x), op.bind(options)
+    dtype: DType = bound(Graph().add(None, (), to_supported(x.dtype), x.ndim)).dtype
+    whole = x.rechunk({resolve_sorted_axis(options[op.axis_place], x.ndim): -1})
+    task = functools.partial(_run_on_block, op, bound.options, target)
+    axes, meta = tuple(range(x.ndim)), np.empty((0,) * x.ndim, dtype)
+    return core.blockwise(task, axes, whole, axes, token=f"red-{op.name}", meta=meta)
+
+
+def run_lazily(
+    op: Op, operands: Sequence[Any], options: Options, out: Any, target: str | None
+) -> Any:
+    """The arguments are those of `dispatch`. With `out`, the result is computed at once."""
+    check_target(target)
+    if op.split is None and op.axis_place is None:
+        refuse_lazy(op.name, operands)
+    refuse_lazy("`out`", out)
+    output = None if out is None else Call((), "cpu").view_output(out)
+    x = _to_dask(operands[0])
+    x = _flatten(x) if op.flattens(options) else x
+    if op.split:
+        others = op.read(to_supported(x.dtype), *operands[1:])
+        arrays = [x, *(y if y is None or is_number(y) else _to_dask(y) for y in others)]
+        split = op.split(arrays, None if output is None else output.dtype, *options)
+        results = _reduce_to_results(*split, target)
+    else:
+        results = [_map_slices(op, x, options, target)]
+    if output is None:
+        adopted = [from_graph_array(each) for each in results]
+        return op.pack(adopted) if op.pack else adopted[0]
+    values = np.asarray(results[0].compute())
+    if output.shape != values.shape:
+        raise ValueError(f"expected the shape {values.shape} for `out`, found {output.shape}")
+    find_library(out).assign(values)
+    return out

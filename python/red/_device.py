@@ -39,12 +39,6 @@ class DeviceArray:
     device: int
     owner: object
 
-    def broadcast_to(self, shape: tuple[int, ...]) -> "DeviceArray":
-        if np.broadcast_shapes(self.shape, shape) != shape:
-            raise ValueError(f"expected a shape that broadcasts to {shape}, found {self.shape}")
-        own = (0 if n == 1 else stride for n, stride in zip(self.shape, self.strides, strict=True))
-        return replace(self, shape=shape, strides=(0,) * (len(shape) - len(self.shape)) + (*own,))
-
     @property
     def __cuda_array_interface__(self) -> dict[str, object]:
         return {
@@ -161,7 +155,7 @@ class Queue(ABC):
     @contextlib.contextmanager
     def entered(self) -> Iterator[None]:
         """The other methods, and kernels, work only in here."""
-        with self._made_current():
+        with _native.DefaultFloatMode(), self._made_current():
             try:
                 yield
             finally:
@@ -317,8 +311,6 @@ class OpenClQueue(Queue):
         return queue is not None and queue.int_ptr == self.stream
 
 
-@contextlib.contextmanager
-def working_on(queue: Queue | None) -> Iterator[None]:
+def working_on(queue: Queue | None) -> AbstractContextManager[None]:
     """For the Python side of a call, whose conversions must not round as the caller does."""
-    with _native.DefaultFloatMode(), queue.entered() if queue else contextlib.nullcontext():
-        yield
+    return queue.entered() if queue else _native.DefaultFloatMode()

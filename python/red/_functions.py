@@ -11,8 +11,9 @@ from collections.abc import Sequence
 from typing import Any, Literal, SupportsIndex
 
 from red._arrays import read_number
+from red._dispatch import dispatch
 from red._quantized import quantize
-from red._reduction import reduce
+from red._reduction import define_reduction
 
 __all__ = [
     "all",
@@ -50,6 +51,8 @@ Axis = SupportsIndex | Sequence[SupportsIndex] | None
 Target = Literal["cpu", "cuda", "opencl", "emulator"] | None
 Tie = Literal["first", "last"]
 
+_OPS = {name: define_reduction(name) for name in __all__}
+
 
 def choose_correction(ddof: float, correction: float | None) -> float:
     if correction is not None and ddof != 0:
@@ -76,7 +79,7 @@ def sum(
     """The sum. Integers add in 64 bits, unless `dtype` says otherwise."""
     if not (scale is zero_point is out_scale is out_zero_point is None):
         dtype = quantize(dtype, scale, zero_point, out_scale, out_zero_point)
-    return reduce("sum", dtype, x, axis, keepdims, out, where, initial, target)
+    return dispatch(_OPS["sum"], (x, where, initial), (dtype, axis, keepdims), out, target)
 
 
 def prod(
@@ -91,7 +94,7 @@ def prod(
     target: Target = None,
 ) -> Any:
     """The product. Integers multiply in 64 bits, unless `dtype` says otherwise."""
-    return reduce("prod", dtype, x, axis, keepdims, out, where, initial, target)
+    return dispatch(_OPS["prod"], (x, where, initial), (dtype, axis, keepdims), out, target)
 
 
 def min(
@@ -112,7 +115,7 @@ def min(
     """The minimum. -0 is below +0, and one NaN makes it NaN."""
     if not (scale is zero_point is out_scale is out_zero_point is dtype is None):
         dtype = quantize(dtype, scale, zero_point, out_scale, out_zero_point)
-    return reduce("min", dtype, x, axis, keepdims, out, where, initial, target)
+    return dispatch(_OPS["min"], (x, where, initial), (dtype, axis, keepdims), out, target)
 
 
 def max(
@@ -133,7 +136,7 @@ def max(
     """The maximum. +0 is above -0, and one NaN makes it NaN."""
     if not (scale is zero_point is out_scale is out_zero_point is dtype is None):
         dtype = quantize(dtype, scale, zero_point, out_scale, out_zero_point)
-    return reduce("max", dtype, x, axis, keepdims, out, where, initial, target)
+    return dispatch(_OPS["max"], (x, where, initial), (dtype, axis, keepdims), out, target)
 
 
 amin, amax = min, max
@@ -143,7 +146,7 @@ def ptp(
     x: Any, axis: Axis = None, *, keepdims: bool = False, out: Any = None, target: Target = None
 ) -> Any:
     """The maximum less the minimum, from one pass and in the type of x, in which it may wrap."""
-    return reduce("ptp", None, x, axis, keepdims, out, True, None, target)
+    return dispatch(_OPS["ptp"], (x, True, None), (None, axis, keepdims), out, target)
 
 
 def mean(
@@ -163,7 +166,7 @@ def mean(
     """The arithmetic mean. NaN for an empty slice."""
     if not (scale is zero_point is out_scale is out_zero_point is None):
         dtype = quantize(dtype, scale, zero_point, out_scale, out_zero_point)
-    return reduce("mean", dtype, x, axis, keepdims, out, where, None, target)
+    return dispatch(_OPS["mean"], (x, where, None), (dtype, axis, keepdims), out, target)
 
 
 def var(
@@ -180,7 +183,7 @@ def var(
 ) -> Any:
     """The variance, with the divisor n - `ddof`. NaN where that is not positive."""
     variant = dtype, choose_correction(ddof, correction)
-    return reduce("var", variant, x, axis, keepdims, out, where, None, target)
+    return dispatch(_OPS["var"], (x, where, None), (variant, axis, keepdims), out, target)
 
 
 def std(
@@ -197,7 +200,7 @@ def std(
 ) -> Any:
     """The square root of `var`."""
     variant = dtype, choose_correction(ddof, correction)
-    return reduce("std", variant, x, axis, keepdims, out, where, None, target)
+    return dispatch(_OPS["std"], (x, where, None), (variant, axis, keepdims), out, target)
 
 
 def any(
@@ -210,7 +213,7 @@ def any(
     target: Target = None,
 ) -> Any:
     """Whether some element is nonzero."""
-    return reduce("any", None, x, axis, keepdims, out, where, None, target)
+    return dispatch(_OPS["any"], (x, where, None), (None, axis, keepdims), out, target)
 
 
 def all(
@@ -223,7 +226,7 @@ def all(
     target: Target = None,
 ) -> Any:
     """Whether every element is nonzero."""
-    return reduce("all", None, x, axis, keepdims, out, where, None, target)
+    return dispatch(_OPS["all"], (x, where, None), (None, axis, keepdims), out, target)
 
 
 def count_nonzero(
@@ -236,7 +239,7 @@ def count_nonzero(
     target: Target = None,
 ) -> Any:
     """How many elements are nonzero, as `int64`. A NaN is nonzero, and -0 is not."""
-    return reduce("count_nonzero", None, x, axis, keepdims, out, where, None, target)
+    return dispatch(_OPS["count_nonzero"], (x, where, None), (None, axis, keepdims), out, target)
 
 
 def argmin(
@@ -250,7 +253,7 @@ def argmin(
     target: Target = None,
 ) -> Any:
     """The position of the minimum, or of a NaN. With several axes it is row-major in them."""
-    return reduce("argmin", tie, x, axis, keepdims, out, where, None, target)
+    return dispatch(_OPS["argmin"], (x, where, None), (tie, axis, keepdims), out, target)
 
 
 def argmax(
@@ -264,7 +267,7 @@ def argmax(
     target: Target = None,
 ) -> Any:
     """The position of the maximum, or of a NaN. With several axes it is row-major in them."""
-    return reduce("argmax", tie, x, axis, keepdims, out, where, None, target)
+    return dispatch(_OPS["argmax"], (x, where, None), (tie, axis, keepdims), out, target)
 
 
 def nansum(
@@ -279,7 +282,7 @@ def nansum(
     target: Target = None,
 ) -> Any:
     """`sum` without the NaNs."""
-    return reduce("nansum", dtype, x, axis, keepdims, out, where, initial, target)
+    return dispatch(_OPS["nansum"], (x, where, initial), (dtype, axis, keepdims), out, target)
 
 
 def nanprod(
@@ -294,7 +297,7 @@ def nanprod(
     target: Target = None,
 ) -> Any:
     """`prod` without the NaNs."""
-    return reduce("nanprod", dtype, x, axis, keepdims, out, where, initial, target)
+    return dispatch(_OPS["nanprod"], (x, where, initial), (dtype, axis, keepdims), out, target)
 
 
 def nanmin(
@@ -308,7 +311,7 @@ def nanmin(
     target: Target = None,
 ) -> Any:
     """`min` without the NaNs. NaN for a slice that has nothing else."""
-    return reduce("nanmin", None, x, axis, keepdims, out, where, initial, target)
+    return dispatch(_OPS["nanmin"], (x, where, initial), (None, axis, keepdims), out, target)
 
 
 def nanmax(
@@ -322,7 +325,7 @@ def nanmax(
     target: Target = None,
 ) -> Any:
     """`max` without the NaNs. NaN for a slice that has nothing else."""
-    return reduce("nanmax", None, x, axis, keepdims, out, where, initial, target)
+    return dispatch(_OPS["nanmax"], (x, where, initial), (None, axis, keepdims), out, target)
 
 
 def nanmean(
@@ -336,7 +339,7 @@ def nanmean(
     target: Target = None,
 ) -> Any:
     """`mean` without the NaNs."""
-    return reduce("nanmean", dtype, x, axis, keepdims, out, where, None, target)
+    return dispatch(_OPS["nanmean"], (x, where, None), (dtype, axis, keepdims), out, target)
 
 
 def nanvar(
@@ -353,7 +356,7 @@ def nanvar(
 ) -> Any:
     """`var` without the NaNs."""
     variant = dtype, choose_correction(ddof, correction)
-    return reduce("nanvar", variant, x, axis, keepdims, out, where, None, target)
+    return dispatch(_OPS["nanvar"], (x, where, None), (variant, axis, keepdims), out, target)
 
 
 def nanstd(
@@ -370,7 +373,7 @@ def nanstd(
 ) -> Any:
     """`std` without the NaNs."""
     variant = dtype, choose_correction(ddof, correction)
-    return reduce("nanstd", variant, x, axis, keepdims, out, where, None, target)
+    return dispatch(_OPS["nanstd"], (x, where, None), (variant, axis, keepdims), out, target)
 
 
 def nanargmin(
@@ -384,7 +387,7 @@ def nanargmin(
     target: Target = None,
 ) -> Any:
     """`argmin` without the NaNs. A slice that has nothing else is a ValueError."""
-    return reduce("nanargmin", tie, x, axis, keepdims, out, where, None, target)
+    return dispatch(_OPS["nanargmin"], (x, where, None), (tie, axis, keepdims), out, target)
 
 
 def nanargmax(
@@ -398,7 +401,7 @@ def nanargmax(
     target: Target = None,
 ) -> Any:
     """`argmax` without the NaNs. A slice that has nothing else is a ValueError."""
-    return reduce("nanargmax", tie, x, axis, keepdims, out, where, None, target)
+    return dispatch(_OPS["nanargmax"], (x, where, None), (tie, axis, keepdims), out, target)
 
 
 def sum_sq(
@@ -412,7 +415,7 @@ def sum_sq(
     target: Target = None,
 ) -> Any:
     """The sum of the squares, with the result types of `sum`."""
-    return reduce("sum_sq", dtype, x, axis, keepdims, out, where, None, target)
+    return dispatch(_OPS["sum_sq"], (x, where, None), (dtype, axis, keepdims), out, target)
 
 
 def l1(
@@ -426,7 +429,7 @@ def l1(
     target: Target = None,
 ) -> Any:
     """The sum of the magnitudes, with the result types of `sum`."""
-    return reduce("l1", dtype, x, axis, keepdims, out, where, None, target)
+    return dispatch(_OPS["l1"], (x, where, None), (dtype, axis, keepdims), out, target)
 
 
 def l2(
@@ -440,7 +443,7 @@ def l2(
     target: Target = None,
 ) -> Any:
     """The square root of the sum of the squares, with the result types of `mean`."""
-    return reduce("l2", dtype, x, axis, keepdims, out, where, None, target)
+    return dispatch(_OPS["l2"], (x, where, None), (dtype, axis, keepdims), out, target)
 
 
 def log_sum(
@@ -454,7 +457,7 @@ def log_sum(
     target: Target = None,
 ) -> Any:
     """The logarithm of the sum, with the result types of `mean`."""
-    return reduce("log_sum", dtype, x, axis, keepdims, out, where, None, target)
+    return dispatch(_OPS["log_sum"], (x, where, None), (dtype, axis, keepdims), out, target)
 
 
 def logsumexp(
@@ -468,4 +471,4 @@ def logsumexp(
     target: Target = None,
 ) -> Any:
     """The logarithm of the sum of the exponentials, which does not overflow."""
-    return reduce("logsumexp", dtype, x, axis, keepdims, out, where, None, target)
+    return dispatch(_OPS["logsumexp"], (x, where, None), (dtype, axis, keepdims), out, target)

@@ -1,17 +1,20 @@
 """Writes a graph of traced operations as an MLIR function."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from red import _native
-from red._arrays import Operand
 from red._broadcasting import UnstatedOneError
-from red._jit import MOST_CACHED, Call
+from red._dtypes import DType
+from red._jit import MOST_CACHED, Program, Result
 from red._traced import Graph
 from red._writer import Tensor, Writer
 
 _Shapes = tuple[tuple[int, ...], ...]
+# The element type and the shape of an operand. One that comes by value has no shape.
+ArrayType = tuple[DType, tuple[int, ...] | None]
 
 
 @dataclass(frozen=True)
@@ -20,24 +23,6 @@ class _Text:
 
     def write(self) -> str:
         return self.text
-
-
-@dataclass(frozen=True)
-class Program:
-    source: _Text
-    results: list[Tensor]
-    # Otherwise it is only for arguments with extents of 1 in the same places.
-    takes_any_extents: bool
-    # What each step of the graph gives.
-    steps: list[Tensor]
-
-    def run(
-        self, call: Call, arguments: Sequence[Operand], results: Sequence[Operand]
-    ) -> _native.Jit:
-        """Gives the code that it has run."""
-        jit = call.get_code(_native.Jit, self.source)
-        call.run(jit, arguments, results)
-        return jit
 
 
 def _write(graph: Graph, results: tuple[int, ...], shapes: _Shapes, states_ones: bool) -> Program:
@@ -52,7 +37,8 @@ def _write(graph: Graph, results: tuple[int, ...], shapes: _Shapes, states_ones:
         else:
             tensors.append(text.take_tensor(step.dtype, next(waiting), states_ones))
     returned = [tensors[number] for number in results]
-    return Program(_Text(text.finish(returned)), returned, not states_ones, tensors)
+    types = [Result(each.shape, each.dtype) for each in returned]
+    return Program(_Text(text.finish(returned)), types, steps=tensors)
 
 
 @functools.lru_cache(MOST_CACHED)
@@ -63,3 +49,21 @@ def write_program(graph: Graph, results: tuple[int, ...], shapes: _Shapes) -> Pr
             return _write(graph, results, shapes, states_ones=False)
         except UnstatedOneError:
             return _write(graph, results, shapes, states_ones=True)
+
+
+@functools.lru_cache(MOST_CACHED)
+def _trace(
+    function: Callable[..., Any], kinds: tuple[Any, ...], options: tuple[Any, ...]
+) -> tuple[Graph, tuple[int, ...]]:
+    graph = Graph()
+    found = function(*(kind and graph.add(None, (), *kind) for kind in kinds), *options)
+    return graph, tuple(each.number for each in (found if isinstance(found, tuple) else [found]))
+
+
+def write_function(
+    function: Callable[..., Any], types: Sequence[ArrayType | None], options: tuple[Any, ...] = ()
+) -> Program:
+    """`function` takes traced arrays and then `options`. The program takes those with a type."""
+    kinds = tuple(each and (each[0], len(each[1] or ()), each[1] is None) for each in types)
+    shapes = tuple(each[1] or () for each in types if each)
+    return write_program(*_trace(function, kinds, options), shapes)

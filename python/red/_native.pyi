@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -29,24 +29,6 @@ class Reducer:
     def __init__(self, source: str, target: str, options: str, cache_folder: bytes) -> None: ...
     def apply(self, axes: int, arguments: list[Any], results: list[Any]) -> None: ...
 
-# A key is the name, variant, target, dtypes of x and out, and whether there are a mask, an
-# initial value and empty slices. A value is the reducer, the result's dtype, and whether it
-# `reports_missing`.
-# Gives None unless the call is a plain one that `cache` has.
-def try_cached_reduction(
-    cache: dict[Any, Any],
-    name: str,
-    variant: object,
-    target: object,
-    x: object,
-    axis: object,
-    keepdims: object,
-    out: object,
-    where: object,
-    initial: object,
-    /,
-) -> Any: ...
-
 class Jit:
     def __init__(self, source: str, target: str, options: str, cache_folder: bytes) -> None: ...
     def call(self, arguments: list[Any], results: list[Any]) -> None: ...
@@ -66,18 +48,6 @@ class DeviceCall:
     def measure(self) -> int: ...
     # `addresses` are those of the arguments, the results and the workspace, if it brings one.
     def run(self, stream: int, workspace_bytes: int, addresses: list[int]) -> None: ...
-
-# A key that tells 1 from True, or None unless each option is of a plain type.
-def get_options_key(options: tuple[object, ...], /) -> object: ...
-
-# The key of a call in such a cache, or None if it is no plain one.
-def get_function_key(options: tuple[object, ...], /, *arguments: object) -> object: ...
-
-# A value of `cache` is the Jit, and the dtypes of its results. Gives None for a call that
-# `cache` does not have, or that is wrong.
-def try_cached_function(
-    cache: dict[Any, Any], options: tuple[object, ...], /, *arguments: object
-) -> tuple[NDArray[Any], ...] | None: ...
 
 # Bytes that tell apart the items of these tuples: arrays by their types and extents, and the rest
 # by value. None unless each is an aligned NumPy array, a number, None, a string, a dtype, or a
@@ -101,16 +71,41 @@ def pack_number(dtype: np.dtype[Any], number: object, /) -> NDArray[Any]: ...
 # Gives the flag as it was. NumPy's own setter cannot restore it for a view of a tensor's memory.
 def set_writeable(array: NDArray[Any], is_writeable: bool, /) -> bool: ...
 
-# A call of `code` on the inputs at `slots`. Each result has a shape and a dtype, and says whether
-# it becomes a NumPy scalar. `run` takes only inputs that `describe_values` finds like the first.
+# A call on NumPy arrays that has been made. `code` is a Reducer of `axes`, or without them a Jit.
+# Each argument has its place among the operands, and for a number the type to give it. Each result
+# has a shape and a dtype, and says whether it becomes a NumPy scalar. Unless the shapes are fixed,
+# only their ranks count. `pack` takes a list of the results; without it there is one. With
+# `may_refuse` the last result is of bools. `run` gives None if one is true, or an extent is wrong.
 class HostCall:
     def __init__(
         self,
-        code: Jit,
-        slots: list[int],
-        results: list[tuple[tuple[int, ...], np.dtype[Any], bool]],
+        code: Reducer | Jit,
+        axes: int | None,
+        arguments: Sequence[tuple[int, np.dtype[Any] | None]],
+        results: Sequence[tuple[tuple[int, ...], np.dtype[Any], bool]],
+        pack: Callable[[list[Any]], Any] | None,
+        has_fixed_shapes: bool = False,
+        may_refuse: bool = False,
     ) -> None: ...
-    def run(self, inputs: tuple[Any, ...], /) -> list[Any]: ...
+    # Takes only operands that have the description of those of the first call.
+    def run(self, operands: tuple[Any, ...], /) -> Any: ...
+
+# The key of a call of `dispatch`: the op by its address, the options by value, numbers by type, and
+# arrays by type and rank and by which extents are 0 or 1. None unless each operand is an aligned
+# NumPy array, a number or None, and each option is a value of a known type.
+def describe_call(
+    op: object, operands: tuple[Any, ...], options: object, out: object, target: object, /
+) -> bytes | None: ...
+
+# `try_cached` runs the HostCall that `cache` has under that key, or gives None. Where it would give
+# None, `dispatch` passes its arguments on to `fallback`.
+def configure_dispatch(cache: dict[Any, Any], fallback: Callable[..., Any]) -> None: ...
+def try_cached(
+    op: object, operands: tuple[Any, ...], options: object, out: object, target: object, /
+) -> Any: ...
+def dispatch(
+    op: object, operands: tuple[Any, ...], options: object, out: object, target: object, /
+) -> Any: ...
 
 # A call of `red.torch` that has been made. `makers` allocate its results.
 class TensorCall:
@@ -128,7 +123,7 @@ def configure_tensors(
     forward_mode: Any,
 ) -> None: ...
 
-# As `get_function_key` and `try_cached_function`, for a cache of TensorCalls.
+# As `describe_call` and `try_cached`, for a cache of TensorCalls.
 def get_tensors_key(options: tuple[object, ...], /, *tensors: object) -> object: ...
 def try_cached_tensors(
     cache: dict[Any, Any], options: tuple[object, ...], /, *tensors: object

@@ -4,43 +4,35 @@ from typing import Any
 
 import numpy as np
 
-from red import _functions, _native
-from red._chunks import Chunk, split_shape
+from red import _functions
+from red._chunks import Chunk, split_shape, write_start
 from red._jit import Call, plain_calls, remember
 from red._lazy import refuse_lazy
-from red._slices import Slice
+from red._native import HostCall, describe_call
+from red._sorting import topk
 from red._state import State
-from red._state_code import Starting
 
-_KINDS = (*_functions.__all__, "topk")
-
-
-def _remember(key: object, state: State, x: Any) -> None:
-    """Checking a call takes as long as reading a megabyte, so the like of this one skips that."""
-    recipe = state._recipe
-    if isinstance(recipe.work, Slice):
-        reducer = Call(x, None).get_code(_native.Reducer, Starting(recipe.work))
-        remember(key, (recipe, reducer, sum(1 << axis for axis in recipe.axis)))
+_FUNCTIONS = {name: getattr(_functions, name) for name in _functions.__all__} | {"topk": topk}
 
 
 def partial(kind: str, x: Any, /, *arguments: Any, **options: Any) -> State:
     """The state of the chunk `x` for the function named `kind`, whose other arguments follow."""
     key = None
-    if type(x) is np.ndarray and "target" not in options:
-        given = "partial", kind, len(arguments), *arguments, *options, *options.values()
-        key = _native.get_function_key(given, x)
-    if key and (cached := plain_calls.get(key)):
-        recipe, reducer, axes = cached
-        kept, length = split_shape(x.shape, recipe.axis)
-        fields = [_native.create_result(kept, dtype) for dtype in recipe.field_types]
-        reducer.apply(axes, [x], fields)
-        return State(recipe, kept, length, fields)
+    if type(x) is np.ndarray:
+        key = describe_call(partial, (x,), (kind, arguments, *options.items()), None, None)
+    if cached := plain_calls.get(key):
+        recipe, start = cached
+        return State(recipe, *split_shape(x.shape, recipe.axis), start.run((x,)))
 
-    if kind not in _KINDS:
-        raise ValueError(f"expected one of {', '.join(_KINDS)} for kind, found {kind!r}")
+    if not isinstance(kind, str) or kind not in _FUNCTIONS:
+        raise ValueError(f"expected one of {', '.join(_FUNCTIONS)} for kind, found {kind!r}")
     refuse_lazy("partial", (x, arguments, *options.values()))
-    function = Chunk.find_top if kind == "topk" else getattr(_functions, kind)
-    state: State = function(Chunk(x), *arguments, **options)
-    if key and x.dtype.isnative and not state._recipe.where:
-        _remember(key, state, x)
+    state: State = _FUNCTIONS[kind](Chunk(x), *arguments, **options)
+    recipe = state._recipe
+    # Checking a call takes as long as reading a megabyte, so the like of this one skips that.
+    if key and recipe.rank == x.ndim and not recipe.where:
+        program = write_start(recipe, x.shape)
+        code = Call(x, options.get("target")).get_code(program)
+        fields = [(*each, False) for each in program.results]
+        remember(key, (recipe, HostCall(code, program.axis_bits, [(0, None)], fields, list)))
     return state

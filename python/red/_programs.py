@@ -4,41 +4,25 @@ Each takes traced arrays, of which some may be None, and then its options. Axes 
 end, so that `vmap` can put a further axis in front and change nothing else.
 """
 
-import functools
 import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from red import _layer_ops
-from red._axes import reduce_shape
+from red import _op_writers
 from red._dtypes import FLOAT32, FLOAT64, INT64, DType, from_name, is_float
-from red._graph_writer import Program, write_program
-from red._jit import MOST_CACHED
 from red._kinds import find_kind
-from red._slices import ReductionWriter, Step, choose_slice, get_identity
-from red._traced import Graph, Traced, trace_reduction
-from red._writer import Axis, Tensor, Writer
+from red._slices import ReductionWriter, choose_slice, get_identity
+from red._traced import Traced, trace_reduction
+from red._writer import Tensor, Writer
 
-ArrayType = tuple[DType, tuple[int, ...]]
 Function = Callable[..., Any]
 _Axes = tuple[int, ...]
 
-
-@functools.lru_cache(MOST_CACHED)
-def _trace(
-    function: Function, kinds: tuple[tuple[DType, int] | None, ...], options: tuple[Any, ...]
-) -> tuple[Graph, tuple[int, ...]]:
-    graph = Graph()
-    found = function(*(kind and graph.add(None, (), *kind) for kind in kinds), *options)
-    return graph, tuple(each.number for each in (found if isinstance(found, tuple) else [found]))
-
-
-def write(function: Function, types: list[ArrayType | None], options: tuple[Any, ...]) -> Program:
-    """The program takes the arrays that are not None."""
-    graph, results = _trace(function, tuple(t and (t[0], len(t[1])) for t in types), options)
-    return write_program(graph, results, tuple(each[1] for each in types if each))
+# The frameworks take these as they are.
+argsort, topk, reduce_grad = _op_writers.argsort, _op_writers.topk, _op_writers.reduce_grad
+softmax, softmax_grad = _op_writers.softmax, _op_writers.softmax_grad
 
 
 def _count_up(x: Traced, axes: _Axes) -> _Axes:
@@ -47,14 +31,12 @@ def _count_up(x: Traced, axes: _Axes) -> _Axes:
 
 def reduce_along(name: str, x: Traced, axes: _Axes, keepdims: bool = True) -> Traced:
     variant = (None, 0) if find_kind(name).takes_correction else None
-    return trace_reduction(name, variant, x, _count_up(x, axes), keepdims, None, True, None)
+    return trace_reduction(name, x, _count_up(x, axes), keepdims, variant)
 
 
 def _locate(x: Traced, name: str, axes: _Axes, keepdims: bool) -> Traced:
     """A slice of only NaNs gives -1, if those are ignored."""
-    wanted = choose_slice(
-        name, "first", x.dtype, out=None, is_empty=False, has_mask=False, has_initial=False
-    )
+    wanted = choose_slice(name, "first", x.dtype)
 
     def write_ops(text: Writer, whole: Tensor) -> Tensor:
         found, *is_missing = ReductionWriter(text, wanted, axes, keepdims).write(whole, None, None)
@@ -86,63 +68,13 @@ def reduce(
         ignores_nan = name.startswith("nan") and is_float(x.dtype)
         start = math.nan if ignores_nan else get_identity(kind.merge, x.dtype)
         initial = x.graph.add_constant(start, x.dtype)
-    mask = True if where is None else where
-    return trace_reduction(name, variant, x, own, keepdims, None, mask, initial).astype(result)
-
-
-def reduce_grad(
-    x: Traced, dy: Traced, name: str, axes: _Axes, keepdims: bool, correction: float
-) -> Traced:
-    kind = find_kind(name)
-    rules = Step(kind, x.dtype, x.dtype, name != kind.name, correction=correction).spell_clauses()
-    clauses = f"axis = {list(axes)}{' keepdim' * keepdims} {rules}"
-
-    def write_op(text: Writer, whole: Tensor, gradient: Tensor) -> Tensor:
-        op = f"reduce_grad {kind.name}"
-        return _layer_ops.emit(text, op, [whole, gradient], clauses, whole.dtype, whole.axes)
-
-    return x.graph.add(write_op, [x, dy], x.dtype, x.ndim)
+    return trace_reduction(name, x, own, keepdims, variant, where, initial).astype(result)
 
 
 def extreme(x: Traced, name: str, axis: int, keepdims: bool) -> tuple[Traced, Traced]:
     """The `min` or `max`, and its position."""
     position = _locate(x, f"arg{name}", _count_up(x, (axis,)), keepdims)
     return reduce_along(name, x, (axis,), keepdims), position
-
-
-def _spell_sort(x: Traced, axis: int) -> str:
-    return f"axis = {axis}{' unsigned' * (x.dtype.kind == 'u')}"
-
-
-def argsort(x: Traced, axis: int, descending: bool, dtype: str) -> Traced:
-    clauses, result = _spell_sort(x, axis) + " descending" * descending, from_name(dtype)
-
-    def write_op(text: Writer, whole: Tensor) -> Tensor:
-        return _layer_ops.emit(text, "argsort", [whole], clauses, result, whole.axes)
-
-    return x.graph.add(write_op, [x], result, x.ndim)
-
-
-def topk(x: Traced, k: int, axis: int, largest: bool, dtype: str) -> tuple[Traced, Traced]:
-    """`dtype` is that of the positions."""
-    types = x.dtype, from_name(dtype)
-
-    def write_op(text: Writer, whole: Tensor) -> Any:
-        axes = reduce_shape(whole.axes, _count_up(x, (axis,)), True, Axis("?", k))
-        op = f"red.topk {'max' if largest else 'min'} {whole.name} {_spell_sort(x, axis)} k = {k}"
-        return text.emit_several(f"{op} : {whole.type} ->", [(each, axes) for each in types])
-
-    both = x.graph.add(write_op, [x], x.dtype, x.ndim)
-    values = x.graph.add(lambda _, pair: pair[0], [both], types[0], x.ndim)
-    return values, x.graph.add(lambda _, pair: pair[1], [both], types[1], x.ndim)
-
-
-def softmax(x: Traced, where: Traced | None, axes: _Axes, is_log: bool, dtype: str) -> Traced:
-    return _layer_ops.softmax(x, where, _count_up(x, axes), is_log, dtype)
-
-
-def softmax_grad(y: Traced, dy: Traced, axes: _Axes, is_log: bool) -> Traced:
-    return _layer_ops.softmax_grad(y, dy, _count_up(y, axes), is_log)
 
 
 def _widen(x: Any) -> Any:
@@ -167,7 +99,7 @@ def _find_unit(x: Traced, axes: _Axes, least: float) -> Any:
     tiny, bits = float(np.finfo(x.dtype).tiny), np.dtype(f"i{x.dtype.itemsize}")
     exponents = _reinterpret(x, bits) & int(np.array(math.inf, x.dtype).view(bits))
     # The initial 0 serves an empty slice.
-    highest = trace_reduction("max", None, exponents, _count_up(x, axes), True, None, True, 0)
+    highest = trace_reduction("max", exponents, _count_up(x, axes), True, initial=0)
     largest = _reinterpret(highest, x.dtype)
     lowest = math.ldexp(0.5, math.frexp(min(max(least, tiny), 1 / tiny))[1])
     return np.minimum(np.maximum(largest, lowest), 1 / tiny)
@@ -237,7 +169,7 @@ def normalize(
     x: Traced, weight: Traced | None, bias: Traced | None, axes: _Axes, norm: str, eps: float
 ) -> Any:
     if 0 <= eps < math.inf:
-        return _layer_ops.normalize(x, weight, bias, _count_up(x, axes), norm, eps)
+        return _op_writers.normalize(x, weight, bias, axes, norm, eps)
     y = _SpelledNorm(x, axes, norm, eps).get_result()
     y = y if weight is None else y * weight
     return (y if bias is None else y + bias).astype(x.dtype)
@@ -247,7 +179,7 @@ def normalize_grad(
     x: Traced, dy: Traced, weight: Traced | None, axes: _Axes, norm: str, eps: float
 ) -> Any:
     if 0 <= eps < math.inf:
-        return _layer_ops.normalize_grad(x, dy, weight, _count_up(x, axes), norm, eps)
+        return _op_writers.normalize_grad(x, dy, weight, axes, norm, eps)
     return _SpelledNorm(x, axes, norm, eps).differentiate(dy, weight).astype(x.dtype)
 
 
@@ -278,7 +210,7 @@ def cross_entropy(
     """`summed` are axes of the labels. A mean leaves out the ignored ones."""
     # One loss may be too large for a `float16`, and the mean of many not.
     x = _widen(logits) if is_mean and logits.dtype == np.float16 else logits
-    losses = _layer_ops.cross_entropy(x, labels, None, _count_up(logits, (axis,)), ignore)
+    losses = _op_writers.cross_entropy(x, labels, None, axis, ignore)
     if not is_mean:
         return reduce_along("sum", losses, summed, keepdims=False) if summed else losses
     # This is a ratio of two means, since the sum of the losses may overflow.
@@ -290,4 +222,4 @@ def cross_entropy(
 def cross_entropy_grad(
     logits: Traced, labels: Traced, dy: Traced, axis: int, ignore: int | None
 ) -> Traced:
-    return _layer_ops.cross_entropy(logits, labels, dy, _count_up(logits, (axis,)), ignore)
+    return _op_writers.cross_entropy(logits, labels, dy, axis, ignore)

@@ -1,8 +1,7 @@
 """Stored integers that stand for `(stored - zero_point) * scale`."""
 
 import operator
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -43,8 +42,7 @@ def _spell(dtype: DType, scale: float, zero_point: int) -> str:
     return f"!quant.uniform<{dtype.kind}{8 * dtype.itemsize}:f32, {scale:.17e}:{zero_point}>"
 
 
-@dataclass(frozen=True)
-class Quantization:
+class Quantization(NamedTuple):
     """What a call says of its input and result. None is as for the input."""
 
     dtype: DType | None

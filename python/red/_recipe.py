@@ -7,7 +7,7 @@ from typing import Any
 from red._dtypes import INT64, DType, from_name
 from red._kinds import find_kind
 from red._quantized import Quantization
-from red._slices import Slice, choose_slice
+from red._slices import Slice, choose_slice, require_elements
 from red._state_code import Top, list_field_types
 
 
@@ -51,21 +51,24 @@ class Recipe:
             variant = self.tie
         elif kind.takes_correction:
             variant = result, self.ddof
-        return choose_slice(
-            self.kind,
-            variant,
-            source,
-            out=None,
-            is_empty=False,
-            has_mask=self.where,
-            has_initial=self.initial is not None,
-        )
+        return choose_slice(self.kind, variant, source, self.where, self.initial is not None)
 
     @functools.cached_property
     def field_types(self) -> list[DType]:
         work = self.work
         return [work.input, INT64] if isinstance(work, Top) else list_field_types(work)
 
+    @property
+    def result_types(self) -> list[DType]:
+        return [from_name(self.dtype)] if isinstance(self.work, Slice) else self.field_types
+
     def get_field_shape(self, kept: tuple[int, ...], length: int) -> tuple[int, ...]:
         """For slices of `length` elements, in an array whose other extents are `kept`."""
         return kept if self.k is None else (*kept, min(self.k, length))
+
+    def require_length(self, length: float) -> None:
+        """Raises if the function has no result for slices of `length` elements."""
+        if self.k is not None and self.k > length:
+            raise ValueError(f"expected k from 0 to {length}, found {self.k}")
+        if length == 0 and isinstance(self.work, Slice):
+            require_elements(self.kind, self.initial is not None)

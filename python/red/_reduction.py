@@ -1,132 +1,116 @@
-"""What the functions share: NumPy's rules for axes, types, masks and outputs."""
+"""The op behind each of the reductions, with NumPy's rules for axes, masks and initial values.
 
+Its operands are x, `where` and `initial`. Its options are a *variant*, `axis` and `keepdims`. The
+variant is what only some reductions have: `tie`, `dtype`, that with `ddof`, or a quantization.
+"""
+
+import functools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from red import _native
-from red._arrays import Operand, read_number
+from red._arrays import broadcast, is_number, read_number
 from red._axes import reduce_shape, resolve_axes
-from red._chunks import Chunk, Request
-from red._dask import find_dask_array, reduce_lazily
-from red._dtypes import BOOL
-from red._fusion.stand_in import find_recording, record_reduction
-from red._jit import Call, can_hold_result, plain_calls, remember
-from red._native import try_cached_reduction
-from red._replay import describe_call, find_replay
+from red._broadcasting import require_broadcast
+from red._dtypes import BOOL, DType, to_supported
+from red._fusion.stand_in import StandIn
+from red._jit import Program, Result
+from red._lazy import refuse_lazy
+from red._op import Op
+from red._recipe import Recipe
 from red._slices import Slice, choose_slice, refuse_missing
+from red._traced import Traced, trace_reduction
+from red._tracing import refuse_traced
 
 
-def reduce(
-    name: str,
-    variant: Any,
-    x: Any,
-    axis: Any,
-    keepdims: bool,
-    out: Any,
-    where: Any,
-    initial: Any,
-    target: str | None,
-) -> Any:
-    """`variant` is the function's own: `tie`, `dtype`, that and the correction, or quantization."""
-    result = try_cached_reduction(
-        plain_calls, name, variant, target, x, axis, keepdims, out, where, initial
+def define_reduction(name: str) -> Op:
+    return Op(
+        name,
+        functools.partial(_write, name),
+        read=_read,
+        split=functools.partial(_split, name),
+        prepare_alone=functools.partial(_prepare, name),
     )
-    if result is not None:
-        return result
 
-    if recording := find_recording(x, where, initial):
-        return record_reduction(recording, name, variant, x, axis, keepdims, out, where, initial)
 
-    if type(x) is Chunk:
-        if out is not None:
-            raise TypeError("expected no `out` for a partial state")
-        return x.reduce(Request(name, variant, axis, keepdims, initial), where, target)
+def _read(_dtype: DType, where: Any, initial: Any) -> list[Any]:
+    """`initial` stays a number of Python's until the type of the result is known."""
+    if where is None:
+        raise TypeError("expected bool for `where`, found None")
+    if where is not True and issubclass(type(where), list | tuple | int | float | np.generic):
+        refuse_traced(where)
+        refuse_lazy("`where`", where)
+        where = np.asarray(where, None if isinstance(where, float | np.generic) else BOOL)
+    if initial is True or not (initial is None or is_number(initial) or type(initial) is StandIn):
+        refuse_lazy("`initial`", initial)
+        number = np.asarray(read_number(initial))
+        if number.ndim:
+            raise ValueError(f"expected a number for `initial`, found {number.ndim} axes")
+        initial = number[()] if number.dtype.kind not in "OSU" else np.float64(number)
+    return [where, initial]
 
-    tensors = (x,) if where is True else (x, where)
-    is_pure = out is None and initial is None
-    call_key = describe_call(variant, (name, axis, keepdims, target), tensors) if is_pure else None
-    if call_key and (replay := find_replay(call_key)):
-        return replay.run(tensors)
 
-    if find_dask_array(x) is not None or find_dask_array(where) is not None:
-        return reduce_lazily(Request(name, variant, axis, keepdims, initial), x, where, out, target)
+def _write(
+    name: str, x: Traced, where: Any, initial: Any, variant: Any, axis: Any, keepdims: Any
+) -> Traced:
+    axes = resolve_axes(axis, x.ndim, name)
+    return trace_reduction(name, x, axes, bool(keepdims), variant, where, initial)
 
-    call = Call(x, target)
-    array = call.x
-    if array is not x and out is None:
-        result = try_cached_reduction(
-            plain_calls, name, variant, target, array, axis, keepdims, out, where, initial
+
+def _choose(
+    name: str, operands: Sequence[Any], out: DType | None, variant: Any, is_empty: bool
+) -> tuple[Slice, Any]:
+    """What the call does to each slice, and its initial value in the type of the result."""
+    x, where, initial = operands
+    has_mask, has_initial = where is not True, initial is not None
+    wanted = choose_slice(
+        name, variant, to_supported(x.dtype), has_mask, has_initial, out=out, is_empty=is_empty
+    )
+    if has_mask:
+        if where.dtype != BOOL:
+            raise TypeError(f"expected bool for `where`, found {where.dtype}")
+        require_broadcast(where.shape, x.shape, "`where`")
+    return wanted, _native.pack_number(wanted.result, initial) if has_initial else None
+
+
+def _prepare(
+    name: str, operands: Sequence[Any], out: DType | None, variant: Any, axis: Any, keepdims: Any
+) -> tuple[Program, list[Any]]:
+    """A function of one slice serves every rank and every choice of axes."""
+    x, where, _ = operands
+    axes = resolve_axes(axis, len(x.shape), name)
+    wanted, initial = _choose(name, operands, out, variant, any(x.shape[n] == 0 for n in axes))
+    arguments = [x, broadcast(where, x.shape)] if wanted.has_mask else [x]
+    arguments += [initial] * wanted.has_initial
+    shape = reduce_shape(x.shape, axes, keepdims, 1)
+    results = [Result(shape, wanted.result)] + [Result(shape, BOOL)] * wanted.reports_missing
+    refuse = functools.partial(refuse_missing, name, wanted) if wanted.reports_missing else None
+    return Program(wanted, results, axes, refuse), arguments
+
+
+def _split(
+    name: str, operands: Sequence[Any], out: DType | None, variant: Any, axis: Any, keepdims: Any
+) -> tuple[Recipe, list[Any]]:
+    x, where, _ = operands
+    axes = tuple(sorted(resolve_axes(axis, len(x.shape), name)))
+    wanted, initial = _choose(name, operands, out, variant, is_empty=False)
+    if scales := wanted.quantization:
+        # This raises for a zero point that its type cannot hold.
+        scales.spell_types(wanted.input, wanted.result)
+    with _native.DefaultFloatMode():
+        recipe = Recipe(
+            name,
+            wanted.input.name,
+            len(x.shape),
+            axes,
+            wanted.result.name,
+            keepdims=bool(keepdims),
+            where=wanted.has_mask,
+            initial=None if initial is None else initial.item(),
+            ddof=wanted.correction,
+            tie="last" if wanted.last_tie else "first",
+            quantization=scales and scales[1:],
         )
-        if result is not None:
-            return call.adopt(np.asarray(result))
-
-    with call.entered():
-        reduction = _Reduction(name, call, axis, keepdims)
-        wanted = reduction.prepare(variant, out, where, initial)
-        reducer = call.get_code(_native.Reducer, wanted)
-        result = reduction.run(wanted, reducer, out)
-    is_plain_out = out is None or (type(out) is np.ndarray and out.dtype == wanted.result)
-    if not call.queue and is_plain_out and (out is None or not wanted.reports_missing):
-        dtypes = array.dtype, None if out is None else out.dtype
-        options = wanted.has_mask, wanted.has_initial, reduction.is_empty
-        key = name, variant, target, *dtypes, *options
-        remember(key, (reducer, wanted.result, wanted.reports_missing))
-    if not wanted.reports_missing:
-        call.keep_replay(call_key, tensors)
-    return result
-
-
-class _Reduction:
-    def __init__(self, name: str, call: Call, axis: Any, keepdims: bool) -> None:
-        x = call.x
-        self._name, self._call, self._queue, self._x = name, call, call.queue, x
-        self._axes = resolve_axes(axis, len(x.shape), name)
-        self.is_empty = any(x.shape[each] == 0 for each in self._axes)
-        self._shape = reduce_shape(x.shape, self._axes, keepdims, 1)
-        self._arguments: list[Any] = [x]
-        self._out: Operand | None = None
-
-    def prepare(self, variant: Any, out: Any, where: Any, initial: Any) -> Slice:
-        if out is not None:
-            self._out = self._call.view_output(out, self._shape)
-        wanted = choose_slice(
-            self._name,
-            variant,
-            self._x.dtype,
-            out=None if self._out is None else self._out.dtype,
-            is_empty=self.is_empty,
-            has_mask=where is not True,
-            has_initial=initial is not None,
-        )
-        if wanted.has_mask:
-            self._arguments.append(self._call.view_mask(where))
-        if wanted.has_initial:
-            self._arguments.append(np.empty((), wanted.result))
-            self._arguments[-1][()] = read_number(initial)
-        return wanted
-
-    def _writes_in_place(self, wanted: Slice, out: Any) -> bool:
-        return (
-            out is self._out
-            and can_hold_result(out, wanted.result, self._arguments)
-            and out.flags.forc
-            and not wanted.reports_missing
-        )
-
-    def run(self, wanted: Slice, reducer: _native.Reducer, out: Any) -> Any:
-        queue = self._queue
-        is_in_place = out is not None and self._writes_in_place(wanted, out)
-        results = [out if is_in_place else self._call.allocate(self._shape, wanted.result)]
-        if wanted.reports_missing:
-            results.append(self._call.allocate(self._shape, BOOL))
-        axes = sum(1 << each for each in self._axes)
-        self._call.run(reducer, self._arguments, results, axes)
-        if wanted.reports_missing and (queue.download(results[1]) if queue else results[1]).any():
-            refuse_missing(self._name, wanted)
-
-        if out is None:
-            return self._call.adopt(results[0])
-        if not is_in_place:
-            self._call.copy_to_output(results[0], out)
-        return out
+    return recipe, [x, where] if wanted.has_mask else [x]

@@ -10,27 +10,29 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from red import _native
-from red._tracing import may_be_recording
+from red._native import DeviceCall, describe_call
+from red._tracing import is_plain_tensor, may_be_recording
 
 replays: dict[object, "Replay"] = {}
 
 
 @dataclass(frozen=True, slots=True)
 class Replay:
-    call: _native.DeviceCall
+    call: DeviceCall
     device: int
+    # Which of the operands are tensors. The others are absent.
+    places: Sequence[int]
     # These allocate each result, and then the workspace if there is one.
     makers: Sequence[Callable[[], Any]]
     workspace_bytes: int
     # Makes what the function returns out of its results.
     pack: Callable[[list[Any]], Any]
 
-    def run(self, tensors: tuple[Any, ...], scalars: Sequence[Any] = ()) -> Any:
+    def run(self, operands: tuple[Any, ...], scalars: Sequence[Any] = ()) -> Any:
         """`scalars` are NumPy arrays of rank 0, which follow the tensors."""
         made, addresses = [], []
-        for x in tensors:
-            addresses.append(x.data_ptr())
+        for place in self.places:
+            addresses.append(operands[place].data_ptr())
         for x in scalars:
             addresses.append(x.ctypes.data)
         for make in self.makers:
@@ -46,48 +48,22 @@ def make_like(tensor: Any) -> Callable[[], Any]:
     return functools.partial(tensor.new_empty(0).new_empty, tuple(tensor.shape))
 
 
-def is_cuda_tensor(x: Any) -> bool:
-    tensor: Any = getattr(sys.modules.get("torch"), "Tensor", ())
-    return isinstance(x, tensor) and x.is_cuda
-
-
-def is_plain_tensor(torch: Any, x: Any) -> bool:
-    """Whether `x` can be read as it lies in memory, unless PyTorch `may_be_recording`."""
-    try:
-        return (
-            (type(x) is torch.Tensor or type(x) is torch.nn.Parameter)
-            and not (x.requires_grad and torch.is_grad_enabled())
-            and not x.is_neg()
-            and not x.is_nested
-            # A tensor of zeros has no address, nor has one whose storage has been freed.
-            and x.untyped_storage().data_ptr() != 0
-        )
-    except RuntimeError:
-        # A sparse or wrapped tensor has no storage.
-        return False
-
-
-def describe_call(what: object, options: tuple[object, ...], tensors: tuple[Any, ...]) -> object:
-    """The key of a call, or None unless its options and tensors are plain.
-
-    `what` is compared by equality alone, and `options` by their types too.
-    """
-    if not is_cuda_tensor(tensors[0]):
+def describe_replay(
+    op: object, operands: tuple[Any, ...], options: tuple[object, ...], target: str | None
+) -> object:
+    """The key of a call, or None unless its options and operands are plain."""
+    torch: Any = sys.modules.get("torch")
+    first = operands[0]
+    if not issubclass(type(first), getattr(torch, "Tensor", ())) or not first.is_cuda:
         return None
-    torch: Any = sys.modules["torch"]
-    key: tuple[object, ...] = what, _native.get_options_key(options)
+    key = [op, describe_call(None, (), options, None, target)]
     if key[1] is None or may_be_recording(torch):
         return None
-    for x in tensors:
-        if not is_plain_tensor(torch, x) or not x.is_cuda:
+    for x in operands:
+        if x is None or x is True:
+            key.append(x)
+        elif is_plain_tensor(torch, x) and (x is first or x.is_cuda):
+            key += x.dtype, x.shape, x.stride(), x.get_device()
+        else:
             return None
-        key += x.dtype, x.shape, x.stride(), x.get_device()
-    return key
-
-
-def find_replay(key: object) -> Replay | None:
-    try:
-        return replays.get(key)
-    except TypeError:
-        # An option may have no hash.
-        return None
+    return tuple(key)

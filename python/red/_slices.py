@@ -94,11 +94,11 @@ def choose_slice(
     name: str,
     variant: Any,
     source: DType,
+    has_mask: bool = False,
+    has_initial: bool = False,
     *,
-    out: DType | None,
-    is_empty: bool,
-    has_mask: bool,
-    has_initial: bool,
+    out: DType | None = None,
+    is_empty: bool = False,
 ) -> Slice:
     """What a call of the function `name` does to each slice. Raises if its options are wrong."""
     kind = find_kind(name)
@@ -199,9 +199,8 @@ class ReductionWriter:
         axes = reduce_shape(x.axes, self._axes, self._keepdims, UNIT_AXIS)
         if step.gives_state:
             fields = [(dtype, axes) for dtype in (INT64, step.result, INT64)]
-            spelled = f"red.partial {kind.name} {x.name} {words} : {x.type} ->"
-            return self._text.emit_several(spelled, fields)
-        return [self._text.emit(f"red.{op} {x.name} {words} : {x.type} ->", step.result, axes)]
+            return self._text.emit_op(f"partial {kind.name}", [x], words, *fields)
+        return self._text.emit_op(op, [x], words, (step.result, axes))
 
     def _reduce(self, kind: Kind, x: Tensor, dtype: DType, ignores_nan: bool = False) -> Tensor:
         last_tie = kind.finds_position and self._slice.last_tie

@@ -1,29 +1,37 @@
 """`argsort` and `topk`."""
 
 import operator
+from collections.abc import Sequence
 from typing import Any, SupportsIndex
 
 import numpy as np
 
-from red._arrays import Operand, flatten
+from red import _op_writers
+from red._arrays import flatten
 from red._axes import resolve_sorted_axis
-from red._dask import find_dask_array, find_top_lazily, sort_lazily
-from red._dtypes import INT64
+from red._dispatch import dispatch
+from red._dtypes import to_supported
 from red._functions import Target
-from red._jit import Call, plain_calls
-from red._native import try_cached_function
-from red._replay import describe_call, find_replay
+from red._op import Op
+from red._recipe import Recipe
 from red._top_k import TopK
 
 _SORT_KINDS = "quicksort", "mergesort", "heapsort", "stable"
 
 
-def _resolve(x: Operand, axis: SupportsIndex | None) -> tuple[Operand, int, str]:
-    """The array to sort, its axis, and the clauses that say so. A scalar is one slice."""
-    if axis is None or not x.shape:
-        x = flatten(x)
-    number = resolve_sorted_axis(axis, len(x.shape))
-    return x, number, f"axis = {number}" + " unsigned" * (x.dtype.kind == "u")
+def _split_top(
+    operands: Sequence[Any], _out: None, k: Any, axis: Any, largest: Any, _dtype: str
+) -> tuple[Recipe, list[Any]]:
+    x = operands[0] if operands[0].shape else flatten(operands[0])
+    source, rank, k = to_supported(x.dtype).name, len(x.shape), operator.index(k)
+    axes = (resolve_sorted_axis(axis, rank),)
+    if k < 0:
+        raise ValueError(f"expected a k that is not negative, found {k}")
+    return Recipe("topk", source, rank, axes, source, k=k, largest=bool(largest)), [x]
+
+
+_ARGSORT = Op("argsort", _op_writers.argsort, axis_place=0)
+_TOPK = Op("topk", _op_writers.topk, pack=TopK._make, axis_place=1, split=_split_top)
 
 
 def argsort(
@@ -45,26 +53,7 @@ def argsort(
         )
     if axis is None and type(x) is np.ndarray:
         x, axis = x.reshape(-1), 0
-    options = "argsort", axis, descending, target
-    if cached := try_cached_function(plain_calls, options, x):
-        return cached[0]
-    call_key = describe_call(None, options, (x,))
-    if call_key and (replay := find_replay(call_key)):
-        return replay.run((x,))
-
-    if (lazy := find_dask_array(x)) is not None:
-        return sort_lazily(argsort, lazy, axis, descending=descending, target=target)
-
-    call = Call(x, target)
-    if cached := try_cached_function(plain_calls, options, call.x):
-        return call.adopt(cached[0])
-    array, _, clauses = _resolve(call.x, axis)
-    with call.entered():
-        positions = call.allocate(array.shape, INT64)
-        op = f"red.argsort %x0 {clauses}{' descending' * bool(descending)}"
-        call.run_op(op, [array], [positions], options if array is call.x else None)
-        call.keep_replay(call_key, (x,))
-        return call.adopt(positions)
+    return dispatch(_ARGSORT, (x,), (axis, descending, "int64"), None, target)
 
 
 def topk(
@@ -74,34 +63,8 @@ def topk(
     *,
     largest: bool = True,
     target: Target = None,
-) -> TopK:
+) -> Any:
     """The first `k` values and positions of the descending order, or the ascending one."""
     if axis is None and type(x) is np.ndarray:
         x, axis = x.reshape(-1), 0
-    options = "topk", k, axis, largest, target
-    if cached := try_cached_function(plain_calls, options, x):
-        return TopK._make(cached)
-    call_key = describe_call(None, options, (x,))
-    if call_key and (replay := find_replay(call_key)):
-        return TopK._make(replay.run((x,)))
-    if (lazy := find_dask_array(x)) is not None:
-        return TopK._make(find_top_lazily(lazy, k, axis, largest, target))
-
-    call = Call(x, target)
-    if cached := try_cached_function(plain_calls, options, call.x):
-        return TopK._make(map(call.adopt, cached))
-    array, number, clauses = _resolve(call.x, axis)
-    count = operator.index(k)
-    if not 0 <= count <= array.shape[number]:
-        raise ValueError(f"expected k from 0 to {array.shape[number]}, found {count}")
-    shape = (*array.shape[:number], count, *array.shape[number + 1 :])
-    # As in PyTorch, the top of a scalar is a scalar.
-    if count and not call.x.shape and axis is not None:
-        shape = ()
-    with call.entered():
-        values, positions = call.allocate(shape, array.dtype), call.allocate(shape, INT64)
-        op = f"red.topk {'max' if largest else 'min'} %x0 {clauses} k = {count}"
-        results = [y if shape else flatten(y) for y in (values, positions)]
-        call.run_op(op, [array], results, options if array is call.x else None)
-        call.keep_replay(call_key, (x,), tuple)
-        return TopK(call.adopt(values), call.adopt(positions))
+    return dispatch(_TOPK, (x,), (k, axis, largest, "int64"), None, target)

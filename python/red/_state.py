@@ -13,7 +13,7 @@ from red._arrays import Importer, import_to_numpy
 from red._dtypes import BOOL, INT64
 from red._jit import get_host_function
 from red._recipe import Recipe
-from red._slices import Slice, refuse_missing, require_elements
+from red._slices import Slice, refuse_missing
 from red._state_code import (
     Finishing,
     Merging,
@@ -83,13 +83,13 @@ class State:
     def result(self) -> Any:
         """What the function would give for all the chunks together, or raise."""
         work = self._recipe.work
+        self._recipe.require_length(self._length)
         if isinstance(work, Top):
-            return self._finish_top(work)
+            found = (np.moveaxis(each, -1, self._recipe.axis[0]) for each in self._fields)
+            return TopK._make(self._import(each.copy()) for each in found)
         return self._import(self._finish(work).reshape(self.shape))
 
     def _finish(self, work: Slice) -> NDArray[Any]:
-        if self._length == 0:
-            require_elements(self.kind, work.has_initial)
         arguments = [*itertools.chain(*self._list_arguments())]
         if work.has_initial:
             with _native.DefaultFloatMode():
@@ -103,12 +103,6 @@ class State:
         if work.reports_missing and results[1].any():
             refuse_missing(self.kind, work)
         return results[0]
-
-    def _finish_top(self, work: Top) -> TopK:
-        if work.k > self._length:
-            raise ValueError(f"expected k from 0 to {self._length}, found {work.k}")
-        values, positions = (np.moveaxis(each, -1, self._recipe.axis[0]) for each in self._fields)
-        return TopK(self._import(values.copy()), self._import(positions.copy()))
 
     def _list_arguments(self) -> list[list[Any]]:
         """For each step of the function."""

@@ -42,17 +42,12 @@ def _drop_even_count(step: Step, fields: list[Tensor]) -> list[Tensor]:
     return fields if _keeps_count(step) else fields[1:]
 
 
-def _spell(op: str, kind: str, operands: Sequence[Tensor], clauses: str) -> str:
-    names, types = ", ".join(x.name for x in operands), ", ".join(x.type for x in operands)
-    return f"red.{op} {kind} {names} {clauses} : {types} ->"
-
-
 def _emit_state(
     text: Writer, op: str, step: Step, operands: list[Tensor], axes: Axes
 ) -> list[Tensor]:
     types = [(dtype, axes) for dtype in (INT64, *_get_value_types(step))]
-    spelled = _spell(op, step.kind.name, operands, step.spell_clauses(finishes=False))
-    return _drop_even_count(step, text.emit_several(spelled, types))
+    clauses = step.spell_clauses(finishes=False)
+    return _drop_even_count(step, text.emit_op(f"{op} {step.kind.name}", operands, clauses, *types))
 
 
 def _take_state(text: Writer, step: Step) -> list[Tensor]:
@@ -202,12 +197,14 @@ class Finishing:
             state, clauses = next(states), step.spell_clauses()
             if step.gives_state:
                 return state
+            op = f"finish {step.kind.name}"
             if not wanted.quantization:
-                op = _spell("finish", step.kind.name, state, clauses)
-                return [text.emit(op, step.result, state[0].axes)]
+                return text.emit_op(op, state, clauses, (step.result, state[0].axes))
             taken, given = wanted.quantization.spell_types(wanted.input, wanted.result)
-            op = _spell("finish", step.kind.name, state, f"{clauses} quantized = {taken}")
-            name = text.define(f"{op} tensor<?x{given}>")
+            names, types = ", ".join(x.name for x in state), ", ".join(x.type for x in state)
+            name = text.define(
+                f"red.{op} {names} {clauses} quantized = {taken} : {types} -> tensor<?x{given}>"
+            )
             return [_Quantized(name, wanted.result, state[0].axes, given)]
 
         x = _stand_in(wanted.input, (_ANY_EXTENT,))
@@ -229,10 +226,10 @@ class Top:
     def emit(self, text: Writer, op: str, operands: list[Tensor], axis: str, kept: Axes) -> str:
         """The whole function, which gives the state that `op` does."""
         clauses = f"{axis} k = {self.k}{' unsigned' * (self.input.kind == 'u')}"
-        spelled = _spell(op, "max" if self.largest else "min", operands, clauses)
+        op += " max" if self.largest else " min"
         places = (*kept, _ANY_EXTENT)
         types = [(INT64, kept), (self.input, places), (INT64, places)]
-        return text.finish(text.emit_several(spelled, types)[1:])
+        return text.finish(text.emit_op(op, operands, clauses, *types)[1:])
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ def refuse(what: str, way_round: str = "do that outside the fused function") -> 
 class Step:
     """`write` takes the writer and a tensor for each of `operands`. An argument has none."""
 
-    write: Callable[..., Tensor] | None
+    write: Callable[..., Any] | None
     operands: tuple[int, ...]
     dtype: DType
     # Whether it is an argument that comes by value, and so is in host memory on any target.
@@ -43,7 +43,7 @@ class Graph:
 
     def add(
         self,
-        write: Callable[..., Tensor] | None,
+        write: Callable[..., Any] | None,
         operands: Sequence["Traced"],
         dtype: DType,
         ndim: int,
@@ -51,6 +51,20 @@ class Graph:
     ) -> "Traced":
         self.steps.append(Step(write, tuple(each.number for each in operands), dtype, is_scalar))
         return Traced(self, len(self.steps) - 1, dtype, ndim)
+
+    def add_several(
+        self,
+        write: Callable[..., list[Tensor]],
+        operands: Sequence["Traced"],
+        dtypes: Sequence[DType],
+        ndim: int,
+    ) -> tuple["Traced", ...]:
+        """`add` for an op with several results, which have one rank."""
+        whole = self.add(write, operands, dtypes[0], ndim)
+        return tuple(
+            self.add(lambda _, results, n=n: results[n], [whole], dtype, ndim)
+            for n, dtype in enumerate(dtypes)
+        )
 
     def lift(self, x: Any) -> "Traced":
         """`x` is traced already, or a number."""
@@ -191,32 +205,25 @@ class Traced:
 
 def trace_reduction(
     name: str,
-    variant: Any,
     x: Traced,
     axes: tuple[int, ...],
     keepdims: bool,
-    out: Any,
-    where: Any,
-    initial: Any,
+    variant: Any = None,
+    where: Traced | None = None,
+    initial: Any = None,
 ) -> Traced:
-    """The arguments are those of `_reduction.reduce`."""
+    """Writes the reduction `name`. `red._reduction` explains `variant`."""
     choose = functools.partial(
-        choose_slice,
-        name,
-        variant,
-        x.dtype,
-        out=None,
-        has_mask=where is not True,
-        has_initial=initial is not None,
+        choose_slice, name, variant, x.dtype, where is not None, initial is not None
     )
-    wanted = choose(is_empty=False)
-    if out is not None or wanted.quantization:
-        refuse(f"`{'scale' if out is None else 'out'}` of {name}")
+    wanted = choose()
+    if wanted.quantization:
+        refuse(f"`scale` of {name}")
     if wanted.reports_missing:
         refuse(f"{name}, which raises for some data", "use argmin or argmax of an np.where")
     operands = [x]
-    if wanted.has_mask:
-        operands.append(require_mask(x.graph.lift(where)))
+    if where is not None:
+        operands.append(require_mask(where))
     if wanted.has_initial:
         operands.append(x.graph.lift_as(initial, wanted.result))
         if operands[-1].ndim:

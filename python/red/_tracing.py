@@ -25,6 +25,22 @@ def may_be_recording(torch: Any) -> bool:
     )
 
 
+def is_plain_tensor(torch: Any, x: Any) -> bool:
+    """Whether `x` can be read as it lies in memory, unless PyTorch `may_be_recording`."""
+    try:
+        return (
+            (type(x) is torch.Tensor or type(x) is torch.nn.Parameter)
+            and not (x.requires_grad and torch.is_grad_enabled())
+            and not x.is_neg()
+            and not x.is_nested
+            # A tensor of zeros has no address, nor has one whose storage has been freed.
+            and x.untyped_storage().data_ptr() != 0
+        )
+    except RuntimeError:
+        # A sparse or wrapped tensor has no storage.
+        return False
+
+
 def _find_recorder(torch: Any, x: Any) -> str | None:
     if torch.jit.is_tracing():
         return "torch.jit.trace is tracing"

@@ -1,5 +1,7 @@
 """Writes the text of an MLIR function on tensors, one op at a time."""
 
+import functools
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -56,12 +58,32 @@ class Writer:
         """`op` lacks the type of its result, which comes last."""
         return Tensor(self.define(f"{op} {_to_type(dtype, axes)}"), dtype, axes)
 
-    def emit_several(self, op: str, types: Sequence[tuple[DType, Axes]]) -> list[Tensor]:
-        """`emit` for an op with several results."""
-        name = f"%{len(self._lines)}"
-        spelled = ", ".join(_to_type(*each) for each in types)
-        self._lines.append(f"  {name}:{len(types)} = {op} {spelled}")
-        return [Tensor(f"{name}#{number}", *each) for number, each in enumerate(types)]
+    def emit_op(
+        self, op: str, operands: Sequence[Tensor], clauses: str, *results: tuple[DType, Axes]
+    ) -> list[Tensor]:
+        """An op of `red`, such as "reduce sum"."""
+        names, types = ", ".join(x.name for x in operands), ", ".join(x.type for x in operands)
+        name, given = f"%{len(self._lines)}", ", ".join(_to_type(*each) for each in results)
+        self._lines.append(
+            f"  {name}:{len(results)} = red.{op} {names} {clauses} : {types} -> {given}"
+        )
+        return [Tensor(f"{name}#{number}", *each) for number, each in enumerate(results)]
+
+    def make_axis(self, extent: int) -> Axis:
+        """An axis whose extent is the same in every call."""
+        if extent == 1:
+            return UNIT_AXIS
+        return Axis(self.define(f"arith.constant {extent} : index"), extent)
+
+    def flatten(self, x: Tensor) -> Tensor:
+        if not x.axes:
+            return self.broadcast(x, (UNIT_AXIS,))
+        sizes, axis = [each.size for each in x.axes if each.size], UNIT_AXIS
+        if sizes:
+            size = functools.reduce(lambda a, b: self.define(f"arith.muli {a}, {b} : index"), sizes)
+            axis = Axis(size, math.prod(x.shape))
+        op = f"tensor.collapse_shape {x.name} [{list(range(len(x.axes)))}] : {x.type} into"
+        return self.emit(op, x.dtype, (axis,))
 
     def drop_unused(self, results: Sequence[Tensor]) -> None:
         """Keeps only the ops that `results` depend on. Nothing but `finish` may follow."""

@@ -126,7 +126,7 @@ def test_gradient_mistakes():
         (TypeError, "floats for x", lambda: red.reduce_grad("sum", [1, 2], 1)),
         (ValueError, r"shape \(2,\) for dy", lambda: red.reduce_grad("sum", x, x[0], 1)),
         (ValueError, "only for var", lambda: red.reduce_grad("sum", x, 1, ddof=1)),
-        (ValueError, "overlaps", lambda: red.reduce_grad("sum", x, 1, out=x)),
+        (ValueError, "for `out`", lambda: red.reduce_grad("sum", x, 1, out=x.T)),
     ]:
         with pytest.raises(error, match=message):
             call()

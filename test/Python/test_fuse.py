@@ -153,7 +153,6 @@ def test_results_are_arrays_of_their_own():
         (TypeError, "indexing", lambda x, _: x[0]),
         (TypeError, "matmul", lambda x, _: x @ x),
         (TypeError, "`shape`", lambda x, _: x / x.shape[0]),
-        (TypeError, "argsort", lambda x, _: red.argsort(x)),
         (TypeError, "`out` of sum", lambda x, _: red.sum(x, out=A)),
         (TypeError, "NoneType as a result", lambda _x, _n: None),
         (OverflowError, "300", lambda x, n: x + n),

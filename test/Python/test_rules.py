@@ -124,7 +124,7 @@ def test_repeated_unusual_calls_need_no_python(monkeypatch):
     for call, _ in calls:
         call()
     with monkeypatch.context() as patched:
-        patched.delattr("red._reduction._Reduction")
+        patched.delattr("red._dispatch.Call")
         out[:] = 0
         for call, expected in calls:
             assert call().tolist() == expected

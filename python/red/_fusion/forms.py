@@ -15,8 +15,7 @@ from red._arrays import Library, find_library, is_instance
 from red._dtypes import DType, to_supported
 from red._jit import MOST_CACHED, Call
 from red._native import view_memory
-from red._replay import is_plain_tensor
-from red._tracing import may_be_recording
+from red._tracing import is_plain_tensor, may_be_recording
 
 NUMBER_TYPES = frozenset({bool, int, float})
 Number = bool | int | float

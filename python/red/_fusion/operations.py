@@ -15,11 +15,11 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from red import _layer_ops
 from red._broadcasting import stretch
 from red._dtypes import BOOL, FLOAT32, INT64, UINT64, DType, is_float
 from red._fusion.forms import Form, Number, try_out
 from red._native import pack_number
+from red._op import BoundOp
 from red._traced import Graph, Traced, trace_reduction
 from red._ufuncs import COMPARISONS, RULES, SPECIAL_POWERS, Rule, select
 from red._writer import Tensor, Writer
@@ -79,7 +79,7 @@ def _choose_packer(number: Number, dtype: DType) -> Packer:
 
 
 def _reduce_all(name: str, x: Any, initial: Any = None) -> Traced:
-    return trace_reduction(name, None, x, tuple(range(x.ndim)), False, None, True, initial)
+    return trace_reduction(name, x, tuple(range(x.ndim)), False, initial=initial)
 
 
 def _forbid(is_wrong: Callable[[Traced], Traced], error: type[Exception], message: str) -> Check:
@@ -250,34 +250,37 @@ def plan_copy(x: Form) -> Plan:
     return Plan(x, lambda each: each)
 
 
-def _plan_own(build: Callable[..., Traced], operands: Sequence[Operand]) -> Plan:
-    """A function of `red`, whose result is in the library of its first array."""
-    graph, x = Graph(), operands[0]
-    assert isinstance(x, Form)
-    result = build(
+def plan_op(bound: BoundOp, is_given: tuple[bool, ...], *operands: Any) -> Plan:
+    """A function of `red`. `is_given` says which of its operands are here, and not absent.
+
+    The results are in the library of the first array. If there are several, the plan has a tuple
+    for its form, and `plan_item` takes them apart.
+    """
+
+    def build(*traced: Any) -> Any:
+        waiting = iter(traced)
+        return bound(*(next(waiting) if each else None for each in is_given))
+
+    def describe(result: Traced) -> Form:
+        is_scalar = x.library == "numpy" and not result.ndim
+        return x._replace(dtype=result.dtype, ndim=result.ndim, is_scalar=is_scalar, is_weak=False)
+
+    graph = Graph()
+    x: Form = operands[0]
+    found = build(
         *(graph.add(None, (), y.dtype, y.ndim) if isinstance(y, Form) else y for y in operands)
     )
-    is_scalar = x.library == "numpy" and not result.ndim
-    form = x._replace(dtype=result.dtype, ndim=result.ndim, is_scalar=is_scalar, is_weak=False)
-    return Plan(form, build)
+    form: Any = tuple(map(describe, found)) if bound.op.pack else describe(found)
+    # The one number that an op leaves without a type is `initial`, which takes that of the result.
+    packers = [functools.partial(pack_number, form.dtype) for y in operands if type(y) is not Form]
+    return Plan(form, build, packers, bound.op.check and bound.op.check(*bound.options))
 
 
-def plan_reduction(
-    name: str, variant: Any, axes: tuple[int, ...], keepdims: bool, has_mask: bool, *operands: Any
-) -> Plan:
-    """The operands are x, then the mask and the initial value, if there are such."""
-
-    def build(x: Traced, *rest: Any) -> Traced:
-        where, initial = rest[0] if has_mask else True, rest[-1] if len(rest) > has_mask else None
-        return trace_reduction(name, variant, x, axes, keepdims, None, where, initial)
-
-    plan = _plan_own(build, operands)
-    if isinstance(operands[-1], Form):
-        return plan
-    return replace(plan, packers=[functools.partial(pack_number, plan.form.dtype)])
+def plan_item(number: int, forms: tuple[Form, ...]) -> Plan:
+    return Plan(forms[number], operator.itemgetter(number))
 
 
-def _check_labels(axis: int, ignore: int | None) -> Check:
+def plan_label_check(axis: int, ignore: int | None) -> Check:
     def measure(_logits: Traced, labels: Any, *_dy: Traced) -> list[Traced]:
         counted = labels if ignore is None else np.where(labels == ignore, 0, labels)
         return [_reduce_all(name, counted, initial=0) for name in ("min", "max")]
@@ -289,22 +292,3 @@ def _check_labels(axis: int, ignore: int | None) -> Check:
             raise IndexError(f"expected labels from 0 to {classes - 1}, found {wrong}")
 
     return Check(measure, verify)
-
-
-def plan_layer(
-    layer: Callable[..., Traced],
-    is_given: tuple[bool, ...],
-    axes: tuple[int, ...],
-    options: tuple[Any, ...],
-    *operands: Form,
-) -> Plan:
-    """`is_given` says which of the layer's arrays are among the operands, and not None."""
-
-    def build(*traced: Traced) -> Traced:
-        waiting = iter(traced)
-        return layer(*(next(waiting) if each else None for each in is_given), axes, *options)
-
-    plan = _plan_own(build, operands)
-    if layer is _layer_ops.cross_entropy:
-        return replace(plan, check=_check_labels(axes[0], options[0]))
-    return plan

@@ -11,9 +11,9 @@ import numpy as np
 from red import _native
 from red._fusion.operations import Check, Shapes
 from red._fusion.recording import Node
-from red._graph_writer import Program, write_program
-from red._jit import MOST_CACHED, Call, plain_calls, remember
-from red._replay import describe_call, find_replay
+from red._graph_writer import write_program
+from red._jit import MOST_CACHED, Call, Program, plain_calls, remember
+from red._replay import describe_replay, replays
 from red._traced import Graph, Traced
 
 Outputs = tuple[Node, ...]
@@ -78,11 +78,12 @@ def _prepare_on_host(outputs: Outputs, inputs: tuple[Any, ...], target: str | No
     kernel = _build(outputs, True)
     slots = kernel.arrays + kernel.scalars
     program = write_program(kernel.graph, kernel.results, tuple(inputs[n].shape for n in slots))
-    jit = Call(inputs[0], target).get_code(_native.Jit, program.source)
+    jit = Call(inputs[0], target).get_code(program)
     are_scalars = [node.form.is_scalar for node in outputs] + [True] * len(program.results)
     results = [(y.shape, y.dtype, s) for y, s in zip(program.results, are_scalars, strict=False)]
     is_numpy = all(node.form.library == "numpy" for node in outputs)
-    return _native.HostCall(jit, slots, results), kernel.list_checks(program), is_numpy
+    call = _native.HostCall(jit, None, [(n, None) for n in slots], results, list, True)
+    return call, kernel.list_checks(program), is_numpy
 
 
 @functools.cache
@@ -105,18 +106,18 @@ def _run_on_device(outputs: Outputs, inputs: tuple[Any, ...], target: str | None
     kernel = _build(outputs, False)
     arrays = tuple([inputs[slot] for slot in kernel.arrays])
     scalars = [inputs[slot] for slot in kernel.scalars]
-    key = describe_call(outputs, (target,), arrays)
-    if key and (replay := find_replay(key)):
+    key = describe_replay(outputs, arrays, (), target)
+    if key and (replay := replays.get(key)):
         replayed: list[Any] = replay.run(arrays, scalars)
         return replayed
     first = next(each for each in inputs if type(each) is not np.ndarray)
     call = Call(first, target)
     with call.entered():
-        views = [call.x if each is first else call.view(each, "each array") for each in arrays]
+        views = [call.x if each is first else call.view(each) for each in arrays]
         arguments: Sequence[Any] = views + scalars
         program = write_program(kernel.graph, kernel.results, tuple(x.shape for x in arguments))
-        results = [call.allocate(each.shape, each.dtype) for each in program.results]
-        program.run(call, arguments, results)
+        results = call.allocate_results(program)
+        call.run(program, arguments, results)
         call.keep_replay(key, arrays, list, len(scalars))
         return [call.adopt(each) for each in results]
 

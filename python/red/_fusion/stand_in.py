@@ -7,15 +7,14 @@ from typing import Any, NoReturn, cast
 
 import numpy as np
 
-from red._arrays import read_number
-from red._axes import resolve_axes
-from red._dtypes import BOOL, is_float, is_from_ml_dtypes, to_supported
+from red._dtypes import is_from_ml_dtypes, to_supported
 from red._fusion import operations
 from red._fusion.forms import NUMBER_TYPES, read
 from red._fusion.operations import plan_elementwise
 from red._fusion.recording import Recording, Value, active
 from red._fusion.updating import evaluate, update_now
-from red._native import pack_number, record
+from red._native import record
+from red._op import Op
 from red._ufuncs import COMPARISONS, RULES
 
 _OUTSIDE = "do that outside the fused function, and pass the result in"
@@ -184,7 +183,7 @@ class StandIn(Value):
     __float__ = __int__ = __index__ = __round__ = __hash__ = _refusal(
         "a conversion of data to a Python number", "keep it an array, or return it"
     )
-    __array__ = _refusal("a function that needs the data, such as np.asarray, argsort or topk")
+    __array__ = _refusal("a function that needs the data, such as np.asarray")
     __getitem__ = _refusal("indexing")
     __setitem__ = _refusal("an assignment by indexing", "use np.where")
     __iter__ = _refusal("iteration over an array")
@@ -286,64 +285,20 @@ def _to_value(recording: Recording, x: Any) -> StandIn:
     return x if type(x) is StandIn else StandIn(recording, recording.take(x))
 
 
-def _resolve_axes(axis: Any, rank: int, name: str) -> tuple[int, ...]:
-    """`resolve_axes` takes as long as several operations, so the usual case is answered here."""
-    is_plain = type(axis) is int and -rank <= axis < rank
-    return (axis % rank,) if is_plain else resolve_axes(axis, rank, name)
-
-
-def record_reduction(
-    recording: Recording,
-    name: str,
-    variant: Any,
-    x: Any,
-    axis: Any,
-    keepdims: Any,
-    out: Any,
-    where: Any,
-    initial: Any,
+def record_op(
+    recording: Recording, op: Op, operands: tuple[Any, ...], options: tuple[Any, ...], out: Any
 ) -> Any:
-    """The arguments are those of `_reduction.reduce`."""
+    """The arguments are those of `dispatch`."""
     if out is not None:
-        recording.refuse(f"`out` of {name}", "return the result")
-    x = _to_value(recording, x)
-    operands: list[Any] = [x]
-    if where is not True:
-        operands.append(
-            np.asarray(where, BOOL) if type(where) in (list, tuple, int, bool) else where
-        )
-    if initial is not None:
-        operands.append(initial if type(initial) is StandIn else read_number(initial))
-    if type(variant) is tuple:
-        variant = variant[0], float(variant[1])
-    axes = _resolve_axes(axis, x.node.form.ndim, name)
-    options = name, variant, axes, bool(keepdims), where is not True
-    return record(recording, (operations.plan_reduction, *options), tuple(operands))
-
-
-def record_layer(
-    recording: Recording,
-    layer: Callable[..., Any],
-    arrays: tuple[Any, ...],
-    axis: Any,
-    options: tuple[Any, ...],
-    out: Any,
-) -> Any:
-    """The arguments are those of `_layers._run`."""
-    if out is not None:
-        recording.refuse(f"`out` of {layer.__name__}", "return the result")
-    operands: list[Any] = [_to_value(recording, arrays[0])]
-    form = operands[0].node.form
-    is_given = [True]
-    for each in arrays[1:]:
-        is_given.append(each is not None)
-        if type(each) in NUMBER_TYPES:
-            # As unfused, a float takes the type of the first array.
-            is_untyped = type(each) is float and is_float(form.dtype)
-            operands.append((pack_number(form.dtype, each) if is_untyped else np.asarray(each))[()])
-        elif each is not None:
-            operands.append(each)
-    axes = _resolve_axes(axis, form.ndim, layer.__name__)
-    return record(
-        recording, (operations.plan_layer, layer, tuple(is_given), axes, options), tuple(operands)
-    )
+        recording.refuse(f"`out` of {op.name}", "return the result")
+    x = _to_value(recording, operands[0])
+    given, is_given = [x], [True]
+    for each in op.read(x.node.form.dtype, *operands[1:]):
+        is_given.append(each is not None and each is not True)
+        if is_given[-1]:
+            given.append(each)
+    found = record(recording, (operations.plan_op, op.bind(options), tuple(is_given)), tuple(given))
+    if op.pack is None:
+        return found
+    numbers = range(len(found.node.form))
+    return op.pack([record(recording, (operations.plan_item, n), (found,)) for n in numbers])

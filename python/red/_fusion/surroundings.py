@@ -35,7 +35,14 @@ _PURE_IDS = {
     *(id(getattr(np, name)) for name in _PURE_IN_NUMPY.split()),
     id(functools.reduce),
 }
-_PURE_MODULES = ("math", "_operator", "red._functions", "red._layers")
+_PURE_MODULES = (
+    "math",
+    "_operator",
+    "red._functions",
+    "red._gradient",
+    "red._layers",
+    "red._sorting",
+)
 # The `__getattr__` of these only imports a submodule, which the guard of its name then notices.
 _LAZY_MODULES = ("numpy", "red", "scipy")
 # Through these an array, or NumPy, reaches files or memory that no guard covers.

@@ -17,7 +17,8 @@ from jax.interpreters import ad, batching, mlir
 from red import _native, _programs
 from red._axes import resolve_axes
 from red._dtypes import to_supported
-from red._graph_writer import Program
+from red._graph_writer import write_function
+from red._jit import Program
 from red._lazy import refuse_lazy
 from red._settings import get_cache_folder, get_pipeline_options
 from red.jax import _sharding
@@ -61,7 +62,7 @@ class _Call:
 
     def write(self, operands: Sequence[Any]) -> Program:
         types = [(to_supported(each.dtype), tuple(each.shape)) for each in operands]
-        return _programs.write(self.function, self.spread(types), self.options)
+        return write_function(self.function, self.spread(types), self.options)
 
     def bind(self, *operands: Any) -> tuple[Any, ...]:
         aligned = _sharding.align(operands, self.axes)
@@ -152,7 +153,7 @@ def _infer(*operands: Any, call: _Call) -> list[Any]:
 
 def _lower(context: Any, *operands: Any, call: _Call) -> Any:
     _native.configure_xla(get_pipeline_options("cpu", is_on_device=False), get_cache_folder())
-    source = call.write(context.avals_in).source.text
+    source = call.write(context.avals_in).source.write()
     place, types = context.module_context.axis_context, (context.avals_in, context.avals_out)
     if names := _sharding.list_open_axes():
         mapped = _sharding.map_over_shards(call.bind, names, call.axes, *types)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from red import _layer_ops, _programs
+from red import _op_writers, _programs
 from red._axes import reduce_shape
 from red._dtypes import FLOAT32, FLOAT64, from_name
 from red._kinds import find_kind
@@ -27,7 +27,7 @@ def _widen(x: Any) -> Any:
 
 def _reduce(name: str, x: Any, axes: Axes, keepdims: bool = True) -> Any:
     own = tuple(axis + x.ndim for axis in axes)
-    return trace_reduction(name, None, x, own, keepdims, None, True, None)
+    return trace_reduction(name, x, own, keepdims)
 
 
 def _mask(where: Any, x: Any, otherwise: float = 0) -> Any:
@@ -130,7 +130,7 @@ def cross_entropy(logits: Any, labels: Any, axes: Axes, ignore: int | None) -> A
 def cross_entropy_gradient(
     logits: Any, labels: Any, dy: Any, axes: Axes, ignore: int | None
 ) -> Any:
-    return _layer_ops.cross_entropy(logits, labels, dy, (axes[0] + logits.ndim,), ignore)
+    return _op_writers.cross_entropy(logits, labels, dy, axes, ignore)
 
 
 def cross_entropy_tangent(logits: Any, labels: Any, dx: Any, axes: Axes, ignore: int | None) -> Any:

@@ -12,6 +12,7 @@ from torch.compiler import is_dynamo_compiling
 
 from red import _native, _programs
 from red._dtypes import DType, to_supported
+from red._graph_writer import write_function
 from red._jit import Call, plain_calls, remember
 from red._native import try_cached_tensors
 
@@ -93,21 +94,19 @@ def run(function: _programs.Function, tensors: Sequence[Any], options: tuple[Any
 
     call = Call(tensors[0].detach(), None)
     with call.entered():
-        others = (
-            None if each is None else call.view(each.detach(), "each tensor")
-            for each in tensors[1:]
-        )
+        others = (None if each is None else call.view(each.detach()) for each in tensors[1:])
         views = [call.x, *others]
         types = [None if each is None else (each.dtype, each.shape) for each in views]
-        program = _programs.write(function, types, options)
+        program = write_function(function, types, options)
         if call.queue:
-            results = [call.allocate(each.shape, each.dtype) for each in program.results]
+            results = call.allocate_results(program)
             made = [each.owner for each in results]
         else:
             made = [_allocate(each.shape, _to_torch(each.dtype)) for each in program.results]
-            results = [call.view(each, "each result") for each in made]
+            results = [call.view(each) for each in made]
         arguments = [each for each in views if each is not None]
-        done = _Run(program.run(call, arguments, results), arguments, results)
+        call.run(program, arguments, results)
+        done = _Run(call.get_code(program), arguments, results)
     returned = tuple(made) if len(made) > 1 else made[0]
     if runs is not None:
         runs.append(done)
