@@ -1,4 +1,7 @@
-"""Tensor reductions that are right on every input and run at memory speed."""
+"""Tensor reductions that are right on every input and run at memory speed.
+
+The examples in the docstrings assume `import numpy as np` and `import red`.
+"""
 
 import importlib
 from types import ModuleType

@@ -4,7 +4,7 @@ import functools
 import inspect
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -19,6 +19,8 @@ from red._lazy import refuse_lazy
 from red._native import check_guards, describe_values
 from red._settings import TARGETS, check_target
 from red._traced import refuse
+
+_Result = TypeVar("_Result")
 
 # A search for guards takes as long as a few calls, so one that has not lasted waits this many.
 _CALLS_BETWEEN_SEARCHES = 64
@@ -232,11 +234,20 @@ def _hide_from_dynamo() -> Any:
     return sys.modules["torch"].compiler.disable(_Fusion.call)
 
 
-def fuse(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Gives what `function` gives, from as few kernels as it can, or raises a TypeError.
+def fuse(function: Callable[..., _Result]) -> Callable[..., _Result]:
+    """Compiles a function of arrays as a whole, so that its intermediate arrays are not stored.
 
-    It may use `red`'s reductions, softmax, norms and losses, Python's operators, NumPy's common
-    ufuncs, `np.where` and `astype`. The result also takes `target=`.
+    Each call gives what `function` would give, or raises a TypeError that names what cannot be
+    compiled. A call may add `target=`.
+
+    Args:
+        function: It may use `red`'s functions, Python's operators, NumPy's common ufuncs,
+            `np.where` and `astype`.
+
+    Example:
+        >>> distance = red.fuse(lambda a, b: red.l2(a - b, axis=-1))
+        >>> distance(np.array([[3.0, 4.0], [0.0, 1.0]]), np.zeros(2))
+        array([5., 1.])
     """
     fusion = _Fusion(function)
 

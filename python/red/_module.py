@@ -84,7 +84,15 @@ class _Programs:
 
 
 class Function:
-    """A public function of a module. Several results come as a tuple."""
+    """A public function of a `Module`. Several results come as a tuple.
+
+    Example:
+        >>> module = red.compile("func.func @same(%x: f64) -> f64 { return %x : f64 }")
+        >>> module.same
+        <red.Function @same(f64) -> (f64)>
+        >>> module.same(2.0)
+        np.float64(2.0)
+    """
 
     def __init__(
         self,
@@ -197,7 +205,15 @@ class Function:
 
 
 class Module:
-    """What `compile` returns. A function is an attribute, or an item, by its name."""
+    """What `compile` returns. Each public function is an attribute and an item, by its name.
+
+    Example:
+        >>> module = red.compile("func.func @same(%x: f64) -> f64 { return %x : f64 }")
+        >>> module.functions
+        ['same']
+        >>> module["same"] is module.same
+        True
+    """
 
     def __init__(self, source: bytes, target: str | None, options: str) -> None:
         self.target = target
@@ -219,6 +235,7 @@ class Module:
 
     @property
     def functions(self) -> list[str]:
+        """The names of the public functions."""
         return list(self._functions)
 
     def __getitem__(self, name: str) -> Function:
@@ -244,7 +261,7 @@ class Module:
         return [stage for stage in self._listing if stage not in ("assembly", "ptx", "opencl")]
 
     def ir(self, stage: str = "input") -> str:
-        """The module after a pass. "llvm" is the optimized LLVM IR."""
+        """The module's text after `stage`, which is one of `stages`. "llvm" is the LLVM IR."""
         if stage not in self.stages:
             raise ValueError(f"expected one of the stages {self.stages}, found {stage!r}")
         return self._listing[stage]
@@ -270,10 +287,22 @@ def compile(
     *,
     options: str = "",
 ) -> Module:
-    """Compiles MLIR text or bytecode.
+    """Compiles MLIR to a `Module`, or raises a `CompileError`.
 
-    By default each call runs where its arrays are. `options` are those of `--red-to-cpu`, or for
-    another target of `--red-to-nvvm` or `--red-to-opencl`.
+    Args:
+        source: Text or bytecode.
+        target: Where the functions run. By default, each call runs where its arrays are.
+        options: Those of `--red-to-cpu`, or for another target of `--red-to-nvvm` or `--red-to-
+            opencl`.
+
+    Example:
+        >>> source = '''
+        ... func.func @total(%x: tensor<?xf64>) -> tensor<f64> {
+        ...   %y = red.reduce sum %x : tensor<?xf64> -> tensor<f64>
+        ...   return %y : tensor<f64>
+        ... }'''
+        >>> red.compile(source).total([1.0, 2.0])
+        np.float64(3.0)
     """
     check_target(target)
     if not isinstance(source, str | bytes):

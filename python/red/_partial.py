@@ -12,11 +12,24 @@ from red._native import HostCall, describe_call
 from red._sorting import topk
 from red._state import State
 
-_FUNCTIONS = {name: getattr(_functions, name) for name in _functions.__all__} | {"topk": topk}
+_FUNCTIONS: dict[str, Any] = {name: getattr(_functions, name) for name in _functions.__all__}
+_FUNCTIONS["topk"] = topk
 
 
 def partial(kind: str, x: Any, /, *arguments: Any, **options: Any) -> State:
-    """The state of the chunk `x` for the function named `kind`, whose other arguments follow."""
+    """Reduces one chunk of an array to a `State`, which can merge with those of other chunks.
+
+    Args:
+        kind: The name of a reduction, such as "var", or "topk".
+        x: The chunk.
+        arguments: That function's further arguments.
+        options: Its keywords, all but `out`.
+
+    Example:
+        >>> states = [red.partial("mean", chunk) for chunk in ([1.0, 2.0], [6.0])]
+        >>> red.merge(states).result()
+        np.float64(3.0)
+    """
     key = None
     if type(x) is np.ndarray:
         key = describe_call(partial, (x,), (kind, arguments, *options.items()), None, None)

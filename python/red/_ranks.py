@@ -132,10 +132,20 @@ def _merge_in_rounds(group: _Group, leaves: list[State], starts: list[int]) -> S
 
 
 def allmerge(state: State | Iterable[State] | None, group: Any) -> State:
-    """On each rank of `group`, the merge of the states of all ranks, in rank order.
+    """Merges the states of all ranks of `group` in rank order, and gives each rank the result.
 
-    A rank may have several states, or none. The bits are those of `merge` on all of them.
-    `group` is an mpi4py communicator or a torch.distributed group.
+    The bits are those of `merge` on all of the states.
+
+    Args:
+        state: This rank's state, several in order, or None.
+        group: An mpi4py communicator or a torch.distributed group.
+
+    Example:
+        >>> import torch.distributed as dist
+        >>> dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
+        >>> red.allmerge(red.partial("sum", [1, 2]), dist.group.WORLD).result()
+        np.int64(3)
+        >>> dist.destroy_process_group()
     """
     with _open(group) as ranks:
         states, header = _list_states(state)

@@ -82,12 +82,28 @@ def load_runtime(target: str) -> ctypes.CDLL:
 
 
 def set_num_threads(count: int) -> None:
-    """Use up to `count` threads in each later call. RED_NUM_THREADS still caps that."""
+    """Sets the most threads that each later call uses.
+
+    Args:
+        count: From 1 to 4096. The variable RED_NUM_THREADS still caps it.
+
+    Example:
+        >>> before = red.get_num_threads()
+        >>> red.set_num_threads(1)
+        >>> red.get_num_threads()
+        1
+        >>> red.set_num_threads(before)
+    """
     if not 1 <= operator.index(count) <= 4096:
         raise ValueError(f"expected 1 to 4096 threads, found {count}")
     _native.set_threads(operator.index(count))
 
 
 def get_num_threads() -> int:
-    """The most threads that a call uses. At first, all that the process may use."""
+    """The most threads that a call uses. At first, that is all that the process may use.
+
+    Example:
+        >>> red.get_num_threads() >= 1
+        True
+    """
     return int(load_runtime("cpu").redGetThreadCount(ctypes.c_int64(_native.get_threads())))

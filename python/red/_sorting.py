@@ -10,11 +10,12 @@ from red import _op_writers
 from red._arrays import flatten
 from red._axes import resolve_sorted_axis
 from red._dispatch import dispatch
+from red._documentation import PARAMETERS, describe_parameters
 from red._dtypes import to_supported
-from red._functions import Target
 from red._op import Op
 from red._recipe import Recipe
 from red._top_k import TopK
+from red._typing import Target, gives_array, gives_top
 
 _SORT_KINDS = "quicksort", "mergesort", "heapsort", "stable"
 
@@ -33,7 +34,21 @@ def _split_top(
 _ARGSORT = Op("argsort", _op_writers.argsort, axis_place=0)
 _TOPK = Op("topk", _op_writers.topk, pack=TopK._make, axis_place=1, split=_split_top)
 
+_described = describe_parameters(
+    PARAMETERS
+    | {
+        "axis": "The axis along which to sort. None flattens x first.",
+        "kind": "NumPy's name for an algorithm. It changes nothing: a stable order suits all.",
+        "stable": "Changes nothing either. As in NumPy, it cannot be given with `kind`.",
+        "descending": "Whether the largest elements come first.",
+        "k": "How many elements to take from each slice. Each value compiles a kernel.",
+        "largest": "Whether to take the largest elements, and not the smallest.",
+    }
+)
 
+
+@gives_array
+@_described
 def argsort(
     x: Any,
     axis: SupportsIndex | None = -1,
@@ -43,9 +58,13 @@ def argsort(
     descending: bool = False,
     target: Target = None,
 ) -> Any:
-    """The positions that sort each slice. Stable in both directions; NaNs rank above all.
+    """The positions that sort each slice, as `int64`.
 
-    `kind` and `stable` are NumPy's. They change nothing, since a stable order suits them all.
+    Equal elements keep their order, also with `descending`. A NaN ranks above every number.
+
+    Example:
+        >>> red.argsort([3, 1, 3, 2], descending=True)
+        array([0, 2, 3, 1])
     """
     if kind is not None and (kind not in _SORT_KINDS or stable is not None):
         raise ValueError(
@@ -56,6 +75,8 @@ def argsort(
     return dispatch(_ARGSORT, (x,), (axis, descending, "int64"), None, target)
 
 
+@gives_top
+@_described
 def topk(
     x: Any,
     k: SupportsIndex,
@@ -64,7 +85,14 @@ def topk(
     largest: bool = True,
     target: Target = None,
 ) -> Any:
-    """The first `k` values and positions of the descending order, or the ascending one."""
+    """The `k` largest elements of each slice, in descending order, and their positions.
+
+    Of equal elements, the earlier one comes first. A NaN ranks above every number.
+
+    Example:
+        >>> red.topk([2, 9, 4, 9], 3)
+        TopK(values=array([9, 9, 4]), indices=array([1, 3, 2]))
+    """
     if axis is None and type(x) is np.ndarray:
         x, axis = x.reshape(-1), 0
     return dispatch(_TOPK, (x,), (k, axis, largest, "int64"), None, target)

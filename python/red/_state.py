@@ -30,7 +30,18 @@ VERSION = 2
 
 
 class State:
-    """What a reduction knows of a part of its input. `red.partial` makes one; it never changes."""
+    """What a reduction knows of a part of its input.
+
+    `red.partial` makes one, `red.merge` joins several, and `result` finishes one. A state never
+    changes, and can be pickled.
+
+    Example:
+        >>> state = red.partial("var", [[1.0, 2.0], [3.0, 2.0]], axis=0)
+        >>> state.kind, state.count, state.shape
+        ('var', 2, (2,))
+        >>> state.result()
+        array([1., 0.])
+    """
 
     # Pickles name the class, so they must not depend on the file that it is in.
     __module__ = "red"
@@ -52,17 +63,17 @@ class State:
 
     @property
     def kind(self) -> str:
-        """The name of its function."""
+        """The name of the function that it is a state of."""
         return self._recipe.kind
 
     @property
     def count(self) -> int:
-        """How many elements of each slice it covers, with those that are NaN or masked."""
+        """How many elements of each slice it covers, counting those that are NaN or masked."""
         return self._length
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """That of its result."""
+        """The shape of its result."""
         recipe, shape = self._recipe, list(self._kept)
         if recipe.keepdims or recipe.k is not None:
             for axis in recipe.axis:
@@ -71,6 +82,7 @@ class State:
 
     @property
     def nbytes(self) -> int:
+        """The size of its data."""
         return sum(field.nbytes for field in self._fields)
 
     def __sizeof__(self) -> int:
@@ -81,7 +93,7 @@ class State:
         return f"<red.State: {self.kind} of {self.count} {self._recipe.type}, shape {self.shape}>"
 
     def result(self) -> Any:
-        """What the function would give for all the chunks together, or raise."""
+        """Gives what the function would for all the chunks together, or raises what it would."""
         work = self._recipe.work
         self._recipe.require_length(self._length)
         if isinstance(work, Top):
@@ -191,9 +203,16 @@ def check_states(states: Iterable[State]) -> Iterable[State]:
 
 
 def merge(states: Iterable[State]) -> State:
-    """The state of the chunks joined along their first reduced axis, in this order.
+    """The state of several chunks, as if they were joined along their first reduced axis.
 
-    They merge pairwise, so of a generator's n states only log2(n) are in memory at a time.
+    Args:
+        states: The states of the chunks, in order. They merge pairwise, so of a generator's n
+            states only log2(n) are in memory at a time.
+
+    Example:
+        >>> states = (red.partial("argmax", chunk) for chunk in ([1, 5], [9, 2]))
+        >>> red.merge(states).result()
+        np.int64(2)
     """
     # The roots of the complete subtrees so far, from the largest to the smallest.
     roots: list[State] = []

@@ -3,7 +3,6 @@
 import os
 
 from red import _native
-from red._functions import Target
 from red._jit import forget_kernels
 from red._settings import (
     check_target,
@@ -12,14 +11,22 @@ from red._settings import (
     spell_tuning_option,
     tuning_files,
 )
+from red._typing import Target
 
 _NO_WORK = b"func.func @f() { return }"
 
 
 def set_tuning(path: str | os.PathLike[str] | None, target: Target = "cpu") -> None:
-    """Later calls and modules take their schedules from a file of `red-tune`, or from none.
+    """Makes later calls and modules take their schedules from a file that `red-tune` wrote.
 
     A file that is damaged or for another target is a `CompileError`, and changes nothing.
+
+    Args:
+        path: The file, or None to go back to the default schedules.
+        target: The target that the file is for.
+
+    Example:
+        >>> red.set_tuning(None)
     """
     check_target(target)
     name = target or "cpu"

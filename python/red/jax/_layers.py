@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 
 from red.jax import _layer_rules, _reductions
+from red.jax._documentation import described
 from red.jax._primitive import count_from_end, expand, is_float, mask, to_array, widen
 from red.jax._programs import Axes
 
@@ -28,16 +29,31 @@ def _to_mask(where: Any, rank: int) -> Any:
     return None if where is None else expand(to_array(where, "`where`").astype(bool), rank)
 
 
-def softmax(x: Any, axis: Any = -1, where: Any = None) -> Any:
-    """`jax.nn.softmax`."""
-    x = _to_floats(x, "softmax")
-    return _softmax(x, _to_mask(where, x.ndim), count_from_end(axis, x.ndim), False)
+def _apply_softmax(name: str, x: Any, axis: Any, where: Any) -> Any:
+    x = _to_floats(x, name)
+    return _softmax(x, _to_mask(where, x.ndim), count_from_end(axis, x.ndim), name != "softmax")
 
 
-def log_softmax(x: Any, axis: Any = -1, where: Any = None) -> Any:
-    """`jax.nn.log_softmax`."""
-    x = _to_floats(x, "log_softmax")
-    return _softmax(x, _to_mask(where, x.ndim), count_from_end(axis, x.ndim), True)
+@described
+def softmax(x: jax.typing.ArrayLike, axis: Any = -1, where: Any = None) -> jax.Array:
+    """`jax.nn.softmax`.
+
+    Example:
+        >>> red.jax.softmax(jnp.zeros(2)).tolist()
+        [0.5, 0.5]
+    """
+    return _apply_softmax("softmax", x, axis, where)
+
+
+@described
+def log_softmax(x: jax.typing.ArrayLike, axis: Any = -1, where: Any = None) -> jax.Array:
+    """`jax.nn.log_softmax`.
+
+    Example:
+        >>> red.jax.log_softmax(jnp.array([0.0, 1000.0])).tolist()
+        [-1000.0, 0.0]
+    """
+    return _apply_softmax("log_softmax", x, axis, where)
 
 
 def _apply_norm(norm: str, x: Any, weight: Any, bias: Any, axis: Any, epsilon: float) -> Any:
@@ -80,8 +96,9 @@ def _standardize_in_steps(
     return (deviations * scale * jax.lax.rsqrt(spread)).astype(dtype)
 
 
+@described
 def standardize(
-    x: Any,
+    x: jax.typing.ArrayLike,
     axis: Any = -1,
     mean: Any = None,
     variance: Any = None,
@@ -89,8 +106,13 @@ def standardize(
     where: Any = None,
     *,
     algorithm: str = "fast",
-) -> Any:
-    """`jax.nn.standardize`. With either algorithm, the variance is stable for a large mean."""
+) -> jax.Array:
+    """`jax.nn.standardize`. With either algorithm, the variance is stable for a large mean.
+
+    Example:
+        >>> red.jax.standardize(jnp.array([1.0, 3.0]), epsilon=0).tolist()
+        [-1.0, 1.0]
+    """
     if algorithm not in ("fast", "stable"):
         raise ValueError(f"expected 'fast' or 'stable' for algorithm, found {algorithm!r}")
     if mean is variance is where is None and not isinstance(epsilon, jax.Array):
@@ -101,22 +123,47 @@ def standardize(
     return _standardize_in_steps(x, axes, *given, _to_mask(where, x.ndim), algorithm)
 
 
+@described
 def layer_norm(
-    x: Any, weight: Any = None, bias: Any = None, *, axis: Any = -1, epsilon: float = 1e-5
-) -> Any:
-    """`standardize(x) * weight + bias`, in the type of x."""
+    x: jax.typing.ArrayLike,
+    weight: Any = None,
+    bias: Any = None,
+    *,
+    axis: Any = -1,
+    epsilon: float = 1e-5,
+) -> jax.Array:
+    """`standardize(x) * weight + bias`, in the type of x.
+
+    Example:
+        >>> red.jax.layer_norm(jnp.array([1.0, 3.0]), bias=10.0, epsilon=0).tolist()
+        [9.0, 11.0]
+    """
     return _apply_norm("standard", x, weight, bias, axis, epsilon)
 
 
-def rms_norm(x: Any, weight: Any = None, *, axis: Any = -1, epsilon: float = 1e-5) -> Any:
-    """x / sqrt(mean(x**2) + epsilon) * weight, in the type of x."""
+@described
+def rms_norm(
+    x: jax.typing.ArrayLike, weight: Any = None, *, axis: Any = -1, epsilon: float = 1e-5
+) -> jax.Array:
+    """x / sqrt(mean(x**2) + epsilon) * weight, in the type of x.
+
+    Example:
+        >>> red.jax.rms_norm(jnp.array([2.0, -2.0]), epsilon=0).tolist()
+        [1.0, -1.0]
+    """
     return _apply_norm("rms", x, weight, None, axis, epsilon)
 
 
+@described
 def cross_entropy(
-    logits: Any, labels: Any, *, axis: int = -1, ignore_index: int | None = -100
-) -> Any:
-    """For each slice, -log_softmax at its label: 0 for `ignore_index`, and NaN out of range."""
+    logits: jax.typing.ArrayLike, labels: Any, *, axis: int = -1, ignore_index: int | None = -100
+) -> jax.Array:
+    """For each slice, -log_softmax at its label: 0 for `ignore_index`, and NaN out of range.
+
+    Example:
+        >>> red.jax.cross_entropy(jnp.array([[0.0, 1000.0]]), jnp.array([0])).tolist()
+        [1000.0]
+    """
     logits = _to_floats(logits, "cross_entropy")
     (own,) = count_from_end(axis, logits.ndim)
     labels = to_array(labels, "cross_entropy")

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from red._functions import choose_correction
 from red._kinds import find_kind
 from red._slices import get_identity
+from red.jax._documentation import described
 from red.jax._primitive import count_from_end, expand, is_float, to_array
 from red.jax._reduction_rules import Reduction, find_counted, reduce
 
@@ -105,8 +106,9 @@ def _reduce(
     return _reduce_traced(name, tuple(options.items()), to_array(a, name), **arrays)
 
 
+@described
 def sum(
-    a: Any,
+    a: jax.typing.ArrayLike,
     axis: Any = None,
     dtype: Any = None,
     out: None = None,
@@ -114,8 +116,13 @@ def sum(
     initial: Any = None,
     where: Any = None,
     promote_integers: bool = True,
-) -> Any:
-    """`jax.numpy.sum`."""
+) -> jax.Array:
+    """`jax.numpy.sum`.
+
+    Example:
+        >>> red.jax.sum(jnp.array([[1.0, 2.0], [3.0, 5.0]]), axis=1).tolist()
+        [3.0, 8.0]
+    """
     return _reduce(
         "sum",
         a,
@@ -129,8 +136,9 @@ def sum(
     )
 
 
+@described
 def prod(
-    a: Any,
+    a: jax.typing.ArrayLike,
     axis: Any = None,
     dtype: Any = None,
     out: None = None,
@@ -138,8 +146,13 @@ def prod(
     initial: Any = None,
     where: Any = None,
     promote_integers: bool = True,
-) -> Any:
-    """`jax.numpy.prod`."""
+) -> jax.Array:
+    """`jax.numpy.prod`.
+
+    Example:
+        >>> red.jax.prod(jnp.array([[1.0, 2.0], [3.0, 5.0]]), axis=1).tolist()
+        [2.0, 15.0]
+    """
     return _reduce(
         "prod",
         a,
@@ -153,109 +166,158 @@ def prod(
     )
 
 
+@described
 def nansum(
-    a: Any,
+    a: jax.typing.ArrayLike,
     axis: Any = None,
     dtype: Any = None,
     out: None = None,
     keepdims: bool = False,
     initial: Any = None,
     where: Any = None,
-) -> Any:
-    """`jax.numpy.nansum`."""
+) -> jax.Array:
+    """`jax.numpy.nansum`.
+
+    Example:
+        >>> red.jax.nansum(jnp.array([1.0, jnp.nan, 3.0])).tolist()
+        4.0
+    """
     return _reduce("nansum", a, axis, keepdims, initial, where, dtype=dtype, out=out)
 
 
+@described
 def nanprod(
-    a: Any,
+    a: jax.typing.ArrayLike,
     axis: Any = None,
     dtype: Any = None,
     out: None = None,
     keepdims: bool = False,
     initial: Any = None,
     where: Any = None,
-) -> Any:
-    """`jax.numpy.nanprod`."""
+) -> jax.Array:
+    """`jax.numpy.nanprod`.
+
+    Example:
+        >>> red.jax.nanprod(jnp.array([1.0, jnp.nan, 3.0])).tolist()
+        3.0
+    """
     return _reduce("nanprod", a, axis, keepdims, initial, where, dtype=dtype, out=out)
 
 
+@described
 def min(
-    a: Any,
+    a: jax.typing.ArrayLike,
     axis: Any = None,
     out: None = None,
     keepdims: bool = False,
     initial: Any = None,
     where: Any = None,
-) -> Any:
-    """`jax.numpy.min`."""
+) -> jax.Array:
+    """`jax.numpy.min`.
+
+    Example:
+        >>> red.jax.min(jnp.array([[1.0, 2.0], [3.0, 5.0]]), axis=1).tolist()
+        [1.0, 3.0]
+    """
     return _reduce("min", a, axis, keepdims, initial, where, out=out)
 
 
+@described
 def max(
-    a: Any,
+    a: jax.typing.ArrayLike,
     axis: Any = None,
     out: None = None,
     keepdims: bool = False,
     initial: Any = None,
     where: Any = None,
-) -> Any:
-    """`jax.numpy.max`."""
+) -> jax.Array:
+    """`jax.numpy.max`.
+
+    Example:
+        >>> red.jax.max(jnp.array([[1.0, 2.0], [3.0, 5.0]]), axis=1).tolist()
+        [2.0, 5.0]
+    """
     return _reduce("max", a, axis, keepdims, initial, where, out=out)
 
 
+@described
 def nanmin(
-    a: Any,
+    a: jax.typing.ArrayLike,
     axis: Any = None,
     out: None = None,
     keepdims: bool = False,
     initial: Any = None,
     where: Any = None,
-) -> Any:
-    """`jax.numpy.nanmin`."""
+) -> jax.Array:
+    """`jax.numpy.nanmin`.
+
+    Example:
+        >>> red.jax.nanmin(jnp.array([1.0, jnp.nan, 3.0])).tolist()
+        1.0
+    """
     return _reduce("nanmin", a, axis, keepdims, initial, where, out=out)
 
 
+@described
 def nanmax(
-    a: Any,
+    a: jax.typing.ArrayLike,
     axis: Any = None,
     out: None = None,
     keepdims: bool = False,
     initial: Any = None,
     where: Any = None,
-) -> Any:
-    """`jax.numpy.nanmax`."""
+) -> jax.Array:
+    """`jax.numpy.nanmax`.
+
+    Example:
+        >>> red.jax.nanmax(jnp.array([1.0, jnp.nan, 3.0])).tolist()
+        3.0
+    """
     return _reduce("nanmax", a, axis, keepdims, initial, where, out=out)
 
 
 amin, amax = min, max
 
 
+@described
 def mean(
-    a: Any,
+    a: jax.typing.ArrayLike,
     axis: Any = None,
     dtype: Any = None,
     out: None = None,
     keepdims: bool = False,
     where: Any = None,
-) -> Any:
-    """`jax.numpy.mean`."""
+) -> jax.Array:
+    """`jax.numpy.mean`.
+
+    Example:
+        >>> red.jax.mean(jnp.array([[1.0, 2.0], [3.0, 5.0]]), axis=1).tolist()
+        [1.5, 4.0]
+    """
     return _reduce("mean", a, axis, keepdims, where=where, dtype=dtype, out=out)
 
 
+@described
 def nanmean(
-    a: Any,
+    a: jax.typing.ArrayLike,
     axis: Any = None,
     dtype: Any = None,
     out: None = None,
     keepdims: bool = False,
     where: Any = None,
-) -> Any:
-    """`jax.numpy.nanmean`."""
+) -> jax.Array:
+    """`jax.numpy.nanmean`.
+
+    Example:
+        >>> red.jax.nanmean(jnp.array([1.0, jnp.nan, 3.0])).tolist()
+        2.0
+    """
     return _reduce("nanmean", a, axis, keepdims, where=where, dtype=dtype, out=out)
 
 
+@described
 def var(
-    a: Any,
+    a: jax.typing.ArrayLike,
     axis: Any = None,
     dtype: Any = None,
     out: None = None,
@@ -264,8 +326,13 @@ def var(
     where: Any = None,
     *,
     correction: float | None = None,
-) -> Any:
-    """`jax.numpy.var`."""
+) -> jax.Array:
+    """`jax.numpy.var`.
+
+    Example:
+        >>> red.jax.var(jnp.array([[1.0, 2.0], [3.0, 5.0]]), axis=1).tolist()
+        [0.25, 1.0]
+    """
     return _reduce(
         "var",
         a,
@@ -278,8 +345,9 @@ def var(
     )
 
 
+@described
 def std(
-    a: Any,
+    a: jax.typing.ArrayLike,
     axis: Any = None,
     dtype: Any = None,
     out: None = None,
@@ -288,8 +356,13 @@ def std(
     where: Any = None,
     *,
     correction: float | None = None,
-) -> Any:
-    """`jax.numpy.std`."""
+) -> jax.Array:
+    """`jax.numpy.std`.
+
+    Example:
+        >>> red.jax.std(jnp.array([[1.0, 2.0], [3.0, 5.0]]), axis=1).tolist()
+        [0.5, 1.0]
+    """
     return _reduce(
         "std",
         a,
@@ -302,8 +375,9 @@ def std(
     )
 
 
+@described
 def nanvar(
-    a: Any,
+    a: jax.typing.ArrayLike,
     axis: Any = None,
     dtype: Any = None,
     out: None = None,
@@ -312,8 +386,13 @@ def nanvar(
     where: Any = None,
     *,
     correction: float | None = None,
-) -> Any:
-    """`jax.numpy.nanvar`."""
+) -> jax.Array:
+    """`jax.numpy.nanvar`.
+
+    Example:
+        >>> red.jax.nanvar(jnp.array([1.0, jnp.nan, 3.0])).tolist()
+        1.0
+    """
     return _reduce(
         "nanvar",
         a,
@@ -326,8 +405,9 @@ def nanvar(
     )
 
 
+@described
 def nanstd(
-    a: Any,
+    a: jax.typing.ArrayLike,
     axis: Any = None,
     dtype: Any = None,
     out: None = None,
@@ -336,8 +416,13 @@ def nanstd(
     where: Any = None,
     *,
     correction: float | None = None,
-) -> Any:
-    """`jax.numpy.nanstd`."""
+) -> jax.Array:
+    """`jax.numpy.nanstd`.
+
+    Example:
+        >>> red.jax.nanstd(jnp.array([1.0, jnp.nan, 3.0])).tolist()
+        1.0
+    """
     return _reduce(
         "nanstd",
         a,
@@ -350,50 +435,126 @@ def nanstd(
     )
 
 
+@described
 def all(
-    a: Any, axis: Any = None, out: None = None, keepdims: bool = False, *, where: Any = None
-) -> Any:
-    """`jax.numpy.all`."""
+    a: jax.typing.ArrayLike,
+    axis: Any = None,
+    out: None = None,
+    keepdims: bool = False,
+    *,
+    where: Any = None,
+) -> jax.Array:
+    """`jax.numpy.all`.
+
+    Example:
+        >>> red.jax.all(jnp.array([[0, 1], [2, 3]]), axis=1).tolist()
+        [False, True]
+    """
     return _reduce("all", a, axis, keepdims, where=where, out=out)
 
 
+@described
 def any(
-    a: Any, axis: Any = None, out: None = None, keepdims: bool = False, *, where: Any = None
-) -> Any:
-    """`jax.numpy.any`."""
+    a: jax.typing.ArrayLike,
+    axis: Any = None,
+    out: None = None,
+    keepdims: bool = False,
+    *,
+    where: Any = None,
+) -> jax.Array:
+    """`jax.numpy.any`.
+
+    Example:
+        >>> red.jax.any(jnp.array([[0, 1], [2, 3]]), axis=1).tolist()
+        [True, True]
+    """
     return _reduce("any", a, axis, keepdims, where=where, out=out)
 
 
-def argmin(a: Any, axis: Any = None, out: None = None, keepdims: bool | None = None) -> Any:
-    """`jax.numpy.argmin`."""
+@described
+def argmin(
+    a: jax.typing.ArrayLike, axis: Any = None, out: None = None, keepdims: bool | None = None
+) -> jax.Array:
+    """`jax.numpy.argmin`.
+
+    Example:
+        >>> red.jax.argmin(jnp.array([[1.0, 2.0], [3.0, 5.0]]), axis=1).tolist()
+        [0, 0]
+    """
     return _reduce("argmin", a, axis, keepdims, out=out)
 
 
-def argmax(a: Any, axis: Any = None, out: None = None, keepdims: bool | None = None) -> Any:
-    """`jax.numpy.argmax`."""
+@described
+def argmax(
+    a: jax.typing.ArrayLike, axis: Any = None, out: None = None, keepdims: bool | None = None
+) -> jax.Array:
+    """`jax.numpy.argmax`.
+
+    Example:
+        >>> red.jax.argmax(jnp.array([[1.0, 2.0], [3.0, 5.0]]), axis=1).tolist()
+        [1, 1]
+    """
     return _reduce("argmax", a, axis, keepdims, out=out)
 
 
-def nanargmin(a: Any, axis: Any = None, out: None = None, keepdims: bool | None = None) -> Any:
-    """`jax.numpy.nanargmin`."""
+@described
+def nanargmin(
+    a: jax.typing.ArrayLike, axis: Any = None, out: None = None, keepdims: bool | None = None
+) -> jax.Array:
+    """`jax.numpy.nanargmin`.
+
+    Example:
+        >>> red.jax.nanargmin(jnp.array([1.0, jnp.nan, 3.0])).tolist()
+        0
+    """
     return _reduce("nanargmin", a, axis, keepdims, out=out)
 
 
-def nanargmax(a: Any, axis: Any = None, out: None = None, keepdims: bool | None = None) -> Any:
-    """`jax.numpy.nanargmax`."""
+@described
+def nanargmax(
+    a: jax.typing.ArrayLike, axis: Any = None, out: None = None, keepdims: bool | None = None
+) -> jax.Array:
+    """`jax.numpy.nanargmax`.
+
+    Example:
+        >>> red.jax.nanargmax(jnp.array([1.0, jnp.nan, 3.0])).tolist()
+        2
+    """
     return _reduce("nanargmax", a, axis, keepdims, out=out)
 
 
-def count_nonzero(a: Any, axis: Any = None, keepdims: bool = False) -> Any:
-    """`jax.numpy.count_nonzero`."""
+@described
+def count_nonzero(a: jax.typing.ArrayLike, axis: Any = None, keepdims: bool = False) -> jax.Array:
+    """`jax.numpy.count_nonzero`.
+
+    Example:
+        >>> red.jax.count_nonzero(jnp.array([[0, 1], [2, 3]]), axis=1).tolist()
+        [1, 2]
+    """
     return _reduce("count_nonzero", a, axis, keepdims)
 
 
-def ptp(a: Any, axis: Any = None, out: None = None, keepdims: bool = False) -> Any:
-    """`jax.numpy.ptp`."""
+@described
+def ptp(
+    a: jax.typing.ArrayLike, axis: Any = None, out: None = None, keepdims: bool = False
+) -> jax.Array:
+    """`jax.numpy.ptp`.
+
+    Example:
+        >>> red.jax.ptp(jnp.array([[1.0, 2.0], [3.0, 5.0]]), axis=1).tolist()
+        [1.0, 2.0]
+    """
     return _subtract(max(a, axis, out, keepdims), min(a, axis, out, keepdims))
 
 
-def logsumexp(a: Any, axis: Any = None, *, keepdims: bool = False, where: Any = None) -> Any:
-    """`jax.nn.logsumexp`, without `b` and `return_sign`."""
+@described
+def logsumexp(
+    a: jax.typing.ArrayLike, axis: Any = None, *, keepdims: bool = False, where: Any = None
+) -> jax.Array:
+    """`jax.nn.logsumexp`, without `b` and `return_sign`.
+
+    Example:
+        >>> red.jax.logsumexp(jnp.array([1000.0, 0.0])).tolist()
+        1000.0
+    """
     return _reduce("logsumexp", a, axis, keepdims, where=where)

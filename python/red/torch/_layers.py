@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from red.torch import _ops
 from red.torch._calls import call
+from red.torch._documentation import described
 from red.torch._layout import has_channels_last
 from red.torch._rules import check_tensor, has_shape, is_surely, require_floats, resolve_dim
 from red.torch._support import follow_autocast, needs_pytorch
@@ -32,13 +33,25 @@ def _softmax(x: Any, is_log: bool, dim: int | None, dtype: Any) -> Any:
     return y if x.ndim else y[0]
 
 
-def softmax(input: Any, dim: int | None = None, dtype: Any = None) -> Any:
-    """`torch.softmax`."""
+@described
+def softmax(input: torch.Tensor, dim: int | None = None, dtype: Any = None) -> torch.Tensor:
+    """`torch.softmax`.
+
+    Example:
+        >>> red.torch.softmax(torch.zeros(2), dim=0)
+        tensor([0.5000, 0.5000])
+    """
     return call(_softmax, ("softmax", False, dim, dtype), input)
 
 
-def log_softmax(input: Any, dim: int | None = None, dtype: Any = None) -> Any:
-    """`torch.log_softmax`."""
+@described
+def log_softmax(input: torch.Tensor, dim: int | None = None, dtype: Any = None) -> torch.Tensor:
+    """`torch.log_softmax`.
+
+    Example:
+        >>> red.torch.log_softmax(torch.zeros(2), dim=0)
+        tensor([-0.6931, -0.6931])
+    """
     return call(_softmax, ("softmax", True, dim, dtype), input)
 
 
@@ -81,22 +94,37 @@ def _to_tuple(shape: Any) -> Any:
     return shape if isinstance(shape, torch.fx.Proxy) else tuple(shape)
 
 
+@described
 def layer_norm(
-    input: Any,
+    input: torch.Tensor,
     normalized_shape: Sequence[int],
     weight: Any = None,
     bias: Any = None,
     eps: float = 1e-5,
-) -> Any:
-    """`torch.nn.functional.layer_norm`."""
+) -> torch.Tensor:
+    """`torch.nn.functional.layer_norm`.
+
+    Example:
+        >>> red.torch.layer_norm(torch.tensor([1.0, 3.0]), [2], eps=0.0)
+        tensor([-1.,  1.])
+    """
     options = "norm", "standard", _to_tuple(normalized_shape), eps
     return call(_normalize, options, input, weight, bias)
 
 
+@described
 def rms_norm(
-    input: Any, normalized_shape: Sequence[int], weight: Any = None, eps: float | None = None
-) -> Any:
-    """`torch.nn.functional.rms_norm`."""
+    input: torch.Tensor,
+    normalized_shape: Sequence[int],
+    weight: Any = None,
+    eps: float | None = None,
+) -> torch.Tensor:
+    """`torch.nn.functional.rms_norm`.
+
+    Example:
+        >>> red.torch.rms_norm(torch.tensor([1.0, 7.0]), [2])
+        tensor([0.2000, 1.4000])
+    """
     return call(_normalize, ("norm", "rms", _to_tuple(normalized_shape), eps), input, weight, None)
 
 
@@ -126,8 +154,14 @@ def _normalize_groups(x: Any, weight: Any, bias: Any, groups: int, eps: float) -
     return _ops.normalize(grouped, weight, bias, [-2, -1], "standard", eps).reshape(x.shape)
 
 
+@described
 def group_norm(
-    input: Any, num_groups: int, weight: Any = None, bias: Any = None, eps: float = 1e-5
-) -> Any:
-    """`torch.nn.functional.group_norm`."""
+    input: torch.Tensor, num_groups: int, weight: Any = None, bias: Any = None, eps: float = 1e-5
+) -> torch.Tensor:
+    """`torch.nn.functional.group_norm`.
+
+    Example:
+        >>> red.torch.group_norm(torch.tensor([[1.0, 3.0, 9.0, 5.0]]), 2, eps=0.0)
+        tensor([[-1.,  1.,  1., -1.]])
+    """
     return call(_normalize_groups, ("group_norm", num_groups, eps), input, weight, bias)

@@ -7,6 +7,7 @@ import torch
 
 from red.torch import _ops, _reductions
 from red.torch._calls import call
+from red.torch._documentation import described
 from red.torch._rules import check_tensor, has_shape, is_surely, require_floats, resolve_dim
 from red.torch._support import follow_autocast, needs_pytorch
 
@@ -72,8 +73,9 @@ def _has_no_nan(found: Any) -> bool:
     return not math.isnan((_reductions.sum(losses) if losses.ndim else losses).item())
 
 
+@described
 def cross_entropy(
-    input: Any,
+    input: torch.Tensor,
     target: Any,
     weight: Any = None,
     size_average: bool | None = None,
@@ -81,8 +83,13 @@ def cross_entropy(
     reduce: bool | None = None,
     reduction: str = "mean",
     label_smoothing: float = 0.0,
-) -> Any:
-    """`torch.nn.functional.cross_entropy`. On a GPU, a label out of range gives NaN."""
+) -> torch.Tensor:
+    """`torch.nn.functional.cross_entropy`. On a GPU, a label out of range gives NaN.
+
+    Example:
+        >>> red.torch.cross_entropy(torch.zeros(3, 2), torch.tensor([0, 1, 1]))
+        tensor(0.6931)
+    """
     if size_average is not None or reduce is not None:
         reduction = "none" if reduce is False else "sum" if size_average is False else "mean"
     options = "cross_entropy", ignore_index, reduction, label_smoothing

@@ -20,16 +20,37 @@ _Model = TypeVar("_Model", bound=torch.nn.Module)
 
 # TorchScript compiles these three, and needs their annotations.
 class LayerNorm(torch.nn.LayerNorm):
+    """`torch.nn.LayerNorm`, with the same arguments and `red`'s kernels.
+
+    Example:
+        >>> red.torch.LayerNorm(2, eps=0.0)(torch.tensor([1.0, 3.0])).tolist()
+        [-1.0, 1.0]
+    """
+
     def forward(self, input: torch.Tensor) -> torch.Tensor:
         return layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
 
 
 class RMSNorm(torch.nn.RMSNorm):
+    """`torch.nn.RMSNorm`, with the same arguments and `red`'s kernels.
+
+    Example:
+        >>> red.torch.RMSNorm(2)(torch.tensor([1.0, 7.0])).detach()
+        tensor([0.2000, 1.4000])
+    """
+
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         return rms_norm(x, self.normalized_shape, self.weight, self.eps)
 
 
 class GroupNorm(torch.nn.GroupNorm):
+    """`torch.nn.GroupNorm`, with the same arguments and `red`'s kernels.
+
+    Example:
+        >>> red.torch.GroupNorm(1, 2, eps=0.0)(torch.tensor([[1.0, 3.0], [4.0, 2.0]])).tolist()
+        [[-1.0, 1.0], [1.0, -1.0]]
+    """
+
     def forward(self, input: torch.Tensor) -> torch.Tensor:
         return group_norm(input, self.num_groups, self.weight, self.bias, self.eps)
 
@@ -104,6 +125,14 @@ def swap_norms(model: _Model) -> _Model:
     It takes each `LayerNorm`, `RMSNorm` and `GroupNorm` of `torch.nn`, but no subclass, which may
     compute something else. Of a model's own classes it takes those that prove to be RMS norms. Only
     a module's class changes, so parameters, hooks, optimizers and checkpoints stay valid.
+
+    Args:
+        model: It is changed in place, and returned.
+
+    Example:
+        >>> model = red.torch.swap_norms(torch.nn.Sequential(torch.nn.LayerNorm(4)))
+        >>> isinstance(model[0], red.torch.LayerNorm)
+        True
     """
     plans: dict[Candidate, Plan | None] = {}
     is_any_ours = False

@@ -7,6 +7,7 @@ import torch
 
 from red.torch import _ops
 from red.torch._calls import call
+from red.torch._documentation import described
 from red.torch._rules import (
     Dim,
     check_tensor,
@@ -129,79 +130,168 @@ def _logsumexp(x: Any, dim: Dim, keepdim: bool, out: Any) -> Any:
     return fill(out, _ops.reduce(x, "logsumexp", resolve_dims(x, dim), keepdim, x.dtype, 0))
 
 
+@described
 def sum(
-    input: Any, dim: Dim = None, keepdim: bool = False, *, dtype: Any = None, out: Any = None
-) -> Any:
-    """`torch.sum`."""
+    input: torch.Tensor,
+    dim: Dim = None,
+    keepdim: bool = False,
+    *,
+    dtype: Any = None,
+    out: Any = None,
+) -> torch.Tensor:
+    """`torch.sum`.
+
+    Example:
+        >>> red.torch.sum(torch.tensor([[1.0, 2.0], [3.0, 5.0]]), dim=1)
+        tensor([3., 8.])
+    """
     return call(_total, ("sum", "sum", dim, keepdim, dtype, out), input)
 
 
+@described
 def nansum(
-    input: Any, dim: Dim = None, keepdim: bool = False, *, dtype: Any = None, out: Any = None
-) -> Any:
-    """`torch.nansum`."""
+    input: torch.Tensor,
+    dim: Dim = None,
+    keepdim: bool = False,
+    *,
+    dtype: Any = None,
+    out: Any = None,
+) -> torch.Tensor:
+    """`torch.nansum`.
+
+    Example:
+        >>> red.torch.nansum(torch.tensor([1.0, torch.nan, 3.0]))
+        tensor(4.)
+    """
     return call(_total, ("nansum", "nansum", dim, keepdim, dtype, out), input)
 
 
+@described
 def prod(
-    input: Any, dim: Dim = None, keepdim: bool = False, *, dtype: Any = None, out: Any = None
-) -> Any:
-    """`torch.prod`."""
+    input: torch.Tensor,
+    dim: Dim = None,
+    keepdim: bool = False,
+    *,
+    dtype: Any = None,
+    out: Any = None,
+) -> torch.Tensor:
+    """`torch.prod`.
+
+    Example:
+        >>> red.torch.prod(torch.tensor([[1.0, 2.0], [3.0, 5.0]]), dim=1)
+        tensor([ 2., 15.])
+    """
     return call(_total, ("prod", "prod", dim, keepdim, dtype, out), input)
 
 
+@described
 def mean(
-    input: Any, dim: Dim = None, keepdim: bool = False, *, dtype: Any = None, out: Any = None
-) -> Any:
-    """`torch.mean`."""
+    input: torch.Tensor,
+    dim: Dim = None,
+    keepdim: bool = False,
+    *,
+    dtype: Any = None,
+    out: Any = None,
+) -> torch.Tensor:
+    """`torch.mean`.
+
+    Example:
+        >>> red.torch.mean(torch.tensor([[1.0, 2.0], [3.0, 5.0]]), dim=1)
+        tensor([1.5000, 4.0000])
+    """
     return call(_total, ("mean", "mean", dim, keepdim, dtype, out), input)
 
 
+@described
 def nanmean(
-    input: Any, dim: Dim = None, keepdim: bool = False, *, dtype: Any = None, out: Any = None
-) -> Any:
-    """`torch.nanmean`."""
+    input: torch.Tensor,
+    dim: Dim = None,
+    keepdim: bool = False,
+    *,
+    dtype: Any = None,
+    out: Any = None,
+) -> torch.Tensor:
+    """`torch.nanmean`.
+
+    Example:
+        >>> red.torch.nanmean(torch.tensor([1.0, torch.nan, 3.0]))
+        tensor(2.)
+    """
     return call(_total, ("nanmean", "nanmean", dim, keepdim, dtype, out), input)
 
 
+@described
 def var(
-    input: Any,
+    input: torch.Tensor,
     dim: Dim = None,
     unbiased: bool | None = None,
     keepdim: bool = False,
     *,
     correction: float | None = None,
     out: Any = None,
-) -> Any:
-    """`torch.var`. It is stable for a large mean."""
+) -> torch.Tensor:
+    """`torch.var`. It is stable for a large mean.
+
+    Example:
+        >>> red.torch.var(torch.tensor([[1.0, 2.0], [3.0, 5.0]]), dim=1)
+        tensor([0.5000, 2.0000])
+    """
     return call(_spread, ("var", "var", dim, unbiased, keepdim, correction, out), input)
 
 
+@described
 def std(
-    input: Any,
+    input: torch.Tensor,
     dim: Dim = None,
     unbiased: bool | None = None,
     keepdim: bool = False,
     *,
     correction: float | None = None,
     out: Any = None,
-) -> Any:
-    """`torch.std`. It is stable for a large mean."""
+) -> torch.Tensor:
+    """`torch.std`. It is stable for a large mean.
+
+    Example:
+        >>> red.torch.std(torch.tensor([[1.0, 2.0], [3.0, 5.0]]), dim=1, correction=0)
+        tensor([0.5000, 1.0000])
+    """
     return call(_spread, ("std", "std", dim, unbiased, keepdim, correction, out), input)
 
 
-def amin(input: Any, dim: Dim = (), keepdim: bool = False, *, out: Any = None) -> Any:
-    """`torch.amin`. Equal elements share the gradient."""
+@described
+def amin(
+    input: torch.Tensor, dim: Dim = (), keepdim: bool = False, *, out: Any = None
+) -> torch.Tensor:
+    """`torch.amin`. Equal elements share the gradient.
+
+    Example:
+        >>> red.torch.amin(torch.tensor([[1.0, 2.0], [3.0, 5.0]]), dim=1)
+        tensor([1., 3.])
+    """
     return call(_extreme, ("amin", "amin", dim, keepdim, out), input)
 
 
-def amax(input: Any, dim: Dim = (), keepdim: bool = False, *, out: Any = None) -> Any:
-    """`torch.amax`. Equal elements share the gradient."""
+@described
+def amax(
+    input: torch.Tensor, dim: Dim = (), keepdim: bool = False, *, out: Any = None
+) -> torch.Tensor:
+    """`torch.amax`. Equal elements share the gradient.
+
+    Example:
+        >>> red.torch.amax(torch.tensor([[1.0, 2.0], [3.0, 5.0]]), dim=1)
+        tensor([2., 5.])
+    """
     return call(_extreme, ("amax", "amax", dim, keepdim, out), input)
 
 
-def min(input: Any, dim: Any = None, keepdim: bool = False, *, out: Any = None) -> Any:
-    """`torch.min`: of everything, or the values and indices along `dim`."""
+@described
+def min(input: torch.Tensor, dim: Any = None, keepdim: bool = False, *, out: Any = None) -> Any:
+    """`torch.min`: of everything, or the values and indices along `dim`.
+
+    Example:
+        >>> red.torch.min(torch.tensor([[1.0, 2.0], [3.0, 5.0]]))
+        tensor(1.)
+    """
     if isinstance(dim, torch.Tensor):
         return torch.minimum(input, dim, out=out)
     if dim is None:
@@ -210,8 +300,14 @@ def min(input: Any, dim: Any = None, keepdim: bool = False, *, out: Any = None) 
     return name_pair(torch.return_types.min, found)
 
 
-def max(input: Any, dim: Any = None, keepdim: bool = False, *, out: Any = None) -> Any:
-    """`torch.max`: of everything, or the values and indices along `dim`."""
+@described
+def max(input: torch.Tensor, dim: Any = None, keepdim: bool = False, *, out: Any = None) -> Any:
+    """`torch.max`: of everything, or the values and indices along `dim`.
+
+    Example:
+        >>> red.torch.max(torch.tensor([[1.0, 2.0], [3.0, 5.0]]))
+        tensor(5.)
+    """
     if isinstance(dim, torch.Tensor):
         return torch.maximum(input, dim, out=out)
     if dim is None:
@@ -220,31 +316,77 @@ def max(input: Any, dim: Any = None, keepdim: bool = False, *, out: Any = None) 
     return name_pair(torch.return_types.max, found)
 
 
-def argmin(input: Any, dim: int | None = None, keepdim: bool = False, *, out: Any = None) -> Any:
-    """`torch.argmin`. The first of equal elements wins."""
+@described
+def argmin(
+    input: torch.Tensor, dim: int | None = None, keepdim: bool = False, *, out: Any = None
+) -> torch.Tensor:
+    """`torch.argmin`. The first of equal elements wins.
+
+    Example:
+        >>> red.torch.argmin(torch.tensor([[1.0, 2.0], [3.0, 5.0]]), dim=1)
+        tensor([0, 0])
+    """
     return call(_extreme, ("argmin", "argmin", dim, keepdim, out), input)
 
 
-def argmax(input: Any, dim: int | None = None, keepdim: bool = False, *, out: Any = None) -> Any:
-    """`torch.argmax`. The first of equal elements wins."""
+@described
+def argmax(
+    input: torch.Tensor, dim: int | None = None, keepdim: bool = False, *, out: Any = None
+) -> torch.Tensor:
+    """`torch.argmax`. The first of equal elements wins.
+
+    Example:
+        >>> red.torch.argmax(torch.tensor([[1.0, 2.0], [3.0, 5.0]]), dim=1)
+        tensor([1, 1])
+    """
     return call(_extreme, ("argmax", "argmax", dim, keepdim, out), input)
 
 
-def all(input: Any, dim: Dim = None, keepdim: bool = False, *, out: Any = None) -> Any:
-    """`torch.all`."""
+@described
+def all(
+    input: torch.Tensor, dim: Dim = None, keepdim: bool = False, *, out: Any = None
+) -> torch.Tensor:
+    """`torch.all`.
+
+    Example:
+        >>> red.torch.all(torch.tensor([[0, 1], [2, 3]]), dim=1)
+        tensor([False,  True])
+    """
     return call(_truth, ("all", "all", dim, keepdim, out), input)
 
 
-def any(input: Any, dim: Dim = None, keepdim: bool = False, *, out: Any = None) -> Any:
-    """`torch.any`."""
+@described
+def any(
+    input: torch.Tensor, dim: Dim = None, keepdim: bool = False, *, out: Any = None
+) -> torch.Tensor:
+    """`torch.any`.
+
+    Example:
+        >>> red.torch.any(torch.tensor([[0, 1], [2, 3]]), dim=1)
+        tensor([True, True])
+    """
     return call(_truth, ("any", "any", dim, keepdim, out), input)
 
 
-def count_nonzero(input: Any, dim: Dim = None) -> Any:
-    """`torch.count_nonzero`."""
+@described
+def count_nonzero(input: torch.Tensor, dim: Dim = None) -> torch.Tensor:
+    """`torch.count_nonzero`.
+
+    Example:
+        >>> red.torch.count_nonzero(torch.tensor([[0, 1], [2, 3]]), dim=1)
+        tensor([1, 2])
+    """
     return call(_count_nonzero, ("count_nonzero", dim), input)
 
 
-def logsumexp(input: Any, dim: Dim, keepdim: bool = False, *, out: Any = None) -> Any:
-    """`torch.logsumexp`."""
+@described
+def logsumexp(
+    input: torch.Tensor, dim: Dim, keepdim: bool = False, *, out: Any = None
+) -> torch.Tensor:
+    """`torch.logsumexp`.
+
+    Example:
+        >>> red.torch.logsumexp(torch.zeros(2), dim=0)
+        tensor(0.6931)
+    """
     return call(_logsumexp, ("logsumexp", dim, keepdim, out), input)

@@ -7,6 +7,7 @@ import torch
 
 from red.torch import _ops
 from red.torch._calls import call
+from red.torch._documentation import described
 from red.torch._layout import order_axes, undo_order
 from red.torch._rules import check_k, check_tensor, drop_none, fill, name_pair, resolve_dim
 from red.torch._support import needs_pytorch
@@ -26,10 +27,22 @@ def _topk(x: Any, k: int, dim: int, largest: bool, out: Any) -> Any:
     return fill(out, (values, positions) if x.ndim else (values[0], positions[0]))
 
 
+@described
 def topk(
-    input: Any, k: int, dim: int = -1, largest: bool = True, sorted: bool = True, *, out: Any = None
-) -> Any:
-    """`torch.topk`. It is always sorted, and of equal elements the first come first."""
+    input: torch.Tensor,
+    k: int,
+    dim: int = -1,
+    largest: bool = True,
+    sorted: bool = True,
+    *,
+    out: Any = None,
+) -> torch.return_types.topk:
+    """`torch.topk`. It is always sorted, and of equal elements the first come first.
+
+    Example:
+        >>> red.torch.topk(torch.tensor([2, 9, 4]), 2).indices
+        tensor([1, 2])
+    """
     return name_pair(torch.return_types.topk, call(_topk, ("topk", k, dim, largest, out), input))
 
 
@@ -46,6 +59,14 @@ def _argsort(x: Any, dim: int, descending: bool, stable: bool) -> Any:
     return positions if x.ndim else positions[0]
 
 
-def argsort(input: Any, dim: int = -1, descending: bool = False, stable: bool = False) -> Any:
-    """`torch.argsort`. It is always stable."""
+@described
+def argsort(
+    input: torch.Tensor, dim: int = -1, descending: bool = False, stable: bool = False
+) -> torch.Tensor:
+    """`torch.argsort`. It is always stable.
+
+    Example:
+        >>> red.torch.argsort(torch.tensor([2, 9, 4]))
+        tensor([0, 2, 1])
+    """
     return call(_argsort, ("argsort", dim, descending, stable), input)
