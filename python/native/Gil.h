@@ -9,9 +9,10 @@
 
 namespace red::python {
 
-/// For a function of Python's C API that may take the GIL. Once Python is
-/// exiting, that ends a daemon thread by unwinding its stack, which C++ frames
-/// do not survive. So the thread stays here, as it does from Python 3.14 on.
+/// Calls a function of Python's C API that may take the GIL. Once Python is
+/// exiting, such a function ends a daemon thread by unwinding its stack, which
+/// C++ frames do not survive. So the thread stays here for good, as it does
+/// from Python 3.14 on.
 template <typename Call> auto callOrStay(Call call) {
   try {
     return call();
@@ -21,7 +22,8 @@ template <typename Call> auto callOrStay(Call call) {
   }
 }
 
-/// `call` uses red's C API, and gives an error of that or null.
+/// Releases the GIL for `call`, which uses red's C API, and raises the error
+/// that it gives, if any.
 template <typename Call> void callWithoutGil(Call call) {
   struct Release {
     ~Release() {

@@ -11,7 +11,8 @@
 
 namespace red::python {
 
-/// Less work than this keeps the GIL: getting it back could take far longer.
+/// A call on fewer elements keeps the GIL, since getting it back could take far
+/// longer than the call.
 inline constexpr int64_t kFewestElementsWithoutGil = 1 << 15;
 
 /// For a new reference from Python's C API, which is null after an error.

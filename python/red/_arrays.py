@@ -32,7 +32,7 @@ Importer = Callable[[NDArray[Any]], Any]
 
 _NUMBERS = int, float, np.generic
 
-# Plain and page-locked memory; device and managed memory.
+# DLPack's codes for host memory, plain or page-locked, and for CUDA's, plain or managed.
 _DLPACK_HOSTS = (DLPACK_CPU, 3)
 _DLPACK_DEVICES = (DLPACK_CUDA, 13)
 # What libraries raise for an array that DLPack cannot describe, such as Arrow's with nulls.
@@ -40,19 +40,19 @@ _DLPACK_REFUSALS = (BufferError, RuntimeError, TypeError, ValueError)
 
 
 def is_instance(x: object, module: str, name: str) -> bool:
-    """Imports nothing: an array of a library exists only once that is loaded."""
+    """`isinstance` without an import: a library's arrays exist only once it has been loaded."""
     kind = getattr(sys.modules.get(module), name, None)
     return kind is not None and isinstance(x, kind)
 
 
 def _make_readable(array: NDArray[Any]) -> NDArray[Any]:
-    """Copies only what is byte-swapped or misaligned."""
+    """An array that a kernel can read: `array`, or a copy if it is byte-swapped or misaligned."""
     dtype = to_supported(array.dtype)
     return array if array.dtype.isnative and array.flags.aligned else array.astype(dtype)
 
 
 def _get_cuda_interface(x: Any) -> dict[str, Any] | None:
-    """Libraries raise for an array that the interface cannot describe, or that is on the host."""
+    """`x.__cuda_array_interface__`, or None. Libraries raise for it if `x` is on the host."""
     try:
         interface: dict[str, Any] = x.__cuda_array_interface__
     except (AttributeError, *_DLPACK_REFUSALS):
@@ -61,7 +61,7 @@ def _get_cuda_interface(x: Any) -> dict[str, Any] | None:
 
 
 def _export_dlpack(x: Any, queue: Queue | None, **newer: bool) -> object:
-    """`newer` are further options that came with version 1 of DLPack."""
+    """The DLPack capsule of `x`. `newer` are the options that only version 1 of DLPack has."""
     options = {"stream": queue.stream or LEGACY_STREAM} if queue else {}
     try:
         return x.__dlpack__(max_version=(1, 1), **newer, **options)
@@ -77,7 +77,8 @@ def _import_dlpack(
 ) -> tuple[_native.Imported, DeviceArray]:
     imported = _native.Imported(_export_dlpack(x, queue, **newer))
     if isinstance(queue, CudaQueue):
-        # The export has made our stream wait for the writer, but nothing would wait for us.
+        # DLPack has made our stream wait for whatever writes `x`. But later work on `x`, on a
+        # stream of its own, would not wait for our kernel, so the call must.
         stream = (_get_cuda_interface(x) or {}).get("stream")
         if stream is None or not queue.has_stream(stream):
             queue.borrow(x)
@@ -96,7 +97,7 @@ def _import_to_jax(device: Any, result: NDArray[Any]) -> Any:
 
 
 def _allow_64_bits() -> Any:
-    """Otherwise JAX would cut a 64-bit result to 32 bits, with no warning."""
+    """A context in which JAX keeps 64-bit types. Outside, it silently cuts them to 32 bits."""
     jax = sys.modules["jax"]
     return (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64(True)
 
@@ -110,21 +111,28 @@ def _import_to_torch(result: NDArray[Any]) -> Any:
 
 
 class Library:
-    """NumPy, and whatever NumPy can read. `like` is an array of the caller's."""
+    """How to read the arrays of one library, and to make new ones.
+
+    This class serves NumPy and whatever NumPy can read, and each subclass another library. `like`
+    is the caller's array that an instance is about.
+    """
 
     def __init__(self, like: Any) -> None:
         self._like = like
 
     def get_queue(self, target: str) -> Queue | None:
-        """None for an array in host memory."""
+        """The stream or queue on which work on `like` runs. None if it is in host memory."""
         return None
 
     def view(self, queue: Queue | None) -> Operand:
-        """`like` itself. Work on `queue` sees all that has been written to it."""
+        """A view of `like` for a kernel to read. Work on `queue` sees all earlier writes to it."""
         return _make_readable(self._to_numpy(copy=None))
 
     def view_to_write(self, queue: Queue | None) -> Operand | None:
-        """Never a copy, so it may be byte-swapped or misaligned. None if it cannot be written."""
+        """A view of `like` for a kernel to write, or None if it cannot be written.
+
+        The view is never a copy, so it may be byte-swapped or misaligned.
+        """
         try:
             array = self._to_numpy(copy=False)
         except ValueError:
@@ -139,7 +147,8 @@ class Library:
                 "with `where=~x.mask`"
             )
         refuse_lazy("this call", x)
-        # The numbers of a list may have to be converted to one type.
+        # Converting the numbers of a list to one type rounds, which the caller's mode must not
+        # affect.
         with _native.DefaultFloatMode():
             return np.asarray(memoryview(x) if isinstance(x, bytes) else x, copy=copy)
 
@@ -148,19 +157,19 @@ class Library:
         return queue.allocate(shape, dtype)
 
     def allocate_workspace(self, queue: Queue, size: int) -> DeviceArray | None:
-        """None leaves that to the runtime."""
+        """A kernel's scratch memory, from the library. With None, the runtime allocates it."""
         return None
 
     def adopt(self, result: Any, queue: Queue | None) -> Any:
-        """A new, dense result as the caller's kind."""
+        """Turns a result, which is new and dense, into an array of this library."""
         return import_to_numpy(result)
 
     def get_importer(self) -> Importer:
-        """For results that come after `like` has been freed."""
+        """A function like `adopt` that does not keep `like` alive, as a partial state needs."""
         return import_to_numpy
 
     def assign(self, values: NDArray[Any]) -> None:
-        """Writes `like`, which is in host memory."""
+        """Copies `values` into `like`, which is in host memory."""
         if not isinstance(self._like, np.ndarray):
             raise TypeError(f"expected an array that can be written, found {type(self._like)}")
         np.copyto(self._like, values, casting="unsafe")
@@ -208,7 +217,8 @@ class _Dlpack(Library):
 
     def adopt(self, result: Any, queue: Queue | None) -> Any:
         if queue:
-            # Nothing else keeps the inputs alive, or orders the caller's later work.
+            # The call must wait for its kernel: nothing else keeps the inputs alive until then, or
+            # makes the caller's later work follow it.
             queue.wait()
         if hasattr(self._like, "__array_namespace__"):
             return self._like.__array_namespace__().from_dlpack(result)
@@ -219,7 +229,7 @@ class _Dlpack(Library):
 
 
 class _CudaInterface(Library):
-    """Has `__cuda_array_interface__` but no DLPack, and so no way to take a new array."""
+    """A library with `__cuda_array_interface__` but no DLPack, which cannot take a new array."""
 
     def get_queue(self, target: str) -> Queue:
         interface = self._like.__cuda_array_interface__
@@ -305,14 +315,14 @@ class _Torch(Library):
         x = self._like
         if x.is_neg() or x._is_zerotensor():
             return None
-        # So that autograd notices, if it has saved the old values.
+        # Counting the write lets autograd notice it, if it has saved the old values.
         if not x.is_inference():
             sys.modules["torch"].autograd.graph.increment_version(x)
         return self._view_memory(x, queue)
 
     @staticmethod
     def _view_memory(x: Any, queue: Queue | None) -> Operand:
-        """`x.numpy()` would forbid resizing `x` ever after."""
+        """Views the memory by its address, since `x.numpy()` would forbid resizing `x` for good."""
         address, dtype = x.data_ptr(), to_supported(x.dtype)
         if x.numel() and not x.untyped_storage().nbytes():
             raise TypeError("expected a tensor with data, found one whose storage has been freed")
@@ -328,7 +338,7 @@ class _Torch(Library):
         return DeviceArray(tensor.data_ptr(), dtype, shape, strides, queue.device, tensor)
 
     def allocate_workspace(self, queue: Queue, size: int) -> DeviceArray | None:
-        """PyTorch reuses it only for later work on this stream, so it may go after the launch."""
+        """It may be freed right after the launch: only later work on its stream reuses it."""
         return self.allocate(queue, (size,), np.dtype(np.uint8)) if size else None
 
     def adopt(self, result: Any, queue: Queue | None) -> Any:
@@ -408,7 +418,7 @@ def find_library(x: object) -> Library:
 
 
 def is_number(x: object) -> bool:
-    """A kernel takes such an operand by value."""
+    """Whether `x` is a number of Python's or NumPy's, which a kernel takes by value."""
     return issubclass(type(x), _NUMBERS)
 
 
@@ -421,7 +431,7 @@ def broadcast(x: Operand, shape: tuple[int, ...]) -> Operand:
 
 
 def flatten(x: Any) -> Any:
-    """`x` is an operand or a Dask array."""
+    """Reshapes an operand or a Dask array to one axis."""
     if not isinstance(x, DeviceArray):
         return x.reshape(-1)
     if x.strides != dense_strides(x.shape):
@@ -430,7 +440,7 @@ def flatten(x: Any) -> Any:
 
 
 def read_number(x: Any) -> Any:
-    """An option that should be a number may be a tensor, which is then read as any other."""
+    """The value of an option that should be a number, but may be a tensor of PyTorch."""
     refuse_traced(x)
     if not is_instance(x, "torch", "Tensor"):
         return x
@@ -459,13 +469,13 @@ def _find_beside(x: object, queue: Queue | None, role: str) -> tuple[Library, Qu
 
 
 def view_beside(x: object, queue: Queue | None, role: str) -> Operand:
-    """A further operand of a call that works on `queue`. It may be in host memory anyway."""
+    """Views an operand after the first. It is on the device of `queue`, or in host memory."""
     library, own = _find_beside(x, queue, role)
     return library.view(own)
 
 
 def view_to_write(x: object, queue: Queue | None, role: str) -> Operand:
-    """The caller's own memory, for an operand that the call writes."""
+    """Views an operand that the call writes. That is the caller's own memory, and never a copy."""
     library, own = _find_beside(x, queue, role)
     if queue and not own:
         raise ValueError(f"expected {role}, which is written, on the GPU; found it in host memory")

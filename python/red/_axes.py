@@ -18,14 +18,14 @@ def resolve_axes(axis: Any, rank: int, name: str) -> tuple[int, ...]:
     if any(isinstance(each, bool | np.bool_) for each in axes):
         raise TypeError("expected an integer for an axis, found a bool")
     axes = tuple(map(operator.index, axes))
-    # NumPy lets a scalar have an axis, except in these three functions.
+    # NumPy's reductions accept an axis of 0 or -1 for a scalar, except for these three.
     if rank == 0 and is_one and axes[0] in (0, -1) and name not in ("mean", "var", "std"):
         return ()
     return normalize_axis_tuple(axes, rank)
 
 
 def resolve_sorted_axis(axis: Any, rank: int) -> int:
-    """None is the one axis of an array that has been flattened."""
+    """The axis of a sort, counted from 0. None stands for the only axis of a flattened array."""
     if isinstance(axis, bool | np.bool_):
         raise TypeError("expected an integer for an axis, found a bool")
     return normalize_axis_index(0 if axis is None else operator.index(axis), rank)

@@ -6,7 +6,11 @@ from red._writer import UNIT_AXIS, Axes, Axis, Tensor, Writer
 
 
 class UnstatedOneError(Exception):
-    """An axis of extent 1 has to be broadcast, but its type does not say that it is 1."""
+    """An axis of extent 1 must be broadcast, but its type has `?` there and not 1.
+
+    Programs are first written with `?` for every extent, so that one serves many shapes. This error
+    makes the writer start again, with the extents of 1 in the types.
+    """
 
 
 def _fits(own: Axis, wanted: Axis) -> bool:
@@ -16,7 +20,7 @@ def _fits(own: Axis, wanted: Axis) -> bool:
 
 
 def join_axes(tensors: Sequence[Tensor], name: str) -> Axes:
-    """Of the result of the elementwise function `name`."""
+    """The axes to which the operands of the elementwise function `name` broadcast."""
     joined = []
     for back in range(max(len(each.axes) for each in tensors), 0, -1):
         found = [each.axes[-back] for each in tensors if len(each.axes) >= back]
@@ -31,7 +35,10 @@ def join_axes(tensors: Sequence[Tensor], name: str) -> Axes:
 def stretch(
     text: Writer, x: Tensor, like: Tensor, role: str, places: Sequence[int] | None = None
 ) -> Tensor:
-    """`x` with the shape of `like`, whose axes `places` it has; by default, the last ones."""
+    """Broadcasts `x` to the shape of `like`, or raises an error that calls it `role`.
+
+    `places` are the axes of `like` along which those of `x` lie; by default, the last ones.
+    """
     wanted = like.axes if places is None else [like.axes[place] for place in places]
     if len(x.axes) > len(wanted) or not all(map(_fits, reversed(x.axes), reversed(wanted))):
         shape = tuple(axis.extent for axis in wanted)
@@ -40,7 +47,7 @@ def stretch(
 
 
 def require_broadcast(shape: Sequence[float], whole: Sequence[float], role: str) -> None:
-    """An extent that Dask does not know yet is a NaN, and fits any other."""
+    """Raises unless `shape` broadcasts to `whole`. Dask's NaN for an unknown extent fits any."""
     pairs = zip(reversed(shape), reversed(whole), strict=False)
     if len(shape) > len(whole) or any(own != 1 and abs(own - other) > 0 for own, other in pairs):
         raise ValueError(f"expected a shape that broadcasts to {whole} for {role}, found {shape}")

@@ -27,7 +27,8 @@ from red._settings import check_target
 from red._state import State, merge, with_positions
 from red._traced import Graph
 
-# The states that one task merges. With a power of two, the tasks form the tree of `merge`.
+# How many states one task merges. With a power of two, the tasks form the same tree as `merge`, and
+# so give its bits.
 _FAN_IN = 8
 
 _Result = TypeVar("_Result")
@@ -48,7 +49,7 @@ def has_dask_array(operands: Sequence[Any]) -> bool:
 
 
 def _run_alone(task: Callable[..., _Result], *arguments: Any, **options: Any) -> _Result:
-    """Dask has a task on each core already."""
+    """Runs `task` without the threads of `red`, since Dask has a task on each core already."""
     _native.set_works_alone(True)
     try:
         return task(*arguments, **options)
@@ -68,7 +69,7 @@ def _reduce_block(recipe: Recipe, target: str | None, block: Any, *others: Any) 
 
 
 def _place(start: _Numbers, extents: _Numbers, whole: _Numbers, shift: int, state: State) -> State:
-    """Makes the positions in a block those in the whole slice, plus `shift`."""
+    """Turns the positions within a block into positions within the whole slice, plus `shift`."""
 
     def move(positions: Any) -> Any:
         within = np.unravel_index(positions.reshape(-1), extents)
@@ -84,7 +85,7 @@ def _finish(shift: int, states: list[State]) -> Any:
 
 
 class _Tree:
-    """The tasks of one call."""
+    """The tasks of one reduction: a state for each block, and merges down to each result block."""
 
     def __init__(self, recipe: Recipe, arrays: Sequence[Any], target: str | None) -> None:
         from dask.array import core
@@ -101,8 +102,10 @@ class _Tree:
         self._name = self._states.name.replace("-partial", "", 1)
         self._tasks: dict[Any, Any] = {}
         self._chunks = [self._states.chunks[axis] for axis in recipe.axis]
-        # `merge` counts positions on from one state to the next, which is wrong if a later axis
-        # is cut too. Each block then corrects for that, and this keeps the numbers positive.
+        # `merge` adds the length of the earlier states to the positions of a later one. That is
+        # right only if just the first reduced axis is cut into chunks. Otherwise each block finds
+        # its true positions itself, and subtracts what `merge` will add. The shift keeps those
+        # numbers positive.
         self._shift = 0
         is_cut = any(len(each) > 1 for each in self._chunks[1:])
         if is_cut and find_kind(recipe.kind).finds_position:
@@ -111,7 +114,7 @@ class _Tree:
                 raise ValueError("expected known chunk sizes; call `x.compute_chunk_sizes()`")
 
     def _list_leaves(self, kept: _Numbers) -> list[Any]:
-        """The states of the blocks whose other numbers are `kept`, but for the empty ones."""
+        """The keys of the states that merge into the result block `kept`, without empty ones."""
         leaves, before, whole = [], 0, tuple(map(sum, self._chunks))
         spans = [
             [
@@ -156,7 +159,7 @@ class _Tree:
         self._add(key, functools.partial(_finish, self._shift), nodes)
 
     def build(self) -> Any:
-        """For `topk`, each block of the array is a pair."""
+        """The Dask array of the result. If there are several results, each block is a tuple."""
         from dask.array import core
         from dask.highlevelgraph import HighLevelGraph
 
@@ -180,7 +183,7 @@ def _to_dask(x: Any) -> Any:
 
 
 def _flatten(x: Any) -> Any:
-    """Dask cannot reshape an array with no element that has several chunks."""
+    """Flattens `x`, also if it is empty and has several chunks, which Dask cannot reshape."""
     return _to_dask(np.empty(0, x.dtype)) if x.size == 0 else x.reshape(-1)
 
 

@@ -30,7 +30,10 @@ def dense_strides(shape: tuple[int, ...]) -> tuple[int, ...]:
 
 @dataclass(frozen=True)
 class DeviceArray:
-    """Strides count elements. Any library can take it, by DLPack or by CUDA's array interface."""
+    """An array in a GPU's memory, whose strides count elements.
+
+    Any library can take it, by DLPack or by CUDA's array interface.
+    """
 
     address: int
     dtype: DType
@@ -60,7 +63,7 @@ class DeviceArray:
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> object:
-        """The work that wrote it has ended, so `stream` does not have to wait."""
+        """Ignores `stream`: the kernel that wrote this array has ended, so nothing has to wait."""
         own = self.__dlpack_device__()
         wanted = own if dl_device is None else tuple(map(int, dl_device))
         if wanted == own and not copy:
@@ -100,7 +103,7 @@ class DeviceArray:
 
 
 class DeviceResult(NDArrayOperatorsMixin, DeviceArray):
-    """For a caller whose library cannot take a new array. Operators and conversions download it."""
+    """The result for a library that cannot take a new array. Using its values downloads them."""
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         if any(isinstance(each, DeviceResult) for each in options.get("out", ())):
@@ -125,7 +128,7 @@ class DeviceResult(NDArrayOperatorsMixin, DeviceArray):
 
 @dataclass(frozen=True)
 class _Allocation:
-    """The memory of a result is freed when this goes."""
+    """Owns the memory of a result, which is freed when this object is."""
 
     target: str
 
@@ -154,7 +157,7 @@ class Queue(ABC):
 
     @contextlib.contextmanager
     def entered(self) -> Iterator[None]:
-        """The other methods, and kernels, work only in here."""
+        """Makes this queue current. Kernels and the other methods work only inside."""
         with _native.DefaultFloatMode(), self._made_current():
             try:
                 yield
@@ -190,7 +193,7 @@ class Queue(ABC):
 class CudaQueue(Queue):
     @classmethod
     def find(cls, target: str, address: int, stream: int) -> "CudaQueue":
-        """`stream` of the device that has `address`."""
+        """The queue for `stream`, on the device whose memory has `address`."""
         return cls(target, GpuRuntime(load_runtime(target)).find_device(address), stream)
 
     @property
@@ -243,7 +246,7 @@ class CudaQueue(Queue):
         self._borrowed.clear()
 
     def _is_capturing(self) -> bool:
-        """A captured call runs with its graph, which the caller orders among other streams."""
+        """Whether a CUDA graph is being captured. The caller orders that among other streams."""
         with self._made_current():
             return self.runtime.is_capturing()
 
@@ -302,7 +305,10 @@ class OpenClQueue(Queue):
                 opencl.enqueue_barrier(x.queue, wait_for=[done])
 
     def _is_needed_beside_marker(self, event: Any) -> bool:
-        """A copy's event must stay while it is pending, since it keeps the host's array alive."""
+        """Whether an array must keep `event`, once it has a new marker of this queue.
+
+        The event of a pending copy must stay, since it keeps the host's array alive.
+        """
         is_marker = event.command_type == sys.modules["pyopencl"].command_type.MARKER
         is_covered = is_marker and self._is_own(event.command_queue)
         return bool(event.command_execution_status) and not is_covered
@@ -312,5 +318,5 @@ class OpenClQueue(Queue):
 
 
 def working_on(queue: Queue | None) -> AbstractContextManager[None]:
-    """For the Python side of a call, whose conversions must not round as the caller does."""
+    """The context for the Python side of a call: its queue, and the default rounding mode."""
     return queue.entered() if queue else _native.DefaultFloatMode()

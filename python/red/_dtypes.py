@@ -26,7 +26,7 @@ class _ElementType(NamedTuple):
 
     @property
     def dlpack_type(self) -> tuple[int, int, int]:
-        """The code, bits and lanes."""
+        """DLPack's description of the type: its code, its bits and its lanes."""
         return self.dlpack_code, 8 * self.size, 1
 
 
@@ -40,13 +40,14 @@ _UNSIGNED_TYPES = [
 ]
 _BY_NAME = {each.numpy_name: each for each in _RED_TYPES + _UNSIGNED_TYPES}
 
-# What `to_supported` has answered: a name is slow to get.
+# The answers of `to_supported` so far. Getting the name of a dtype is slow.
 _supported: dict[Any, DType] = {}
 
 
 def from_name(name: str) -> DType:
     if name not in np.sctypeDict:
-        # This makes the name known to NumPy. Only now, since it can take a second.
+        # Importing ml_dtypes teaches NumPy names such as bfloat16. It can take a second, so it
+        # waits until such a name is needed.
         importlib.import_module("ml_dtypes")
     dtype: DType = np.dtype(name)
     return dtype
@@ -72,7 +73,7 @@ def to_mlir_type(dtype: DType) -> str:
 
 
 def is_from_ml_dtypes(dtype: DType) -> bool:
-    """NumPy cannot hand these to other libraries."""
+    """Whether `dtype` is `bfloat16` or an 8-bit float, which NumPy cannot export."""
     return dtype.isbuiltin == 2
 
 
@@ -93,7 +94,7 @@ def refuse(found: object) -> TypeError:
 
 
 def to_supported(dtype: Any) -> DType:
-    """In this machine's byte order. Also takes PyTorch's dtypes."""
+    """NumPy's dtype for one of NumPy or PyTorch, in native byte order. Raises if `red` lacks it."""
     try:
         return _supported[dtype]
     except (KeyError, TypeError):

@@ -22,12 +22,13 @@ from red._traced import refuse
 
 _Result = TypeVar("_Result")
 
-# A search for guards takes as long as a few calls, so one that has not lasted waits this many.
+# Searching for guards takes as long as a few calls. So after a search has failed, or its guards
+# have been broken, this many calls pass before the next.
 _CALLS_BETWEEN_SEARCHES = 64
 
 
 class _Shortcut(NamedTuple):
-    """What a run of the function has found, for calls in which it would find the same."""
+    """Lets a call skip the function: what an earlier run recorded, and the guards that prove it."""
 
     guards: Guards
     # What the function returned, with a node in place of each stand-in.
@@ -57,7 +58,11 @@ def _fill(template: Any, outputs: Outputs, results: list[Any]) -> Any:
 
 
 def _take_apart(returned: Any, recording: Recording) -> tuple[Any, Outputs, bool]:
-    """The template, the outputs, and whether the template has no array of its own."""
+    """Splits what the function returned into a template and the nodes that fill it.
+
+    The bool says whether later calls can reuse the template, which they cannot if it holds an array
+    that is no stand-in.
+    """
     if type(returned) is StandIn and returned.recording is recording:
         return returned.node, (returned.node,), True
     if returned is None and not recording.has_evaluated:
@@ -83,7 +88,10 @@ def _take_apart(returned: Any, recording: Recording) -> tuple[Any, Outputs, bool
 
 
 def _find_target_place(function: Callable[..., Any]) -> int:
-    """How many positional arguments leave a parameter `target` of `function` to a keyword."""
+    """Tells whether a keyword `target` is meant for `function` or for `red`.
+
+    It is for `function` if the call has at most this many positional arguments.
+    """
     try:
         parameters = inspect.signature(function).parameters
     except (TypeError, ValueError):
@@ -170,7 +178,11 @@ class _Fusion:
     def call(
         self, given: tuple[Any, ...], names: tuple[str, ...], target: str | None, key: object
     ) -> Any:
-        """The last of `given` are keywords. `key` describes all, if they are plain values."""
+        """Records the function and runs its kernel.
+
+        The last of `given` are the keywords that have `names`. `key` describes all arguments, if
+        each is a plain value or a NumPy array.
+        """
         places = _find_arrays(given, is_plain=key is not None)
         # Inside another fused function, this one may meet that one's stand-ins.
         if not places or active.get():
@@ -182,7 +194,8 @@ class _Fusion:
             for place in places:
                 arguments[place] = None
             others = describe_values(tuple(arguments), names)
-        # An argument that is no plain value may lead the function to anything.
+        # Through an argument that is no plain value, such as an object, the function could read
+        # what no guard covers.
         guards = self._get_guards() if others else None
         watch = Watch(self._code)
         is_sealed = guards is not None and not self._reads_arrays
@@ -220,7 +233,7 @@ class _Fusion:
 
 
 def _is_dynamo_watching() -> bool:
-    """Hiding a call takes several microseconds, so it is done only under `torch.compile`."""
+    """Whether `torch.compile` is running. Hiding a call from it takes several microseconds."""
     if "torch._dynamo" not in sys.modules:
         return False
     frames = sys.modules["torch"]._C._dynamo.eval_frame

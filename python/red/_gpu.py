@@ -22,7 +22,7 @@ class Runtime:
         self._library = library
 
     def _call(self, name: str, *arguments: int) -> int:
-        """Each of these functions takes words, and gives at most one."""
+        """Calls the runtime's function `name`, whose arguments and result are machine words."""
         result = _find(self._library, self._PREFIX + name, len(arguments))(*arguments)
         if status := self._library.redGpuTakeStatus():
             cause = ctypes.CFUNCTYPE(ctypes.c_char_p)(("redGpuDescribeFailure", self._library))()
@@ -71,7 +71,7 @@ class GpuRuntime(Runtime):
         return ctypes.c_int32(self._call("FindOldestChip")).value
 
     def enter_device(self, device: int) -> int:
-        """Gives what `leave_device` takes."""
+        """Makes `device` current, and gives the previous context, for `leave_device`."""
         return self._call("EnterDevice", device)
 
     def leave_device(self, context: int) -> None:

@@ -19,14 +19,15 @@ from red._settings import check_target, get_cache_folder, get_pipeline_options, 
 # Options such as `scale`, `ddof` and `k` may differ in every call, so the caches have this cap.
 MOST_CACHED = 512
 
-# The calls that `_native` can make again without any of Python's code; see _native.pyi.
+# The calls that have been made on arrays in host memory, ready to be made again. The keys come from
+# `_native`, whose stub file describes them.
 plain_calls: dict[Any, Any] = {}
 
 get_first = operator.itemgetter(0)
 
 
 class Source(Protocol):
-    """Equal ones have the same text."""
+    """The MLIR of a function, which is written only if no equal source has been compiled."""
 
     def write(self) -> str: ...
     def __hash__(self) -> int: ...
@@ -78,7 +79,7 @@ def forget_kernels() -> None:
 
 
 class Call:
-    """Works where the caller's first array is, which it has as `x`."""
+    """One call of a kernel, on the device of the caller's first array. `x` is a view of that."""
 
     def __init__(self, first: Any, target: str | None) -> None:
         check_target(target)
@@ -86,15 +87,16 @@ class Call:
         self.queue = choose_queue(self.library, target)
         self._target = self.queue.target if self.queue else target or "cpu"
         self.x = self.library.view(self.queue)
-        # Of the last run on a GPU: the call, its arguments, and its results and workspace.
+        # What the last run on a GPU used: the bound call, its arguments, its results and then its
+        # workspace, and the bytes of that workspace.
         self._made: tuple[_native.DeviceCall, list[Any], list[Any], int] | None = None
 
     def entered(self) -> AbstractContextManager[None]:
-        """The other methods work only in here."""
+        """Makes the call's device current. The other methods work only inside."""
         return working_on(self.queue)
 
     def view(self, given: Any) -> Operand:
-        """A further argument, moved to the GPU if the call works there."""
+        """Views an argument after the first. One in host memory is copied to the call's GPU."""
         array = view_beside(given, self.queue, "each array")
         return self.queue.lend(array) if self.queue and isinstance(array, np.ndarray) else array
 
@@ -164,5 +166,5 @@ class Call:
             find_library(out).assign(result)
 
     def adopt(self, result: Operand) -> Any:
-        """A new result as the caller's kind of array."""
+        """Turns a new result into an array of the first argument's library."""
         return self.library.adopt(result, self.queue)

@@ -40,5 +40,5 @@ KINDS = {row["name"]: Kind(**row) for row in json.loads(_native.describe_kinds()
 
 
 def find_kind(function: str) -> Kind:
-    """That of a reduction of the package, such as "nanmax"."""
+    """The kind behind a reduction of the package: that of "nanmax" is `max`."""
     return KINDS["max" if function == "ptp" else function.removeprefix("nan")]

@@ -5,7 +5,7 @@ from typing import Any
 
 
 def unwrap_xarray(x: Any) -> Any:
-    """For an array of xarray, the array with chunks that it holds, or None. Otherwise `x`."""
+    """The Dask array inside an array of xarray, or None if it has none. Any other `x` stays."""
     xarray = sys.modules.get("xarray")
     names = "DataArray", "Variable", "NamedArray"
     if not any(isinstance(x, getattr(xarray, name, ())) for name in names):

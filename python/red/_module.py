@@ -24,7 +24,7 @@ _SIGNS = ("", "s", "u")
 @dataclass(frozen=True)
 class _OperandType:
     dtype: DType
-    # Negative where dynamic.
+    # A dynamic extent is negative.
     shape: tuple[int, ...]
     is_scalar: bool
     is_strided: bool
@@ -157,7 +157,7 @@ class Function:
         ]
 
     def _run_on_views(self, library: Library, views: list[NDArray[Any]]) -> list[Any]:
-        """Passes copies where it must, and writes them back."""
+        """Runs the function on the host. A view that it cannot take is copied, and written back."""
         operands = [kind.fit(view) for view, kind in zip(views, self._arguments, strict=True)]
         written = [n for n, kind in enumerate(self._arguments) if kind.passing == _WRITTEN]
         for number in written:
@@ -171,7 +171,11 @@ class Function:
     def _keep_apart(
         self, written: int, views: list[NDArray[Any]], operands: list[NDArray[Any]]
     ) -> None:
-        """A tensor must not see the writes to an argument, and a memref must."""
+        """Handles the arguments that overlap the one numbered `written`.
+
+        A tensor must not see the writes, so it is copied. A memref must see them, so the call is
+        refused if either of the two has had to be copied.
+        """
         own = views[written]
         for number, (view, kind) in enumerate(zip(views, self._arguments, strict=True)):
             if kind.passing == _BY_VALUE:

@@ -42,7 +42,8 @@ def partial(kind: str, x: Any, /, *arguments: Any, **options: Any) -> State:
     refuse_lazy("partial", (x, arguments, *options.values()))
     state: State = _FUNCTIONS[kind](Chunk(x), *arguments, **options)
     recipe = state._recipe
-    # Checking a call takes as long as reading a megabyte, so the like of this one skips that.
+    # Checking the options takes as long as reading a megabyte, so the next call like this one goes
+    # straight to the kernel.
     if key and recipe.rank == x.ndim and not recipe.where:
         program = write_start(recipe, x.shape)
         code = Call(x, options.get("target")).get_code(program)

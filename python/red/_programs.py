@@ -35,7 +35,7 @@ def reduce_along(name: str, x: Traced, axes: _Axes, keepdims: bool = True) -> Tr
 
 
 def _locate(x: Traced, name: str, axes: _Axes, keepdims: bool) -> Traced:
-    """A slice of only NaNs gives -1, if those are ignored."""
+    """The position that the reduction `name` finds, or -1 if it ignores every element."""
     wanted = choose_slice(name, "first", x.dtype)
 
     def write_ops(text: Writer, whole: Tensor) -> Tensor:
@@ -56,7 +56,7 @@ def reduce(
     dtype: str,
     correction: float,
 ) -> Traced:
-    """A masked `min` or `max` of no element gives the identity."""
+    """Any reduction. A `min` or `max` whose mask chooses no element gives the identity."""
     kind, own, result = find_kind(name), _count_up(x, axes), from_name(dtype)
     if kind.finds_position:
         return _locate(x, name, own, keepdims).astype(result)
@@ -135,20 +135,22 @@ class _SpelledNorm:
         return scaled - self._pivot if self._is_centered else scaled
 
     def get_result(self) -> Any:
-        """With no weight and no bias."""
+        """The normalized values, with no weight and no bias."""
         centered = self._deviation - self._offset if self._is_centered else self._deviation
         return centered * self._factor
 
     def restate_result(self) -> Any:
-        """The same, in ops that share nothing with `get_result`, so that no kernel stores it."""
+        """The values of `get_result`, in ops that it does not share. Sharing would store them."""
         centered = self._x * -self._scale
         if self._is_centered:
             centered = centered + self._pivot + self._offset
         return centered * -self._factor
 
     def differentiate(self, dy: Traced, weight: Traced | None) -> Any:
-        """With y for the result and c for dy times the weight, this is c - mean(c) - y mean(c y),
-        over the root of the spread plus `eps`. An RMS norm lacks the second term.
+        """The gradient with respect to x.
+
+        With y for the result and c for dy times the weight, that is c - mean(c) - y mean(c y),
+        divided by the root of the spread plus `eps`. An RMS norm lacks the second term.
         """
         change = dy.astype(self._x.dtype)
         change = change if weight is None else change * weight.astype(change.dtype)
@@ -207,7 +209,7 @@ def normalize_grads(
 def cross_entropy(
     logits: Traced, labels: Traced, axis: int, ignore: int | None, summed: _Axes, is_mean: bool
 ) -> Any:
-    """`summed` are axes of the labels. A mean leaves out the ignored ones."""
+    """The losses, summed or averaged over the axes `summed`. A mean leaves out ignored labels."""
     # One loss may be too large for a `float16`, and the mean of many not.
     x = _widen(logits) if is_mean and logits.dtype == np.float16 else logits
     losses = _op_writers.cross_entropy(x, labels, None, axis, ignore)

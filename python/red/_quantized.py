@@ -9,7 +9,7 @@ from red import _native
 from red._arrays import read_number
 from red._dtypes import DType, is_float, to_mlir_type, to_supported
 
-# Of `float32`, which the types are expressed in.
+# MLIR's quantized types are expressed in `float32`, so a scale must be in its range.
 _SMALLEST_SCALE = 2.0**-149
 _LARGEST_SCALE = float(np.finfo(np.float32).max)
 
@@ -43,7 +43,7 @@ def _spell(dtype: DType, scale: float, zero_point: int) -> str:
 
 
 class Quantization(NamedTuple):
-    """What a call says of its input and result. None is as for the input."""
+    """The quantization of a call's input and result. None means as for the input."""
 
     dtype: DType | None
     scale: float

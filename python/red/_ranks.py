@@ -70,7 +70,8 @@ def _list_states(given: Any) -> tuple[list[State], dict[str, Any]]:
     try:
         several = () if given is None else given if isinstance(given, Iterable) else [given]
         states = list(check_states(several))
-    # The other ranks would wait for ever, whatever a generator has raised.
+    # Any error, even one of the caller's generator, is sent as text. Otherwise the other ranks
+    # would wait for this one for ever.
     except Exception as error:
         return [], {"error": f"{type(error).__name__}: {error}"}
     return states, {
@@ -80,7 +81,7 @@ def _list_states(given: Any) -> tuple[list[State], dict[str, Any]]:
 
 
 def _check_headers(headers: list[dict[str, Any]]) -> int:
-    """Raises alike on every rank, or gives the first one that has a state."""
+    """Gives the first rank that has a state. If the ranks disagree, each raises the same error."""
     for rank, header in enumerate(headers):
         if "error" in header:
             raise ValueError(f"expected states on rank {rank}, found {header['error']}")
@@ -104,7 +105,11 @@ def _try_merge(first: State | str, second: State | str, rank: int) -> State | st
 
 
 def _merge_in_rounds(group: _Group, leaves: list[State], starts: list[int]) -> State | str:
-    """Rank r has the leaves from `starts[r]` on. A subtree is on the rank of its first leaf."""
+    """Merges the states of all ranks pairwise, and gives every rank the result.
+
+    The states are the leaves of one tree, and rank r has those from `starts[r]` on. The merge of a
+    subtree is kept on the rank that has its first leaf.
+    """
 
     def find_rank(leaf: int) -> int:
         return bisect.bisect_right(starts, leaf) - 1

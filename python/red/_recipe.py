@@ -1,4 +1,4 @@
-"""What a partial state is the state of."""
+"""Says which function, with which options, a partial state belongs to."""
 
 import functools
 from dataclasses import asdict, dataclass
@@ -35,7 +35,7 @@ class Recipe:
         return asdict(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Leaves out what the properties have cached."""
+        """Pickles the fields alone, and not what the properties have cached."""
         return Recipe, tuple(self.describe().values())
 
     @functools.cached_property
@@ -63,7 +63,7 @@ class Recipe:
         return [from_name(self.dtype)] if isinstance(self.work, Slice) else self.field_types
 
     def get_field_shape(self, kept: tuple[int, ...], length: int) -> tuple[int, ...]:
-        """For slices of `length` elements, in an array whose other extents are `kept`."""
+        """The shape of each field, given the extents that are kept and a slice's length."""
         return kept if self.k is None else (*kept, min(self.k, length))
 
     def require_length(self, length: float) -> None:

@@ -44,7 +44,10 @@ class Replay:
 
 
 def make_like(tensor: Any) -> Callable[[], Any]:
-    """Naming the type in each call would take as long as allocating does."""
+    """A function that allocates tensors like `tensor`.
+
+    It holds an empty tensor of that type, since passing `dtype=` would double the time of a call.
+    """
     return functools.partial(tensor.new_empty(0).new_empty, tuple(tensor.shape))
 
 

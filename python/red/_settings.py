@@ -11,7 +11,8 @@ from red import _native
 from red._gpu import GpuRuntime, OpenClRuntime
 
 TARGETS = ("cpu", "cuda", "opencl", "emulator")
-# Those that the compiler knows. The driver compiles the PTX of one for any later chip.
+# The NVIDIA chips that the compiler knows, such as 80 for sm_80. The driver can compile the PTX of
+# each for any later chip.
 CHIPS = (75, 80, 86, 87, 89, 90, 100, 103, 110, 120, 121)
 
 
@@ -22,7 +23,7 @@ def check_target(target: object) -> None:
         )
 
 
-# By target. The emulator has that of "cuda".
+# The tuning file of each target. The emulator uses that of "cuda".
 tuning_files: dict[str, str] = {}
 
 
@@ -31,13 +32,13 @@ def get_tuned_target(target: str) -> str:
 
 
 def spell_tuning_option(path: str) -> str:
-    """MLIR's options have no way to escape the quotes and braces that a path may have."""
+    """The pipeline's option for a tuning file. It is in hex, since MLIR cannot escape a path."""
     return f"tuning-hex={os.fsencode(path).hex()}"
 
 
 @functools.cache
 def _choose_chip(target: str) -> int:
-    """One that every GPU here can run. Without a GPU, one that any can."""
+    """The newest chip whose code runs on every GPU here. Without a GPU, the oldest of all."""
     oldest = 0
     with contextlib.suppress(RuntimeError):
         oldest = GpuRuntime(load_runtime(target)).find_oldest_chip()
@@ -45,7 +46,7 @@ def _choose_chip(target: str) -> int:
 
 
 def spell_device_limits(target: str) -> str:
-    """Those of this thread's OpenCL queue. With no device, the defaults suit nearly any."""
+    """The limits of this thread's OpenCL device, as options. Empty if there is no such device."""
     if target == "opencl":
         with contextlib.suppress(RuntimeError):
             size, memory, has_doubles = OpenClRuntime(load_runtime(target)).get_limits()
@@ -54,7 +55,7 @@ def spell_device_limits(target: str) -> str:
 
 
 def get_pipeline_options(target: str, is_on_device: bool, own: str = "") -> str:
-    """`own` are the options of a module. They come last, and so override the defaults."""
+    """The options to compile with. `own` are the user's, which come last and so override."""
     memory = f"memory={'device' if is_on_device else 'host'}"
     if target == "cpu":
         defaults = [os.environ.get("RED_CPU_OPTIONS", "")]
@@ -68,7 +69,7 @@ def get_pipeline_options(target: str, is_on_device: bool, own: str = "") -> str:
 
 
 def get_cache_folder() -> bytes:
-    """Empty for no cache."""
+    """The folder that keeps compiled kernels. It is empty if they are not to be kept."""
     if (chosen := os.environ.get("RED_CACHE_DIR")) is not None:
         return os.fsencode(chosen and os.path.abspath(chosen))
     base = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")

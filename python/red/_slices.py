@@ -26,7 +26,10 @@ from red._writer import UNIT_AXIS, Tensor, Writer
 
 @dataclass(frozen=True)
 class Slice:
-    """The arguments are x, then the mask and the initial value, if there are such."""
+    """What a reduction does to each slice.
+
+    Its function takes x, and then the mask and the initial value, if it has those.
+    """
 
     kind: Kind
     input: DType
@@ -126,7 +129,7 @@ def choose_slice(
         raise TypeError(f"expected a float dtype for nanmean of floats, found {dtype}")
     if dtype == BOOL and kind.is_total:
         kind = KINDS["all" if kind.merge == "multiply" else "any"]
-    # With no element, a NaN as `initial` must stay one.
+    # An empty slice gives `initial` itself, even if that is a NaN, which must then not be ignored.
     ignores_nan = name.startswith("nan") and is_float(source) and not is_empty
     last_tie = kind.finds_position and variant == "last"
     return Slice(
@@ -158,7 +161,7 @@ class Step:
     gives_state: bool = False
 
     def spell_clauses(self, finishes: bool = True) -> str:
-        """A partial state does not depend on the correction."""
+        """The op's options as text. Only an op that `finishes` a state takes the correction."""
         clauses = [
             "tie = last" * self.last_tie,
             f"correction = {self.correction:.17e}" * (finishes and bool(self.correction)),
@@ -213,7 +216,10 @@ class ReductionWriter:
         return get_identity(self._slice.kind.merge, dtype)
 
     def _reduce_counted(self, x: Tensor, mask: Tensor, dtype: DType) -> Tensor:
-        """The divisor leaves out the NaNs that are ignored, so the mask can turn into NaNs."""
+        """A masked mean or variance, whose divisor must count only the chosen elements.
+
+        An op that ignores NaNs does not count them either, so the other elements become NaNs.
+        """
         text, wanted = self._text, self._slice
         if not is_float(dtype):
             terms = text.apply("select", mask, x, text.constant(0, x))
@@ -240,8 +246,10 @@ class ReductionWriter:
         return self._reduce(wanted.kind, x, dtype, wanted.ignores_nan)
 
     def _total_from(self, initial: Tensor, x: Tensor, mask: Tensor | None) -> Tensor:
-        """A sum or product of floats. `initial` may bring it back into range, so it meets the
-        total before that is scaled by its exponent, and before it is rounded to the result's type.
+        """A sum or product of floats that has an initial value.
+
+        That value may bring a total that has overflowed back into range. So it meets the partial
+        state, a total and an exponent, before those become a number of the result's type.
         """
         text, wanted = self._text, self._slice
         is_wide = FLOAT64 in (wanted.result, x.dtype) or not is_float(x.dtype)
@@ -268,7 +276,11 @@ class ReductionWriter:
         return text.apply("mulf", initial, total)
 
     def _locate_masked(self, x: Tensor, mask: Tensor) -> list[Tensor]:
-        """The others get the worst value. If the best is no better, the mask alone decides."""
+        """A masked `argmin` or `argmax`, and whether the mask has chosen no element.
+
+        Elements outside the mask get the worst possible value. If the best value is that too, all
+        chosen elements tie, and the position is that of the mask's first or last true.
+        """
         text, kind = self._text, self._slice.kind
         if self._slice.ignores_nan:
             mask = text.apply("andi", mask, text.apply("cmpf ord,", x, x))
@@ -314,7 +326,8 @@ class ReductionWriter:
         dtype = widen_float8(wanted.result) if wanted.kind.is_extreme else wanted.result
         takes_values = not (wanted.kind.finds_position or wanted.kind.has_boolean_terms)
         if takes_values and dtype != BOOL and not is_float(dtype):
-            # NumPy casts each element first, which only these casts can show.
+            # NumPy casts each element to an integer `dtype` before it reduces. Only in these cases
+            # does that differ from casting the result.
             if is_float(x.dtype) and wanted.ignores_nan:
                 neutral = text.constant(self._get_neutral(x.dtype), x)
                 x = text.apply("select", text.is_nan(x), neutral, x)

@@ -25,7 +25,7 @@ from red._state_code import (
 )
 from red._top_k import TopK
 
-# Of the pickled form, which docs/states.md describes.
+# The version of the pickled form, which docs/states.md describes.
 VERSION = 2
 
 
@@ -117,7 +117,7 @@ class State:
         return results[0]
 
     def _list_arguments(self) -> list[list[Any]]:
-        """For each step of the function."""
+        """The fields as the kernels take them: flattened, in one list for each reducing op."""
         work, length = self._recipe.work, np.array(self._length, INT64)
         shape = self._recipe.get_field_shape((math.prod(self._kept),), self._length)
         fields = [field.reshape(shape) for field in self._fields]
@@ -154,7 +154,7 @@ def describe(state: State) -> dict[str, Any]:
 def require_alike(
     expected: Mapping[str, Any], found: Mapping[str, Any], places: tuple[str, str] = ("", "")
 ) -> None:
-    """`places` say where each of the two descriptions is from."""
+    """Raises unless two descriptions of states agree. `places` say where each is from."""
     for name, value in expected.items():
         # As text, a NaN equals itself.
         if repr(value) != repr(other := found.get(name)):
@@ -169,7 +169,7 @@ def with_importer_of(model: State, state: State) -> State:
 
 
 def with_positions(state: State, move: Callable[[Any], Any]) -> State:
-    """For a state of `argmax` or its kin. `move` gives the new positions from the old."""
+    """A copy of a state of `argmax` or its kin, with `move` applied to its positions."""
     work = state._recipe.work
     assert isinstance(work, Slice)
     fields = list(state._fields)
@@ -179,7 +179,7 @@ def with_positions(state: State, move: Callable[[Any], Any]) -> State:
 
 
 def merge_two(first: State, second: State) -> State:
-    """For states that are known to be alike."""
+    """Merges two states that are known to be alike."""
     recipe, kept, length = first._recipe, first._kept, first._length + second._length
     shape, flat = (recipe.get_field_shape(each, length) for each in (kept, (math.prod(kept),)))
     fields = [_native.create_result(shape, dtype) for dtype in recipe.field_types]
@@ -191,7 +191,7 @@ def merge_two(first: State, second: State) -> State:
 
 
 def check_states(states: Iterable[State]) -> Iterable[State]:
-    """Gives the states again, until one is not like the first."""
+    """Yields the states, and raises at the first that cannot merge with the others."""
     model = None
     for state in states:
         if not isinstance(state, State):

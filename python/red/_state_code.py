@@ -1,7 +1,8 @@
 """Writes the MLIR that makes, merges and finishes the partial states of a function.
 
-A function's state has the fields of each of its steps. But a count is kept only where it can
-differ among slices. Otherwise it is the slices' length, which the code takes as a scalar.
+A function such as `ptp` needs several reducing ops, its *steps*, and its state has the fields of
+each. Each op's state starts with a count. That is stored only where it can differ among slices, as
+when NaNs are ignored. Otherwise it is the slices' length, which the code takes as a scalar.
 """
 
 import functools
@@ -20,7 +21,7 @@ _ANY_EXTENT = Axis("?", 0)
 
 
 def _get_value_types(step: Step) -> list[DType]:
-    """Those of the fields after the count, as docs/states.md lists them."""
+    """The types of a step's fields after the count, as docs/states.md lists them."""
     kind = step.kind
     if kind.finds_position:
         return [step.input, INT64]
@@ -51,7 +52,7 @@ def _emit_state(
 
 
 def _take_state(text: Writer, step: Step) -> list[Tensor]:
-    """As arguments, the values come first and the count last."""
+    """Adds a state to the arguments, count last, and gives its fields, count first."""
     values = [text.take_tensor(dtype, [0]) for dtype in _get_value_types(step)]
     if _keeps_count(step):
         return [text.take_tensor(INT64, [0]), *values]
@@ -59,12 +60,16 @@ def _take_state(text: Writer, step: Step) -> list[Tensor]:
 
 
 def _stand_in(dtype: DType, axes: Axes) -> Tensor:
-    """For a side of the function that is not wanted, and whose ops `drop_unused` removes."""
+    """A placeholder for a value that the function being written does not have.
+
+    The same code writes a whole reduction, its start and its finish. `drop_unused` then removes the
+    ops that use a placeholder.
+    """
     return Tensor("%absent", dtype, axes)
 
 
 def _get_stored_step(wanted: Slice) -> Step:
-    """Of quantized input, whose stored integers are reduced as they are."""
+    """The step for quantized input, which reduces the stored integers as they are."""
     return Step(wanted.kind, wanted.input, wanted.input if wanted.kind.is_extreme else INT64)
 
 
@@ -121,7 +126,7 @@ def order_arguments(wanted: Slice, fields: Sequence[Any], length: Any) -> list[l
 
 
 def complete_short_fields(wanted: Slice, fields: Sequence[bytes]) -> list[bytes]:
-    """The stored fields of a state of version 1, with those that extend the range of floats."""
+    """Adds to the fields of a pickle of version 1 those that extend the range of floats."""
     rest, complete = iter(fields), []
     for step in _list_steps(wanted):
         types = _get_value_types(step)
@@ -217,14 +222,14 @@ class Finishing:
 
 @dataclass(frozen=True)
 class Top:
-    """What `topk` does to each slice. Its state has the values and positions, places last."""
+    """What `topk` does to each slice. Its state has the best values so far, and their positions."""
 
     input: DType
     k: int
     largest: bool
 
     def emit(self, text: Writer, op: str, operands: list[Tensor], axis: str, kept: Axes) -> str:
-        """The whole function, which gives the state that `op` does."""
+        """Ends `text` with the op `partial` or `merge`, and gives the text of the function."""
         clauses = f"{axis} k = {self.k}{' unsigned' * (self.input.kind == 'u')}"
         op += " max" if self.largest else " min"
         places = (*kept, _ANY_EXTENT)
@@ -246,7 +251,11 @@ class StartingTop:
 
 @dataclass(frozen=True)
 class MergingTop:
-    """Takes of each state the values and positions, with a row for each slice, and the length."""
+    """The function that merges two states of `topk`.
+
+    For each state it takes the values and the positions, with a row for each slice, and then the
+    length of a slice.
+    """
 
     wanted: Top
 

@@ -16,7 +16,7 @@ from red._writer import Tensor, Writer
 # Python's numbers are *weak*: they take the type of the array that they meet.
 WEAK_TYPES = bool, int, float
 
-# How the error starts for what would work unfused.
+# The start of the message for an operation that `red.fuse` refuses, though it would work unfused.
 REFUSAL = "expected what red.fuse can compile"
 
 
@@ -26,7 +26,11 @@ def refuse(what: str, way_round: str = "do that outside the fused function") -> 
 
 @dataclass(frozen=True)
 class Step:
-    """`write` takes the writer and a tensor for each of `operands`. An argument has none."""
+    """One operation of a graph, or one argument.
+
+    `write` takes the writer and a tensor for each of `operands`, which are earlier steps. It is
+    None for an argument.
+    """
 
     write: Callable[..., Any] | None
     operands: tuple[int, ...]
@@ -36,7 +40,7 @@ class Step:
 
 
 class Graph:
-    """All that one run of a function did. It holds for any extents."""
+    """The operations that a function applied to its traced arrays. They hold for any extents."""
 
     def __init__(self) -> None:
         self.steps: list[Step] = []
@@ -67,7 +71,7 @@ class Graph:
         )
 
     def lift(self, x: Any) -> "Traced":
-        """`x` is traced already, or a number."""
+        """`x` as a traced array. A number becomes a constant."""
         if isinstance(x, Traced):
             return x
         return self.add_constant(x, to_supported(np.asarray(x).dtype))

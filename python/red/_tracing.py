@@ -8,13 +8,14 @@ from typing import Any
 
 
 def _is_making_graph() -> bool:
-    # Only this module can start that, and it is slow to import.
+    # `make_fx` can be running only if its module has been loaded. Importing that here would be
+    # slow.
     tracer = sys.modules.get("torch.fx.experimental.proxy_tensor")
     return tracer is not None and tracer.get_proxy_mode() is not None
 
 
 def may_be_recording(torch: Any) -> bool:
-    """A quick test. If it is false, only `requires_grad` could refuse a plain tensor."""
+    """Whether PyTorch may be tracing or transforming. If not, only autograd can be recording."""
     core = torch._C
     return bool(
         core._is_tracing()
@@ -59,7 +60,7 @@ def _find_recorder(torch: Any, x: Any) -> str | None:
 
 
 def refuse_traced(x: object) -> None:
-    """`x` is anything. A list is refused for what it holds."""
+    """Raises if `x` is a tensor that PyTorch is recording, or a list that holds one."""
     torch: Any = sys.modules.get("torch")
     if not hasattr(torch, "fx"):
         return

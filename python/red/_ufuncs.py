@@ -7,7 +7,8 @@ from dataclasses import replace
 from red._dtypes import BOOL, FLOAT32, FLOAT64, INT64, UINT64, is_float, widen_float8
 from red._writer import Tensor, Writer
 
-# Takes operands of one shape, which already have the types that NumPy would give them.
+# A rule writes the ops of one ufunc. It takes the writer, and operands that already have one shape
+# and the types that NumPy would give them.
 Rule = Callable[..., Tensor]
 
 
@@ -17,7 +18,11 @@ def _by_type(
     unsigned: str | None = None,
     bools: str | None = None,
 ) -> Rule:
-    """Each is an op, a rule, or None to change nothing. A missing one is as the one before."""
+    """A rule that goes by the element type of its operands.
+
+    Each argument is the name of an op, a rule, or None for no change. Without one of their own,
+    unsigned integers take that of signed ones, and bools that of unsigned ones.
+    """
 
     def write(text: Writer, *operands: Tensor) -> Tensor:
         dtype = operands[0].dtype
@@ -82,7 +87,7 @@ def _sign(text: Writer, x: Tensor) -> Tensor:
 
 
 def _classify(predicate: str, of_integers: bool) -> Rule:
-    """Compares the magnitude with infinity."""
+    """The rule of `isinf` or `isfinite`, which compares the magnitude with infinity."""
 
     def write(text: Writer, x: Tensor) -> Tensor:
         if not is_float(x.dtype):
@@ -185,7 +190,7 @@ RULES: dict[str, Rule] = {
         for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")
     },
     "rint": _by_type("math.roundeven", None),
-    # SciPy's.
+    # This ufunc is SciPy's.
     "erf": _by_type("math.erf", None),
     "add": _add,
     "subtract": _subtract,

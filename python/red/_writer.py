@@ -13,10 +13,11 @@ from red._dtypes import BOOL, FLOAT32, INT64, DType, is_float, to_mlir_type
 
 
 class Axis(NamedTuple):
-    """`size` names the extent in the text. Without one, the type says that it is 1."""
+    """One axis of a tensor. `size` is the SSA value of its extent, or None if its type has a 1."""
 
     size: str | None
-    # What it is in the call at hand. Only checks use it, so the text serves other calls too.
+    # The extent in the call at hand. Only checks and result shapes use it, so the text serves calls
+    # with other extents too.
     extent: int
 
 
@@ -49,19 +50,19 @@ class Writer:
         self._lines: list[str] = []
 
     def define(self, op: str) -> str:
-        """The name of the result of `op`."""
+        """Adds the text of one op, and gives the name of its result."""
         name = f"%{len(self._lines)}"
         self._lines.append(f"  {name} = {op}")
         return name
 
     def emit(self, op: str, dtype: DType, axes: Axes) -> Tensor:
-        """`op` lacks the type of its result, which comes last."""
+        """Adds an op that gives a tensor. `op` is its text up to the type of the result."""
         return Tensor(self.define(f"{op} {_to_type(dtype, axes)}"), dtype, axes)
 
     def emit_op(
         self, op: str, operands: Sequence[Tensor], clauses: str, *results: tuple[DType, Axes]
     ) -> list[Tensor]:
-        """An op of `red`, such as "reduce sum"."""
+        """Adds an op of `red`, such as "reduce sum", and gives its results."""
         names, types = ", ".join(x.name for x in operands), ", ".join(x.type for x in operands)
         name, given = f"%{len(self._lines)}", ", ".join(_to_type(*each) for each in results)
         self._lines.append(
@@ -105,7 +106,7 @@ class Writer:
         return self._splat(self._add_parameter(to_mlir_type(dtype)), dtype, axes)
 
     def take_tensor(self, dtype: DType, shape: Sequence[int], states_ones: bool = False) -> Tensor:
-        """Only an axis that its type states to be 1 can be broadcast."""
+        """Adds an argument. With `states_ones` its type has its extents of 1, which broadcast."""
         axes = [UNIT_AXIS if states_ones and n == 1 else Axis("?", n) for n in shape]
         kind = _to_type(dtype, tuple(axes))
         name = self._add_parameter(kind)
@@ -129,7 +130,7 @@ class Writer:
         )
 
     def apply(self, op: str, *operands: Tensor) -> Tensor:
-        """An elementwise op of `math`, or without that prefix of `arith`."""
+        """Adds an elementwise op, such as "math.exp". A name with no dialect is of `arith`."""
         names, last = ", ".join(each.name for each in operands), operands[-1]
         mask = f"{operands[0].type}, " if op == "select" else ""
         name = self.define(f"{'' if '.' in op else 'arith.'}{op} {names} : {mask}{last.type}")
@@ -154,7 +155,7 @@ class Writer:
         return self.apply("cmpf uno,", x, x)
 
     def convert(self, x: Tensor, dtype: DType) -> Tensor:
-        """As NumPy's `astype`."""
+        """Converts the elements of `x` to `dtype`, as NumPy's `astype` does."""
         if to_mlir_type(x.dtype) == to_mlir_type(dtype):
             return replace(x, dtype=dtype)
         if dtype == BOOL:
@@ -170,7 +171,8 @@ class Writer:
             if dtype.itemsize < 8:
                 return self.convert(self.convert(x, INT64), dtype)
             if dtype.kind == "u":
-                # Each op leaves undefined the numbers that only the other one takes.
+                # `fptoui` is undefined for negative numbers, and `fptosi` for those of 2**63 or
+                # more. So each number takes the op that suits it.
                 x = self.convert(x, x.dtype if x.dtype.itemsize > 2 else FLOAT32)
                 unsigned = self.emit(f"arith.fptoui {x.name} : {x.type} to", dtype, x.axes)
                 is_negative = self.apply("cmpf olt,", x, self.constant(0, x))

@@ -90,7 +90,8 @@ def read(x: Any, target: str | None) -> tuple[Form, Any, Library | None]:
         torch = sys.modules["torch"]
         if x.is_cuda:
             return _describe(x, to_supported(x.dtype), x.ndim, True), x, None
-        # The general way takes several times as long as a small kernel.
+        # `find_library` would take several times as long as a small kernel, so a plain tensor skips
+        # it.
         if x.is_cpu and is_plain_tensor(torch, x) and not may_be_recording(torch):
             dtype, address = to_supported(x.dtype), x.data_ptr()
             if address % dtype.itemsize == 0:
@@ -127,10 +128,11 @@ class Trial(NamedTuple):
 def try_out(
     function: Callable[..., Any], operands: Sequence[Form | Number], is_numpys: bool
 ) -> Trial:
-    """`is_numpys` says that `function` is NumPy's, and not an operator or a tensor's own.
+    """Finds the form of an operation's result, by calling `function` on arrays of one element.
 
-    NumPy cannot read every tensor, such as one on a GPU or of `bfloat16`. A fused function can,
-    and then follows NumPy's rules and stays in the tensor's library.
+    `is_numpys` says that `function` is NumPy's, and not an operator or a tensor's own. NumPy cannot
+    read every tensor, such as one on a GPU or of `bfloat16`. A fused function can, and then follows
+    NumPy's rules and stays in the tensor's library.
     """
     forms = [each for each in operands if isinstance(each, Form)]
     tensor = next((each for each in forms if each.library != "numpy"), None)

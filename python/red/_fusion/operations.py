@@ -31,7 +31,7 @@ Shapes = Sequence[tuple[int, ...]]
 
 @dataclass(frozen=True)
 class Check:
-    """Raises for data that the operation refuses unfused."""
+    """Lets a fused operation raise for data that it refuses unfused, such as a wrong label."""
 
     # Takes the traced operands, and gives a few scalars for the kernel to compute as well.
     measure: Callable[..., list[Traced]]
@@ -83,7 +83,7 @@ def _reduce_all(name: str, x: Any, initial: Any = None) -> Traced:
 
 
 def _forbid(is_wrong: Callable[[Traced], Traced], error: type[Exception], message: str) -> Check:
-    """A check of the second of two operands."""
+    """A check that raises if `is_wrong` holds for any element of the second operand."""
 
     def verify(shapes: Shapes, found: Any) -> None:
         if found and all(map(all, shapes)):
@@ -98,7 +98,7 @@ _NO_NEGATIVE_POWER = _forbid(
 _NO_ZERO_DIVISOR = _forbid(
     lambda x: x == 0, RuntimeError, "ZeroDivisionError: expected an integer divisor other than 0"
 )
-# Those of an operation on integers, by library and ufunc.
+# The checks of the operations on integers, by library and ufunc.
 _CHECKS = {
     ("numpy", "power"): _NO_NEGATIVE_POWER,
     ("torch", "floor_divide"): _NO_ZERO_DIVISOR,
@@ -180,7 +180,7 @@ def _choose_rule(name: str, library: str, form: Form, operands: Sequence[Operand
 
 
 def _choose_types(name: str, library: str, form: Form, operands: Sequence[Operand]) -> list[DType]:
-    """Those to which the operands are converted, which is mostly that of the result."""
+    """The types to which the operands are converted. Mostly that is the type of the result."""
     first, last = operands[0], operands[-1]
     if name.startswith("logical_"):
         return [BOOL] * len(operands)
@@ -224,7 +224,7 @@ def _assign(old: Traced, new: Traced) -> Traced:
 
 
 def plan_update(name: str, function: Any, in_place: Any, old: Form, other: Operand) -> Plan:
-    """Such as `y += other`, which binds `y` anew if its library has no update in place."""
+    """Plans an update such as `y += other`. If the library has none in place, `y` is bound anew."""
     is_updated = try_out(in_place, (old, other), False).is_first
     plan = plan_elementwise(name, function, False, old, other)
     if not is_updated:

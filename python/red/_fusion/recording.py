@@ -28,7 +28,7 @@ _ages = itertools.count()
 
 
 class Node:
-    """An input of the kernel at a `slot`, a `constant` in it, or the result of a `plan`."""
+    """A value of a fused function: the input at a `slot`, a `constant`, or a `plan`'s result."""
 
     __slots__ = "age", "constant", "form", "kept", "operands", "plan", "reuse", "slot"
 
@@ -41,7 +41,7 @@ class Node:
         self.constant: Any = None
         # The numbers whose ids are in this node's key, which must stay alive with it.
         self.kept: object = None
-        # A node is younger than its operands.
+        # Sorting by age puts each node after its operands.
         self.age = next(_ages)
 
 
@@ -63,9 +63,10 @@ def _find_caller() -> FrameType:
 
 
 class Recording:
-    """`nodes` are those of the function's earlier calls, and `wrap` is the class of stand-ins.
+    """The operations of one call of a fused function. `_native.record` adds each of them.
 
-    `_native.record` adds an operation to it: a tuple of a planner and then its options.
+    An operation is a tuple of a planner and its options. `nodes` are those of the function's
+    earlier calls, and `wrap` is the class of stand-ins.
     """
 
     __slots__ = (
@@ -110,7 +111,7 @@ class Recording:
         self.refusal: TypeError | None = None
 
     def close(self) -> None:
-        """The stand-ins refer to this object, so holding them would delay freeing the arrays."""
+        """Ends the recording. It drops its stand-ins, since that cycle would keep arrays alive."""
         self.nodes = None
         self.arguments.clear()
 
@@ -132,7 +133,10 @@ class Recording:
         return stand_in
 
     def resume_after_update(self, stale: set[int]) -> None:
-        """The inputs at the slots `stale` have become copies, and the watch has been finished."""
+        """Watches the inputs again, after an array of the caller's has been updated in place.
+
+        The inputs at the slots `stale` overlapped it, and are now copies of their old values.
+        """
         owners = {stand_in.node.slot: (stand_in, x) for stand_in, x in self.arguments}
         for slot, x in enumerate(self.inputs[:]):
             if slot in owners and slot in stale:
@@ -173,7 +177,7 @@ class Recording:
         return array, (len(self.inputs), form)
 
     def reuse(self, first: Value, node: Node) -> Value:
-        """For an operation whose result is its first operand."""
+        """The result of an operation that gives back its first operand, perhaps updated."""
         if node.reuse == "updated":
             first.node = node
         return first
@@ -203,7 +207,11 @@ class Recording:
         return node
 
     def _are_literals(self, numbers: list[Any]) -> bool:
-        """A variable may hold the very 1 that the source has, so a place keeps its first answer."""
+        """Whether all `numbers` are literals in the source of the calling function.
+
+        Python shares small numbers, so a variable can hold the very object of a literal. Each place
+        in the source therefore remembers its first numbers, and any others there are no literals.
+        """
         frame, ids = _find_caller(), list(map(id, numbers))
         literals = set(map(id, frame.f_code.co_consts)) - set(map(id, self._given))
         answer = ids if literals.issuperset(ids) else None

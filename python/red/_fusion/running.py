@@ -102,7 +102,7 @@ def _adopt(result: Any, node: Node, libraries: dict[str, Any]) -> Any:
 
 
 def _run_on_device(outputs: Outputs, inputs: tuple[Any, ...], target: str | None) -> list[Any]:
-    """Has no checks, whose results would have to be waited for."""
+    """Runs a fused function on a GPU. It skips the checks of data, which would wait for the GPU."""
     kernel = _build(outputs, False)
     arrays = tuple([inputs[slot] for slot in kernel.arrays])
     scalars = [inputs[slot] for slot in kernel.scalars]
@@ -125,7 +125,7 @@ def _run_on_device(outputs: Outputs, inputs: tuple[Any, ...], target: str | None
 def run(
     outputs: Outputs, inputs: tuple[Any, ...], libraries: dict[str, Any], target: str | None
 ) -> list[Any]:
-    """`inputs` and `libraries` are those of a recording."""
+    """Computes the nodes `outputs`, from the `inputs` and `libraries` of their recording."""
     description = _native.describe_values(inputs)
     if description is None:
         return _run_on_device(outputs, inputs, target)

@@ -54,7 +54,7 @@ def _refusal(what: str, way_round: str = _OUTSIDE) -> Any:
 
 
 def _write_output(values: Any, out: Any) -> Any:
-    """For the argument `out` of NumPy's functions."""
+    """Gives `values`, after writing them to the `out` of a NumPy function, if there is one."""
     if out is None:
         return values
     if type(out) is not StandIn or out.node.slot is not None:
@@ -92,7 +92,8 @@ class StandIn(Value):
             return StandIn if is_from_ml_dtypes(form.dtype) else form.dtype.type
         if form.library == "numpy":
             return np.ndarray
-        # Their C++ code asks too, and then the nearest frame is the user's.
+        # The C++ code of PyTorch and JAX also asks for the class, and then the nearest Python frame
+        # is the user's. So only code that names `isinstance` gets the array's class.
         if "isinstance" not in caller.f_code.co_names:
             return StandIn
         if form.library == "torch" and "Tensor" in caller.f_code.co_names:
@@ -159,7 +160,11 @@ class StandIn(Value):
     def __torch_function__(
         cls, function: Any, _types: Any, operands: Any = (), options: Any = None
     ) -> Any:
-        """Without this, `tensor += stand_in` would bind the name anew and update nothing."""
+        """Records a function of PyTorch.
+
+        This is also how `tensor += stand_in` arrives. Without this method, that would bind the name
+        anew and update nothing.
+        """
         own, recording = function.__name__, find_recording(*operands) or active.get()
         if recording is None:
             return NotImplemented

@@ -26,7 +26,8 @@ Guards = tuple[tuple[object, ...], ...]
 _CONSTANT_TYPES = (type(None), type(...), bool, int, float, complex, str, bytes, range)
 _PURE_BUILTINS = """abs all any bool dict divmod enumerate filter float int isinstance len list map
     max min pow range reversed round slice sorted str sum tuple type zip"""
-# Those that do not go through `__array_function__`, as the rest do.
+# NumPy's pure functions that do not go through `__array_function__`. `_is_fixed` knows the others
+# by their type.
 _PURE_IN_NUMPY = (
     "arange array asarray dtype errstate eye finfo full iinfo isscalar ndarray ones zeros"
 )
@@ -107,7 +108,11 @@ def _can_compare_quickly(x: Any) -> bool:
 
 
 class _Walk:
-    """An attribute that any function names counts for every module, which may be passed around."""
+    """Collects guards for all that a function can reach.
+
+    A module may be passed from one function to another. So an attribute that any function names is
+    guarded in every module that is found.
+    """
 
     def __init__(self) -> None:
         self.guards: list[tuple[object, ...]] = []

@@ -15,7 +15,7 @@ from red._fusion.running import run
 
 
 def evaluate(recording: Recording, x: Any) -> Any:
-    """What `x` is unfused."""
+    """The true value of `x`. For a stand-in that is no argument, a kernel computes it now."""
     if not issubclass(type(x), Value):
         return x
     if x.recording is not recording or recording.nodes is None:

@@ -44,7 +44,7 @@ __all__ = [
 
 
 def _merge(name: str, first: Any, second: Any) -> Any:
-    """Elementwise, and by a kernel, since XLA's own ops take a subnormal number for 0."""
+    """Merges two arrays elementwise, by a kernel: XLA's ops take a subnormal number for 0."""
     pairs = jnp.stack([jnp.where(True, first, second), second], -1)
     return reduce(Reduction(name, (-1,), False, second.dtype.name), pairs, None)
 
@@ -84,7 +84,7 @@ def _subtract(first: Any, second: Any) -> Any:
 
 
 def _choose_correction(ddof: Any, correction: Any) -> float:
-    """It is a part of the kernel, so it cannot be traced."""
+    """The correction as a float. It is compiled into the kernel, so it cannot be traced."""
     return float(choose_correction(ddof, correction))
 
 

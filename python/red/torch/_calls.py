@@ -64,7 +64,7 @@ class _Run:
     results: list[Any]
 
     def remember(self, key: object, tensors: Sequence[Any], returned: Any) -> None:
-        """Only if the kernel did all that lies between `tensors` and `returned`."""
+        """Keeps this run, if its kernel read `tensors` themselves and wrote `returned` itself."""
         results = returned if isinstance(returned, tuple) else [returned]
         seen = [[each.ctypes.data for each in side] for side in (self.arguments, self.results)]
         if seen == [_list_addresses(tensors), _list_addresses(results)] and all(

@@ -20,9 +20,10 @@ def check_tensor(x: Any) -> None:
 
 
 def is_surely(condition: Any) -> bool:
-    """False also for a condition on extents that a trace does not know.
+    """Whether `condition` is known to hold. One on extents that a trace does not know is not.
 
-    Branching on one would tie the trace to the present extents, or fail if they depend on data.
+    Branching on such a condition would tie the trace to the present extents, or fail if they depend
+    on data.
     """
     if not is_dynamo_compiling() and isinstance(condition, bool):
         return condition
@@ -68,7 +69,7 @@ def require_floats(name: str, dtype: Any, error: type[Exception] = RuntimeError)
 
 
 def resolve_dim(x: Any, dim: Any) -> int:
-    """Counted from the end. A scalar has one dimension for this."""
+    """`dim` as a negative number, counted from the end. A scalar is taken to have one dimension."""
     if isinstance(dim, bool):
         raise TypeError("expected an integer for a dimension, found a bool")
     rank, number = max(x.ndim, 1), operator.index(dim)
@@ -78,7 +79,7 @@ def resolve_dim(x: Any, dim: Any) -> int:
 
 
 def resolve_dims(x: Any, dim: Dim, none_means_all: bool = True) -> list[int]:
-    """Counted from the end. Most functions take an empty sequence for all dimensions."""
+    """The dimensions, counted from the end. Most functions take an empty sequence for all."""
     listed = dim if isinstance(dim, Sequence) else [dim]
     if dim is None or (not listed and none_means_all):
         return list(range(-x.ndim, 0))

@@ -18,7 +18,8 @@ _TYPES = tuple(getattr(torch, name) for name in f"{_FLOATS} {_INTEGERS}".split()
 
 
 def is_exporting_to_onnx() -> bool:
-    # Only this module can start that, and it is slow to import.
+    # An export can be running only if its module has been loaded. Importing that here would be
+    # slow.
     exporter = None if is_dynamo_compiling() else sys.modules.get("torch.onnx")
     return exporter is not None and exporter.is_in_onnx_export()
 
@@ -29,7 +30,7 @@ def is_in_forward_mode() -> bool:
 
 
 def _is_foreign(x: Any) -> bool:
-    """What is neither a tensor nor a stand-in for one is left to the checks of the function."""
+    """Whether only PyTorch's own function can take `x`. A plain non-tensor is refused later."""
     if not isinstance(x, torch.Tensor):
         return x is not None and hasattr(type(x), "__torch_function__")
     return (
