@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from red import _native
+from red._dtypes import DType, is_float
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,10 @@ class Kind:
     has_gradient: bool
     # That of the merge, as text, for "float", "bool" and each integer type, such as "uint8".
     identity: dict[str, str] = field(compare=False, repr=False)
+
+    def get_identity(self, dtype: DType) -> float:
+        """The element of `dtype` that changes no result."""
+        return float(self.identity["float"]) if is_float(dtype) else int(self.identity[dtype.name])
 
     @property
     def finds_position(self) -> bool:

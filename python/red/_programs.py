@@ -13,7 +13,7 @@ import numpy as np
 from red import _op_writers
 from red._dtypes import FLOAT32, FLOAT64, INT64, DType, from_name, is_float
 from red._kinds import find_kind
-from red._slices import ReductionWriter, choose_slice, get_identity
+from red._slices import ReductionWriter, choose_slice
 from red._traced import Traced, trace_reduction
 from red._writer import Tensor, Writer
 
@@ -66,7 +66,7 @@ def reduce(
     initial = None
     if where is not None and kind.is_extreme:
         ignores_nan = name.startswith("nan") and is_float(x.dtype)
-        start = math.nan if ignores_nan else get_identity(kind.merge, x.dtype)
+        start = math.nan if ignores_nan else kind.get_identity(x.dtype)
         initial = x.graph.add_constant(start, x.dtype)
     return trace_reduction(name, x, own, keepdims, variant, where, initial).astype(result)
 

@@ -137,16 +137,6 @@ def choose_slice(
     )
 
 
-def get_identity(merge: str, dtype: DType) -> float:
-    if merge not in ("min", "max", "log_add_exp"):
-        return merge in ("multiply", "and")
-    if is_float(dtype):
-        return math.inf if merge == "min" else -math.inf
-    bits = 1 if dtype == BOOL else 8 * dtype.itemsize
-    lowest = -(1 << bits - 1) if dtype.kind == "i" else 0
-    return lowest + (1 << bits) - 1 if merge == "min" else lowest
-
-
 @dataclass(frozen=True)
 class Step:
     """One of the reducing ops that a function needs. Most need only one."""
@@ -213,7 +203,7 @@ class ReductionWriter:
     def _get_neutral(self, dtype: DType) -> float:
         if self._slice.ignores_nan and self._slice.kind.is_extreme:
             return math.nan
-        return get_identity(self._slice.kind.merge, dtype)
+        return self._slice.kind.get_identity(dtype)
 
     def _reduce_counted(self, x: Tensor, mask: Tensor, dtype: DType) -> Tensor:
         """A masked mean or variance, whose divisor must count only the chosen elements.
@@ -284,7 +274,7 @@ class ReductionWriter:
         text, kind = self._text, self._slice.kind
         if self._slice.ignores_nan:
             mask = text.apply("andi", mask, text.apply("cmpf ord,", x, x))
-        worst = get_identity(kind.merge, x.dtype)
+        worst = kind.get_identity(x.dtype)
         terms = text.apply("select", mask, x, text.constant(worst, x))
         position, chosen = (
             self._reduce(kind, terms, INT64),

@@ -14,7 +14,6 @@ from red import _op_writers, _programs
 from red._axes import reduce_shape
 from red._dtypes import FLOAT32, FLOAT64, from_name
 from red._kinds import find_kind
-from red._slices import get_identity
 from red._traced import Traced, trace_reduction
 from red._writer import UNIT_AXIS, Tensor, Writer
 
@@ -68,7 +67,7 @@ def reduce_gradient(
     if where is None:
         return differentiate(name, wide).astype(x.dtype)
     if kind.merge in ("multiply", "log_add_exp"):
-        gradient = differentiate(name, _mask(where, wide, get_identity(kind.merge, wide.dtype)))
+        gradient = differentiate(name, _mask(where, wide, kind.get_identity(wide.dtype)))
     else:
         # No number leaves both the count and the ties as they are, but an ignored NaN does.
         gradient = differentiate(f"nan{kind.name}", _mask(where, wide, math.nan))

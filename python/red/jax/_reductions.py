@@ -9,7 +9,6 @@ import jax.numpy as jnp
 
 from red._functions import choose_correction
 from red._kinds import find_kind
-from red._slices import get_identity
 from red.jax._documentation import described
 from red.jax._primitive import count_from_end, expand, is_float, to_array
 from red.jax._reduction_rules import Reduction, find_counted, reduce
@@ -73,7 +72,7 @@ def _reduce_traced(name: str, given: tuple[tuple[str, Any], ...], a: Any, **arra
     if initial is not None:
         if kind.is_extreme and name != kind.name and is_float(dtype):
             # Such a result is NaN if its slice has only NaNs.
-            result = jnp.where(jnp.isnan(result), get_identity(kind.merge, dtype), result)
+            result = jnp.where(jnp.isnan(result), kind.get_identity(dtype), result)
         result = _merge(kind.name, initial.astype(dtype), result)
     return result.astype(expected.dtype)
 
