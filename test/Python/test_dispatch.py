@@ -53,6 +53,17 @@ def test_a_fused_op_gives_what_it_gives_alone(name):
         assert_same(fused(x, y), FUSED[name](x, y))
 
 
+def test_an_operation_on_a_bool_scalar_is_not_taken_for_its_operand():
+    def function(x):
+        every = alias = red.all(x)
+        some = red.any(x)
+        every |= some
+        return alias | some, some & alias, alias == some, alias * some, every, alias
+
+    x = np.array([0, 1])
+    assert_same(red.fuse(function)(x), function(x))
+
+
 @pytest.mark.parametrize("name", ["top against a sum", "order of all", "gradient"])
 def test_a_fused_op_takes_tensors_and_targets(name):
     tensors = torch.from_numpy(X), torch.from_numpy(Y)

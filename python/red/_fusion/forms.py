@@ -145,7 +145,8 @@ def try_out(
         form = _describe(result, to_supported(result.dtype), result.ndim, is_on_device)
         if in_numpy and tensor:
             form = tensor._replace(dtype=form.dtype, ndim=form.ndim, is_weak=False)
-        return Trial(form, result is examples[0])
+        # NumPy has only one `True_`, so for a scalar being the same object means nothing.
+        return Trial(form, result is examples[0] and not isinstance(result, np.generic))
 
     if not tensor or any(each.library == "other" for each in forms) or (is_numpys and is_on_device):
         return run(in_numpy=True)
