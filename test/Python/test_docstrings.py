@@ -20,8 +20,6 @@ PUBLIC = {
     for name in module.__all__
     if name not in ("CompileError", "amin", "amax") or module is red.torch
 }
-# Each example compiles a kernel. Those of the frameworks are much alike, so a few stand for all.
-QUICK = "red.torch.sum", "red.torch.swap_norms", "red.jax.sum"
 
 
 @pytest.mark.parametrize("name", PUBLIC)
@@ -33,15 +31,8 @@ def test_the_docstring_has_each_parameter_and_an_example(name):
             assert f"\n    {parameter}: " in text.partition("\nArgs:")[2]
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        name
-        if name.count(".") == 1 or name in QUICK
-        else pytest.param(name, marks=pytest.mark.exhaustive)
-        for name in PUBLIC
-    ],
-)
+@pytest.mark.sampled(10)
+@pytest.mark.parametrize("name", PUBLIC)
 def test_the_example_gives_what_it_shows(name, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     names = {"jnp": jnp, "np": np, "red": red, "torch": torch}
@@ -50,5 +41,6 @@ def test_the_example_gives_what_it_shows(name, monkeypatch):
     assert attempted and not failed
 
 
+@pytest.mark.exhaustive
 def test_the_package_works_without_docstrings():
     subprocess.run([sys.executable, "-OO", "-c", "import red"], check=True)
