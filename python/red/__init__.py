@@ -15,6 +15,7 @@ from red._module import Function, Module, compile
 from red._native import CompileError
 from red._partial import partial
 from red._ranks import allmerge
+from red._reduce_with import reduce_with
 from red._settings import get_num_threads, set_num_threads
 from red._sorting import argsort, topk
 from red._state import State, merge
@@ -37,6 +38,7 @@ __all__ = [
     "merge",
     "partial",
     "reduce_grad",
+    "reduce_with",
     "set_num_threads",
     "set_tuning",
     "topk",

@@ -417,6 +417,11 @@ def find_library(x: object) -> Library:
     return _Dlpack(x) if has_dlpack and not hasattr(x, "__array__") else Library(x)
 
 
+def is_absent(operand: Any) -> bool:
+    """`where=True` is NumPy's way to give no mask."""
+    return operand is None or operand is True
+
+
 def is_number(x: object) -> bool:
     """Whether `x` is a number of Python's or NumPy's, which a kernel takes by value."""
     return issubclass(type(x), _NUMBERS)

@@ -1,6 +1,8 @@
 """NumPy's broadcasting, for the tensors of a function that is being written."""
 
+import itertools
 from collections.abc import Sequence
+from typing import Any
 
 from red._writer import UNIT_AXIS, Axes, Axis, Tensor, Writer
 
@@ -44,6 +46,17 @@ def stretch(
         shape = tuple(axis.extent for axis in wanted)
         raise ValueError(f"expected a shape that broadcasts to {shape} for {role}, found {x.shape}")
     return text.broadcast(x, like.axes, places)
+
+
+def join_shapes(shapes: Sequence[Sequence[Any]], name: str) -> tuple[Any, ...]:
+    """The shape to which `shapes` broadcast. Dask's NaN for an unknown extent fits any."""
+    joined = []
+    for extents in itertools.zip_longest(*map(reversed, shapes), fillvalue=1):
+        joined.append(next((each for each in extents if each != 1), 1))
+        if any(each != 1 and abs(each - joined[-1]) > 0 for each in extents):
+            found = " and ".join(map(str, shapes))
+            raise ValueError(f"expected shapes that broadcast for {name}, found {found}")
+    return tuple(reversed(joined))
 
 
 def require_broadcast(shape: Sequence[float], whole: Sequence[float], role: str) -> None:

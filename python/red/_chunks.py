@@ -6,8 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from red._arrays import broadcast
+from red._broadcasting import join_shapes
+from red._graph_writer import write_call
 from red._jit import Call, Program, Result
+from red._merges import Merge, bind_start, fold_constants
 from red._recipe import Recipe
+from red._slices import Slice
 from red._state import State
 from red._state_code import Starting, StartingTop, Top
 
@@ -26,19 +30,27 @@ def split_shape(shape: tuple[int, ...], axes: tuple[int, ...]) -> tuple[tuple[in
 
 
 def write_start(recipe: Recipe, shape: tuple[int, ...]) -> Program:
-    """The program that gives the fields of the state of a chunk that has `shape`."""
+    """The program that gives the state of a chunk that has `shape`, for one of `red`'s kinds."""
     work, own = recipe.work, recipe.get_field_shape(*split_shape(shape, recipe.axis))
     results = [Result(own, dtype) for dtype in recipe.field_types]
     if isinstance(work, Top):
         return Program(StartingTop(work, recipe.rank, *recipe.axis), results)
+    assert isinstance(work, Slice)
     return Program(Starting(work), results, recipe.axis)
 
 
 def reduce_to_state(call: Call, recipe: Recipe, views: Sequence[Any]) -> State:
-    """`views` are the chunk and then its mask, if it has one."""
-    x, *masks = views
-    program = write_start(recipe, x.shape)
+    """`views` are the chunk and its mask, if it has one, or the members for a user's merge."""
+    shape = (
+        join_shapes([each.shape for each in views], recipe.kind) if views[1:] else views[0].shape
+    )
+    if isinstance(recipe.work, Merge):
+        members, constants = fold_constants(recipe.work, views)
+        program, arguments = write_call(bind_start(recipe.work, constants, recipe.axis), members)
+    else:
+        program = write_start(recipe, shape)
+        arguments = [views[0], *(broadcast(mask, shape) for mask in views[1:])]
     fields = call.allocate_results(program)
-    call.run(program, [x, *(broadcast(each, x.shape) for each in masks)], fields)
+    call.run(program, arguments, fields)
     fields = [call.download(each) for each in fields]
-    return State(recipe, *split_shape(x.shape, recipe.axis), fields, call.library.get_importer())
+    return State(recipe, *split_shape(shape, recipe.axis), fields, call.library.get_importer())

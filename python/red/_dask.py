@@ -15,12 +15,14 @@ import numpy as np
 from red import _native
 from red._arrays import find_library, is_instance, is_number
 from red._axes import reduce_shape, resolve_sorted_axis
+from red._broadcasting import join_shapes
 from red._chunks import reduce_to_state
 from red._dask_arrays import drop_empty_chunks, from_graph_array, to_graph_array
 from red._dtypes import DType, to_supported
 from red._jit import Call
 from red._kinds import find_kind
 from red._lazy import refuse_lazy, unwrap_xarray
+from red._merges import Merge
 from red._op import Op, Options
 from red._recipe import Recipe
 from red._settings import check_target
@@ -57,15 +59,21 @@ def _run_alone(task: Callable[..., _Result], *arguments: Any, **options: Any) ->
         _native.set_works_alone(False)
 
 
-def _reduce_block(recipe: Recipe, target: str | None, block: Any, *others: Any) -> State:
-    call = Call(block, target)
-    if call.x.dtype.name != recipe.type or len(call.x.shape) != recipe.rank:
+def _reduce_block(recipe: Recipe, target: str | None, first: int, *blocks: Any) -> State:
+    """Works where the block at `first` is. Beside a merge's arrays there may be numbers."""
+    call = Call(blocks[first], target)
+    found = call.x.dtype.name, len(call.x.shape)
+    if not recipe.merge and found != (recipe.type, recipe.rank):
         raise TypeError(
             f"expected chunks of {recipe.type} with {recipe.rank} axes, as the Dask array says; "
-            f"found one of {call.x.dtype} with {len(call.x.shape)}"
+            f"found one of {found[0]} with {found[1]}"
         )
     with call.entered():
-        return reduce_to_state(call, recipe, [call.x, *map(call.view, others)])
+        views = [
+            call.x if place == first else x if recipe.merge and is_number(x) else call.view(x)
+            for place, x in enumerate(blocks)
+        ]
+        return reduce_to_state(call, recipe, views)
 
 
 def _place(start: _Numbers, extents: _Numbers, whole: _Numbers, shift: int, state: State) -> State:
@@ -91,11 +99,13 @@ class _Tree:
         from dask.array import core
 
         axes = tuple(range(recipe.rank))
+        first = next(place for place, each in enumerate(arrays) if not is_number(each))
+        indexed = [(x, None if is_number(x) else axes[recipe.rank - x.ndim :]) for x in arrays]
         self._recipe = recipe
         self._states = core.blockwise(
-            functools.partial(_run_alone, _reduce_block, recipe, target),
+            functools.partial(_run_alone, _reduce_block, recipe, target, first),
             axes,
-            *itertools.chain(*((each, axes[recipe.rank - each.ndim :]) for each in arrays)),
+            *itertools.chain(*indexed),
             token=f"red-{recipe.kind}-partial",
             meta=np.empty((0,) * recipe.rank, object),
         )
@@ -108,7 +118,7 @@ class _Tree:
         # numbers positive.
         self._shift = 0
         is_cut = any(len(each) > 1 for each in self._chunks[1:])
-        if is_cut and find_kind(recipe.kind).finds_position:
+        if is_cut and not recipe.merge and find_kind(recipe.kind).finds_position:
             self._shift = math.prod(map(sum, self._chunks))
             if math.isnan(self._shift):
                 raise ValueError("expected known chunk sizes; call `x.compute_chunk_sizes()`")
@@ -191,11 +201,26 @@ def _get_item(results: Sequence[Any], number: int) -> Any:
     return results[number]
 
 
+def _chunk_in_order(x: Any, recipe: Recipe) -> Any:
+    """Leaves only the first reduced axis cut, so that a slice's chunks follow one another."""
+    if not recipe.axis or is_number(x):
+        return x
+    first, *later = (axis - (recipe.rank - x.ndim) for axis in recipe.axis)
+    chunks: dict[int, Any] = {axis: -1 for axis in later if axis >= 0 and x.numblocks[axis] > 1}
+    if chunks and first >= 0 and x.size > 0:
+        # Otherwise each chunk would grow by the number of those that it is joined with.
+        chunks[first] = "auto"
+    return x.rechunk(chunks) if chunks else x
+
+
 def _reduce_to_results(recipe: Recipe, arrays: list[Any], target: str | None) -> list[Any]:
-    extents = [arrays[0].shape[axis] for axis in recipe.axis]
+    shape = join_shapes([each.shape for each in arrays], recipe.kind)
+    extents = [shape[axis] for axis in recipe.axis]
     recipe.require_length(0 if 0 in extents else math.prod(extents))
+    if isinstance(recipe.work, Merge) and not recipe.work.commutative:
+        arrays = [_chunk_in_order(each, recipe) for each in arrays]
     whole = _Tree(recipe, arrays, target).build()
-    if len(recipe.result_types) == 1:
+    if not recipe.gives_tuple:
         return [whole]
     return [
         whole.map_blocks(_get_item, number, meta=np.empty((0,) * whole.ndim, dtype))

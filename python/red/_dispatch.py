@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from red import _native
-from red._arrays import Operand, is_number
+from red._arrays import Operand, is_absent, is_number
 from red._chunks import Chunk, reduce_to_state
 from red._dask import has_dask_array, run_lazily
 from red._dtypes import DType
 from red._fusion.stand_in import StandIn, find_recording, record_op
 from red._jit import Call, Program, get_first, plain_calls, remember
 from red._native import HostCall, describe_call, try_cached
-from red._op import Op, Options, is_absent
+from red._op import Op, Options
 from red._replay import describe_replay, replays
 
 dispatch = _native.dispatch

@@ -5,7 +5,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from red import _native
+from red._arrays import is_absent, is_number
 from red._broadcasting import UnstatedOneError
 from red._dtypes import DType
 from red._jit import MOST_CACHED, Program, Result
@@ -25,8 +28,9 @@ class _Text:
         return self.text
 
 
-def _write(graph: Graph, results: tuple[int, ...], shapes: _Shapes, states_ones: bool) -> Program:
-    text, waiting = Writer(), iter(shapes)
+def write_steps(text: Writer, graph: Graph, shapes: _Shapes, states_ones: bool) -> list[Tensor]:
+    """Adds `graph` to `text`, for arguments that have `shapes`. Gives the tensor of each step."""
+    waiting = iter(shapes)
     tensors: list[Tensor] = []
     for step in graph.steps:
         if step.write:
@@ -36,6 +40,12 @@ def _write(graph: Graph, results: tuple[int, ...], shapes: _Shapes, states_ones:
             tensors.append(text.take_scalar(step.dtype))
         else:
             tensors.append(text.take_tensor(step.dtype, next(waiting), states_ones))
+    return tensors
+
+
+def _write(graph: Graph, results: tuple[int, ...], shapes: _Shapes, states_ones: bool) -> Program:
+    text = Writer()
+    tensors = write_steps(text, graph, shapes, states_ones)
     returned = [tensors[number] for number in results]
     types = [Result(each.shape, each.dtype) for each in returned]
     return Program(_Text(text.finish(returned)), types, steps=tensors)
@@ -67,3 +77,13 @@ def write_function(
     kinds = tuple(each and (each[0], len(each[1] or ()), each[1] is None) for each in types)
     shapes = tuple(each[1] or () for each in types if each)
     return write_program(*_trace(function, kinds, options), shapes)
+
+
+def write_call(function: Callable[..., Any], views: Sequence[Any]) -> tuple[Program, list[Any]]:
+    """The program of `function` for arrays, numbers and absent operands, and its arguments."""
+    types = [
+        None if is_absent(each) else (each.dtype, None if is_number(each) else each.shape)
+        for each in views
+    ]
+    arguments = [np.asarray(x) if is_number(x) else x for x in views if not is_absent(x)]
+    return write_function(function, types), arguments

@@ -14,7 +14,7 @@ import numpy as np
 
 from red._arrays import flatten, is_number
 from red._dtypes import DType, is_float
-from red._graph_writer import write_function
+from red._graph_writer import write_call
 from red._jit import Call, Program, remember
 from red._native import describe_call, pack_number
 from red._recipe import Recipe
@@ -25,11 +25,6 @@ Options = tuple[Any, ...]
 
 _ops: dict[str, "Op"] = {}
 _bound_ops: dict[bytes | None, "BoundOp"] = {}
-
-
-def is_absent(operand: Any) -> bool:
-    """`where=True` is NumPy's way to give no mask."""
-    return operand is None or operand is True
 
 
 def read_numbers(dtype: DType, *others: Any) -> Sequence[Any]:
@@ -102,12 +97,7 @@ class Op:
         """The program for a call, and its argument for each operand that is not absent."""
         if self.prepare_alone:
             return self.prepare_alone(views, out, *options)
-        types = [
-            None if is_absent(each) else (each.dtype, None if is_number(each) else each.shape)
-            for each in views
-        ]
-        given = [np.asarray(x) if is_number(x) else x for x in views if not is_absent(x)]
-        return write_function(self.bind(options), types), given
+        return write_call(self.bind(options), views)
 
 
 @dataclass(frozen=True, eq=False)

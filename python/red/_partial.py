@@ -1,6 +1,7 @@
 """`partial`."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, cast
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from red._chunks import Chunk, split_shape, write_start
 from red._jit import Call, plain_calls, remember
 from red._lazy import refuse_lazy
 from red._native import HostCall, describe_call
+from red._reduce_with import reduce_with
 from red._sorting import topk
 from red._state import State
 
@@ -16,11 +18,13 @@ _FUNCTIONS: dict[str, Any] = {name: getattr(_functions, name) for name in _funct
 _FUNCTIONS["topk"] = topk
 
 
-def partial(kind: str, x: Any, /, *arguments: Any, **options: Any) -> State:
+def partial(
+    kind: str | Callable[[Any, Any], Any], x: Any, /, *arguments: Any, **options: Any
+) -> State:
     """Reduces one chunk of an array to a `State`, which can merge with those of other chunks.
 
     Args:
-        kind: The name of a reduction, such as "var", or "topk".
+        kind: The name of a reduction, such as "var", or "topk". For `reduce_with`, the merge.
         x: The chunk.
         arguments: That function's further arguments.
         options: Its keywords, all but `out`.
@@ -30,6 +34,9 @@ def partial(kind: str, x: Any, /, *arguments: Any, **options: Any) -> State:
         >>> red.merge(states).result()
         np.float64(3.0)
     """
+    if callable(kind) and kind not in _FUNCTIONS.values():
+        refuse_lazy("partial", x)
+        return cast(State, reduce_with(kind, Chunk(x), *arguments, **options))
     key = None
     if type(x) is np.ndarray:
         key = describe_call(partial, (x,), (kind, arguments, *options.items()), None, None)
@@ -38,7 +45,8 @@ def partial(kind: str, x: Any, /, *arguments: Any, **options: Any) -> State:
         return State(recipe, *split_shape(x.shape, recipe.axis), start.run((x,)))
 
     if not isinstance(kind, str) or kind not in _FUNCTIONS:
-        raise ValueError(f"expected one of {', '.join(_FUNCTIONS)} for kind, found {kind!r}")
+        names = ", ".join(_FUNCTIONS)
+        raise ValueError(f"expected a merge or one of the names {names} for kind, found {kind!r}")
     refuse_lazy("partial", (x, arguments, *options.values()))
     state: State = _FUNCTIONS[kind](Chunk(x), *arguments, **options)
     recipe = state._recipe

@@ -6,6 +6,7 @@ from typing import Any
 
 from red._dtypes import INT64, DType, from_name
 from red._kinds import find_kind
+from red._merges import Merge
 from red._quantized import Quantization
 from red._slices import Slice, choose_slice, require_elements
 from red._state_code import Top, list_field_types
@@ -30,16 +31,21 @@ class Recipe:
     quantization: tuple[float, int, float | None, int | None] | None = None
     k: int | None = None
     largest: bool = True
+    # For `reduce_with`, the fields of its `Merge`.
+    merge: tuple[Any, ...] | None = None
 
     def describe(self) -> dict[str, Any]:
-        return asdict(self)
+        """Only a state of `reduce_with` mentions `merge`, so the others keep their stored form."""
+        return {name: x for name, x in asdict(self).items() if name != "merge" or x is not None}
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickles the fields alone, and not what the properties have cached."""
         return Recipe, tuple(self.describe().values())
 
     @functools.cached_property
-    def work(self) -> Slice | Top:
+    def work(self) -> Slice | Top | Merge:
+        if self.merge:
+            return Merge(*self.merge)
         source, result = from_name(self.type), from_name(self.dtype)
         if self.k is not None:
             return Top(source, self.k, self.largest)
@@ -56,11 +62,18 @@ class Recipe:
     @functools.cached_property
     def field_types(self) -> list[DType]:
         work = self.work
+        if isinstance(work, Merge):
+            return work.dtypes
         return [work.input, INT64] if isinstance(work, Top) else list_field_types(work)
 
     @property
     def result_types(self) -> list[DType]:
         return [from_name(self.dtype)] if isinstance(self.work, Slice) else self.field_types
+
+    @property
+    def gives_tuple(self) -> bool:
+        work = self.work
+        return work.is_tuple if isinstance(work, Merge) else isinstance(work, Top)
 
     def get_field_shape(self, kept: tuple[int, ...], length: int) -> tuple[int, ...]:
         """The shape of each field, given the extents that are kept and a slice's length."""

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from red import _native
 from red._arrays import Importer, import_to_numpy
 from red._dtypes import BOOL, INT64
-from red._jit import get_host_function
+from red._jit import Source, get_host_function
+from red._merges import Merge, MergingOwn
 from red._recipe import Recipe
 from red._slices import Slice, refuse_missing
 from red._state_code import (
@@ -27,6 +28,9 @@ from red._top_k import TopK
 
 # The version of the pickled form, which docs/states.md describes.
 VERSION = 2
+
+# For each kind of work, the source of the function that merges two of its states.
+_MERGING: dict[type, Callable[[Any], Source]] = {Slice: Merging, Top: MergingTop, Merge: MergingOwn}
 
 
 class State:
@@ -99,6 +103,9 @@ class State:
         if isinstance(work, Top):
             found = (np.moveaxis(each, -1, self._recipe.axis[0]) for each in self._fields)
             return TopK._make(self._import(each.copy()) for each in found)
+        if isinstance(work, Merge):
+            fields = [self._import(each.reshape(self.shape).copy()) for each in self._fields]
+            return tuple(fields) if work.is_tuple else fields[0]
         return self._import(self._finish(work).reshape(self.shape))
 
     def _finish(self, work: Slice) -> NDArray[Any]:
@@ -121,9 +128,9 @@ class State:
         work, length = self._recipe.work, np.array(self._length, INT64)
         shape = self._recipe.get_field_shape((math.prod(self._kept),), self._length)
         fields = [field.reshape(shape) for field in self._fields]
-        return (
-            [[*fields, length]] if isinstance(work, Top) else order_arguments(work, fields, length)
-        )
+        if isinstance(work, Slice):
+            return order_arguments(work, fields, length)
+        return [[*fields, length] if isinstance(work, Top) else fields]
 
     def __getstate__(self) -> dict[str, Any]:
         fields = [field.tobytes() for field in self._fields]
@@ -157,11 +164,17 @@ def require_alike(
     """Raises unless two descriptions of states agree. `places` say where each is from."""
     for name, value in expected.items():
         # As text, a NaN equals itself.
-        if repr(value) != repr(other := found.get(name)):
+        if repr(value) == repr(other := found.get(name)):
+            continue
+        if name == "merge":
             raise ValueError(
-                f"expected a state with {name} {value!r}{places[0]}, "
-                f"found one with {name} {other!r}{places[1]}"
+                f"expected a state with the same merge, types, identity and `commutative`"
+                f"{places[0]}, found one that differs{places[1]}"
             )
+        raise ValueError(
+            f"expected a state with {name} {value!r}{places[0]}, "
+            f"found one with {name} {other!r}{places[1]}"
+        )
 
 
 def with_importer_of(model: State, state: State) -> State:
@@ -184,8 +197,7 @@ def merge_two(first: State, second: State) -> State:
     shape, flat = (recipe.get_field_shape(each, length) for each in (kept, (math.prod(kept),)))
     fields = [_native.create_result(shape, dtype) for dtype in recipe.field_types]
     steps = zip(first._list_arguments(), second._list_arguments(), strict=True)
-    work = recipe.work
-    jit = get_host_function(MergingTop(work) if isinstance(work, Top) else Merging(work))
+    jit = get_host_function(_MERGING[type(recipe.work)](recipe.work))
     jit.call([x for a, b in steps for x in a + b], [field.reshape(flat) for field in fields])
     return State(recipe, kept, length, fields, first._import)
 

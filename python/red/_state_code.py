@@ -15,7 +15,7 @@ import numpy as np
 from red._dtypes import BOOL, FLOAT32, FLOAT64, INT64, DType, is_float
 from red._jit import MOST_CACHED
 from red._slices import ReductionWriter, Slice, Step
-from red._writer import Axes, Axis, Tensor, Writer
+from red._writer import Axes, Axis, Tensor, Writer, spell_operands
 
 _ANY_EXTENT = Axis("?", 0)
 
@@ -206,10 +206,8 @@ class Finishing:
             if not wanted.quantization:
                 return text.emit_op(op, state, clauses, (step.result, state[0].axes))
             taken, given = wanted.quantization.spell_types(wanted.input, wanted.result)
-            names, types = ", ".join(x.name for x in state), ", ".join(x.type for x in state)
-            name = text.define(
-                f"red.{op} {names} {clauses} quantized = {taken} : {types} -> tensor<?x{given}>"
-            )
+            operands = spell_operands(state, f"{clauses} quantized = {taken}")
+            name = text.define(f"red.{op} {operands} -> tensor<?x{given}>")
             return [_Quantized(name, wanted.result, state[0].axes, given)]
 
         x = _stand_in(wanted.input, (_ANY_EXTENT,))

@@ -78,8 +78,7 @@ class Graph:
 
     def add_constant(self, number: Any, dtype: DType) -> "Traced":
         value = np.array(number, dtype)
-        write = functools.partial(Writer.fill, number=value, dtype=dtype, axes=())
-        return self.add(write, (), dtype, 0)
+        return self.add(lambda text: text.fill(value, dtype, ()), (), dtype, 0)
 
     def lift_as(self, x: Any, dtype: DType) -> "Traced":
         """A Python number becomes a constant of `dtype`. An array keeps its own type."""
@@ -167,8 +166,8 @@ class Traced:
         return f"Traced({self.dtype}, ndim={self.ndim})"
 
     def astype(self, dtype: Any) -> "Traced":
-        write = functools.partial(Writer.convert, dtype=to_supported(dtype))
-        return self.graph.add(write, [self], to_supported(dtype), self.ndim)
+        dtype = to_supported(dtype)
+        return self.graph.add(lambda text, x: text.convert(x, dtype), [self], dtype, self.ndim)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
         if method != "__call__":

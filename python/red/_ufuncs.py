@@ -122,11 +122,15 @@ def _divide_floats(text: Writer, a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
 def _divide_integers(text: Writer, a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
     """As NumPy: both are 0 for a divisor of 0, and the lowest number over -1 wraps."""
     is_signed = a.dtype.kind == "i"
+    divide = "floordivsi" if is_signed else "divui"
+    if text.is_safe_divisor(b):
+        quotient = text.apply(divide, a, b)
+        return quotient, _subtract(text, a, _multiply(text, quotient, b))
     is_special = _equal(text, b, text.constant(0, b))
     if is_signed:
         is_special = text.apply("ori", is_special, _equal(text, b, text.constant(-1, b)))
     safe = text.apply("select", is_special, text.constant(1, b), b)
-    quotient = text.apply("floordivsi" if is_signed else "divui", a, safe)
+    quotient = text.apply(divide, a, safe)
     rest = _subtract(text, a, _multiply(text, quotient, safe))
     return text.apply("select", is_special, _multiply(text, a, b), quotient), rest
 

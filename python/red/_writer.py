@@ -44,6 +44,12 @@ class Tensor:
         return tuple(axis.extent for axis in self.axes)
 
 
+def spell_operands(tensors: Sequence[Tensor], clauses: str = "") -> str:
+    """Such as "%a, %b : tensor<f32>, tensor<i1>", with `clauses` before the colon."""
+    names, types = ", ".join(x.name for x in tensors), ", ".join(x.type for x in tensors)
+    return f"{names} {clauses} : {types}" if clauses else f"{names} : {types}"
+
+
 class Writer:
     def __init__(self) -> None:
         self._parameters: list[str] = []
@@ -59,16 +65,24 @@ class Writer:
         """Adds an op that gives a tensor. `op` is its text up to the type of the result."""
         return Tensor(self.define(f"{op} {_to_type(dtype, axes)}"), dtype, axes)
 
+    def define_several(self, op: str, results: Sequence[tuple[DType, Axes]]) -> list[Tensor]:
+        """Adds the text of an op that gives several tensors."""
+        name = f"%{len(self._lines)}"
+        self._lines.append(f"  {name}:{len(results)} = {op}")
+        return [Tensor(f"{name}#{number}", *each) for number, each in enumerate(results)]
+
     def emit_op(
-        self, op: str, operands: Sequence[Tensor], clauses: str, *results: tuple[DType, Axes]
+        self,
+        op: str,
+        operands: Sequence[Tensor],
+        clauses: str,
+        *results: tuple[DType, Axes],
+        region: str = "",
     ) -> list[Tensor]:
         """Adds an op of `red`, such as "reduce sum", and gives its results."""
-        names, types = ", ".join(x.name for x in operands), ", ".join(x.type for x in operands)
-        name, given = f"%{len(self._lines)}", ", ".join(_to_type(*each) for each in results)
-        self._lines.append(
-            f"  {name}:{len(results)} = red.{op} {names} {clauses} : {types} -> {given}"
-        )
-        return [Tensor(f"{name}#{number}", *each) for number, each in enumerate(results)]
+        given = ", ".join(_to_type(*each) for each in results)
+        spelled = f"red.{op} {spell_operands(operands, clauses)} -> {given}{region}"
+        return self.define_several(spelled, results)
 
     def make_axis(self, extent: int) -> Axis:
         """An axis whose extent is the same in every call."""
@@ -150,6 +164,10 @@ class Writer:
 
     def bitcast(self, x: Tensor, dtype: DType) -> Tensor:
         return self.emit(f"arith.bitcast {x.name} : {x.type} to", dtype, x.axes)
+
+    def is_safe_divisor(self, x: Tensor) -> bool:
+        """Whether dividing integers by `x` is known not to trap."""
+        return False
 
     def is_nan(self, x: Tensor) -> Tensor:
         return self.apply("cmpf uno,", x, x)

@@ -127,6 +127,13 @@ class Recording:
     def refuse_stranger(self) -> NoReturn:
         self.refuse(*_STRANGER)
 
+    def note_evaluation(self) -> None:
+        """The function is about to see data, or to change an array of the caller's."""
+        self.has_evaluated = True
+
+    def note_op(self, name: str) -> None:
+        """The function is about to use the op of `red` that has `name`."""
+
     def add_argument(self, x: Any) -> Value:
         stand_in = self.wrap(self, self.take(x, True))
         self.arguments.append((stand_in, x))

@@ -296,6 +296,7 @@ def record_op(
     """The arguments are those of `dispatch`."""
     if out is not None:
         recording.refuse(f"`out` of {op.name}", "return the result")
+    recording.note_op(op.name)
     x = _to_value(recording, operands[0])
     given, is_given = [x], [True]
     for each in op.read(x.node.form.dtype, *operands[1:]):

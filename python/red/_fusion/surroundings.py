@@ -42,6 +42,7 @@ _PURE_MODULES = (
     "red._functions",
     "red._gradient",
     "red._layers",
+    "red._reduce_with",
     "red._sorting",
 )
 # The `__getattr__` of these only imports a submodule, which the guard of its name then notices.

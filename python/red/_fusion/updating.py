@@ -20,7 +20,7 @@ def evaluate(recording: Recording, x: Any) -> Any:
         return x
     if x.recording is not recording or recording.nodes is None:
         recording.refuse_stranger()
-    recording.has_evaluated = True
+    recording.note_evaluation()
     if x.node.slot is not None:
         return next(array for stand_in, array in recording.arguments if stand_in is x)
     return run((x.node,), tuple(recording.inputs), recording.libraries, recording.target)[0]
@@ -34,7 +34,7 @@ def update_now(
     form, memory, _ = read(array, recording.target)
     if form.is_on_device:
         recording.refuse("an update in place of a given array on a GPU", "write `y = y + x`")
-    recording.has_evaluated = True
+    recording.note_evaluation()
     recording.watch.finish()
     inputs = recording.inputs
     # What has been recorded so far must go on reading the old values.
