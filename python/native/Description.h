@@ -38,7 +38,7 @@ public:
         return static_cast<char>(std::min<npy_intp>(extent, 2));
       });
     if (value == Py_None || PyBool_Check(value))
-      return addValue(value, /*isOption=*/false);
+      return addConstant(value);
     return (PyFloat_CheckExact(value) || PyLong_CheckExact(value) ||
             PyArray_CheckAnyScalarExact(value)) &&
            append('N') && addIdentity(Py_TYPE(value));
@@ -48,7 +48,7 @@ public:
   /// dtype.
   bool addValue(PyObject *value, bool isOption, int depth = 0) {
     if (value == Py_None || PyBool_Check(value))
-      return append(value == Py_None ? '-' : value == Py_True ? 'T' : 'F');
+      return addConstant(value);
     if (int overflow = 0; PyLong_CheckExact(value))
       return append('i') &&
              append(PyLong_AsLongAndOverflow(value, &overflow)) && !overflow;
@@ -66,13 +66,14 @@ public:
     if (isOption && PyList_CheckExact(value))
       return addValue(stealOrThrow(PyList_AsTuple(value)).ptr(), isOption,
                       depth);
+    if (PyType_Check(value))
+      return (isOption || isBuiltInDtype(value)) && append('c') &&
+             addIdentity(value);
     if (PyArray_DescrCheck(value))
       return append('d') && addType(reinterpret_cast<PyArray_Descr *>(value));
     if (PyArray_CheckAnyScalarExact(value))
       return addScalar(value);
-    bool isDtype = PyType_Check(value) ? isOption || isBuiltInDtype(value)
-                                       : isOption && isTorchDtype(value);
-    return isDtype && append('c') && addIdentity(value);
+    return isOption && isTorchDtype(value) && append('c') && addIdentity(value);
   }
 
   template <typename Add> bool addItems(PyObject *tuple, Add add) {
@@ -93,18 +94,25 @@ private:
   static constexpr int kDeepestTuple = 5;
 
   bool append(const void *data, size_t count) {
-    if (size + count <= sizeof(local)) {
+    if (size + count <= sizeof(local))
       std::memcpy(local + size, data, count);
-    } else {
-      if (spilled.empty())
-        spilled.assign(local, size);
-      spilled.append(static_cast<const char *>(data), count);
-    }
+    else
+      spill(data, count);
     size += count;
     return true;
   }
+  /// Apart from `append`, so that that is small enough to be inlined.
+  [[gnu::noinline]] void spill(const void *data, size_t count) {
+    if (spilled.empty())
+      spilled.assign(local, size);
+    spilled.append(static_cast<const char *>(data), count);
+  }
   template <typename T> bool append(const T &value) {
     return append(&value, sizeof(T));
+  }
+
+  bool addConstant(PyObject *value) {
+    return append(value == Py_None ? '-' : value == Py_True ? 'T' : 'F');
   }
 
   bool addType(PyArray_Descr *dtype) {

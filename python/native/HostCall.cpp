@@ -89,6 +89,7 @@ public:
       for (nb::handle extent : nb::cast<nb::tuple>(given[0]))
         result.shape.push_back(nb::cast<int64_t>(extent));
       result.dtype = given[1];
+      result.type = toType(asDtype(result.dtype));
       result.isScalar = nb::cast<bool>(given[2]);
     }
   }
@@ -104,6 +105,7 @@ private:
   struct Result {
     std::vector<int64_t> shape;
     nb::object dtype;
+    int32_t type = 0;
     bool isScalar = false;
   };
 
@@ -223,7 +225,7 @@ nb::object HostCall::run(nb::handle operands, nb::handle out) const {
   };
   bool releasesGil = std::any_of(arrays.data(), made, isLarge);
   for (int64_t i = 0; i < numResults; ++i)
-    made[i] = {nullptr, toType(asDtype(results[i].dtype)),
+    made[i] = {nullptr, results[i].type,
                static_cast<int32_t>(results[i].shape.size()),
                owners[i].geometry.shape, nullptr};
   if (!findResultShapes(arrays.data(), releasesGil))

@@ -56,8 +56,9 @@ def describe_replay(
 ) -> object:
     """The key of a call, or None unless its options and operands are plain."""
     torch: Any = sys.modules.get("torch")
+    tensor: Any = getattr(torch, "Tensor", ())
     first = operands[0]
-    if not issubclass(type(first), getattr(torch, "Tensor", ())) or not first.is_cuda:
+    if not isinstance(first, tensor) or not first.is_cuda:
         return None
     key = [op, describe_call(None, (), options, None, target)]
     if key[1] is None or may_be_recording(torch):

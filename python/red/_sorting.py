@@ -1,5 +1,6 @@
 """`argsort` and `topk`."""
 
+import functools
 import operator
 from collections.abc import Sequence
 from typing import Any, SupportsIndex
@@ -31,8 +32,10 @@ def _split_top(
     return Recipe("topk", source, rank, axes, source, k=k, largest=bool(largest)), [x]
 
 
+# `TopK._make` would take a sixth of the time of a small call.
+_make_top = functools.partial(tuple.__new__, TopK)
 _ARGSORT = Op("argsort", _op_writers.argsort, axis_place=0)
-_TOPK = Op("topk", _op_writers.topk, pack=TopK._make, axis_place=1, split=_split_top)
+_TOPK = Op("topk", _op_writers.topk, pack=_make_top, axis_place=1, split=_split_top)
 
 _described = describe_parameters(
     PARAMETERS
