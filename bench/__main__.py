@@ -51,17 +51,15 @@ SPEED_TABLES: dict[str, tuple[Sequence[AnyCase], Sequence[str]]] = {
 
 # Each has a process to itself, with a stand-in for the CUDA driver.
 GPU_TABLES = {"gpu-counts": "bench.gpu.counts", "gpu-host": "bench.gpu.host_cost"}
-# The cases of each, what prints it, and its page.
-OWN_TABLES: dict[str, tuple[Sequence[Any], Callable[[Any, int], None], Path]] = {
-    "opencl": (OPENCL_CASES, report_opencl, page.OPENCL_PAGE),
-    "partial": (PARTIAL_CASES, report_partial, page.STATES_PAGE),
-    "training": (TRAINING_CASES, report_torch, page.PYTORCH_PAGE),
-    "torch-calls": (TINY_CASES, report_torch, page.PYTORCH_PAGE),
-    "dask": (DASK_CASES, report_dask, page.STATES_PAGE),
+# The cases of each, and what prints it.
+OWN_TABLES: dict[str, tuple[Sequence[Any], Callable[[Any, int], None]]] = {
+    "opencl": (OPENCL_CASES, report_opencl),
+    "partial": (PARTIAL_CASES, report_partial),
+    "training": (TRAINING_CASES, report_torch),
+    "torch-calls": (TINY_CASES, report_torch),
+    "dask": (DASK_CASES, report_dask),
 }
 TABLES = [*SPEED_TABLES, "costs", "tuning", "sweep", *GPU_TABLES, *OWN_TABLES]
-# Where the tables go that are not for the CPU's pages.
-OWN_PAGES = dict.fromkeys(GPU_TABLES, page.GPU_PAGE) | {n: t[2] for n, t in OWN_TABLES.items()}
 
 
 def _parse() -> argparse.Namespace:
@@ -132,13 +130,15 @@ def _report(table: str, cases: list[Any], arguments: argparse.Namespace, folder:
 
 
 def _find_page(table: str) -> Path:
-    return OWN_PAGES.get(table, page.PAGE if table == "sweep" else page.TABLES_PAGE)
+    if table in GPU_TABLES:
+        return page.GPU_PAGE
+    return page.PAGE if table == "sweep" else page.TABLES_PAGE
 
 
 def _names_its_machine(table: str, arguments: argparse.Namespace) -> bool:
     """The manual's machine is that of the headline. A table measured apart may be from another."""
-    is_apart = arguments.page and "speed" not in arguments.tables and table not in OWN_PAGES
-    return is_apart or table == "gpu-host"
+    is_apart = arguments.page and "speed" not in arguments.tables
+    return (is_apart and table not in GPU_TABLES | OWN_TABLES) or table == "gpu-host"
 
 
 def main() -> None:

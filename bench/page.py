@@ -17,9 +17,6 @@ ROOT = Path(__file__).parents[1]
 PAGE, README, PLOTS = ROOT / "docs/performance.md", ROOT / "README.md", ROOT / "docs/plots"
 TABLES_PAGE = ROOT / "docs/performance-tables.md"
 GPU_PAGE = ROOT / "docs/gpu-performance.md"
-OPENCL_PAGE = ROOT / "docs/opencl.md"
-STATES_PAGE = ROOT / "docs/states.md"
-PYTORCH_PAGE = ROOT / "docs/pytorch.md"
 
 
 def replace_section(page: Path, name: str, text: str) -> None:
