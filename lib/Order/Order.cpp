@@ -3,15 +3,20 @@
 using namespace mlir;
 using namespace mlir::red;
 
-/// Below this length, merging lanes costs more than full vectors save.
+/// A shorter column is not dealt out to lanes, because merging the lanes would
+/// cost more than full vectors save.
 static constexpr int64_t kShortestNarrowColumn = 64;
-/// The same for slabs that are narrow enough to share a vector.
+/// That limit is higher for slabs of up to kMostPackedColumns, since they can
+/// fill a vector side by side.
 static constexpr int64_t kShortestUnpackedColumn = 256;
-/// Lanes serve two ends. A few fill the vectors, up to this many elements,
-/// and pay if each lane gets a few steps.
+/// Dealing a column out to lanes serves two purposes. The first is to fill
+/// vectors: lanes are added until a deal has kFullVectorElements, as long as
+/// each lane still gets kStepsToFillVectors elements.
 static constexpr int64_t kFullVectorElements = 128;
 static constexpr int64_t kStepsToFillVectors = 8;
-/// Many more make streams, and pay only for a column far larger than a cache.
+/// The second is to read distant addresses at once, which needs wider deals.
+/// That pays only for a column far larger than a cache, so each lane must get
+/// this many elements.
 static constexpr int64_t kStepsToMakeStreams = 512;
 
 Index red::getColumnRounds(Index rows) {
@@ -23,7 +28,8 @@ Condition red::isColumn(const Layout &layout) {
   Index reducedStride = abs(layout.reduced.back().strides.front());
   if ((reducedStride <= 1).isTrue())
     return false;
-  // A broadcast axis is a batch, whose size must not change the order.
+  // A kept axis of stride 0 only repeats one slice. It does not make this a
+  // column reduction, since the number of repeats must not change the order.
   return layout.kept.back().extent > 1 && keptStride != 0 &&
          keptStride < reducedStride;
 }
@@ -38,7 +44,8 @@ Condition red::hasDenseRows(const Layout &layout) {
 }
 
 /// The extent that the fastest kept group would have if the first input were
-/// the only operand. A fused operand may keep axes apart that merge in it.
+/// the only operand. Axes that walk the first input as one are separate groups
+/// if a fused operand has other strides, and that must not change the order.
 static Index getRowWidth(const Layout &layout) {
   Index width = layout.kept.back().extent;
   if (layout.isExact)

@@ -1,23 +1,37 @@
-// The order of addition: the tree in which the floats of a slice meet, on every
-// device. docs/order.md explains it, and examples/order.py defines it.
+// The order of addition. Float addition rounds, so a sum depends on the order
+// of its terms. Every device therefore adds a *slice*, the elements that give
+// one result, in the tree that this file describes. docs/order.md explains the
+// tree, and examples/order.py defines it.
 //
-// It follows from the layout of the first input alone: never from the batch,
-// the threads, an address, the element's width or the other operands. Work is
-// split only at this tree's nodes.
+// This order needs a commutative merge, and not just an associative one. It
+// does not keep elements in sequence: in a row, element 0 meets element 16
+// before element 1, and several reduced axes are walked as they lie in memory.
+// A merge for which merge(a, b) and merge(b, a) differ, such as a product of
+// matrices, would give a wrong result.
 //
-// 1. The fastest reduced group is a *segment* of the slice. It is cut into
-//    *leaves* of a fixed length, the last one shorter.
-// 2. A row's leaf is cut into *runs*. Element i of a run is added to lane
-//    i mod 16, the runs are added lane by lane, and the lanes join by halves:
-//    lane j with j + 8, then j + 4, j + 2 and j + 1.
-// 3. A column's leaf is added one element at a time: in *rounds* that take the
-//    next of each quarter of the leaf, and then those left over.
-// 4. A narrow column is dealt out to L lanes, element i to lane i mod L. Each
-//    lane concludes a column's leaf, the elements after the last full deal
-//    merge in singly, and the lanes merge by halves. That is one leaf.
-// 5. The leaves of a segment merge pairwise, and then the segments do.
+// The tree follows from the layout of the first input alone. It never depends
+// on the size of the batch, the threads, an address, the element's width or the
+// other operands. Threads and blocks split work only at the tree's nodes.
 //
-// Exact kinds may take any other order.
+// A *group* is one or more axes that walk through memory as one (Layout.h).
+//
+// 1. The elements of a slice along its fastest reduced group are a *segment*.
+//    A segment is cut into *leaves* of a fixed length, the last one shorter.
+// 2. A row's leaf is cut into *runs* of 256 elements. Element i of a run is
+//    added to lane i mod 16, and the sums of the runs are added lane by lane.
+//    Then lane j is added to lane j + 8, then j + 4, j + 2 and j + 1.
+// 3. A column's leaf is added one element at a time, in *rounds* that take the
+//    next element of each quarter of the leaf. With 64 elements, that is 0, 16,
+//    32, 48, 1, 17 and so on. Elements that are left over come last.
+// 4. A narrow column is dealt out to L lanes like cards: element i goes to lane
+//    i mod L, and one element for each lane is a *deal*. Each lane adds its
+//    elements as in 3, and then merges in its element of an incomplete last
+//    deal, if it has one. The lanes merge as in 2. Together they are one leaf.
+// 5. The leaves of a segment merge pairwise, as in (0 + 1) + (2 + 3), and then
+//    the segments do.
+//
+// An *exact* kind, such as `max` or an integer sum, gives the same result in
+// any order, and so need not follow this one.
 
 #ifndef RED_ORDER_ORDER_H
 #define RED_ORDER_ORDER_H
@@ -26,50 +40,60 @@
 
 namespace mlir::red {
 
-/// The cases of the order. In a row a reduced group is the fastest in memory,
-/// in a column a kept one.
+/// The three classes of layouts, each with its own order within a leaf. In a
+/// row reduction a reduced group is the fastest in memory, as in axis 1 of a
+/// dense matrix. In a column reduction a kept group is, as in axis 0. Narrow
+/// columns are long, dense and few, as in axis 0 of 100000 x 3.
 enum class Family : uint8_t { Row, Column, NarrowColumn };
 inline constexpr Family kFamilies[] = {Family::Row, Family::NarrowColumn,
                                        Family::Column};
 
-/// One cache line of `f32`: a CPU's vector, or the loads of four GPU threads.
+/// The lanes that add up a row. 16 `f32` are one cache line, which a CPU loads
+/// as a vector, and a GPU with four threads.
 inline constexpr int64_t kRowLanes = 16;
-/// A GPU thread has all its loads of a run in flight at once. With fewer,
-/// ending runs would cost a CPU over a tenth of its time on halves.
+/// The elements that each lane adds in one run. A GPU thread can have that many
+/// loads in flight at once. With shorter runs, a CPU would spend over a tenth
+/// of its time on ending them, for 16-bit floats.
 inline constexpr int64_t kRunSteps = 16;
 inline constexpr int64_t kRowRun = kRowLanes * kRunSteps;
-/// What the registers of a warp hold, so that a second sweep reads no memory.
-/// Half of it would cost a CPU's `logsumexp` up to a sixth of its time.
+/// The elements in a row's leaf. They fit in the registers of a warp, so a kind
+/// that passes over a leaf twice reads memory once. Leaves half as long would
+/// cost a CPU's `logsumexp` up to a sixth of its time.
 inline constexpr int64_t kRowLeaf = 8 * kRowRun;
-/// How much of a row's leaf a sweep takes that needs only a sample.
+/// The first elements of a row's leaf that serve as a sample of it. `var`
+/// measures deviations from their mean.
 inline constexpr int64_t kRowSample = 128;
 
-/// Short, so that a second sweep finds a strip of leaves still in the cache.
+/// The elements in a column's leaf. It is short so that the leaves of many
+/// neighbouring columns are still in the cache for a second pass.
 inline constexpr int64_t kColumnLeaf = 64;
-/// The quarters of a column's leaf are distant streams, which a CPU's memory
-/// serves up to twice as fast as neighbouring rows.
+/// The pieces of a column's leaf that a round takes from. A CPU reads four rows
+/// that lie far apart up to twice as fast as four neighbouring ones.
 inline constexpr int64_t kColumnStreams = 4;
-/// A leaf of up to this many rows has no rounds: all are left over.
+/// A column's leaf of up to this many rows is added in sequence, not in rounds.
 inline constexpr int64_t kLongestShortColumn = 8;
-/// The rounds of a column's leaf, and so the rows in each quarter.
+/// The number of rounds in a column's leaf, which is also the number of rows in
+/// each quarter.
 Index getColumnRounds(Index rows);
 
-/// The L rows that are dealt out together have up to this many elements, which
-/// one block of a GPU holds.
+/// A deal of narrow columns is L adjacent rows of the input. Together they have
+/// at most this many elements, which is what one block of a GPU holds.
 inline constexpr int64_t kWidestDeal = 512;
-/// On a CPU, several slabs up to this wide fill one vector. So their columns
-/// have no need of lanes until they are long.
+/// A *slab* is one matrix of an [outer, reduced, inner] input. A CPU puts slabs
+/// of up to this many columns side by side in one vector. That already fills
+/// its vectors, so such columns count as narrow only if they are long.
 inline constexpr int64_t kMostPackedColumns = 8;
 
 Condition isColumn(const Layout &layout);
-/// A device may choose another `widestDeal` for an exact layout.
+/// If all kinds are exact, the order is free, so a device may pass a
+/// `widestDeal` of its own.
 Condition isInFamily(const Layout &layout, Family family,
                      int64_t widestDeal = kWidestDeal);
-/// L for a narrow column: a power of two.
+/// L, the number of lanes that a narrow column is dealt out to: a power of two.
 Index getColumnLanes(const Layout &layout, int64_t widestDeal = kWidestDeal);
 
 /// Whether, in every input, each row of a column reduction starts where the
-/// last one ended. Then several can be read as one.
+/// last one ended. Then several rows can be loaded as one wide row.
 Condition hasDenseRows(const Layout &layout);
 
 } // namespace mlir::red
