@@ -1,5 +1,7 @@
 // Every number that the CPU's schedules rest on, with its reason. None changes
 // a result: the numbers that do are in Order.h, and the same on every device.
+// docs/images/pieces.svg shows the slices, leaves, strips, tiles, parts and
+// tasks that they measure.
 //
 // Sizes follow from one core's lanes, registers and caches. The number of cores
 // is known only at run time, so work is stated for each thread.
@@ -15,14 +17,16 @@ namespace mlir::red {
 // Threads
 //===----------------------------------------------------------------------===//
 
-/// Waking a thread costs about as much as reading this from a cache. So 64
-/// cores all get work from 8 MiB on.
+/// The *grain*: the fewest bytes that are worth a task. Waking a thread costs
+/// about as much as reading this many from a cache. So 8 MiB can use 64 cores.
 inline constexpr int64_t kGrainBytes = 128 << 10;
-/// Enough tasks that all threads finish at about one time.
+/// The tasks wanted for each thread: enough that all finish at about one time.
 inline constexpr int64_t kTasksPerThread = 32;
-/// Narrow strips read memory worse, so they are cut only to get this many.
+/// Narrow strips read memory more slowly. So strips are narrowed only until
+/// each thread has this many tasks.
 inline constexpr int64_t kFewestTasksPerThread = 4;
-/// Input bytes for each byte of workspace, which keeps that under 1%.
+/// Each byte of workspace needs this many bytes of input, so the workspace
+/// stays under 1% of the input.
 inline constexpr int64_t kInputPerWorkspace = 128;
 
 //===----------------------------------------------------------------------===//
@@ -30,141 +34,162 @@ inline constexpr int64_t kInputPerWorkspace = 128;
 //===----------------------------------------------------------------------===//
 
 inline constexpr int64_t kCacheLineBytes = 64;
-/// A strip's states leave half of L1 to the data that passes through.
+/// The room for a strip's states. The other half of L1 is for the input.
 inline int64_t getStripBytes(const CpuTarget &target) {
   return target.l1Bytes / 2;
 }
-/// Each row of a strip of columns is a run for the prefetcher. Runs of a few
-/// pages are worth accumulators that spill into a tenth of L2.
+/// The `columns` strategy reads up to this much of a row before it jumps to the
+/// next, since the hardware's prefetcher does best on a few pages in sequence.
+/// So wide a strip is worth accumulators that outgrow L1, up to a tenth of L2.
 inline constexpr int64_t kColumnRunBytes = 16 << 10;
 inline int64_t getColumnStateBytes(const CpuTarget &target) {
   return target.l2Bytes * 3 / 32;
 }
-/// The leaves of a strip that is swept twice stay in half of L2.
+/// A kind such as `logsumexp` reads each leaf of columns twice. Its strips are
+/// narrow enough that their leaves fit in this room in between.
 inline int64_t getSweptTwiceBytes(const CpuTarget &target) {
   return target.l2Bytes / 2;
 }
-/// About what memory delivers to each of several streams in the time of one
-/// miss. A lone stream looks as far as they all do.
+/// How far ahead each of several streams prefetches: about what memory delivers
+/// to it in the time of one miss. A single stream looks kStreams times as far.
 inline constexpr int64_t kPrefetchBytes = 1024;
-/// Columns pause to conclude their leaves, and memory should work meanwhile.
+/// Columns prefetch further, to keep memory busy while they stop loading to
+/// turn a leaf's accumulators into states.
 inline constexpr int64_t kColumnPrefetchBytes = 2048;
-/// Short slices give results faster than they give input, so those are fetched
-/// further ahead.
+/// How many cache lines ahead the results are prefetched. Short slices write
+/// results at a high rate, so those are fetched further ahead than the input.
 inline constexpr int64_t kResultPrefetchLines = 64;
 /// Operands up to this size are likely in a cache, where prefetching costs 10%.
 inline int64_t getCachedBytes(const CpuTarget &target) {
   return target.l2Bytes * 4;
 }
-/// The quarters of a leaf of columns up to this size are too short to be
-/// streams, so the next leaf is prefetched whole. Both fit in half of a small
-/// L2.
+/// A leaf of columns is read in four quarters. If a strip's leaves have at most
+/// this many bytes, the quarters are too short to prefetch along, so the next
+/// leaves are prefetched whole. Twice this fits in half of a small L2.
 inline constexpr int64_t kShortLeafBytes = 128 << 10;
 /// Results from this size on would only push everything else out of the caches,
-/// so maps write them past those.
+/// so they are *streamed*: written with stores that bypass the caches.
 inline constexpr int64_t kStreamedBytes = 32 << 20;
-/// A line that runs share is written the usual way, so a run needs this many.
+/// Only whole cache lines can be streamed, and the partial lines at the ends of
+/// a range of results get plain stores. So a range needs this many lines.
 inline constexpr int64_t kFewestStreamedLines = 32;
-/// Shorter rows gather in L1 until this many lines can stream out. A longer
-/// burst would leave the core waiting for memory.
+/// A map whose rows are shorter collects them in a buffer in L1, the *spool*,
+/// and streams this many lines at a time. More would stall the core on memory.
 inline constexpr int64_t kSpooledLines = 16;
-/// A reduction gathers a whole strip's results before they stream out. This
-/// holds the widest strip of 64-bit results.
+/// A reduction collects a whole strip's results in its spool before it streams
+/// them. This size holds the widest strip of 64-bit results.
 inline constexpr int64_t kSpoolBytes = 64 << 10;
 
 //===----------------------------------------------------------------------===//
 // Strategies
 //===----------------------------------------------------------------------===//
 
-/// Several streams read memory 10 to 25% faster than one; more than four don't.
+/// A *stream* is a range of addresses that is read in order. Several at once
+/// read memory 10 to 25% faster than one, and more than four gain no more.
 inline constexpr int64_t kStreams = 4;
-/// A stream starts cold, so tasks along rows grow to this many grains, as long
-/// as there are enough of them.
+/// Nothing is prefetched yet when a stream starts, so long tasks are faster. A
+/// task of rows grows to this many grains, as long as enough tasks remain.
 inline constexpr int64_t kMostGrainsPerTask = 16;
 /// `rows` reads so many leaves of a row before it turns to the next row.
 inline constexpr int64_t kLeavesPerTile = 8;
-/// `long_rows` shares a tile's leaves among its streams: the fewest make tasks
-/// of a few grains, and the most make long streams.
+/// The range of the leaves in a tile of `long_rows`, which its streams share.
+/// The fewest still make a task of a few grains; the most make long streams.
 inline constexpr int64_t kFewestLeavesPerLongTile = 32;
 inline constexpr int64_t kMostLeavesPerLongTile = 256;
-/// Each stream has its own accumulators. The rest hold terms and constants.
+/// The vector registers for accumulators, of which each stream has its own. The
+/// other registers hold loaded elements and constants.
 inline int64_t getAccumulatorRegisters(const CpuTarget &target) {
   return target.vectorRegisters * 3 / 4;
 }
-/// Where the length of rows is dynamic, each up to this gets a version of
-/// `packed_rows`, and so does twice this.
+/// `packed_rows` needs code for each length of row. If the length is dynamic,
+/// it is compiled for each length up to this, and for twice this: 1 to 8, 16.
 inline constexpr int64_t kLongestDynamicPackedRow = 8;
-/// Rows that lie apart are cheaper to pick up element by element, each into a
-/// lane, than to fold one by one: up to this length for each sweep.
+/// Tiny rows with gaps between them, as in x[:, :3], are loaded an element at a
+/// time so that each row gets a lane. That beats reducing each row by itself up
+/// to this length, times the number of passes that the kind makes over a leaf.
 inline constexpr int64_t kLongestPickedRow = 4;
-/// In a JIT, each short length has a kernel of its own, which saves a few
-/// nanoseconds a slice. That is worth compiling from so many slices, or
-/// elements.
+/// In the JIT, packing short slices into vectors takes a kernel for each length
+/// and saves a few nanoseconds a slice. That is worth compiling only for input
+/// with at least this many slices, or this many elements.
 inline constexpr int64_t kFewestPackedSlices = 2048;
 inline constexpr int64_t kFewestPackedElements = 16384;
-/// A segment that is not packed costs far more than a slice.
+/// It is also worth it for slices of this many segments. Fewer suffice, since a
+/// short segment that is not packed costs far more than a short slice.
 inline constexpr int64_t kFewestPackedSegments = 128;
-/// Wider slabs leave too few of a vector's lanes idle to be worth copying.
+/// The widest slab that is packed beside others. A wider one fills most of a
+/// vector by itself, so packing would not pay for its copy.
 inline int64_t getWidestPackedSlab(int64_t lanes) { return lanes * 3 / 4; }
-/// Slabs are transposed into so much of L1 at a time. Nothing is prefetched
-/// meanwhile, so for data in memory that pause must be short.
+/// How many bytes of slabs are transposed into L1 at a time. No prefetches go
+/// out meanwhile, so the batch is smaller for data that comes from memory.
 inline int64_t getTransposedBytes(bool prefetches) {
   return prefetches ? 2 << 10 : 8 << 10;
 }
-/// A few rows fill no vector when they are transposed.
+/// Transposing gives each row a lane, so fewer rows would leave vectors empty.
 inline constexpr int64_t kFewestTransposedRows = 32;
-/// The states of so many short segments merge together, which pays for the last
-/// merges, whose vectors are nearly empty.
+/// `short_segments` merges the states of this many segments in vectors. The
+/// last merges use few lanes, and so many segments make their cost small.
 inline constexpr int64_t kSegmentsPerTile = 1024;
-/// A strip is read a leaf at a time, so of packed slabs with several leaves it
-/// takes only this many vectors, and memory is read nearly in order.
+/// A strip takes the first leaf of all its slabs, then the second, and so on.
+/// For packed slabs of several leaves it is only this many vectors wide, so
+/// that memory is still read nearly in order.
 inline constexpr int64_t kVectorsOfTallSlabs = 4;
-/// Up to this length, transposing a row costs less than joining its lanes in
-/// each sweep.
+/// Up to this length, transposing rows so that each has a lane costs less than
+/// combining the lanes of each row's vector after every pass over it.
 inline int64_t getLongestTransposedRow(int64_t lanes, int64_t sweeps) {
   constexpr int64_t kLongest = 48;
   return sweeps > 1 ? kLongest : std::min(2 * lanes, kLongest);
 }
-/// Short rows share the work of ending them, as far as registers allow.
+/// How many rows `short_rows` takes at once. They share the work of combining
+/// lanes and storing results, so it takes as many as the registers allow.
 inline int64_t getShortRowsAtOnce(const CpuTarget &target) {
   return target.vectorRegisters / 4;
 }
-/// Longer rows gain less from that than from being distant streams.
+/// The longest row of `short_rows`. Longer ones gain more from `rows`, which
+/// reads rows that lie far apart as separate streams.
 inline int64_t getShortRow(const CpuTarget &target) {
   return 16 * getShortRowsAtOnce(target);
 }
-/// Up to this width, a map that repeats one value along each row is bound by
-/// its rows, and not by its bytes.
+/// A map that repeats one value along each row, such as the gradient of a sum,
+/// spends its time on starting rows if they are at most this wide. It then
+/// computes the values of many rows in one vector, and spreads them out.
 inline constexpr int64_t kWidestSpreadRow = 4;
-/// From this many leaves on, streams within one row are seldom left idle.
+/// Rows of this many leaves or more get `long_rows`. They have enough leaves to
+/// keep all of its streams busy most of the time.
 inline constexpr int64_t kLongRowLeaves = 16;
-/// From this many on, screening them costs less than searching them all.
+/// An argmax gets `long_rows` from this many leaves on. That strategy *screens*
+/// the leaves with a plain maximum, and searches only the winning one for the
+/// position, which then costs less than searching them all.
 inline constexpr int64_t kScreenedRowLeaves = 4;
-/// Asking whether a row is decided costs a few percent of reading this much.
+/// A row is *decided* once no later element can change its result, as when
+/// `any` has met a true. A kernel tests for that after each *stretch* of this
+/// many bytes, which adds a few percent to the time of reading them.
 inline constexpr int64_t kStretchBytes = 1024;
-/// A row of up to two stretches has too little to skip, unless its first
-/// elements are likely to decide it.
+/// Rows of up to this many elements are never tested, as they have too little
+/// to skip: two stretches, or two lines if the first elements often decide.
 inline int64_t getLongestUnaskedRow(int64_t elementBytes, bool isDecidedSoon) {
   return 2 * (isDecidedSoon ? kCacheLineBytes : kStretchBytes) / elementBytes;
 }
-/// So much of a long row is searched first, in case that decides it.
+/// `long_rows` first searches this many bytes alone, in case they decide a row.
 inline constexpr int64_t kProbedBytes = 2048;
 
 //===----------------------------------------------------------------------===//
 // Stages
 //===----------------------------------------------------------------------===//
 
-/// A strip of rows and the terms that it keeps fit in any L1 cache together.
+/// The input of one strip of rows in a staged op, such as a softmax. It fits in
+/// any L1 cache, together with the terms that are kept for a later stage.
 inline constexpr int64_t kStagedRowBytes = 16 << 10;
-/// A strip of columns needs long runs of each row, so it gets to fill some of
-/// L2.
+/// The size of a strip of columns in a staged op. It must be wide to read
+/// memory well, so it may fill some of L2.
 inline constexpr int64_t kStagedColumnBytes = 128 << 10;
-/// Shorter runs would leave memory idle, so a tall strip overflows that
-/// instead.
+/// Such a strip takes at least this much of each row, since shorter reads would
+/// leave memory idle. A tall strip exceeds kStagedColumnBytes instead.
 inline constexpr int64_t kShortestStagedRunBytes = 1024;
-/// Up to this length, a few rows and their terms stay in a small L2 cache.
+/// The longest row whose terms, such as a softmax's exponentials, are kept on
+/// the stack. A few such rows and their terms stay in a small L2 cache.
 inline constexpr int64_t kLongestKeptRow = 8192;
-/// With fewer strips than this for each thread, the threads share slices.
+/// A staged op cuts its slices into parts only if it has fewer strips than this
+/// for each thread.
 inline constexpr int64_t kFewestStagedStrips = 2;
 
 //===----------------------------------------------------------------------===//
@@ -173,27 +198,31 @@ inline constexpr int64_t kFewestStagedStrips = 2;
 
 /// Sorting an element into its place takes as long as reading this many bytes.
 inline constexpr int64_t kBytesPerSortedPlace = 128;
-/// Up to here, comparing all pairs costs less than summing buckets.
+/// Up to this many elements are sorted by comparing each with all the others,
+/// which costs less than summing the buckets of a radix sort.
 inline constexpr int64_t kMostRanked = 64;
-/// With more places, their keys and positions do not fit in registers.
+/// The largest k for which `topk` gives each slice a lane. More keys and
+/// positions would not fit in registers.
 inline constexpr int64_t kMostPlacesInRegisters = 8;
-/// Lanes gather from so many rows, which pays until a buffer's own cost is
-/// small.
+/// Giving each row a lane means loading element by element. That pays for rows
+/// up to this long; for longer ones, the fixed cost of a buffer is small.
 inline constexpr int64_t kLongestGatheredRow = 256;
 inline constexpr int64_t kFewestSlicesForLanes = 4;
-/// A buffer holds this many times k, so that sorting it costs a constant for
-/// each element that gets in.
+/// The buffer of candidates of a `topk` holds this many times k. It then fills
+/// so rarely that sorting it costs a constant for each element that gets in.
 inline constexpr int64_t kBufferPerPlace = 4;
 inline constexpr int64_t kSmallestBuffer = 32;
-/// Below this, the pauses between a shared sort's steps outweigh its threads.
+/// Threads share the sort of one slice only from this length on. Below it, they
+/// lose more by waiting for one another between steps than they gain.
 inline constexpr int64_t kShortestSharedSlice = 1 << 15;
-/// Their counters are on the stack, and one thread sums them.
+/// The most threads that share one slice. Each has counters on the stack, and
+/// a single thread sums them all.
 inline constexpr int64_t kMostShares = 64;
-/// Each worker has a buffer, so only small ones are worth this many for a
-/// thread.
+/// A sort has this many workers for each thread, to balance the load. Each
+/// needs a buffer, so beyond kSmallBuffer pairs a thread has just one.
 inline constexpr int64_t kWorkersPerThread = 8;
 inline constexpr int64_t kSmallBuffer = 4096;
-/// A part of a slice is at least this many buffers long.
+/// `topk` cuts a slice only into parts of at least this many times its buffer.
 inline constexpr int64_t kBuffersPerPart = 64;
 
 } // namespace mlir::red
