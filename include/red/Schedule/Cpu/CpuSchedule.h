@@ -1,5 +1,8 @@
 // What a CPU schedule means for a layout: which version runs, how wide its
 // vectors are, and how the work is cut into tasks.
+//
+// A *version* is a strategy with its numbers. A schedule lists several if the
+// layout is dynamic, and the first that can run the layout does.
 
 #ifndef RED_SCHEDULE_CPU_CPUSCHEDULE_H
 #define RED_SCHEDULE_CPU_CPUSCHEDULE_H
@@ -14,10 +17,12 @@ inline Family getFamily(CpuStrategy strategy) {
 }
 Condition isInCpuFamily(const Layout &layout, Family family);
 
-/// Whether `version` can run `layout`, which is of its family.
+/// Whether the extents and strides of `layout` suit `version`. This assumes
+/// that the two are of the same family; `canRun` checks that too.
 Condition fits(CpuVersionAttr version, const Layout &layout);
 
-/// `layout` with the dynamic strides that `version` requires made static.
+/// `layout` as the code of `version` sees it. Unless a version is `strided`, it
+/// runs only where dynamic strides along its vectors are 1, so those become 1.
 Layout specialize(Layout layout, CpuVersionAttr version);
 
 /// Whether `version` is of the family of `layout`, and fits it.
@@ -39,29 +44,37 @@ struct VectorSizes {
   VectorSizes(const CombinerTraits &traits, int64_t bits);
 
   int64_t bits;
-  /// One register of the narrowest accumulator.
+  /// The lanes of the narrowest accumulator that fit in one register.
   int64_t native;
-  /// One step along a row.
+  /// The elements that one step along a row takes.
   int64_t row;
   /// The elements in a leaf of a row.
   int64_t rowLeaf;
-  /// For merging and finishing states.
+  /// How many states are merged or finished at once.
   int64_t state;
 };
 
-/// The bytes that `op` reads and writes, or for a sort their worth in time.
+/// The bytes that `op` reads and writes, as a measure of its work. A sort does
+/// more for each byte, so it counts as many as could be read in the same time.
 Index countBytes(StridedOp op, const Layout &layout);
 
-/// How a range of a slice is cut at nodes of its tree.
+/// How `count` tiles or segments of a slice are shared among parts. 11 tiles in
+/// 3 parts are cut as 4, 4 and 3.
 struct Cut {
   Index count;
-  /// How many of `count` go to one part: a power of two, or all.
+  /// How many of `count` go to one part: all, or a power of two. Only then is a
+  /// part a subtree of the order of addition, so that cutting changes no bit.
   Index perPart;
   Index parts;
 };
 
-/// A task reduces one *part* of the slices of one *strip* of results, a *tile*
-/// at a time. With several parts, their states meet in the workspace.
+/// How a reduction is cut into tasks; docs/images/pieces.svg draws it. A
+/// *strip* is some neighbouring slices, and a *part* is a range of each. A task
+/// reduces one part of one strip, a *tile* at a time. If there are several
+/// parts, each task leaves its states in the workspace, to be merged later.
+///
+/// For example, two threads sum the rows of 8 x 30000 `f32` in 4 tasks: 2
+/// strips of 4 rows, times 2 parts of one tile, which has up to 8 leaves.
 struct TaskGrid {
   /// For a layout that is not empty.
   TaskGrid(StridedOp op, const Layout &layout, const CombinerSet &combiners,
@@ -73,23 +86,25 @@ struct TaskGrid {
   Index version;
   Index threads;
 
-  /// A strip is `width` results along the fastest kept group. If that is all of
-  /// it, the strip may have several such *slabs* along the next.
+  /// A strip takes `width` results along the fastest kept group. If that covers
+  /// the group, the strip may repeat it `slabs` times along the next one. So a
+  /// strip of a result of 100000 x 3 has a width of 3, and many slabs.
   Index width;
   Index slabs;
   Index strips;
-  /// The strips of a staged op are small, so one task takes several. So does a
-  /// task that streams, since its end waits for memory.
+  /// Usually 1. The strips of a staged op are small, so a task takes several.
+  /// So does a task that streams its results, since it must wait for those
+  /// stores when it ends.
   Index stripsPerTask = 1;
 
-  /// A tile is this much of a segment: a power of two of leaves.
+  /// The elements that a tile takes of a segment: a power of two of leaves.
   Index tileLength;
-  /// It has this many segments, or the rest of its part's.
+  /// The segments in a tile. The last tile of a part may have fewer.
   Index tileSegments;
   Cut segments;
   Cut tiles;
 
-  /// The states of one part of one strip, and of all, in the workspace.
+  /// How many states the workspace holds for one part of one strip, and in all.
   Index workspacePitch;
   Index workspaceStates;
 

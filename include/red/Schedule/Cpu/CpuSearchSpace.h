@@ -7,8 +7,8 @@
 
 namespace mlir::red {
 
-/// For an op that has a CPU schedule. `layout` has constants for all that is
-/// dynamic in it.
+/// The schedules that `red-tune` tries for `op`, which already has a default
+/// one. `layout` is that of `op`, with a constant for each dynamic entry.
 SearchSpace getCpuSearchSpace(StridedOp op, const Layout &layout);
 
 } // namespace mlir::red

@@ -1,5 +1,7 @@
-// The table of CPU strategies. Schedules, tasks, the tuner and `--red-explain`
-// ask it what a strategy needs, and none of them knows one by name.
+// The table of CPU strategies. A strategy is a way to walk through memory that
+// suits some shapes; CpuStrategies.cpp gives an example of each. Schedules,
+// tasks, the tuner and `--red-explain` ask this table what a strategy needs,
+// and none of them knows one by name.
 
 #ifndef RED_SCHEDULE_CPU_CPUSTRATEGIES_H
 #define RED_SCHEDULE_CPU_CPUSTRATEGIES_H
@@ -10,9 +12,11 @@ namespace mlir::red {
 
 /// The longest row of `packed_rows`.
 inline constexpr int64_t kMostPackedElements = 16;
-/// `short_rows` takes a row as one leaf, whatever its lanes.
+/// The longest row of `short_rows`, which has no code to merge leaves. A row of
+/// this length is a single leaf even in vectors of two lanes.
 inline constexpr int64_t kLongestShortRow = 2 * kMaxSteps;
-/// A transposed row takes a step for each element.
+/// The longest row that is transposed. It lies in one lane, so each element is
+/// a step of the combiner, which allows only kMaxSteps in a leaf.
 inline constexpr int64_t kLongestTransposedRow = kMaxSteps;
 /// The widest slab that `packed_columns` can be asked to take.
 inline constexpr int64_t kWidestPackedSlab = 64;
@@ -22,8 +26,9 @@ inline int64_t getColumnSteps(const CombinerTraits &traits) {
   return traits.isExact ? kMaxSteps : kColumnLeaf;
 }
 
-/// Exact kinds read a narrow column in wider deals than the order allows, so
-/// that neighbouring steps are separate streams to the prefetcher.
+/// The most elements of narrow columns that are loaded as one wide row. Exact
+/// kinds need not follow the order of addition, and take more: consecutive wide
+/// rows then lie so far apart that the prefetcher sees separate streams.
 inline int64_t getWidestCpuDeal(const Layout &layout) {
   if (!layout.isExact)
     return kWidestDeal;
@@ -32,14 +37,16 @@ inline int64_t getWidestCpuDeal(const Layout &layout) {
 
 /// What the `extent` of a version says about the layouts that it takes.
 enum class ExtentMeaning : uint8_t {
+  /// The strategy ignores its `extent`.
   Nothing,
   /// Slices have exactly this length, and follow one another without a gap.
   PackedLength,
-  /// Several slabs share a vector. The fastest kept group is exactly this wide,
-  /// or if this is above kMostPackedColumns, at most.
+  /// Several slabs share a vector, and each is exactly `extent` columns wide.
+  /// An `extent` above kMostPackedColumns also takes narrower slabs.
   PackedWidth,
+  /// The fastest reduced group has at most this length.
   MostLength,
-  /// The same, but 0 stands for any length.
+  /// As MostLength, but 0 stands for any length.
   MostLengthOrAny,
   /// Rows are at least this long, or else too few to fill the streams.
   LeastLength,
@@ -47,7 +54,7 @@ enum class ExtentMeaning : uint8_t {
 
 /// What the `streams` of a version read at the same time.
 enum class Streams : uint8_t {
-  /// It has one, or only turns to another part of its strip now and then.
+  /// The strategy reads in one place, or moves within its strip only rarely.
   One,
   NeighbouringRows,
   DistantRows,
@@ -69,7 +76,8 @@ struct StrategyInfo {
     return streams == Streams::DistantRows ||
            streams == Streams::LeavesOfOneRow;
   }
-  /// Whether each `extent` needs code of its own.
+  /// Whether the strategy packs several short slices or slabs into a vector.
+  /// Its shuffles depend on their size, so each `extent` needs its own code.
   bool packs() const {
     return extent == ExtentMeaning::PackedLength ||
            extent == ExtentMeaning::PackedWidth;
@@ -77,19 +85,20 @@ struct StrategyInfo {
 
   Family family;
   ExtentMeaning extent;
-  /// The most elements that it can take of the fastest reduced group, or 0 for
-  /// any number.
+  /// The longest fastest reduced group that the strategy can take, or 0 if it
+  /// takes any length.
   int64_t mostLength;
   Streams streams;
-  /// How much of a segment one call of its emitter reduces: a power of two of
-  /// leaves.
+  /// The elements of a segment in one tile, which is what one call of the
+  /// strategy's emitter reduces. They make a power of two of leaves.
   Index (*getTileLength)(const TileSizes &sizes);
-  /// Whether each lane ends with the state of a whole segment, so that results
-  /// can be written while it reads on.
+  /// Whether one tile covers whole segments and leaves each one's state in a
+  /// lane. Results can then be written at once, without storing the states.
   bool (*finishesAtOnce)(const TileSizes &sizes);
-  /// Why it suits a layout, as the end of a sentence.
+  /// Prints why the strategy suits a layout. `--red-explain` puts "NAME,
+  /// because " before it.
   void (*explain)(raw_ostream &out, CpuVersionAttr version);
-  /// What else it needs of a layout, if anything.
+  /// Any further condition that a layout must meet. May be null.
   Condition (*takes)(const Layout &layout) = nullptr;
   /// How many segments one call of its emitter reduces: a power of two.
   int64_t segmentsPerTile = 1;

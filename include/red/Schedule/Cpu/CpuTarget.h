@@ -26,11 +26,11 @@ struct CpuTarget {
   bool isX86 = false;
   int64_t vectorBits = 128;
   int64_t vectorRegisters = 16;
-  /// The caches of one core, for data. Unless the CPU is this one and says
-  /// otherwise, the smallest that are common.
+  /// The data caches of one core. The defaults are the smallest that are
+  /// common. Only "native" replaces them, with what the system reports.
   int64_t l1Bytes = 32 << 10;
   int64_t l2Bytes = 512 << 10;
-  /// The narrowest element that has a masked load.
+  /// The bits of the narrowest element for which the CPU has a masked load.
   unsigned maskedLoadBits = std::numeric_limits<unsigned>::max();
   Instructions instructions;
 };

@@ -1,10 +1,13 @@
-// Sorts on a CPU, in one of three ways.
+// Chooses how a CPU runs `argsort` and `topk`. A *pair* is an element's key and
+// its position, and k is the number of results for each slice.
 //
-// - For a tiny k, each lane keeps the best of a slice of its own in registers.
-// - For few, long slices that are sorted whole, the threads share each slice.
-// - Otherwise a *worker* fills a buffer with the pairs of a slice and sorts it.
-//   If more elements follow, it keeps the first k, lets in only what beats the
-//   last of those, and sorts again whenever the buffer is full.
+// - For a tiny k, each vector lane takes a slice, and keeps its best k pairs in
+//   registers (`usesLanes`).
+// - For a few long slices that are sorted whole, all threads work on each slice
+//   together (`isShared`).
+// - Otherwise each *worker*, a task with a buffer, fills it with the pairs of a
+//   slice and sorts it. If more elements follow, it keeps the first k, lets in
+//   only what beats the last of those, and sorts again when the buffer is full.
 
 #ifndef RED_SCHEDULE_CPU_SORTMETHOD_H
 #define RED_SCHEDULE_CPU_SORTMETHOD_H
@@ -25,12 +28,15 @@ struct SortMethod {
   Condition isShared = false;
   /// Whether a buffer holds a whole slice.
   Condition isWhole = false;
+  /// The pairs that a buffer takes before it is sorted.
   Index capacity;
   /// With several parts for each slice, each part has a worker of its own.
   Index parts;
   Index workers;
+  /// The room for one buffer, in pairs. A worker has two, and sorts from one
+  /// into the other.
   Index pitch;
-  /// In the workspace.
+  /// The size of the workspace, in pairs.
   Index pairs;
 };
 

@@ -10,9 +10,10 @@
 
 namespace mlir::red {
 
-/// For a JIT: the tuned or default schedule of `op`, with only the version that
-/// runs `layout`. That has constants for all that is dynamic in `op`. `cpu` is
-/// the name under which the user asked for `target`.
+/// The tuned or default schedule of `op`, cut down to the one version that runs
+/// `layout`. The JIT knows a call's extents and strides, so it compiles no
+/// other. `layout` is that of `op`, with a constant for each dynamic entry.
+/// `cpu` is the name under which the user asked for `target`.
 CpuScheduleAttr chooseOneCpuVersion(const Tuning &tuning, StridedOp op,
                                     const Layout &layout,
                                     const CpuTarget &target, StringRef cpu);
