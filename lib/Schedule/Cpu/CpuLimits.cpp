@@ -6,7 +6,7 @@ using namespace mlir;
 using namespace mlir::red;
 
 static LogicalResult verifyVersion(ErrorFn error, CpuVersionAttr version) {
-  // A strip's states live on the stack.
+  // A strip's states live on the stack, so its width needs a limit.
   if (version.getStrip() < 1 || version.getStrip() > 8192)
     return error() << "expected `strip` from 1 to 8192, found "
                    << version.getStrip();

@@ -7,7 +7,8 @@ using namespace mlir::red;
 
 using Parameter = SearchSpace::Parameter;
 
-/// Beyond this, keeping a column in registers gains nothing.
+/// The tuner tries `short_columns` only on columns up to this long. Longer ones
+/// gain nothing from staying in registers.
 static constexpr int64_t kLongestTriedShortColumn = 64;
 
 namespace {
@@ -23,7 +24,8 @@ public:
   SmallVector<Parameter> getParameters() const {
     SmallVector<Parameter> parameters;
     if (running) {
-      // With dynamic extents, another strategy would also take other shapes.
+      // With dynamic extents the strategy stays, because a new one would also
+      // run shapes that the tuner has not timed.
       if (op.getDynamicLayout().empty())
         parameters.push_back(
             varyVersion([this](Version own) { return getStrategies(own); }));
@@ -162,7 +164,7 @@ private:
 } // namespace
 
 SearchSpace red::getCpuSearchSpace(StridedOp op, const Layout &layout) {
-  // The parameters refer to it, and `trim` keeps it alive.
+  // The parameters point into `space`, and the lambda below keeps it alive.
   auto space = std::make_shared<CpuSpace>(op, layout);
   return {space->getParameters(),
           [space](Attribute schedule) { return space->trim(schedule); }};

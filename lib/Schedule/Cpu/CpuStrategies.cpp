@@ -14,6 +14,8 @@ static bool hasOneColumnLeaf(const TileSizes &sizes) {
   return (sizes.layout.reduced.back().extent <= sizes.columnLeaf).isTrue();
 }
 
+/// Summing axis 1 of 1000000 x 3 would fill only 3 lanes of each vector. This
+/// strategy loads many rows at once, and shuffles them so that each has a lane.
 static StrategyInfo describePackedRows() {
   return {Family::Row,
           ExtentMeaning::PackedLength,
@@ -34,6 +36,8 @@ static StrategyInfo describePackedRows() {
           }};
 }
 
+/// A row of 40 takes three loads, and then four steps to combine its lanes.
+/// This strategy takes neighbouring rows together, which share those steps.
 static StrategyInfo describeShortRows() {
   return {Family::Row,
           ExtentMeaning::MostLength,
@@ -58,6 +62,9 @@ static Condition canTransposeRows(const Layout &layout, const Group &across) {
   return result;
 }
 
+/// For a state of several fields, as in a variance of rows of 20, combining the
+/// lanes of each row is costly. This strategy transposes a batch of rows into
+/// the L1 cache, so that each row has a lane and no lanes have to be combined.
 static StrategyInfo describeTransposedRows() {
   return {Family::Row,
           ExtentMeaning::MostLength,
@@ -74,7 +81,8 @@ static StrategyInfo describeTransposedRows() {
           }};
 }
 
-/// Whether segments are better neighbours in a vector than slices are.
+/// Whether the lanes of a vector should hold the segments of one slice, and not
+/// different slices. They should if slices are few, or lie further apart.
 static Condition hasCloseSegments(const Layout &layout) {
   if (layout.reduced.size() != 2)
     return false;
@@ -85,6 +93,8 @@ static Condition hasCloseSegments(const Layout &layout) {
           segments.strides.front() < abs(slices.strides.front()));
 }
 
+/// The sum of all of x[:, :5] is one slice of many rows of 5. This strategy
+/// transposes those rows so that each has a lane, and then merges their states.
 static StrategyInfo describeShortSegments() {
   return {Family::Row,
           ExtentMeaning::MostLength,
@@ -100,6 +110,8 @@ static StrategyInfo describeShortSegments() {
           kSegmentsPerTile};
 }
 
+/// The general strategy for rows, as in axis 1 of 4096 x 768. It reads a few
+/// rows that lie far apart at the same time, which keeps memory busy.
 static StrategyInfo describeRows() {
   return {Family::Row,
           ExtentMeaning::MostLengthOrAny,
@@ -124,11 +136,14 @@ static Index getLongTile(const TileSizes &sizes) {
   Index leaves =
       min(max(sizes.perTask / sizes.rowLeaf, kFewestLeavesPerLongTile),
           kMostLeavesPerLongTile);
-  // A static row that fits the shortest tile keeps its static length.
+  // `perTask` is known only at run time. A row that fits the shortest tile does
+  // not use it, so that a static row gets a tile of static length.
   return select(sizes.layout.reduced.back().extent <= shortest, shortest,
                 sizes.rowLeaf * floorPowerOfTwo(leaves));
 }
 
+/// The sum of a whole vector has no other row to read at the same time. This
+/// strategy reads several leaves of one row at once instead.
 static StrategyInfo describeLongRows() {
   return {Family::Row,
           ExtentMeaning::LeastLength,
@@ -143,6 +158,9 @@ static StrategyInfo describeLongRows() {
           }};
 }
 
+/// Summing axis 1 of 100000 x 20 x 3 would fill only 3 lanes of each vector.
+/// This strategy puts several of those small matrices, the slabs, side by side
+/// in one vector.
 static StrategyInfo describePackedColumns() {
   return {Family::Column,
           ExtentMeaning::PackedWidth,
@@ -158,6 +176,8 @@ static StrategyInfo describePackedColumns() {
           }};
 }
 
+/// `packed_columns` for slabs of a few rows, as in 100000 x 5 x 3. A slab is
+/// then a single leaf, so its results are written at once.
 static StrategyInfo describeTinyColumns() {
   StrategyInfo info = describePackedColumns();
   info.mostLength = kLongestShortColumn;
@@ -165,6 +185,8 @@ static StrategyInfo describeTinyColumns() {
   return info;
 }
 
+/// For a few wide rows, as in axis 0 of 4 x 1000000. This strategy adds each
+/// vector of columns from top to bottom in registers, and stores only results.
 static StrategyInfo describeShortColumns() {
   return {Family::Column,
           ExtentMeaning::MostLength,
@@ -180,6 +202,8 @@ static StrategyInfo describeShortColumns() {
           }};
 }
 
+/// The general strategy for columns, as in axis 0 of 4096 x 768. It reads along
+/// the rows, and adds them into an accumulator for each column, in the cache.
 static StrategyInfo describeColumns() {
   return {Family::Column,
           ExtentMeaning::Nothing,
@@ -193,6 +217,9 @@ static StrategyInfo describeColumns() {
           }};
 }
 
+/// Summing axis 0 of 1000000 x 3 would fill only 3 lanes of each vector. This
+/// strategy loads many rows as one wide row, and at the end of each leaf merges
+/// the lanes that belong to the same column.
 static StrategyInfo describeNarrowColumns() {
   return {Family::NarrowColumn,
           ExtentMeaning::Nothing,

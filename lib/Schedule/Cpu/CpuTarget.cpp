@@ -49,7 +49,8 @@ static void describeAArch64(CpuTarget &target) {
   target.instructions.rangeFlags = true;
 }
 
-/// A virtual machine may report nothing, or a cache that cores share.
+/// The sizes are clamped, because a virtual machine may report none, or that of
+/// a cache which several cores share.
 static void describeHostCaches([[maybe_unused]] CpuTarget &target) {
 #ifdef _SC_LEVEL1_DCACHE_SIZE
   target.l1Bytes = std::clamp<int64_t>(sysconf(_SC_LEVEL1_DCACHE_SIZE),
@@ -74,7 +75,7 @@ std::optional<CpuTarget> CpuTarget::lookup(StringRef name, Location loc) {
     features = *x86;
   } else if (llvm::AArch64::parseCpu(name)) {
     triple.setArch(llvm::Triple::aarch64);
-    // The name implies the rest.
+    // LLVM derives the other features from the CPU's name.
     features["neon"] = true;
   } else {
     emitError(loc, "expected `native` or an x86-64 or AArch64 CPU such as "

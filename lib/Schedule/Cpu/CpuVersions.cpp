@@ -37,7 +37,8 @@ static Condition hasPackedRows(const Layout &layout, int64_t length) {
   return result;
 }
 
-/// A load may take a few elements more than a row has, so slabs must ascend.
+/// Whether slabs of `width` can be packed into vectors. A load may read a few
+/// elements past the end of a row, so slabs must lie at ascending addresses.
 static Condition hasPackedColumns(const Layout &layout, int64_t width) {
   if (layout.kept.size() == 1)
     return false;
@@ -69,7 +70,8 @@ static Condition fitsExtent(CpuVersionAttr version, const Layout &layout) {
   case ExtentMeaning::LeastLength:
     if (extent <= 1)
       return true;
-    // With too few rows to fill the streams, it pays from the second leaf on.
+    // If there are fewer rows than streams, `rows` would leave streams idle. So
+    // `long_rows` then takes any row of more than one leaf.
     return length >= extent ||
            (layout.kept.back().extent < version.getStreams() &&
             length > kRowLeaf);
@@ -84,7 +86,7 @@ Condition red::fits(CpuVersionAttr version, const Layout &layout) {
     result = result && layout.reduced.back().extent <= info.mostLength;
   if (info.takes)
     return result && info.takes(layout);
-  // The extent of a strategy that packs has settled the strides too.
+  // For a strategy that packs, `fitsExtent` has checked the strides already.
   if (info.packs() || version.getStrided())
     return result;
   for (Index stride : getVectorStrides(layout, info.family))
@@ -123,7 +125,8 @@ LogicalResult red::verifyCpuSchedule(StridedOp op, CpuScheduleAttr schedule,
 VectorSizes::VectorSizes(const CombinerTraits &traits, int64_t bits)
     : bits(bits), native(bits / traits.laneBits), row(kRowLanes),
       state(bits / 64) {
-  // Two registers for each stream hide the latency of a lone instruction.
+  // If a step is a single instruction, it waits for the previous step. Two
+  // registers of accumulators for each stream hide that latency.
   if (traits.isExact)
     row = native * (traits.accumulatorBits == traits.laneBits ? 2 : 1);
   else if (traits.hasExactLeaves)

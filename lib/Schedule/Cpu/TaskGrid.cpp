@@ -1,5 +1,5 @@
-// Cuts a reduction into tasks. The cuts may depend on the number of threads,
-// because they fall on nodes of the order's tree.
+// Cuts a reduction into tasks. The cuts may depend on the number of threads and
+// still change no bit, because they fall on nodes of the order of addition.
 
 #include "red/Dialect/Stages.h"
 #include "red/Schedule/Cpu/CpuSchedule.h"
@@ -8,7 +8,7 @@
 using namespace mlir;
 using namespace mlir::red;
 
-/// A multiple of every vector's lanes.
+/// Strips are a multiple of this wide, so that they fill vectors of any size.
 static constexpr int64_t kStripAlignment = 64;
 
 static int64_t countElementBytes(ValueRange buffers) {
@@ -34,11 +34,13 @@ static Index clamp(Index value, Index low, Index high) {
   return (high <= low).isTrue() ? high : min(max(value, low), high);
 }
 
-/// `perTask` is in elements, and `stripsWanted` counts along the fastest group.
+/// The number of slices in a strip. Where rows are read as separate streams, a
+/// strip has enough of them for a task to read `perTask` elements. Otherwise
+/// the fastest kept group is cut into about `stripsWanted` strips.
 static Index getWidth(CpuVersionAttr version, const Layout &layout,
                       Index perTask, Index stripsWanted) {
   Index extent = layout.kept.back().extent;
-  // A narrow column's rows are read whole, many as one.
+  // Narrow columns load many whole rows at once, so a strip takes all columns.
   if (describe(version).family == Family::NarrowColumn)
     return extent;
   bool isAlongRows = describe(version).hasDistantStreams();
@@ -61,7 +63,7 @@ static Index getStagedWidth(CpuVersionAttr version, const Layout &layout) {
   if (info.family == Family::NarrowColumn)
     return layout.kept.back().extent;
   if (info.family == Family::Column) {
-    // The terms that narrow elements leave on the stack are at least f32.
+    // Terms are kept on the stack as f32 or wider, even for narrower elements.
     int64_t termBytes = std::max<int64_t>(bytes, sizeof(float));
     return roundUp(
         max(kStagedColumnBytes / termBytes / countPoints(layout.reduced),
@@ -96,14 +98,15 @@ static Condition areResultsStreamed(StridedOp op, const Layout &layout) {
   if (op.isStaged() || op.getOutputs().size() != 1 ||
       !op.getLateInputs().empty())
     return false;
-  // A schedule for data in the cache needs no code for this.
+  // A schedule that never prefetches is for data that fits in the cache, whose
+  // results are too small to stream.
   if (llvm::all_of(op.getCpuSchedule().getVersions(),
                    [](CpuVersionAttr each) { return each.getPrefetch() == 0; }))
     return false;
   Index bytes = countBytes(op, layout);
   Index results = countPoints(layout.kept) * countElementBytes(op.getOutputs());
-  // Nothing is read while they stream out, which pays only if they are at least
-  // as large as the input.
+  // No input is read while results stream out. So streaming pays only if the
+  // results are at least as large as the input.
   return layout.kept.back().strides.back() == 1 && bytes >= kStreamedBytes &&
          results * 2 >= bytes;
 }
@@ -169,8 +172,9 @@ TaskGrid::TaskGrid(StridedOp op, const Layout &layout,
       op, layout, width,
       ofVersion([](CpuVersionAttr each) { return each.getStrip(); }),
       op.isStaged() ? kStagedRowBytes * 8 / layout.elementBits : grain);
-  // A strip is read a tile at a time. So only with one slab does each tile
-  // follow the last in memory, where it has been prefetched.
+  // A strip reads one tile of each of its slabs, and then the next tile of
+  // each. Prefetching assumes that the next tile follows in memory, so slabs of
+  // several tiles get a strip each.
   Index prefetchesNext = ofVersion([](CpuVersionAttr each) {
     return each.getPrefetch() != 0 && !describe(each).packs() ? 1 : 0;
   });
@@ -180,7 +184,8 @@ TaskGrid::TaskGrid(StridedOp op, const Layout &layout,
     strips = strips * countPoints(outerKept.drop_back()) *
              ceilDiv(outerKept.back().extent, slabs);
 
-  // Padding counts against the workspace too.
+  // A strip's states are padded to whole vectors, which can make the workspace
+  // larger than `mostParts` assumed. So its size is limited again here.
   workspacePitch = roundUp(width * slabs, sizes.state);
   Index affordable = countBytes(op, layout) /
                      (strips * workspacePitch *

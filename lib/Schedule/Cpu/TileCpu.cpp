@@ -37,8 +37,9 @@ public:
         combiners(createCombiners(op, target.instructions)),
         sizes(combiners.getTraits(), bits) {}
 
-  /// Of each family that can occur, the candidates that can fit, up to the
-  /// first that is sure to.
+  /// The versions to compile. For each family that the layout may turn out to
+  /// be in, these are the candidates that may fit, best first. A family's list
+  /// ends with the first candidate that is sure to fit.
   SmallVector<CpuVersionAttr> getVersions(std::optional<CpuStrategy> forced) {
     SmallVector<CpuVersionAttr> versions;
     for (Family family : kFamilies) {
@@ -59,8 +60,10 @@ public:
   }
 
 private:
-  /// Each dynamic extent that gets a version costs compile time. So there are
-  /// fewer where the code is large, or other reduced axes make them rare.
+  /// Adds the strategies for short slices and narrow slabs. For a dynamic
+  /// extent, each value that gets a version costs compile time. So fewer values
+  /// get one if the kind's code is large, or if other reduced axes make short
+  /// slices unlikely.
   void addPackedCandidates(SmallVectorImpl<Candidate> &candidates) {
     bool hasSegments = layout.reduced.size() > 1;
     const CombinerTraits &traits = combiners.getTraits();
@@ -103,8 +106,9 @@ private:
                            {CpuStrategy::PackedColumns, extent}});
   }
 
-  /// Narrow slabs of a known width get code of their own, and others share one
-  /// version. So do all of a dynamic width, where vectors have many lanes.
+  /// The widths of slab that get a packed version. A static width of up to
+  /// kMostPackedColumns has code of its own. If vectors have lanes enough for
+  /// wider slabs, one version takes all other widths, and all dynamic ones.
   SmallVector<int64_t> getPackedWidths() {
     std::optional<int64_t> width = layout.kept.back().extent.getConstant();
     int64_t widest = getWidestPackedSlab(sizes.native);
@@ -114,14 +118,16 @@ private:
         2, std::min(sizes.native / 2, kMostPackedColumns) + 1));
   }
 
-  /// Such a leaf should be alone in the L1 cache, and has arithmetic enough to
-  /// hide a single stream's wait.
+  /// Whether the kind passes over each leaf twice, as `logsumexp` does. It then
+  /// reads one leaf at a time, so that the leaf stays in L1. It has arithmetic
+  /// enough to hide the wait for a single stream.
   bool readsLeavesTwice() { return combiners.getTraits().serialSweeps > 1; }
   Condition isCached() {
     return countBytes(op, layout) <= getCachedBytes(target);
   }
 
-  /// Up to this length, the code for longer rows would cost 10 to 20%.
+  /// Rows up to this long get a version of `rows` that cannot merge leaves or
+  /// stop early. The code for those would slow them by 10 to 20%.
   int64_t getSingleLeafLength() {
     if (!combiners.getTraits().canBeDecided)
       return sizes.rowLeaf;
@@ -130,10 +136,11 @@ private:
                                        combiners.getTraits().isDecidedSoon));
   }
 
-  /// Best first.
+  /// Every version that is worth having for this op, best first.
   SmallVector<Candidate> getCandidates(std::optional<CpuStrategy> forced) {
     SmallVector<Candidate> candidates;
-    // A strategy that packs needs an extent, and comes first anyway if it fits.
+    // A forced strategy goes first. One that packs is not added here: it needs
+    // an extent, and is among the first candidates below anyway.
     if (forced && !describe(*forced).packs())
       candidates.push_back(
           {*forced, describe(*forced).extent == ExtentMeaning::MostLength
@@ -151,7 +158,8 @@ private:
     if (op.isStaged())
       longRow = std::min(longRow, kLongestKeptRow);
     candidates.push_back({CpuStrategy::LongRows, longRow});
-    // The loop over runs would cost rows of a single run a tenth of their time.
+    // Rows of a single run (Order.h) get a version without the loop over runs,
+    // which would cost them a tenth of their time.
     Index length = layout.reduced.back().extent;
     if (!layout.isExact &&
         (length.getConstant()
@@ -184,7 +192,7 @@ private:
   int64_t getPrefetch(Candidate candidate) {
     if (candidate.strided || isCached().isTrue())
       return 0;
-    // Several slabs are read at once, and all of the next must be on their way.
+    // Packed slabs are read in batches, so the whole next batch is prefetched.
     if (describe(candidate.strategy).extent == ExtentMeaning::PackedWidth)
       return kStreams * kColumnPrefetchBytes;
     if (getFamily(candidate.strategy) != Family::Row)
@@ -198,7 +206,8 @@ private:
     if (describe(strategy).streams == Streams::LeavesOfOneRow)
       return 1;
     const CombinerTraits &traits = combiners.getTraits();
-    // Other widths would leave the last slabs of each short strip unpacked.
+    // Tall slabs in memory get a narrow strip, but only if their width is a
+    // power of two. Others would leave the last slabs of each strip unpacked.
     if (strategy == CpuStrategy::PackedColumns &&
         llvm::isPowerOf2_64(candidate.extent) &&
         (layout.reduced.back().extent > getColumnSteps(traits) && !isCached())
@@ -224,7 +233,8 @@ private:
     if (streams == Streams::One ||
         (streams == Streams::LeavesOfOneRow && readsLeavesTwice()))
       return 1;
-    // Gathering takes an instruction for each element, so memory is no limit.
+    // Strided rows take an instruction for each element. They are not bound by
+    // memory, so more streams would gain nothing.
     if (candidate.strided ||
         llvm::any_of(layout.reduced.back().strides,
                      [](Index stride) { return (abs(stride) > 1).isTrue(); }))
@@ -280,7 +290,8 @@ static CpuScheduleAttr chooseCpuSchedule(StridedOp op, const Layout &layout,
                               versions);
 }
 
-/// `cpu` names the schedule's CPU, since the file may have another name for it.
+/// The valid schedule that `tuning` has for `op`, or null. Its CPU is renamed
+/// to `cpu`, since the file may say "znver4" where the user said "native".
 static CpuScheduleAttr findTunedCpuSchedule(const Tuning &tuning, StridedOp op,
                                             const Layout &layout,
                                             StringRef cpu) {
@@ -317,7 +328,8 @@ CpuScheduleAttr red::chooseOneCpuVersion(const Tuning &tuning, StridedOp op,
   CpuVersionAttr chosen = *llvm::find_if(
       schedule.getVersions().drop_back(),
       [&](CpuVersionAttr version) { return canRun(version, layout).isTrue(); });
-  // It was chosen as if all strides were static, and in `op` some are not.
+  // The version was chosen for constant strides, but it is compiled for `op`,
+  // where some are dynamic. If they skip elements, it must become `strided`.
   bool gathers =
       chosen.getStrided() || hasGaps(layout, describe(chosen).family);
   return CpuScheduleAttr::get(
