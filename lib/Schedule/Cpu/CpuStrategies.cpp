@@ -17,23 +17,24 @@ static bool hasOneColumnLeaf(const TileSizes &sizes) {
 /// Summing axis 1 of 1000000 x 3 would fill only 3 lanes of each vector. This
 /// strategy loads many rows at once, and shuffles them so that each has a lane.
 static StrategyInfo describePackedRows() {
-  return {Family::Row,
-          ExtentMeaning::PackedLength,
-          kMostPackedElements,
-          Streams::One,
-          getRowLeaf,
-          always,
-          [](raw_ostream &out, CpuVersionAttr version) {
-            if (version.getExtent() == 1)
-              out << "each slice is one element";
-            else if (version.getStrided())
-              out << "rows of " << version.getExtent()
-                  << " would fill little of a vector, so each gets a lane";
-            else
-              out << "rows of " << version.getExtent()
-                  << " adjoin, and are cheaper to shuffle apart than to fold "
-                     "one by one";
-          }};
+  return {
+      Family::Row,
+      ExtentMeaning::PackedLength,
+      kMostPackedElements,
+      Streams::One,
+      getRowLeaf,
+      always,
+      [](raw_ostream &out, CpuVersionAttr version) {
+        if (version.getExtent() == 1)
+          out << "each slice is one element";
+        else if (version.getStrided())
+          out << "rows of " << version.getExtent()
+              << " would fill little of a vector, so each row gets one lane";
+        else
+          out << "rows of " << version.getExtent()
+              << " are short and follow one another in memory, so many are "
+                 "loaded at once and reduced side by side";
+      }};
 }
 
 /// A row of 40 takes three loads, and then four steps to combine its lanes.
@@ -47,8 +48,9 @@ static StrategyInfo describeShortRows() {
           always,
           [](raw_ostream &out, CpuVersionAttr version) {
             out << "rows of up to " << version.getExtent()
-                << " cost more to end than to read, so " << version.getStreams()
-                << " neighbours end together";
+                << " take less time to read than to combine across a vector's "
+                   "lanes, so "
+                << version.getStreams() << " neighbouring rows share that step";
           }};
 }
 
@@ -66,19 +68,21 @@ static Condition canTransposeRows(const Layout &layout, const Group &across) {
 /// lanes of each row is costly. This strategy transposes a batch of rows into
 /// the L1 cache, so that each row has a lane and no lanes have to be combined.
 static StrategyInfo describeTransposedRows() {
-  return {Family::Row,
-          ExtentMeaning::MostLength,
-          kLongestTransposedRow,
-          Streams::One,
-          getRowLeaf,
-          always,
-          [](raw_ostream &out, CpuVersionAttr version) {
-            out << "joining the lanes of a row of up to " << version.getExtent()
-                << " costs more than giving each row a lane";
-          },
-          [](const Layout &layout) {
-            return canTransposeRows(layout, layout.kept.back());
-          }};
+  return {
+      Family::Row,
+      ExtentMeaning::MostLength,
+      kLongestTransposedRow,
+      Streams::One,
+      getRowLeaf,
+      always,
+      [](raw_ostream &out, CpuVersionAttr version) {
+        out << "combining a vector's lanes costs too much for rows of up to "
+            << version.getExtent()
+            << ", so they are transposed to give each row one lane";
+      },
+      [](const Layout &layout) {
+        return canTransposeRows(layout, layout.kept.back());
+      }};
 }
 
 /// Whether the lanes of a vector should hold the segments of one slice, and not
@@ -103,8 +107,9 @@ static StrategyInfo describeShortSegments() {
           getRowLeaf,
           never,
           [](raw_ostream &out, CpuVersionAttr version) {
-            out << "a slice is many rows of up to " << version.getExtent()
-                << ", so each of those gets a lane";
+            out << "each result comes from many rows of up to "
+                << version.getExtent()
+                << ", so they are transposed to give each row one lane";
           },
           hasCloseSegments,
           kSegmentsPerTile};
@@ -123,11 +128,13 @@ static StrategyInfo describeRows() {
           },
           never,
           [](raw_ostream &out, CpuVersionAttr version) {
-            out << "rows are neither short nor long";
+            out << "it is the general strategy for rows";
             if (takesSingleLeaves(version))
-              out << " (up to " << version.getExtent() << ")";
-            out << "; " << version.getStreams()
-                << " distant ones at once keep memory busy";
+              out << " (here of up to " << version.getExtent() << ")";
+            out << ": it loads vectors along each row";
+            if (version.getStreams() > 1)
+              out << ", and reads " << version.getStreams()
+                  << " distant rows at once to keep memory busy";
           }};
 }
 
@@ -152,9 +159,11 @@ static StrategyInfo describeLongRows() {
           getLongTile,
           never,
           [](raw_ostream &out, CpuVersionAttr version) {
-            out << "rows are long (from " << version.getExtent()
-                << ") or few, so " << version.getStreams()
-                << " parts of one are read at once";
+            out << "rows are long (" << version.getExtent()
+                << " or more) or few, so it reads one row at a time";
+            if (version.getStreams() > 1)
+              out << ", in " << version.getStreams()
+                  << " places at once to keep memory busy";
           }};
 }
 
@@ -169,10 +178,11 @@ static StrategyInfo describePackedColumns() {
           getColumnLeaf,
           hasOneColumnLeaf,
           [](raw_ostream &out, CpuVersionAttr version) {
-            out << "rows of "
+            out << "the input is many matrices of "
                 << (version.getExtent() > kMostPackedColumns ? "up to " : "")
                 << version.getExtent()
-                << " would fill little of a vector, so several slabs share one";
+                << " columns, too narrow to fill a vector, so each vector "
+                   "takes several side by side";
           }};
 }
 
@@ -188,18 +198,19 @@ static StrategyInfo describeTinyColumns() {
 /// For a few wide rows, as in axis 0 of 4 x 1000000. This strategy adds each
 /// vector of columns from top to bottom in registers, and stores only results.
 static StrategyInfo describeShortColumns() {
-  return {Family::Column,
-          ExtentMeaning::MostLength,
-          /*mostLength=*/0,
-          Streams::One,
-          getColumnLeaf,
-          [](const TileSizes &sizes) {
-            return sizes.version.getExtent() <= sizes.columnLeaf;
-          },
-          [](raw_ostream &out, CpuVersionAttr version) {
-            out << "columns of up to " << version.getExtent()
-                << " are finished in registers";
-          }};
+  return {
+      Family::Column,
+      ExtentMeaning::MostLength,
+      /*mostLength=*/0,
+      Streams::One,
+      getColumnLeaf,
+      [](const TileSizes &sizes) {
+        return sizes.version.getExtent() <= sizes.columnLeaf;
+      },
+      [](raw_ostream &out, CpuVersionAttr version) {
+        out << "columns of up to " << version.getExtent()
+            << " are short enough to reduce from top to bottom in registers";
+      }};
 }
 
 /// The general strategy for columns, as in axis 0 of 4096 x 768. It reads along
@@ -212,8 +223,9 @@ static StrategyInfo describeColumns() {
           getColumnLeaf,
           hasOneColumnLeaf,
           [](raw_ostream &out, CpuVersionAttr version) {
-            out << "memory is best read in order, into up to "
-                << version.getStrip() << " accumulators in the cache";
+            out << "it is the general strategy for columns: it reads along the "
+                   "rows, into an accumulator for each of up to "
+                << version.getStrip() << " columns";
           }};
 }
 
@@ -231,7 +243,8 @@ static StrategyInfo describeNarrowColumns() {
           },
           never,
           [](raw_ostream &out, CpuVersionAttr) {
-            out << "many short rows load as one wide row";
+            out << "the rows are short and follow one another in memory, so "
+                   "many are loaded as one wide row";
           }};
 }
 
