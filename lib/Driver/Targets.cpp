@@ -15,7 +15,7 @@ using BuildPipeline = void (*)(OpPassManager &, const Options &, bool);
 /// Fills in what follows from the options that all pipelines have.
 template <typename Options>
 static Pipeline createPipeline(Target target, BuildPipeline<Options> build,
-                               std::shared_ptr<const Options> options) {
+                               const std::shared_ptr<const Options> &options) {
   std::string key = describe(target).name.str();
   llvm::raw_string_ostream stream(key);
   options->print(stream);
@@ -34,31 +34,27 @@ static Pipeline createPipeline(Target target, BuildPipeline<Options> build,
           /*openCl=*/std::nullopt};
 }
 
-Pipeline Pipeline::create(std::shared_ptr<const CpuPipelineOptions> options) {
-  std::string cpu = options->cpu.empty() ? "native" : options->cpu.getValue();
-  Pipeline pipeline =
-      createPipeline(Target::Cpu, buildCpuPipeline, std::move(options));
-  pipeline.cpu = cpu;
-  return pipeline;
-}
-
-Pipeline Pipeline::create(std::shared_ptr<const NVVMPipelineOptions> options) {
-  Target target = options->emulate ? Target::Emulator : Target::Cuda;
-  bool isOnDevice = options->memory == "device";
-  Pipeline pipeline =
-      createPipeline(target, buildNVVMPipeline, std::move(options));
-  pipeline.isOnDevice = isOnDevice;
+Pipeline
+Pipeline::create(const std::shared_ptr<const CpuPipelineOptions> &options) {
+  Pipeline pipeline = createPipeline(Target::Cpu, buildCpuPipeline, options);
+  pipeline.cpu = options->cpu.empty() ? "native" : options->cpu.getValue();
   return pipeline;
 }
 
 Pipeline
-Pipeline::create(std::shared_ptr<const OpenClPipelineOptions> options) {
-  OpenClLimits limits{options->groupSize, options->localMemory, options->f64};
-  bool isOnDevice = options->memory == "device";
+Pipeline::create(const std::shared_ptr<const NVVMPipelineOptions> &options) {
+  Target target = options->emulate ? Target::Emulator : Target::Cuda;
+  Pipeline pipeline = createPipeline(target, buildNVVMPipeline, options);
+  pipeline.isOnDevice = options->memory == "device";
+  return pipeline;
+}
+
+Pipeline
+Pipeline::create(const std::shared_ptr<const OpenClPipelineOptions> &options) {
   Pipeline pipeline =
-      createPipeline(Target::OpenCl, buildOpenClPipeline, std::move(options));
-  pipeline.isOnDevice = isOnDevice;
-  pipeline.openCl = limits;
+      createPipeline(Target::OpenCl, buildOpenClPipeline, options);
+  pipeline.isOnDevice = options->memory == "device";
+  pipeline.openCl = {options->groupSize, options->localMemory, options->f64};
   return pipeline;
 }
 

@@ -23,9 +23,12 @@ using Listing = std::vector<std::pair<std::string, std::string>>;
 /// The passes for a target, with their options. A user's text is parsed once,
 /// into this. The fields are the options that matter outside the passes.
 struct Pipeline {
-  static Pipeline create(std::shared_ptr<const CpuPipelineOptions> options);
-  static Pipeline create(std::shared_ptr<const NVVMPipelineOptions> options);
-  static Pipeline create(std::shared_ptr<const OpenClPipelineOptions> options);
+  static Pipeline
+  create(const std::shared_ptr<const CpuPipelineOptions> &options);
+  static Pipeline
+  create(const std::shared_ptr<const NVVMPipelineOptions> &options);
+  static Pipeline
+  create(const std::shared_ptr<const OpenClPipelineOptions> &options);
 
   Target target;
   /// Adds the passes, among which is `red-export`.
