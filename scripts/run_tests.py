@@ -18,7 +18,7 @@ class Suite:
     pytest: str = ""
 
 
-# This one test compiles a module dozens of times, and takes longer than all other lit tests.
+# This one test compiles a module many times, and is the slowest of the lit tests.
 WITHOUT_STAGES = "--filter-out Pipelines/stages"
 SUITES = {
     "all": Suite(),
@@ -65,6 +65,7 @@ def main() -> int:
             f"-j{jobs}",
             f"--xunit-xml-output={report}",
             *suite.lit.split(),
+            *(["--param=exhaustive"] if "--exhaustive" in for_pytest else []),
             f"{build}/test",
         ],
         [sys.executable, "-m", "pytest", "-q", f"-n{jobs}", f"--junitxml={report}", *for_pytest],

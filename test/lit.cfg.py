@@ -20,6 +20,9 @@ config.environment["PATH"] = os.pathsep.join(
     ]
 )
 
+if "exhaustive" in lit_config.params:
+    config.available_features.add("exhaustive")
+
 if os.path.exists("/etc/OpenCL/vendors/pocl.icd"):
     config.available_features.add("pocl")
     config.environment["POCL_CACHE_DIR"] = f"{config.test_exec_root}/pocl"

@@ -1,13 +1,15 @@
 // The IR after each stage prints, parses again, finishes lowering and runs.
+// The default run goes through the stages in one chain for each device. The
+// exhaustive run also stops after each stage by itself.
 
 // DEFINE: %{finish} = red-opt --red-to-cpu | %run | FileCheck %s
-// RUN: cat %s | %{finish}
-// RUN: red-opt %s --red-generalize | %{finish}
-// RUN: red-opt %s --red-generalize --red-bufferize | %{finish}
-// RUN: red-opt %s --red-canonicalize-layout | %{finish}
-// RUN: red-opt %s --red-tile-cpu | %{finish}
+// RUN: %if exhaustive %{ cat %s | %{finish} %}
+// RUN: %if exhaustive %{ red-opt %s --red-generalize | %{finish} %}
+// RUN: %if exhaustive %{ red-opt %s --red-generalize --red-bufferize | %{finish} %}
+// RUN: %if exhaustive %{ red-opt %s --red-canonicalize-layout | %{finish} %}
+// RUN: %if exhaustive %{ red-opt %s --red-tile-cpu | %{finish} %}
 // RUN: red-opt %s --red-tile-cpu --emit-bytecode | %{finish}
-// RUN: red-opt %s --convert-red-to-vector | %{finish}
+// RUN: %if exhaustive %{ red-opt %s --convert-red-to-vector | %{finish} %}
 // RUN: red-opt %s --convert-red-to-vector --canonicalize --cse --inline | %{finish}
 // RUN: red-opt %s --convert-red-to-loops | %{finish}
 // RUN: red-opt %s --red-generalize | red-opt --red-bufferize | red-opt --red-canonicalize-layout \
@@ -17,10 +19,12 @@
 // RUN: red-opt %s --red-to-loops | %run_without_runtime | FileCheck %s
 
 // DEFINE: %{finish_gpu} = red-opt --red-to-nvvm=emulate | %emulate | FileCheck %s
-// RUN: cat %s | %{finish_gpu}
-// RUN: red-opt %s --red-tile-gpu | %{finish_gpu}
-// RUN: red-opt %s --convert-red-to-gpu | %{finish_gpu}
-// RUN: red-opt %s --convert-red-to-gpu --red-lower-gpu-to-nvvm=emulate | %{finish_gpu}
+// RUN: %if exhaustive %{ cat %s | %{finish_gpu} %}
+// RUN: %if exhaustive %{ red-opt %s --red-tile-gpu | %{finish_gpu} %}
+// RUN: %if exhaustive %{ red-opt %s --convert-red-to-gpu | %{finish_gpu} %}
+// RUN: %if exhaustive %{ red-opt %s --convert-red-to-gpu --red-lower-gpu-to-nvvm=emulate | %{finish_gpu} %}
+// RUN: red-opt %s --red-tile-gpu | red-opt --convert-red-to-gpu \
+// RUN:   | red-opt --red-lower-gpu-to-nvvm=emulate | %{finish_gpu}
 
 func.func private @printMemrefF32(tensor<*xf32>)
 
