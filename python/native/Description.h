@@ -52,6 +52,9 @@ public:
     if (int overflow = 0; PyLong_CheckExact(value))
       return append('i') &&
              append(PyLong_AsLongAndOverflow(value, &overflow)) && !overflow;
+    // NumPy's usual integer skips the slower tests for its other scalars.
+    if (Py_TYPE(value) == &PyLongArrType_Type)
+      return append('l') && append(PyArrayScalar_VAL(value, Long));
     if (PyFloat_CheckExact(value))
       return append('f') && append(PyFloat_AsDouble(value));
     if (PyUnicode_CheckExact(value))
