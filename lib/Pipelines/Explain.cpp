@@ -47,8 +47,8 @@ static void explain(raw_ostream &out, GpuVersionAttr version) {
   else if (version.getBlocksPerRow() == 0)
     out << "a slice gets as many warps and blocks as its leaves need";
   else if (version.getBlocksPerRow() != 1)
-    out << "a slice is too long for one block, so a second launch merges its "
-           "parts";
+    out << "a slice is too long for one block, so several take a part each, "
+           "and their states are merged";
   else if (version.getWarpsPerRow() > 1)
     out << "a slice needs " << version.getWarpsPerRow()
         << " warps, which meet in shared memory";
