@@ -26,6 +26,7 @@ from bench.frameworks import TINY_CASES, TRAINING_CASES, report_torch
 from bench.fused import FUSED_CASES
 from bench.gpu.cases import list_cases as list_gpu_cases
 from bench.layer_cases import BACKWARD_CASES, LAYER_CASES
+from bench.merges import MERGE_CASES, report_merges
 from bench.opencl import OPENCL_CASES, report_opencl
 from bench.plots import plot_cases, plot_sweep
 from bench.speed import report_speed
@@ -54,6 +55,7 @@ GPU_TABLES = {"gpu-counts": "bench.gpu.counts", "gpu-host": "bench.gpu.host_cost
 # The cases of each, and what prints it.
 OWN_TABLES: dict[str, tuple[Sequence[Any], Callable[[Any, int], None]]] = {
     "opencl": (OPENCL_CASES, report_opencl),
+    "merges": (MERGE_CASES, report_merges),
     "partial": (PARTIAL_CASES, report_partial),
     "training": (TRAINING_CASES, report_torch),
     "torch-calls": (TINY_CASES, report_torch),

@@ -11,6 +11,7 @@ from bench.contenders import CONTENDERS, FOR_CASES
 from bench.feature_cases import GRADIENT_CASES, PACKED_CASES, QUANTIZED_CASES, SORT_CASES
 from bench.frameworks import TINY_CASES, TRAINING_CASES, report_torch
 from bench.fused import FUSED_CASES
+from bench.merges import MERGE_CASES, MERGES, report_merges
 from bench.speed import report_speed
 from bench.states import DASK_CASES, PARTIAL_CASES, report_dask, report_partial
 from bench.sweep import GRIDS, VIEWS, Result, list_cells, report_sweep, run_sweep
@@ -101,6 +102,16 @@ def test_states_are_timed_by_themselves_and_on_dask(capsys):
     report_dask(DASK_CASES[:1], 1, chunks=2)
     rows = [row.split()[1] for row in capsys.readouterr().out.splitlines() if "-sum-" in row]
     assert rows == ["partial-sum-columns", "dask-sum-columns"]
+
+
+def test_each_merge_is_checked_against_its_loops(capsys, monkeypatch):
+    cases = [replace(case, shape=(20, 50)) for case in MERGE_CASES]
+    report_merges(cases, 1)
+    assert capsys.readouterr().out.count("-rows |") == len(MERGES)
+    wrong = replace(MERGES["two-largest"], members=("x", 9.0))
+    monkeypatch.setitem(MERGES, "two-largest", wrong)
+    with pytest.raises(AssertionError):
+        report_merges(cases[:1], 1)
 
 
 def test_pytorch_is_timed_beside_red_torch(capsys, monkeypatch):
