@@ -104,6 +104,22 @@ def test_every_element_type(check, rng, target, pytestconfig):
     check(cases + (every if pytestconfig.getoption("exhaustive") else [pick(rng, every)]), target)
 
 
+@pytest.mark.parametrize(
+    "target",
+    [
+        pytest.param(pipelines.GPU, id="gpu"),
+        pytest.param(pipelines.CPU, id="cpu", marks=EXHAUSTIVE),
+        pytest.param(pipelines.OPENCL, id="opencl", marks=[needs_pocl, EXHAUSTIVE]),
+    ],
+)
+@pytest.mark.parametrize(
+    "shape", [(3000, 3), *(pytest.param(s, marks=EXHAUSTIVE) for s in [(600, 300), (20_000,)])]
+)
+def test_the_widest_state(check, target, shape):
+    """A GPU's shared memory cannot hold such a state for each thread of a block."""
+    check([(subtract_fields(["f64"] * 32), shape, (0,), True)], target)
+
+
 @pytest.mark.parametrize("target", [*pipelines.DEVICES])
 def test_an_empty_slice_gives_the_identity(check, target):
     mixed = subtract_fields(["f16", "i1"])

@@ -122,34 +122,58 @@ private:
   }
 
   /// At each level, the upper half of the lanes hands its states to the lower.
+  /// States that are too wide for shared memory go through it in several turns.
   State mergeLanes(ArrayRef<Spot> spots, const State &states) {
-    StateArray shared = reduction.allocateShared(capacity / 2);
+    int64_t slots = capacity / 2;
+    int64_t room =
+        std::clamp<int64_t>(countSharedStates(reduction.launcher.getTarget(),
+                                              combiners.getStateBytes()),
+                            1, slots);
+    StateArray shared = reduction.allocateShared(room);
     return emitter.loop(
-        0, levels, 1, states, [&](Index level, const State &before) {
+        0, levels, 1, states, [&](Index level, const State &start) {
           Index half = powerOfTwo(levels - 1 - level) * across.extent;
-          forEachElement(
-              spots, before, [&](const Spot &spot, Index at, const State &own) {
-                emitter.when(spot.hasRoom && at >= half && at < 2 * half, [&] {
-                  shared.store(own, spot.pieceInBlock * half + at - half);
-                });
+          return emitter.loop(
+              0, slots, room, start, [&](Index first, const State &before) {
+                return handDown(spots, before, half, shared, {first, room});
               });
-          gpu::BarrierOp::create(emitter);
-          State after;
-          forEachElement(
-              spots, before, [&](const Spot &spot, Index at, const State &own) {
-                llvm::append_range(
-                    after,
-                    emitter.choose(
-                        spot.hasRoom && at < half,
-                        [&] {
-                          return combiners.merge(
-                              own, shared.load(spot.pieceInBlock * half + at));
-                        },
-                        [&] { return own; }));
-              });
-          gpu::BarrierOp::create(emitter);
-          return after;
         });
+  }
+
+  /// Merges into each of the first `half` elements of a deal the state that is
+  /// `half` further on. Each such pair has a slot, and `shared` holds `slots`.
+  State handDown(ArrayRef<Spot> spots, const State &states, Index half,
+                 const StateArray &shared, Span slots) {
+    auto getSlot = [&](const Spot &spot, Index at) {
+      return spot.pieceInBlock * half + at;
+    };
+    auto isDue = [&](const Spot &spot, Index at) -> Condition {
+      if (slots.size.is(capacity / 2))
+        return spot.hasRoom;
+      Index slot = getSlot(spot, at);
+      return spot.hasRoom && slot >= slots.begin &&
+             slot < slots.begin + slots.size;
+    };
+    forEachElement(
+        spots, states, [&](const Spot &spot, Index at, const State &own) {
+          emitter.when(
+              isDue(spot, at - half) && at >= half && at < 2 * half, [&] {
+                shared.store(own, getSlot(spot, at) - half - slots.begin);
+              });
+        });
+    gpu::BarrierOp::create(emitter);
+    State after;
+    forEachElement(
+        spots, states, [&](const Spot &spot, Index at, const State &own) {
+          auto merge = [&] {
+            return combiners.merge(
+                own, shared.load(getSlot(spot, at) - slots.begin));
+          };
+          llvm::append_range(after, emitter.choose(isDue(spot, at) && at < half,
+                                                   merge, [&] { return own; }));
+        });
+    gpu::BarrierOp::create(emitter);
+    return after;
   }
 
   void store(ArrayRef<Spot> spots, const State &states) {

@@ -43,6 +43,15 @@ int64_t red::getLoadedBytes(StridedOp op, const Layout &layout,
   return bytes;
 }
 
+int64_t red::countSharedStates(const GpuTarget &target, int64_t stateBytes) {
+  // The merge keeps a state for each warp, and a flag.
+  constexpr int64_t kStatesOfMerge = 9;
+  constexpr int64_t kLeastBytesOfMerge = 2048;
+  return (target.sharedBytes -
+          std::max(kStatesOfMerge * stateBytes, kLeastBytesOfMerge)) /
+         stateBytes;
+}
+
 /// The elements of a slice that `version` loads at once.
 static int64_t countLoaded(GpuVersionAttr version) {
   if (version.getStrategy() != GpuStrategy::Rows)
@@ -246,9 +255,7 @@ static StringRef findFlaw(StridedOp op, const Layout &layout,
           getLoadedBytes(op, layout, version.getStrategy()) >
       16)
     return "loads at most 16 bytes at once";
-  int64_t shared = isNarrow                                  ? perBlock / 2
-                   : !isRows && version.getWarpsPerRow() > 1 ? perBlock
-                                                             : 0;
+  int64_t shared = !isRows && version.getWarpsPerRow() > 1 ? perBlock : 0;
   GpuTarget target = GpuTarget::of(op);
   if (shared * createCombiners(op, target.instructions).getStateBytes() >
       target.sharedBytes)

@@ -36,8 +36,6 @@ static constexpr int64_t kShortColumnBucket = 4;
 /// Two for each multiprocessor of a large GPU.
 static constexpr int64_t kBlocksToFillDevice = 264;
 static constexpr int64_t kMostWarps = 8;
-/// Left for the block that merges the parts.
-static constexpr int64_t kSharedBytesOfMerge = 2048;
 /// With wider loads, a thread's runs or columns would not fit in its registers.
 static constexpr int64_t kWidestOrderedLoad = 8;
 
@@ -147,9 +145,17 @@ private:
 
   /// How many slices of each thread fit in a full block's shared memory.
   int64_t getMostSharedSlices() const {
-    return std::max<int64_t>((target.sharedBytes - kSharedBytesOfMerge) /
-                                 (getMostWarps() * kWarpLanes * stateBytes),
+    return std::max<int64_t>(countSharedStates(target, stateBytes) /
+                                 (getMostWarps() * kWarpLanes),
                              1);
+  }
+
+  /// The warps of a column meet in shared memory, with a state for each thread.
+  /// So very wide states get smaller blocks.
+  int64_t getMostColumnWarps() const {
+    int64_t fitting = countSharedStates(target, stateBytes) / kWarpLanes;
+    return std::clamp<int64_t>(llvm::bit_floor<uint64_t>(fitting), 1,
+                               options.maxWarps);
   }
 
   /// The lanes that share a leaf of `length`, and the loads of each.
@@ -223,7 +229,7 @@ private:
     int64_t warps = llvm::divideCeilSigned(leaves, leavesPerWarp);
     // A column's threads are few and long, so smaller blocks spread them
     // better.
-    int64_t maxWarps = options.maxWarps;
+    int64_t maxWarps = isRows ? options.maxWarps : getMostColumnWarps();
     if (!isRows && warps > maxWarps && maxWarps == kMostWarps &&
         (sliceWarps * warps < kBlocksToFillDevice * maxWarps).isTrue())
       maxWarps /= 2;

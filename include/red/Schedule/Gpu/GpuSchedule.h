@@ -28,6 +28,10 @@ int64_t getLongestGpuLeaf(GpuStrategy strategy, const Layout &layout,
 int64_t getLoadedBytes(StridedOp op, const Layout &layout,
                        GpuStrategy strategy);
 
+/// How many states a kernel can keep in a block's shared memory, beside those
+/// with which the last block merges the parts.
+int64_t countSharedStates(const GpuTarget &target, int64_t stateBytes);
+
 /// The leaves of a slice, numbered so that merging them pairwise follows the
 /// order. For that, each segment is padded to a power of two of leaves.
 struct LeafCount {
