@@ -52,12 +52,15 @@ FROM_LIBRARY = {
 OPENCL_UNITS = 16
 # The functions that do not call libm, and by how many units they may differ from it.
 INLINE_UNITS = {"exp": 2, "log": 2, "rsqrt": 1, "expm1": 2, "log1p": 4, "tanh": 4, "erf": 6}
-# Upstream cannot lower the first two, swaps the bounds of the third, and takes exp(x) - 1.
+# Upstream cannot lower the first two, swaps the bounds of the third, and takes exp(x) - 1. In a
+# maximum or a minimum it does not put -0 below +0.
 BY_NUMPY = {
     "math.isinf": np.isinf,
     "math.isnormal": lambda x: np.isfinite(x) & (abs(x) >= ml_dtypes.finfo(x.dtype).tiny),
     "math.clampf": lambda x, low, high: np.maximum(np.minimum(x, high), low),
     "math.expm1": lambda x: np.expm1(x.astype(np.float64)).astype(x.dtype),
+    "arith.maximumf": lambda x, y: np.where((x == y) & np.signbit(y) | (x > y) | np.isnan(x), x, y),
+    "arith.minimumf": lambda x, y: np.where((x == y) & np.signbit(x) | (x < y) | np.isnan(x), x, y),
 }
 
 
