@@ -240,6 +240,14 @@ State CombinerSet::merge(const State &a, const State &b) const {
   });
 }
 
+State CombinerSet::mergePairwise(ArrayRef<State> states) const {
+  if (states.size() == 1)
+    return states.front();
+  size_t half = llvm::PowerOf2Ceil(states.size()) / 2;
+  State left = mergePairwise(states.take_front(half));
+  return merge(left, mergePairwise(states.drop_front(half)));
+}
+
 Fields CombinerSet::finish(const State &state, Index elements) const {
   Fields results;
   for (auto [member, fields] : llvm::zip_first(getCombiners(), state))

@@ -51,6 +51,8 @@ public:
   State lift(const Fields &elements) const;
   State advance(const State &state, Index distance) const;
   State merge(const State &a, const State &b) const;
+  /// Merges neighbouring states in a binary tree: ((0, 1), (2, 3)) and so on.
+  State mergePairwise(ArrayRef<State> states) const;
   Fields finish(const State &state, Index elements) const;
 
   /// The terms of `member`, out of those of all.

@@ -14,8 +14,8 @@ static constexpr int64_t kWantedParts = 8192;
 static constexpr int64_t kShortestPart = 1024;
 /// So many states merge in registers, before their state goes onto the stack.
 static constexpr int64_t kLeafLength = 8;
-/// A GPU needs a stack of a constant size. No thread lives to see the 2^47
-/// leaves that would fill this one.
+/// The depth of the stack of states if the length is dynamic, since a GPU needs
+/// a constant. It is enough for 2^47 leaves, more than any thread could read.
 static constexpr int64_t kMostSlots = 48;
 
 namespace {
@@ -46,10 +46,7 @@ static State mergeInOrder(Emitter &emitter, const CombinerSet &combiners,
       states.push_back(emitter.choose(
           k == 0 || first + k < count, [&] { return get(first + k); },
           [&] { return combiners.identity(emitter, 1); }));
-    for (int64_t apart = 1; apart < kLeafLength; apart *= 2)
-      for (int64_t k = 0; k < kLeafLength; k += 2 * apart)
-        states[k] = combiners.merge(states[k], states[k + apart]);
-    return states.front();
+    return combiners.mergePairwise(states);
   };
   Index leaves = ceilDiv(count, kLeafLength);
   StateArray stack = StateArray::allocate(

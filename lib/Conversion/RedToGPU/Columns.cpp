@@ -160,7 +160,7 @@ private:
                                reduction.getIdentity());
           });
           SliceState merged{true, place.firstSlice + slice,
-                            mergePairwise(combiners, shares)};
+                            combiners.mergePairwise(shares)};
           reduction.rescueIfDoubtful(grid.parts == 1, merged,
                                      [&] { store(merged); });
         });

@@ -106,9 +106,6 @@ void forEachSliceBelow(Emitter &emitter, ArrayRef<Index> slices, Index warpEnd,
 State selectState(Condition condition, const State &ifTrue,
                   const State &ifFalse);
 
-/// ((0, 1), (2, 3)) and so on.
-State mergePairwise(const CombinerSet &combiners, ArrayRef<State> states);
-
 /// The state of the lane whose number differs in the bits of `mask`. Every lane
 /// of the warp must get here.
 State shuffleXor(Emitter &emitter, const State &state, int64_t mask);

@@ -208,7 +208,7 @@ void PartMerger::merge(Index strip, const Node &node, Index thread) const {
           [&] { return reduction.getIdentity(); });
     });
     State state =
-        mergeInBlock(reduction, mergePairwise(reduction.combiners, own), thread,
+        mergeInBlock(reduction, reduction.combiners.mergePairwise(own), thread,
                      team, threads / kWarpLanes);
     emitter.when(inTeam == 0 && inStrip < min(slices.size, first + teams), [&] {
       emitter.when(

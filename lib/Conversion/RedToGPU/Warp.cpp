@@ -131,15 +131,6 @@ State red::selectState(Condition condition, const State &ifTrue,
                    [&](Lanes a, Lanes b) { return select(condition, a, b); });
 }
 
-State red::mergePairwise(const CombinerSet &combiners, ArrayRef<State> states) {
-  if (states.size() == 1)
-    return states.front();
-  size_t half = llvm::PowerOf2Ceil(states.size()) / 2;
-  State left = mergePairwise(combiners, states.take_front(half));
-  return combiners.merge(left,
-                         mergePairwise(combiners, states.drop_front(half)));
-}
-
 State red::shuffleXor(Emitter &emitter, const State &state, int64_t mask) {
   Type i32 = emitter.getI32Type();
   // A narrower width would name only the first lanes, not groups of them.
