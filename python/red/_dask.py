@@ -6,6 +6,7 @@ Dask is imported only once one of its arrays has been seen.
 import functools
 import itertools
 import math
+import operator
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
@@ -197,10 +198,6 @@ def _flatten(x: Any) -> Any:
     return _to_dask(np.empty(0, x.dtype)) if x.size == 0 else x.reshape(-1)
 
 
-def _get_item(results: Sequence[Any], number: int) -> Any:
-    return results[number]
-
-
 def _chunk_in_order(x: Any, recipe: Recipe) -> Any:
     """Leaves only the first reduced axis cut, so that a slice's chunks follow one another."""
     if not recipe.axis or is_number(x):
@@ -223,7 +220,7 @@ def _reduce_to_results(recipe: Recipe, arrays: list[Any], target: str | None) ->
     if not recipe.gives_tuple:
         return [whole]
     return [
-        whole.map_blocks(_get_item, number, meta=np.empty((0,) * whole.ndim, dtype))
+        whole.map_blocks(operator.getitem, number, meta=np.empty((0,) * whole.ndim, dtype))
         for number, dtype in enumerate(recipe.result_types)
     ]
 

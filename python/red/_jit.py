@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from red import _native
-from red._arrays import Operand, choose_queue, find_library, view_beside
+from red._arrays import Operand, choose_queue, find_library, is_absent, view_beside
 from red._device import DeviceArray, working_on
 from red._dtypes import DType
 from red._replay import Replay, make_like, replays
@@ -142,7 +142,7 @@ class Call:
         if key is None or not self._made or not self.queue:
             return
         bound, taken, given, size = self._made
-        places = [n for n, each in enumerate(operands) if each is not None and each is not True]
+        places = [n for n, each in enumerate(operands) if not is_absent(each)]
         owners = [getattr(each, "owner", None) for each in taken[: len(taken) - scalar_count]]
         if list(map(id, owners)) == [id(operands[place]) for place in places]:
             makers = [make_like(each.owner) for each in given]
