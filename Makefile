@@ -72,7 +72,7 @@ gpu-bundle: build
 
 models: build
 	@$(PROVIDE) python models
-	@$(RUN) python -m bench.models
+	@$(RUN) python -m bench.models $(MODELS_FLAGS)
 
 wheel: build
 	@$(PROVIDE) python wheel

@@ -1,5 +1,6 @@
 import argparse
 import os
+import platform
 import re
 import subprocess
 import sys
@@ -21,6 +22,7 @@ from bench.contenders import (
     AnyCase,
 )
 from bench.costs import report_costs
+from bench.families import FAMILY_CASES, FAMILY_PEERS
 from bench.feature_cases import GRADIENT_CASES, PACKED_CASES, QUANTIZED_CASES, SORT_CASES
 from bench.frameworks import TINY_CASES, TRAINING_CASES, report_torch
 from bench.fused import FUSED_CASES
@@ -35,6 +37,7 @@ from bench.support.toolchain import Toolchain
 from bench.sweep import GRIDS, list_cells, report_sweep, run_sweep
 from bench.tuning import report_tuning
 from bench.view_cases import VIEW_CASES
+from bench.worker import AVX2
 
 # The cases and contenders of each. Those of the first come from a file.
 SPEED_TABLES: dict[str, tuple[Sequence[AnyCase], Sequence[str]]] = {
@@ -47,6 +50,12 @@ SPEED_TABLES: dict[str, tuple[Sequence[AnyCase], Sequence[str]]] = {
     "gradients": (GRADIENT_CASES, ("gradient", "write")),
     "sorts": (SORT_CASES, FOR_SORT_CASES),
     "views": (VIEW_CASES, FOR_VIEW_CASES),
+    # A family has a second table, in which `red` and its peers are held to AVX2.
+    **{
+        table + suffix: (FAMILY_CASES[table], ("red", *peers))
+        for table, peers in FAMILY_PEERS.items()
+        for suffix in ("", "-avx2")
+    },
 }
 
 
@@ -73,7 +82,9 @@ def _parse() -> argparse.Namespace:
     parser.add_argument("--rounds", type=int, default=15)
     parser.add_argument("--flags", default="", help="options of --red-to-cpu")
     parser.add_argument("--baseline", type=Path, help="also time the `red` of this build folder")
-    parser.add_argument("--tables", nargs="+", choices=TABLES, default=TABLES)
+    is_x86 = platform.machine() == "x86_64"
+    runnable = [table for table in TABLES if is_x86 or not table.endswith("-avx2")]
+    parser.add_argument("--tables", nargs="+", choices=runnable, default=runnable)
     parser.add_argument("--grid", choices=GRIDS, default="coarse", help="the sweep's extents")
     parser.add_argument("--plots", type=Path, default=Toolchain.find().red_opt.parents[1] / "plots")
     parser.add_argument("--page", action="store_true", help="also rewrite the manual's figures")
@@ -121,9 +132,8 @@ def _report(table: str, cases: list[Any], arguments: argparse.Namespace, folder:
         report_sweep(results)
         plot_sweep(results, arguments.plots)
     else:
-        timings = report_speed(
-            cases, names, arguments.rounds, folder, arguments.flags, arguments.baseline
-        )
+        flags = f"{AVX2} {arguments.flags}" if table.endswith("-avx2") else arguments.flags
+        timings = report_speed(cases, names, arguments.rounds, folder, flags, arguments.baseline)
         if table == "speed" and {"vs peer", "of read"} <= timings[0].ratios().keys():
             plot_cases(timings, arguments.plots / "cases.png")
         if table == "speed" and arguments.page:
@@ -158,7 +168,8 @@ def main() -> None:
             if cases:
                 with page.recorded(table, manual and _find_page(table)):
                     if _names_its_machine(table, arguments):
-                        print(f"On {page.describe_machine()}:\n")
+                        held = ", **held to AVX2**" * table.endswith("-avx2")
+                        print(f"On {page.describe_machine()}{held}:\n")
                     _report(table, cases, arguments, Path(folder))
     if {"speed", "sweep"} & {*arguments.tables}:
         print(f"Plots go to {arguments.plots}.")

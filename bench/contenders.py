@@ -14,6 +14,7 @@ import numpy as np
 
 import red
 from bench.cases import Case
+from bench.families import FAMILY_PEERS, FamilyCase
 from bench.feature_cases import SortCase
 from bench.feature_contenders import FEATURE_CONTENDERS
 from bench.fused import FusedCase
@@ -33,7 +34,7 @@ from bench.ways import (
     to_torch,
 )
 
-AnyCase = Case | FusedCase | LayerCase | SortCase | ViewCase
+AnyCase = Case | FamilyCase | FusedCase | LayerCase | SortCase | ViewCase
 
 
 def _get_dtype(case: Case) -> dict[str, Any]:
@@ -196,6 +197,7 @@ PEERS = (
     *FOR_SORT_CASES[1:],
     *FOR_VIEW_CASES[1:],
     *FOR_LAYER_CASES[1:-1],
+    *sorted({peer for peers in FAMILY_PEERS.values() for peer in peers} - {*FOR_CASES}),
 )
 
 CONTENDERS: dict[str, Callable[[Any, Path, str], list[Way]]] = {

@@ -16,19 +16,22 @@ ROUNDS = 7
 PAUSE_SECONDS = 0.05
 
 
-class _Function(torch.nn.Module):  # type: ignore[misc]
-    def __init__(self, function: Callable[..., Any]) -> None:
+class Function(torch.nn.Module):  # type: ignore[misc]
+    """What the exporters take. If there is a `model`, `function` gets it as its first argument."""
+
+    def __init__(self, function: Callable[..., Any], model: Any = None) -> None:
         super().__init__()
-        self.function = function
+        self.function, self.model = function, model
 
     def forward(self, *arguments: Any) -> Any:
-        return self.function(*arguments)
+        if self.model is None:
+            return self.function(*arguments)
+        return self.function(self.model, *arguments)
 
 
-def export(function: Callable[..., Any], *examples: Any) -> str:
-    return str(
-        fx.export_and_import(_Function(function), *examples, output_type="linalg-on-tensors")
-    )
+def export(function: Callable[..., Any], *examples: Any, model: Any = None) -> str:
+    module = Function(function, model)
+    return str(fx.export_and_import(module, *examples, output_type="linalg-on-tensors"))
 
 
 def time_in_turns(calls: Sequence[Call]) -> list[float]:

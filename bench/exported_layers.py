@@ -13,7 +13,7 @@ import red
 from bench.exported import export, time_in_turns
 from bench.layer_cases import LAYER_CASES, LayerCase
 from bench.layer_contenders import get_torch_function
-from bench.ways import from_torch, to_torch
+from bench.ways import from_torch, keep_freed_memory, to_torch
 
 _GELU = LayerCase("gelu", "gelu", "f32", (4096, 3072), 1)
 
@@ -43,3 +43,9 @@ def report_exported_layers() -> None:
         ratios.append(other / own)
         print(f"| {name} | {own * 1e6:.0f} | {other * 1e6:.0f} | {ratios[-1]:.2f} |", flush=True)
     print(f"| geomean | | | {statistics.geometric_mean(ratios):.2f} |")
+
+
+if __name__ == "__main__":
+    keep_freed_memory()
+    with torch.no_grad():
+        report_exported_layers()

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import red
+from bench.contenders import AnyCase
 from bench.speed import Timing
 
 ROOT = Path(__file__).parents[1]
@@ -58,10 +59,11 @@ def describe_machine() -> str:
 
 def describe_peers() -> str:
     names = {"torch": "PyTorch", "numpy": "NumPy", "jax": "JAX", "onnxruntime": "ONNX Runtime"}
+    names["scikit-learn"] = "scikit-learn"
     return ", ".join(f"{name} {importlib.metadata.version(key)}" for key, name in names.items())
 
 
-def write_headline(timings: Sequence[Timing]) -> str:
+def write_headline(timings: Sequence[Timing[AnyCase]]) -> str:
     large = [timing for timing in timings if timing.case.is_large] or timings
     share = statistics.geometric_mean(timing.ratios()["of read"] for timing in large)
     ratios = {timing.case.name: timing.ratios()["vs peer"] for timing in timings}

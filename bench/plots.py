@@ -8,6 +8,7 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 
+from bench.contenders import AnyCase
 from bench.speed import Timing
 from bench.sweep import HARD_DATA, HARD_KINDS, KINDS, SIZES, TYPES, Result
 
@@ -24,7 +25,7 @@ def _save(figure: Any, path: Path) -> None:
     plt.close(figure)
 
 
-def plot_cases(timings: Sequence[Timing], path: Path) -> None:
+def plot_cases(timings: Sequence[Timing[AnyCase]], path: Path) -> None:
     ordered = sorted(timings, key=lambda timing: timing.ratios()["vs peer"])
     names = [timing.case.name for timing in ordered]
     figure, panels = plt.subplots(

@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Generic, TypeVar
 
 from bench.contenders import PEERS, AnyCase
+from bench.model_cases import ModelCase
 from bench.worker import Worker
 
 # A peer this many times slower than another is worth no more than a few rounds.
@@ -16,10 +18,12 @@ FEWEST_ROUNDS = 2
 # The first contender again, from another build.
 BASELINE = "before"
 
+_Case = TypeVar("_Case", bound=AnyCase | ModelCase)
+
 
 @dataclass
-class Timing:
-    case: AnyCase
+class Timing(Generic[_Case]):
+    case: _Case
     # Infinite for a peer that cannot compute the case.
     seconds: dict[str, float]
     inaccurate: list[str]
@@ -42,7 +46,7 @@ class Timing:
         return ratios
 
 
-def _measure(case: AnyCase, workers: dict[str, Worker], rounds: int) -> Timing:
+def measure(case: _Case, workers: dict[str, Worker], rounds: int) -> Timing[_Case]:
     reference = case.reference()
     inaccurate = [name for name, worker in workers.items() if not worker.prepare(case, reference)]
     if any(name not in PEERS for name in inaccurate):
@@ -61,11 +65,11 @@ def _measure(case: AnyCase, workers: dict[str, Worker], rounds: int) -> Timing:
     return Timing(case, seconds, inaccurate)
 
 
-def _print_row(name: str, cells: Sequence[str]) -> None:
+def print_row(name: str, cells: Sequence[str]) -> None:
     print(f"| {name} |" + "".join(f" {cell} |" for cell in cells), flush=True)
 
 
-def _three_digits(number: float) -> str:
+def three_digits(number: float) -> str:
     if math.isinf(number):
         return "-"
     return f"{number:.{max(0, 2 - math.floor(math.log10(number)))}f}"
@@ -78,8 +82,8 @@ def report_speed(
     folder: Path,
     flags: str,
     baseline: Path | None = None,
-) -> list[Timing]:
-    timings: list[Timing] = []
+) -> list[Timing[AnyCase]]:
+    timings: list[Timing[AnyCase]] = []
     with ExitStack() as stack:
         workers = {n: stack.enter_context(closing(Worker(n, folder, flags))) for n in names}
         if baseline:
@@ -87,25 +91,25 @@ def report_speed(
             workers[BASELINE] = stack.enter_context(closing(worker))
             names = list(workers)
         for case in cases:
-            timing = _measure(case, workers, rounds)
+            timing = measure(case, workers, rounds)
             if not timings:
                 headings = ["MB", *(f"{name} µs" for name in names), *timing.ratios()]
-                _print_row("case", headings)
-                _print_row("---", ["---:"] * len(headings))
+                print_row("case", headings)
+                print_row("---", ["---:"] * len(headings))
             timings.append(timing)
             times = [
-                _three_digits(seconds * 1e6) + "*" * (name in timing.inaccurate)
+                three_digits(seconds * 1e6) + "*" * (name in timing.inaccurate)
                 for name, seconds in timing.seconds.items()
             ]
             ratios = [f"{ratio:.2f}" for ratio in timing.ratios().values()]
-            _print_row(case.name, [f"{case.input_bytes / 1e6:.1f}", *times, *ratios])
+            print_row(case.name, [f"{case.input_bytes / 1e6:.1f}", *times, *ratios])
 
     large = [timing for timing in timings if timing.case.is_large]
     for title, chosen in (("geomean from 48 MB", large), ("geomean", timings)):
         if len(chosen) > 1 and (chosen is large or len(large) < len(timings)):
             each = [timing.ratios() for timing in chosen]
             means = [f"{statistics.geometric_mean(r[key] for r in each):.2f}" for key in each[0]]
-            _print_row(title, [""] * (1 + len(names)) + means)
+            print_row(title, [""] * (1 + len(names)) + means)
     if any(timing.inaccurate for timing in timings):
         print("\n\\* The peer's result was off by more than the tolerance. It counts all the same.")
     return timings

@@ -27,6 +27,7 @@ class Way:
     call: Call
     # Gives the result to check, if there is one.
     result: Callable[[], NDArray[Any]] | None
+    compile_seconds: float = 0
 
 
 def checked(call: Call, convert: Callable[[Any], Any] = np.asarray) -> Way:
@@ -46,9 +47,9 @@ def keep_freed_memory() -> None:
         ctypes.CDLL(None).mallopt(option, value)
 
 
-def warm_up(call: Call) -> None:
+def warm_up(call: Call, most: int = MOST_WARM_UPS) -> None:
     """Aligned blocks leave gaps, so the heap may grow for several calls before one is reused."""
-    for _ in range(MOST_WARM_UPS):
+    for _ in range(most):
         before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
         call()
         if resource.getrusage(resource.RUSAGE_SELF).ru_minflt == before:

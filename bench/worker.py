@@ -16,6 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.contenders import CONTENDERS, AnyCase
+from bench.families import FamilyCase
+from bench.model_cases import ModelCase
 from bench.ways import Call, Way, keep_freed_memory
 
 # A sample is long against the clock's resolution, and a turn holds several.
@@ -23,6 +25,18 @@ SAMPLE_SECONDS = 0.001
 TURN_SECONDS = 0.025
 # Of many ways, this many go on from a trial to the rounds.
 FINALISTS = 3
+
+# The option of --red-to-cpu for AVX2, and the variables that then hold the peers' libraries to it.
+# ONNX Runtime has none, and that of XLA is only known to hold for the code that it generates.
+AVX2 = "cpu=x86-64-v3"
+_PEERS_ON_AVX2 = {
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "OPENBLAS_CORETYPE": "Haswell",
+    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
+}
 
 
 def time_call(call: Call, turn: float = TURN_SECONDS) -> float:
@@ -50,9 +64,12 @@ class _Contender:
         self._ways: list[Way] = []
         self._turn = TURN_SECONDS
 
-    def prepare(self, case: AnyCase, reference: NDArray[Any], turn: float) -> bool:
+    def prepare(self, case: AnyCase | ModelCase, reference: NDArray[Any], turn: float) -> bool:
         self._ways, self._turn = [], turn
-        ways = CONTENDERS[self._name](case, self._folder, self._flags)
+        if isinstance(case, FamilyCase | ModelCase):
+            ways = case.list_ways(self._name, self._flags)
+        else:
+            ways = CONTENDERS[self._name](case, self._folder, self._flags)
         results = (getattr(case, "sample", np.asarray)(way.result()) for way in ways if way.result)
         agrees = all(case.agrees(np.asarray(each, reference.dtype), reference) for each in results)
         if len(ways) > FINALISTS:
@@ -62,6 +79,9 @@ class _Contender:
 
     def time(self) -> list[float]:
         return [time_call(way.call, self._turn) for way in self._ways]
+
+    def compile_seconds(self) -> float:
+        return sum(way.compile_seconds for way in self._ways)
 
 
 def _serve(pipe: Connection, name: str, folder: Path, flags: str) -> None:
@@ -82,18 +102,27 @@ class Worker:
         context = multiprocessing.get_context("spawn")
         self._pipe, theirs = context.Pipe()
         self._process = context.Process(target=_serve, args=(theirs, name, folder, flags))
-        # The new process starts with a copy of this one's path.
-        with mock.patch.object(sys, "path", [str(package)] * bool(package) + sys.path):
+        # The new process starts with a copy of this one's path and environment.
+        with (
+            mock.patch.object(sys, "path", [str(package)] * bool(package) + sys.path),
+            mock.patch.dict(os.environ, _PEERS_ON_AVX2 if AVX2 in flags.split() else {}),
+        ):
             self._process.start()
         theirs.close()
 
-    def prepare(self, case: AnyCase, reference: NDArray[Any], turn: float = TURN_SECONDS) -> bool:
+    def prepare(
+        self, case: AnyCase | ModelCase, reference: NDArray[Any], turn: float = TURN_SECONDS
+    ) -> bool:
         """Sets a case up, and says whether the results are right."""
         return bool(self._ask("prepare", case, reference, turn))
 
     def time(self) -> list[float]:
         """The seconds of each way."""
         return list(self._ask("time"))
+
+    def compile_seconds(self) -> float:
+        """How long the present case took to compile, if its contender has measured that."""
+        return float(self._ask("compile_seconds"))
 
     def close(self) -> None:
         self._process.kill()

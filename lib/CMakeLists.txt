@@ -55,6 +55,7 @@ red_layer(Dialect IN RedCompiler USES Support
   Kinds.cpp
   LayerOps.cpp
   LayoutSyntax.cpp
+  MatmulOp.cpp
   OwnMergeOps.cpp
   PublicOps.cpp
   RedAttrs.cpp
@@ -103,6 +104,7 @@ red_layer(Combiner IN RedCompiler USES Dialect
   Scaling.cpp
   Shift.cpp
   Sum.cpp
+  Trigonometry.cpp
   Truth.cpp
   Variance.cpp)
 
@@ -136,6 +138,7 @@ red_layer(Transforms/Expand IN RedCompiler USES Combiner Transforms/Views
   Expand.cpp
   Generalize.cpp
   Gradient.cpp
+  Matmul.cpp
   Merge.cpp
   Normalize.cpp
   OwnMerge.cpp
@@ -148,19 +151,26 @@ red_layer(Transforms/Fuse IN RedCompiler USES Transforms/Expand
   SOURCES
   Alignment.cpp
   Fuse.cpp
+  FuseContractions.cpp
   FuseMaps.cpp
   FuseStages.cpp
+  Gathers.cpp
   Indexing.cpp
   KeepsOrder.cpp
   Merger.cpp
-  Reshaping.cpp)
+  Nests.cpp
+  Reshaping.cpp
+  SplitRows.cpp
+  TileNests.cpp)
 
 red_layer(Transforms/Bufferize IN RedCompiler USES Transforms/Expand
   SOURCES
+  Accesses.cpp
   Bufferize.cpp
   BufferizeGeneric.cpp
   Lifetimes.cpp
   Loops.cpp
+  MapMoves.cpp
   Simplify.cpp
   Tensors.cpp)
 
@@ -175,16 +185,19 @@ red_layer(Order IN RedCompiler USES Transforms/Layout
 
 red_layer(Schedule/Common IN RedCompiler USES Combiner Order
   SOURCES
+  ContractionShape.cpp
   Schedule.cpp
   SortShape.cpp
   Tuning.cpp)
 
 red_layer(Schedule/Cpu IN RedCompiler USES Schedule/Common
   SOURCES
+  BlockGrid.cpp
   CpuLimits.cpp
   CpuSearchSpace.cpp
   CpuStrategies.cpp
   CpuTarget.cpp
+  CpuTiles.cpp
   CpuVersions.cpp
   SortMethod.cpp
   TaskGrid.cpp
@@ -213,6 +226,7 @@ red_layer(Conversion/Common IN RedCompiler USES Schedule/Common
   Arithmetic.cpp
   Buffers.cpp
   CallingConvention.cpp
+  Contraction.cpp
   InOrder.cpp
   MergeSort.cpp
   Operands.cpp
@@ -238,8 +252,10 @@ red_layer(Conversion/RedToLoops IN RedCompiler USES Conversion/Common
 red_layer(Conversion/RedToVector IN RedCompiler USES Conversion/Common Schedule/Cpu
   SOURCES
   Columns.cpp
+  Crosswise.cpp
   EarlyExit.cpp
   Maps.cpp
+  PackedConstants.cpp
   PackedRows.cpp
   Parallel.cpp
   RangeFlags.cpp
@@ -249,11 +265,15 @@ red_layer(Conversion/RedToVector IN RedCompiler USES Conversion/Common Schedule/
   SortMerges.cpp
   SortPairs.cpp
   SortTasks.cpp
+  Squares.cpp
   StagedTasks.cpp
   Strategies.cpp
   Streaming.cpp
   Strips.cpp
   Tasks.cpp
+  TileInputs.cpp
+  TileResults.cpp
+  TileTasks.cpp
   TransposedRows.cpp
   Transposing.cpp)
 
@@ -261,6 +281,8 @@ red_layer(Conversion/RedToGPU IN RedCompiler USES Conversion/Common Schedule/Gpu
   SOURCES
   Columns.cpp
   Constants.cpp
+  ContractionPlan.cpp
+  Contractions.cpp
   DeviceMemory.cpp
   HostCalls.cpp
   Launcher.cpp
@@ -305,7 +327,7 @@ red_layer(Conversion/ToLLVM IN RedCompiler USES Conversion/Common Schedule/Cpu S
   Vectors.cpp)
 
 red_layer(Pipelines IN RedCompiler
-  USES Conversion/LinalgToRed Schedule/Cpu Schedule/Gpu Transforms/Tiling
+  USES Transforms/Fuse Conversion/LinalgToRed Schedule/Cpu Schedule/Gpu Transforms/Tiling
   SOURCES
   Explain.cpp
   Pipelines.cpp

@@ -67,9 +67,10 @@ class GpuCase:
 
     def bind(self, target: str | None = None) -> Callable[..., Any]:
         """As a user of Python would call it."""
-        axis = self.axes[0] if len(self.axes) == 1 else self.axes
-        function = getattr(red, self.kind)
-        return functools.partial(function, axis=axis, target=target, **dict(self.options))
+        options = dict(self.options)
+        if self.axes:
+            options["axis"] = self.axes[0] if len(self.axes) == 1 else self.axes
+        return functools.partial(getattr(red, self.kind), target=target, **options)
 
 
 def _from_plain(case: Case) -> GpuCase:
@@ -112,6 +113,17 @@ def _from_layer(case: LayerCase) -> GpuCase:
         result = Operand(case.dtype, case.shape[:1])
     source = _write_layer(case, operands, result)
     return GpuCase(case.name, case.op, tuple(operands), (case.axis,), result.bytes, (), source)
+
+
+def create_matmul(dtype: str, m: int, n: int, k: int, is_transposed: bool = False) -> GpuCase:
+    """`is_transposed` is about the second operand."""
+    a, b = Operand(dtype, (m, k)), Operand(dtype, (k, n), is_transposed)
+    y = Operand(dtype, (m, n))
+    source = f"""func.func @f(%a: {_spell(a)}, %b: {_spell(b)}) -> {_spell(y)} {{
+  %y = red.matmul %a, %b : {_spell(a)}, {_spell(b)} -> {_spell(y)}
+  return %y : {_spell(y)}
+}}"""
+    return GpuCase(f"matmul-{dtype}-{m}x{n}x{k}", "matmul", (a, b), (), y.bytes, (), source)
 
 
 def _sort(name: str, dtype: str, rows: int, length: int, k: int | None = None) -> GpuCase:

@@ -32,6 +32,14 @@ _KINDS = [
     *[("nanmean", "f64"), ("argmin", "bf16"), ("softmax", "bf16"), ("layer_norm", "f32")],
     *[("argsort", "f32"), ("topk", "f16"), ("any", "i1"), ("log_softmax", "f32")],
 ]
+# Square tiles, few rows, few columns, and parts that merge in two launches.
+_MATMULS = [
+    cases.create_matmul("f32", 70, 130, 1100),
+    cases.create_matmul("bf16", 130, 70, 77, is_transposed=True),
+    cases.create_matmul("f16", 3, 100, 2100, is_transposed=True),
+    cases.create_matmul("f64", 100, 1, 300),
+    cases.create_matmul("f32", 1, 1, 20_001),
+]
 # Its last position needs more than 32 bits, and its parts merge in several levels.
 _HUGE = GpuCase("huge-argmax", "argmax", (Operand("i8", (2**31 + 3,)),), (0,), 8)
 
@@ -62,7 +70,7 @@ def _list_gpu_cases(is_small: bool) -> list[GpuCase]:
         for (kind, dtype), shape in pairs
     ]
     static = [case for case in cases.list_cases(most_elements=100_000)[::5] if case.source]
-    return [*own, *static, *([] if is_small else [_HUGE])]
+    return [*own, *_MATMULS, *static, *([] if is_small else [_HUGE])]
 
 
 def _list_absent(is_emulated: bool) -> list[str]:

@@ -4,6 +4,7 @@
 #define RED_PASSES_H
 
 #include "mlir/Pass/Pass.h"
+#include "red/Transforms/Fuse/Bands.h"
 
 namespace mlir::red {
 

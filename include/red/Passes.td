@@ -52,10 +52,13 @@ def ConvertLinalgToRed : Pass<"convert-linalg-to-red"> {
     if its body is a merge that no built-in kind computes, as `red.reduce_with` has
     one. If it cannot be, the pass warns.
 
-    Matmuls, convolutions, sliding windows and whatever is not recognized stay
-    as they are. [Raising and fusion](linalg.md) lists the idioms.
+    Matmuls, convolutions and sliding windows are raised only with `contractions`,
+    which the pipelines set. Whatever is not recognized stays as it is.
+    [Raising and fusion](linalg.md) lists the idioms.
   }];
   let options = [
+    Option<"contractions", "contractions", "bool", "false",
+           "Also raise matmuls, convolutions and sliding windows">,
     Option<"explain", "explain", "bool", "false",
            "Say in a remark why each reduction that stays was not raised">
   ];
@@ -135,6 +138,32 @@ def RedFuseStages : Pass<"red-fuse-stages"> {
   let dependentDialects = GeneralizeDialects;
 }
 
+def RedFuseContractions : Pass<"red-fuse-contractions"> {
+  let summary = "Find the contractions among fused reductions, and their nests";
+  let description = [{
+    A reduction whose inputs are broadcast against each other, as those of all
+    distances between two sets of points are, gets the form `contraction`. If only
+    other reductions read the result of a contraction, they form a *nest* with it,
+    which this pass brings into the shape that `red-tile-nests` needs.
+    [Contractions](contractions.md#nested-reductions) has the rules.
+  }];
+  let dependentDialects = GeneralizeDialects;
+}
+
+def RedTileNests : Pass<"red-tile-nests"> {
+  let summary = "Run a contraction and the reductions of its result band by band";
+  let description = [{
+    Puts each nest into a loop over *bands* of its rows. The contraction then
+    stores the results of only one band at a time, which the reductions take while
+    they are in the cache. No bit changes.
+  }];
+  let options = [
+    Option<"bytes", "bytes", "int64_t", "::mlir::red::kCpuBandBytes",
+           "About how much a band's results may take">
+  ];
+  let dependentDialects = GeneralizeDialects;
+}
+
 def RedBufferize : Pass<"red-bufferize", "::mlir::ModuleOp"> {
   let summary = "Bufferize a whole module and free its temporaries";
   let description = [{
@@ -145,6 +174,18 @@ def RedBufferize : Pass<"red-bufferize", "::mlir::ModuleOp"> {
     under its own management. Elementwise ops on tensors become linalg ops first.
   }];
   let dependentDialects = LayoutDialects # ["::mlir::func::FuncDialect"];
+}
+
+def RedMapMoves : Pass<"red-map-moves", "::mlir::ModuleOp"> {
+  let summary = "Turn copies and fills of memrefs into kernels";
+  let description = [{
+    Bufferization leaves pads, concatenations and slices as copies and fills.
+    Each of those becomes a map, unless it is too small to gain. A map or a
+    contraction whose result is only copied writes the copy's target instead,
+    and a fill leaves out the block that the next copy overwrites.
+    [Raising and fusion](linalg.md#moving-data) has the rules.
+  }];
+  let dependentDialects = LayoutDialects;
 }
 
 def RedCanonicalizeLayout : Pass<"red-canonicalize-layout"> {
@@ -166,7 +207,8 @@ def RedTileCpu : Pass<"red-tile-cpu"> {
   let description = [{
     Gives each `red.strided` a `#red.cpu_schedule`, with one version for a static
     layout and one for each case that a dynamic layout can turn out to be. A
-    schedule that is already there stays. Earlier stages run first if needed.
+    schedule that is already there stays, and its CPU takes the place of `native`.
+    Earlier stages run first if needed.
 
     All options but `cpu` are for tests and tuning, and change no result.
   }];

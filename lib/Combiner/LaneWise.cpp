@@ -5,6 +5,7 @@
 #include "red/Combiner/LaneWise.h"
 
 #include "Powers.h"
+#include "Trigonometry.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -105,14 +106,16 @@ static std::optional<APInt> findSmallExponent(math::PowFOp op) {
 bool red::isInlineFunction(Operation *op) {
   auto power = dyn_cast<math::PowFOp>(op);
   return hasSupportedTypes(op) &&
-         (isa<math::ErfOp, math::ExpM1Op, math::ExpOp, math::Log1pOp,
-              math::LogOp, math::RsqrtOp, math::TanhOp>(op) ||
+         (isa<math::CosOp, math::ErfOp, math::ExpM1Op, math::ExpOp,
+              math::Log1pOp, math::LogOp, math::RsqrtOp, math::SincosOp,
+              math::SinOp, math::TanhOp>(op) ||
           (power && findSmallExponent(power)));
 }
 
 static Lanes expandFunction(Operation *op, Lanes x,
                             const Instructions &instructions) {
   return TypeSwitch<Operation *, Lanes>(op)
+      .Case([&](math::CosOp) { return sineAndCosine(x, instructions).cosine; })
       .Case([&](math::ErfOp) { return errorFunction(x, instructions); })
       .Case([&](math::ExpM1Op) { return expMinusOne(x, instructions); })
       .Case([&](math::ExpOp) {
@@ -124,6 +127,7 @@ static Lanes expandFunction(Operation *op, Lanes x,
       .Case([&](math::Log1pOp) { return logOfOnePlus(x); })
       .Case([&](math::LogOp) { return logarithm(x); })
       .Case([&](math::RsqrtOp) { return x.like(1) / x.apply<math::SqrtOp>(); })
+      .Case([&](math::SinOp) { return sineAndCosine(x, instructions).sine; })
       .Case([&](math::TanhOp) { return hyperbolicTangent(x, instructions); })
       .Case([&](math::PowFOp power) {
         std::optional<APInt> exponent = findSmallExponent(power);
@@ -141,7 +145,7 @@ static Lanes expandFunction(Operation *op, Lanes x,
 static Fields expand(Operation *op, ArrayRef<Lanes> operands,
                      const Instructions &instructions) {
   Lanes x = operands[0];
-  if (isInlineFunction(op))
+  if (isInlineFunction(op) && op->getNumResults() == 1)
     return {expandFunction(op, x, instructions)};
   bool isSupported = hasSupportedTypes(op);
   auto getSize = [&] { return x.apply<math::AbsFOp>(); };
@@ -169,7 +173,10 @@ static Fields expand(Operation *op, ArrayRef<Lanes> operands,
                           .apply<arith::MaximumFOp>(operands[1])};
       })
       .Case([&](math::SincosOp) {
-        return Fields{x.apply<math::SinOp>(), x.apply<math::CosOp>()};
+        if (!isSupported)
+          return Fields{x.apply<math::SinOp>(), x.apply<math::CosOp>()};
+        SineAndCosine both = sineAndCosine(x, instructions);
+        return Fields{both.sine, both.cosine};
       })
       .Case<math::FPowIOp, math::IPowIOp>([&](auto power) {
         APInt constant;

@@ -12,7 +12,8 @@ FormInfo red::describe(Form form) {
              /*canBeStage=*/true, /*foldsPacking=*/true,
              /*updatesInPlace=*/true},
             {/*sortsKeptLoops=*/true, /*sortsReducedLoops=*/true,
-             /*hasPlaces=*/false, /*writesPoints=*/false}};
+             /*hasPlaces=*/false, /*writesPoints=*/false,
+             /*keepsBroadcasts=*/false}};
   case Form::Staged:
     return {/*reducesSlices=*/true,
             /*hasVersions=*/true,
@@ -20,7 +21,8 @@ FormInfo red::describe(Form form) {
              /*canBeStage=*/true, /*foldsPacking=*/false,
              /*updatesInPlace=*/false},
             {/*sortsKeptLoops=*/true, /*sortsReducedLoops=*/true,
-             /*hasPlaces=*/false, /*writesPoints=*/true}};
+             /*hasPlaces=*/false, /*writesPoints=*/true,
+             /*keepsBroadcasts=*/false}};
   case Form::InOrder:
     return {/*reducesSlices=*/true,
             /*hasVersions=*/false,
@@ -28,7 +30,17 @@ FormInfo red::describe(Form form) {
              /*canBeStage=*/false, /*foldsPacking=*/false,
              /*updatesInPlace=*/true},
             {/*sortsKeptLoops=*/true, /*sortsReducedLoops=*/false,
-             /*hasPlaces=*/false, /*writesPoints=*/false}};
+             /*hasPlaces=*/false, /*writesPoints=*/false,
+             /*keepsBroadcasts=*/false}};
+  case Form::Contraction:
+    return {/*reducesSlices=*/true,
+            /*hasVersions=*/false,
+            {/*takesNeighbours=*/true, /*joinsSiblings=*/false,
+             /*canBeStage=*/false, /*foldsPacking=*/false,
+             /*updatesInPlace=*/true},
+            {/*sortsKeptLoops=*/false, /*sortsReducedLoops=*/false,
+             /*hasPlaces=*/false, /*writesPoints=*/false,
+             /*keepsBroadcasts=*/true}};
   case Form::Map:
     return {/*reducesSlices=*/false,
             /*hasVersions=*/false,
@@ -36,7 +48,8 @@ FormInfo red::describe(Form form) {
              /*canBeStage=*/true, /*foldsPacking=*/false,
              /*updatesInPlace=*/false},
             {/*sortsKeptLoops=*/false, /*sortsReducedLoops=*/false,
-             /*hasPlaces=*/false, /*writesPoints=*/false}};
+             /*hasPlaces=*/false, /*writesPoints=*/false,
+             /*keepsBroadcasts=*/false}};
   case Form::Sort:
     return {/*reducesSlices=*/false,
             /*hasVersions=*/false,
@@ -44,7 +57,8 @@ FormInfo red::describe(Form form) {
              /*canBeStage=*/false, /*foldsPacking=*/false,
              /*updatesInPlace=*/false},
             {/*sortsKeptLoops=*/true, /*sortsReducedLoops=*/true,
-             /*hasPlaces=*/true, /*writesPoints=*/false}};
+             /*hasPlaces=*/true, /*writesPoints=*/false,
+             /*keepsBroadcasts=*/false}};
   }
   llvm_unreachable("every form has a description");
 }

@@ -20,16 +20,13 @@ using namespace mlir::red;
 
 using Effects = SmallVectorImpl<MemoryEffects::EffectInstance>;
 
-static SmallVector<Type> getElementTypes(ValueRange values) {
-  return llvm::map_to_vector(
-      values, [](Value value) { return getElementTypeOrSelf(value); });
+Type red::getTypeInBody(Type type) {
+  type = getElementTypeOrSelf(type);
+  return type.isIndex() ? getCombinerType(type) : type;
 }
 
-/// A body has no `index`. It gives the elements of such an output as `i64`.
-static SmallVector<Type> getYieldedTypes(ValueRange outputs) {
-  return llvm::map_to_vector(getElementTypes(outputs), [](Type type) {
-    return type.isIndex() ? getCombinerType(type) : type;
-  });
+static SmallVector<Type> getTypesInBody(ValueRange operands) {
+  return llvm::map_to_vector(operands.getTypes(), getTypeInBody);
 }
 
 bool red::isLaneWise(Operation *op) {
@@ -103,6 +100,14 @@ template <typename Op> static LogicalResult verifyForm(Op op) {
   switch (op.getForm()) {
   case Form::Reduction:
     return failure(failed(expectCombiners()) || failed(verifyOneStage(op)));
+  case Form::Contraction:
+    // Its kernels copy the elements of the inputs into panels.
+    if (llvm::any_of(
+            op.getBody()->getArguments().take_front(op.getInputs().size()),
+            isGathered))
+      return op.emitOpError("expected a contraction to gather only from late "
+                            "inputs, found a red.gather from an input");
+    return failure(failed(expectCombiners()) || failed(verifyOneStage(op)));
   case Form::Staged:
     return failure(failed(expectCombiners()) || failed(verifyFirstStage(op)));
   case Form::InOrder:
@@ -130,19 +135,19 @@ template <typename Op> static LogicalResult verifyBody(Op op) {
   if (!yield)
     return op.emitOpError("expected a body that ends in red.yield, found '")
            << body.back().getName() << "'";
-  SmallVector<Type> arguments = getElementTypes(op.getInputs());
-  llvm::append_range(arguments, getElementTypes(op.getLateInputs()));
+  SmallVector<Type> arguments = getTypesInBody(op.getInputs());
+  llvm::append_range(arguments, getTypesInBody(op.getLateInputs()));
   llvm::append_range(arguments, op.getScalars().getTypes());
   Builder builder(op.getContext());
   Type expected =
-      builder.getFunctionType(arguments, getYieldedTypes(op.getOutputs()));
+      builder.getFunctionType(arguments, getTypesInBody(op.getOutputs()));
   Type found =
       builder.getFunctionType(body.getArgumentTypes(), yield.getOperandTypes());
   if (found != expected)
     return op.emitOpError("expected a body of type ")
            << expected << ", found " << found;
   for (Operation &inner : body.without_terminator())
-    if (!takesWholeSlice(&inner) && !isa<PositionOp>(inner) &&
+    if (!takesWholeSlice(&inner) && !isa<PositionOp, GatherOp>(inner) &&
         !isLaneWise(&inner))
       return inner.emitOpError("cannot be in a reduction: expected an "
                                "elementwise op on scalars");
@@ -154,9 +159,7 @@ static LogicalResult verifyOperands(Op op, OperandRange operands) {
   if ((op.getForm() != Form::Map && op.getInputs().empty()) ||
       op.getOutputs().empty())
     return op.emitOpError("expected at least one input and one output");
-  SmallVector<Type> types =
-      getElementTypes(operands.drop_back(op.getOutputs().size()));
-  llvm::append_range(types, getYieldedTypes(op.getOutputs()));
+  SmallVector<Type> types = getTypesInBody(operands);
   llvm::append_range(types, op.getScalars().getTypes());
   for (Type type : types)
     if (!isSupportedElementType(type))
@@ -200,7 +203,7 @@ SmallVector<OpFoldResult> GenericOp::getMixedExtents() {
 }
 
 /// The verifier of AffineMap already keeps dimensions from multiplying.
-static bool isLinear(AffineMap map) {
+bool red::isLinear(AffineMap map) {
   bool linear = true;
   for (AffineExpr result : map.getResults())
     result.walk([&](AffineExpr part) {
@@ -409,4 +412,59 @@ LogicalResult PositionOp::verify() {
       llvm::all_of(getElement().getUsers(), llvm::IsaPred<PositionOp>))
     return success();
   return emitOpError("expected an argument of the body that has no other use");
+}
+
+//===----------------------------------------------------------------------===//
+// GatherOp
+//===----------------------------------------------------------------------===//
+
+bool red::isGathered(BlockArgument argument) {
+  return llvm::any_of(argument.getUses(), [](OpOperand &use) {
+    return isa<GatherOp>(use.getOwner()) && use.getOperandNumber() == 0;
+  });
+}
+
+ArrayRef<int64_t> red::getGatheredAxes(GenericOp op, unsigned operand) {
+  for (GatherOp gather : op.getBody()->getOps<GatherOp>())
+    if (gather.getTableNumber() == operand)
+      return gather.getAxes();
+  return {};
+}
+
+bool red::hasNoElements(Type type) {
+  return llvm::is_contained(cast<ShapedType>(type).getShape(), 0);
+}
+
+LogicalResult GatherOp::verify() {
+  Operation *parent = (*this)->getParentOp();
+  auto generic = dyn_cast<GenericOp>(parent);
+  size_t numRead =
+      generic ? generic.getShapedOperands().size() - generic.getOutputs().size()
+              : cast<StridedOp>(parent).getBuffers().size() -
+                    cast<StridedOp>(parent).getOutputs().size();
+  auto isRead = [&](Value value) {
+    auto argument = dyn_cast<BlockArgument>(value);
+    return argument && argument.getArgNumber() < numRead;
+  };
+  if (!isRead(getTable()) || !getTable().hasOneUse() || !isRead(getStandIn()))
+    return emitOpError("expected the table and the stand-in to be elements of "
+                       "inputs, and the table to have no other use");
+  if (getAxes().empty() || getAxes().size() != getIndices().size())
+    return emitOpError(
+               "expected one or more axes and an index for each, found ")
+           << getAxes().size() << " and " << getIndices().size();
+  int64_t rank =
+      cast<ShapedType>(parent->getOperand(getTableNumber()).getType())
+          .getRank();
+  int64_t previous = -1;
+  for (int64_t axis : getAxes()) {
+    if (axis <= std::exchange(previous, axis) || axis >= rank)
+      return emitOpError("expected ascending axes below ")
+             << rank << ", found " << axis;
+    if (generic &&
+        generic.getIndexingMaps()[getTableNumber()].getResult(axis) != 0)
+      return emitOpError("expected the table's map to give 0 for axis ")
+             << axis << ", found " << generic.getMaps()[getTableNumber()];
+  }
+  return success();
 }

@@ -12,6 +12,38 @@ using namespace mlir::red;
 
 #include "red/Dialect/RedEnums.cpp.inc"
 
+/// The end of a CPU schedule: `, versions = [...]`, `, tiles = <...>` or
+/// nothing. A declarative format cannot tell two clauses apart that both start
+/// with a comma.
+static ParseResult parseVersionsOrTiles(AsmParser &parser,
+                                        SmallVector<CpuVersionAttr> &versions,
+                                        CpuTilesAttr &tiles) {
+  if (failed(parser.parseOptionalComma()))
+    return success();
+  if (succeeded(parser.parseOptionalKeyword("tiles")))
+    return failure(parser.parseEqual() ||
+                   parser.parseCustomAttributeWithFallback(tiles));
+  auto parseVersion = [&] {
+    return parser.parseCustomAttributeWithFallback(versions.emplace_back());
+  };
+  return failure(parser.parseKeyword("versions") || parser.parseEqual() ||
+                 parser.parseCommaSeparatedList(AsmParser::Delimiter::Square,
+                                                parseVersion));
+}
+
+static void printVersionsOrTiles(AsmPrinter &printer,
+                                 ArrayRef<CpuVersionAttr> versions,
+                                 CpuTilesAttr tiles) {
+  if (tiles) {
+    printer << ", tiles = ";
+    printer.printStrippedAttrOrType(tiles);
+  } else if (!versions.empty()) {
+    printer << ", versions = [";
+    printer.printStrippedAttrOrType(versions);
+    printer << "]";
+  }
+}
+
 #define GET_ATTRDEF_CLASSES
 #include "red/Dialect/RedAttrs.cpp.inc"
 

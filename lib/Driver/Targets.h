@@ -36,8 +36,7 @@ struct Pipeline {
   /// The target and the values of all options. Two pipelines with the same key
   /// generate the same code, so the caches find kernels by it.
   std::string key;
-  /// Whether to raise linalg reductions.
-  bool raise;
+  Raising raising;
   bool fuse;
   /// The path of a tuning file, or empty.
   std::string tuning;

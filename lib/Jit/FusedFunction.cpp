@@ -12,6 +12,7 @@
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Support/DebugStringHelper.h"
 #include "mlir/Transforms/Passes.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
 using namespace mlir::red;
@@ -27,11 +28,17 @@ static LogicalResult fuse(ModuleOp module, FunctionForm form,
   } else {
     module->setAttr(kAnyStridesAttrName, UnitAttr::get(module.getContext()));
     addInlining(passes, module);
-    addFusion(passes, options.pipeline.raise, options.pipeline.fuse,
+    addFusion(passes, options.pipeline.raising, options.pipeline.fuse,
               Staging::On);
   }
   passes.addPass(createCSEPass());
-  return passes.run(module);
+  if (failed(passes.run(module)))
+    return failure();
+  // CSE leaves what only unused ops needed, such as the 2 of `x ** 2`. Such a
+  // tensor would keep the function from being traced.
+  IRRewriter rewriter(module.getContext());
+  (void)runRegionDCE(rewriter, module->getRegions());
+  return success();
 }
 
 LogicalResult FusedFunction::read(Session &session, FunctionForm form,

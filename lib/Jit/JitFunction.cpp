@@ -96,9 +96,12 @@ llvm::Expected<std::string>
 JitFunction::specialize(uint64_t axes, Arrays arrays, Launch &launch) {
   std::lock_guard<std::mutex> lock(sessionsMutex);
   std::optional<Work> work;
-  if (llvm::Error error = form == FunctionForm::OfSlice
-                              ? traceSlices(fused, axes, arrays).moveInto(work)
-                              : traceArrays(fused, arrays).moveInto(work))
+  int64_t bandBytes =
+      describe(options.pipeline.target).isGpu ? kGpuBandBytes : kCpuBandBytes;
+  if (llvm::Error error =
+          form == FunctionForm::OfSlice
+              ? traceSlices(fused, axes, arrays).moveInto(work)
+              : traceArrays(fused, arrays, bandBytes).moveInto(work))
     return error;
   if (!work)
     return fused.specialize(arrays);

@@ -1,14 +1,19 @@
 // A kernel takes the size of each temporary. Then, for each item, it takes the
-// other buffers, the dynamic entries of the layout, and the scalars.
+// other buffers, the dynamic entries of the layout, and the scalars. In a nest,
+// the head first takes the rows and their number in a band, and each item takes
+// its strides along the rows before the scalars.
 
 #include "KernelWriter.h"
 
 #include "Conversion/Common/CallingConvention.h"
 #include "Conversion/Common/Operands.h"
+#include "Transforms/Fuse/Nests.h"
+#include "red/Schedule/Cpu/CpuThresholds.h"
 #include "red/Schedule/Cpu/TileCpu.h"
 #include "red/Schedule/Gpu/GpuSchedule.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Support/DebugStringHelper.h"
@@ -43,11 +48,31 @@ static bool sortsWholeSlices(GenericOp op) {
   return extents.back() == extents[op.getReducedDims().front()];
 }
 
+/// A contraction's kernel follows from the groups along which each operand
+/// stands still or is dense, whichever groups those are.
+static void visitContraction(Layout &layout,
+                             function_ref<void(Index &, bool)> visit) {
+  for (Group &group : llvm::concat<Group>(layout.kept, layout.reduced)) {
+    // The steps through a few coordinates are unrolled.
+    visit(group.extent, &group == &layout.reduced.back() &&
+                            (group.extent <= kLongestShuffledStride).isTrue());
+    visit(group.weight, group.weight.is(0));
+    for (Index &stride : group.strides)
+      visit(stride, (stride >= 0 && stride <= kLongestShuffledStride).isTrue());
+  }
+}
+
 /// Visits the entries of the layout of `item`, and says of each whether knowing
 /// it gives better code. Gives the layout as `visit` has left it.
 static Layout visitEntries(const Work::Item &item,
                            function_ref<void(Index &, bool)> visit) {
   Layout layout = item.layout;
+  for (Index &offset : layout.offsets)
+    visit(offset, offset.is(0));
+  if (item.op.getForm() == Form::Contraction) {
+    visitContraction(layout, visit);
+    return layout;
+  }
   bool isMap = item.op.getForm() == Form::Map;
   bool isAlongRows = !isMap && isColumn(layout).isFalse();
   Group *places =
@@ -56,8 +81,6 @@ static Layout visitEntries(const Work::Item &item,
   Group *otherVectors = isAlongRows && places ? places : &layout.kept.back();
   bool isWhole = sortsWholeSlices(item.op);
 
-  for (Index &offset : layout.offsets)
-    visit(offset, offset.is(0));
   for (Group &group : llvm::concat<Group>(layout.kept, layout.reduced)) {
     // A small k keeps a sort in registers, and a map reduces exactly one
     // element.
@@ -106,9 +129,19 @@ static bool isSmall(const Work &work) {
   });
 }
 
+/// Moves `builder` into a new loop over bands, and gives the first row of each.
+static Index enterBands(ImplicitLocOpBuilder &builder, Index rows,
+                        Index height) {
+  Value count = Bands::count(rows, height).get(builder);
+  Value zero = Index(0).get(builder);
+  auto loop = scf::ForOp::create(builder, zero, count, Index(1).get(builder));
+  builder.setInsertionPointToStart(loop.getBody());
+  return Bands::findFirstRow({&builder, loop.getInductionVar()}, rows, height);
+}
+
 void KernelWriter::createPattern(const Work &work, Pattern &pattern) {
   MLIRContext *context = session.getContext();
-  context->loadDialect<memref::MemRefDialect>();
+  context->loadDialect<memref::MemRefDialect, scf::SCFDialect>();
   ImplicitLocOpBuilder builder(UnknownLoc::get(context), context);
   pattern.module = ModuleOp::create(builder);
   copyGpuTarget(*model, *pattern.module);
@@ -127,33 +160,65 @@ void KernelWriter::createPattern(const Work &work, Pattern &pattern) {
     return MemRefType::get(ShapedType::kDynamic, element);
   };
 
+  // Temporaries are aligned, so that no vector lies in two cache lines.
   SmallVector<Value> temporaries;
   for (const Work::Temporary &temporary : work.temporaries)
     temporaries.push_back(
         memref::AllocOp::create(builder, getFlatType(temporary.element),
-                                addArgument(builder.getIndexType())));
+                                addArgument(builder.getIndexType()),
+                                builder.getI64IntegerAttr(kCacheLineBytes)));
+  Index firstRow;
   for (const Work::Item &item : work.items) {
+    if (!item.repeat || item.repeat->isHead)
+      builder.setInsertionPointToEnd(body);
+    if (item.repeat && item.repeat->isHead) {
+      Index rows(&builder, addArgument(builder.getIndexType()));
+      firstRow = enterBands(builder, rows,
+                            {&builder, addArgument(builder.getIndexType())});
+    }
     SmallVector<Value> buffers;
     for (auto [buffer, tensor] :
-         llvm::zip_equal(item.buffers, item.op.getShapedOperands()))
-      buffers.push_back(
-          work.isTemporary(buffer.array)
-              ? temporaries[buffer.array - work.numOperands]
-              : addArgument(getFlatType(getElementTypeOrSelf(tensor))));
+         llvm::zip_equal(item.buffers, item.op.getShapedOperands())) {
+      Type element = getElementTypeOrSelf(tensor);
+      Value flat = work.isTemporary(buffer.array)
+                       ? temporaries[buffer.array - work.numOperands]
+                       : addArgument(getFlatType(element));
+      // The stand-in of a gather is known by its type.
+      if (hasNoElements(tensor.getType()))
+        flat =
+            memref::CastOp::create(builder, MemRefType::get(0, element), flat);
+      buffers.push_back(flat);
+    }
     Layout general = visitEntries(item, [&](Index &entry, bool isStatic) {
       if (!isStatic)
         entry = Index(&builder, addArgument(builder.getIndexType()));
     });
+    if (item.repeat)
+      for (Index &offset : general.offsets)
+        offset = offset + firstRow * Index(&builder,
+                                           addArgument(builder.getIndexType()));
     StridedOp op = general.createOp(
         builder, item.op, buffers,
         llvm::map_to_vector(item.op.getScalars().getTypes(), addArgument));
     IRMapping mapping;
     item.op.getRegion().cloneInto(&op.getRegion(), mapping);
+    flattenGathers(builder, op, [&](unsigned, size_t) {
+      Index extent(&builder, addArgument(builder.getIndexType()));
+      return GatheredAxis{extent,
+                          {&builder, addArgument(builder.getIndexType())}};
+    });
+    for (const Work::Check &check : item.checks) {
+      Value holds = memref::LoadOp::create(
+          builder, temporaries[check.array - work.numOperands],
+          Index(0).get(builder));
+      builder.clone(*check.assertion)->setOperand(0, holds);
+    }
     op->setAttr(kAssumeFitAttrName, builder.getUnitAttr());
     if (isGpu && isSmall(work))
       op->setAttr(kAssumeSmallAttrName, builder.getUnitAttr());
     pattern.ops.push_back(op);
   }
+  builder.setInsertionPointToEnd(body);
   for (Value temporary : temporaries)
     memref::DeallocOp::create(builder, temporary);
   func::ReturnOp::create(builder);
@@ -187,6 +252,9 @@ static SmallVector<int64_t> splitEntries(const Work &work,
   for (const Work::Temporary &temporary : work.temporaries)
     words.push_back(temporary.size);
   for (const Work::Item &item : work.items) {
+    key.push_back(item.repeat ? 1 + item.repeat->isHead : 0);
+    if (item.repeat && item.repeat->isHead)
+      words.append({item.repeat->rows, item.repeat->height});
     for (auto [buffer, tensor] :
          llvm::zip_equal(item.buffers, item.op.getShapedOperands())) {
       if (work.isTemporary(buffer.array))
@@ -203,6 +271,8 @@ static SmallVector<int64_t> splitEntries(const Work &work,
       if (!isStatic)
         words.push_back(*entry.getConstant());
     });
+    if (item.repeat)
+      llvm::append_range(words, item.repeat->strides);
     for (const Work::Scalar &scalar : item.scalars) {
       if (scalar.argument)
         arguments.scalars.push_back({words.size(), *scalar.argument});

@@ -3,6 +3,7 @@
 
 #include "Work.h"
 
+#include "Transforms/Fuse/Nests.h"
 #include "red/Support/Evaluator.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -20,6 +21,11 @@ static Value skipCasts(Value tensor) {
   return tensor;
 }
 
+static Addressing getDenseAddressing(SmallVector<int64_t> shape) {
+  return getAddressing(
+      {nullptr, 0, static_cast<int32_t>(shape.size()), shape.data(), nullptr});
+}
+
 namespace {
 /// What is known of a tensor.
 struct View {
@@ -32,8 +38,9 @@ struct View {
 /// where the function itself would.
 class Tracer {
 public:
-  Tracer(const FusedFunction &fused, Arrays arguments)
-      : work(fused), fused(fused), body(fused.function.front()),
+  Tracer(const FusedFunction &fused, Arrays arguments, int64_t bandBytes)
+      : work(fused), fused(fused), bandBytes(bandBytes),
+        body(fused.function.front()),
         findExtent([this](Value value) { return getExtent(value); }),
         evaluator(findExtent) {
     for (auto [number, array] : llvm::enumerate(arguments))
@@ -126,6 +133,15 @@ private:
   }
 
   LogicalResult visit(cf::AssertOp op) {
+    // Only the kernel can check the indices of a gather.
+    if (auto flag = op.getArg().getDefiningOp<tensor::ExtractOp>();
+        flag && op->hasAttr(kIndexCheckAttrName) && flag.getIndices().empty()) {
+      std::optional<Work::Walk> memory = views[flag.getTensor()].memory;
+      if (!memory || !work.isTemporary(memory->array))
+        return failure();
+      work.items.back().checks.push_back({memory->array, op});
+      return success();
+    }
     std::optional<int64_t> holds = evaluate(op.getArg());
     if (holds == 0)
       return fail(getFailureStatus(op).value_or(
@@ -147,8 +163,7 @@ private:
 
   /// A result of an op is written where the caller wants it, or else to a
   /// temporary.
-  LogicalResult place(Value result, Value destination) {
-    View view = views.lookup(destination);
+  LogicalResult place(Value result, View view) {
     // The op may leave some of a destination's elements as they were.
     if (view.memory)
       return failure();
@@ -166,15 +181,58 @@ private:
       array = work.numOperands + work.temporaries.size();
       work.temporaries.push_back({getElementTypeOrSelf(result), size});
     }
-    view.memory = {
-        array,
-        getAddressing({nullptr, 0, static_cast<int32_t>(view.shape.size()),
-                       view.shape.data(), nullptr})};
+    view.memory = {array, getDenseAddressing(view.shape)};
     views[result] = view;
     return success();
   }
 
+  /// The members of a nest with several bands wait for the last of them, so
+  /// that their items follow one another.
   LogicalResult visit(GenericOp op) {
+    if (failed(startNest(op)))
+      return failure();
+    if (!waiting ||
+        llvm::none_of(waiting->nest.members,
+                      [&](const auto &member) { return member.op == op; }))
+      return addItem(op);
+    if (op != waiting->nest.members.back().op)
+      return success();
+    Bands bands = *std::exchange(waiting, std::nullopt);
+    for (const Nest::Member &member : bands.nest.members) {
+      Work::Repeat own = ofHead;
+      own.isHead = member.op == bands.nest.getHead();
+      own.loop = member.loops[bands.loop];
+      if (failed(addItem(member.op, own, bands.nest.inner.getArrayRef())))
+        return failure();
+    }
+    return success();
+  }
+
+  /// Sets `waiting` if `op` is the head of a nest with several bands. It fails
+  /// for one that starts amid another.
+  LogicalResult startNest(GenericOp op) {
+    std::optional<Bands> bands = Bands::find(op);
+    SmallVector<int64_t> extents;
+    if (!bands || failed(evaluateAll(op.getMixedExtents(), extents)))
+      return success(!bands);
+    int64_t height =
+        *bands->chooseHeight(SmallVector<Index>(ArrayRef(extents)), bandBytes)
+             .getConstant();
+    if (height == extents[bands->loop])
+      return success();
+    if (waiting)
+      return success(
+          llvm::any_of(waiting->nest.members,
+                       [&](const auto &member) { return member.op == op; }));
+    waiting = bands;
+    ofHead = {/*isHead=*/true, bands->loop, extents[bands->loop], height};
+    return success();
+  }
+
+  /// For a member of a nest, only one band of the `inner` results is stored.
+  LogicalResult addItem(GenericOp op,
+                        std::optional<Work::Repeat> repeat = std::nullopt,
+                        ArrayRef<Value> inner = {}) {
     SmallVector<int64_t> extents;
     SmallVector<int64_t> symbols;
     if (!op.hasPureTensorSemantics() ||
@@ -185,7 +243,11 @@ private:
         op.getShapedOperands().drop_back(op.getNumResults()));
     for (auto [result, destination] :
          llvm::zip_equal(op.getResults(), op.getOutputs())) {
-      if (failed(place(result, destination)))
+      View view = views.lookup(destination);
+      if (llvm::is_contained(inner, result))
+        view.shape[*findOwnAxis(op.getIndexingMaps()[tensors.size()],
+                                repeat->loop)] = repeat->height;
+      if (failed(place(result, view)))
         return failure();
       tensors.push_back(result);
     }
@@ -193,10 +255,13 @@ private:
     for (auto [number, tensor, map] :
          llvm::enumerate(tensors, op.getIndexingMaps())) {
       std::optional<Work::Walk> memory = views[tensor].memory;
-      // Such an operand is never loaded, so it needs only its stride.
+      const SmallVector<int64_t> &shape = views[tensor].shape;
+      // Such an operand is never loaded, so it needs only its strides.
       if (number < tensors.size() - op.getNumResults() &&
-          PositionOp::takes(op.getBody()->getArgument(number))) {
-        memory = {work.numOperands + work.temporaries.size(), {0, {1}}};
+          (PositionOp::takes(op.getBody()->getArgument(number)) ||
+           (!memory && hasNoElements(tensor.getType())))) {
+        memory = {work.numOperands + work.temporaries.size(),
+                  getDenseAddressing(shape)};
         work.temporaries.push_back({getElementTypeOrSelf(tensor), 0});
       }
       if (!memory)
@@ -205,6 +270,14 @@ private:
           {memory->array,
            memory->addressing.follow(
                map, SmallVector<Index>(symbols.begin(), symbols.end()))});
+      if (repeat)
+        repeat->strides.push_back(
+            llvm::is_contained(inner, tensor)
+                ? 0
+                : *walks.back().addressing.strides[repeat->loop].getConstant());
+      for (int64_t axis : getGatheredAxes(op, number))
+        walks.back().addressing.gathered.push_back(
+            {shape[axis], memory->addressing.strides[axis]});
     }
     SmallVector<Work::Scalar> scalars;
     for (Value scalar : op.getScalars()) {
@@ -215,8 +288,9 @@ private:
       else
         return failure();
     }
-    if (llvm::Error refusal = work.addItem(
-            op, walks, extents, op.getReducedDims(), std::move(scalars)))
+    if (llvm::Error refusal =
+            work.addItem(op, walks, extents, op.getReducedDims(),
+                         std::move(scalars), repeat))
       error = takeFailure(std::move(refusal));
     return failure(error.has_value());
   }
@@ -233,7 +307,11 @@ private:
   }
 
   const FusedFunction &fused;
+  int64_t bandBytes;
   Block &body;
+  /// The nest whose last member is still to come, and how its head repeats.
+  std::optional<Bands> waiting;
+  Work::Repeat ofHead{};
   DenseMap<Value, View> views;
   /// The evaluator only refers to it.
   std::function<Attribute(Value)> findExtent;
@@ -242,13 +320,14 @@ private:
 } // namespace
 
 llvm::Expected<std::optional<Work>>
-mlir::red::traceArrays(const FusedFunction &fused, Arrays arguments) {
+mlir::red::traceArrays(const FusedFunction &fused, Arrays arguments,
+                       int64_t bandBytes) {
   for (auto [number, array] : llvm::enumerate(arguments))
     if (llvm::Error error =
             fused.check(number, *array, fused.operands[number].shape,
                         /*mustBeDense=*/false))
       return error;
-  Tracer tracer(fused, arguments);
+  Tracer tracer(fused, arguments, bandBytes);
   if (succeeded(tracer.trace()))
     return std::move(tracer.work);
   if (tracer.error)

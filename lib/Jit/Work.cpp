@@ -24,7 +24,8 @@ std::optional<int64_t> mlir::red::getBits(Attribute constant) {
 llvm::Error Work::addItem(GenericOp op, ArrayRef<Walk> walks,
                           ArrayRef<int64_t> extents,
                           ArrayRef<int64_t> reducedDims,
-                          SmallVector<Scalar> scalars) {
+                          SmallVector<Scalar> scalars,
+                          const std::optional<Repeat> &repeat) {
   SmallVector<Index> sizes(extents);
   bool hasNoSlices = llvm::any_of(llvm::enumerate(extents), [&](auto extent) {
     return extent.value() == 0 &&
@@ -49,12 +50,18 @@ llvm::Error Work::addItem(GenericOp op, ArrayRef<Walk> walks,
     buffer.size = *reach.size.getConstant();
     own.offset = reach.below;
   }
+  if (repeat)
+    sizes[repeat->loop] = repeat->height;
   Layout layout =
       Layout::create(op, addressings, sizes, reducedDims, /*isOrdered=*/false);
   if (auto status = static_cast<int32_t>(
           *checkLayout(op.getForm(), *op.getBody(), layout).getConstant()))
     return createFailure(status, redDescribeStatus(status));
+  for (GatherOp gather : op.getBody()->getOps<GatherOp>())
+    for (GatheredAxis axis : walks[gather.getTableNumber()].addressing.gathered)
+      for (Index number : {axis.extent, axis.stride})
+        scalars.push_back({std::nullopt, *number.getConstant()});
   items.push_back(
-      {op, std::move(layout), std::move(buffers), std::move(scalars)});
+      {op, std::move(layout), std::move(buffers), std::move(scalars), repeat});
   return llvm::Error::success();
 }

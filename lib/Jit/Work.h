@@ -29,12 +29,33 @@ struct Work {
     std::optional<size_t> argument;
     int64_t bits = 0;
   };
+  /// A `cf.assert` of the flag that an item has written to a temporary.
+  struct Check {
+    size_t array;
+    Operation *assertion;
+  };
+  /// How an item of a nest (Nests.h) repeats for each band. Its layout is that
+  /// of the first band.
+  struct Repeat {
+    /// Whether it starts the loop that the next items of its nest share.
+    bool isHead;
+    /// The op's loop along the rows, their number, and that of one band.
+    int64_t loop;
+    int64_t rows;
+    int64_t height;
+    /// How far each operand moves on from one row to the next.
+    SmallVector<int64_t> strides = {};
+  };
   /// One op in the normal form.
   struct Item {
     mutable GenericOp op;
     Layout layout;
     SmallVector<Buffer> buffers;
+    /// After those of `op` come the extent and the stride of each axis that it
+    /// gathers along.
     SmallVector<Scalar> scalars;
+    std::optional<Repeat> repeat;
+    SmallVector<Check, 0> checks = {};
   };
   struct Temporary {
     Type element;
@@ -48,7 +69,8 @@ struct Work {
   /// would, say for an empty slice of an `argmax`, but before any item has run.
   llvm::Error addItem(GenericOp op, ArrayRef<Walk> walks,
                       ArrayRef<int64_t> extents, ArrayRef<int64_t> reducedDims,
-                      SmallVector<Scalar> scalars);
+                      SmallVector<Scalar> scalars,
+                      const std::optional<Repeat> &repeat = std::nullopt);
   bool isTemporary(size_t array) const { return array >= numOperands; }
 
   size_t numOperands;
@@ -71,9 +93,10 @@ llvm::Expected<Work> traceSlices(const FusedFunction &fused, uint64_t axes,
                                  Arrays arrays);
 
 /// The work of a function of arrays, for dense results. Gives nothing if the
-/// function does more than run `red.generic` ops one after another.
-llvm::Expected<std::optional<Work>> traceArrays(const FusedFunction &fused,
-                                                Arrays arguments);
+/// function does more than run `red.generic` ops one after another. `bandBytes`
+/// is as for `red-tile-nests`.
+llvm::Expected<std::optional<Work>>
+traceArrays(const FusedFunction &fused, Arrays arguments, int64_t bandBytes);
 
 } // namespace mlir::red
 

@@ -130,6 +130,7 @@ static void explainWork(raw_ostream &out, StridedOp op) {
   case Form::Reduction:
   case Form::Staged:
   case Form::InOrder:
+  case Form::Contraction:
     llvm::interleaveComma(
         op.getCombiners(), out, [&](CombinerOpInterface each) {
           out << each.getKindName() << " of ";
@@ -158,6 +159,10 @@ static void explainStrategy(raw_ostream &out, StridedOp op,
   case Form::InOrder:
     out << "\n    strategy: scalars in their logical order, because the merge "
            "is not `commutative`";
+    return;
+  case Form::Contraction:
+    out << "\n    strategy: tiles of results in registers, because it is a "
+           "contraction, whose inputs serve many results";
     return;
   case Form::Map:
     out << "\n    strategy: "
@@ -203,7 +208,7 @@ struct Explain final : red::impl::RedExplainBase<Explain> {
   void getDependentDialects(DialectRegistry &registry) const override {
     RedExplainBase::getDependentDialects(registry);
     OpPassManager passes(ModuleOp::getOperationName());
-    addNormalization(passes, /*raise=*/true, /*fuse=*/true, Staging::On);
+    addNormalization(passes, Raising::All, /*fuse=*/true, Staging::On);
     passes.getDependentDialects(registry);
   }
 
@@ -227,13 +232,16 @@ struct Explain final : red::impl::RedExplainBase<Explain> {
                       return op.getGpuSchedule();
                     });
     OpPassManager fusion(ModuleOp::getOperationName());
-    addFusion(fusion, /*raise=*/true, /*fuse=*/true, Staging::Explained);
+    addFusion(fusion, Raising::All, /*fuse=*/true, Staging::Explained);
     if (failed(runPipeline(fusion, module)))
       return failure();
     explainScalarOps(module);
 
     OpPassManager passes(ModuleOp::getOperationName());
+    passes.addPass(
+        createRedTileNests({isForGpu ? kGpuBandBytes : kCpuBandBytes}));
     passes.addPass(createRedBufferize());
+    passes.addPass(createRedMapMoves());
     passes.addPass(createRedCanonicalizeLayout());
     RedTileCpuOptions cpuOptions;
     RedTileGpuOptions gpuOptions;

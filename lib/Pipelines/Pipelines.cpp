@@ -5,23 +5,29 @@
 using namespace mlir;
 using namespace mlir::red;
 
-void red::addFusion(OpPassManager &passes, bool raise, bool fuse,
+void red::addFusion(OpPassManager &passes, Raising raising, bool fuse,
                     Staging staging) {
   passes.addPass(createRedPrepare());
   passes.addPass(createRedStripQuantizedTypes());
-  if (raise)
-    passes.addPass(createConvertLinalgToRed());
+  if (raising != Raising::Off)
+    passes.addPass(createConvertLinalgToRed({raising == Raising::All}));
   passes.addPass(fuse ? createRedFuse() : createRedGeneralize());
   if (fuse)
     passes.addPass(createRedFuseMaps());
   if (fuse && staging != Staging::Off)
     passes.addPass(createRedFuseStages({staging == Staging::Explained}));
+  if (fuse)
+    passes.addPass(createRedFuseContractions());
 }
 
-void red::addNormalization(OpPassManager &passes, bool raise, bool fuse,
-                           Staging staging) {
-  addFusion(passes, raise, fuse, staging);
+void red::addNormalization(OpPassManager &passes, Raising raising, bool fuse,
+                           Staging staging, int64_t bandBytes, bool mapsMoves) {
+  addFusion(passes, raising, fuse, staging);
+  if (fuse)
+    passes.addPass(createRedTileNests({bandBytes}));
   passes.addPass(createRedBufferize());
+  if (fuse && mapsMoves)
+    passes.addPass(createRedMapMoves());
   passes.addPass(createRedCanonicalizeLayout());
 }
 
@@ -32,7 +38,7 @@ void red::buildCpuPipeline(OpPassManager &passes,
   tileOptions.tuning = options.front.tuning;
   if (!options.cpu.empty())
     tileOptions.cpu = options.cpu;
-  addNormalization(passes, options.front.raise, options.front.fuse,
+  addNormalization(passes, options.front.getRaising(), options.front.fuse,
                    Staging::On);
   passes.addPass(createRedTileCpu(tileOptions));
   passes.addPass(createConvertRedToVector({options.threads}));
@@ -42,7 +48,7 @@ void red::buildCpuPipeline(OpPassManager &passes,
 }
 
 void red::buildLoopsPipeline(OpPassManager &passes) {
-  addNormalization(passes, /*raise=*/false, /*fuse=*/false);
+  addNormalization(passes, Raising::Off, /*fuse=*/false);
   passes.addPass(createConvertRedToLoops());
   passes.addPass(createRedLowerToLLVM());
 }
@@ -50,7 +56,9 @@ void red::buildLoopsPipeline(OpPassManager &passes) {
 /// Up to kernels in the `gpu` dialect.
 static void addGpuKernels(OpPassManager &passes, const FrontOptions &front,
                           const std::string &memory, bool exportsFunctions) {
-  addNormalization(passes, front.raise, front.fuse, Staging::On);
+  // Data in the host's memory is moved sooner there than through the device.
+  addNormalization(passes, front.getRaising(), front.fuse, Staging::On,
+                   kGpuBandBytes, /*mapsMoves=*/memory == "device");
   RedTileGpuOptions tileOptions;
   tileOptions.tuning = front.tuning;
   passes.addPass(createRedTileGpu(tileOptions));

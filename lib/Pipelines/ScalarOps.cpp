@@ -15,8 +15,15 @@
 using namespace mlir;
 using namespace mlir::red;
 
-static constexpr const char *kFillReason =
-    "it only fills memory with one value";
+static constexpr const char *kTypeReason =
+    "red does not take the element type of an operand or of its result";
+
+/// For an op that only fills or copies `shaped`, which `red-map-moves` makes a
+/// kernel of if it can.
+static std::string explainMove(Value shaped) {
+  return isSupportedElementType(getElementTypeOrSelf(shaped)) ? ""
+                                                              : kTypeReason;
+}
 
 /// For an op on tensors that would be a map but for its types or its size.
 static std::string explainUnmapped(Operation *op) {
@@ -28,7 +35,7 @@ static std::string explainUnmapped(Operation *op) {
     return "only an elementwise op with one result becomes a kernel";
   if (!llvm::all_of(op->getOperandTypes(), isSupported) ||
       !llvm::all_of(op->getResultTypes(), isSupported))
-    return "red does not take the element type of an operand or of its result";
+    return kTypeReason;
   auto result = cast<ShapedType>(op->getResult(0).getType());
   if (result.hasStaticShape() && result.getNumElements() <= 1)
     return "it has no more than one element";
@@ -41,6 +48,8 @@ static std::string explainStructured(linalg::LinalgOp op) {
   if (op->hasAttr(kRedoesSlicesAttrName))
     return "it runs the source's loop again for each slice whose position the "
            "kernel cannot know, such as one with a NaN";
+  if (isa<linalg::FillOp>(op))
+    return explainMove(op.getDpsInits().front());
   if (!op.hasPureTensorSemantics())
     return "an elementwise op becomes a kernel on tensors, not on memrefs";
   if (!isMemoryEffectFree(op))
@@ -51,7 +60,9 @@ static std::string explainStructured(linalg::LinalgOp op) {
   if (llvm::none_of(op.getOpOperandsMatchingBBargs(), [&](OpOperand *operand) {
         return !op.isScalar(operand) && op.payloadUsesValueFromOperand(operand);
       }))
-    return kFillReason;
+    return llvm::hasSingleElement(*op.getBlock())
+               ? explainMove(op.getDpsInits().front())
+               : "it only computes one value, and fills memory with it";
   for (OpOperand &operand : op->getOpOperands())
     if (AffineMap map = op.getMatchingIndexingMap(&operand);
         op.isDpsInit(&operand)
@@ -82,10 +93,12 @@ static bool touchesElements(Operation *loop) {
 static std::string findReason(Operation *op) {
   if (auto structured = dyn_cast<linalg::LinalgOp>(op))
     return explainStructured(structured);
-  if (isa<tensor::SplatOp>(op))
-    return kFillReason;
-  if (isa<tensor::ConcatOp, tensor::PadOp, linalg::PackOp, linalg::UnPackOp>(
-          op))
+  if (auto pad = dyn_cast<tensor::PadOp>(op);
+      pad && !pad.getConstantPaddingValue())
+    return "it computes each element of its padding";
+  if (isa<tensor::SplatOp, tensor::ConcatOp, tensor::PadOp>(op))
+    return explainMove(op->getResult(0));
+  if (isa<linalg::PackOp, linalg::UnPackOp>(op))
     return "it only moves data, and no kernel reads or writes that in place";
   if (isa<tensor::GenerateOp>(op))
     return "it finds each element from its indices, as a gather does";

@@ -168,6 +168,11 @@ static llvm::Error tuneOp(StridedOp op, const Flags &flags,
         "its extents do not follow from those of its function's arguments");
   if (countWork(op, *values) < 1)
     return skip("it is empty");
+  if (op.getForm() == Form::Contraction)
+    return skip("it is a contraction, whose tiles follow from the registers");
+  if (!op.getBody()->getOps<GatherOp>().empty())
+    return skip("it gathers, so its speed depends on indices that a trial "
+                "cannot know");
 
   std::unique_ptr<Trial> trial;
   Tuned tuned;
@@ -266,7 +271,7 @@ static llvm::Error tuneFile(const Flags &flags) {
   if (const std::optional<OpenClLimits> &limits = pipeline->openCl)
     passes.addPass(createRedTargetOpenCL(
         {limits->groupSize, limits->localMemory, limits->hasDoubles}));
-  addNormalization(passes, /*raise=*/true, /*fuse=*/true, Staging::On);
+  addNormalization(passes, Raising::All, /*fuse=*/true, Staging::On);
   passes.addPass(isForCpu ? createRedTileCpu(tileOptions) : createRedTileGpu());
   if (!module || failed(passes.run(*module)))
     return session.takeError();

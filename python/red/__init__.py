@@ -11,6 +11,7 @@ from red._functions import *  # noqa: F403
 from red._fuse import fuse
 from red._gradient import reduce_grad
 from red._layers import *  # noqa: F403
+from red._matmul import matmul
 from red._module import Function, Module, compile
 from red._native import CompileError
 from red._partial import partial
@@ -35,6 +36,7 @@ __all__ = [
     "compile",
     "fuse",
     "get_num_threads",
+    "matmul",
     "merge",
     "partial",
     "reduce_grad",

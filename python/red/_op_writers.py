@@ -7,15 +7,27 @@ anything that NumPy takes for `axis`. The reductions have theirs in `red._traced
 import math
 import operator
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from red._axes import reduce_shape, resolve_axes, resolve_sorted_axis
-from red._broadcasting import require_axes, stretch
-from red._dtypes import FLOAT32, FLOAT64, INT64, DType, from_name, is_float, widen_float8
+from red._broadcasting import join_axes, require_axes, stretch
+from red._dtypes import (
+    FLOAT32,
+    FLOAT64,
+    INT64,
+    DType,
+    from_name,
+    is_float,
+    to_supported,
+    widen_float8,
+)
 from red._kinds import KINDS
 from red._slices import Step
 from red._traced import Traced, require_mask
-from red._writer import UNIT_AXIS, Tensor, Writer
+from red._writer import UNIT_AXIS, Axes, Tensor, Writer
 
 _DIFFERENTIABLE = tuple(name for name, kind in KINDS.items() if kind.has_gradient)
 
@@ -193,3 +205,45 @@ def topk(x: Traced, k: Any, axis: Any, largest: bool, dtype: str) -> tuple[Trace
         return text.emit_op(op, [whole], f"{clauses} k = {k}", *((each, axes) for each in types))
 
     return x.graph.add_several(write, [slices], types, slices.ndim)
+
+
+def _choose_matmul_types(a: DType, b: DType, dtype: DType | None) -> tuple[DType, DType]:
+    """The type in which the op takes both operands, and that of its result."""
+    if a != b:
+        a, b = widen_float8(a), widen_float8(b)
+    common = a if a == b else to_supported(np.multiply.resolve_dtypes((a, b, None))[2])
+    result = widen_float8(common) if dtype is None else dtype
+    if is_float(result):
+        # Integers that a half cannot hold may still have a product that it can.
+        return common if is_float(common) else FLOAT64 if result == FLOAT64 else FLOAT32, result
+    if any(is_float(each) or not np.can_cast(each, result, "same_kind") for each in (a, b)):
+        raise TypeError(
+            f"expected a dtype of the same kind as {a} and {b}, or a wider kind; found {result}"
+        )
+    is_narrower = common.kind in "iu" and common.itemsize < result.itemsize
+    return common if is_narrower else result, result
+
+
+def _find_matmul_axes(a: Tensor, b: Tensor) -> Axes:
+    found = f"found the shapes {a.shape} and {b.shape}"
+    if a.shape[-1] != b.shape[-2:][0]:
+        raise ValueError(f"expected as many columns in a as rows in b for matmul, {found}")
+    try:
+        batch = join_axes([replace(each, axes=each.axes[:-2]) for each in (a, b)], "matmul")
+    except ValueError:
+        raise ValueError(f"expected batches that broadcast for matmul, {found}") from None
+    return batch + a.axes[-2:-1] + b.axes[1:][-1:]
+
+
+def matmul(a: Traced, b: Traced, dtype: DType | None) -> Traced:
+    for role, each in (("a", a), ("b", b)):
+        if not 1 <= each.ndim < 64:
+            raise ValueError(f"expected 1 to 63 axes for {role} of matmul, found {each.ndim}")
+    taken, result = _choose_matmul_types(a.dtype, b.dtype, dtype)
+
+    def write(text: Writer, *tensors: Tensor) -> Tensor:
+        operands = [text.convert(each, taken) for each in tensors]
+        clauses = "unsigned" * (taken.kind == "u")
+        return text.emit_op("matmul", operands, clauses, (result, _find_matmul_axes(*tensors)))[0]
+
+    return a.graph.add(write, [a, b], result, max(a.ndim, b.ndim, 2) - (a.ndim, b.ndim).count(1))

@@ -72,6 +72,17 @@ class TopFunction(Protocol[_P]):
     def __call__(self, x: object, *args: _P.args, **kwargs: _P.kwargs) -> TopK[Any]: ...
 
 
+class ProductFunction(Protocol[_P]):
+    __name__: str
+
+    @overload
+    def __call__(self, a: ReadByNumpy, *args: _P.args, **kwargs: _P.kwargs) -> NDArray[Any]: ...
+    @overload
+    def __call__(self, a: ArrayT, *args: _P.args, **kwargs: _P.kwargs) -> ArrayT: ...
+    @overload
+    def __call__(self, a: object, *args: _P.args, **kwargs: _P.kwargs) -> Any: ...
+
+
 class KindFunction(Protocol[_P]):
     __name__: str
 
@@ -91,6 +102,11 @@ def gives_array(function: Callable[Concatenate[Any, _P], Any]) -> ArrayFunction[
 
 def gives_top(function: Callable[Concatenate[Any, _P], Any]) -> TopFunction[_P]:
     return cast("TopFunction[_P]", function)
+
+
+def gives_product(function: Callable[Concatenate[Any, _P], Any]) -> ProductFunction[_P]:
+    """For a function whose first array is called `a`."""
+    return cast("ProductFunction[_P]", function)
 
 
 def gives_array_after_kind(function: Callable[Concatenate[str, Any, _P], Any]) -> KindFunction[_P]:

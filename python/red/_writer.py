@@ -206,9 +206,17 @@ class Writer:
         """`places` says which of `axes` each axis of `x` becomes; by default, the last ones."""
         if places is None:
             places = range(len(axes) - len(x.axes), len(axes))
+        return x if _to_type(x.dtype, axes) == x.type else self._spread(x, axes, places)
+
+    def transpose(self, x: Tensor, order: Sequence[int]) -> Tensor:
+        """Axis n of the result is axis `order[n]` of `x`."""
+        places = [order.index(axis) for axis in range(len(order))]
+        return (
+            self._spread(x, tuple(x.axes[axis] for axis in order), places) if len(order) > 1 else x
+        )
+
+    def _spread(self, x: Tensor, axes: Axes, places: Sequence[int]) -> Tensor:
         kind = _to_type(x.dtype, axes)
-        if kind == x.type:
-            return x
         loops = ", ".join(f"d{number}" for number in range(len(axes)))
         read = ", ".join(
             f"d{place}" if axis.size else "0" for axis, place in zip(x.axes, places, strict=True)

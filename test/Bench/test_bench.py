@@ -8,6 +8,7 @@ import pytest
 from bench import long_programs, page
 from bench.cases import read_cases
 from bench.contenders import CONTENDERS, FOR_CASES
+from bench.families import FAMILY_CASES
 from bench.feature_cases import GRADIENT_CASES, PACKED_CASES, QUANTIZED_CASES, SORT_CASES
 from bench.frameworks import TINY_CASES, TRAINING_CASES, report_torch
 from bench.fused import FUSED_CASES
@@ -67,6 +68,21 @@ def test_an_feature_case_is_checked(contender, case, tmp_path):
     assert case.agrees(result, reference)
     result[-1] += 2
     assert not case.agrees(result, reference)
+
+
+@pytest.mark.parametrize(
+    "case", [case for table in FAMILY_CASES.values() for case in table], ids=lambda case: case.name
+)
+def test_each_spelling_of_a_family_case_is_checked(case):
+    shape = tuple(min(extent, 20) for extent in case.shape)
+    small = replace(case, shape=shape, size=min(case.size, 24))
+    reference = small.reference()
+    for library in ("red", "numpy", "torch", "sklearn"):
+        for way in small.list_ways(library, ""):
+            result = small.sample(way.result()).astype(reference.dtype)
+            assert small.agrees(result, reference), library
+            result[-1] += 1
+            assert not small.agrees(result, reference)
 
 
 def test_the_sweep_times_its_cells_and_counts_the_lost(tmp_path, capsys):

@@ -285,3 +285,73 @@ func.func @f(%x: memref<4xf32>, %y: memref<f32>) {
   }
   return
 }
+
+// -----
+
+func.func @f(%none: memref<0x8xf32>, %ids: memref<4xi64>, %table: memref<9x8xf32>, %y: memref<8xf32>) {
+  red.generic ins(%none, %ids, %table : memref<0x8xf32>, memref<4xi64>, memref<9x8xf32>) outs(%y : memref<8xf32>) extents [4, 8] reduce [0]
+      maps [affine_map<(i, j) -> (i, j)>, affine_map<(i, j) -> (i)>, affine_map<(i, j) -> (0, j)>, affine_map<(i, j) -> (j)>] {
+  ^bb0(%stand_in: f32, %id: i64, %t: f32):
+    // expected-error@+1 {{the table to have no other use}}
+    %e = red.gather %t[%id] axes [0] for %t : f32
+    %s = red.combine %e <sum, input = f32, acc = f32, result = f32>
+    red.yield %s : f32
+  }
+  return
+}
+
+// -----
+
+func.func @f(%none: memref<0x8xf32>, %ids: memref<4xi64>, %table: memref<9x8xf32>, %y: memref<8xf32>) {
+  red.generic ins(%none, %ids, %table : memref<0x8xf32>, memref<4xi64>, memref<9x8xf32>) outs(%y : memref<8xf32>) extents [4, 8] reduce [0]
+      maps [affine_map<(i, j) -> (i, j)>, affine_map<(i, j) -> (i)>, affine_map<(i, j) -> (0, j)>, affine_map<(i, j) -> (j)>] {
+  ^bb0(%stand_in: f32, %id: i64, %t: f32):
+    // expected-error@+1 {{an index for each, found 2 and 1}}
+    %e = red.gather %t[%id] axes [0, 1] for %stand_in : f32
+    %s = red.combine %e <sum, input = f32, acc = f32, result = f32>
+    red.yield %s : f32
+  }
+  return
+}
+
+// -----
+
+func.func @f(%none: memref<0x8xf32>, %ids: memref<4xi64>, %table: memref<9x8xf32>, %y: memref<8xf32>) {
+  red.generic ins(%none, %ids, %table : memref<0x8xf32>, memref<4xi64>, memref<9x8xf32>) outs(%y : memref<8xf32>) extents [4, 8] reduce [0]
+      maps [affine_map<(i, j) -> (i, j)>, affine_map<(i, j) -> (i)>, affine_map<(i, j) -> (0, j)>, affine_map<(i, j) -> (j)>] {
+  ^bb0(%stand_in: f32, %id: i64, %t: f32):
+    // expected-error@+1 {{expected ascending axes below 2, found 2}}
+    %e = red.gather %t[%id] axes [2] for %stand_in : f32
+    %s = red.combine %e <sum, input = f32, acc = f32, result = f32>
+    red.yield %s : f32
+  }
+  return
+}
+
+// -----
+
+func.func @f(%none: memref<0x8xf32>, %ids: memref<4xi64>, %table: memref<9x8xf32>, %y: memref<8xf32>) {
+  red.generic ins(%none, %ids, %table : memref<0x8xf32>, memref<4xi64>, memref<9x8xf32>) outs(%y : memref<8xf32>) extents [4, 8] reduce [0]
+      maps [affine_map<(i, j) -> (i, j)>, affine_map<(i, j) -> (i)>, affine_map<(i, j) -> (i, j)>, affine_map<(i, j) -> (j)>] {
+  ^bb0(%stand_in: f32, %id: i64, %t: f32):
+    // expected-error@+1 {{expected the table's map to give 0 for axis 0}}
+    %e = red.gather %t[%id] axes [0] for %stand_in : f32
+    %s = red.combine %e <sum, input = f32, acc = f32, result = f32>
+    red.yield %s : f32
+  }
+  return
+}
+
+// -----
+
+func.func @f(%none: memref<0x8xf32>, %ids: memref<4xi64>, %table: memref<9x8xf32>, %y: memref<8xf32>) {
+  // expected-error@+1 {{expected a contraction to gather only from late inputs}}
+  red.generic ins(%none, %ids, %table : memref<0x8xf32>, memref<4xi64>, memref<9x8xf32>) outs(%y : memref<8xf32>) extents [4, 8] reduce [0]
+      maps [affine_map<(i, j) -> (i, j)>, affine_map<(i, j) -> (i)>, affine_map<(i, j) -> (0, j)>, affine_map<(i, j) -> (j)>] form = contraction {
+  ^bb0(%stand_in: f32, %id: i64, %t: f32):
+    %e = red.gather %t[%id] axes [0] for %stand_in : f32
+    %s = red.combine %e <sum, input = f32, acc = f32, result = f32>
+    red.yield %s : f32
+  }
+  return
+}

@@ -169,13 +169,13 @@ def test_each_name_that_a_header_brings_is_refused(installed, tmp_path):
 
 
 def test_harmless_names_compile(installed, tmp_path):
-    """The source's own `sin` must not get the calls that are meant for libm's."""
+    """The source's own `tan` must not get the calls that are meant for libm's."""
     (tmp_path / "f.mlir").write_text("""
-    func.func @sin(%x: f64) -> f64 attributes {llvm.emit_c_interface} {
+    func.func @tan(%x: f64) -> f64 attributes {llvm.emit_c_interface} {
       return %x : f64
     }
     func.func @static_cast(%x: f64) -> f64 attributes {llvm.emit_c_interface} {
-      %y = math.sin %x : f64
+      %y = math.tan %x : f64
       return %y : f64
     }
     func.func @int() { return }
@@ -189,7 +189,7 @@ def test_harmless_names_compile(installed, tmp_path):
         installed.run(installed.tools.c_compiler, *flags, input=host)
     signature = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double)
     wrapper = signature(("_mlir_ciface_static_cast", ctypes.CDLL(str(library))))
-    assert wrapper(1.0) == pytest.approx(np.sin(1.0))
+    assert wrapper(1.0) == pytest.approx(np.tan(1.0))
 
 
 def test_a_header_must_not_hide_one_that_it_includes(installed, tmp_path):

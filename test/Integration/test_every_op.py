@@ -37,21 +37,19 @@ FROM_LIBRARY = {
     "atan2",
     "atanh",
     "cbrt",
-    "cos",
     "cosh",
     "erfc",
     "exp2",
     "log10",
     "log2",
     "powf",
-    "sin",
-    "sincos",
     "sinh",
     "tan",
 }
 OPENCL_UNITS = 16
 # The functions that do not call libm, and by how many units they may differ from it.
 INLINE_UNITS = {"exp": 2, "log": 2, "rsqrt": 1, "expm1": 2, "log1p": 4, "tanh": 4, "erf": 6}
+INLINE_UNITS |= dict.fromkeys(["sin", "cos", "sincos"], 2)
 # Upstream cannot lower the first two, swaps the bounds of the third, and takes exp(x) - 1. In a
 # maximum or a minimum it does not put -0 below +0.
 BY_NUMPY = {

@@ -54,6 +54,13 @@ CASES = {
         "%y = tensor.concat dim(0) %a, %b : (Y, Y) -> Y",
         [(2, 3), (1, 3)], [(2, 3), (1, 2)], "3 and 2",
     ),
+    "pad": (
+        V,
+        "%three = arith.constant 3 : index %high = arith.subi %three, %n : index\n"
+        "%y = tensor.pad %a low[1] high[%high] {\n^bb0(%i: index):\n"
+        "%nothing = arith.constant 0.0 : f32\ntensor.yield %nothing : f32\n} : Y to Y",
+        [(2,), (2,)], [(5,), (5,)], "1 and -2",
+    ),
     "unpack": (
         V,
         f"%p = tensor.cast %a : {M} to tensor<?x8xf32>\n%y = linalg.unpack %p"

@@ -73,10 +73,10 @@ def test_the_ptx_of_several_kernels_assembles(tmp_path):
     """Each of the kernels brings a copy of the same functions and tables of libdevice."""
     source = """
     func.func @f(%x: tensor<8x8xf64>, %y: tensor<4x4xf64>) -> (tensor<8xf64>, tensor<4xf64>) {
-      %sines = math.sin %x : tensor<8x8xf64>
-      %cosines = math.cos %y : tensor<4x4xf64>
-      %a = red.reduce sum %sines axis = 1 : tensor<8x8xf64> -> tensor<8xf64>
-      %b = red.reduce max %cosines axis = 0 : tensor<4x4xf64> -> tensor<4xf64>
+      %first = math.tan %x : tensor<8x8xf64>
+      %second = math.tan %y : tensor<4x4xf64>
+      %a = red.reduce sum %first axis = 1 : tensor<8x8xf64> -> tensor<8xf64>
+      %b = red.reduce max %second axis = 0 : tensor<4x4xf64> -> tensor<4xf64>
       return %a, %b : tensor<8xf64>, tensor<4xf64>
     }"""
     ptx = red.compile(source).ptx()

@@ -151,7 +151,7 @@ def test_results_are_arrays_of_their_own():
         (TypeError, "add.reduce", lambda x, _: np.add.reduce(x)),
         (TypeError, "the ufunc gcd", lambda x, _: np.gcd(x, x)),
         (TypeError, "indexing", lambda x, _: x[0]),
-        (TypeError, "matmul", lambda x, _: x @ x),
+        (TypeError, "matmul in place", lambda x, _: np.matmul(x, x, out=x)),
         (TypeError, "`shape`", lambda x, _: x / x.shape[0]),
         (TypeError, "`out` of sum", lambda x, _: red.sum(x, out=A)),
         (TypeError, "NoneType as a result", lambda _x, _n: None),

@@ -24,6 +24,7 @@ def on_numpy(x: NDArray[np.float32]) -> None:
     assert_type(red.reduce_grad("sum", x, 1.0), NDArray[Any])
     assert_type(red.fuse(lambda: red.sum(x))(), NDArray[Any])
     assert_type(red.reduce_with(np.add, x, 0), NDArray[Any])
+    assert_type(red.matmul(x, b=x, dtype=np.float64), NDArray[Any])
     red.sum(x, axes=0)  # type: ignore[call-overload]
     red.argmax(x, tie="middle")  # type: ignore[call-overload]
 
@@ -31,6 +32,7 @@ def on_tensors(x: Tensor) -> None:
     assert_type(red.var(x, 1, ddof=1), Tensor)
     assert_type(red.softmax(x), Tensor)
     assert_type(red.argsort(x), Tensor)
+    assert_type(red.matmul(a=x, b=x), Tensor)
     assert_type(red.reduce_with(max, x, 0), Tensor)
     assert_type(red.topk(x, 2).values, Tensor)
     assert_type(red.reduce_grad("sum", x, 1.0), Tensor)

@@ -19,21 +19,20 @@ func.func @reductions(%x: !M, %v: !V) -> (!V, !M, !V) {
     linalg.yield %high, %next : f32, f32
   } -> (!V, !V)
   %zero = arith.constant 0.0 : f32
-  // expected-remark@+1 {{'linalg.fill' stays scalar, because it only fills memory}}
   %zeros = linalg.fill ins(%zero : f32) outs(%x : !M) -> !M
-  // expected-remark@+1 {{'linalg.matmul' stays scalar, because it was not raised: it is a matmul}}
+  // expected-remark@+1 {{tiles of results in registers, because it is a contraction}}
   %product = linalg.matmul ins(%x, %x : !M, !M) outs(%zeros : !M) -> !M
   %unused = linalg.matmul ins(%x, %x : !M, !M) outs(%x : !M) -> !M
   %start = linalg.fill ins(%zero : f32) outs(%v : !V) -> !V
-  %sines = math.sin %x : !M
-  // expected-remark@+1 {{'math.sin' stays scalar, because it calls libm for each element}}
-  %sums = linalg.reduce { arith.addf } ins(%sines : !M) outs(%start : !V) dimensions = [1]
+  %tangents = math.tan %x : !M
+  // expected-remark@+1 {{'math.tan' stays scalar, because it calls libm for each element}}
+  %sums = linalg.reduce { arith.addf } ins(%tangents : !M) outs(%start : !V) dimensions = [1]
   return %two_largest#1, %product, %sums : !V, !M, !V
 }
 
 func.func @others(%v: !V, %at: tensor<8xi32>, %z: tensor<8xcomplex<f32>>, %m: memref<8xf32>)
     -> (!V, !V, tensor<8xcomplex<f32>>, tensor<16xf32>, f32) {
-  // expected-remark@+1 {{stays scalar, because 'tensor.extract' is no elementwise op}}
+  // expected-remark@+1 {{an elementwise map to f32}}
   %gathered = linalg.generic {indexing_maps = [#same, #same], iterator_types = ["parallel"]}
       ins(%at : tensor<8xi32>) outs(%v : !V) {
   ^bb0(%position: i32, %out: f32):
@@ -51,7 +50,6 @@ func.func @others(%v: !V, %at: tensor<8xi32>, %z: tensor<8xcomplex<f32>>, %m: me
   %negated = linalg.map { complex.neg } ins(%z : tensor<8xcomplex<f32>>) outs(%z : tensor<8xcomplex<f32>>)
   // expected-remark@+1 {{'linalg.exp' stays scalar, because an elementwise op becomes a kernel on tensors}}
   linalg.exp ins(%m : memref<8xf32>) outs(%m : memref<8xf32>)
-  // expected-remark@+1 {{'tensor.concat' stays scalar, because it only moves data}}
   %joined = tensor.concat dim(0) %v, %v : (!V, !V) -> tensor<16xf32>
 
   %c0 = arith.constant 0 : index
@@ -65,4 +63,19 @@ func.func @others(%v: !V, %at: tensor<8xi32>, %z: tensor<8xcomplex<f32>>, %m: me
     scf.yield %next : f32
   }
   return %gathered, %reversed, %negated, %joined, %total : !V, !V, tensor<8xcomplex<f32>>, tensor<16xf32>, f32
+}
+
+func.func @moves(%x: !M, %z: tensor<8xcomplex<f32>>, %wide: tensor<8x100xf32>)
+    -> (tensor<8x108xf32>, tensor<16xcomplex<f32>>, tensor<9x8xf32>) {
+  // expected-remark@+1 {{an elementwise map to f32}}
+  %joined = tensor.concat dim(1) %x, %wide : (!M, tensor<8x100xf32>) -> tensor<8x108xf32>
+  // expected-remark@+1 {{'tensor.concat' stays scalar, because red does not take the element type}}
+  %complex = tensor.concat dim(0) %z, %z : (tensor<8xcomplex<f32>>, tensor<8xcomplex<f32>>) -> tensor<16xcomplex<f32>>
+  // expected-remark@+1 {{'tensor.pad' stays scalar, because it computes each element of its padding}}
+  %padded = tensor.pad %x low[1, 0] high[0, 0] {
+  ^bb0(%i: index, %j: index):
+    %edge = tensor.extract %x[%i, %j] : !M
+    tensor.yield %edge : f32
+  } : !M to tensor<9x8xf32>
+  return %joined, %complex, %padded : tensor<8x108xf32>, tensor<16xcomplex<f32>>, tensor<9x8xf32>
 }

@@ -95,9 +95,9 @@ func.func @masked_by_position(%x: !X, %length: i64) -> !X {
 // The differences are computed only where the labels point.
 // CHECK-LABEL: @gathered
 // CHECK: = memref.alloc{{.*}} memref<8xf32>
+// CHECK: = memref.alloc{{.*}} memref<0xf32>
 // CHECK: red.generic
-// CHECK: = memref.alloc{{.*}} memref<8xf32>
-// CHECK: linalg.generic
+// CHECK: red.gather
 // CHECK: arith.subf
 func.func @gathered(%x: !X, %labels: tensor<8xindex>) -> !Y {
   %total = red.reduce logsumexp %x axis = 1 : !X -> !Y

@@ -16,7 +16,7 @@
 // UNFUSED: red.generic ins(%{{[^,]*}} : tensor<8x300xf32>) scalars(%arg1 : f32) outs(%{{[^,]*}} : tensor<8xf32>)
 // EXPLAIN: remark: merge of f32 and f32, max of f32
 // EXPLAIN: strategy: rows, because
-// EXPLAIN: 'math.sin' stays scalar
+// EXPLAIN: 'math.tan' stays scalar
 func.func @commutative(%x: tensor<8x300xf32>, %weight: f32) -> (tensor<8xf32>, tensor<8xf32>) {
   %size = math.absf %x : tensor<8x300xf32>
   %weights = tensor.splat %weight : tensor<8x300xf32>
@@ -25,7 +25,7 @@ func.func @commutative(%x: tensor<8x300xf32>, %weight: f32) -> (tensor<8xf32>, t
   ^bb0(%a0: f32, %a1: f32, %b0: f32, %b1: f32):
     %sum = arith.addf %a0, %b0 : f32
     %other = arith.addf %a1, %b1 : f32
-    %wave = math.sin %other : f32
+    %wave = math.tan %other : f32
     red.yield %sum, %wave : f32, f32
   }
   %root = math.sqrt %r#1 : tensor<8xf32>

@@ -86,6 +86,17 @@ def test_sorts_and_gradients_are_tuned_and_an_empty_op_is_skipped(tmp_path):
     assert len(json.loads(path.read_text())["entries"]) == 2
 
 
+def test_a_contraction_is_skipped(tmp_path):
+    source = """
+    func.func @f(%x: tensor<9x40xf32>, %w: tensor<40x32xf32>) -> tensor<9x32xf32> {
+      %y = red.matmul %x, %w : tensor<9x40xf32>, tensor<40x32xf32> -> tensor<9x32xf32>
+      return %y : tensor<9x32xf32>
+    }"""
+    done, path = tune(tmp_path, source)
+    assert "it is a contraction" in done.stdout + done.stderr
+    assert json.loads(path.read_text())["entries"] == []
+
+
 def test_the_emulator_stands_in_for_a_gpu(tmp_path):
     source = Reduction("var", "f32", (3, 96), (1,)).function("f")
     done, path = tune(tmp_path, source, "--target=emulator")

@@ -44,6 +44,10 @@ struct LayoutRules {
   /// An output may have an element for each element of a slice, so the reduced
   /// groups have strides for the outputs too.
   bool writesPoints;
+  /// Its kernel must know, when it is compiled, along which groups each input
+  /// stands still. So groups merge only where that is known to be right by
+  /// then.
+  bool keepsBroadcasts;
 };
 
 struct FormInfo {

@@ -114,12 +114,35 @@ def Red_CpuVersionAttr : Red_Attr<"CpuVersion", "cpu_version"> {
   }];
 }
 
+def Red_CpuTilesAttr : Red_Attr<"CpuTiles", "cpu_tiles"> {
+  let summary = "How a CPU runs a contraction (internal)";
+  let description = [{
+    | Parameter | Meaning |
+    |---|---|
+    | `along` | the number of the kept group whose results share a vector, counted from 0 |
+    | `rows`, `vectors` | the height and the width of a tile of results in registers: 1 to 8, and 1, 2 or 4 |
+    | `packs` | whether the inputs that all rows share are first copied into panels |
+    | `few_rows` | up to so many rows read those inputs in place all the same |
+    | `writes_at_once` | whether a tile runs the epilogue itself, if the slices are a single run |
+  }];
+  let parameters = (ins
+    "int64_t":$along,
+    "int64_t":$rows,
+    "int64_t":$vectors,
+    DefaultValuedParameter<"bool", "false">:$packs,
+    DefaultValuedParameter<"int64_t", "0">:$few_rows,
+    DefaultValuedParameter<"bool", "false">:$writes_at_once
+  );
+  let assemblyFormat = "`<` struct(params) `>`";
+}
+
 def Red_CpuScheduleAttr : Red_Attr<"CpuSchedule", "cpu_schedule"> {
   let summary = "Who computes what on a CPU (internal)";
   let description = [{
     The first of `versions` that fits the extents and strides runs. `grain` is
     the fewest bytes of input that are worth a task of their own. No parameter
-    but `cpu` can change a result's bits. A map and a sort have no versions.
+    but `cpu` can change a result's bits. A map and a sort have no versions. A
+    contraction has `tiles` in their place.
 
     ```mlir
     #red.cpu_schedule<cpu = "x86-64-v3", vector_bits = 256, grain = 131072,
@@ -130,11 +153,16 @@ def Red_CpuScheduleAttr : Red_Attr<"CpuSchedule", "cpu_schedule"> {
     StringRefParameter<>:$cpu,
     "int64_t":$vector_bits,
     "int64_t":$grain,
-    OptionalArrayRefParameter<"CpuVersionAttr">:$versions
+    OptionalArrayRefParameter<"CpuVersionAttr">:$versions,
+    OptionalParameter<"CpuTilesAttr">:$tiles
   );
+  let builders = [AttrBuilder<(ins "StringRef":$cpu, "int64_t":$vectorBits,
+      "int64_t":$grain, "ArrayRef<CpuVersionAttr>":$versions), [{
+    return $_get($_ctxt, cpu, vectorBits, grain, versions, CpuTilesAttr());
+  }]>];
   let assemblyFormat = [{
     `<` `cpu` `=` $cpu `,` `vector_bits` `=` $vector_bits `,`
-    `grain` `=` $grain (`,` `versions` `=` `[` $versions^ `]`)? `>`
+    `grain` `=` $grain `` custom<VersionsOrTiles>($versions, $tiles) `>`
   }];
 }
 

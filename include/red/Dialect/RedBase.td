@@ -58,7 +58,8 @@ def Red_Form : Red_Enum<"Form", "what an internal op does with its slices", [
   I32EnumCase<"Staged", 1, "staged">,
   I32EnumCase<"Map", 2, "map">,
   I32EnumCase<"Sort", 3, "sort">,
-  I32EnumCase<"InOrder", 4, "in_order">
+  I32EnumCase<"InOrder", 4, "in_order">,
+  I32EnumCase<"Contraction", 5, "contraction">
 ]>;
 
 def Red_NanPolicy : Red_Enum<"NanPolicy", "what a NaN in the input does", [

@@ -71,6 +71,23 @@ bool takesWholeSlice(Operation *op);
 /// The operands of those ops in `body`, in order: all that the prologue gives.
 SmallVector<Value> getTerms(Block &body);
 
+/// Whether `argument` of a body is the table of a `red.gather`. Its operand is
+/// then not read elementwise: its map does not say which elements are needed.
+bool isGathered(BlockArgument argument);
+/// The axes of a shaped operand of `op` along which a gather computes indices.
+ArrayRef<int64_t> getGatheredAxes(GenericOp op, unsigned operand);
+
+/// Whether `type` has a static extent of 0, as the stand-in of a `red.gather`
+/// does. No kernel loads from such an operand, whatever its map says.
+bool hasNoElements(Type type);
+
+/// The type that a body has for a scalar or for the elements of a tensor. A
+/// body has no `index`, and takes and gives those as `i64`.
+Type getTypeInBody(Type type);
+
+/// Whether `map` only adds and multiplies, as those of a `red.generic` must.
+bool isLinear(AffineMap map);
+
 /// Whether `op` can be in the body of a reduction, and so run on vectors.
 bool isLaneWise(Operation *op);
 

@@ -562,6 +562,60 @@ def Red_ReduceWithOp : Red_Op<"reduce_with", [
   }];
 }
 
+def Red_MatmulOp : Red_Op<"matmul", [NoMemoryEffect, Red_ReifiesShapes]> {
+  let summary = "Multiplies matrices, or stacks of them";
+  let description = [{
+    The shapes follow NumPy's `matmul`. The last axis of `lhs` is summed against
+    the last but one of `rhs`. An operand of rank 1 is a single row on the left,
+    or a single column on the right, and the result lacks that axis. The other axes
+    are a batch. There, an axis that an operand lacks, or has with the static
+    extent 1, is broadcast.
+
+    Floats are multiplied and added in `f32`, or in `f64` if the operands or the
+    result have that type. Integers are extended to the result's type, with zeros
+    under `unsigned`, and wrap in it. Of `i1`, the result says whether any pair is
+    true on both sides. [Contractions](contractions.md) has the order of addition.
+
+    ```mlir
+    func.func @examples(%x: tensor<?x8x64xf16>, %w: tensor<64x32xf16>, %q: tensor<8x64xi8>, %v: tensor<64xi8>) {
+      %a = red.matmul %x, %w : tensor<?x8x64xf16>, tensor<64x32xf16> -> tensor<?x8x32xf16>
+      %b = red.matmul %q, %v unsigned : tensor<8x64xi8>, tensor<64xi8> -> tensor<8xi32>
+      return
+    }
+    ```
+
+    Constraints: (C1) and (C4) of `red.reduce`, and
+    - (C33) The operands have a rank from 1 to 63, and one element type. The result's
+      is a float for floats, `i1` for `i1`, and otherwise an integer at least as wide.
+      `unsigned` needs integers.
+    - (C34) The summed axes have one extent, and so have the axes of a batch that
+      are not broadcast. With dynamic extents, that is checked at run time.
+    - (C35) The result has the batch's axes, then the rows of `lhs`, and then the
+      columns of `rhs`. It may leave a known extent dynamic.
+  }];
+  let arguments = (ins AnyRankedTensor:$lhs, AnyRankedTensor:$rhs,
+                       UnitAttr:$is_unsigned);
+  let results = (outs AnyRankedTensor:$result);
+  let assemblyFormat = [{
+    $lhs `,` $rhs (`unsigned` $is_unsigned^)? attr-dict
+    `:` type($lhs) `,` type($rhs) `->` type($result)
+  }];
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    /// An axis of one of the two operands.
+    struct Axis {
+      TypedValue<RankedTensorType> tensor;
+      int64_t number;
+      int64_t getExtent() const { return tensor.getType().getDimSize(number); }
+    };
+    /// The op has a loop for each axis of the result, and last the summed one.
+    /// These give the indices of each operand in terms of those loops.
+    std::array<AffineMap, 2> getOperandMaps();
+    /// For each loop, the one or two axes that it walks. A static one is first.
+    SmallVector<SmallVector<Axis, 2>> getLoopAxes();
+  }];
+}
+
 //===----------------------------------------------------------------------===//
 // Internal ops
 //===----------------------------------------------------------------------===//
@@ -615,6 +669,7 @@ def Red_GenericOp : Red_InternalOp<"generic",
     | `reduction`, the default | one or more combiners, whose terms need only the inputs | any |
     | `staged` | a term may also use the results of earlier combiners, and an output may have an element for each point | any |
     | `in_order` | one `red.combine_with`, whose elements meet in their logical order | any |
+    | `contraction` | as `reduction`. The elements meet in the [order of contractions](contractions.md#the-order-of-addition) | any |
     | `map` | no combiner, and only late inputs | none is reduced |
     | `sort` | one `red.rank` | one is reduced. The last is kept, and counts the places in the sorted order |
 
@@ -797,6 +852,57 @@ def Red_PositionOp : Red_Op<"position", [
   let extraClassDeclaration = [{
     /// Whether `argument` of a body stands for positions.
     static bool takes(Value argument);
+  }];
+}
+
+def Red_GatherOp : Red_Op<"gather", [
+    Pure, ParentOneOf<["GenericOp", "StridedOp"]>,
+    AllTypesMatch<["table", "stand_in", "result"]>]> {
+  let summary = "Reads an operand at computed indices (internal)";
+  let description = [{
+    `table` is an argument of the body that has no other use. Its operand is
+    read at `indices` along `axes`, where its map must give 0, and as its map
+    says along the other axes. An index that is negative or too large reads the
+    last element of its axis, so no such axis may be empty. In a `red.strided`
+    there is one index, which is added to the offset in the flat buffer.
+
+    `stand_in` is the argument for the *stand-in*, an operand with the strides
+    that the gathered elements would have if they were stored. Its first extent
+    is 0, so it takes no memory and is never loaded. As the first input it
+    decides the order of addition, and so fusing a gather changes no bit.
+
+    ```mlir
+    func.func @example(%table: tensor<100x8xf32>, %ids: tensor<4xi64>,
+                       %out: tensor<8xf32>) -> tensor<8xf32> {
+      %rows = tensor.empty() : tensor<0x8xf32>
+      %0 = red.generic
+          ins(%rows, %ids, %table : tensor<0x8xf32>, tensor<4xi64>, tensor<100x8xf32>)
+          outs(%out : tensor<8xf32>) extents [4, 8] reduce [0]
+          maps [affine_map<(i, j) -> (i, j)>, affine_map<(i, j) -> (i)>,
+                affine_map<(i, j) -> (0, j)>, affine_map<(i, j) -> (j)>]
+      {
+      ^bb0(%stand_in: f32, %id: i64, %column: f32):
+        %element = red.gather %column[%id] axes [0] for %stand_in : f32
+        %sum = red.combine %element <sum, input = f32, acc = f32, result = f32>
+        red.yield %sum : f32
+      } -> tensor<8xf32>
+      return %0 : tensor<8xf32>
+    }
+    ```
+  }];
+  let arguments = (ins AnyType:$table, AnyType:$stand_in, Variadic<I64>:$indices,
+                       DenseI64ArrayAttr:$axes);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = [{
+    $table `[` $indices `]` `axes` $axes `for` $stand_in attr-dict
+    `:` type($result)
+  }];
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    /// The number of the table among the operands of the enclosing op.
+    unsigned getTableNumber() {
+      return ::llvm::cast<BlockArgument>(getOperand(0)).getArgNumber();
+    }
   }];
 }
 

@@ -30,6 +30,11 @@
 // 5. The leaves of a segment merge pairwise, as in (0 + 1) + (2 + 3), and then
 //    the segments do.
 //
+// A contraction has an order of its own, which no layout changes. It takes the
+// elements of a slice in their logical order, in runs of 64 that are added one
+// element at a time. The 16 runs of a leaf are added in turn, and the leaves
+// merge pairwise. docs/contractions.md explains it.
+//
 // An *exact* kind, such as `max` or an integer sum, gives the same result in
 // any order, and so need not follow this one.
 
@@ -95,6 +100,11 @@ Index getColumnLanes(const Layout &layout, int64_t widestDeal = kWidestDeal);
 /// Whether, in every input, each row of a column reduction starts where the
 /// last one ended. Then several rows can be loaded as one wide row.
 Condition hasDenseRows(const Layout &layout);
+
+/// The elements in a run of a contraction, and in its leaf. As in a row's leaf,
+/// no term passes through more than 80 additions.
+inline constexpr int64_t kContractionRun = 64;
+inline constexpr int64_t kContractionLeaf = 16 * kContractionRun;
 
 } // namespace mlir::red
 

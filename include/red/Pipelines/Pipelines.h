@@ -5,8 +5,12 @@
 
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Pass/PassOptions.h"
+#include "red/Transforms/Fuse/Bands.h"
 
 namespace mlir::red {
+
+/// Which of linalg's reductions a pipeline raises.
+enum class Raising : uint8_t { Off, AllButContractions, All };
 
 /// The options that `red-to-cpu` and the pipelines for GPUs share.
 struct FrontOptions {
@@ -15,13 +19,24 @@ struct FrontOptions {
   explicit FrontOptions(mlir::detail::PassOptions &parent)
       : raise(parent, "raise", llvm::cl::desc("Run convert-linalg-to-red"),
               llvm::cl::init(true)),
+        contractions(
+            parent, "contractions",
+            llvm::cl::desc("Raise matmuls, convolutions and windows too"),
+            llvm::cl::init(true)),
         fuse(parent, "fuse",
              llvm::cl::desc("Run red-fuse and the passes that fuse further"),
              llvm::cl::init(true)),
         tuning(parent, "tuning",
                llvm::cl::desc("A file of schedules that red-tune wrote")) {}
 
+  Raising getRaising() const {
+    if (!raise)
+      return Raising::Off;
+    return contractions ? Raising::All : Raising::AllButContractions;
+  }
+
   Switch raise;
+  Switch contractions;
   Switch fuse;
   mlir::detail::PassOptions::Option<std::string> tuning;
 };
@@ -78,12 +93,15 @@ struct OpenClPipelineOptions : PassPipelineOptions<OpenClPipelineOptions> {
 enum class Staging : uint8_t { Off, On, Explained };
 
 /// From a front end's module to `red.generic` ops on tensors.
-void addFusion(OpPassManager &passes, bool raise, bool fuse,
+void addFusion(OpPassManager &passes, Raising raising, bool fuse,
                Staging staging = Staging::Off);
 
 /// What all pipelines start with. It leaves `red.strided` ops on buffers.
-void addNormalization(OpPassManager &passes, bool raise = true,
-                      bool fuse = true, Staging staging = Staging::Off);
+/// `bandBytes` is the option of `red-tile-nests`. Without `mapsMoves`, copies
+/// and fills stay loops on the host.
+void addNormalization(OpPassManager &passes, Raising raising = Raising::All,
+                      bool fuse = true, Staging staging = Staging::Off,
+                      int64_t bandBytes = kCpuBandBytes, bool mapsMoves = true);
 
 /// With `exportsFunctions`, a pipeline also runs `red-export`.
 

@@ -150,7 +150,8 @@ static Value fromLanes(Lanes lanes, Type type) {
 
 static void expandInPlace(Operation *op, const Instructions &instructions) {
   auto vector = dyn_cast<VectorType>(op->getResult(0).getType());
-  if (isa<TensorType>(op->getResult(0).getType()) ||
+  // A `select` may also pick one of two memrefs.
+  if (isa<TensorType, BaseMemRefType>(op->getResult(0).getType()) ||
       (vector && vector.isScalable()))
     return;
   ImplicitLocOpBuilder builder(op->getLoc(), op);

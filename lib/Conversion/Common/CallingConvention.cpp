@@ -1,5 +1,6 @@
 #include "CallingConvention.h"
 
+#include "Contraction.h"
 #include "InOrder.h"
 #include "MergeSort.h"
 #include "Operands.h"
@@ -95,6 +96,15 @@ void Backend::emitInOrder(Emitter &emitter, const Core &core) {
       });
 }
 
+void Backend::emitContraction(Emitter &emitter, const Core &core) {
+  const Layout &layout = core.layout;
+  emitForEach(
+      emitter, core, "slices", countPoints(layout.kept), [&](Index slice) {
+        contractSlice(emitter, core, getInstructions(),
+                      locate({layout.offsets}, layout.kept, slice).offsets);
+      });
+}
+
 void Backend::emitMap(Emitter &emitter, const Core &core) {
   Operands operands(emitter, core.op, core.operands, getInstructions());
   emitForEach(
@@ -122,6 +132,8 @@ static void emitForm(Emitter &emitter, const Core &core, Backend &backend) {
     return backend.emitReduction(emitter, core);
   case Form::InOrder:
     return backend.emitInOrder(emitter, core);
+  case Form::Contraction:
+    return backend.emitContraction(emitter, core);
   case Form::Map:
     return backend.emitMap(emitter, core);
   case Form::Sort:
@@ -138,6 +150,8 @@ static Index countWorkspaceBytes(StridedOp op, const Layout &layout,
     return backend.emitWorkspaceBytes(op, layout, threads);
   case Form::InOrder:
     return countInOrderBytes(op, layout);
+  case Form::Contraction:
+    return backend.emitContractionWorkspaceBytes(op, layout, threads);
   case Form::Map:
     return 0;
   case Form::Sort:

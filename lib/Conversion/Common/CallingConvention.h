@@ -69,6 +69,11 @@ public:
   virtual void emitReduction(Emitter &emitter, const Core &core) = 0;
   /// By default, the other forms need nothing but `emitForEach`.
   virtual void emitInOrder(Emitter &emitter, const Core &core);
+  virtual Index emitContractionWorkspaceBytes(StridedOp, const Layout &,
+                                              Index /*threads*/) {
+    return 0;
+  }
+  virtual void emitContraction(Emitter &emitter, const Core &core);
   virtual void emitMap(Emitter &emitter, const Core &core);
   virtual Index emitSortWorkspaceBytes(StridedOp op, const Layout &layout,
                                        Index threads);

@@ -14,9 +14,6 @@ static constexpr int64_t kWantedParts = 8192;
 static constexpr int64_t kShortestPart = 1024;
 /// So many states merge in registers, before their state goes onto the stack.
 static constexpr int64_t kLeafLength = 8;
-/// The depth of the stack of states if the length is dynamic, since a GPU needs
-/// a constant. It is enough for 2^47 leaves, more than any thread could read.
-static constexpr int64_t kMostSlots = 48;
 
 namespace {
 struct Parts {
@@ -48,20 +45,8 @@ static State mergeInOrder(Emitter &emitter, const CombinerSet &combiners,
           [&] { return combiners.identity(emitter, 1); }));
     return combiners.mergePairwise(states);
   };
-  Index leaves = ceilDiv(count, kLeafLength);
-  StateArray stack = StateArray::allocate(
-      emitter, combiners.identity(emitter, 1),
-      countPairwiseSlots(1, leaves).getConstant().value_or(kMostSlots));
-  emitPairwise(
-      emitter, 1, leaves,
-      [&](Index, Index leaf, Index slot) {
-        stack.store(mergeLeaf(leaf * kLeafLength), slot);
-      },
-      [&](Index slot) {
-        State earlier = stack.load(slot);
-        stack.store(combiners.merge(earlier, stack.load(slot + 1)), slot);
-      });
-  return stack.load(0);
+  return mergeLeaves(emitter, combiners, ceilDiv(count, kLeafLength),
+                     [&](Index leaf) { return mergeLeaf(leaf * kLeafLength); });
 }
 
 Index red::countInOrderBytes(StridedOp op, const Layout &layout) {

@@ -36,8 +36,19 @@ Operands::Operands(Emitter &emitter, StridedOp op, ValueRange values,
   }
 }
 
+bool Operands::holdsPositions(size_t operand) {
+  if (operand >= getNumInputs() + op.getLateInputs().size())
+    return false;
+  BlockArgument element = op.getBody()->getArgument(operand);
+  return PositionOp::takes(element) || isGathered(element);
+}
+
+bool Operands::isLoaded(size_t operand) {
+  return !holdsPositions(operand) && !hasNoElements(buffers[operand].getType());
+}
+
 int64_t Operands::getBits(size_t operand) {
-  return 8 * getElementBytes(buffers[operand]);
+  return getLoadedType(operand).getIntOrFloatBitWidth();
 }
 
 Type Operands::getLoadedType(size_t operand) {
@@ -51,8 +62,8 @@ static Index getSize(Emitter &emitter, Value buffer) {
 }
 
 Index Operands::getEnd(size_t operand) {
-  return holdsPositions(operand) ? llvm::maxIntN(63)
-                                 : getSize(emitter, buffers[operand]);
+  return isLoaded(operand) ? getSize(emitter, buffers[operand])
+                           : llvm::maxIntN(63);
 }
 
 Lanes Operands::getMask(const Access &access, unsigned bits) {
@@ -140,17 +151,23 @@ Lanes Operands::gather(Value buffer, Index offset, Index stride,
 }
 
 Lanes Operands::load(size_t operand, const Access &access) {
+  if (isLoaded(operand))
+    return loadElements(operand, access);
+  Type type = getLoadedType(operand);
+  int64_t lanes = access.lanes;
+  if (!holdsPositions(operand))
+    return Lanes::number(emitter, type, lanes, 0);
+  Lanes first = Lanes::index(emitter, type, lanes, access.offsets[operand]);
+  return lanes == 1 ? first
+                    : first + Lanes::iota(emitter, type, lanes) *
+                                  Lanes::index(emitter, type, lanes,
+                                               access.strides[operand]);
+}
+
+Lanes Operands::loadElements(size_t operand, const Access &access) {
   Value buffer = buffers[operand];
   Index offset = access.offsets[operand];
   int64_t lanes = access.lanes;
-  if (holdsPositions(operand)) {
-    Type type = emitter.getI64Type();
-    Lanes first = Lanes::index(emitter, type, lanes, offset);
-    return lanes == 1 ? first
-                      : first + Lanes::iota(emitter, type, lanes) *
-                                    Lanes::index(emitter, type, lanes,
-                                                 access.strides[operand]);
-  }
   if (lanes == 1 || access.strides[operand].is(0))
     return emitter.load(buffer, offset).splat(lanes);
   Index stride = access.strides[operand];
@@ -163,7 +180,7 @@ Lanes Operands::load(size_t operand, const Access &access) {
       Access own = access;
       own.strides = strides;
       own.testsStrides = false;
-      return State{{load(operand, own)}};
+      return State{{loadElements(operand, own)}};
     };
     return emitter.choose(
         stride == 1, [&] { return loadWith(1); },
@@ -184,7 +201,71 @@ Lanes Operands::load(size_t operand, const Access &access) {
                           [&](int64_t lane) { return lanes - 1 - lane; });
 }
 
+static Index toIndex(Emitter &emitter, Lanes number) {
+  return emitter.index(Value(
+      arith::IndexCastOp::create(emitter, emitter.getIndexType(), number)));
+}
+
+/// Spare lanes may have any offset, so each is kept within the buffer.
+Lanes Operands::loadEach(Value buffer, Lanes offsets) {
+  int64_t lanes = offsets.size();
+  offsets = offsets.apply<arith::MinUIOp>(Lanes::index(
+      emitter, offsets.getElementType(), lanes, getSize(emitter, buffer) - 1));
+  SmallVector<Value> elements;
+  for (int64_t lane = 0; lane < lanes; ++lane)
+    elements.push_back(
+        emitter.load(buffer, toIndex(emitter, offsets.extract(lane))));
+  if (lanes == 1)
+    return {emitter, elements.front()};
+  return {emitter, vector::FromElementsOp::create(
+                       emitter, VectorType::get(lanes, elements[0].getType()),
+                       elements)};
+}
+
+/// If all lanes have the same index, as along a row of an embedding, they are
+/// loaded like any other operand's, from that much further on.
+Lanes Operands::loadGathered(GatherOp gather, Lanes offsets, Lanes shifts,
+                             const Access *access) {
+  size_t table = gather.getTableNumber();
+  if (!access || access->lanes == 1)
+    return loadEach(buffers[table], offsets + shifts);
+
+  Condition haveOneIndex = true;
+  SmallVector<Value> sources;
+  SetVector<Value> needed(llvm::from_range, gather.getIndices());
+  for (size_t next = 0; next < needed.size(); ++next) {
+    if (Operation *inner = needed[next].getDefiningOp()) {
+      haveOneIndex = haveOneIndex && !takesWholeSlice(inner);
+      needed.insert_range(inner->getOperands());
+    } else if (size_t operand =
+                   cast<BlockArgument>(needed[next]).getArgNumber();
+               operand < getNumInputs() + op.getLateInputs().size()) {
+      sources.push_back(needed[next]);
+      if (!hasNoElements(buffers[operand].getType()))
+        haveOneIndex = haveOneIndex && access->strides[operand] == 0;
+    }
+  }
+  auto loadRow = [&] {
+    Fields loaded = llvm::map_to_vector<4>(sources, [&](Value source) {
+      return load(cast<BlockArgument>(source).getArgNumber(),
+                  {access->offsets});
+    });
+    Access row = *access;
+    row.offsets[table] =
+        row.offsets[table] +
+        toIndex(emitter, evaluate(gather.getIndices(), sources, loaded, 1)[0]);
+    row.isAligned = false;
+    row.testsStrides = true;
+    return State{{loadElements(table, row)}};
+  };
+  return emitter.choose(haveOneIndex, loadRow, [&] {
+    return State{{loadEach(buffers[table], offsets + shifts)}};
+  })[0][0];
+}
+
 void Operands::prefetch(size_t operand, Index offset) {
+  if (!isLoaded(operand))
+    return;
   // Into L1: on AMD's cores that reads memory 5% faster than stopping at L2.
   memref::PrefetchOp::create(emitter, buffers[operand], offset.get(emitter),
                              /*isWrite=*/false,
@@ -192,7 +273,8 @@ void Operands::prefetch(size_t operand, Index offset) {
 }
 
 Fields Operands::evaluate(ValueRange roots, ValueRange leaves,
-                          const Fields &values, int64_t lanes) {
+                          const Fields &values, int64_t lanes,
+                          const Access *access) {
   bool computes = llvm::any_of(
       roots, [&](Value root) { return !llvm::is_contained(leaves, root); });
   // A kind that asks whether its elements are nonzero takes any byte.
@@ -201,8 +283,7 @@ Fields Operands::evaluate(ValueRange roots, ValueRange leaves,
     return !combine || combine.getCombiner().getInfo().term != Term::IsNonzero;
   };
   IRMapping known;
-  for (auto [leaf, loaded] : llvm::zip_equal(leaves, values)) {
-    Lanes value = loaded;
+  auto define = [&](Value leaf, Lanes value) {
     // Combiners and stores take a boolean as its byte, which keeps loads wide.
     if (!leaf.getType().isInteger(1) || value.getBits() == 1)
       value = value.bitcast(leaf.getType());
@@ -211,7 +292,13 @@ Fields Operands::evaluate(ValueRange roots, ValueRange leaves,
     else if (llvm::any_of(leaf.getUsers(), needsOne))
       value = value.apply<arith::MinUIOp>(value.like(1));
     known.map(leaf, Value(value));
-  }
+  };
+  for (auto [leaf, value] : llvm::zip_equal(leaves, values))
+    if (auto argument = dyn_cast<BlockArgument>(leaf);
+        argument && isGathered(argument))
+      known.map(leaf, Value(value));
+    else
+      define(leaf, value);
 
   for (auto [argument, scalar] : llvm::zip_equal(
            op.getBody()->getArguments().take_back(scalars.size()), scalars))
@@ -222,21 +309,27 @@ Fields Operands::evaluate(ValueRange roots, ValueRange leaves,
         sought, [&](Value each) { return Lanes(emitter, known.lookup(each)); });
   };
   // The body is in order, so one pass finds all that the leaves determine.
-  for (Operation &inner : op.getBody()->without_terminator())
-    if (computes && !takesWholeSlice(&inner) &&
-        llvm::all_of(inner.getOperands(),
-                     [&](Value operand) { return known.contains(operand); }))
+  for (Operation &inner : op.getBody()->without_terminator()) {
+    if (!computes || takesWholeSlice(&inner) ||
+        !llvm::all_of(inner.getOperands(),
+                      [&](Value operand) { return known.contains(operand); }))
+      continue;
+    Fields operands = lookUp(inner.getOperands());
+    if (auto gather = dyn_cast<GatherOp>(inner))
+      define(gather,
+             loadGathered(gather, operands.front(), operands.back(), access));
+    else
       known.map(inner.getResults(),
-                llvm::to_vector_of<Value>(
-                    emitOnLanes(emitter, &inner, lookUp(inner.getOperands()),
-                                lanes, instructions)));
+                llvm::to_vector_of<Value>(emitOnLanes(emitter, &inner, operands,
+                                                      lanes, instructions)));
+  }
   return lookUp(roots);
 }
 
-Fields Operands::runPrologue(const Fields &loaded) {
+Fields Operands::runPrologue(const Fields &loaded, const Access *access) {
   return evaluate(getTerms(*op.getBody()),
                   op.getBody()->getArguments().take_front(getNumInputs()),
-                  loaded, loaded.front().size());
+                  loaded, loaded.front().size(), access);
 }
 
 Terms Operands::read(const Access &access) {
@@ -244,7 +337,7 @@ Terms Operands::read(const Access &access) {
   for (size_t input = 0; input < getNumInputs(); ++input)
     loaded.push_back(load(input, access));
   Lanes mask = getMask(access, loaded.front().getBits());
-  return {runPrologue(loaded), mask};
+  return {runPrologue(loaded, &access), mask};
 }
 
 Lanes Operands::toStored(size_t operand, Lanes value) {
@@ -322,7 +415,7 @@ Fields Operands::runEpilogue(const Access &access, const Fields &results) {
   SmallVector<Value> roots;
   for (size_t output : getSliceOutputs(op))
     roots.push_back(body->getTerminator()->getOperand(output));
-  return evaluate(roots, leaves, values, access.lanes);
+  return evaluate(roots, leaves, values, access.lanes, &access);
 }
 
 void Operands::write(const Access &access, const Fields &results) {

@@ -9,9 +9,6 @@
 
 namespace mlir::red {
 
-/// Up to this static stride, a CPU loads whole vectors and shuffles them.
-inline constexpr int64_t kLongestShuffledStride = 4;
-
 /// Elements that one vector takes from each operand.
 struct Access {
   Offsets offsets;
@@ -62,15 +59,19 @@ public:
   /// Loads give narrow floats and booleans as integers, which every CPU can
   /// shuffle.
   Lanes load(size_t operand, const Access &access);
-  Fields runPrologue(const Fields &loaded);
+  Fields runPrologue(const Fields &loaded, const Access *access = nullptr);
+  /// Computes `roots` of the body on so many `lanes`. `values` stand for
+  /// `leaves`, which are the body's arguments or values made of them. If they
+  /// are just as `access` loads them, passing it lets gathers load whole rows.
+  Fields evaluate(ValueRange roots, ValueRange leaves, const Fields &values,
+                  int64_t lanes, const Access *access = nullptr);
 
   const Instructions &getInstructions() const { return instructions; }
   size_t getNumInputs() { return op.getInputs().size(); }
-  /// Whether `operand` stands for positions, and so is never loaded.
-  bool holdsPositions(size_t operand) {
-    return PositionOp::takes(op.getBody()->getArgument(operand));
-  }
-  /// The size of an element in memory.
+  /// Whether `load` gives the offsets of the elements of `operand` in place of
+  /// their values. It does for `red.position`, and for the table of a gather.
+  bool holdsPositions(size_t operand);
+  /// The size of an element that `load` gives or `store` takes.
   int64_t getBits(size_t operand);
   /// The type that `load` gives.
   Type getLoadedType(size_t operand);
@@ -81,15 +82,18 @@ public:
   Index getEnd(size_t operand);
 
 private:
+  /// Whether `load` reads the buffer of `operand` at all.
+  bool isLoaded(size_t operand);
+  Lanes loadElements(size_t operand, const Access &access);
+  Lanes loadGathered(GatherOp gather, Lanes offsets, Lanes shifts,
+                     const Access *access);
+  Lanes loadEach(Value buffer, Lanes offsets);
   Lanes loadContiguous(Value buffer, Index offset, const Access &access);
   Lanes loadEvery(Value buffer, Index offset, int64_t stride, int64_t lanes);
   Lanes gather(Value buffer, Index offset, Index stride, const Access &access);
   void scatter(Value buffer, Index offset, Index stride, Index count,
                Lanes value);
   Lanes getMask(const Access &access, unsigned bits);
-  /// Evaluates `roots` of the body on lanes, given `leaves`.
-  Fields evaluate(ValueRange roots, ValueRange leaves, const Fields &values,
-                  int64_t lanes);
 
   Emitter &emitter;
   StridedOp op;

@@ -57,10 +57,13 @@ StagePlan::StagePlan(StridedOp op, Keeping keeping) : stages(op), op(op) {
   addMap(getPointRoots(stages.countReductions()), outputs);
 }
 
-/// Those that points need, or the epilogue of a later stage.
+/// Those that points need, or the epilogue of a later stage. The table and the
+/// stand-in of a gather have no value to keep.
 void StagePlan::findSliceValues() {
   for (Operation &inner : op.getBody()->without_terminator())
-    for (Value operand : inner.getOperands())
+    for (Value operand : isa<GatherOp>(inner)
+                             ? cast<GatherOp>(inner).getIndices()
+                             : inner.getOperands())
       if (Value result = inner.getResult(0);
           stages.isOfSlice(operand) &&
           (stages.isOfPoint(result) ||

@@ -81,3 +81,25 @@ void red::emitPairwise(Emitter &emitter, Index outer, Index inner,
 Index red::countPairwiseSlots(Index outer, Index inner) {
   return bitWidth(outer - 1) + bitWidth(inner - 1) + 1;
 }
+
+int64_t red::countFixedSlots(Index nodes) {
+  // That is enough for 2^47 nodes, more than any thread could read.
+  constexpr int64_t kMostSlots = 48;
+  return countPairwiseSlots(1, nodes).getConstant().value_or(kMostSlots);
+}
+
+State red::mergeLeaves(Emitter &emitter, const CombinerSet &combiners,
+                       Index leaves, function_ref<State(Index)> reduceLeaf) {
+  StateArray stack = StateArray::allocate(
+      emitter, combiners.identity(emitter, 1), countFixedSlots(leaves));
+  emitPairwise(
+      emitter, 1, leaves,
+      [&](Index, Index leaf, Index slot) {
+        stack.store(reduceLeaf(leaf), slot);
+      },
+      [&](Index slot) {
+        State earlier = stack.load(slot);
+        stack.store(combiners.merge(earlier, stack.load(slot + 1)), slot);
+      });
+  return stack.load(0);
+}

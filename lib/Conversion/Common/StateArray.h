@@ -3,6 +3,7 @@
 #ifndef RED_LIB_CONVERSION_COMMON_STATEARRAY_H
 #define RED_LIB_CONVERSION_COMMON_STATEARRAY_H
 
+#include "red/Combiner/CombinerSet.h"
 #include "red/Support/Emitter.h"
 
 namespace mlir::red {
@@ -44,6 +45,13 @@ void emitPairwise(Emitter &emitter, Index outer, Index inner,
 
 /// How many slots that takes.
 Index countPairwiseSlots(Index outer, Index inner);
+/// The same for one group of so many `nodes`, as a constant, which a GPU needs.
+int64_t countFixedSlots(Index nodes);
+
+/// The pairwise merge, in one thread and with scalars, of the states that
+/// `reduceLeaf` gives for so many `leaves`. There is at least one.
+State mergeLeaves(Emitter &emitter, const CombinerSet &combiners, Index leaves,
+                  function_ref<State(Index)> reduceLeaf);
 
 } // namespace mlir::red
 

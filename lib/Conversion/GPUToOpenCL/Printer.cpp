@@ -520,6 +520,14 @@ private:
               << ");\n";
           return success();
         })
+        .Case([&](vector::ReductionOp own) {
+          // A kernel only ever asks whether something holds in any lane.
+          if (own.getKind() != vector::CombiningKind::OR || own.getAcc())
+            return refuse(op);
+          values[own] = {define(own.getType(),
+                                llvm::join(values[own.getVector()], " | "))};
+          return success();
+        })
         .Default([&](Operation *) {
           if (Texts moved = moveLanes(op); !moved.empty()) {
             values[op->getResult(0)] = moved;

@@ -59,6 +59,30 @@ static bool addsProducts(linalg::LinalgOp op) {
           isa<math::FmaOp>(op.getBlock()->front()));
 }
 
+/// What makes `op` a contraction, as a clause. Empty if it is a plain
+/// reduction.
+static StringRef describeContraction(linalg::LinalgOp op) {
+  auto isPlain = [](AffineExpr index) {
+    return isa<AffineDimExpr>(index) || index == 0;
+  };
+  bool hasWholeInput = false;
+  for (OpOperand &operand : op->getOpOperands()) {
+    Indices indices = getIndices(op, &operand);
+    if (!llvm::all_of(indices, isPlain))
+      return "it slides a window, as a convolution does";
+    hasWholeInput |= llvm::all_of(llvm::seq(op.getNumLoops()), [&](auto loop) {
+      return usesLoop(indices, loop);
+    });
+  }
+  bool isPooling = linalg::isaConvolutionOpInterface(op) &&
+                   op.getRegionInputArgs().back().use_empty();
+  if (!isPooling &&
+      (!isa<linalg::DotOp, linalg::GenericOp, linalg::ReduceOp>(*op) ||
+       (!hasWholeInput && addsProducts(op))))
+    return "it is a matmul or a convolution";
+  return {};
+}
+
 namespace {
 struct FoundSelection : Selection {
   /// Whether the kernel's position may be wrong for slices that it can name.
@@ -76,9 +100,9 @@ struct FoundSelection : Selection {
 
 class Raiser {
 public:
-  Raiser(RewriterBase &rewriter, linalg::LinalgOp op)
-      : rewriter(rewriter), op(op), loc(op.getLoc()), payload(op),
-        elements(op.getNumDpsInits()) {
+  Raiser(RewriterBase &rewriter, linalg::LinalgOp op, bool takesContractions)
+      : rewriter(rewriter), op(op), takesContractions(takesContractions),
+        loc(op.getLoc()), payload(op), elements(op.getNumDpsInits()) {
     SmallVector<unsigned> dims;
     op.getReductionDims(dims);
     reducedDims.assign(dims.begin(), dims.end());
@@ -108,10 +132,7 @@ public:
                    Index(&outside, extents[reducedDims.front()]) - 1 <=
                        *mostPosition,
                    RedPositionOverflow);
-    Draft draft(rewriter, op,
-                isOwnMerge ? getFormOfMerge(claimsCommutativity(op))
-                           : Form::Reduction,
-                extents, reducedDims);
+    Draft draft(rewriter, op, getForm(), extents, reducedDims);
     for (OpOperand *input : op.getDpsInputOperands())
       if (isSupportedElementType(getElementTypeOrSelf(input->get())))
         atPoint.map(op.getMatchingBlockArgument(input),
@@ -133,6 +154,13 @@ public:
   }
 
 private:
+  Form getForm() {
+    if (isOwnMerge && !claimsCommutativity(op))
+      return Form::InOrder;
+    return describeContraction(op).empty() ? Form::Reduction
+                                           : Form::Contraction;
+  }
+
   std::string analyzeUpdates() {
     for (auto check :
          {&Raiser::checkOperands, &Raiser::checkMaps, &Raiser::findUpdates})
@@ -187,31 +215,19 @@ private:
   }
 
   std::string checkMaps() {
-    auto isPlain = [](AffineExpr index) {
-      return isa<AffineDimExpr>(index) || index == 0;
-    };
-    bool hasWholeInput = false;
-    for (OpOperand &operand : op->getOpOperands()) {
-      Indices indices = getIndices(op, &operand);
-      if (!llvm::all_of(indices, isPlain))
-        return "it slides a window, as a convolution does";
-      hasWholeInput |=
-          llvm::all_of(llvm::seq(op.getNumLoops()),
-                       [&](auto loop) { return usesLoop(indices, loop); });
-    }
-    bool isPooling = linalg::isaConvolutionOpInterface(op) &&
-                     op.getRegionInputArgs().back().use_empty();
-    if (!isPooling &&
-        (!isa<linalg::DotOp, linalg::GenericOp, linalg::ReduceOp>(*op) ||
-         (!hasWholeInput && addsProducts(op))))
-      return "it is a matmul or a convolution";
+    if (!llvm::all_of(op.getIndexingMapsArray(), isLinear))
+      return "an index divides a loop's counter";
+    if (StringRef what = describeContraction(op);
+        !what.empty() && !takesContractions)
+      return (what + ", and the option `contractions` is off").str();
 
     SmallVector<int64_t> ranges = op.getStaticLoopRanges();
     for (OpOperand &init : op.getDpsInitsMutable()) {
       Indices indices = getIndices(op, &init);
       bool isWhole = llvm::all_of(llvm::enumerate(indices), [&](auto index) {
         return op.getShape(&init)[index.index()] == 1 ||
-               (index.value() != 0 && llvm::count(indices, index.value()) == 1);
+               (isa<AffineDimExpr>(index.value()) &&
+                llvm::count(indices, index.value()) == 1);
       });
       for (unsigned loop = 0; loop < op.getNumLoops(); ++loop)
         isWhole &= llvm::is_contained(reducedDims, loop)
@@ -500,6 +516,7 @@ private:
 
   RewriterBase &rewriter;
   linalg::LinalgOp op;
+  bool takesContractions;
   Location loc;
   Payload payload;
   SmallVector<int64_t> reducedDims;
@@ -544,17 +561,19 @@ struct ConvertLinalgToRed final
         continue;
       flattenBody(rewriter, op);
       if (isReduction(op) && op.hasIndexSemantics() &&
-          Raiser(rewriter, op).failsOnlyForTerms())
+          Raiser(rewriter, op, contractions).failsOnlyForTerms())
         readPositionsFromTensors(rewriter, op);
     }
     joinChains(getOperation(), [&](linalg::LinalgOp op) {
       return isInHostFunction(op, getOperation()) &&
-             Raiser(rewriter, op).analyze().empty();
+             Raiser(rewriter, op, /*takesContractions=*/false)
+                 .analyze()
+                 .empty();
     });
     for (linalg::LinalgOp op : collectOps<linalg::LinalgOp>(getOperation())) {
       if (!isReduction(op))
         continue;
-      Raiser raiser(rewriter, op);
+      Raiser raiser(rewriter, op, contractions);
       std::string reason = isInHostFunction(op, getOperation())
                                ? raiser.analyze()
                                : kNoCallReason;
@@ -582,7 +601,8 @@ bool red::isReduction(linalg::LinalgOp op) {
 
 std::string red::explainNotRaising(linalg::LinalgOp op) {
   IRRewriter rewriter(op->getContext());
-  std::string reason = Raiser(rewriter, op).analyze();
+  std::string reason =
+      Raiser(rewriter, op, /*takesContractions=*/true).analyze();
   return reason.empty() ? kNoInputReason : reason;
 }
 

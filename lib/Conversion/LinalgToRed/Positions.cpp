@@ -2,6 +2,7 @@
 
 #include "Obstacles.h"
 
+#include "mlir/Dialect/Affine/Utils.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -95,11 +96,10 @@ Value red::redoSlices(OpBuilder &builder, linalg::LinalgOp op,
   auto read = [&](OpOperand &operand) -> Value {
     if (op.isScalar(&operand))
       return operand.get();
-    AffineMap map = op.getMatchingIndexingMap(&operand);
-    auto indices =
-        llvm::map_to_vector(llvm::seq(map.getNumResults()), [&](unsigned axis) {
-          std::optional<unsigned> dim = getDim(map, axis);
-          return dim ? point[*dim] : getNumber(0);
+    auto indices = llvm::map_to_vector(
+        op.getMatchingIndexingMap(&operand).getResults(),
+        [&](AffineExpr index) {
+          return affine::expandAffineExpr(builder, loc, index, point, {});
         });
     return tensor::ExtractOp::create(builder, loc, operand.get(), indices);
   };

@@ -7,6 +7,7 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/IRMapping.h"
 #include "red/Dialect/Stages.h"
+#include "red/Transforms/Common/Assertions.h"
 #include "red/Transforms/Common/Queries.h"
 #include "red/Transforms/Layout/Layout.h"
 
@@ -152,6 +153,7 @@ static bool canStayOnHost(Operation *op, SymbolTable &symbols) {
 }
 
 LogicalResult red::moveToDevice(ModuleOp module) {
+  eraseIndexChecks(module);
   SymbolTable symbols(module);
   for (auto function : llvm::to_vector(module.getOps<func::FuncOp>())) {
     WalkResult checked = function.walk<WalkOrder::PreOrder>([&](Operation *op) {

@@ -238,6 +238,13 @@ Index countStagedBytes(StridedOp op, const Layout &layout);
 void launchStages(Emitter &emitter, const Core &core);
 
 //===----------------------------------------------------------------------===//
+// Contractions
+//===----------------------------------------------------------------------===//
+
+Index countContractionBytes(StridedOp op, const Layout &layout);
+void launchContraction(Emitter &emitter, Launcher &launcher, const Core &core);
+
+//===----------------------------------------------------------------------===//
 // Sorts
 //===----------------------------------------------------------------------===//
 

@@ -44,6 +44,16 @@ private:
                                  kMaxGridBlocks, {})};
   }
 
+  Index emitContractionWorkspaceBytes(StridedOp op, const Layout &layout,
+                                      Index) override {
+    return countContractionBytes(op, layout);
+  }
+
+  void emitContraction(Emitter &emitter, const Core &core) override {
+    Launcher launcher = createLauncher(emitter, core);
+    launchContraction(emitter, launcher, core);
+  }
+
   void emitMap(Emitter &emitter, const Core &core) override {
     Launcher launcher = createLauncher(emitter, core);
     launchMap(emitter, launcher, core);

@@ -24,6 +24,7 @@ static bool hasLinalgTwin(Form form) {
   switch (form) {
   case Form::Reduction:
   case Form::InOrder:
+  case Form::Contraction:
   case Form::Map:
     return true;
   case Form::Staged:
@@ -64,14 +65,23 @@ public:
 class Expander {
 public:
   explicit Expander(GenericOp op)
-      : op(op), builder(op.getLoc(), op), maps(op.getIndexingMaps()),
-        extents(op.getMixedExtents()), isReduced(extents.size()) {
+      : op(op), builder(op.getLoc(), op), shaped(op.getShapedOperands()),
+        maps(op.getIndexingMaps()), extents(op.getMixedExtents()),
+        isReduced(extents.size()) {
     for (int64_t dim : op.getReducedDims()) {
       isReduced.set(dim);
       elements = elements * Index(&builder, extents[dim]);
     }
     for (CombinerOpInterface each : op.getCombiners())
       combiners.push_back(createCombiner(each));
+    // The body extracts from a table itself, and a stand-in has no elements to
+    // read. In linalg both become scalars that nothing uses.
+    for (GatherOp gather : op.getBody()->getOps<GatherOp>())
+      for (Value unread : {gather.getTable(), gather.getStandIn()}) {
+        unsigned number = cast<BlockArgument>(unread).getArgNumber();
+        shaped[number] = createEmpty({}, unread.getType());
+        maps[number] = AffineMap::get(extents.size(), 0, op.getContext());
+      }
   }
 
   void expand() {
@@ -100,7 +110,13 @@ private:
   }
 
   /// Copies the ops of the body that `known` has all the operands of.
-  void evaluate(IRMapping &known) {
+  /// `skipped` are the loops that the linalg op at hand lacks.
+  void evaluate(IRMapping &known, const llvm::SmallBitVector &skipped) {
+    for (BlockArgument argument : op.getBody()->getArguments())
+      if (Value element = known.lookupOrNull(argument))
+        known.map(argument,
+                  Value(Lanes(builder, element)
+                            .cast<arith::IndexCastOp>(argument.getType())));
     known.map(op.getBody()->getArguments().take_back(op.getScalars().size()),
               op.getScalars());
     for (Operation &inner : op.getBody()->without_terminator()) {
@@ -109,23 +125,45 @@ private:
                         [&](Value operand) { return known.contains(operand); }))
         continue;
       if (auto position = dyn_cast<PositionOp>(inner))
-        known.map(position.getResult(), emitIndex(position));
+        known.map(position.getResult(),
+                  arith::IndexCastOp::create(
+                      builder, position.getType(),
+                      emitIndices(position.getElement(), skipped).front()));
+      else if (auto gather = dyn_cast<GatherOp>(inner))
+        known.map(gather.getResult(), emitGather(gather, known, skipped));
       else
         builder.clone(inner, known);
     }
   }
 
-  Value emitIndex(PositionOp position) {
+  /// The indices that its map gives to the operand behind `element`.
+  SmallVector<Value> emitIndices(Value element,
+                                 const llvm::SmallBitVector &skipped) {
+    AffineMap map = compressDims(
+        op.getIndexingMaps()[cast<BlockArgument>(element).getArgNumber()],
+        skipped);
     auto loops = llvm::map_to_vector(
-        llvm::seq(extents.size()), [&](size_t dim) -> Value {
+        llvm::seq(map.getNumDims()), [&](unsigned dim) -> Value {
           return linalg::IndexOp::create(builder, dim);
         });
-    unsigned operand =
-        cast<BlockArgument>(position.getElement()).getArgNumber();
-    return arith::IndexCastOp::create(
-        builder, position.getType(),
-        affine::expandAffineExpr(builder, op.getLoc(),
-                                 maps[operand].getResult(0), loops, {}));
+    return llvm::to_vector_of<Value>(
+        *affine::expandAffineMap(builder, op.getLoc(), map, loops));
+  }
+
+  Value emitGather(GatherOp gather, const IRMapping &known,
+                   const llvm::SmallBitVector &skipped) {
+    Value table = op->getOperand(gather.getTableNumber());
+    SmallVector<Value> indices = emitIndices(gather.getTable(), skipped);
+    for (auto [axis, index] :
+         llvm::zip_equal(gather.getAxes(), gather.getIndices())) {
+      Index extent(&builder,
+                   tensor::getMixedSize(builder, op.getLoc(), table, axis));
+      indices[axis] = Lanes(builder, known.lookup(index))
+                          .cast<arith::IndexCastOp>(builder.getIndexType())
+                          .apply<arith::MinUIOp>((extent - 1).get(builder));
+    }
+    return Lanes(builder, tensor::ExtractOp::create(builder, table, indices))
+        .cast<arith::IndexCastOp>(gather.getType());
   }
 
   Value createEmpty(ArrayRef<OpFoldResult> sizes, Type element) {
@@ -164,7 +202,8 @@ private:
   /// A tensor for each field of the states.
   ValueRange reduce() {
     AffineMap whole = builder.getMultiDimIdentityMap(extents.size());
-    SmallVector<Value> inputs = op.getInputs();
+    SmallVector<Value> inputs(
+        ArrayRef(shaped).take_front(op.getInputs().size()));
     SmallVector<AffineMap> ownMaps(maps.begin(), maps.begin() + inputs.size());
     // linalg reads its extents off its operands.
     if (!ownMaps.front().isIdentity() ||
@@ -190,7 +229,7 @@ private:
       IRMapping known;
       known.map(op.getBody()->getArguments().take_front(op.getInputs().size()),
                 arguments);
-      evaluate(known);
+      evaluate(known, llvm::SmallBitVector(extents.size()));
       State state = unflatten(identities, arguments.drop_front(inputs.size()));
       for (auto [combine, combiner, fields] :
            llvm::zip_equal(op.getCombiners(), combiners, state)) {
@@ -210,7 +249,8 @@ private:
     size_t numInputs = op.getInputs().size();
     llvm::SmallBitVector noneReduced(extents.size() - isReduced.count());
     SmallVector<Value> inputs(fields);
-    llvm::append_range(inputs, op.getLateInputs());
+    llvm::append_range(
+        inputs, ArrayRef(shaped).slice(numInputs, op.getLateInputs().size()));
     SmallVector<AffineMap> ownMaps(
         fields.size(), builder.getMultiDimIdentityMap(noneReduced.size()));
     for (AffineMap map : ArrayRef(maps).drop_front(numInputs))
@@ -226,7 +266,7 @@ private:
         for (auto [result, value] : llvm::zip_equal(
                  combine->getResults(), combiner->finish(own, elements)))
           known.map(result, Value(value));
-      evaluate(known);
+      evaluate(known, isReduced);
       SmallVector<Value> elements;
       for (auto [yielded, output] : llvm::zip_equal(
                op.getBody()->getTerminator()->getOperands(), op.getOutputs()))
@@ -249,6 +289,8 @@ private:
 
   GenericOp op;
   ImplicitLocOpBuilder builder;
+  /// The shaped operands and their maps, as linalg gets them.
+  SmallVector<Value> shaped;
   SmallVector<AffineMap> maps;
   SmallVector<OpFoldResult> extents;
   llvm::SmallBitVector isReduced;

@@ -1,7 +1,9 @@
-// Maps, vectorized along the fastest group. A task writes about one grain.
+// Maps, vectorized along the fastest group. A task writes about one grain, or
+// one tile of a map that transposes.
 
 #include "Maps.h"
 
+#include "Crosswise.h"
 #include "Parallel.h"
 #include "Streaming.h"
 #include "Tasks.h"
@@ -14,6 +16,11 @@ using namespace mlir::red;
 static constexpr int64_t kRowsAhead = 4;
 /// Narrow elements are computed as `f32`, so more would not fit in registers.
 static constexpr int64_t kLongestMapStep = 16;
+
+/// The group that counts the rows. With only one row, it has no strides.
+static Group getDown(ArrayRef<Group> kept) {
+  return kept.size() > 1 ? kept[kept.size() - 2] : Group();
+}
 
 namespace {
 struct Row {
@@ -30,42 +37,14 @@ public:
         schedule(core.op.getCpuSchedule()),
         operands(emitter, core.op, core.operands, target.instructions,
                  target.maskedLoadBits),
+        hasMaskedStores(target.maskedLoadBits == 8),
         firstOutput(core.op.getLateInputs().size()),
         stream(emitter, operands, firstOutput, schedule.getVectorBits()),
         lanes(schedule.getVectorBits() / operands.getBits(firstOutput)),
-        across(core.layout.kept.back()),
-        slabs(ArrayRef(core.layout.kept).drop_back()) {
-    if (!slabs.empty())
-      down = slabs.consume_back();
+        across(core.layout.kept.back()), down(getDown(core.layout.kept)) {
     // Wider vectors than a row would only compute more spare lanes.
     while (lanes > 2 && (across.extent <= lanes / 2).isTrue())
       lanes /= 2;
-  }
-
-  void emit() {
-    Index grain = std::max<int64_t>(
-        schedule.getGrain() * 8 / operands.getBits(firstOutput), 1);
-    Index width = min(across.extent, grain);
-    Index height = min(ceilDiv(grain, across.extent), down.extent);
-    Index depth = ceilDiv(grain, across.extent * down.extent);
-    Index perRow = ceilDiv(across.extent, width);
-    Index perSlab = ceilDiv(down.extent, height);
-    Index tasks = perRow * perSlab * ceilDiv(countPoints(slabs), depth);
-    runTasks(
-        emitter, core.name + "_task", tasks, core.threads > 1, [&](Index task) {
-          Span columns = getPiece(across.extent, width, task % perRow);
-          Span rows = getPiece(down.extent, height, task / perRow % perSlab);
-          Span own =
-              getPiece(countPoints(slabs), depth, task / perRow / perSlab);
-          Point corner =
-              locate(locate({core.layout.offsets}, across, columns.begin), down,
-                     rows.begin);
-          emitter.loop(own.size, [&](Index slab) {
-            writeBlock(locate(corner, slabs, own.begin + slab).offsets,
-                       rows.size, columns.size);
-          });
-          finishStreaming(emitter, options.isLarge);
-        });
   }
 
   void writeBlock(const Offsets &first, Index rows, Index width) {
@@ -132,8 +111,17 @@ private:
   }
 
   void write(const Row &row, const Access &access) {
-    for (auto [i, value] : llvm::enumerate(compute(row, access)))
-      operands.store(firstOutput + i, access, value);
+    for (auto [i, value] : llvm::enumerate(compute(row, access))) {
+      size_t output = firstOutput + i;
+      if (access.valid || !(across.strides[output] == 1).isFalse()) {
+        operands.store(output, access, value);
+        continue;
+      }
+      // An output with known gaps, such as one column of a concatenation.
+      for (int64_t lane = 0; lane < access.lanes; ++lane)
+        operands.store(output, {advance(access.offsets, across.strides, lane)},
+                       value.extract(lane));
+    }
   }
 
   /// Two vectors at a time hide each other's latency. They fit in a line.
@@ -152,7 +140,8 @@ private:
   }
 
   Condition rowsAdjoin(Index width) {
-    Condition adjoin = !down.strides.empty();
+    // The rows of a fill would have merged into one.
+    Condition adjoin = !down.strides.empty() && firstOutput > 0;
     for (Index stride : ArrayRef(down.strides)
                             .drop_front(down.strides.empty() ? 0 : firstOutput))
       adjoin = adjoin && stride == width;
@@ -286,10 +275,42 @@ private:
     return select(isSpread, whole, 0);
   }
 
+  /// Without masked stores, a short row with a gap behind it is best written as
+  /// two narrower vectors that overlap. Each width of vector needs the body
+  /// again, so with a dynamic extent only a copy or a fill gets them all.
+  /// Returns how many rows it wrote.
+  Index writeInHalves(const Offsets &first, Index rows, Index width,
+                      Condition adjoin) {
+    bool onlyMoves =
+        llvm::all_of(core.op.getBody()->without_terminator(),
+                     [](Operation &op) { return op.getNumOperands() == 0; });
+    if (hasMaskedStores || !(width.getConstant() || onlyMoves))
+      return 0;
+    Condition isDense = true;
+    Offsets strides;
+    for (auto [operand, stride] : llvm::enumerate(across.strides)) {
+      bool isInput = operand < firstOutput;
+      strides.push_back(isInput && stride.getConstant() ? stride : 1);
+      isDense = isDense && stride == strides.back();
+    }
+    Condition fits = isDense && !adjoin && width > 1;
+    for (int64_t count = 2; count < lanes; count *= 2)
+      emitter.when(fits && width >= count && width < 2 * count, [&] {
+        emitter.loop(rows, [&](Index row) {
+          Offsets start = advance(first, down.strides, row);
+          for (Index column : {Index(0), width - count})
+            operands.write({advance(start, strides, column), strides, count},
+                           {});
+        });
+      });
+    return select(fits, rows, 0);
+  }
+
   /// Where rows adjoin, each overwrites what spilled from those before it.
   void writeShortRows(const Offsets &first, Index rows, Index width) {
     Condition adjoin = rowsAdjoin(width);
     Index spread = spreadRows(first, rows, adjoin && width == across.extent);
+    Index halved = writeInHalves(first, rows, width, adjoin);
     Index spilling = select(adjoin, max(rows - (lanes - 1) / width, spread), 0);
     auto writeRows = [&](Index begin, Index end, bool maySpill) {
       emitter.loop(begin, end, 1, [&](Index row) {
@@ -301,7 +322,7 @@ private:
       });
     };
     writeRows(spread, spilling, /*maySpill=*/true);
-    writeRows(spilling, rows, /*maySpill=*/false);
+    writeRows(spilling + halved, rows, /*maySpill=*/false);
   }
 
   Emitter &emitter;
@@ -309,13 +330,13 @@ private:
   const MapOptions &options;
   CpuScheduleAttr schedule;
   Operands operands;
+  bool hasMaskedStores;
   size_t firstOutput;
   OutputStream stream;
   int64_t lanes;
-  /// The fastest group, the next, and the rest.
+  /// The fastest group, and the next.
   const Group &across;
   Group down;
-  ArrayRef<Group> slabs;
 };
 } // namespace
 
@@ -330,5 +351,35 @@ void red::emitMapTasks(Emitter &emitter, const Core &core,
   int64_t bytes = getElementBytes(core.op.getOutputs().front());
   MapOptions options{countPoints(core.layout.kept) >= kStreamedBytes / bytes,
                      {}};
-  MapEmitter(emitter, core, target, options).emit();
+  CrosswiseInputs crosswise(emitter, core);
+  ArrayRef<Group> groups = crosswise.getGroups();
+  Index allColumns = groups.back().extent;
+  Index allRows = getDown(groups).extent;
+  ArrayRef<Group> slabs = groups.drop_back(std::min<size_t>(groups.size(), 2));
+
+  Index grain =
+      std::max<int64_t>(core.op.getCpuSchedule().getGrain() / bytes, 1);
+  Index width =
+      select(crosswise.exist(), crosswise.getWidth(), min(allColumns, grain));
+  Index height = select(crosswise.exist(), crosswise.getHeight(),
+                        min(ceilDiv(grain, allColumns), allRows));
+  Index depth = ceilDiv(grain, allColumns * allRows);
+  Index perRow = ceilDiv(allColumns, width);
+  Index perSlab = ceilDiv(allRows, height);
+  Index tasks = perRow * perSlab * ceilDiv(countPoints(slabs), depth);
+  runTasks(
+      emitter, core.name + "_task", tasks, core.threads > 1, [&](Index task) {
+        Span columns = getPiece(allColumns, width, task % perRow);
+        Span rows = getPiece(allRows, height, task / perRow % perSlab);
+        Span own = getPiece(countPoints(slabs), depth, task / perRow / perSlab);
+        emitter.loop(own.size, [&](Index slab) {
+          crosswise.withTile(
+              locate({core.layout.offsets}, slabs, own.begin + slab).offsets,
+              rows, columns, [&](const Core &map, const Offsets &first) {
+                emitMapBlock(emitter, map, target, options, first, rows.size,
+                             columns.size);
+              });
+        });
+        finishStreaming(emitter, options.isLarge);
+      });
 }

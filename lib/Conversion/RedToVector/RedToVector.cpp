@@ -1,11 +1,13 @@
 // Obeys the CPU schedules.
 
 #include "Conversion/Common/InOrder.h"
+#include "PackedConstants.h"
 #include "Parallel.h"
 #include "PassDetail.h"
 #include "Tasks.h"
 #include "red/Schedule/Cpu/CpuSchedule.h"
 #include "red/Schedule/Cpu/CpuThresholds.h"
+#include "red/Schedule/Cpu/CpuTiles.h"
 #include "red/Schedule/Cpu/TileCpu.h"
 #include "red/Transforms/Common/Queries.h"
 
@@ -68,6 +70,15 @@ private:
     reduceInOrder(emitter, core, target.instructions, forEach);
   }
 
+  Index emitContractionWorkspaceBytes(StridedOp op, const Layout &layout,
+                                      Index available) override {
+    return countContractionBytes(op, layout, target, available);
+  }
+
+  void emitContraction(Emitter &emitter, const Core &core) override {
+    emitContractionTasks(emitter, core, target);
+  }
+
   void emitMap(Emitter &emitter, const Core &core) override {
     emitMapTasks(emitter, core, target);
   }
@@ -113,6 +124,9 @@ struct ConvertRedToVector final
         return op.emitError("expected a schedule for the module's CPU, ")
                << cpu << ", found one for \"" << op.getCpuSchedule().getCpu()
                << '"';
+      if (op.getForm() == Form::Contraction &&
+          failed(verifyCpuTiles(op, op.getCpuSchedule().getTiles())))
+        return failure();
       if (!op->hasAttr(kAssumeFitAttrName) &&
           failed(verifyCpuSchedule(op, op.getCpuSchedule(),
                                    Layout::read(op, {}, nullptr))))
@@ -122,6 +136,7 @@ struct ConvertRedToVector final
     if (!target)
       return failure();
     module->setAttr(kCpuAttrName, cpu);
+    packConstants(module);
     VectorBackend backend(*target, threads);
     convertToCalls(module, backend);
     return success();

@@ -16,6 +16,11 @@ Index countStagedBytes(StridedOp op, const TaskGrid &grid, Index stateBytes);
 void emitStagedTasks(Emitter &emitter, const Core &core,
                      const CpuTarget &target);
 
+Index countContractionBytes(StridedOp op, const Layout &layout,
+                            const CpuTarget &target, Index threads);
+void emitContractionTasks(Emitter &emitter, const Core &core,
+                          const CpuTarget &target);
+
 void emitMapTasks(Emitter &emitter, const Core &core, const CpuTarget &target);
 
 Index countSortBytes(StridedOp op, const Layout &layout, Index threads);

@@ -11,6 +11,9 @@ using namespace mlir::red;
 /// Strips are a multiple of this wide, so that they fill vectors of any size.
 static constexpr int64_t kStripAlignment = 64;
 
+/// A step of a contraction takes about as long as reading this many bytes.
+static constexpr int64_t kBytesPerProduct = 2;
+
 static int64_t countElementBytes(ValueRange buffers) {
   int64_t bytes = 0;
   for (Value buffer : buffers)
@@ -25,6 +28,11 @@ Index red::countBytes(StridedOp op, const Layout &layout) {
         layout.kept.front().extent * kBytesPerSortedPlace;
     return countPoints(ArrayRef(layout.kept).drop_front()) * perSlice;
   }
+  // A contraction reads most elements from registers or from the nearest cache.
+  if (op.getForm() == Form::Contraction)
+    return countPoints(layout.kept) *
+           (countPoints(layout.reduced) * kBytesPerProduct +
+            countElementBytes(op.getOutputs()));
   return countPoints(layout.kept) *
          (countPoints(layout.reduced) * countElementBytes(op.getInputs()) +
           countElementBytes(op.getOutputs()));

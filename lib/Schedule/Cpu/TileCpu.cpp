@@ -4,6 +4,7 @@
 #include "red/Schedule/Common/Tuning.h"
 #include "red/Schedule/Cpu/CpuSchedule.h"
 #include "red/Schedule/Cpu/CpuThresholds.h"
+#include "red/Schedule/Cpu/CpuTiles.h"
 #include "red/Support/Words.h"
 #include "red/Transforms/Common/Queries.h"
 #include "red/Transforms/Layout/CanonicalizeLayout.h"
@@ -287,7 +288,10 @@ static CpuScheduleAttr chooseCpuSchedule(StridedOp op, const Layout &layout,
                    .getVersions(symbolizeCpuStrategy(options.strategy));
   return CpuScheduleAttr::get(op.getContext(), options.cpu, bits,
                               options.grain ? options.grain : kGrainBytes,
-                              versions);
+                              versions,
+                              op.getForm() == Form::Contraction
+                                  ? chooseCpuTiles(op, layout, target, bits)
+                                  : nullptr);
 }
 
 /// The valid schedule that `tuning` has for `op`, or null. Its CPU is renamed
@@ -298,7 +302,7 @@ static CpuScheduleAttr findTunedCpuSchedule(const Tuning &tuning, StridedOp op,
   return cast_if_present<CpuScheduleAttr>(
       tuning.find(op, layout, [&](Attribute stored) -> Attribute {
         auto own = dyn_cast_if_present<CpuScheduleAttr>(stored);
-        if (!own ||
+        if (!own || op.getForm() == Form::Contraction ||
             failed(verifyLimits([&] { return op.emitOpError(); }, own)) ||
             failed(verifyCpuSchedule(op, own, layout)))
           return nullptr;
@@ -339,8 +343,12 @@ CpuScheduleAttr red::chooseOneCpuVersion(const Tuning &tuning, StridedOp op,
                           chosen.getExtent(), gathers, chosen.getPrefetch()));
 }
 
-LogicalResult red::tileForCpu(Operation *root,
-                              const RedTileCpuOptions &options) {
+LogicalResult red::tileForCpu(Operation *root, RedTileCpuOptions options) {
+  // A pipeline that finishes a partly lowered module makes maps of its copies.
+  // Those must be for the same CPU as the ops that have a schedule already.
+  for (StridedOp op : collectOps<StridedOp>(root))
+    if (op.getCpuSchedule() && options.cpu == RedTileCpuOptions().cpu)
+      options.cpu = op.getCpuSchedule().getCpu();
   std::optional<CpuTarget> target =
       CpuTarget::lookup(options.cpu, root->getLoc());
   if (!target || failed(verifyOptions(root->getLoc(), options)) ||

@@ -197,6 +197,24 @@ Condition red::mayRun(GpuVersionAttr version, const Layout &layout) {
           layout.reduced.back().extent <= countLoaded(version));
 }
 
+/// A contraction never numbers all its terms, which may be far more than its
+/// operands have elements. This bounds what it does count: the leaves of all
+/// slices, the elements of one, and the offsets, which may stand for positions.
+static Index boundContractionIndices(const Layout &layout) {
+  Index length = countPoints(layout.reduced);
+  Index most = max(length, countPoints(layout.kept) *
+                               max(ceilDiv(length, kContractionLeaf), 1));
+  for (size_t operand = 0; operand < layout.offsets.size(); ++operand) {
+    Index reach = abs(layout.offsets[operand]);
+    for (const Group &group :
+         llvm::concat<const Group>(layout.kept, layout.reduced))
+      if (operand < group.strides.size())
+        reach = reach + abs(group.strides[operand]) * (group.extent - 1);
+    most = max(most, reach);
+  }
+  return most;
+}
+
 bool red::fitsNarrowIndices(Form form, const Layout &layout,
                             int64_t largestBuffer) {
   // Leaves room for rounding up to whole blocks, and for a workspace's bytes.
@@ -204,9 +222,10 @@ bool red::fitsNarrowIndices(Form form, const Layout &layout,
   // A sort does not visit each element for each of its places.
   ArrayRef<Group> slices =
       ArrayRef(layout.kept).drop_front(describe(form).layout.hasPlaces ? 1 : 0);
-  return largestBuffer < kLimit &&
-         (countPoints(slices) * max(countPoints(layout.reduced), 1) < kLimit)
-             .isTrue();
+  Index most = form == Form::Contraction
+                   ? boundContractionIndices(layout)
+                   : countPoints(slices) * max(countPoints(layout.reduced), 1);
+  return largestBuffer < kLimit && (most < kLimit).isTrue();
 }
 
 bool red::fitsNarrowIndices(StridedOp op) {

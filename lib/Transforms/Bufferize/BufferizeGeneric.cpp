@@ -184,6 +184,6 @@ void red::registerBufferizableOpInterface(DialectRegistry &registry) {
     attachToPublic<ReduceOp, ArgReduceOp, ReduceGradOp, ArgSortOp, TopKOp,
                    SoftmaxOp, SoftmaxGradOp, NormalizeOp, NormalizeGradOp,
                    CrossEntropyOp, CrossEntropyGradOp, PartialOp, MergeOp,
-                   FinishOp, ReduceWithOp>(context);
+                   FinishOp, ReduceWithOp, MatmulOp>(context);
   });
 }

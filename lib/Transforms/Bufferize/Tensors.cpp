@@ -67,12 +67,19 @@ void red::expandLargeSplats(func::FuncOp function) {
     if (!splat || !type || type.getNumElements() <= kLargestStoredSplat)
       continue;
     ImplicitLocOpBuilder builder(constant.getLoc(), constant);
-    Value element = arith::ConstantOp::create(
-        builder, splat.resizeSplat(type.clone(ArrayRef<int64_t>())));
-    auto filled = linalg::BroadcastOp::create(
-        builder, element, tensor::EmptyOp::create(builder, type, ValueRange()),
-        llvm::to_vector(llvm::seq(type.getRank())));
-    constant->replaceAllUsesWith(filled);
+    Value empty = tensor::EmptyOp::create(builder, type, ValueRange());
+    if (isSupportedElementType(type.getElementType())) {
+      Value element =
+          arith::ConstantOp::create(builder, splat.getSplatValue<TypedAttr>());
+      constant->replaceAllUsesWith(
+          linalg::FillOp::create(builder, element, empty));
+    } else {
+      // A complex number, for one, has no scalar `arith.constant`.
+      Value element = arith::ConstantOp::create(
+          builder, splat.resizeSplat(type.clone(ArrayRef<int64_t>())));
+      constant->replaceAllUsesWith(linalg::BroadcastOp::create(
+          builder, element, empty, llvm::to_vector(llvm::seq(type.getRank()))));
+    }
     constant.erase();
   }
 }

@@ -3,7 +3,6 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Tensor/Utils/Utils.h"
-#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace mlir::red;
@@ -63,7 +62,7 @@ Value Draft::add(Value value, const Indices &indices, Role role) {
         operand.role == role)
       return operand.element;
   Value element =
-      body->addArgument(getElementTypeOrSelf(value), builder.getLoc());
+      body->addArgument(getTypeInBody(value.getType()), builder.getLoc());
   operands.push_back({value, indices, element, role});
   return element;
 }
@@ -196,7 +195,21 @@ bool Draft::readsInput() {
   });
 }
 
+/// Gives each gather an operand of its own. `read` may have shared its table
+/// with an op that loads `table[0, j]`, or with a gather along other axes.
+void Draft::separateTables() {
+  for (GatherOp gather : body->getOps<GatherOp>()) {
+    Operand table = *llvm::find_if(operands, [&](const Operand &operand) {
+      return operand.element == gather.getTable();
+    });
+    table.element = body->addArgument(gather.getType(), builder.getLoc());
+    gather.getTableMutable().assign(table.element);
+    operands.push_back(table);
+  }
+}
+
 GenericOp Draft::build() {
+  separateTables();
   eraseUnusedOps();
 
   SmallVector<AffineMap> maps;

@@ -170,6 +170,7 @@ void expandState(RewriterBase &rewriter, MergeOp op);
 void expandState(RewriterBase &rewriter, FinishOp op);
 
 void expandOwnMerge(RewriterBase &rewriter, ReduceWithOp op);
+void expandMatmul(RewriterBase &rewriter, MatmulOp op);
 
 /// These leave `quant.scast` between quantized and stored values.
 void expandQuantized(RewriterBase &rewriter, ReduceOp op);

@@ -85,6 +85,8 @@ LogicalResult red::generalizePublicOps(RewriterBase &rewriter,
             [&](auto layer) { expandLayer(rewriter, layer); });
   for (ReduceWithOp op : collectOps<ReduceWithOp>(root))
     expandOwnMerge(rewriter, op);
+  for (MatmulOp op : collectOps<MatmulOp>(root))
+    expandMatmul(rewriter, op);
   expandEach<PartialOp>(rewriter, root);
   expandEach<MergeOp>(rewriter, root);
   expandEach<FinishOp>(rewriter, root);

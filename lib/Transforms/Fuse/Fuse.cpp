@@ -1,5 +1,6 @@
 // Fuses reductions with their producers, their siblings and their consumers.
 
+#include "Gathers.h"
 #include "Indexing.h"
 #include "KeepsOrder.h"
 #include "Merger.h"
@@ -64,6 +65,23 @@ matchAxes(Value result, const Elementwise::Source &source) {
   return axes;
 }
 
+/// Front ends flatten the batch of a matmul, and restore it before the
+/// activation. This finds such a reshape between `op` and elementwise work.
+static tensor::ExpandShapeOp findExpansionInTheWay(GenericOp op) {
+  if (op.getForm() != Form::Contraction || op.getNumResults() != 1 ||
+      !op->hasOneUse())
+    return nullptr;
+  auto expansion = dyn_cast<tensor::ExpandShapeOp>(*op->user_begin());
+  auto computes = [](Operation *user) {
+    return user->getNumResults() == 1 && !isView(user) &&
+           Elementwise::match(user->getResult(0));
+  };
+  return expansion && expansion.getType().hasStaticShape() &&
+                 llvm::any_of(expansion->getUsers(), computes)
+             ? expansion
+             : nullptr;
+}
+
 namespace {
 class Fuser : public RewriterBase::Listener {
 public:
@@ -93,7 +111,9 @@ private:
     return changed;
   }
 
-  bool fuseProducer(GenericOp op) { return merger.fuseProducer(op); }
+  bool fuseProducer(GenericOp op) {
+    return merger.fuseProducer(op) || merger.fuseMap(op);
+  }
 
   bool fuseSibling(GenericOp op) {
     for (OpOperand &input : op.getInputsMutable()) {
@@ -136,6 +156,9 @@ private:
 
   bool fuseConsumer(GenericOp op) {
     resolveExtents(rewriter, op);
+    if (tensor::ExpandShapeOp expansion = findExpansionInTheWay(op))
+      if (writeExpanded(rewriter, op, expansion))
+        return true;
     SmallVector<Operation *> users;
     for (Operation *user : op->getUsers())
       if (user->getBlock() == op->getBlock() && user->getNumResults() == 1 &&
@@ -241,6 +264,7 @@ struct Fuse final : red::impl::RedFuseBase<Fuse> {
     if (failed(generalizeReductions(getOperation())))
       return signalPassFailure();
     computeGatheredElements(getOperation());
+    mapGathers(getOperation());
     readPositionsFromVectors(getOperation());
     Fuser(getOperation()).run();
     foldPacking(getOperation());

@@ -3,7 +3,6 @@
 
 #include "Merger.h"
 #include "PassDetail.h"
-#include "red/Support/Index.h"
 #include "red/Transforms/Common/Extents.h"
 #include "red/Transforms/Common/Queries.h"
 #include "red/Transforms/Expand/Generalize.h"
@@ -19,13 +18,7 @@ namespace mlir::red {
 using namespace mlir;
 using namespace mlir::red;
 
-static bool isMap(Operation *op) {
-  auto generic = dyn_cast_if_present<GenericOp>(op);
-  return generic && generic.getForm() == Form::Map &&
-         generic.hasPureTensorSemantics() && generic.getNumResults() == 1;
-}
-
-/// A view costs nothing, LLVM turns a fill into `memset`, and a single element
+/// A view costs nothing, `red-map-moves` sees to fills, and a single element
 /// needs no loop, except that the JIT runs nothing but kernels.
 static bool isWorthMap(Operation *op, const Elementwise &elementwise) {
   auto type = cast<ShapedType>(op->getResult(0).getType());
@@ -35,19 +28,24 @@ static bool isWorthMap(Operation *op, const Elementwise &elementwise) {
           takesAnyStrides(op));
 }
 
-/// The loops of the map `producer`, where it writes the element `indices`.
-static std::optional<Indices> findLoops(GenericOp producer,
-                                        const Indices &indices) {
-  AffineMap written = producer.getIndexingMaps().back();
-  // An operand that stands for positions can lose no offset.
-  bool keepsPositions = producer.getBody()->getOps<PositionOp>().empty() ||
-                        llvm::all_of(indices, llvm::IsaPred<AffineDimExpr>);
-  if (!written.isPermutation() || !keepsPositions)
-    return std::nullopt;
-  Indices loops(indices.size());
-  for (auto [axis, index] : llvm::enumerate(indices))
-    loops[written.getDimPosition(axis)] = index;
-  return loops;
+/// Whether `op` is a view that a pad, a concatenation or an insertion would
+/// copy, of a tensor that a map would have to store first. One map then does
+/// the work of both, as for each half in `cat(-x.T[h:], x.T[:h])`.
+static bool isMovedView(Operation *op) {
+  Value view = op->getResult(0);
+  if (!view.hasOneUse() || !(isa<tensor::ExtractSliceOp>(op) ||
+                             (isReshape(op) && Elementwise::match(view))))
+    return false;
+  Operation *user = *view.user_begin();
+  auto insertion = dyn_cast<tensor::InsertSliceOp>(user);
+  if (insertion ? insertion.getSource() != view
+                : !isa<tensor::ConcatOp, tensor::PadOp>(user))
+    return false;
+  Value source = op->getOperand(0);
+  Operation *maker = source.getDefiningOp();
+  std::optional<Elementwise> producer = Elementwise::match(source);
+  return producer && isWorthMap(maker, *producer) &&
+         (isView(maker) || isOnlyReader(op, source));
 }
 
 namespace {
@@ -68,10 +66,10 @@ public:
     for (Operation *op : llvm::reverse(waiting)) {
       if (!alive.contains(op) || op->use_empty())
         continue;
-      GenericOp map = isMap(op) ? cast<GenericOp>(op) : createMap(op);
+      GenericOp map = isPlainMap(op) ? cast<GenericOp>(op) : createMap(op);
       while (map) {
         GenericOp fused = merger.fuseProducer(map);
-        map = fused ? fused : fuseMap(map);
+        map = fused ? fused : merger.fuseMap(map);
       }
     }
   }
@@ -79,11 +77,11 @@ public:
 private:
   void notifyOperationErased(Operation *op) override { alive.erase(op); }
 
-  /// Null unless `op` is elementwise, and worth a kernel.
+  /// Null unless `op` is elementwise or a slice, and worth a kernel.
   GenericOp createMap(Operation *op) {
     Value result = op->getResult(0);
     std::optional<Elementwise> elementwise = Elementwise::match(result);
-    if (!elementwise || !isWorthMap(op, *elementwise))
+    if (!(elementwise && isWorthMap(op, *elementwise)) && !isMovedView(op))
       return nullptr;
     ImplicitLocOpBuilder builder(op->getLoc(), op);
     auto type = cast<RankedTensorType>(result.getType());
@@ -93,49 +91,18 @@ private:
         });
     Draft draft(merger.rewriter, op, Form::Map, extents, {});
     Indices whole(builder.getMultiDimIdentityMap(type.getRank()).getResults());
-    draft.write(elementwise->emit(draft, whole, /*isLate=*/true),
-                getDestination(builder, op, extents), whole);
+    Value element = elementwise
+                        ? elementwise->emit(draft, whole, /*isLate=*/true)
+                        : readSlice(builder, draft, op, whole);
+    draft.write(element, getMapDestination(builder, op, extents), whole);
     return merger.replace(draft, result);
   }
 
-  /// A tile of a larger tensor is written in its place.
-  static Value getDestination(ImplicitLocOpBuilder &builder, Operation *op,
-                              ArrayRef<OpFoldResult> extents) {
-    if (auto filled = dyn_cast<DestinationStyleOpInterface>(op))
-      if (Value own = filled.getDpsInits().front();
-          own.getDefiningOp<tensor::ExtractSliceOp>())
-        return own;
-    auto type = cast<RankedTensorType>(op->getResult(0).getType());
-    SmallVector<Value> sizes;
-    for (auto [axis, extent] : llvm::enumerate(extents))
-      if (type.isDynamicDim(axis))
-        sizes.push_back(Index(&builder, extent).get(builder));
-    return tensor::EmptyOp::create(builder, type, sizes);
-  }
-
-  /// Moves into `op` a map that only it reads, such as the last step of a norm.
-  GenericOp fuseMap(GenericOp op) {
-    for (OpOperand &operand : getReadOperands(op)) {
-      unsigned number = operand.getOperandNumber();
-      auto producer = operand.get().getDefiningOp<GenericOp>();
-      if (!isMap(producer) || !isOnlyReader(op, operand.get()) ||
-          llvm::count(op->getOperands(), operand.get()) > 1 ||
-          !coversSpace(op, op.getIndexingMaps()[number]) ||
-          !hasRoom(op, producer) || !merger.canReadLater(producer, op))
-        continue;
-      Draft draft(merger.rewriter, op, op);
-      std::optional<Indices> loops =
-          findLoops(producer, draft.getIndices(op, number));
-      if (!loops)
-        continue;
-      draft.align(producer, *loops);
-      IRMapping known;
-      known.map(op.getBody()->getArgument(number),
-                draft.append(producer).front());
-      draft.writeOutputs(op, draft.append(op, known));
-      return merger.replace(draft, op.getResults());
-    }
-    return nullptr;
+  /// The map reads a clone of `slice`, since it will replace the slice itself.
+  static Value readSlice(OpBuilder &builder, Draft &draft, Operation *slice,
+                         const Indices &indices) {
+    return draft.read(builder.clone(*slice)->getResult(0), indices,
+                      /*isLate=*/true);
   }
 
   Operation *root;

@@ -1,5 +1,6 @@
 #include "Merger.h"
 
+#include "red/Support/Index.h"
 #include "red/Transforms/Common/Extents.h"
 #include "red/Transforms/Common/Queries.h"
 #include "red/Transforms/Views/Views.h"
@@ -68,11 +69,31 @@ static bool followsReduction(Value tensor, int depth = 0) {
   if (auto maker = tensor.getDefiningOp<GenericOp>())
     return maker.getFormInfo().reducesSlices;
   std::optional<Elementwise> maker = Elementwise::match(tensor);
+  auto follows = [&](const Elementwise::Source &source) {
+    return followsReduction(source.tensor, depth + 1);
+  };
   return depth < kDeepest && maker && maker->isCheap() &&
-         llvm::any_of(
-             maker->getSources(),
-             [&](const auto &source) {
-               return followsReduction(source.tensor, depth + 1);
+         llvm::any_of(maker->getSources(), follows);
+}
+
+/// Whether a contraction should take the `producer` of an operand that it reads
+/// more than once. It would compute each element many times, so only cheap work
+/// qualifies. Even that is better left to a kernel that comes before it.
+static bool suitsContraction(GenericOp op, OpOperand &operand,
+                             const Elementwise &producer) {
+  Value tensor = operand.get();
+  if (!isOnlyReader(op, tensor) || !producer.isCheap() ||
+      followsReduction(tensor))
+    return false;
+  // Under a window, each element would be computed for each place in it.
+  return operand.getOperandNumber() >= op.getInputs().size() ||
+         llvm::all_of(
+             op.getIndexingMaps()[operand.getOperandNumber()].getResults(),
+             [&](AffineExpr index) {
+               return isa<AffineDimExpr>(index) ||
+                      llvm::none_of(op.getReducedDims(), [&](int64_t loop) {
+                        return index.isFunctionOfDim(loop);
+                      });
              });
 }
 
@@ -146,9 +167,10 @@ bool Merger::isWorthFusing(GenericOp op, OpOperand &operand,
     return false;
   bool isInEpilogue = op.getFormInfo().reducesSlices &&
                       operand.getOperandNumber() >= op.getInputs().size();
-  bool isComputedOnce =
-      isInEpilogue ||
-      coversSpace(op, op.getIndexingMaps()[operand.getOperandNumber()]);
+  AffineMap map = op.getIndexingMaps()[operand.getOperandNumber()];
+  bool isComputedOnce = isInEpilogue || coversSpace(op, map);
+  if (op.getForm() == Form::Contraction && !coversSpace(op, map))
+    return suitsContraction(op, operand, producer);
   // A small map between them, such as a norm's scale times its weights, would
   // keep a reduction and a large map from becoming stages of one kernel.
   if (!isComputedOnce && op.getForm() == Form::Map)
@@ -161,9 +183,10 @@ bool Merger::isWorthFusing(GenericOp op, OpOperand &operand,
 GenericOp Merger::fuseProducer(GenericOp op) {
   for (OpOperand &operand : getReadOperands(op)) {
     std::optional<Elementwise> producer = Elementwise::match(operand.get());
-    if (!producer || !isWorthFusing(op, operand, *producer))
-      continue;
     unsigned number = operand.getOperandNumber();
+    if (!producer || isGathered(op.getBody()->getArgument(number)) ||
+        !isWorthFusing(op, operand, *producer))
+      continue;
     Draft draft(rewriter, op, op);
     IRMapping known;
     known.map(op.getBody()->getArgument(number),
@@ -172,6 +195,84 @@ GenericOp Merger::fuseProducer(GenericOp op) {
     draft.writeOutputs(op, draft.append(op, known));
     if (op.getForm() == Form::Map || draft.readsInput())
       return replace(draft, op.getResults());
+  }
+  return nullptr;
+}
+
+bool red::isPlainMap(Operation *op) {
+  auto generic = dyn_cast_if_present<GenericOp>(op);
+  return generic && generic.getForm() == Form::Map &&
+         generic.hasPureTensorSemantics() && generic.getNumResults() == 1;
+}
+
+Value red::getMapDestination(ImplicitLocOpBuilder &builder, Operation *op,
+                             ArrayRef<OpFoldResult> extents) {
+  if (auto filled = dyn_cast<DestinationStyleOpInterface>(op))
+    if (Value own = filled.getDpsInits().front();
+        own.getDefiningOp<tensor::ExtractSliceOp>())
+      return own;
+  auto type = cast<RankedTensorType>(op->getResult(0).getType());
+  SmallVector<Value> sizes;
+  for (auto [axis, extent] : llvm::enumerate(extents))
+    if (type.isDynamicDim(axis))
+      sizes.push_back(Index(&builder, extent).get(builder));
+  return tensor::EmptyOp::create(builder, type, sizes);
+}
+
+/// The loops of the map `producer`, where it writes the element `indices`.
+static std::optional<Indices> findLoops(GenericOp producer,
+                                        const Indices &indices) {
+  AffineMap written = producer.getIndexingMaps().back();
+  // An operand that stands for positions can lose no offset.
+  bool keepsPositions = producer.getBody()->getOps<PositionOp>().empty() ||
+                        llvm::all_of(indices, llvm::IsaPred<AffineDimExpr>);
+  if (!written.isPermutation() || !keepsPositions)
+    return std::nullopt;
+  Indices loops(indices.size());
+  for (auto [axis, index] : llvm::enumerate(indices))
+    loops[written.getDimPosition(axis)] = index;
+  return loops;
+}
+
+/// A reduction takes only a gather, since other elementwise work has reached it
+/// as producers. A contraction would gather each element many times.
+static bool takesMap(GenericOp op, unsigned operand, GenericOp map) {
+  return op.getForm() == Form::Map ||
+         (op.getForm() != Form::Contraction &&
+          operand < op.getInputs().size() &&
+          !map.getBody()->getOps<GatherOp>().empty());
+}
+
+GenericOp Merger::fuseMap(GenericOp op) {
+  for (OpOperand &operand : getReadOperands(op)) {
+    unsigned number = operand.getOperandNumber();
+    auto map = operand.get().getDefiningOp<GenericOp>();
+    if (!isPlainMap(map) || !takesMap(op, number, map) ||
+        !isOnlyReader(op, operand.get()) ||
+        isGathered(op.getBody()->getArgument(number)) ||
+        llvm::count(op->getOperands(), operand.get()) > 1 ||
+        !coversSpace(op, op.getIndexingMaps()[number]) || !hasRoom(op, map) ||
+        !canReadLater(map, op))
+      continue;
+    Draft draft(rewriter, op, op);
+    std::optional<Indices> loops = findLoops(map, draft.getIndices(op, number));
+    if (!loops)
+      continue;
+    draft.align(map, *loops);
+    // To a map all operands are late, but in a reduction they feed the
+    // prologue.
+    IRMapping elements;
+    for (OpOperand &read : getReadOperands(map)) {
+      unsigned own = read.getOperandNumber();
+      elements.map(map.getBody()->getArgument(own),
+                   draft.read(read.get(), draft.getIndices(map, own),
+                              /*isLate=*/number >= op.getInputs().size()));
+    }
+    IRMapping known;
+    known.map(op.getBody()->getArgument(number),
+              draft.append(map, elements).front());
+    draft.writeOutputs(op, draft.append(op, known));
+    return replace(draft, op.getResults());
   }
   return nullptr;
 }

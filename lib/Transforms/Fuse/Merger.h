@@ -16,6 +16,14 @@ bool haveFewTerms(GenericOp op, GenericOp other);
 /// Whether `op` and `other` together are small enough for one kernel.
 bool hasRoom(GenericOp op, Operation *other);
 
+/// Whether `op`, which may be null, is a map on tensors with one result.
+bool isPlainMap(Operation *op);
+
+/// Where a map that replaces `op` writes its result, which has these `extents`.
+/// A tile of a larger tensor is written in its place.
+Value getMapDestination(ImplicitLocOpBuilder &builder, Operation *op,
+                        ArrayRef<OpFoldResult> extents);
+
 /// The inputs and the late inputs.
 MutableArrayRef<OpOperand> getReadOperands(GenericOp op);
 
@@ -40,6 +48,10 @@ public:
   /// Moves one elementwise op that feeds `op` into it. Gives the op that
   /// replaces it, or null if no producer is worth that.
   GenericOp fuseProducer(GenericOp op);
+
+  /// The same for a map that only `op` reads, such as a gather or the last step
+  /// of a norm.
+  GenericOp fuseMap(GenericOp op);
 
   IRRewriter rewriter;
 

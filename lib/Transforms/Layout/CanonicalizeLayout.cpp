@@ -53,6 +53,8 @@ static Value flatten(ImplicitLocOpBuilder &builder, Value buffer,
   for (auto [stride, extent] : llvm::zip_equal(walk.strides, extents))
     if (extent.is(0) && !stride.is(0))
       reach = {0, 0};
+  if (hasNoElements(buffer.getType()))
+    reach = {0, 0};
   auto toMixed = [&](Index index) -> OpFoldResult {
     int64_t number = index.getConstant().value_or(-1);
     if (number >= 0)
@@ -106,8 +108,13 @@ static LogicalResult normalize(RewriterBase &rewriter, GenericOp op) {
   SmallVector<AffineMap> maps = op.getIndexingMaps();
   SmallVector<Addressing> walks;
   SmallVector<Value> operands;
-  for (auto [buffer, map] : llvm::zip_equal(op.getShapedOperands(), maps)) {
-    walks.push_back(getMemoryAddressing(builder, buffer).follow(map, symbols));
+  for (auto [number, buffer, map] :
+       llvm::enumerate(op.getShapedOperands(), maps)) {
+    Addressing memory = getMemoryAddressing(builder, buffer);
+    walks.push_back(memory.follow(map, symbols));
+    for (int64_t axis : getGatheredAxes(op, number))
+      walks.back().gathered.push_back(
+          {getSize(builder, buffer, axis), memory.strides[axis]});
     operands.push_back(flatten(builder, buffer, walks.back(), extents,
                                walksInOrder(buffer, map)));
   }
@@ -123,6 +130,9 @@ static LogicalResult normalize(RewriterBase &rewriter, GenericOp op) {
       Layout::create(op, walks, extents, op.getReducedDims(), isOrdered);
   StridedOp strided = layout.createOp(builder, op, operands, op.getScalars());
   strided.getRegion().takeBody(op.getRegion());
+  flattenGathers(builder, strided, [&](unsigned operand, size_t number) {
+    return walks[operand].gathered[number];
+  });
   rewriter.eraseOp(op);
 
   // Rules that constants settled have left unused arithmetic behind.

@@ -1,5 +1,7 @@
 #include "red/Transforms/Layout/Layout.h"
 
+#include "red/Support/Lanes.h"
+
 using namespace mlir;
 using namespace mlir::red;
 
@@ -62,12 +64,46 @@ Addressing Addressing::follow(AffineMap map, ArrayRef<Index> symbols) const {
 
 Reach Addressing::findReach(ArrayRef<Index> extents, bool ascends) const {
   Reach reach{0, 1};
-  for (auto [stride, extent] : llvm::zip_equal(strides, extents)) {
+  auto extend = [&](Index stride, Index extent) {
     Index distance = stride * (extent - 1);
     reach.below = reach.below + (ascends ? 0 : max(0 - distance, 0));
     reach.size = reach.size + (ascends ? distance : abs(distance));
-  }
+  };
+  for (auto [stride, extent] : llvm::zip_equal(strides, extents))
+    extend(stride, extent);
+  for (GatheredAxis axis : gathered)
+    extend(axis.stride, max(axis.extent, 1));
   return reach;
+}
+
+void red::flattenGathers(
+    ImplicitLocOpBuilder &builder, StridedOp op,
+    function_ref<GatheredAxis(unsigned operand, size_t number)> getAxis) {
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPoint(op);
+  Type i64 = builder.getI64Type();
+  for (GatherOp gather : op.getBody()->getOps<GatherOp>()) {
+    ImplicitLocOpBuilder inside(gather.getLoc(), gather);
+    auto pass = [&](Index number) {
+      if (std::optional<int64_t> constant = number.getConstant())
+        return Lanes::constant(inside, inside.getI64IntegerAttr(*constant), 1);
+      op.getScalarsMutable().append(
+          Value(Lanes::index(builder, i64, 1, number)));
+      return Lanes(inside, op.getBody()->addArgument(i64, gather.getLoc()));
+    };
+    Lanes shift;
+    for (auto [number, index] : llvm::enumerate(gather.getIndices())) {
+      GatheredAxis axis = getAxis(gather.getTableNumber(), number);
+      // Taken as unsigned, a negative index is too large as well.
+      Lanes own =
+          Lanes(inside, index).apply<arith::MinUIOp>(pass(axis.extent - 1));
+      if (!axis.stride.is(1))
+        own = own * pass(axis.stride);
+      shift = shift ? shift + own : own;
+    }
+    gather.getIndicesMutable().assign(shift);
+    gather.setAxes({0});
+  }
 }
 
 template <typename Op> static bool isOrderFree(Op op) {
@@ -228,6 +264,14 @@ static void mergeNeighbours(SmallVectorImpl<Group> &groups) {
   groups.assign(merged);
 }
 
+void red::mergeKnownNeighbours(SmallVectorImpl<Group> &groups) {
+  for (size_t outer = groups.size(); outer-- > 1;)
+    if (continues(groups[outer - 1], groups[outer]).isTrue()) {
+      groups[outer].extent = groups[outer - 1].extent * groups[outer].extent;
+      groups.erase(groups.begin() + static_cast<int64_t>(outer) - 1);
+    }
+}
+
 /// Whether `inner` belongs outside `outer`. Groups that do not move through the
 /// first input go outermost, and unit groups outside even those.
 static Condition isMisplaced(const Group &outer, const Group &inner) {
@@ -248,11 +292,16 @@ static void sortByStride(MutableArrayRef<Group> groups) {
     }
 }
 
-static void normalizeGroups(SmallVectorImpl<Group> &groups, const Group &unit,
-                            bool isOrdered) {
+/// Leaves only `unit` if there are no others.
+static void dropUnitGroups(SmallVectorImpl<Group> &groups, const Group &unit) {
   llvm::erase_if(groups, [](const Group &group) { return group.extent.is(1); });
   if (groups.empty())
     groups.push_back(unit);
+}
+
+static void normalizeGroups(SmallVectorImpl<Group> &groups, const Group &unit,
+                            bool isOrdered) {
+  dropUnitGroups(groups, unit);
   mergeNeighbours(groups);
   if (isOrdered)
     return;
@@ -305,6 +354,15 @@ Layout Layout::create(GenericOp op, ArrayRef<Addressing> walks,
                       bool isOrdered) {
   Layout layout = groupLoops(op, walks, extents, reducedDims);
   LayoutRules rules = op.getFormInfo().layout;
+  if (rules.keepsBroadcasts) {
+    for (SmallVector<Group, 2> *groups : {&layout.kept, &layout.reduced}) {
+      size_t moving =
+          groups == &layout.kept ? walks.size() : op.getInputs().size();
+      dropUnitGroups(*groups, Group{1, Offsets(moving, 1)});
+      mergeKnownNeighbours(*groups);
+    }
+    return layout;
+  }
   std::optional<Group> places;
   if (rules.hasPlaces)
     places = layout.kept.pop_back_val();

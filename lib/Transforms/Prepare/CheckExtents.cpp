@@ -86,8 +86,8 @@ public:
     Operation *lastOldOp = place->getPrevNode();
     TypeSwitch<Operation *>(op)
         .Case<linalg::LinalgOp, linalg::PackOp, linalg::UnPackOp,
-              tensor::ConcatOp, tensor::ReshapeOp, ReduceGradOp, MergeOp,
-              FinishOp>([&](auto typed) { check(typed); })
+              tensor::ConcatOp, tensor::PadOp, tensor::ReshapeOp, ReduceGradOp,
+              MergeOp, FinishOp, MatmulOp>([&](auto typed) { check(typed); })
         .Case<CrossEntropyOp, CrossEntropyGradOp>(
             [&](auto loss) { checkLoss(loss.getReducedAxes()); })
         .Case<tensor::ExpandShapeOp, memref::ExpandShapeOp>(
@@ -199,6 +199,20 @@ private:
     }
   }
 
+  void check(MatmulOp matmul) {
+    SmallVector<SmallVector<MatmulOp::Axis, 2>> loops = matmul.getLoopAxes();
+    auto getExtent = [&](MatmulOp::Axis axis) {
+      return toIndex(Extent(axis.tensor, axis.number, &memo));
+    };
+    for (auto [loop, axes] : llvm::enumerate(loops)) {
+      Index first = getExtent(axes.front());
+      requireEqual(first, getExtent(axes.back()),
+                   loop + 1 == loops.size()
+                       ? "the summed axis"
+                       : "axis " + std::to_string(loop) + " of the batch");
+    }
+  }
+
   /// The highest value of a linear `index`, where loops run from 0 to `last`.
   static std::optional<Index> findHighest(AffineExpr index, Extents last) {
     Extents point(last.size(), 0);
@@ -262,6 +276,19 @@ private:
     }
     first[along] = total;
     checkResultType(first);
+  }
+
+  void check(tensor::PadOp pad) {
+    Extents padded = getExtents(pad.getSource());
+    for (auto [axis, low, high] :
+         llvm::enumerate(pad.getMixedLowPad(), pad.getMixedHighPad())) {
+      Index before = toIndex(low);
+      Index after = toIndex(high);
+      require(before >= 0 && after >= 0,
+              "no negative padding around axis " + Twine(axis), before, after);
+      padded[axis] = before + padded[axis] + after;
+    }
+    checkResultType(padded);
   }
 
   void check(tensor::ReshapeOp reshape) {

@@ -104,14 +104,22 @@ static LogicalResult decompose(RewriterBase &rewriter, tensor::GatherOp op) {
   for (int64_t dim = 0; dim < rank; ++dim)
     if (!llvm::is_contained(op.getGatherDims(), dim))
       sizes.push_back(tensor::getMixedSize(rewriter, loc, op.getSource(), dim));
-  rewriter.replaceOpWithNewOp<tensor::GenerateOp>(
-      op, op.getType(), decomposeMixedValues(sizes).second,
-      [&](OpBuilder &builder, Location, ValueRange point) {
+  Value empty = tensor::EmptyOp::create(rewriter, loc, op.getType(),
+                                        decomposeMixedValues(sizes).second);
+  int64_t loops = op.getType().getRank();
+  rewriter.replaceOpWithNewOp<linalg::GenericOp>(
+      op, op.getType(), ValueRange(), empty,
+      rewriter.getMultiDimIdentityMap(loops),
+      SmallVector<utils::IteratorType>(loops, utils::IteratorType::parallel),
+      [&](OpBuilder &builder, Location, ValueRange) {
+        auto point = llvm::map_to_vector(llvm::seq(loops), [&](int64_t loop) {
+          return Value(linalg::IndexOp::create(builder, loc, loop));
+        });
         Value element = tensor::ExtractOp::create(
             builder, loc, op.getSource(),
             locate(builder, loc, point, op.getIndices(), op.getGatherDims(),
                    rank));
-        tensor::YieldOp::create(builder, loc, element);
+        linalg::YieldOp::create(builder, loc, element);
       });
   return success();
 }

@@ -133,7 +133,9 @@ private:
 
   linalg::UnPackOp getUnpack(size_t operand) {
     auto unpack = op->getOperand(operand).getDefiningOp<linalg::UnPackOp>();
-    return unpack && hasSameTiles(operand, unpack) ? unpack : nullptr;
+    bool isElementwise = !isGathered(op.getBody()->getArgument(operand));
+    return unpack && isElementwise && hasSameTiles(operand, unpack) ? unpack
+                                                                    : nullptr;
   }
 
   linalg::PackOp getPack(size_t operand) {

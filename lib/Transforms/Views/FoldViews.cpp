@@ -26,7 +26,7 @@ static OpOperand *getMovedInput(linalg::LinalgOp op) {
   return moves ? input : nullptr;
 }
 
-static bool isView(Operation *op) {
+bool red::isView(Operation *op) {
   auto structured = dyn_cast_if_present<linalg::LinalgOp>(op);
   return structured
              ? getMovedInput(structured) != nullptr
@@ -50,6 +50,9 @@ public:
     SmallVector<Value> replaced;
     for (OpOperand &input : op->getOpOperands().take_front(
              op.getInputs().size() + op.getLateInputs().size())) {
+      // A gather names axes of its table, which a view's source may not have.
+      if (isGathered(op.getBody()->getArgument(input.getOperandNumber())))
+        continue;
       // Tracing extents through a long function is slow, and only views need
       // it.
       Operation *maker = input.get().getDefiningOp();
@@ -65,6 +68,16 @@ public:
       writeBack();
     });
     eraseIfUnread(rewriter, replaced);
+  }
+
+  /// Makes the indices of `output` those of the source of `view`, which has the
+  /// shape of that output.
+  bool foldOutput(OpOperand &output, tensor::CollapseShapeOp view) {
+    walksWholeAxes = checkWholeAxes(output);
+    if (!fold(view, indices[output.getOperandNumber()]))
+      return false;
+    writeBack();
+    return true;
   }
 
 private:
@@ -289,4 +302,23 @@ private:
 
 void red::foldViews(RewriterBase &rewriter, GenericOp op) {
   ViewFolder(rewriter, op).run();
+}
+
+bool red::writeExpanded(RewriterBase &rewriter, GenericOp op,
+                        tensor::ExpandShapeOp expansion) {
+  rewriter.setInsertionPoint(op);
+  Value expanded = tensor::EmptyOp::create(rewriter, op.getLoc(),
+                                           expansion.getType(), ValueRange());
+  auto view = tensor::CollapseShapeOp::create(
+      rewriter, op.getLoc(), expanded, expansion.getReassociationIndices());
+  Value old = op.getOutputs().front();
+  bool isFolded =
+      ViewFolder(rewriter, op).foldOutput(op.getOutputsMutable()[0], view);
+  if (isFolded) {
+    op.getOutputsMutable()[0].set(expanded);
+    op.getResult(0).setType(expansion.getType());
+    rewriter.replaceOp(expansion, op.getResult(0));
+  }
+  eraseIfUnread(rewriter, {view, old});
+  return isFolded;
 }

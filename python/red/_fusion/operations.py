@@ -15,6 +15,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from red import _op_writers
 from red._broadcasting import stretch
 from red._dtypes import BOOL, FLOAT32, INT64, UINT64, DType, is_float
 from red._fusion.forms import Form, Number, try_out
@@ -197,11 +198,22 @@ def _choose_types(name: str, library: str, form: Form, operands: Sequence[Operan
     return [form.dtype] * len(operands)
 
 
-def plan_elementwise(
+def _plan_matmul(form: Form) -> Plan:
+    def build(a: Traced, b: Traced) -> Traced:
+        # JAX may round an operand to a narrower type, such as an integer to a half.
+        a, b = (x if np.can_cast(x.dtype, form.dtype) else x.astype(form.dtype) for x in (a, b))
+        return _op_writers.matmul(a, b, form.dtype)
+
+    return Plan(form, build)
+
+
+def plan_ufunc(
     name: str, function: Callable[..., Any], is_numpys: bool, *operands: Operand
 ) -> Plan:
     """`function` is what the user called, and `name` the ufunc that has its values."""
     form, is_first = try_out(function, operands, is_numpys)
+    if name == "matmul":
+        return _plan_matmul(form)
     if name in COMPARISONS:
         return _plan_comparison(name, form, is_numpys, operands)
     library = "numpy" if is_numpys else form.library
@@ -226,7 +238,7 @@ def _assign(old: Traced, new: Traced) -> Traced:
 def plan_update(name: str, function: Any, in_place: Any, old: Form, other: Operand) -> Plan:
     """Plans an update such as `y += other`. If the library has none in place, `y` is bound anew."""
     is_updated = try_out(in_place, (old, other), False).is_first
-    plan = plan_elementwise(name, function, False, old, other)
+    plan = plan_ufunc(name, function, False, old, other)
     if not is_updated:
         return plan
     return replace(plan, form=old, build=lambda y, x: _assign(y, plan.build(y, x)), reuse="updated")
@@ -248,6 +260,18 @@ def plan_conversion(dtype: Any, x: Form) -> Plan:
 
 def plan_copy(x: Form) -> Plan:
     return Plan(x, lambda each: each)
+
+
+def plan_transposition(name: str, x: Form) -> Plan:
+    """The attribute `T`, which reverses the axes, or `mT`, which swaps the last two."""
+    form = try_out(operator.attrgetter(name), [x], False).form
+    axes = list(range(x.ndim))
+    order = axes[::-1] if name == "T" else axes[:-2] + axes[:-3:-1]
+
+    def build(y: Traced) -> Traced:
+        return y.graph.add(lambda text, whole: text.transpose(whole, order), [y], y.dtype, y.ndim)
+
+    return Plan(form, build)
 
 
 def plan_op(bound: BoundOp, is_given: tuple[bool, ...], *operands: Any) -> Plan:

@@ -79,6 +79,7 @@ class Recording:
         "nodes",
         "refusal",
         "target",
+        "transposed",
         "watch",
         "wrap",
     )
@@ -105,6 +106,8 @@ class Recording:
         self.inputs: list[Any] = []
         # What makes the results of each library but NumPy, by the name that its forms have.
         self.libraries: dict[str, Any] = {}
+        # Each node whose `T` or `mT` was taken, and that view. Unfused, the two share their memory.
+        self.transposed: tuple[Node, ...] = ()
         # Whether the function has seen data, so that its nodes are not all that it has done.
         self.has_evaluated = False
         # A refusal holds even if the function catches it, since unfused it would not be raised.
@@ -126,6 +129,9 @@ class Recording:
 
     def refuse_stranger(self) -> NoReturn:
         self.refuse(*_STRANGER)
+
+    def refuse_update_of_view(self) -> NoReturn:
+        self.refuse("an update in place of an array or of its transpose", "write `y = y + x`")
 
     def note_evaluation(self) -> None:
         """The function is about to see data, or to change an array of the caller's."""
@@ -186,6 +192,8 @@ class Recording:
     def reuse(self, first: Value, node: Node) -> Value:
         """The result of an operation that gives back its first operand, perhaps updated."""
         if node.reuse == "updated":
+            if first.node in self.transposed:
+                self.refuse_update_of_view()
             first.node = node
         return first
 

@@ -10,7 +10,7 @@ import numpy as np
 from red._dtypes import is_from_ml_dtypes, to_supported
 from red._fusion import operations
 from red._fusion.forms import NUMBER_TYPES, read
-from red._fusion.operations import plan_elementwise
+from red._fusion.operations import plan_ufunc
 from red._fusion.recording import Recording, Value, active
 from red._fusion.updating import evaluate, update_now
 from red._native import record
@@ -18,6 +18,7 @@ from red._op import Op
 from red._ufuncs import COMPARISONS, RULES
 
 _OUTSIDE = "do that outside the fused function, and pass the result in"
+_MATMUL_IN_PLACE = "matmul in place, or with options", "write `a = a @ b`, or use red.matmul"
 
 # Python's binary operators, and the ufuncs that have their values.
 _OPERATORS = {
@@ -33,6 +34,7 @@ _OPERATORS = {
     "xor": "bitwise_xor",
     "lshift": "left_shift",
     "rshift": "right_shift",
+    "matmul": "matmul",
     **dict(zip(("eq", "ne", "lt", "le", "gt", "ge"), COMPARISONS, strict=True)),
 }
 _UNARY_OPERATORS = {"neg": "negative", "pos": "positive", "abs": "absolute", "invert": "invert"}
@@ -76,6 +78,19 @@ class StandIn(Value):
     @property
     def ndim(self) -> int:
         return self.node.form.ndim
+
+    @property
+    def T(self) -> Any:
+        return self._transpose("T")
+
+    @property
+    def mT(self) -> Any:
+        return self._transpose("mT")
+
+    def _transpose(self, name: str) -> Any:
+        view = record(self.recording, (operations.plan_transposition, name), (self,))
+        self.recording.transposed += self.node, view.node
+        return view
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -137,15 +152,17 @@ class StandIn(Value):
         name, recording = ufunc.__name__, self.recording
         if method != "__call__":
             recording.refuse(f"{name}.{method}", f"use a reduction of red, or {_OUTSIDE}")
-        if name not in RULES:
+        if name not in RULES and name != "matmul":
             recording.refuse(f"the ufunc {name}", _OUTSIDE)
-        operation = plan_elementwise, name, ufunc, True
+        operation = plan_ufunc, name, ufunc, True
         # This is also how `array * tensor` arrives, which NumPy would leave to the tensor.
         is_reflected = operands[0] is not self and type(operands[0]) not in NUMBER_TYPES
         if is_reflected and self.node.form.library != "numpy" and name in _OPERATOR_OF_UFUNC:
-            operation = plan_elementwise, name, _OPERATOR_OF_UFUNC[name], False
+            operation = plan_ufunc, name, _OPERATOR_OF_UFUNC[name], False
         if not options:
             return record(recording, operation, operands)
+        if name == "matmul":
+            recording.refuse(*_MATMUL_IN_PLACE)
         for option in options.keys() - {"out"}:
             recording.refuse(f"`{option}` of {name}", "use `astype` or np.where")
         return _write_output(record(recording, operation, operands), options["out"][0])
@@ -174,7 +191,7 @@ class StandIn(Value):
             return update_now(recording, function, *operands)
         if not name or options or (name == "where" and len(operands) != 3):
             recording.refuse(f"torch.{own}{' with options' * bool(name)}", _OUTSIDE)
-        return record(recording, (plan_elementwise, name, function, False), tuple(operands))
+        return record(recording, (plan_ufunc, name, function, False), tuple(operands))
 
     def __getattr__(self, name: str) -> NoReturn:
         # Libraries ask for such names to learn what an object is.
@@ -193,7 +210,6 @@ class StandIn(Value):
     __setitem__ = _refusal("an assignment by indexing", "use np.where")
     __iter__ = _refusal("iteration over an array")
     __len__ = _refusal("len", "pass the length as an argument")
-    __matmul__ = __rmatmul__ = _refusal("matmul (@)", f"use red.sum of a product, or {_OUTSIDE}")
 
 
 def _make_update(name: str, function: Any, in_place: Any) -> Callable[[StandIn, Any], Any]:
@@ -208,9 +224,16 @@ def _make_update(name: str, function: Any, in_place: Any) -> Callable[[StandIn, 
     return update
 
 
+def _update_by_matmul(x: Any, other: Any) -> Any:
+    """PyTorch and JAX have no `@=`, so there Python only binds the name anew."""
+    if x.node.form.library not in ("torch", "jax"):
+        x.recording.refuse(*_MATMUL_IN_PLACE)
+    return x @ other
+
+
 def _add_operator(own: str, name: str) -> None:
     function = getattr(operator, f"__{own}__")
-    operation = plan_elementwise, name, function, False
+    operation = plan_ufunc, name, function, False
     methods: dict[str, Callable[..., Any]] = {}
     if own in _UNARY_OPERATORS:
         methods[own] = lambda x: record(x.recording, operation, (x,))
@@ -218,7 +241,8 @@ def _add_operator(own: str, name: str) -> None:
         methods[own] = lambda x, other: record(x.recording, operation, (x, other))
     if in_place := getattr(operator, f"__i{own}__", None):
         methods[f"r{own}"] = lambda x, other: record(x.recording, operation, (other, x))
-        methods[f"i{own}"] = _make_update(name, function, in_place)
+        update = _update_by_matmul if own == "matmul" else _make_update(name, function, in_place)
+        methods[f"i{own}"] = update
     for spelling, method in methods.items():
         setattr(StandIn, f"__{spelling}__", method)
 
@@ -230,7 +254,7 @@ for _own, _name in (_OPERATORS | _UNARY_OPERATORS).items():
 def _where(recording: Recording, *operands: Any) -> Any:
     if len(operands) != 3:
         recording.refuse("np.where with one argument", _OUTSIDE)
-    return record(recording, (plan_elementwise, "where", np.where, True), operands)
+    return record(recording, (plan_ufunc, "where", np.where, True), operands)
 
 
 def _clip_below(x: Any, low: Any) -> Any:
@@ -262,18 +286,18 @@ def _clip(
     if low is None and high is None:
         values = _to_value(recording, a).copy()
     elif high is None:
-        values = record(recording, (plan_elementwise, "maximum", _clip_below, True), (a, low))
+        values = record(recording, (plan_ufunc, "maximum", _clip_below, True), (a, low))
     elif low is None:
-        values = record(recording, (plan_elementwise, "minimum", _clip_above, True), (a, high))
+        values = record(recording, (plan_ufunc, "minimum", _clip_above, True), (a, high))
     else:
-        values = record(recording, (plan_elementwise, "clip", np.clip, True), (a, low, high))
+        values = record(recording, (plan_ufunc, "clip", np.clip, True), (a, low, high))
     return _write_output(values, out)
 
 
 def _round(recording: Recording, a: Any, decimals: int = 0, out: Any = None) -> Any:
     if decimals != 0:
         recording.refuse("np.round with `decimals`", "scale by a power of 10, and round that")
-    return _write_output(record(recording, (plan_elementwise, "rint", np.round, True), (a,)), out)
+    return _write_output(record(recording, (plan_ufunc, "rint", np.round, True), (a,)), out)
 
 
 _FUNCTIONS: dict[Any, Callable[..., Any]] = {

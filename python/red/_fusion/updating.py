@@ -43,6 +43,8 @@ def update_now(
         for slot, each in enumerate(inputs)
         if type(each) is np.ndarray and np.may_share_memory(each, memory)
     }
+    if any(node.slot in stale for node in recording.transposed):
+        recording.refuse_update_of_view()
     for slot in stale:
         inputs[slot] = inputs[slot].copy("K")
     update(array, *values)

@@ -11,6 +11,11 @@ def normal(*shape, dtype=np.float32):
     return RNG.standard_normal(shape).astype(dtype)
 
 
+def multiply(rows, columns, length, **where):
+    products = red.fuse(lambda x, y: red.sum(x * y, axis=-1))
+    return products(normal(rows, 1, length), normal(1, columns, length), **where)
+
+
 SAMPLES = {
     "short rows": lambda **where: red.sum(normal(70, 5), 1, **where),
     "rows": lambda **where: red.var(normal(5, 300), 1, **where),
@@ -24,6 +29,8 @@ SAMPLES = {
     "gradient": lambda **where: red.reduce_grad("std", normal(4, 70), np.ones(4, "f"), 1, **where),
     "sort": lambda **where: red.argsort(normal(2, 700), **where),
     "top": lambda **where: red.topk(normal(1, 9000), 3, **where)[1],
+    "square tiles": lambda **where: multiply(9, 10, 20, **where),
+    "thin tiles in parts": lambda **where: multiply(2, 9, 1030, **where),
 }
 
 if __name__ == "__main__":

@@ -1,10 +1,14 @@
 """On PoCL, results have the CPU's bits. It builds slowly, so each round is a small sample."""
 
+from dataclasses import replace
+
+import numpy as np
 import pytest
 
 import generate
 import pipelines
 from bench.support.packing import NHWC4
+from contraction_cases import FORMULAS, LAYOUTS, check_all
 from generate import pick
 from gradient_cases import KINDS, random_gradient_case
 from layer_cases import random_layer_case
@@ -94,3 +98,28 @@ def test_quantized_input(check, rng):
 @pytest.mark.exhaustive
 def test_sorts(check, rng):
     check([random_sort_case(rng, 30_000) for _ in range(3)])
+
+
+@pytest.mark.sampled(1)
+@pytest.mark.parametrize("options", DEVICES)
+def test_contractions(compiler, rng, share, options):
+    """These are compared with the model of their order, as the CPU's are."""
+    linear = LAYOUTS["linear"]
+    cases = [
+        *LAYOUTS.values(),
+        *(replace(linear, formula=each) for each in FORMULAS.values()),
+        *(linear.but(m=m, n=n, k=k) for m, n, k in [(1, 1, 20_000), (3, 70, 1100), (70, 2, 200)]),
+        replace(linear.but(m=5, k=1100), is_dynamic=True),
+    ]
+    check_all(compiler, [f"--red-to-opencl={options}"], share(cases, one_in=8), rng)
+
+
+def test_a_loop_that_ends_when_all_lanes_of_a_vector_do(compiler):
+    source = """func.func @f(%x: tensor<8xf32>, %n: tensor<8xi32>) -> tensor<8xf32>
+        attributes {llvm.emit_c_interface} {
+      %y = math.fpowi %x, %n : tensor<8xf32>, tensor<8xi32>
+      return %y : tensor<8xf32>
+    }"""
+    power = compiler.module(source, pipelines.OPENCL).function("f", "f32", 1)
+    exponents = np.arange(-3, 5, dtype=np.int32)
+    np.testing.assert_array_equal(power(np.full(8, 2, np.float32), exponents), 2.0**exponents)

@@ -19,7 +19,7 @@ CpuScheduleAttr chooseOneCpuVersion(const Tuning &tuning, StridedOp op,
                                     const CpuTarget &target, StringRef cpu);
 
 /// Gives a schedule to each reduction under `root` that has none.
-LogicalResult tileForCpu(Operation *root, const RedTileCpuOptions &options);
+LogicalResult tileForCpu(Operation *root, RedTileCpuOptions options);
 
 } // namespace mlir::red
 

@@ -19,6 +19,15 @@ void assertOrFail(ImplicitLocOpBuilder &builder, Condition holds,
 /// The status of `op`, if `assertOrFail` made it.
 std::optional<int32_t> getFailureStatus(cf::AssertOp op);
 
+/// Marks a `cf.assert` that stood in the body of a gather. Its condition is now
+/// the one element of a tensor, which a reduction of the indices writes.
+inline constexpr StringLiteral kIndexCheckAttrName = "red.checks_indices";
+
+/// Erases those assertions and their reductions from code in the normal form.
+/// To read a flag in a device's memory, the host would have to wait for the
+/// device. The gathers are safe without them, since they clamp their indices.
+void eraseIndexChecks(Operation *root);
+
 } // namespace mlir::red
 
 #endif // RED_TRANSFORMS_COMMON_ASSERTIONS_H

@@ -81,6 +81,7 @@ private:
   Value add(Value value, const Indices &indices, Role role);
   Value hoist(Value value, Block *payload);
   void eraseUnusedOps();
+  void separateTables();
 
   RewriterBase &rewriter;
   Operation *place;

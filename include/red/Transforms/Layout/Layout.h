@@ -8,6 +8,9 @@
 
 namespace mlir::red {
 
+/// Up to this static stride, a CPU loads whole vectors and shuffles them.
+inline constexpr int64_t kLongestShuffledStride = 4;
+
 /// One number for each operand, inputs first.
 using Offsets = SmallVector<Index, 2>;
 
@@ -31,6 +34,10 @@ struct Group {
 /// The number of points in `groups`.
 Index countPoints(ArrayRef<Group> groups);
 
+/// Merges each of `groups` into the next where the two are known to act as one,
+/// whatever their dynamic extents turn out to be.
+void mergeKnownNeighbours(SmallVectorImpl<Group> &groups);
+
 struct Point {
   Offsets offsets;
   Index position = 0;
@@ -46,6 +53,12 @@ struct Reach {
   Index size;
 };
 
+/// An axis of a table along which a `red.gather` computes the index.
+struct GatheredAxis {
+  Index extent;
+  Index stride;
+};
+
 /// Where the elements of one operand are: an offset, and a stride for each axis
 /// of a memref, or for each loop of an op.
 struct Addressing {
@@ -57,7 +70,17 @@ struct Addressing {
 
   Index offset;
   SmallVector<Index> strides;
+  /// Besides the loops, a gather may move anywhere along these.
+  SmallVector<GatheredAxis, 0> gathered = {};
 };
+
+/// Gives each `red.gather` in `op`, whose body is still that of a
+/// `red.generic`, one index into the flat buffer of its table. `getAxis` is
+/// asked about each of their axes in turn. What is not constant about those
+/// becomes a scalar operand.
+void flattenGathers(
+    ImplicitLocOpBuilder &builder, StridedOp op,
+    function_ref<GatheredAxis(unsigned operand, size_t number)> getAxis);
 
 struct Layout {
   /// The layout of `op`, with `values` standing for its dynamic entries.

@@ -4,6 +4,7 @@
 #ifndef RED_TRANSFORMS_VIEWS_VIEWS_H
 #define RED_TRANSFORMS_VIEWS_VIEWS_H
 
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/PatternMatch.h"
 #include "red/Dialect/RedOps.h"
 
@@ -11,6 +12,14 @@ namespace mlir::red {
 
 /// Folds transposes, broadcasts, slices and reshapes into the maps of `op`.
 void foldViews(RewriterBase &rewriter, GenericOp op);
+
+/// Whether `op`, which may be null, only shows elements in another place.
+bool isView(Operation *op);
+
+/// Makes `op` write its one result in the static shape that `expansion` gives
+/// it, and erases that. Returns false, and changes nothing, if it cannot.
+bool writeExpanded(RewriterBase &rewriter, GenericOp op,
+                   tensor::ExpandShapeOp expansion);
 
 /// Makes the ops under `root` read and write packed tensors in place. That
 /// hides their axes, so it comes after any fusion.

@@ -1,0 +1,86 @@
+"""The tables of family-cases.tsv, and their contenders.
+
+To add a case, add its row. A new `op` also needs a function in `FORMULAS`, and a new `table` its
+peers in `FAMILY_PEERS`.
+"""
+
+import csv
+import functools
+import importlib
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bench.contraction_formulas import CONTRACTION_FORMULAS
+from bench.formula import Formula, Row
+from bench.support.reduction import DTYPES
+from bench.ways import Way, checked, from_torch, jit, to_torch
+
+FORMULAS = {**CONTRACTION_FORMULAS}
+# Each peer has the name of its top module.
+FAMILY_PEERS = {
+    "linear": ("numpy", "torch", "jax"),
+    "nearest": ("numpy", "torch", "jax", "sklearn"),
+    "contractions": ("numpy", "torch", "jax", "sklearn"),
+}
+SAMPLED_ROWS = 100
+
+
+@functools.lru_cache(maxsize=1)
+def _get_formula(row: Row) -> Formula:
+    return FORMULAS[row.op](row)
+
+
+class FamilyCase(Row):
+    # These tables have no mean of their large cases alone.
+    is_large = False
+
+    @property
+    def input_bytes(self) -> int:
+        return sum(each.nbytes for each in _get_formula(self).operands)
+
+    def sample(self, result: NDArray[Any]) -> NDArray[Any]:
+        if not _get_formula(self).is_by_rows:
+            return result
+        return result.take(np.linspace(0, len(result) - 1, SAMPLED_ROWS).astype(int), 0)
+
+    def reference(self) -> NDArray[Any]:
+        formula = _get_formula(self)
+        first, *rest = (each.astype(np.float64) for each in formula.operands)
+        return formula.reference(self.sample(first), *rest)
+
+    def agrees(self, result: NDArray[Any], reference: NDArray[Any]) -> bool:
+        dtype = DTYPES[self.dtype]
+        is_exact = "i" in (dtype.kind, reference.dtype.kind)
+        tolerance = 0 if is_exact else {2: 1e-2, 4: 1e-5, 8: 1e-13}[dtype.itemsize]
+        return result.shape == reference.shape and bool(
+            abs(result - reference).max() <= tolerance * abs(reference).max()
+        )
+
+    def list_ways(self, library: str, flags: str) -> list[Way]:
+        os.environ["RED_CPU_OPTIONS"] = flags
+        formula, module = _get_formula(self), importlib.import_module(library)
+        functions = [functools.partial(each, module) for each in formula.spellings.get(library, ())]
+        if library == "jax":
+            return [way for each in functions for way in jit(each, formula.operands)]
+        if library == "torch":
+            tensors = list(map(to_torch, formula.operands))
+            return [checked(functools.partial(each, *tensors), from_torch) for each in functions]
+        return [checked(functools.partial(each, *formula.operands)) for each in functions]
+
+
+def _read_cases() -> dict[str, list[FamilyCase]]:
+    tables: dict[str, list[FamilyCase]] = {table: [] for table in FAMILY_PEERS}
+    with Path(__file__).with_name("family-cases.tsv").open() as file:
+        for row in csv.DictReader(file, delimiter="\t"):
+            op, kind, size = f"{row['op']}::".split(":")[:3]
+            shape, axis = tuple(map(int, row["shape"].split("x"))), int(row["axes"])
+            case = FamilyCase(row["name"], op, kind, int(size or 0), row["dtype"], shape, axis)
+            tables[row["table"]].append(case)
+    return tables
+
+
+FAMILY_CASES = _read_cases()

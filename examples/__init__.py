@@ -1,0 +1,1 @@
+"""Programs that the manual shows and the tests run."""
