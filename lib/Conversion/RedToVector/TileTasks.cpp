@@ -19,6 +19,21 @@ static BlockGrid createGrid(StridedOp op, const Layout &layout,
   return {op, layout, stateBytes, countColumnBytes(op, shape), threads};
 }
 
+/// Whether a term takes more than one op, once the factors of its row and its
+/// column are known. A product takes one, and the square of a difference two.
+static bool hasIntermediates(StridedOp op, const ContractionShape &shape) {
+  SmallVector<Value> factors = findFactors(op, shape.columnInputs);
+  llvm::append_range(factors, findFactors(op, shape.rowInputs));
+  auto isFactor = [&](Value value) {
+    return llvm::is_contained(factors, value);
+  };
+  return llvm::any_of(getTerms(*op.getBody()), [&](Value term) {
+    Operation *last = term.getDefiningOp();
+    return last && !isFactor(term) &&
+           !llvm::all_of(last->getOperands(), isFactor);
+  });
+}
+
 namespace {
 class BlockTask {
 public:
@@ -227,11 +242,13 @@ private:
 
   /// How far the loop of `tile` is unrolled. A large tile leaves the core few
   /// issue slots for address arithmetic, so several of its steps share that.
+  /// But if those steps have intermediate values, LLVM runs out of registers
+  /// and spills the accumulators.
   int64_t countStepsAtOnce(const ResultTile &tile) const {
     constexpr size_t kFewestResults = 8;
-    return tile.readsPanels && tile.rows.size() * tile.vectors >= kFewestResults
-               ? kMostUnrolledSteps
-               : 1;
+    if (!tile.readsPanels || tile.rows.size() * tile.vectors < kFewestResults)
+      return 1;
+    return hasIntermediates(core.op, grid.shape) ? 1 : kMostUnrolledSteps;
   }
 
   /// Where result `number` of `tile` is among the states of its rows.

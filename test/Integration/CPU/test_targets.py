@@ -39,6 +39,37 @@ def test_instructions(cpu, wanted, unwanted):
         assert not re.search(pattern, assembly), pattern
 
 
+@pytest.mark.parametrize("cpu", ["x86-64-v3", "x86-64-v4"])
+@pytest.mark.parametrize(
+    "term",
+    ["%t = arith.mulf %a, %b : f32", "%d = arith.subf %a, %b : f32\n%t = arith.mulf %d, %d : f32"],
+    ids=["product", "distance"],
+)
+def test_a_tile_stays_in_registers(cpu, term):
+    source = f"""
+!points = tensor<384x32xf32>
+!pairs = tensor<384x384xf32>
+func.func @f(%x: !points, %y: !points, %start: !pairs) -> !pairs {{
+  %pairs = linalg.generic {{
+      indexing_maps = [affine_map<(i, j, k) -> (i, k)>, affine_map<(i, j, k) -> (j, k)>,
+                       affine_map<(i, j, k) -> (i, j)>],
+      iterator_types = ["parallel", "parallel", "reduction"]}}
+      ins(%x, %y : !points, !points) outs(%start : !pairs) {{
+  ^bb0(%a: f32, %b: f32, %total: f32):
+    {term}
+    %sum = arith.addf %total, %t : f32
+    linalg.yield %sum : f32
+  }} -> !pairs
+  return %pairs : !pairs
+}}"""
+    assembly = Toolchain.find().compile(source, [f"--red-to-cpu=cpu={cpu}"], "asm").decode()
+    loops = re.findall(r"^(\.LBB\w+):.*\n((?:\s.*\n)*?)\s+j\w+\s+\1$", assembly, re.M)
+    tiles = [body for _, body in loops if "vfmadd" in body]
+    assert tiles
+    for body in tiles:
+        assert not re.search(r"vmov\w+\s+%[yz]mm\d+, \S*\(", body), body
+
+
 def test_squares_of_booleans_compile():
     """Left to find `pmaddwd` by itself, LLVM never finished this for AVX-512."""
     source = Reduction("sum_sq", "i1", (67, 31), (1,), "i64").function("f")
