@@ -37,6 +37,14 @@ func.func @many_accumulators(%x: tensor<1000x768xf32>) -> tensor<1000xf32> {
   return %0 : tensor<1000xf32>
 }
 
+// A few leaves would not keep the streams of long_rows busy.
+// CHECK-LABEL: func @positions_in_a_few_leaves
+// CHECK: versions = [<rows, {{[^>]*}}>]
+func.func @positions_in_a_few_leaves(%x: tensor<2000x12000xf32>) -> tensor<2000xi64> {
+  %0 = red.argreduce max %x axis = 1 : tensor<2000x12000xf32> -> tensor<2000xi64>
+  return %0 : tensor<2000xi64>
+}
+
 // CHECK-LABEL: func @one_long_row
 // CHECK: versions = [<long_rows, strip = {{[0-9]+}}{{[^>]*}}>]
 func.func @one_long_row(%x: tensor<100000000xf32>) -> tensor<f32> {

@@ -68,6 +68,8 @@ static State reduceLeaves(const CpuReduction &reduction,
   return mergeLeaves(emitter, combiners, states, count, 1);
 }
 
+/// An argmax *screens* the leaves with a plain maximum, and searches only the
+/// winning one for the position, which costs less than searching them all.
 static State reduceLongRow(const CpuReduction &reduction, const Offsets &first,
                            Index length) {
   const Group &along = reduction.getReduced();

@@ -151,10 +151,7 @@ private:
     if (options.packs)
       addPackedCandidates(candidates);
 
-    int64_t longRow =
-        sizes.rowLeaf * (readsLeavesTwice()         ? 1
-                         : combiners.createScreen() ? kScreenedRowLeaves
-                                                    : kLongRowLeaves);
+    int64_t longRow = sizes.rowLeaf * (readsLeavesTwice() ? 1 : kLongRowLeaves);
     // Several such rows would not stay in the cache from one stage to the next.
     if (op.isStaged())
       longRow = std::min(longRow, kLongestKeptRow);

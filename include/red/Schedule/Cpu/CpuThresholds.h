@@ -156,10 +156,6 @@ inline constexpr int64_t kWidestSpreadRow = 4;
 /// Rows of this many leaves or more get `long_rows`. They have enough leaves to
 /// keep all of its streams busy most of the time.
 inline constexpr int64_t kLongRowLeaves = 16;
-/// An argmax gets `long_rows` from this many leaves on. That strategy *screens*
-/// the leaves with a plain maximum, and searches only the winning one for the
-/// position, which then costs less than searching them all.
-inline constexpr int64_t kScreenedRowLeaves = 4;
 /// A row is *decided* once no later element can change its result, as when
 /// `any` has met a true. A kernel tests for that after each *stretch* of this
 /// many bytes, which adds a few percent to the time of reading them.
