@@ -69,12 +69,13 @@ static void hideFunctions(llvm::Module &module) {
   }
 }
 
-/// What kernels need of -O3, in a third of its time.
+/// What kernels need of -O3, in a third of its time. The last `instcombine`
+/// splits addresses inside loops, so their invariant parts are hoisted again.
 static constexpr const char *kKernelPasses =
     "function(sroa,early-cse,simplifycfg),ipsccp,"
     "cgscc(inline,function(sroa,instcombine<no-verify-fixpoint>,simplifycfg)),"
     "globaldce,function(early-cse<memssa>,loop-mssa(loop-rotate,licm),"
-    "instcombine<no-verify-fixpoint>,simplifycfg)";
+    "instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm))";
 
 static void optimize(llvm::Module &module, llvm::TargetMachine &machine,
                      StringRef pipeline) {
