@@ -262,10 +262,10 @@ red_layer(Conversion/RedToVector IN RedCompiler USES Conversion/Common Schedule/
   RedToVector.cpp
   RowRuns.cpp
   Rows.cpp
+  Shuffles.cpp
   SortMerges.cpp
   SortPairs.cpp
   SortTasks.cpp
-  Squares.cpp
   StagedTasks.cpp
   Strategies.cpp
   Streaming.cpp

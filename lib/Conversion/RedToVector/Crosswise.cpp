@@ -2,7 +2,7 @@
 
 #include "Conversion/Common/Buffers.h"
 #include "Conversion/Common/Operands.h"
-#include "Squares.h"
+#include "Shuffles.h"
 #include "red/Schedule/Cpu/CpuThresholds.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"

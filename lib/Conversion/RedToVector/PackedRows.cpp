@@ -2,7 +2,8 @@
 // vector k holds element k of each row, or joined as they lie. A strided
 // version gathers those vectors instead.
 
-#include "Transposing.h"
+#include "Shuffles.h"
+#include "Strategies.h"
 
 #include "mlir/IR/Matchers.h"
 

@@ -1,7 +1,7 @@
 #include "TileInputs.h"
 
 #include "PackedConstants.h"
-#include "Squares.h"
+#include "Shuffles.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "red/Schedule/Cpu/CpuThresholds.h"
 

@@ -1,6 +1,6 @@
 #include "TileResults.h"
 
-#include "Squares.h"
+#include "Shuffles.h"
 
 using namespace mlir;
 using namespace mlir::red;

@@ -1,5 +1,6 @@
 #include "Transposing.h"
 
+#include "Shuffles.h"
 #include "red/Schedule/Cpu/CpuThresholds.h"
 
 using namespace mlir;
@@ -9,43 +10,6 @@ using namespace mlir::red;
 static constexpr int64_t kLongestStackedSlab = 4;
 /// A copy takes too few instructions to be a loop's whole body.
 static constexpr int64_t kCopiesAtOnce = 4;
-
-/// Block b of `vectors`, one after another, is a sequence. Gives the vector
-/// whose block b has every `vectors.size()`th element of it, from `first` on.
-static Lanes pickEvery(ArrayRef<Lanes> vectors, int64_t first) {
-  Lanes picked = vectors.front();
-  int64_t lanes = picked.size();
-  int64_t block = kBlockBits / picked.getBits();
-  auto count = static_cast<int64_t>(vectors.size());
-  for (int64_t next = 1; next < count; ++next)
-    picked = picked.shuffle(vectors[next], lanes, [&](int64_t lane) {
-      int64_t wanted = first + lane % block * count;
-      int64_t source = lane - lane % block + wanted % block;
-      if (wanted / block == next)
-        return lanes + source;
-      return next == 1 ? source : lane;
-    });
-  return picked;
-}
-
-// Factors of two share their shuffles.
-SmallVector<Lanes> red::deinterleave(ArrayRef<Lanes> vectors) {
-  auto count = static_cast<int64_t>(vectors.size());
-  SmallVector<Lanes> result(count);
-  if (count % 2 == 1) {
-    for (int64_t first = 0; first < count; ++first)
-      result[first] = pickEvery(vectors, first);
-    return result;
-  }
-  for (int64_t parity : {0, 1}) {
-    SmallVector<Lanes> half;
-    for (int64_t i = 0; i < count; i += 2)
-      half.push_back(pickEvery(vectors.slice(i, 2), parity));
-    for (auto [i, vector] : llvm::enumerate(deinterleave(half)))
-      result[2 * i + parity] = vector;
-  }
-  return result;
-}
 
 static int64_t roundToPowerOfTwo(int64_t number) {
   return static_cast<int64_t>(llvm::PowerOf2Ceil(number));

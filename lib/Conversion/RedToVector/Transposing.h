@@ -9,10 +9,6 @@
 
 namespace mlir::red {
 
-/// Block b of `vectors`, one after another, is a sequence. Block b of result k
-/// has every `vectors.size()`th element of it, from number k on.
-SmallVector<Lanes> deinterleave(ArrayRef<Lanes> vectors);
-
 /// `count` slabs of `length` rows, each of `width` adjacent elements.
 struct Slabs {
   Offsets first;
