@@ -1,4 +1,4 @@
-// RUN: red-opt %s --convert-linalg-to-red=contractions --red-fuse --red-fuse-maps --red-fuse-contractions --red-tile-nests | FileCheck %s
+// RUN: red-opt %s --convert-linalg-to-red=contractions --red-fuse --red-fuse-maps --red-fuse-contractions --red-tile-nests | FileCheck %s --strict-whitespace
 // RUN: red-opt %s --red-to-cpu=contractions=false --mlir-print-ir-after=red-fuse 2>&1 -o /dev/null | FileCheck %s --check-prefix=LEFT
 
 // The bias, and the activation behind the reshape, join the matmul. Its weight is read in place.

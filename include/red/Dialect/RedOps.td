@@ -704,7 +704,7 @@ def Red_GenericOp : Red_InternalOp<"generic",
   let assemblyFormat = operandsFormat # [{
     `extents` custom<DynamicIndexList>($dynamic_extents, $static_extents)
     `reduce` $reduced_dims `maps` $maps (`symbols` `[` $symbols^ `]`)?
-    (`form` `=` $form^)? attr-dict-with-keyword $region (`->` type($results)^)?
+    (`form` `=` `` $form^)? attr-dict-with-keyword $region (`->` type($results)^)?
   }];
   let extraClassDeclaration = sharedDeclarations # [{
     MutableOperandRange getDpsInitsMutable() { return getOutputsMutable(); }
@@ -762,7 +762,7 @@ def Red_StridedOp : Red_InternalOp<"strided"> {
   );
   let assemblyFormat = operandsFormat # [{
     custom<Layout>($dynamic_layout, $offsets, $kept, $reduced, $points)
-    (`form` `=` $form^)? (`schedule` $schedule^)? attr-dict-with-keyword $region
+    (`form` `=` `` $form^)? (`schedule` $schedule^)? attr-dict-with-keyword $region
   }];
   let extraClassDeclaration = sharedDeclarations # [{
     /// The inputs, late inputs and outputs.
