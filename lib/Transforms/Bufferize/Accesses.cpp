@@ -3,10 +3,11 @@
 
 #include "Accesses.h"
 
-#include "Steps.h"
 #include "red/Dialect/RedOps.h"
+#include "red/Transforms/Common/Queries.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;

@@ -17,12 +17,6 @@ using bufferization::BufferizationDialect;
 /// too much code.
 static constexpr int64_t kMostUncertainBuffers = 32;
 
-Value red::getRoot(Value value) {
-  while (auto view = value.getDefiningOp<ViewLikeOpInterface>())
-    value = view.getViewSource();
-  return value;
-}
-
 /// The ops that use `alloc` or a view of it. Fails if one of them might keep it
 /// under another name.
 static FailureOr<SmallVector<Operation *>>

@@ -10,7 +10,6 @@
 
 #include "Accesses.h"
 #include "PassDetail.h"
-#include "Steps.h"
 #include "red/Support/Index.h"
 #include "red/Transforms/Common/Draft.h"
 #include "red/Transforms/Common/Queries.h"

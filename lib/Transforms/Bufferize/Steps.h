@@ -59,9 +59,6 @@ void limitBufferSharing(func::FuncOp function);
 void shortenLifetimes(func::FuncOp function,
                       function_ref<bool(func::CallOp)> mayReturnArgument);
 
-/// The buffer that `value` is a view of.
-Value getRoot(Value value);
-
 /// Turns each `bufferization.dealloc` of a few buffers into conditional frees.
 void lowerSmallDeallocations(func::FuncOp function);
 

@@ -37,9 +37,7 @@ static SetVector<Operation *> findUses(memref::AllocOp memory) {
 static void eraseIfUnread(StridedOp op) {
   SetVector<Operation *> all;
   for (Value output : op.getOutputs()) {
-    while (auto view = output.getDefiningOp<ViewLikeOpInterface>())
-      output = view.getViewSource();
-    auto memory = output.getDefiningOp<memref::AllocOp>();
+    auto memory = getRoot(output).getDefiningOp<memref::AllocOp>();
     if (!memory)
       return;
     all.insert_range(findUses(memory));

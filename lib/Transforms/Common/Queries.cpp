@@ -8,6 +8,12 @@
 using namespace mlir;
 using namespace mlir::red;
 
+Value red::getRoot(Value value) {
+  while (auto view = value.getDefiningOp<ViewLikeOpInterface>())
+    value = view.getViewSource();
+  return value;
+}
+
 bool red::usesTensors(Operation *root) {
   auto hasTensor = [](TypeRange types) {
     return llvm::any_of(types, llvm::IsaPred<TensorType>);

@@ -17,6 +17,9 @@ inline constexpr StringLiteral kTensorStorageAttrName = "red.tensor_storage";
 /// A splat of more elements is filled at run time, not written out in the code.
 inline constexpr int64_t kLargestStoredSplat = 1 << 16;
 
+/// The buffer that `value` is a view of.
+Value getRoot(Value value);
+
 bool usesTensors(Operation *root);
 
 /// Whether `op` is host code in a function whose symbols are those of `root`,
