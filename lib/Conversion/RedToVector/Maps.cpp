@@ -94,7 +94,7 @@ private:
   void prefetch(const Access &access) {
     for (auto [input, later] : llvm::enumerate(options.ahead))
       for (int64_t lane = 0; lane < access.lanes && !later.is(0);
-           lane += kCacheLineBytes * 8 / operands.getBits(input))
+           lane += countPerLine(operands.getBits(input)))
         operands.prefetch(input, access.offsets[input] + later + lane);
   }
 

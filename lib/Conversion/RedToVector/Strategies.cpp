@@ -17,7 +17,7 @@ void CpuReduction::prefetch(const Offsets &first, ArrayRef<Index> strides,
   for (size_t input = 0; input < operands.getNumInputs(); ++input) {
     if (strides[input].is(0))
       continue;
-    int64_t perLine = kCacheLineBytes * 8 / operands.getBits(input);
+    int64_t perLine = countPerLine(operands.getBits(input));
     for (int64_t element = 0; element < count; element += perLine)
       operands.prefetch(input, first[input] + strides[input] * element);
   }
@@ -41,10 +41,9 @@ void CpuReduction::prefetchRun(const Offsets &first, Index count) const {
   if (distance == 0)
     return;
   Offsets unit(first.size(), 1);
-  emitter.loop(0, count, kCacheLineBytes * 8 / operands.getBits(0),
-               [&](Index element) {
-                 prefetch(advance(first, unit, element + distance), unit, 1);
-               });
+  emitter.loop(0, count, countPerLine(operands.getBits(0)), [&](Index element) {
+    prefetch(advance(first, unit, element + distance), unit, 1);
+  });
 }
 
 Tile CpuReduction::skipSlabs(const Tile &tile, Index slabs) const {
@@ -90,7 +89,7 @@ void CpuReduction::write(const Access &access, const Fields &results) const {
     Index stride = access.strides[operand];
     if (stride.is(0))
       continue;
-    int64_t perLine = kCacheLineBytes * 8 / operands.getBits(operand);
+    int64_t perLine = countPerLine(operands.getBits(operand));
     Index later =
         access.offsets[operand] + stride * (kResultPrefetchLines * perLine);
     for (int64_t lane = 0; lane < access.lanes; lane += perLine)

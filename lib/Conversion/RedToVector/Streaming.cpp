@@ -15,7 +15,7 @@ OutputStream::OutputStream(Emitter &emitter, Operands &operands, size_t operand,
       lanes(vectorBits / operands.getBits(operand)) {}
 
 int64_t OutputStream::getPerLine() const {
-  return kCacheLineBytes * 8 / operands.getBits(operand);
+  return countPerLine(operands.getBits(operand));
 }
 
 Index OutputStream::getPhase(Index offset) const {

@@ -108,7 +108,7 @@ void TileInputs::prefetchNextSquares(size_t input, const Offsets &start,
       start[input] + leaf.begin + before % leaf.size +
       grid.shape.columns.strides[input] * (grid.lanes + before / leaf.size);
   for (int64_t element = 0; element < grid.lanes * grid.lanes;
-       element += kCacheLineBytes * 8 / operands.getBits(input))
+       element += countPerLine(operands.getBits(input)))
     memref::PrefetchOp::create(emitter, operands.getBuffer(input),
                                (next + element).get(emitter), /*isWrite=*/false,
                                /*localityHint=*/2, /*isDataCache=*/true);

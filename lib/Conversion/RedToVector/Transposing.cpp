@@ -121,8 +121,7 @@ private:
   void prefetchInTurn(Index from, Index turn, int64_t group, int64_t piece) {
     if (slabsAhead.is(0))
       return;
-    int64_t perLine =
-        std::clamp<int64_t>(kCacheLineBytes * 8 / bits / piece, 1, group);
+    int64_t perLine = std::clamp<int64_t>(countPerLine(bits) / piece, 1, group);
     for (int64_t slab = 0; slab < group; slab += perLine)
       operands.prefetch(input,
                         batch.first[input] + from +
@@ -292,7 +291,7 @@ static void prefetchApart(const CpuReduction &reduction, const Slabs &batch,
   Emitter &emitter = reduction.emitter;
   Offsets unit(first.size(), 1);
   Index perSlab = batch.length * batch.width;
-  int64_t perLine = kCacheLineBytes * 8 / reduction.operands.getBits(0);
+  int64_t perLine = countPerLine(reduction.operands.getBits(0));
   emitter.when(batch.strides.front() > perSlab, [&] {
     emitter.loop(batch.count, [&](Index slab) {
       Offsets own = advance(first, batch.strides, slab);

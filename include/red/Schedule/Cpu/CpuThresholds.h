@@ -34,6 +34,8 @@ inline constexpr int64_t kInputPerWorkspace = 128;
 //===----------------------------------------------------------------------===//
 
 inline constexpr int64_t kCacheLineBytes = 64;
+/// How many elements of so many `bits` fill a cache line.
+inline int64_t countPerLine(int64_t bits) { return kCacheLineBytes * 8 / bits; }
 /// The room for a strip's states. The other half of L1 is for the input.
 inline int64_t getStripBytes(const CpuTarget &target) {
   return target.l1Bytes / 2;
