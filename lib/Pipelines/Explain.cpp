@@ -238,11 +238,7 @@ struct Explain final : red::impl::RedExplainBase<Explain> {
     explainScalarOps(module);
 
     OpPassManager passes(ModuleOp::getOperationName());
-    passes.addPass(
-        createRedTileNests({isForGpu ? kGpuBandBytes : kCpuBandBytes}));
-    passes.addPass(createRedBufferize());
-    passes.addPass(createRedMapMoves());
-    passes.addPass(createRedCanonicalizeLayout());
+    addLayout(passes, /*fuse=*/true, isForGpu ? kGpuBandBytes : kCpuBandBytes);
     RedTileCpuOptions cpuOptions;
     RedTileGpuOptions gpuOptions;
     cpuOptions.cpu = cpu;

@@ -20,15 +20,20 @@ void red::addFusion(OpPassManager &passes, Raising raising, bool fuse,
     passes.addPass(createRedFuseContractions());
 }
 
-void red::addNormalization(OpPassManager &passes, Raising raising, bool fuse,
-                           Staging staging, int64_t bandBytes, bool mapsMoves) {
-  addFusion(passes, raising, fuse, staging);
+void red::addLayout(OpPassManager &passes, bool fuse, int64_t bandBytes,
+                    bool mapsMoves) {
   if (fuse)
     passes.addPass(createRedTileNests({bandBytes}));
   passes.addPass(createRedBufferize());
   if (fuse && mapsMoves)
     passes.addPass(createRedMapMoves());
   passes.addPass(createRedCanonicalizeLayout());
+}
+
+void red::addNormalization(OpPassManager &passes, Raising raising, bool fuse,
+                           Staging staging) {
+  addFusion(passes, raising, fuse, staging);
+  addLayout(passes, fuse, kCpuBandBytes);
 }
 
 void red::buildCpuPipeline(OpPassManager &passes,
@@ -56,9 +61,10 @@ void red::buildLoopsPipeline(OpPassManager &passes) {
 /// Up to kernels in the `gpu` dialect.
 static void addGpuKernels(OpPassManager &passes, const FrontOptions &front,
                           const std::string &memory, bool exportsFunctions) {
-  // Data in the host's memory is moved sooner there than through the device.
-  addNormalization(passes, front.getRaising(), front.fuse, Staging::On,
-                   kGpuBandBytes, /*mapsMoves=*/memory == "device");
+  addFusion(passes, front.getRaising(), front.fuse, Staging::On);
+  // The host copies its own memory faster than a trip through the device would.
+  addLayout(passes, front.fuse, kGpuBandBytes,
+            /*mapsMoves=*/memory == "device");
   RedTileGpuOptions tileOptions;
   tileOptions.tuning = front.tuning;
   passes.addPass(createRedTileGpu(tileOptions));

@@ -96,12 +96,15 @@ enum class Staging : uint8_t { Off, On, Explained };
 void addFusion(OpPassManager &passes, Raising raising, bool fuse,
                Staging staging = Staging::Off);
 
-/// What all pipelines start with. It leaves `red.strided` ops on buffers.
-/// `bandBytes` is the option of `red-tile-nests`. Without `mapsMoves`, copies
-/// and fills stay loops on the host.
+/// From fused ops on tensors to `red.strided` ops on buffers. `bandBytes` is
+/// the option of `red-tile-nests`. Without `mapsMoves`, copies and fills stay
+/// loops on the host.
+void addLayout(OpPassManager &passes, bool fuse, int64_t bandBytes,
+               bool mapsMoves = true);
+
+/// What a pipeline starts with: `addFusion`, and `addLayout` as for a CPU.
 void addNormalization(OpPassManager &passes, Raising raising = Raising::All,
-                      bool fuse = true, Staging staging = Staging::Off,
-                      int64_t bandBytes = kCpuBandBytes, bool mapsMoves = true);
+                      bool fuse = true, Staging staging = Staging::Off);
 
 /// With `exportsFunctions`, a pipeline also runs `red-export`.
 
