@@ -27,6 +27,7 @@ from bench.feature_cases import GRADIENT_CASES, PACKED_CASES, QUANTIZED_CASES, S
 from bench.frameworks import TINY_CASES, TRAINING_CASES, report_torch
 from bench.fused import FUSED_CASES
 from bench.gpu.cases import list_cases as list_gpu_cases
+from bench.instructions import COUNTED_CASES, report_instructions
 from bench.layer_cases import BACKWARD_CASES, LAYER_CASES
 from bench.merges import MERGE_CASES, report_merges
 from bench.opencl import OPENCL_CASES, report_opencl
@@ -70,7 +71,7 @@ OWN_TABLES: dict[str, tuple[Sequence[Any], Callable[[Any, int], None]]] = {
     "torch-calls": (TINY_CASES, report_torch),
     "dask": (DASK_CASES, report_dask),
 }
-TABLES = [*SPEED_TABLES, "costs", "tuning", "sweep", *GPU_TABLES, *OWN_TABLES]
+TABLES = [*SPEED_TABLES, "costs", "tuning", "sweep", "instructions", *GPU_TABLES, *OWN_TABLES]
 
 
 def _parse() -> argparse.Namespace:
@@ -83,7 +84,9 @@ def _parse() -> argparse.Namespace:
     parser.add_argument("--flags", default="", help="options of --red-to-cpu")
     parser.add_argument("--baseline", type=Path, help="also time the `red` of this build folder")
     is_x86 = platform.machine() == "x86_64"
-    runnable = [table for table in TABLES if is_x86 or not table.endswith("-avx2")]
+    runnable = [
+        table for table in TABLES if is_x86 or not table.endswith(("-avx2", "instructions"))
+    ]
     parser.add_argument("--tables", nargs="+", choices=runnable, default=runnable)
     parser.add_argument("--grid", choices=GRIDS, default="coarse", help="the sweep's extents")
     parser.add_argument("--plots", type=Path, default=Toolchain.find().red_opt.parents[1] / "plots")
@@ -108,6 +111,8 @@ def _list_cases(table: str, arguments: argparse.Namespace) -> list[Any]:
         return [case for case in list_gpu_cases() if re.search(arguments.only, case.name)]
     if table == "sweep":
         own = list_cells(GRIDS[arguments.grid])
+    if table == "instructions":
+        return [case for case in COUNTED_CASES if re.search(arguments.only, case.name)]
     if table in OWN_TABLES:
         own = OWN_TABLES[table][0]
     return [case for case in own if re.search(arguments.only, case.name)]
@@ -124,6 +129,8 @@ def _report(table: str, cases: list[Any], arguments: argparse.Namespace, folder:
         OWN_TABLES[table][1](cases, arguments.rounds)
     elif table in ("costs", "tuning"):
         (report_costs if table == "costs" else report_tuning)(cases, folder, arguments.flags)
+    elif table == "instructions":
+        report_instructions(cases, folder)
     elif table == "sweep":
         names = [name for name in names if name != "avx2"]
         results = list(
@@ -150,7 +157,9 @@ def _find_page(table: str) -> Path:
 def _names_its_machine(table: str, arguments: argparse.Namespace) -> bool:
     """The manual's machine is that of the headline. A table measured apart may be from another."""
     is_apart = arguments.page and "speed" not in arguments.tables
-    return (is_apart and table not in GPU_TABLES | OWN_TABLES) or table == "gpu-host"
+    return (
+        is_apart and table not in {"instructions", *GPU_TABLES, *OWN_TABLES}
+    ) or table == "gpu-host"
 
 
 def main() -> None:
