@@ -143,5 +143,5 @@ def plain_read(case: Any, folder: Path, _flags: str) -> list[Way]:
     read = functools.partial(load_baselines(folder).plainRead, data)
     return [
         Way(functools.partial(read, *map(ctypes.c_int64, (size, *way))), None)
-        for way in itertools.product((1, 32) if case.is_large else (0, 1), (1, 2, 4, 8), (0, 1))
+        for way in itertools.product((1, 32) if case.is_large else (0, 1), (1, 2, 4, 8), range(3))
     ]
