@@ -266,10 +266,11 @@ Lanes Operands::loadGathered(GatherOp gather, Lanes offsets, Lanes shifts,
 void Operands::prefetch(size_t operand, Index offset) {
   if (!isLoaded(operand))
     return;
-  // Into L1: on AMD's cores that reads memory 5% faster than stopping at L2.
+  // Only as far as L2. On Zen 4, a prefetch into L1 slows a read of memory by
+  // up to 40%, which outweighs the 5% that it gains on Zen 5.
   memref::PrefetchOp::create(emitter, buffers[operand], offset.get(emitter),
                              /*isWrite=*/false,
-                             /*localityHint=*/3, /*isDataCache=*/true);
+                             /*localityHint=*/2, /*isDataCache=*/true);
 }
 
 Fields Operands::evaluate(ValueRange roots, ValueRange leaves,
