@@ -258,6 +258,7 @@ red_layer(Conversion/RedToVector IN RedCompiler USES Conversion/Common Schedule/
   PackedConstants.cpp
   PackedRows.cpp
   Parallel.cpp
+  Prefetcher.cpp
   RangeFlags.cpp
   RedToVector.cpp
   RowRuns.cpp

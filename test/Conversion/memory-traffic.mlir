@@ -12,10 +12,10 @@ func.func @large_results(%x: tensor<8000000x2xf16>) -> tensor<8000000xi64> {
 
 // -----
 
-// Fewer results are prefetched, and stay in the cache.
+// A large input is prefetched into L2. Its fewer results stay in the cache.
 // CHECK-LABEL: func @large_input
 // CHECK-NOT: nontemporal
-// CHECK: memref.prefetch {{.*}}xi64
+// CHECK: memref.prefetch {{.*}}locality<2>{{.*}}xf32
 // CHECK-NOT: nontemporal
 func.func @large_input(%x: tensor<2000000x8xf32>) -> tensor<2000000xi64> {
   %0 = red.argreduce max %x axis = 1 : tensor<2000000x8xf32> -> tensor<2000000xi64>

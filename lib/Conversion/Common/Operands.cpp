@@ -263,16 +263,6 @@ Lanes Operands::loadGathered(GatherOp gather, Lanes offsets, Lanes shifts,
   })[0][0];
 }
 
-void Operands::prefetch(size_t operand, Index offset) {
-  if (!isLoaded(operand))
-    return;
-  // Only as far as L2. On Zen 4, a prefetch into L1 slows a read of memory by
-  // up to 40%, which outweighs the 5% that it gains on Zen 5.
-  memref::PrefetchOp::create(emitter, buffers[operand], offset.get(emitter),
-                             /*isWrite=*/false,
-                             /*localityHint=*/2, /*isDataCache=*/true);
-}
-
 Fields Operands::evaluate(ValueRange roots, ValueRange leaves,
                           const Fields &values, int64_t lanes,
                           const Access *access) {

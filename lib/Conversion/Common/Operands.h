@@ -52,8 +52,6 @@ public:
   void store(size_t operand, const Access &access, Lanes value);
   /// `value` in the type that the operand's buffer holds.
   Lanes toStored(size_t operand, Lanes value);
-  /// Hints that an element, which need not exist, comes soon.
-  void prefetch(size_t operand, Index offset);
 
   /// The two halves of `read`, for a caller that moves lanes between them.
   /// Loads give narrow floats and booleans as integers, which every CPU can
@@ -71,6 +69,8 @@ public:
   /// Whether `load` gives the offsets of the elements of `operand` in place of
   /// their values. It does for `red.position`, and for the table of a gather.
   bool holdsPositions(size_t operand);
+  /// Whether `load` reads the buffer of `operand` at all.
+  bool isLoaded(size_t operand);
   /// The size of an element that `load` gives or `store` takes.
   int64_t getBits(size_t operand);
   /// The type that `load` gives.
@@ -82,8 +82,6 @@ public:
   Index getEnd(size_t operand);
 
 private:
-  /// Whether `load` reads the buffer of `operand` at all.
-  bool isLoaded(size_t operand);
   Lanes loadElements(size_t operand, const Access &access);
   Lanes loadGathered(GatherOp gather, Lanes offsets, Lanes shifts,
                      const Access *access);

@@ -50,9 +50,10 @@ public:
   ColumnReducer(const CpuReduction &reduction, const Tile &tile,
                 const Group &down)
       : reduction(reduction), emitter(reduction.emitter),
-        combiners(reduction.combiners), tile(tile), down(down),
+        combiners(reduction.combiners), prefetcher(reduction.prefetcher),
+        tile(tile), down(down),
         rounds(isShort(reduction.version) ? 0 : getColumnRounds(tile.length)),
-        fetchesInOrder(isDenseAndShort()), ahead(getPrefetchOffsets()) {}
+        fetchesInOrder(isDenseAndShort()) {}
 
   /// All columns, a vector at a time.
   void reduceInRegisters() {
@@ -161,40 +162,29 @@ private:
                kShortLeafBytes * 8 / reduction.operands.getBits(0);
   }
 
-  /// From the tile to what it prefetches: further along its rows, or if leaves
-  /// are short and adjoin, a later one.
-  Offsets getPrefetchOffsets() {
-    int64_t distance = reduction.getPrefetchDistance();
-    if (distance == 0)
-      return {};
-    Offsets later =
-        advance(Offsets(down.strides.size()), reduction.getKept().strides,
-                max(tile.width * tile.length, kStreams * distance));
-    Offsets near = reduction.getPrefetchOffsets(reduction.getKept(),
-                                                reduction.getReduced());
-    for (auto [own, other] : llvm::zip_equal(near, later))
-      own = select(fetchesInOrder, other, own);
-    return near;
-  }
-
   /// What `vector` prefetches as it takes `count` rows, `apart` from `row` on,
-  /// after `done` others. Memory is fastest when it is asked for in order, so a
-  /// later leaf is fetched from start to end, however this one is read.
+  /// after `done` others. Usually that lies further along the same rows. But if
+  /// leaves are short and adjoin, it is a later leaf. Memory is fastest when it
+  /// is asked for in order, so that leaf is fetched from start to end, however
+  /// this one is read.
   Prefetches planPrefetches(const Vector &vector, Index row, Index apart,
                             Index count, Index done) {
-    if (ahead.empty())
+    if (!prefetcher.isOn())
       return {};
+    int64_t distance = prefetcher.getDistance();
+    Index toLaterLeaf = max(tile.width * tile.length, kStreams * distance);
     Index width = vector.valid.value_or(vector.sweep.lanes);
     Index progress = vector.abreast
                          ? done * *vector.abreast + vector.column * count
                          : vector.column * tile.length + done * width;
     ArrayRef<Index> across = reduction.getKept().strides;
     Prefetches plan;
-    for (size_t input = 0; input < ahead.size(); ++input) {
+    for (size_t input = 0; input < down.strides.size(); ++input) {
       Index start =
-          select(fetchesInOrder, across[input] * progress,
-                 across[input] * vector.column + down.strides[input] * row);
-      plan.first.push_back(tile.first.offsets[input] + ahead[input] + start);
+          select(fetchesInOrder, across[input] * (toLaterLeaf + progress),
+                 across[input] * (distance + vector.column) +
+                     down.strides[input] * row);
+      plan.first.push_back(tile.first.offsets[input] + start);
       plan.step.push_back(select(fetchesInOrder, across[input] * width,
                                  down.strides[input] * apart));
     }
@@ -248,14 +238,12 @@ private:
 
   /// A line holds as many rows as a vector has slabs, so those take turns.
   void prefetchSlabs(int64_t slabs, const Offsets &first, Index row) {
-    int64_t distance = reduction.getPrefetchDistance();
-    if (distance == 0)
-      return;
-    Index later =
-        max(distance / (tile.length * reduction.version.getExtent()), slabs);
-    reduction.prefetch(
-        advance(first, reduction.getSlabs().strides, later + row % slabs),
-        reduction.getKept().strides, 1);
+    Index later = max(prefetcher.getDistance() /
+                          (tile.length * reduction.version.getExtent()),
+                      slabs);
+    prefetcher.fetch(
+        {advance(first, reduction.getSlabs().strides, later + row % slabs),
+         reduction.getKept().strides});
   }
 
   Fields read(const Vector &vector, Index row, const Offsets &prefetched) {
@@ -265,11 +253,11 @@ private:
     ArrayRef<Index> strides = reduction.getKept().strides;
     int64_t lanes = vector.sweep.lanes;
     // A later sweep reads the cache, so memory is free to fetch the next leaf.
-    if (!ahead.empty() && vector.sweep.number == 0)
-      reduction.prefetch(prefetched, strides, lanes);
-    else if (!ahead.empty() && !rounds.is(0))
-      reduction.prefetch(advance(first, down.strides, tile.length), strides,
-                         lanes);
+    if (vector.sweep.number == 0)
+      prefetcher.fetch({prefetched, strides, lanes});
+    else if (!rounds.is(0))
+      prefetcher.fetch(
+          {advance(first, down.strides, tile.length), strides, lanes});
     return load(vector, first);
   }
 
@@ -286,7 +274,7 @@ private:
   bool takesNeighbours(const Vector &vector) const {
     const CombinerTraits &traits = combiners.getTraits();
     return traits.isExact && traits.needsAscendingSteps &&
-           (ahead.empty() || vector.readRow);
+           (!prefetcher.isOn() || vector.readRow);
   }
 
   State addRound(const Vector &vector, const State &accumulator, Index round) {
@@ -331,12 +319,11 @@ private:
   const CpuReduction &reduction;
   Emitter &emitter;
   const CombinerSet &combiners;
+  const Prefetcher &prefetcher;
   const Tile &tile;
   const Group &down;
   Index rounds;
   Condition fetchesInOrder;
-  /// Empty if nothing is prefetched.
-  Offsets ahead;
 };
 } // namespace
 

@@ -5,6 +5,7 @@
 
 #include "Crosswise.h"
 #include "Parallel.h"
+#include "Prefetcher.h"
 #include "Streaming.h"
 #include "Tasks.h"
 #include "red/Schedule/Cpu/CpuSchedule.h"
@@ -37,6 +38,7 @@ public:
         schedule(core.op.getCpuSchedule()),
         operands(emitter, core.op, core.operands, target.instructions,
                  target.maskedLoadBits),
+        prefetcher(emitter, operands, /*bytes=*/0, options.toNextStrip),
         hasMaskedStores(target.maskedLoadBits == 8),
         firstOutput(core.op.getLateInputs().size()),
         stream(emitter, operands, firstOutput, schedule.getVectorBits()),
@@ -91,15 +93,8 @@ private:
     return {first, repeated[0]};
   }
 
-  void prefetch(const Access &access) {
-    for (auto [input, later] : llvm::enumerate(options.ahead))
-      for (int64_t lane = 0; lane < access.lanes && !later.is(0);
-           lane += countPerLine(operands.getBits(input)))
-        operands.prefetch(input, access.offsets[input] + later + lane);
-  }
-
   Fields compute(const Row &row, const Access &access) {
-    prefetch(access);
+    prefetcher.fetchNextStrip(access);
     return emitter.choose(
         rowsRepeat(),
         [&] {
@@ -184,9 +179,10 @@ private:
     Index end = width - (width - begin) % perLine;
     // A miss on a shared line would hold up all the stores behind it.
     if (!down.strides.empty())
-      operands.prefetch(firstOutput,
-                        row.first[firstOutput] +
-                            down.strides[firstOutput] * kRowsAhead);
+      prefetcher.fetch(firstOutput,
+                       row.first[firstOutput] +
+                           down.strides[firstOutput] * kRowsAhead,
+                       1, 1);
     writeExactly(row, 0, begin);
     writeSteps(row, begin, end, getLongStep(), /*isStreamed=*/true);
     writeExactly(row, end, width);
@@ -317,7 +313,7 @@ private:
         Access access = getAccess(advance(first, down.strides, row), 0);
         access.valid = width;
         access.maySpill = maySpill;
-        prefetch(access);
+        prefetcher.fetchNextStrip(access);
         operands.write(access, {});
       });
     };
@@ -330,6 +326,7 @@ private:
   const MapOptions &options;
   CpuScheduleAttr schedule;
   Operands operands;
+  Prefetcher prefetcher;
   bool hasMaskedStores;
   size_t firstOutput;
   OutputStream stream;

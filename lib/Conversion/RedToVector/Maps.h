@@ -11,8 +11,8 @@ namespace mlir::red {
 struct MapOptions {
   /// Whether the results should bypass the caches.
   Condition isLarge;
-  /// How far beyond each load to prefetch, for each input, or 0. May be empty.
-  Offsets ahead;
+  /// What the Prefetcher needs to fetch the next strip of a staged op.
+  Offsets toNextStrip;
   /// Whether an output is an input too, so that no point may be written twice.
   bool isInPlace = false;
 };

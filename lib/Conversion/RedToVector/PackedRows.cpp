@@ -171,14 +171,13 @@ static State joinInPlace(const CpuReduction &reduction,
 
 static void prefetchRows(const CpuReduction &reduction, const Offsets &offsets,
                          int64_t lanes) {
-  int64_t ahead = reduction.getPrefetchDistance();
-  if (ahead == 0 || lanes == 1)
+  if (lanes == 1)
     return;
   Offsets steps = llvm::map_to_vector<2>(
       llvm::seq(reduction.operands.getNumInputs()),
       [&](size_t input) { return Index(isPacked(reduction, input) ? 1 : 0); });
-  reduction.prefetch(advance(offsets, steps, ahead), steps,
-                     lanes * reduction.version.getExtent());
+  reduction.prefetcher.fetchAhead(
+      {offsets, steps, lanes * reduction.version.getExtent()});
 }
 
 static void reduceRowsAt(const CpuReduction &reduction, const Tile &tile,
@@ -212,8 +211,8 @@ static void reduceRowsAt(const CpuReduction &reduction, const Tile &tile,
   if (single.empty())
     return reduction.deliver(tile, reduceElements(reduction, elements), row);
   ArrayRef<Index> strides = reduction.getKept().strides;
-  reduction.write({advance(tile.first.offsets, strides, row), strides, lanes},
-                  single);
+  reduction.operands.write(
+      {advance(tile.first.offsets, strides, row), strides, lanes}, single);
 }
 
 void red::emitPackedRows(const CpuReduction &reduction, const Tile &tile) {
@@ -226,16 +225,11 @@ void red::emitPackedRows(const CpuReduction &reduction, const Tile &tile) {
   if (joinsInPlace(reduction, lanes))
     lanes = std::max(reduction.sizes.native, reduction.version.getExtent());
 
-  // Trips take turns among distant parts of the strip, to make several streams.
-  int64_t streams = reduction.version.getStreams();
-  Index vectors = tile.width / lanes;
-  Index perStream = vectors / streams;
-  reduction.emitter.loop(vectors, [&](Index trip) {
-    Index vector = select(trip < perStream * streams,
-                          trip % streams * perStream + trip / streams, trip);
-    reduceRowsAt(reduction, tile, vector * lanes, lanes);
+  Index whole = tile.width - tile.width % lanes;
+  reduction.emitter.loop(0, whole, lanes, [&](Index row) {
+    reduceRowsAt(reduction, tile, row, lanes);
   });
-  reduction.emitter.loop(vectors * lanes, tile.width, 1, [&](Index row) {
+  reduction.emitter.loop(whole, tile.width, 1, [&](Index row) {
     reduceRowsAt(reduction, tile, row, 1);
   });
 }

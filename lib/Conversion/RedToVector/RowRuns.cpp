@@ -31,9 +31,7 @@ public:
              int64_t streams)
       : reduction(reduction), emitter(reduction.emitter), combiners(combiners),
         streams(streams), isShort(describe(reduction.version).streams ==
-                                  Streams::NeighbouringRows),
-        prefetched(reduction.getPrefetchOffsets(reduction.getReduced(),
-                                                reduction.getKept())) {
+                                  Streams::NeighbouringRows) {
     VectorSizes sizes(combiners.getTraits(), reduction.sizes.bits);
     // A second register would only be more to join.
     lanes = isShort && combiners.getTraits().isExact ? sizes.native : sizes.row;
@@ -138,21 +136,15 @@ private:
         });
   }
 
-  void prefetch(Sweep sweep, const Offsets &offsets, const Runs &leaves,
-                int64_t count) {
-    ArrayRef<Index> strides = reduction.getReduced().strides;
-    int64_t distance = reduction.getPrefetchDistance();
-    Offsets ahead = advance(offsets, prefetched, 1);
-    for (auto [input, later] : llvm::enumerate(reduction.ahead))
-      for (int64_t i = 0; i < count && !later.is(0); i += lanes)
-        reduction.operands.prefetch(input, offsets[input] + later + i);
-    if (distance == 0)
-      return;
-    // So that the next leaf's first sweep does not wait for memory.
+  void prefetch(Sweep sweep, const Access &access, const Runs &leaves) {
+    reduction.prefetcher.fetchNextStrip(access);
+    // The last sweep reads the cache, so memory is free to fetch the next leaf.
     if (sweep.number > 0)
-      reduction.prefetch(advance(ahead, leaves.strides, 1), strides, count);
+      reduction.prefetcher.fetchAhead(
+          {advance(access.offsets, leaves.strides, 1), access.strides,
+           access.lanes});
     else if (combiners.getTraits().sweeps == 1)
-      reduction.prefetch(ahead, strides, count);
+      reduction.prefetcher.fetchAhead(access);
   }
 
   /// The settled accumulators of each stream. `context` has a lane for each.
@@ -172,10 +164,10 @@ private:
                     std::optional<Index> valid) {
       State next;
       for (int64_t stream = 0; stream < streams; ++stream) {
-        Offsets offsets = advance(starts[stream], strides, i);
-        if (!isShort)
-          prefetch(sweep, offsets, leaves, count);
-        Terms terms = reduction.operands.read({offsets, strides, count, valid});
+        Access access{advance(starts[stream], strides, i), strides, count,
+                      valid};
+        prefetch(sweep, access, leaves);
+        Terms terms = reduction.operands.read(access);
         llvm::append_range(
             next,
             combiners.step(sweep, combiners.pick(previous, stream),
@@ -338,7 +330,6 @@ private:
   const CombinerSet &combiners;
   int64_t streams;
   bool isShort;
-  Offsets prefetched;
   int64_t lanes;
 };
 } // namespace

@@ -13,9 +13,6 @@ void red::emitShortRows(const CpuReduction &reduction, const Tile &tile) {
   auto reduceRows = [&](Index begin, Index end, int64_t count) {
     reduction.emitter.loop(begin, end, count, [&](Index row) {
       SmallVector<Offsets> starts{advance(tile.first.offsets, across, row)};
-      reduction.prefetchRun(
-          starts.front(),
-          select(across.front() <= 2 * tile.length, across.front() * count, 0));
       for (int64_t i = 1; i < count; ++i)
         starts.push_back(advance(starts.back(), across, 1));
       reduction.deliver(

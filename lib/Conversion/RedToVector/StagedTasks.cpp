@@ -230,8 +230,9 @@ private:
     return &step == busiest && mayWaitForMemory(core, variant);
   }
 
-  /// For each of `operands`, how far ahead of each load `step` prefetches.
-  Offsets getAhead(const StageStep &step, const Slots &operands) {
+  /// For each of `operands`, how far on the next strip lies, if `step` is to
+  /// prefetch that.
+  Offsets locateNextStrip(const StageStep &step, const Slots &operands) {
     if (!fetchesNextStrip(step))
       return {};
     return llvm::map_to_vector<2>(operands, [&](size_t slot) -> Index {
@@ -280,7 +281,7 @@ private:
       own.segments.parts = own.tiles.parts = 1;
     withCore(step, work, step.pick(slots), [&](const Core &ofStep) {
       StripReducer reducer(emitter, ofStep, target, own, flags);
-      reducer.prefetchAhead(getAhead(step, step.inputs));
+      reducer.prefetchNextStrip(locateNextStrip(step, step.inputs));
       use(reducer, strip);
     });
   }
@@ -332,7 +333,7 @@ private:
     Point first = locate({pickOffsets(work.strip.first.offsets, step)}, along,
                          elements.begin);
     withCore(step, work, layout, [&](const Core &ofStep) {
-      MapOptions options{isLarge(step), getAhead(step, step.lateInputs),
+      MapOptions options{isLarge(step), locateNextStrip(step, step.lateInputs),
                          plan.parked && &step == &plan.steps.back()};
       emitter.outline((core.name + "_map").str(), [&] {
         emitter.loop(work.strip.slabs, [&](Index slab) {

@@ -1,7 +1,5 @@
 #include "Strategies.h"
 
-#include "red/Schedule/Cpu/CpuThresholds.h"
-
 using namespace mlir;
 using namespace mlir::red;
 
@@ -10,40 +8,6 @@ int64_t CpuReduction::getColumnLanes() const {
   // there LLVM would pack the masks of two comparisons into one, and back.
   bool compares = combiners.getTraits().needsAscendingSteps && sizes.bits < 512;
   return std::min((compares ? 1 : 2) * sizes.native, kMaxLanes);
-}
-
-void CpuReduction::prefetch(const Offsets &first, ArrayRef<Index> strides,
-                            int64_t count) const {
-  for (size_t input = 0; input < operands.getNumInputs(); ++input) {
-    if (strides[input].is(0))
-      continue;
-    int64_t perLine = countPerLine(operands.getBits(input));
-    for (int64_t element = 0; element < count; element += perLine)
-      operands.prefetch(input, first[input] + strides[input] * element);
-  }
-}
-
-Offsets CpuReduction::getPrefetchOffsets(const Group &along,
-                                         const Group &next) const {
-  int64_t distance = getPrefetchDistance();
-  Offsets ahead(operands.getNumInputs());
-  if (distance == 0)
-    return ahead;
-  Condition hasGaps =
-      along.extent < 2 * distance && next.strides.front() > 2 * along.extent;
-  ahead = advance(ahead, along.strides, select(hasGaps, 0, distance));
-  return advance(ahead, next.strides,
-                 select(hasGaps, ceilDiv(distance, max(along.extent, 1)), 0));
-}
-
-void CpuReduction::prefetchRun(const Offsets &first, Index count) const {
-  int64_t distance = getPrefetchDistance();
-  if (distance == 0)
-    return;
-  Offsets unit(first.size(), 1);
-  emitter.loop(0, count, countPerLine(operands.getBits(0)), [&](Index element) {
-    prefetch(advance(first, unit, element + distance), unit, 1);
-  });
 }
 
 Tile CpuReduction::skipSlabs(const Tile &tile, Index slabs) const {
@@ -79,23 +43,7 @@ void CpuReduction::deliver(const Tile &tile, const State &state, Index at,
                     needsStates, 0);
     });
   }
-  write(access, combiners.finish(placed, elements));
-}
-
-void CpuReduction::write(const Access &access, const Fields &results) const {
-  // A store that misses holds up all later ones. Late inputs lie like outputs.
-  size_t end = version.getPrefetch() != 0 ? access.offsets.size() : 0;
-  for (size_t operand = operands.getNumInputs(); operand < end; ++operand) {
-    Index stride = access.strides[operand];
-    if (stride.is(0))
-      continue;
-    int64_t perLine = countPerLine(operands.getBits(operand));
-    Index later =
-        access.offsets[operand] + stride * (kResultPrefetchLines * perLine);
-    for (int64_t lane = 0; lane < access.lanes; lane += perLine)
-      operands.prefetch(operand, later + stride * lane);
-  }
-  operands.write(access, results);
+  operands.write(access, combiners.finish(placed, elements));
 }
 
 State CpuReduction::mergeSome(const State &left, const State &right,

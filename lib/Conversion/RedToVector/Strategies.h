@@ -5,6 +5,7 @@
 
 #include "Conversion/Common/Operands.h"
 #include "Conversion/Common/StateArray.h"
+#include "Prefetcher.h"
 #include "red/Schedule/Cpu/CpuSchedule.h"
 
 namespace mlir::red {
@@ -47,19 +48,6 @@ struct CpuReduction {
   int64_t getTransposedLanes() const {
     return std::min(getColumnLanes() * (sizes.bits == 512 ? 2 : 1), kMaxLanes);
   }
-  /// In elements, or 0.
-  int64_t getPrefetchDistance() const {
-    return version.getPrefetch() * 8 / operands.getBits(0);
-  }
-  /// Prefetches `count` elements of each input, `strides` apart.
-  void prefetch(const Offsets &first, ArrayRef<Index> strides,
-                int64_t count) const;
-  /// From a load to what it prefetches: further `along`, or where that would
-  /// end in a gap, some steps of `next` on.
-  Offsets getPrefetchOffsets(const Group &along, const Group &next) const;
-  /// Prefetches `count` adjacent elements, the version's distance after
-  /// `first`.
-  void prefetchRun(const Offsets &first, Index count) const;
 
   /// The tile that starts `slabs` slabs after `tile`.
   Tile skipSlabs(const Tile &tile, Index slabs) const;
@@ -67,8 +55,6 @@ struct CpuReduction {
   /// or the `valid` ones.
   void deliver(const Tile &tile, const State &state, Index at,
                std::optional<Index> valid = std::nullopt) const;
-  /// Writes finished results, and prefetches the lines of later ones.
-  void write(const Access &access, const Fields &results) const;
 
   /// `left`, whose first `count` lanes have merged with those of `right`. The
   /// positions of these count from `distance` further on.
@@ -87,9 +73,7 @@ struct CpuReduction {
   Layout layout;
   CpuVersionAttr version;
   VectorSizes sizes;
-  /// For each input, how far beyond each load of a row to prefetch, or 0. May
-  /// be empty.
-  Offsets ahead;
+  Prefetcher prefetcher;
 };
 
 /// Rows of a known, short length that follow one another without a gap.

@@ -313,8 +313,14 @@ void StripReducer::runVersion(CpuVersionAttr version, const Tile &tile,
 
 void StripReducer::reduceSlabs(CpuVersionAttr version, const CombinerSet &own,
                                const Tile &tile, Index slabs) {
-  CpuReduction reduction{emitter, operands, own,  specialize(layout, version),
-                         version, sizes,    ahead};
+  CpuReduction reduction{
+      emitter,
+      operands,
+      own,
+      specialize(layout, version),
+      version,
+      sizes,
+      {emitter, operands, version.getPrefetch(), toNextStrip}};
   if (describe(version).extent == ExtentMeaning::PackedWidth &&
       layout.kept.size() > 1)
     return emitPackedColumns(reduction, tile, slabs);

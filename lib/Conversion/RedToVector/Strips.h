@@ -30,7 +30,7 @@ public:
   /// allocates, so it comes before the tasks.
   void shareDecisions();
   /// While a row is read, fetches what lies so far on in each input.
-  void prefetchAhead(Offsets offsets) { ahead = std::move(offsets); }
+  void prefetchNextStrip(Offsets offsets) { toNextStrip = std::move(offsets); }
 
   /// Writes the results if the strip has one part, and else the part's states.
   /// The grid's version is one of `versions`.
@@ -88,7 +88,7 @@ private:
   /// From one slot of a stack to the next.
   Index pitch;
   std::optional<DecidedParts> decidedParts;
-  Offsets ahead;
+  Offsets toNextStrip;
 };
 
 } // namespace mlir::red

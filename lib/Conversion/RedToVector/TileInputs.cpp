@@ -1,6 +1,7 @@
 #include "TileInputs.h"
 
 #include "PackedConstants.h"
+#include "Prefetcher.h"
 #include "Shuffles.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "red/Schedule/Cpu/CpuThresholds.h"
@@ -107,11 +108,7 @@ void TileInputs::prefetchNextSquares(size_t input, const Offsets &start,
   Index next =
       start[input] + leaf.begin + before % leaf.size +
       grid.shape.columns.strides[input] * (grid.lanes + before / leaf.size);
-  for (int64_t element = 0; element < grid.lanes * grid.lanes;
-       element += countPerLine(operands.getBits(input)))
-    memref::PrefetchOp::create(emitter, operands.getBuffer(input),
-                               (next + element).get(emitter), /*isWrite=*/false,
-                               /*localityHint=*/2, /*isDataCache=*/true);
+  Prefetcher(emitter, operands).fetch(input, next, 1, grid.lanes * grid.lanes);
 }
 
 /// A vector of columns of `input` for each of the `steps`.

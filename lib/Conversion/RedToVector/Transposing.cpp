@@ -18,15 +18,16 @@ static int64_t roundToPowerOfTwo(int64_t number) {
 namespace {
 /// Copies a batch of one input, so that row r starts at `r * pitch`. Stores may
 /// take more than they need, as long as a later one follows or the row has
-/// room. Tall slabs prefetch the slab that is `slabsAhead` later, unless that
-/// is 0.
+/// room. Each load prefetches the same place of the slab that is `slabsAhead`
+/// later.
 class BatchCopier {
 public:
   BatchCopier(const CpuReduction &reduction, const Slabs &batch, size_t input,
               int64_t lanes, Value buffer, Index pitch, Index slabsAhead)
-      : emitter(reduction.emitter), operands(reduction.operands), batch(batch),
-        input(input), lanes(lanes), buffer(buffer), pitch(pitch),
-        slabsAhead(slabsAhead), stride(batch.strides[input]),
+      : emitter(reduction.emitter), operands(reduction.operands),
+        prefetcher(reduction.prefetcher), batch(batch), input(input),
+        lanes(lanes), buffer(buffer), pitch(pitch), slabsAhead(slabsAhead),
+        stride(batch.strides[input]),
         down(reduction.getReduced().strides[input]),
         bits(operands.getLoadedType(input).getIntOrFloatBitWidth()),
         block(kBlockBits / bits) {}
@@ -46,6 +47,8 @@ private:
              std::optional<Index> valid = std::nullopt) {
     Offsets offsets = batch.first;
     offsets[input] = offsets[input] + at;
+    if (prefetcher.isOn())
+      prefetcher.fetch(input, offsets[input] + stride * slabsAhead, 1, count);
     return operands.load(input,
                          {offsets, Offsets(offsets.size(), 1), count, valid});
   }
@@ -116,18 +119,6 @@ private:
                                copyAll, [&] { return copyRows(2 * span); });
   }
 
-  /// Each `turn` loads a `piece` of each slab in a group. A line holds several
-  /// pieces, so the slabs take turns to prefetch.
-  void prefetchInTurn(Index from, Index turn, int64_t group, int64_t piece) {
-    if (slabsAhead.is(0))
-      return;
-    int64_t perLine = std::clamp<int64_t>(countPerLine(bits) / piece, 1, group);
-    for (int64_t slab = 0; slab < group; slab += perLine)
-      operands.prefetch(input,
-                        batch.first[input] + from +
-                            stride * (slabsAhead + slab + turn % perLine));
-  }
-
   /// The elements that one load takes of slabs of this width.
   int64_t getPiece(int64_t width) const {
     return std::max(block, roundToPowerOfTwo(width));
@@ -157,8 +148,6 @@ private:
           [&] {
             forEachGroup(count, group, 0, [&](Index from, Index to) {
               emitter.loop(0, batch.length, perPiece, [&](Index row) {
-                prefetchInTurn(from + row * width, row / perPiece, group,
-                               piece);
                 moveRows(from + row * width, to + row * pitch);
               });
             });
@@ -214,6 +203,7 @@ private:
 
   Emitter &emitter;
   Operands &operands;
+  const Prefetcher &prefetcher;
   const Slabs &batch;
   size_t input;
   int64_t lanes;
@@ -241,8 +231,7 @@ public:
       block = std::max(block, kBlockBits / own);
     }
     shuffled = std::max(shuffled, block);
-    elements =
-        getTransposedBytes(reduction.getPrefetchDistance() != 0) * 8 / bits;
+    elements = getTransposedBytes(reduction.prefetcher.isOn()) * 8 / bits;
   }
 
   /// The lanes of a vector while it is being transposed.
@@ -285,23 +274,6 @@ private:
 };
 } // namespace
 
-/// Fetches the rows of a batch one by one, if there are gaps between them.
-static void prefetchApart(const CpuReduction &reduction, const Slabs &batch,
-                          const Offsets &first) {
-  Emitter &emitter = reduction.emitter;
-  Offsets unit(first.size(), 1);
-  Index perSlab = batch.length * batch.width;
-  int64_t perLine = countPerLine(reduction.operands.getBits(0));
-  emitter.when(batch.strides.front() > perSlab, [&] {
-    emitter.loop(batch.count, [&](Index slab) {
-      Offsets own = advance(first, batch.strides, slab);
-      emitter.loop(0, perSlab, perLine, [&](Index i) {
-        reduction.prefetch(advance(own, unit, i), unit, 1);
-      });
-    });
-  });
-}
-
 void red::forEachTransposed(const CpuReduction &reduction, const Slabs &slabs,
                             int64_t lanes,
                             function_ref<void(Index, Index, ReadRow)> reduce) {
@@ -315,31 +287,22 @@ void red::forEachTransposed(const CpuReduction &reduction, const Slabs &slabs,
       });
   Index perBatch = size.countSlabs();
   Index pitch = size.getPitch(perBatch * slabs.width);
-  int64_t distance = reduction.getPrefetchDistance();
-  Index slabsAhead = max(distance / (slabs.length * slabs.width), perBatch);
-  Offsets unit(operands.getNumInputs(), 1);
-  bool areRows = slabs.mostWidth == 1;
+  Index slabsAhead =
+      max(reduction.prefetcher.getDistance() / (slabs.length * slabs.width),
+          perBatch);
 
   emitter.loop(0, slabs.count, perBatch, [&](Index first) {
     Slabs batch = slabs;
     batch.first = advance(slabs.first, slabs.strides, first);
     batch.count = min(slabs.count - first, perBatch);
-    Offsets later = advance(batch.first, slabs.strides, slabsAhead);
-    if (distance != 0 && areRows)
-      prefetchApart(reduction, batch, later);
     for (auto [input, buffer] : llvm::enumerate(buffers))
       BatchCopier(reduction, batch, input, size.getShuffledLanes(), buffer,
-                  pitch, distance == 0 || areRows ? 0 : slabsAhead)
+                  pitch, slabsAhead)
           .copy();
 
     Index columns = batch.count * slabs.width;
     emitter.loop(0, columns, lanes, [&](Index column) {
-      auto read = [&](Sweep sweep, Index row) {
-        // While this batch is in L1, memory is free to fetch a later one.
-        if (distance != 0 && sweep.number == 0)
-          reduction.prefetch(
-              advance(later, unit, column * slabs.length + row * lanes), unit,
-              lanes);
+      auto read = [&](Sweep, Index row) {
         return operands.runPrologue(
             llvm::map_to_vector<4>(buffers, [&](Value buffer) {
               return emitter.load(buffer, row * pitch + column, lanes);

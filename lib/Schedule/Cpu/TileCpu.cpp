@@ -195,8 +195,10 @@ private:
       return kStreams * kColumnPrefetchBytes;
     if (getFamily(candidate.strategy) != Family::Row)
       return kColumnPrefetchBytes;
-    return getStreams(candidate) > 1 ? kPrefetchBytes
-                                     : kStreams * kPrefetchBytes;
+    return describe(candidate.strategy).hasDistantStreams() &&
+                   getStreams(candidate) > 1
+               ? kPrefetchBytes
+               : kStreams * kPrefetchBytes;
   }
 
   int64_t getStrip(Candidate candidate) {

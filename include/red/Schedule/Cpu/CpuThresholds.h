@@ -58,9 +58,6 @@ inline constexpr int64_t kPrefetchBytes = 1024;
 /// Columns prefetch further, to keep memory busy while they stop loading to
 /// turn a leaf's accumulators into states.
 inline constexpr int64_t kColumnPrefetchBytes = 2048;
-/// How many cache lines ahead the results are prefetched. Short slices write
-/// results at a high rate, so those are fetched further ahead than the input.
-inline constexpr int64_t kResultPrefetchLines = 64;
 /// Operands up to this size are likely in a cache, where prefetching costs 10%.
 inline int64_t getCachedBytes(const CpuTarget &target) {
   return target.l2Bytes * 4;
@@ -121,8 +118,8 @@ inline constexpr int64_t kFewestPackedSegments = 128;
 /// The widest slab that is packed beside others. A wider one fills most of a
 /// vector by itself, so packing would not pay for its copy.
 inline int64_t getWidestPackedSlab(int64_t lanes) { return lanes * 3 / 4; }
-/// How many bytes of slabs are transposed into L1 at a time. No prefetches go
-/// out meanwhile, so the batch is smaller for data that comes from memory.
+/// How many bytes of slabs are transposed into L1 at a time. Prefetches go out
+/// only meanwhile, so small batches keep memory busy more evenly.
 inline int64_t getTransposedBytes(bool prefetches) {
   return prefetches ? 2 << 10 : 8 << 10;
 }

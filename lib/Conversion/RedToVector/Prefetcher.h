@@ -1,0 +1,43 @@
+// Every prefetch of a CPU kernel comes from here. A kernel prefetches beside
+// its loads, a line at a time, since a burst of prefetches would stall the
+// core.
+
+#ifndef RED_LIB_CONVERSION_REDTOVECTOR_PREFETCHER_H
+#define RED_LIB_CONVERSION_REDTOVECTOR_PREFETCHER_H
+
+#include "Conversion/Common/Operands.h"
+
+namespace mlir::red {
+
+/// The elements that it is asked for need not exist.
+class Prefetcher {
+public:
+  /// `bytes` is the `prefetch` of a version. A step of a staged op may also get
+  /// `toNextStrip`: for each input, how far on the next strip lies, or 0.
+  Prefetcher(Emitter &emitter, Operands &operands, int64_t bytes = 0,
+             Offsets toNextStrip = {});
+
+  bool isOn() const { return distance != 0; }
+  /// How far ahead to prefetch, in elements of the first input.
+  int64_t getDistance() const { return distance; }
+
+  /// Fetches `count` elements of one operand, which lie `stride` apart.
+  void fetch(size_t operand, Index offset, Index stride, int64_t count) const;
+  /// Fetches what `access` would read of the inputs, if prefetching is on.
+  void fetch(const Access &access) const;
+  /// The same for the elements that lie the distance further on.
+  void fetchAhead(const Access &access) const;
+  /// Fetches the elements that are to the next strip what those of `access` are
+  /// to this one.
+  void fetchNextStrip(const Access &access) const;
+
+private:
+  Emitter &emitter;
+  Operands &operands;
+  int64_t distance;
+  Offsets toNextStrip;
+};
+
+} // namespace mlir::red
+
+#endif // RED_LIB_CONVERSION_REDTOVECTOR_PREFETCHER_H
