@@ -398,7 +398,7 @@ void red::emitStagedTasks(Emitter &emitter, const Core &core,
     // An output that holds terms cannot be streamed, and fetching its lines
     // from memory costs more than computing the terms twice.
     Condition givesUp =
-        variant.keeping == Keeping::InOutput && mayWaitForMemory(core, variant)
+        variant.keeping == Keeping::InOutput
             ? outgrowsCaches(core, core.op.getBuffers().size() - 1)
             : false;
     emitter.when(isChosen, [&] {

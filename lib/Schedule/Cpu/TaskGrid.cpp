@@ -106,11 +106,6 @@ static Condition areResultsStreamed(StridedOp op, const Layout &layout) {
   if (op.isStaged() || op.getOutputs().size() != 1 ||
       !op.getLateInputs().empty())
     return false;
-  // A schedule that never prefetches is for data that fits in the cache, whose
-  // results are too small to stream.
-  if (llvm::all_of(op.getCpuSchedule().getVersions(),
-                   [](CpuVersionAttr each) { return each.getPrefetch() == 0; }))
-    return false;
   Index bytes = countBytes(op, layout);
   Index results = countPoints(layout.kept) * countElementBytes(op.getOutputs());
   // No input is read while results stream out. So streaming pays only if the
