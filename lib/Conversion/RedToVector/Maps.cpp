@@ -174,9 +174,7 @@ private:
   }
 
   void streamRow(const Row &row, Index width) {
-    int64_t perLine = stream.getPerLine();
-    Index begin = (perLine - stream.getPhase(row.first[firstOutput])) % perLine;
-    Index end = width - (width - begin) % perLine;
+    auto [begin, end] = stream.findWholeLines(row.first[firstOutput], width);
     // A miss on a shared line would hold up all the stores behind it.
     if (!down.strides.empty())
       prefetcher.fetch(firstOutput,

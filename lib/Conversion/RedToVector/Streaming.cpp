@@ -24,6 +24,13 @@ Index OutputStream::getPhase(Index offset) const {
   return (address + offset) % getPerLine();
 }
 
+std::pair<Index, Index> OutputStream::findWholeLines(Index offset,
+                                                     Index count) const {
+  int64_t perLine = getPerLine();
+  Index begin = (perLine - getPhase(offset)) % perLine;
+  return {begin, count - (count - begin) % perLine};
+}
+
 Value OutputStream::allocateSpool(int64_t elements) const {
   return emitter.allocateOnStack(
       getElementTypeOrSelf(operands.getBuffer(operand)), elements);
@@ -71,8 +78,7 @@ void OutputStream::spoolRun(Condition isStreamed, Index offset, Index count,
   operands.setBuffer(operand, output);
 
   emitter.when(isStreamed, [&] {
-    Index begin = (perLine - getPhase(offset)) % perLine;
-    Index end = count - (count - begin) % perLine;
+    auto [begin, end] = findWholeLines(offset, count);
     copy(spool, offset, 0, begin);
     copyLines(spool, offset, begin, end);
     copy(spool, offset, end, count);

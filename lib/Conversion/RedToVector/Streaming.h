@@ -18,6 +18,9 @@ public:
   int64_t getPerLine() const;
   /// How far into its cache line the element at `offset` is.
   Index getPhase(Index offset) const;
+  /// Of `count` results from `offset` on, those that fill whole cache lines:
+  /// the number of the first, and the end. `count` is at least a line.
+  std::pair<Index, Index> findWholeLines(Index offset, Index count) const;
 
   Value allocateSpool(int64_t elements) const;
   /// Copies the elements of `spool` from `begin` to `end`, one by one. Its
