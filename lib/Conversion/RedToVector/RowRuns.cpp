@@ -46,19 +46,19 @@ public:
   void reduce(const Runs &runs,
               function_ref<void(Index, const State &)> consume) {
     Index perStream = ceilDiv(runs.count, streams);
-    Condition isEven = runs.count % streams == 0;
+    // The last streams may overlap, and then both reduce some runs.
+    auto firsts = llvm::map_to_vector(llvm::seq(streams), [&](int64_t stream) {
+      return min(perStream * stream, runs.count - perStream);
+    });
     bool areLeaves =
         describe(reduction.version).streams != Streams::DistantRows ||
         takesSingleLeaves(reduction.version) ||
         (reduction.getReduced().extent <= reduction.sizes.rowLeaf).isTrue();
     emitter.loop(perStream, [&](Index trip) {
-      // A stream that has run out repeats the last run, from the cache.
       SmallVector<Index> numbers;
       SmallVector<Offsets> starts;
       for (int64_t stream = 0; stream < streams; ++stream) {
-        Index number = trip + perStream * stream;
-        numbers.push_back(isEven.isTrue() ? number
-                                          : min(number, runs.count - 1));
+        numbers.push_back(trip + firsts[stream]);
         starts.push_back(advance(runs.first, runs.strides, numbers.back()));
       }
       State state = areLeaves ? reduceTogether(runs, starts)
