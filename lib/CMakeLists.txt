@@ -188,7 +188,8 @@ red_layer(Schedule/Common IN RedCompiler USES Combiner Order
   ContractionShape.cpp
   Schedule.cpp
   SortShape.cpp
-  Tuning.cpp)
+  Tuning.cpp
+  TuningUpgrade.cpp)
 
 red_layer(Schedule/Cpu IN RedCompiler USES Schedule/Common
   SOURCES
@@ -263,6 +264,7 @@ red_layer(Conversion/RedToVector IN RedCompiler USES Conversion/Common Schedule/
   RedToVector.cpp
   RowRuns.cpp
   Rows.cpp
+  Segments.cpp
   Shuffles.cpp
   SortMerges.cpp
   SortPairs.cpp

@@ -38,6 +38,9 @@ static void explain(raw_ostream &out, CpuVersionAttr version) {
   describe(version).explain(out, version);
   if (version.getStrided())
     out << "; it gathers, and so takes any stride";
+  if (version.getAcrossSegments())
+    out << "; each result comes from many such rows, whose states merge in "
+           "vectors";
 }
 
 static void explain(raw_ostream &out, GpuVersionAttr version) {

@@ -59,10 +59,8 @@ FORCED = {
     "transposed_rows": (range(2, 129), [1]),
     "rows": (SHORT + MEDIUM + LONG[:2], [1]),
     "long_rows": (SHORT + MEDIUM + LONG[:2], [1]),
-    "tiny_columns": (range(2, 9), [2]),
-    "packed_columns": (range(9, 256), [2]),
-    "short_columns": (range(2, 64), SHORT[2:] + MEDIUM[:9]),
-    "columns": (range(2, 64), SHORT[2:] + MEDIUM[:9]),
+    "packed_columns": ([*range(2, 9), *range(9, 256, 19)], [2]),
+    "columns": ([*range(2, 9), *range(9, 64, 5)], SHORT[2:] + MEDIUM[:9]),
     "narrow_columns": ([256, 257, 511, 1023, 1025, 2053], SHORT[2:] + MEDIUM[:2]),
 }
 

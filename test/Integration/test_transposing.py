@@ -74,6 +74,20 @@ def test_short_rows(compiler, rng, share, passes, axes):
     run_shapes(compiler, rng, passes, operations, axes, make_shape, model)
 
 
+@pytest.mark.parametrize("passes", [WIDE, pipelines.AVX2])
+def test_segments_of_a_few_slices(compiler, rng, share, passes):
+    """The slices take turns in memory, unless a gap comes after the last."""
+
+    def make_shape():
+        length = pick(rng, [2, 15, 17, 33, 100, 257, 2048])
+        segments = pick(rng, [32, 33] if length > 100 else [32, 257, 700])
+        return segments, pick(rng, [1, 2, 3, 5] if length > 17 else [2, 3, 17, 32, 33]), length
+
+    totals = [each for each in OPERATIONS if not each.finds_position]
+    operations, model = share(totals, one_in=4), pipelines.tiled("strategy=rows")
+    run_shapes(compiler, rng, passes, operations, (0, 2), make_shape, model)
+
+
 @pytest.mark.parametrize("passes", [pipelines.CPU, pipelines.AVX2])
 def test_small_strides_stay_within_the_view(compiler, rng, passes):
     reductions = [

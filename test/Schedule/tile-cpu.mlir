@@ -13,7 +13,7 @@
 // BITS: error: expected `vector_bits` to be 128, 256 or 512, found 100
 
 // CHECK-LABEL: func @rows_of_three
-// CHECK: versions = [<packed_rows, strip = {{[0-9]+}}, extent = 3, prefetch = 4096>]
+// CHECK: versions = [<packed_rows, strip = {{[0-9]+}}, min_length = 3, max_length = 3, prefetch = 4096>]
 // AVX512: vector_bits = 512
 // FORCED: versions = [<long_rows, strip = 7
 func.func @rows_of_three(%x: tensor<?x3xf32>) -> tensor<?xf32> {
@@ -22,14 +22,14 @@ func.func @rows_of_three(%x: tensor<?x3xf32>) -> tensor<?xf32> {
 }
 
 // CHECK-LABEL: func @rows
-// CHECK: versions = [<rows, strip = {{[0-9]+}}, streams = 4, extent = 2048, prefetch = 1024>]
+// CHECK: versions = [<rows, strip = {{[0-9]+}}, streams = 4, max_length = 2048, prefetch = 1024>]
 func.func @rows(%x: tensor<1000x768xf32>) -> tensor<1000xf32> {
   %0 = red.reduce sum %x axis = 1 : tensor<1000x768xf32> -> tensor<1000xf32>
   return %0 : tensor<1000xf32>
 }
 
 // CHECK-LABEL: func @many_accumulators
-// CHECK: versions = [<rows, strip = {{[0-9]+}}, streams = 2, extent = 2048, prefetch = 1024>]
+// CHECK: versions = [<rows, strip = {{[0-9]+}}, streams = 2, max_length = 2048, prefetch = 1024>]
 // AVX512-LABEL: func @many_accumulators
 // AVX512: streams = 4
 func.func @many_accumulators(%x: tensor<1000x768xf32>) -> tensor<1000xf32> {
@@ -53,7 +53,7 @@ func.func @one_long_row(%x: tensor<100000000xf32>) -> tensor<f32> {
 }
 
 // CHECK-LABEL: func @few_rows_over_wide_columns
-// CHECK: versions = [<short_columns, strip = {{[0-9]+}}{{[^>]*}}>]
+// CHECK: versions = [<columns, strip = {{[0-9]+}}, max_length = 8>]
 func.func @few_rows_over_wide_columns(%x: tensor<4x100000xf32>) -> tensor<100000xf32> {
   %0 = red.reduce sum %x axis = 0 : tensor<4x100000xf32> -> tensor<100000xf32>
   return %0 : tensor<100000xf32>
@@ -74,7 +74,7 @@ func.func @narrow_columns(%x: tensor<1000000x3xf32>) -> tensor<3xf32> {
 }
 
 // CHECK-LABEL: func @dynamic_rows
-// CHECK: versions = [<packed_rows, {{.*}} extent = 2, {{.*}} <short_rows, {{[^>]*}}>, <long_rows, {{[^>]*}}>, <rows, {{[^>]*}} extent = 256{{[^>]*}}>, <rows, {{[^>]*}} extent = 2048{{[^>]*}}>, <rows, {{[^>]*}}>]
+// CHECK: versions = [<packed_rows, {{.*}} max_length = 2, {{.*}} <short_rows, {{[^>]*}}>, <rows, {{[^>]*}} max_length = 2048{{[^>]*}}>, <rows, {{[^>]*}} min_width = 4{{[^>]*}}>, <long_rows, {{[^>]*}}>]
 func.func @dynamic_rows(%x: tensor<?x?xf32>) -> tensor<?xf32> {
   %0 = red.reduce sum %x axis = 1 : tensor<?x?xf32> -> tensor<?xf32>
   return %0 : tensor<?xf32>
@@ -82,7 +82,7 @@ func.func @dynamic_rows(%x: tensor<?x?xf32>) -> tensor<?xf32> {
 
 // With one column, this is a row.
 // CHECK-LABEL: func @dynamic_columns
-// CHECK: versions = [{{.*}}<rows, {{.*}}<narrow_columns, {{.*}}<short_columns, {{.*}}<columns, {{[^>]*}}>]
+// CHECK: versions = [{{.*}}<rows, {{.*}}<narrow_columns, {{.*}}<columns, {{.*}}max_length = 8{{.*}}<columns, {{[^>]*}}>]
 func.func @dynamic_columns(%x: tensor<?x?xf32>) -> tensor<?xf32> {
   %0 = red.reduce sum %x axis = 0 : tensor<?x?xf32> -> tensor<?xf32>
   return %0 : tensor<?xf32>
@@ -90,9 +90,9 @@ func.func @dynamic_columns(%x: tensor<?x?xf32>) -> tensor<?xf32> {
 
 // What fits in a cache is not prefetched.
 // CHECK-LABEL: func @small_slabs
-// CHECK: versions = [<short_rows, strip = {{[0-9]+}}, streams = 4, extent = 64>]
-// CHECK: versions = [<tiny_columns, strip = {{[0-9]+}}, extent = 3>]
-// CHECK: versions = [<packed_columns, strip = {{[0-9]+}}, extent = 3>]
+// CHECK: versions = [<short_rows, strip = {{[0-9]+}}, streams = 4, max_length = 32>]
+// CHECK: versions = [<packed_columns, strip = {{[0-9]+}}, max_length = 8, min_width = 3, max_width = 3>]
+// CHECK: versions = [<packed_columns, strip = {{[0-9]+}}, min_width = 3, max_width = 3>]
 func.func @small_slabs(%x: tensor<99x20xf32>, %y: tensor<99x5x3xf32>, %z: tensor<99x200x3xf32>)
     -> (tensor<99xf32>, tensor<99x3xf32>, tensor<99x3xf32>) {
   %0 = red.reduce sum %x axis = 1 : tensor<99x20xf32> -> tensor<99xf32>
@@ -103,23 +103,31 @@ func.func @small_slabs(%x: tensor<99x20xf32>, %y: tensor<99x5x3xf32>, %z: tensor
 
 // A variance has several fields to join, and so takes each row in a lane.
 // CHECK-LABEL: func @short_rows_of_a_variance
-// CHECK: versions = [<transposed_rows, strip = {{[0-9]+}}, extent = 48>]
+// CHECK: versions = [<transposed_rows, strip = {{[0-9]+}}, max_length = 48>]
 func.func @short_rows_of_a_variance(%x: tensor<99x20xf32>) -> tensor<99xf32> {
   %0 = red.reduce var %x axis = 1 : tensor<99x20xf32> -> tensor<99xf32>
   return %0 : tensor<99xf32>
 }
 
 // CHECK-LABEL: func @first_columns_of_a_table
-// CHECK: versions = [<short_segments, strip = {{[0-9]+}}, extent = 128>]
+// CHECK: versions = [<transposed_rows, strip = {{[0-9]+}}, max_length = 16, across_segments = true>]
 func.func @first_columns_of_a_table(%x: tensor<999x16xf32>) -> tensor<f32> {
   %0 = tensor.extract_slice %x[0, 0] [999, 5] [1, 1] : tensor<999x16xf32> to tensor<999x5xf32>
   %1 = red.reduce sum %0 : tensor<999x5xf32> -> tensor<f32>
   return %1 : tensor<f32>
 }
 
+// Three slices are too few to share the cost of a tile.
+// CHECK-LABEL: func @around_a_tiny_axis
+// CHECK: versions = [<rows, {{[^>]*}}across_segments = true>]
+func.func @around_a_tiny_axis(%x: tensor<99x3x200xf32>) -> tensor<3xf32> {
+  %0 = red.reduce sum %x axis = [0, 2] : tensor<99x3x200xf32> -> tensor<3xf32>
+  return %0 : tensor<3xf32>
+}
+
 // Seventeen bytes leave most of a vector empty.
 // CHECK-LABEL: func @slabs_of_bytes
-// CHECK: versions = [<tiny_columns, strip = {{[0-9]+}}, extent = 24>]
+// CHECK: versions = [<packed_columns, strip = {{[0-9]+}}, max_length = 8, max_width = 24>]
 func.func @slabs_of_bytes(%x: tensor<99x5x17xi8>) -> tensor<99x17xi8> {
   %0 = red.reduce max %x axis = 1 : tensor<99x5x17xi8> -> tensor<99x17xi8>
   return %0 : tensor<99x17xi8>

@@ -188,7 +188,7 @@ def test_a_stale_entry_is_skipped_with_a_warning(edit, schedule):
     ("fields", "message"),
     [
         ({"target": "other"}, r"is for another target: expected \S+, found other"),
-        ({"version": 2}, "is from a later release of red"),
+        ({"version": 3}, "is from a later release of red"),
         ({"format": "yours"}, "is damaged: expected the format"),
         ({"entries": [{"op": 1}]}, "is damaged: expected an op and a schedule"),
         ({"entries": None}, "is damaged: expected a target and a list"),

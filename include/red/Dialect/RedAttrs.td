@@ -96,21 +96,32 @@ def Red_CpuVersionAttr : Red_Attr<"CpuVersion", "cpu_version"> {
     |---|---|
     | `strategy` | how memory is walked |
     | `strip` | the most results that a thread works on at once, 1 to 8192 |
-    | `streams` | for the strategies of rows, how many are read at once: 1, 2, 4 or 8 |
-    | `extent` | the reduced extents it takes: exactly this for `packed_rows`, at least this for `long_rows`, at most this for `short_rows`, `transposed_rows`, `short_segments`, `short_columns` and, unless it is 0, `rows`. For `packed_columns` and `tiny_columns`, the kept extent: exactly this up to 8, and else at most this |
-    | `strided` | takes any dynamic stride; otherwise such a stride must be 1 along the vectors. For `packed_rows`, the rows need not adjoin |
+    | `streams` | how many rows, or pieces of a row, are read at once where the strategy has a choice: 1, 2, 4 or 8 |
+    | `min_length`, `max_length` | the extents of the fastest reduced group that it takes. 0 sets no limit |
+    | `min_width`, `max_width` | the same for the fastest kept group |
+    | `strided` | takes any stride along its vectors. Otherwise a dynamic one must be 1 |
+    | `across_segments` | its rows are the segments of a slice, whose states it then merges. Otherwise they are different slices |
     | `prefetch` | how many bytes ahead of its loads it prefetches, or 0 |
+
+    Narrow limits give better code. With a `max_length` of one leaf, for
+    example, there is no loop that merges leaves.
   }];
   let parameters = (ins
     EnumParameter<Red_CpuStrategy>:$strategy,
     "int64_t":$strip,
     DefaultValuedParameter<"int64_t", "1">:$streams,
-    DefaultValuedParameter<"int64_t", "0">:$extent,
+    DefaultValuedParameter<"int64_t", "0">:$min_length,
+    DefaultValuedParameter<"int64_t", "0">:$max_length,
+    DefaultValuedParameter<"int64_t", "0">:$min_width,
+    DefaultValuedParameter<"int64_t", "0">:$max_width,
     DefaultValuedParameter<"bool", "false">:$strided,
+    DefaultValuedParameter<"bool", "false">:$across_segments,
     DefaultValuedParameter<"int64_t", "0">:$prefetch
   );
   let assemblyFormat = [{
-    `<` $strategy `,` struct($strip, $streams, $extent, $strided, $prefetch) `>`
+    `<` $strategy `,` struct($strip, $streams, $min_length, $max_length,
+                             $min_width, $max_width, $strided,
+                             $across_segments, $prefetch) `>`
   }];
 }
 

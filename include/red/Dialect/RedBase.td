@@ -84,16 +84,13 @@ def Red_Norm : Red_Enum<"Norm", "what a slice is divided by", [
 
 def Red_CpuStrategy : Red_Enum<"CpuStrategy", "how a CPU walks a reduction", [
   I32EnumCase<"PackedRows", 0, "packed_rows">,
-  I32EnumCase<"Rows", 1, "rows">,
-  I32EnumCase<"LongRows", 2, "long_rows">,
-  I32EnumCase<"ShortColumns", 3, "short_columns">,
-  I32EnumCase<"Columns", 4, "columns">,
-  I32EnumCase<"NarrowColumns", 5, "narrow_columns">,
-  I32EnumCase<"PackedColumns", 6, "packed_columns">,
-  I32EnumCase<"ShortRows", 7, "short_rows">,
-  I32EnumCase<"TinyColumns", 8, "tiny_columns">,
-  I32EnumCase<"TransposedRows", 9, "transposed_rows">,
-  I32EnumCase<"ShortSegments", 10, "short_segments">
+  I32EnumCase<"TransposedRows", 1, "transposed_rows">,
+  I32EnumCase<"ShortRows", 2, "short_rows">,
+  I32EnumCase<"Rows", 3, "rows">,
+  I32EnumCase<"LongRows", 4, "long_rows">,
+  I32EnumCase<"PackedColumns", 5, "packed_columns">,
+  I32EnumCase<"Columns", 6, "columns">,
+  I32EnumCase<"NarrowColumns", 7, "narrow_columns">
 ]>;
 
 def Red_GpuStrategy : Red_Enum<"GpuStrategy", "how a GPU walks a reduction", [

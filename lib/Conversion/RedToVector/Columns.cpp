@@ -7,12 +7,9 @@
 using namespace mlir;
 using namespace mlir::red;
 
-/// Whether the order gives no leaf of `version` any rounds.
-static bool isShort(CpuVersionAttr version) {
-  StrategyInfo info = describe(version);
-  if (info.extent == ExtentMeaning::MostLength)
-    return version.getExtent() <= kLongestShortColumn;
-  return info.mostLength != 0 && info.mostLength <= kLongestShortColumn;
+/// Whether the order gives no leaf any rounds.
+static bool isShort(const CpuReduction &reduction) {
+  return reduction.hasLengthUpTo(kLongestShortColumn);
 }
 
 static Sweep getFirstSweep(int64_t lanes, bool isShort) {
@@ -52,7 +49,7 @@ public:
       : reduction(reduction), emitter(reduction.emitter),
         combiners(reduction.combiners), prefetcher(reduction.prefetcher),
         tile(tile), down(down),
-        rounds(isShort(reduction.version) ? 0 : getColumnRounds(tile.length)),
+        rounds(isShort(reduction) ? 0 : getColumnRounds(tile.length)),
         fetchesInOrder(isDenseAndShort()) {}
 
   /// All columns, a vector at a time.
@@ -69,7 +66,7 @@ public:
   /// each. One that is no power of two wide loads a little more than its row.
   void reduceSlabs(int64_t slabs, int64_t pitch) {
     int64_t lanes = slabs * pitch;
-    int64_t width = reduction.version.getExtent();
+    int64_t width = reduction.version.getMaxWidth();
     auto readRow = [&](Sweep sweep, Index row) {
       Offsets first = advance(tile.first.offsets, down.strides, row);
       if (sweep.number == 0)
@@ -239,7 +236,7 @@ private:
   /// A line holds as many rows as a vector has slabs, so those take turns.
   void prefetchSlabs(int64_t slabs, const Offsets &first, Index row) {
     Index later = max(prefetcher.getDistance() /
-                          (tile.length * reduction.version.getExtent()),
+                          (tile.length * reduction.version.getMaxWidth()),
                       slabs);
     prefetcher.fetch(
         {advance(first, reduction.getSlabs().strides, later + row % slabs),
@@ -274,7 +271,7 @@ private:
   bool takesNeighbours(const Vector &vector) const {
     const CombinerTraits &traits = combiners.getTraits();
     return traits.isExact && traits.needsAscendingSteps &&
-           (!prefetcher.isOn() || vector.readRow);
+           (reduction.version.getStreams() == 1 || vector.readRow);
   }
 
   State addRound(const Vector &vector, const State &accumulator, Index round) {
@@ -330,7 +327,7 @@ private:
 /// For rows that fill a block, which can go straight into their lanes.
 static void reduceSlabsInPlace(const CpuReduction &reduction, const Tile &tile,
                                Index slabs) {
-  int64_t width = reduction.version.getExtent();
+  int64_t width = reduction.version.getMaxWidth();
   auto pitch = static_cast<int64_t>(llvm::PowerOf2Ceil(width));
   int64_t perVector = std::max<int64_t>(reduction.sizes.native / pitch, 2);
   // What a load takes beyond its row must lie before the end of the next slab.
@@ -349,8 +346,8 @@ static void reduceSlabsInPlace(const CpuReduction &reduction, const Tile &tile,
 
 static void reduceTransposedSlabs(const CpuReduction &reduction,
                                   const Tile &tile, Index slabs) {
-  bool isTiny = isShort(reduction.version);
-  int64_t extent = reduction.version.getExtent();
+  bool isTiny = isShort(reduction);
+  int64_t extent = reduction.version.getMaxWidth();
   int64_t mostWidth = tile.width.getConstant().value_or(extent);
   bool isWidthKnown = tile.width.getConstant() || extent <= kMostPackedColumns;
   Slabs all{tile.first.offsets,
@@ -373,20 +370,22 @@ static void reduceTransposedSlabs(const CpuReduction &reduction,
 
 void red::emitPackedColumns(const CpuReduction &reduction, const Tile &tile,
                             Index slabs) {
-  int64_t width = reduction.version.getExtent();
+  // With one kept group there is a single slab. Such a version never fits.
+  if (reduction.layout.kept.size() == 1)
+    return;
+  int64_t width = reduction.version.getMaxWidth();
   bool fillsBlock = width <= kMostPackedColumns &&
                     2 * width * reduction.operands.getBits(0) > kBlockBits;
   (fillsBlock ? reduceSlabsInPlace : reduceTransposedSlabs)(reduction, tile,
                                                             slabs);
 }
 
-void red::emitShortColumns(const CpuReduction &reduction, const Tile &tile) {
-  ColumnReducer(reduction, tile, reduction.getReduced()).reduceInRegisters();
-}
-
 void red::emitColumns(const CpuReduction &reduction, const Tile &tile) {
-  ColumnReducer(reduction, tile, reduction.getReduced())
-      .reduceThroughCache(reduction.version.getStrip());
+  ColumnReducer reducer(reduction, tile, reduction.getReduced());
+  if (isShort(reduction))
+    reducer.reduceInRegisters();
+  else
+    reducer.reduceThroughCache(reduction.version.getStrip());
 }
 
 /// Merges `count` states of `source`, `distance` further on in position, into

@@ -32,7 +32,7 @@ static Lanes loadOneOfEachRow(const CpuReduction &reduction, size_t input,
 static SmallVector<Lanes> loadAcross(const CpuReduction &reduction,
                                      size_t input, const Offsets &offsets,
                                      int64_t lanes) {
-  int64_t length = reduction.version.getExtent();
+  int64_t length = reduction.version.getMaxLength();
   Offsets unit(reduction.operands.getNumInputs(), 1);
   auto load = [&](int64_t at, int64_t count) {
     return reduction.operands.load(input,
@@ -91,7 +91,7 @@ static State reduceElements(const CpuReduction &reduction,
 /// Narrow integers would have to widen first, and positions need their numbers.
 static bool joinsInPlace(const CpuReduction &reduction, int64_t lanes) {
   const CombinerTraits &traits = reduction.combiners.getTraits();
-  int64_t length = reduction.version.getExtent();
+  int64_t length = reduction.version.getMaxLength();
   return llvm::isPowerOf2_64(length) && length >= 4 && lanes > 1 &&
          !reduction.version.getStrided() && traits.sweeps == 1 &&
          !traits.needsAscendingSteps && traits.laneBits >= 32;
@@ -101,7 +101,7 @@ static bool joinsInPlace(const CpuReduction &reduction, int64_t lanes) {
 static State joinInPlace(const CpuReduction &reduction,
                          const Offsets &offsets) {
   const CombinerSet &combiners = reduction.combiners;
-  int64_t length = reduction.version.getExtent();
+  int64_t length = reduction.version.getMaxLength();
   Sweep sweep;
   sweep.lanes = std::max(reduction.sizes.native, length);
   sweep.isShort = true;
@@ -177,13 +177,13 @@ static void prefetchRows(const CpuReduction &reduction, const Offsets &offsets,
       llvm::seq(reduction.operands.getNumInputs()),
       [&](size_t input) { return Index(isPacked(reduction, input) ? 1 : 0); });
   reduction.prefetcher.fetchAhead(
-      {offsets, steps, lanes * reduction.version.getExtent()});
+      {offsets, steps, lanes * reduction.version.getMaxLength()});
 }
 
 static void reduceRowsAt(const CpuReduction &reduction, const Tile &tile,
                          Index row, int64_t lanes) {
   size_t numInputs = reduction.operands.getNumInputs();
-  int64_t length = reduction.version.getExtent();
+  int64_t length = reduction.version.getMaxLength();
   Offsets offsets = tile.first.offsets;
   for (size_t input = 0; input < numInputs; ++input)
     offsets[input] =
@@ -223,7 +223,7 @@ void red::emitPackedRows(const CpuReduction &reduction, const Tile &tile) {
                                   reduction.operands.getBits(input));
 
   if (joinsInPlace(reduction, lanes))
-    lanes = std::max(reduction.sizes.native, reduction.version.getExtent());
+    lanes = std::max(reduction.sizes.native, reduction.version.getMaxLength());
 
   Index whole = tile.width - tile.width % lanes;
   reduction.emitter.loop(0, whole, lanes, [&](Index row) {

@@ -30,8 +30,11 @@ public:
   RowReducer(const CpuReduction &reduction, const CombinerSet &combiners,
              int64_t streams)
       : reduction(reduction), emitter(reduction.emitter), combiners(combiners),
-        streams(streams), isShort(describe(reduction.version).streams ==
-                                  Streams::NeighbouringRows) {
+        streams(streams),
+        isShort(describe(reduction.version).streams ==
+                    Streams::NeighbouringRows ||
+                reduction.hasLengthUpTo(kVectorsOfShortRow *
+                                        reduction.sizes.native)) {
     VectorSizes sizes(combiners.getTraits(), reduction.sizes.bits);
     // A second register would only be more to join.
     lanes = isShort && combiners.getTraits().isExact ? sizes.native : sizes.row;
@@ -52,8 +55,7 @@ public:
     });
     bool areLeaves =
         describe(reduction.version).streams != Streams::DistantRows ||
-        takesSingleLeaves(reduction.version) ||
-        (reduction.getReduced().extent <= reduction.sizes.rowLeaf).isTrue();
+        reduction.hasLengthUpTo(reduction.sizes.rowLeaf);
     emitter.loop(perStream, [&](Index trip) {
       SmallVector<Index> numbers;
       SmallVector<Offsets> starts;
@@ -204,9 +206,8 @@ private:
 
     if (combiners.isExactIn(sweep) ||
         combiners.getTraits().takesSample(sweep) ||
-        (leaves.length <= kRowRun).isTrue() || isShort ||
-        (takesSingleLeaves(reduction.version) &&
-         reduction.version.getExtent() <= kRowRun)) {
+        (leaves.length <= kRowRun).isTrue() ||
+        reduction.hasLengthUpTo(kRowRun)) {
       all = takeRest(true, takeUntilDecided(whole, all, takeSteps));
     } else {
       bool hasWholeRuns = (reduction.getReduced().extent % kRowRun).is(0);
@@ -248,9 +249,9 @@ private:
                    function_ref<State(Index, Index, const State &)> takeSteps) {
     int64_t bits = reduction.operands.getBits(0);
     bool isSoon = combiners.getTraits().isDecidedSoon;
+    int64_t unasked = getLongestUnaskedRow(bits / 8, isSoon);
     if (!combiners.getTraits().canBeDecided || isShort ||
-        takesSingleLeaves(reduction.version) ||
-        (end <= getLongestUnaskedRow(bits / 8, isSoon)).isTrue())
+        reduction.hasLengthUpTo(unasked) || (end <= unasked).isTrue())
       return takeSteps(0, end, start);
     auto areDecided = [&](const State &state) {
       Condition result = true;

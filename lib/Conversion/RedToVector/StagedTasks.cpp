@@ -36,14 +36,9 @@ Index red::countStagedBytes(StridedOp op, const TaskGrid &grid,
 /// Whether `version` takes only slices that are short enough to keep terms of.
 /// Those are a single tile, and so are never shared.
 static bool keepsTerms(CpuVersionAttr version, const Layout &layout) {
-  StrategyInfo info = describe(version);
-  bool isBounded = info.extent == ExtentMeaning::PackedLength ||
-                   info.extent == ExtentMeaning::MostLength ||
-                   takesSingleLeaves(version);
-  int64_t longest = info.family == Family::Row ? kLongestKeptRow : kColumnLeaf;
-  return layout.reduced.size() == 1 &&
-         ((layout.reduced.back().extent <= longest).isTrue() ||
-          (isBounded && version.getExtent() <= std::min(longest, kRowLeaf)));
+  int64_t longest =
+      describe(version).family == Family::Row ? kLongestKeptRow : kColumnLeaf;
+  return layout.reduced.size() == 1 && hasLengthUpTo(version, layout, longest);
 }
 
 /// Whether a result for each point, in buffer `slot`, is too large for the
@@ -68,7 +63,7 @@ static Keeping chooseKeeping(const Core &core, CpuVersionAttr version) {
   Index stride = describe(version).family == Family::Row
                      ? core.layout.reduced.back().outputStrides.back()
                      : core.layout.kept.back().strides.back();
-  return stride.is(1) && !describe(version).packs() &&
+  return stride.is(1) && describe(version).packs == Packs::Nothing &&
                  describe(version).family != Family::NarrowColumn &&
                  StagePlan(core.op, Keeping::InOutput).parked
              ? Keeping::InOutput
@@ -131,8 +126,8 @@ private:
     if (variant.versions.size() == 1) {
       CpuVersionAttr version = schedule.getVersions()[variant.versions.front()];
       all = specialize(all, version);
-      if (describe(version).extent == ExtentMeaning::PackedLength)
-        all.reduced.back().extent = version.getExtent();
+      if (describe(version).packs == Packs::Length)
+        all.reduced.back().extent = version.getMaxLength();
     }
     all = plan.addSlots(all);
     Index length = all.reduced.back().extent;
@@ -252,11 +247,9 @@ private:
         schedule.getGrain(),
         llvm::map_to_vector(schedule.getVersions(),
                             [&](CpuVersionAttr version) {
-                              return CpuVersionAttr::get(
-                                  context, version.getStrategy(),
-                                  version.getStrip(), version.getStreams(),
-                                  version.getExtent(), version.getStrided(),
-                                  /*prefetch=*/0);
+                              CpuVersion own = CpuVersion::from(version);
+                              own.prefetch = 0;
+                              return own.toAttr(context);
                             }));
   }
 

@@ -3,6 +3,38 @@
 using namespace mlir;
 using namespace mlir::red;
 
+void red::emitTiles(const CpuReduction &reduction, const Tile &tile,
+                    Index slabs) {
+  // In ascending order, so that each slab overwrites the padding of the last.
+  auto forEachSlab = [&](EmitTile emit) {
+    reduction.emitter.loop(slabs, [&](Index slab) {
+      Tile own = reduction.skipSlabs(tile, slab);
+      if (reduction.version.getAcrossSegments())
+        emitAcrossSegments(reduction, own, emit);
+      else
+        emit(reduction, own);
+    });
+  };
+  switch (reduction.version.getStrategy()) {
+  case CpuStrategy::PackedRows:
+    return forEachSlab(emitPackedRows);
+  case CpuStrategy::TransposedRows:
+    return forEachSlab(emitTransposedRows);
+  case CpuStrategy::ShortRows:
+    return forEachSlab(emitShortRows);
+  case CpuStrategy::Rows:
+    return forEachSlab(emitRows);
+  case CpuStrategy::LongRows:
+    return forEachSlab(emitLongRows);
+  case CpuStrategy::PackedColumns:
+    return emitPackedColumns(reduction, tile, slabs);
+  case CpuStrategy::Columns:
+    return forEachSlab(emitColumns);
+  case CpuStrategy::NarrowColumns:
+    return forEachSlab(emitNarrowColumns);
+  }
+}
+
 int64_t CpuReduction::getColumnLanes() const {
   // Two registers take a whole cache line of 32-bit elements with AVX2. But
   // there LLVM would pack the masks of two comparisons into one, and back.
@@ -32,8 +64,9 @@ void CpuReduction::deliver(const Tile &tile, const State &state, Index at,
                 valid};
   if (valid && !tile.room.is(0))
     access.maySpill = at + lanes <= tile.room;
-  Index elements = describe(version).extent == ExtentMeaning::PackedLength
-                       ? version.getExtent()
+  Index elements = version.getMinLength() != 0 &&
+                           version.getMinLength() == version.getMaxLength()
+                       ? version.getMaxLength()
                        : tile.length;
   if (Value needsStates = tile.atOnce->needsStates) {
     Lanes isDoubtful = combiners.isDoubtful(placed, elements, {false, false});

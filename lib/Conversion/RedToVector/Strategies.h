@@ -42,6 +42,9 @@ struct CpuReduction {
   const Group &getReduced() const { return layout.reduced.back(); }
   /// For a layout with several kept groups.
   const Group &getSlabs() const { return layout.kept[layout.kept.size() - 2]; }
+  bool hasLengthUpTo(int64_t most) const {
+    return red::hasLengthUpTo(version, layout, most);
+  }
   /// How many slices to take at once where each has a lane.
   int64_t getColumnLanes() const;
   /// The same after transposing, which leaves few lanes spare.
@@ -76,24 +79,30 @@ struct CpuReduction {
   Prefetcher prefetcher;
 };
 
+/// Runs the strategy of `reduction.version` on `tile`, and on the same tile of
+/// each of the next slabs, `slabs` in all.
+void emitTiles(const CpuReduction &reduction, const Tile &tile, Index slabs);
+
+using EmitTile = void (*)(const CpuReduction &reduction, const Tile &tile);
+/// Runs a strategy for rows on the segments of `tile`, and merges their states.
+void emitAcrossSegments(const CpuReduction &reduction, const Tile &tile,
+                        EmitTile emitRows);
+
 /// Rows of a known, short length that follow one another without a gap.
 void emitPackedRows(const CpuReduction &reduction, const Tile &tile);
-/// A few neighbouring rows at once, whose results share a vector.
-void emitShortRows(const CpuReduction &reduction, const Tile &tile);
 /// Short rows by way of the L1 cache, where each gets a lane.
 void emitTransposedRows(const CpuReduction &reduction, const Tile &tile);
-/// The same for the segments of one slice, whose states then merge.
-void emitShortSegments(const CpuReduction &reduction, const Tile &tile);
+/// A few neighbouring rows at once, whose results share a vector.
+void emitShortRows(const CpuReduction &reduction, const Tile &tile);
 /// A few leaves of each row, a few rows at once.
 void emitRows(const CpuReduction &reduction, const Tile &tile);
 /// Many leaves of each row, a few leaves at once.
 void emitLongRows(const CpuReduction &reduction, const Tile &tile);
-/// `slabs` narrow slabs by way of the L1 cache, several in each vector.
+/// `slabs` narrow slabs, several in each vector.
 void emitPackedColumns(const CpuReduction &reduction, const Tile &tile,
                        Index slabs);
-/// Each vector of columns from top to bottom, in registers.
-void emitShortColumns(const CpuReduction &reduction, const Tile &tile);
-/// A few rows at a time, into a strip of accumulators in the cache.
+/// A few rows at a time, into a strip of accumulators in the cache. If that is
+/// all the rows, the accumulators stay in registers.
 void emitColumns(const CpuReduction &reduction, const Tile &tile);
 /// Many narrow rows as one wide row, whose lanes merge at the end.
 void emitNarrowColumns(const CpuReduction &reduction, const Tile &tile);

@@ -8,32 +8,6 @@
 using namespace mlir;
 using namespace mlir::red;
 
-static auto getEmitFunction(CpuStrategy strategy) {
-  switch (strategy) {
-  case CpuStrategy::PackedRows:
-    return emitPackedRows;
-  case CpuStrategy::ShortRows:
-    return emitShortRows;
-  case CpuStrategy::TransposedRows:
-    return emitTransposedRows;
-  case CpuStrategy::ShortSegments:
-    return emitShortSegments;
-  case CpuStrategy::Rows:
-    return emitRows;
-  case CpuStrategy::LongRows:
-    return emitLongRows;
-  case CpuStrategy::TinyColumns:
-  case CpuStrategy::PackedColumns:
-  case CpuStrategy::ShortColumns:
-    return emitShortColumns;
-  case CpuStrategy::Columns:
-    return emitColumns;
-  case CpuStrategy::NarrowColumns:
-    return emitNarrowColumns;
-  }
-  llvm_unreachable("every strategy has an emitter");
-}
-
 StripReducer::StripReducer(Emitter &emitter, const Core &core,
                            const CpuTarget &target, const TaskGrid &grid,
                            const RangeFlags &flags)
@@ -290,7 +264,16 @@ void StripReducer::runVersion(CpuVersionAttr version, const Tile &tile,
   auto run = [&](const CombinerSet &own) {
     return emitter.outline(
         (core.name + "_" + stringifyCpuStrategy(version.getStrategy())).str(),
-        [&] { reduceSlabs(version, own, tile, slabs); });
+        [&] {
+          emitTiles({emitter,
+                     operands,
+                     own,
+                     specialize(layout, version),
+                     version,
+                     sizes,
+                     {emitter, operands, version.getPrefetch(), toNextStrip}},
+                    tile, slabs);
+        });
   };
   if (!combiners.getTraits().multipliesFloats ||
       !target.instructions.rangeFlags) {
@@ -309,25 +292,6 @@ void StripReducer::runVersion(CpuVersionAttr version, const Tile &tile,
         .setNoInline(true);
   });
   emitter.when(hasLeftRange(), [&] { run(combiners); });
-}
-
-void StripReducer::reduceSlabs(CpuVersionAttr version, const CombinerSet &own,
-                               const Tile &tile, Index slabs) {
-  CpuReduction reduction{
-      emitter,
-      operands,
-      own,
-      specialize(layout, version),
-      version,
-      sizes,
-      {emitter, operands, version.getPrefetch(), toNextStrip}};
-  if (describe(version).extent == ExtentMeaning::PackedWidth &&
-      layout.kept.size() > 1)
-    return emitPackedColumns(reduction, tile, slabs);
-  emitter.loop(slabs, [&](Index slab) {
-    getEmitFunction(version.getStrategy())(reduction,
-                                           reduction.skipSlabs(tile, slab));
-  });
 }
 
 void StripReducer::finish(const Strip &strip, const StateArray &states,

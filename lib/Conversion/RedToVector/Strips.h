@@ -64,9 +64,6 @@ private:
   /// Runs the grid's version, whose number is one of `numbers`.
   void dispatch(const Tile &tile, Index slabs, ArrayRef<int64_t> numbers);
   void runVersion(CpuVersionAttr version, const Tile &tile, Index slabs);
-  /// In ascending order, so that each slab overwrites the padding of the last.
-  void reduceSlabs(CpuVersionAttr version, const CombinerSet &own,
-                   const Tile &tile, Index slabs);
   void finish(const Strip &strip, const StateArray &states, bool isMerged);
   /// If any of the strip's `states` is doubtful, writes all its results with
   /// that rescued. Otherwise runs `otherwise`, if there is one.

@@ -3,6 +3,8 @@
 
 #include "red/Schedule/Common/Tuning.h"
 
+#include "TuningUpgrade.h"
+
 #include "mlir/AsmParser/AsmParser.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Support/DebugStringHelper.h"
@@ -18,7 +20,7 @@ using namespace mlir::red;
 namespace json = llvm::json;
 
 static constexpr StringLiteral kFormat = "red-tuning";
-static constexpr int64_t kVersion = 1;
+static constexpr int64_t kVersion = 2;
 /// Far beyond any real file, and it bounds the parsers' recursion.
 static constexpr int64_t kDeepestNesting = 32;
 
@@ -116,7 +118,8 @@ std::optional<Tuning> Tuning::read(StringRef path, StringRef target,
       root->getInteger("version").value_or(0) < 1)
     return refuseDamaged("expected the format \"" + kFormat +
                          "\" and a version");
-  if (int64_t version = *root->getInteger("version"); version > kVersion)
+  int64_t version = *root->getInteger("version");
+  if (version > kVersion)
     return refuse("is from a later release of red: expected a version up to " +
                   Twine(kVersion) + ", found " + Twine(version));
   std::optional<StringRef> own = root->getString("target");
@@ -130,8 +133,9 @@ std::optional<Tuning> Tuning::read(StringRef path, StringRef target,
     const json::Object *entry = value.getAsObject();
     if (!entry || !entry->getString("op") || !entry->getString("schedule"))
       return refuseDamaged("expected an op and a schedule in each entry");
+    StringRef schedule = *entry->getString("schedule");
     tuning.entries[entry->getString("op")->str()].schedule =
-        *entry->getString("schedule");
+        version == 1 ? upgradeFromVersion1(schedule) : schedule.str();
   }
   return tuning;
 }

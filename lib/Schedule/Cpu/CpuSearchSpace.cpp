@@ -7,10 +7,6 @@ using namespace mlir::red;
 
 using Parameter = SearchSpace::Parameter;
 
-/// The tuner tries `short_columns` only on columns up to this long. Longer ones
-/// gain nothing from staying in registers.
-static constexpr int64_t kLongestTriedShortColumn = 64;
-
 namespace {
 /// The parameters of a CPU schedule, and of the version of it that runs.
 class CpuSpace {
@@ -28,20 +24,22 @@ public:
       // run shapes that the tuner has not timed.
       if (op.getDynamicLayout().empty())
         parameters.push_back(
-            varyVersion([this](Version own) { return getStrategies(own); }));
-      parameters.push_back(varyField(&Version::streams, [](Version own) {
-        return getFamily(own.strategy) == Family::Row ? Numbers{1, 2, 4, 8}
-                                                      : Numbers{};
+            varyVersion([this](CpuVersion own) { return getStrategies(own); }));
+      parameters.push_back(varyField(&CpuVersion::streams, [](CpuVersion own) {
+        return describe(own.strategy).streams == Streams::Fixed ? Numbers{}
+               : getFamily(own.strategy) == Family::Row ? Numbers{1, 2, 4, 8}
+                                                        : Numbers{1, 4};
       }));
-      parameters.push_back(varyField(&Version::prefetch, [](Version) {
+      parameters.push_back(varyField(&CpuVersion::prefetch, [](CpuVersion) {
         return Numbers{0, 512, 1024, 2048, 4096, 8192};
       }));
-      parameters.push_back(varyField(&Version::strip, [this](Version own) {
-        bool matters =
-            describe(own.strategy).streams != Streams::LeavesOfOneRow &&
-            (countPoints(layout.kept) > 64).isTrue();
-        return matters ? Numbers{64, 256, 1024, 4096, 8192} : Numbers{};
-      }));
+      parameters.push_back(
+          varyField(&CpuVersion::strip, [this](CpuVersion own) {
+            bool matters =
+                describe(own.strategy).streams != Streams::LeavesOfOneRow &&
+                (countPoints(layout.kept) > 64).isTrue();
+            return matters ? Numbers{64, 256, 1024, 4096, 8192} : Numbers{};
+          }));
     }
     parameters.push_back([](Attribute attr) {
       auto own = cast<CpuScheduleAttr>(attr);
@@ -68,12 +66,6 @@ public:
 
 private:
   using Numbers = SmallVector<int64_t>;
-  struct Version {
-    CpuStrategy strategy;
-    int64_t strip, streams, extent;
-    bool strided;
-    int64_t prefetch;
-  };
 
   bool runs(CpuVersionAttr version) const {
     bool gathers =
@@ -84,40 +76,23 @@ private:
            (isSureToFit.isTrue() || !gathers);
   }
 
-  /// The `extent` with which a strategy would take the layout, if it has one
-  /// that is worth trying.
-  std::optional<int64_t> chooseExtent(const StrategyInfo &info) const {
+  /// Each other strategy, with limits that take just this layout.
+  SmallVector<CpuVersion> getStrategies(CpuVersion own) const {
     int64_t length = *layout.reduced.back().extent.getConstant();
     int64_t width = *layout.kept.back().extent.getConstant();
-    switch (info.extent) {
-    case ExtentMeaning::PackedLength:
-    case ExtentMeaning::MostLength:
-      if (length >
-          (info.mostLength ? info.mostLength : kLongestTriedShortColumn))
-        return std::nullopt;
-      return length;
-    case ExtentMeaning::PackedWidth:
-      if (width < 2 || width > kWidestPackedSlab)
-        return std::nullopt;
-      return width;
-    case ExtentMeaning::Nothing:
-    case ExtentMeaning::MostLengthOrAny:
-    case ExtentMeaning::LeastLength:
-      return 0;
-    }
-    llvm_unreachable("every extent has a meaning");
-  }
-
-  SmallVector<Version> getStrategies(Version own) const {
-    SmallVector<Version> versions;
+    SmallVector<CpuVersion> versions;
     for (CpuStrategy strategy : listCpuStrategies()) {
       StrategyInfo info = describe(strategy);
-      std::optional<int64_t> extent = chooseExtent(info);
-      if (strategy == own.strategy || !extent)
+      if (strategy == own.strategy ||
+          (info.mostLength != 0 && length > info.mostLength) ||
+          (info.packs == Packs::Width &&
+           (width < 2 || width > kWidestPackedSlab)))
         continue;
-      Version &other = versions.emplace_back(own);
+      CpuVersion &other = versions.emplace_back(own);
       other.strategy = strategy;
-      other.extent = *extent;
+      other.length = {length, length};
+      other.width = {width, width};
+      other.acrossSegments = own.acrossSegments && info.canRunAcrossSegments();
       other.strip = info.streams == Streams::LeavesOfOneRow
                         ? 1
                         : std::max<int64_t>(own.strip, 1024);
@@ -125,19 +100,15 @@ private:
     return versions;
   }
 
-  Parameter
-  varyVersion(const std::function<SmallVector<Version>(Version)> &vary) const {
+  Parameter varyVersion(
+      const std::function<SmallVector<CpuVersion>(CpuVersion)> &vary) const {
     return [this, vary](Attribute attr) {
       auto own = cast<CpuScheduleAttr>(attr);
       SmallVector<CpuVersionAttr> versions(own.getVersions());
       CpuVersionAttr &version = versions[*running];
       SmallVector<Attribute> schedules;
-      for (Version each : vary({version.getStrategy(), version.getStrip(),
-                                version.getStreams(), version.getExtent(),
-                                version.getStrided(), version.getPrefetch()})) {
-        version = CpuVersionAttr::get(own.getContext(), each.strategy,
-                                      each.strip, each.streams, each.extent,
-                                      each.strided, each.prefetch);
+      for (CpuVersion each : vary(CpuVersion::from(version))) {
+        version = each.toAttr(own.getContext());
         if (runs(version))
           schedules.push_back(CpuScheduleAttr::get(
               own.getContext(), own.getCpu(), own.getVectorBits(),
@@ -147,9 +118,10 @@ private:
     };
   }
 
-  Parameter varyField(int64_t Version::*field,
-                      const std::function<Numbers(Version)> &getValues) const {
-    return varyVersion([field, getValues](Version own) {
+  Parameter
+  varyField(int64_t CpuVersion::*field,
+            const std::function<Numbers(CpuVersion)> &getValues) const {
+    return varyVersion([field, getValues](CpuVersion own) {
       return llvm::map_to_vector<1>(getValues(own), [&](int64_t value) {
         own.*field = value;
         return own;

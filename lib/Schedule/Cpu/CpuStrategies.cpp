@@ -5,13 +5,51 @@
 using namespace mlir;
 using namespace mlir::red;
 
+CpuVersion CpuVersion::from(CpuVersionAttr attr) {
+  return {attr.getStrategy(),
+          {attr.getMinLength(), attr.getMaxLength()},
+          {attr.getMinWidth(), attr.getMaxWidth()},
+          attr.getStrided(),
+          attr.getAcrossSegments(),
+          attr.getStrip(),
+          attr.getStreams(),
+          attr.getPrefetch()};
+}
+
+CpuVersionAttr CpuVersion::toAttr(MLIRContext *context) const {
+  return CpuVersionAttr::get(context, strategy, strip, streams, length.least,
+                             length.most, width.least, width.most, strided,
+                             acrossSegments, prefetch);
+}
+
+bool red::hasLengthUpTo(CpuVersionAttr version, const Layout &layout,
+                        int64_t most) {
+  return (version.getMaxLength() != 0 && version.getMaxLength() <= most) ||
+         (layout.reduced.back().extent <= most).isTrue();
+}
+
 static Index getRowLeaf(const TileSizes &sizes) { return sizes.rowLeaf; }
 static Index getColumnLeaf(const TileSizes &sizes) { return sizes.columnLeaf; }
 
 static bool always(const TileSizes &) { return true; }
 static bool never(const TileSizes &) { return false; }
 static bool hasOneColumnLeaf(const TileSizes &sizes) {
-  return (sizes.layout.reduced.back().extent <= sizes.columnLeaf).isTrue();
+  return hasLengthUpTo(sizes.version, sizes.layout, sizes.columnLeaf);
+}
+
+/// Whether the rows follow one another without a gap, unless they are gathered.
+static Condition hasPackedRows(CpuVersionAttr version, const Layout &layout) {
+  if (version.getStrided())
+    return true;
+  int64_t length = version.getMaxLength();
+  Condition result = true;
+  // An input that is sure to be the same in every row, or throughout each,
+  // needs no shuffles.
+  for (auto [along, across] :
+       llvm::zip(layout.reduced.back().strides, layout.kept.back().strides))
+    if (!across.is(0) && !along.is(0))
+      result = result && across == length && (length == 1 || along == 1);
+  return result;
 }
 
 /// Summing axis 1 of 1000000 x 3 would fill only 3 lanes of each vector. This
@@ -19,44 +57,45 @@ static bool hasOneColumnLeaf(const TileSizes &sizes) {
 static StrategyInfo describePackedRows() {
   return {
       Family::Row,
-      ExtentMeaning::PackedLength,
+      Packs::Length,
       kMostPackedElements,
-      Streams::One,
+      Streams::Fixed,
       getRowLeaf,
       always,
       [](raw_ostream &out, CpuVersionAttr version) {
-        if (version.getExtent() == 1)
+        if (version.getMaxLength() == 1)
           out << "each slice is one element";
         else if (version.getStrided())
-          out << "rows of " << version.getExtent()
+          out << "rows of " << version.getMaxLength()
               << " would fill little of a vector, so each row gets one lane";
         else
-          out << "rows of " << version.getExtent()
+          out << "rows of " << version.getMaxLength()
               << " are short and follow one another in memory, so many are "
                  "loaded at once and reduced side by side";
-      }};
+      },
+      hasPackedRows};
 }
 
-/// A row of 40 takes three loads, and then four steps to combine its lanes.
+/// A row of 20 takes two loads, and then four steps to combine its lanes.
 /// This strategy takes neighbouring rows together, which share those steps.
 static StrategyInfo describeShortRows() {
   return {Family::Row,
-          ExtentMeaning::MostLength,
+          Packs::Nothing,
           kLongestShortRow,
           Streams::NeighbouringRows,
           getRowLeaf,
           always,
           [](raw_ostream &out, CpuVersionAttr version) {
-            out << "rows of up to " << version.getExtent()
+            out << "rows of up to " << version.getMaxLength()
                 << " take less time to read than to combine across a vector's "
                    "lanes, so "
                 << version.getStreams() << " neighbouring rows share that step";
           }};
 }
 
-/// Whether the rows that `across` steps through are many, ascend, and have no
-/// gaps within them.
-static Condition canTransposeRows(const Layout &layout, const Group &across) {
+/// Whether the rows are many, ascend, and have no gaps within them.
+static Condition canTransposeRows(CpuVersionAttr, const Layout &layout) {
+  const Group &across = layout.kept.back();
   Condition result = across.extent >= kFewestTransposedRows;
   for (auto [along, next] :
        llvm::zip(layout.reduced.back().strides, across.strides))
@@ -70,67 +109,36 @@ static Condition canTransposeRows(const Layout &layout, const Group &across) {
 static StrategyInfo describeTransposedRows() {
   return {
       Family::Row,
-      ExtentMeaning::MostLength,
+      Packs::Nothing,
       kLongestTransposedRow,
-      Streams::One,
+      Streams::Fixed,
       getRowLeaf,
       always,
       [](raw_ostream &out, CpuVersionAttr version) {
         out << "combining a vector's lanes costs too much for rows of up to "
-            << version.getExtent()
+            << version.getMaxLength()
             << ", so they are transposed to give each row one lane";
       },
-      [](const Layout &layout) {
-        return canTransposeRows(layout, layout.kept.back());
-      }};
-}
-
-/// Whether the lanes of a vector should hold the segments of one slice, and not
-/// different slices. They should if slices are few, or lie further apart.
-static Condition hasCloseSegments(const Layout &layout) {
-  if (layout.reduced.size() != 2)
-    return false;
-  const Group &segments = layout.reduced.front();
-  const Group &slices = layout.kept.back();
-  return canTransposeRows(layout, segments) &&
-         (slices.extent < kFewestTransposedRows ||
-          segments.strides.front() < abs(slices.strides.front()));
-}
-
-/// The sum of all of x[:, :5] is one slice of many rows of 5. This strategy
-/// transposes those rows so that each has a lane, and then merges their states.
-static StrategyInfo describeShortSegments() {
-  return {Family::Row,
-          ExtentMeaning::MostLength,
-          kLongestTransposedRow,
-          Streams::One,
-          getRowLeaf,
-          never,
-          [](raw_ostream &out, CpuVersionAttr version) {
-            out << "each result comes from many rows of up to "
-                << version.getExtent()
-                << ", so they are transposed to give each row one lane";
-          },
-          hasCloseSegments,
-          kSegmentsPerTile};
+      canTransposeRows};
 }
 
 /// The general strategy for rows, as in axis 1 of 4096 x 768. It reads a few
 /// rows that lie far apart at the same time, which keeps memory busy.
 static StrategyInfo describeRows() {
   return {Family::Row,
-          ExtentMeaning::MostLengthOrAny,
+          Packs::Nothing,
           /*mostLength=*/0,
           Streams::DistantRows,
           [](const TileSizes &sizes) -> Index {
-            return sizes.rowLeaf *
-                   (takesSingleLeaves(sizes.version) ? 1 : kLeavesPerTile);
+            bool isOneLeaf =
+                hasLengthUpTo(sizes.version, sizes.layout, sizes.rowLeaf);
+            return sizes.rowLeaf * (isOneLeaf ? 1 : kLeavesPerTile);
           },
           never,
           [](raw_ostream &out, CpuVersionAttr version) {
             out << "it is the general strategy for rows";
-            if (takesSingleLeaves(version))
-              out << " (here of up to " << version.getExtent() << ")";
+            if (version.getMaxLength() != 0)
+              out << " (here of up to " << version.getMaxLength() << ")";
             out << ": it loads vectors along each row";
             if (version.getStreams() > 1)
               out << ", and reads " << version.getStreams()
@@ -153,18 +161,31 @@ static Index getLongTile(const TileSizes &sizes) {
 /// strategy reads several leaves of one row at once instead.
 static StrategyInfo describeLongRows() {
   return {Family::Row,
-          ExtentMeaning::LeastLength,
+          Packs::Nothing,
           /*mostLength=*/0,
           Streams::LeavesOfOneRow,
           getLongTile,
           never,
           [](raw_ostream &out, CpuVersionAttr version) {
-            out << "rows are long (" << version.getExtent()
-                << " or more) or few, so it reads one row at a time";
+            out << "rows are long or few, so it reads one row at a time";
             if (version.getStreams() > 1)
               out << ", in " << version.getStreams()
                   << " places at once to keep memory busy";
           }};
+}
+
+/// Whether slabs can be packed into vectors. A load may read a few elements
+/// past the end of a row, so slabs must lie at ascending addresses.
+static Condition hasPackedColumns(CpuVersionAttr, const Layout &layout) {
+  if (layout.kept.size() == 1)
+    return false;
+  const Group &across = layout.kept.back();
+  Condition result = true;
+  for (size_t input = 0; input < layout.getNumInputs(); ++input)
+    result =
+        result && across.strides[input] == 1 &&
+        layout.kept[layout.kept.size() - 2].strides[input] >= across.extent;
+  return result;
 }
 
 /// Summing axis 1 of 100000 x 20 x 3 would fill only 3 lanes of each vector.
@@ -172,59 +193,39 @@ static StrategyInfo describeLongRows() {
 /// in one vector.
 static StrategyInfo describePackedColumns() {
   return {Family::Column,
-          ExtentMeaning::PackedWidth,
+          Packs::Width,
           /*mostLength=*/0,
-          Streams::One,
+          Streams::Fixed,
           getColumnLeaf,
           hasOneColumnLeaf,
           [](raw_ostream &out, CpuVersionAttr version) {
             out << "the input is many matrices of "
-                << (version.getExtent() > kMostPackedColumns ? "up to " : "")
-                << version.getExtent()
+                << (version.getMinWidth() < version.getMaxWidth() ? "up to "
+                                                                  : "")
+                << version.getMaxWidth()
                 << " columns, too narrow to fill a vector, so each vector "
                    "takes several side by side";
-          }};
-}
-
-/// `packed_columns` for slabs of a few rows, as in 100000 x 5 x 3. A slab is
-/// then a single leaf, so its results are written at once.
-static StrategyInfo describeTinyColumns() {
-  StrategyInfo info = describePackedColumns();
-  info.mostLength = kLongestShortColumn;
-  info.finishesAtOnce = always;
-  return info;
-}
-
-/// For a few wide rows, as in axis 0 of 4 x 1000000. This strategy adds each
-/// vector of columns from top to bottom in registers, and stores only results.
-static StrategyInfo describeShortColumns() {
-  return {
-      Family::Column,
-      ExtentMeaning::MostLength,
-      /*mostLength=*/0,
-      Streams::One,
-      getColumnLeaf,
-      [](const TileSizes &sizes) {
-        return sizes.version.getExtent() <= sizes.columnLeaf;
-      },
-      [](raw_ostream &out, CpuVersionAttr version) {
-        out << "columns of up to " << version.getExtent()
-            << " are short enough to reduce from top to bottom in registers";
-      }};
+          },
+          hasPackedColumns};
 }
 
 /// The general strategy for columns, as in axis 0 of 4096 x 768. It reads along
 /// the rows, and adds them into an accumulator for each column, in the cache.
+/// With only a few rows, as in axis 0 of 4 x 1000000, it adds each vector of
+/// columns from top to bottom in registers.
 static StrategyInfo describeColumns() {
   return {Family::Column,
-          ExtentMeaning::Nothing,
+          Packs::Nothing,
           /*mostLength=*/0,
-          Streams::One,
+          Streams::QuartersOfLeaf,
           getColumnLeaf,
           hasOneColumnLeaf,
           [](raw_ostream &out, CpuVersionAttr version) {
-            out << "it is the general strategy for columns: it reads along the "
-                   "rows, into an accumulator for each of up to "
+            out << "it is the general strategy for columns";
+            if (version.getMaxLength() != 0)
+              out << " (here of up to " << version.getMaxLength() << ")";
+            out << ": it reads along the rows, into an accumulator for each of "
+                   "up to "
                 << version.getStrip() << " columns";
           }};
 }
@@ -234,9 +235,9 @@ static StrategyInfo describeColumns() {
 /// the lanes that belong to the same column.
 static StrategyInfo describeNarrowColumns() {
   return {Family::NarrowColumn,
-          ExtentMeaning::Nothing,
+          Packs::Nothing,
           /*mostLength=*/0,
-          Streams::One,
+          Streams::QuartersOfLeaf,
           [](const TileSizes &sizes) {
             return sizes.columnLeaf *
                    getColumnLanes(sizes.layout, getWidestCpuDeal(sizes.layout));
@@ -256,18 +257,12 @@ StrategyInfo red::describe(CpuStrategy strategy) {
     return describeShortRows();
   case CpuStrategy::TransposedRows:
     return describeTransposedRows();
-  case CpuStrategy::ShortSegments:
-    return describeShortSegments();
   case CpuStrategy::Rows:
     return describeRows();
   case CpuStrategy::LongRows:
     return describeLongRows();
-  case CpuStrategy::TinyColumns:
-    return describeTinyColumns();
   case CpuStrategy::PackedColumns:
     return describePackedColumns();
-  case CpuStrategy::ShortColumns:
-    return describeShortColumns();
   case CpuStrategy::Columns:
     return describeColumns();
   case CpuStrategy::NarrowColumns:

@@ -1,6 +1,7 @@
 // Which layouts a version of a CPU schedule takes.
 
 #include "red/Schedule/Cpu/CpuSchedule.h"
+#include "red/Schedule/Cpu/CpuThresholds.h"
 
 using namespace mlir;
 using namespace mlir::red;
@@ -25,74 +26,63 @@ Layout red::specialize(Layout layout, CpuVersionAttr version) {
   return layout;
 }
 
-static Condition hasPackedRows(const Layout &layout, int64_t length) {
-  const Group &row = layout.reduced.back();
-  Condition result = row.extent == length;
-  // An input that is sure to be the same in every row, or throughout each,
-  // needs no shuffles.
-  for (auto [along, across] :
-       llvm::zip(row.strides, layout.kept.back().strides))
-    if (!across.is(0) && !along.is(0))
-      result = result && across == length && (length == 1 || along == 1);
-  return result;
+Index red::countInterleavedSlices(const Layout &layout) {
+  const Group &slices = layout.kept.back();
+  Condition alternate = slices.extent <= kMostInterleavedSlices;
+  for (auto [ofSegments, ofSlices] :
+       llvm::zip(layout.reduced.front().strides, slices.strides))
+    alternate = alternate && ofSegments == ofSlices * slices.extent;
+  return select(alternate, slices.extent, 1);
 }
 
-/// Whether slabs of `width` can be packed into vectors. A load may read a few
-/// elements past the end of a row, so slabs must lie at ascending addresses.
-static Condition hasPackedColumns(const Layout &layout, int64_t width) {
-  if (layout.kept.size() == 1)
+Layout red::viewSegmentsAsSlices(Layout layout, Index interleaved) {
+  const Group &segments = layout.reduced.front();
+  Group &rows = layout.kept.back();
+  rows.extent = segments.extent * interleaved;
+  for (auto [ofSegments, stride] : llvm::zip(segments.strides, rows.strides))
+    stride = select(interleaved == 1, ofSegments, stride);
+  layout.reduced.erase(layout.reduced.begin());
+  return layout;
+}
+
+/// Whether it is better to take many segments of a slice at once than one
+/// segment of many slices. It is if the slices are few, or lie further apart.
+static Condition hasCloseSegments(const Layout &layout) {
+  if (layout.reduced.size() != 2)
     return false;
-  const Group &across = layout.kept.back();
-  Condition result = width > kMostPackedColumns ? across.extent <= width
-                                                : across.extent == width;
-  for (size_t input = 0; input < layout.getNumInputs(); ++input)
-    result =
-        result && across.strides[input] == 1 &&
-        layout.kept[layout.kept.size() - 2].strides[input] >= across.extent;
-  return result;
+  const Group &segments = layout.reduced.front();
+  const Group &slices = layout.kept.back();
+  return segments.extent >= kFewestTransposedRows &&
+         (slices.extent <= kMostInterleavedSlices ||
+          abs(segments.strides.front()) < abs(slices.strides.front()));
 }
 
-static Condition fitsExtent(CpuVersionAttr version, const Layout &layout) {
-  Index length = layout.reduced.back().extent;
-  int64_t extent = version.getExtent();
-  switch (describe(version).extent) {
-  case ExtentMeaning::Nothing:
-    return true;
-  case ExtentMeaning::PackedLength:
-    return version.getStrided() ? length == extent
-                                : hasPackedRows(layout, extent);
-  case ExtentMeaning::PackedWidth:
-    return hasPackedColumns(layout, extent);
-  case ExtentMeaning::MostLength:
-    return length <= extent;
-  case ExtentMeaning::MostLengthOrAny:
-    return extent <= 0 ? true : length <= extent;
-  case ExtentMeaning::LeastLength:
-    if (extent <= 1)
-      return true;
-    // If there are fewer rows than streams, `rows` would leave streams idle. So
-    // `long_rows` then takes any row of more than one leaf.
-    return length >= extent ||
-           (layout.kept.back().extent < version.getStreams() &&
-            length > kRowLeaf);
-  }
-  llvm_unreachable("every extent has a meaning");
+static Condition isWithin(Index extent, int64_t least, int64_t most) {
+  return (least == 0 || extent >= least) && (most == 0 || extent <= most);
+}
+
+static Condition suitsStrides(CpuVersionAttr version, const Layout &layout) {
+  StrategyInfo info = describe(version);
+  if (info.takes)
+    return info.takes(version, layout);
+  Condition result = true;
+  for (Index stride : getVectorStrides(layout, info.family))
+    if (!stride.getConstant() && !version.getStrided())
+      result = result && stride == 1;
+  return result;
 }
 
 Condition red::fits(CpuVersionAttr version, const Layout &layout) {
-  StrategyInfo info = describe(version);
-  Condition result = fitsExtent(version, layout);
-  if (info.mostLength != 0)
-    result = result && layout.reduced.back().extent <= info.mostLength;
-  if (info.takes)
-    return result && info.takes(layout);
-  // For a strategy that packs, `fitsExtent` has checked the strides already.
-  if (info.packs() || version.getStrided())
-    return result;
-  for (Index stride : getVectorStrides(layout, info.family))
-    if (!stride.getConstant())
-      result = result && stride == 1;
-  return result;
+  Condition result = isWithin(layout.reduced.back().extent,
+                              version.getMinLength(), version.getMaxLength()) &&
+                     isWithin(layout.kept.back().extent, version.getMinWidth(),
+                              version.getMaxWidth());
+  if (!version.getAcrossSegments())
+    return result && suitsStrides(version, layout);
+  if (Condition areClose = hasCloseSegments(layout); !areClose.isFalse())
+    return result && areClose &&
+           suitsStrides(version, viewSegmentsAsSlices(layout, 1));
+  return false;
 }
 
 Condition red::canRun(CpuVersionAttr version, const Layout &layout) {
@@ -104,6 +94,11 @@ LogicalResult red::verifyCpuSchedule(StridedOp op, CpuScheduleAttr schedule,
                                      const Layout &layout) {
   if (!op.getFormInfo().hasVersions)
     return success();
+  if (op.isStaged() &&
+      llvm::any_of(schedule.getVersions(), [](CpuVersionAttr version) {
+        return version.getAcrossSegments();
+      }))
+    return op.emitOpError("expected no `across_segments` in a staged op");
   for (Family family : kFamilies) {
     auto covers = [&](CpuVersionAttr version) {
       return getFamily(version.getStrategy()) == family &&

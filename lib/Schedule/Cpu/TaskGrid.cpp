@@ -51,6 +51,10 @@ static Index getWidth(CpuVersionAttr version, const Layout &layout,
   // Narrow columns load many whole rows at once, so a strip takes all columns.
   if (describe(version).family == Family::NarrowColumn)
     return extent;
+  // Slices that take turns in memory stay together. Others are tasks by
+  // themselves.
+  if (version.getAcrossSegments())
+    return countInterleavedSlices(layout);
   bool isAlongRows = describe(version).hasDistantStreams();
   int64_t unit = isAlongRows ? version.getStreams() : kStripAlignment;
   Index widest = min(extent, version.getStrip());
@@ -154,8 +158,11 @@ TaskGrid::TaskGrid(StridedOp op, const Layout &layout,
                                          getColumnSteps(combiners.getTraits()),
                                          perTask});
   });
-  tileSegments = ofVersion(
-      [](CpuVersionAttr each) { return describe(each).segmentsPerTile; });
+  tileSegments = ofVersion([&](CpuVersionAttr each) -> Index {
+    if (!each.getAcrossSegments())
+      return 1;
+    return kSegmentsPerTile / ceilPowerOfTwo(countInterleavedSlices(layout));
+  });
   Index segmentCount = countPoints(layout.getSegmentGroups());
   Index tileCount = ceilDiv(layout.reduced.back().extent, tileLength);
   Index mostParts = clamp(countPoints(layout.reduced) * inputBytes /
@@ -179,7 +186,9 @@ TaskGrid::TaskGrid(StridedOp op, const Layout &layout,
   // each. Prefetching assumes that the next tile follows in memory, so slabs of
   // several tiles get a strip each.
   Index prefetchesNext = ofVersion([](CpuVersionAttr each) {
-    return each.getPrefetch() != 0 && !describe(each).packs() ? 1 : 0;
+    return each.getPrefetch() != 0 && describe(each).packs == Packs::Nothing
+               ? 1
+               : 0;
   });
   slabs = select(prefetchesNext == 1 && tileCount > 1, 1, slabs);
   strips = ceilDiv(extent, width);

@@ -24,12 +24,6 @@ static bool hasGaps(const Layout &layout, Family family) {
 }
 
 namespace {
-struct Candidate {
-  CpuStrategy strategy;
-  int64_t extent = 0;
-  bool strided = false;
-};
-
 class Tiler {
 public:
   Tiler(StridedOp op, const Layout &layout, const CpuTarget &target,
@@ -46,7 +40,7 @@ public:
     for (Family family : kFamilies) {
       if (isInCpuFamily(layout, family).isFalse())
         continue;
-      for (Candidate candidate : getCandidates(forced)) {
+      for (CpuVersion candidate : getCandidates(forced)) {
         if (getFamily(candidate.strategy) != family)
           continue;
         CpuVersionAttr version = createVersion(candidate);
@@ -65,7 +59,7 @@ private:
   /// extent, each value that gets a version costs compile time. So fewer values
   /// get one if the kind's code is large, or if other reduced axes make short
   /// slices unlikely.
-  void addPackedCandidates(SmallVectorImpl<Candidate> &candidates) {
+  void addPackedCandidates(SmallVectorImpl<CpuVersion> &candidates) {
     bool hasSegments = layout.reduced.size() > 1;
     const CombinerTraits &traits = combiners.getTraits();
     bool isLarge =
@@ -76,19 +70,20 @@ private:
     // Each version of a staged op is compiled for every stage.
     if (op.isStaged() && !length)
       return;
-    if (!op.isStaged())
-      candidates.push_back({CpuStrategy::ShortSegments, kLongestTransposedRow});
+    auto addPackedRows = [&](int64_t exactly, bool strided = false) {
+      candidates.push_back(
+          {CpuStrategy::PackedRows, {exactly, exactly}, {}, strided});
+    };
     if (!length) {
       int64_t longest = kLongestDynamicPackedRow / cost;
       for (int64_t each = 1; each <= longest; ++each)
-        candidates.push_back({CpuStrategy::PackedRows, each});
-      candidates.push_back({CpuStrategy::PackedRows, 2 * longest});
+        addPackedRows(each);
+      addPackedRows(2 * longest);
     } else if (*length >= 1 && *length <= kMostPackedElements) {
-      candidates.push_back({CpuStrategy::PackedRows, *length});
+      addPackedRows(*length);
       if (!op.isStaged() && (*length <= kLongestPickedRow * traits.sweeps ||
                              hasGaps(layout, Family::Row)))
-        candidates.push_back(
-            {CpuStrategy::PackedRows, *length, /*strided=*/true});
+        addPackedRows(*length, /*strided=*/true);
     }
     // Only a state of several fields costs more to join than to transpose. The
     // exponent of a product does not count, since most have no need of it.
@@ -96,15 +91,37 @@ private:
         traits.stateTypes.size() > (traits.multipliesFloats ? 2 : 1))
       candidates.push_back(
           {CpuStrategy::TransposedRows,
-           getLongestTransposedRow(sizes.native, traits.sweeps)});
+           {0, getLongestTransposedRow(sizes.native, traits.sweeps)}});
     if (length || cost == 1)
-      candidates.push_back({CpuStrategy::ShortRows, getShortRow(target)});
+      candidates.push_back({CpuStrategy::ShortRows, {0, getLongestShortRow()}});
 
     if (layout.kept.back().extent.getConstant() ||
         (!hasSegments && !op.isStaged()))
-      for (int64_t extent : getPackedWidths())
-        candidates.append({{CpuStrategy::TinyColumns, extent},
-                           {CpuStrategy::PackedColumns, extent}});
+      for (int64_t most : getPackedWidths()) {
+        CpuVersion::Limits width{most > kMostPackedColumns ? 0 : most, most};
+        candidates.append(
+            {{CpuStrategy::PackedColumns, {0, kLongestShortColumn}, width},
+             {CpuStrategy::PackedColumns, {}, width}});
+      }
+  }
+
+  /// Adds the strategies for slices of many short segments, as in x[:, :5].
+  void addSegmentCandidates(SmallVectorImpl<CpuVersion> &candidates) {
+    auto add = [&](CpuStrategy strategy, int64_t longest) {
+      candidates.emplace_back(CpuVersion{strategy, {0, longest}})
+          .acrossSegments = true;
+    };
+    add(CpuStrategy::TransposedRows,
+        getLongestTransposedRow(sizes.native, combiners.getTraits().sweeps));
+    if (layout.reduced.back().extent.getConstant()) {
+      add(CpuStrategy::ShortRows, getLongestShortRow());
+      add(CpuStrategy::Rows, kVectorsOfShortRow * sizes.native);
+    }
+    add(CpuStrategy::Rows, std::min(getSingleLeafLength(), kRowLeaf));
+  }
+
+  int64_t getLongestShortRow() {
+    return kShortRowBytes / getElementBytes(op.getInputs().front());
   }
 
   /// The widths of slab that get a packed version. A static width of up to
@@ -138,16 +155,14 @@ private:
   }
 
   /// Every version that is worth having for this op, best first.
-  SmallVector<Candidate> getCandidates(std::optional<CpuStrategy> forced) {
-    SmallVector<Candidate> candidates;
+  SmallVector<CpuVersion> getCandidates(std::optional<CpuStrategy> forced) {
+    SmallVector<CpuVersion> candidates;
     // A forced strategy goes first. One that packs is not added here: it needs
-    // an extent, and is among the first candidates below anyway.
-    if (forced && !describe(*forced).packs())
-      candidates.push_back(
-          {*forced, describe(*forced).extent == ExtentMeaning::MostLength
-                        ? std::numeric_limits<int64_t>::max()
-                        : 0});
-
+    // a size, and is among the first candidates below anyway.
+    if (forced && describe(*forced).packs == Packs::Nothing)
+      candidates.push_back({*forced, {0, describe(*forced).mostLength}});
+    if (options.packs && !op.isStaged())
+      addSegmentCandidates(candidates);
     if (options.packs)
       addPackedCandidates(candidates);
 
@@ -155,43 +170,42 @@ private:
     // Several such rows would not stay in the cache from one stage to the next.
     if (op.isStaged())
       longRow = std::min(longRow, kLongestKeptRow);
-    candidates.push_back({CpuStrategy::LongRows, longRow});
-    // Rows of a single run (Order.h) get a version without the loop over runs,
-    // which would cost them a tenth of their time.
     Index length = layout.reduced.back().extent;
-    if (!layout.isExact &&
-        (length.getConstant()
-             ? (length <= kRowRun).isTrue()
-             : layout.reduced.size() == 1 &&
-                   combiners.getTraits().sweeps == 1 && !op.isStaged()))
-      candidates.push_back({CpuStrategy::Rows, kRowRun});
-    Condition isSingleLeaf = length <= getSingleLeafLength();
-    if (layout.reduced.size() == 1 || isSingleLeaf.isTrue())
-      candidates.push_back({CpuStrategy::Rows, getSingleLeafLength()});
-    if (!isSingleLeaf.isTrue())
-      candidates.push_back({CpuStrategy::Rows});
-    candidates.append({{CpuStrategy::Rows, 0, /*strided=*/true},
+    if (options.packs && length.getConstant())
+      candidates.push_back(
+          {CpuStrategy::Rows, {0, kVectorsOfShortRow * sizes.native}});
+    if (layout.reduced.size() == 1 || length.getConstant())
+      candidates.push_back({CpuStrategy::Rows, {0, getSingleLeafLength()}});
+    // With fewer rows than streams, `rows` would read some of them twice.
+    CpuVersion rows{CpuStrategy::Rows, {0, longRow - 1}};
+    rows.width.least = getStreams(rows);
+    if (longRow > getSingleLeafLength() || layout.reduced.size() > 1)
+      candidates.push_back(rows);
+    candidates.append({{CpuStrategy::LongRows},
+                       {CpuStrategy::Rows, {}, {}, /*strided=*/true},
                        {CpuStrategy::NarrowColumns},
-                       {CpuStrategy::NarrowColumns, 0, /*strided=*/true},
-                       {CpuStrategy::ShortColumns, kLongestShortColumn},
-                       {CpuStrategy::Columns},
-                       {CpuStrategy::Columns, 0, /*strided=*/true}});
+                       {CpuStrategy::NarrowColumns, {}, {}, /*strided=*/true},
+                       {CpuStrategy::Columns, {0, kLongestShortColumn}}});
+    if (length.getConstant())
+      candidates.push_back(
+          {CpuStrategy::Columns, {0, getColumnSteps(combiners.getTraits())}});
+    candidates.append({{CpuStrategy::Columns},
+                       {CpuStrategy::Columns, {}, {}, /*strided=*/true}});
     return candidates;
   }
 
-  CpuVersionAttr createVersion(Candidate candidate) {
-    return CpuVersionAttr::get(op.getContext(), candidate.strategy,
-                               options.strip ? options.strip
-                                             : getStrip(candidate),
-                               getStreams(candidate), candidate.extent,
-                               candidate.strided, getPrefetch(candidate));
+  CpuVersionAttr createVersion(CpuVersion candidate) {
+    candidate.strip = options.strip ? options.strip : getStrip(candidate);
+    candidate.streams = getStreams(candidate);
+    candidate.prefetch = getPrefetch(candidate);
+    return candidate.toAttr(op.getContext());
   }
 
-  int64_t getPrefetch(Candidate candidate) {
+  int64_t getPrefetch(CpuVersion candidate) {
     if (candidate.strided || isCached().isTrue())
       return 0;
     // Packed slabs are read in batches, so the whole next batch is prefetched.
-    if (describe(candidate.strategy).extent == ExtentMeaning::PackedWidth)
+    if (describe(candidate.strategy).packs == Packs::Width)
       return kStreams * kColumnPrefetchBytes;
     if (getFamily(candidate.strategy) != Family::Row)
       return kColumnPrefetchBytes;
@@ -201,7 +215,7 @@ private:
                : kStreams * kPrefetchBytes;
   }
 
-  int64_t getStrip(Candidate candidate) {
+  int64_t getStrip(CpuVersion candidate) {
     CpuStrategy strategy = candidate.strategy;
     if (describe(strategy).streams == Streams::LeavesOfOneRow)
       return 1;
@@ -209,12 +223,13 @@ private:
     // Tall slabs in memory get a narrow strip, but only if their width is a
     // power of two. Others would leave the last slabs of each strip unpacked.
     if (strategy == CpuStrategy::PackedColumns &&
-        llvm::isPowerOf2_64(candidate.extent) &&
+        llvm::isPowerOf2_64(candidate.width.most) &&
         (layout.reduced.back().extent > getColumnSteps(traits) && !isCached())
             .isTrue())
       return kVectorsOfTallSlabs * sizes.native;
     int64_t strip = getStripBytes(target) / combiners.getStateBytes();
-    if (strategy == CpuStrategy::Columns)
+    if (strategy == CpuStrategy::Columns &&
+        candidate.length.most != kLongestShortColumn)
       strip = traits.serialSweeps == 1
                   ? std::min(kColumnRunBytes /
                                  getElementBytes(op.getInputs().front()),
@@ -226,11 +241,15 @@ private:
     return std::clamp<int64_t>(strip, 64, 8192) / 64 * 64;
   }
 
-  int64_t getStreams(Candidate candidate) {
+  int64_t getStreams(CpuVersion candidate) {
     Streams streams = describe(candidate.strategy).streams;
     if (streams == Streams::NeighbouringRows)
       return getShortRowsAtOnce(target);
-    if (streams == Streams::One ||
+    // Neighbouring rows take fewer instructions, and quarters read memory
+    // faster.
+    if (streams == Streams::QuartersOfLeaf)
+      return candidate.strided || isCached().isTrue() ? 1 : kColumnStreams;
+    if (streams == Streams::Fixed ||
         (streams == Streams::LeavesOfOneRow && readsLeavesTwice()))
       return 1;
     // Strided rows take an instruction for each element. They are not bound by
@@ -267,14 +286,13 @@ static LogicalResult verifyOptions(Location loc,
                    << ", found '" << options.strategy << "'";
   // The numbers have the limits that they would have in a schedule.
   MLIRContext *context = loc.getContext();
-  return verifyLimits(error,
-                      CpuScheduleAttr::get(
-                          context, options.cpu,
-                          options.vectorBits ? options.vectorBits : 128,
-                          options.grain ? options.grain : 1,
-                          CpuVersionAttr::get(context, CpuStrategy::Rows,
-                                              options.strip ? options.strip : 1,
-                                              1, 0, false, 0)));
+  CpuVersion version{CpuStrategy::Rows};
+  version.strip = options.strip ? options.strip : 1;
+  return verifyLimits(
+      error, CpuScheduleAttr::get(context, options.cpu,
+                                  options.vectorBits ? options.vectorBits : 128,
+                                  options.grain ? options.grain : 1,
+                                  version.toAttr(context)));
 }
 
 static CpuScheduleAttr chooseCpuSchedule(StridedOp op, const Layout &layout,
@@ -328,18 +346,17 @@ CpuScheduleAttr red::chooseOneCpuVersion(const Tuning &tuning, StridedOp op,
   if (schedule.getVersions().empty())
     return schedule;
 
-  CpuVersionAttr chosen = *llvm::find_if(
-      schedule.getVersions().drop_back(),
-      [&](CpuVersionAttr version) { return canRun(version, layout).isTrue(); });
+  CpuVersion chosen = CpuVersion::from(*llvm::find_if(
+      schedule.getVersions().drop_back(), [&](CpuVersionAttr version) {
+        return canRun(version, layout).isTrue();
+      }));
   // The version was chosen for constant strides, but it is compiled for `op`,
   // where some are dynamic. If they skip elements, it must become `strided`.
-  bool gathers =
-      chosen.getStrided() || hasGaps(layout, describe(chosen).family);
-  return CpuScheduleAttr::get(
-      op.getContext(), cpu, schedule.getVectorBits(), schedule.getGrain(),
-      CpuVersionAttr::get(op.getContext(), chosen.getStrategy(),
-                          chosen.getStrip(), chosen.getStreams(),
-                          chosen.getExtent(), gathers, chosen.getPrefetch()));
+  chosen.strided =
+      chosen.strided || hasGaps(layout, getFamily(chosen.strategy));
+  return CpuScheduleAttr::get(op.getContext(), cpu, schedule.getVectorBits(),
+                              schedule.getGrain(),
+                              chosen.toAttr(op.getContext()));
 }
 
 LogicalResult red::tileForCpu(Operation *root, RedTileCpuOptions options) {

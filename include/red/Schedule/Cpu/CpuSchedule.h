@@ -25,6 +25,14 @@ Condition fits(CpuVersionAttr version, const Layout &layout);
 /// runs only where dynamic strides along its vectors are 1, so those become 1.
 Layout specialize(Layout layout, CpuVersionAttr version);
 
+/// For a layout of two reduced groups: how many slices take turns in memory,
+/// with a segment each, or 1. For axes 0 and 2 of a dense 1000 x 3 x 60 it is
+/// 3, and the segments of all slices together are 3000 evenly spaced rows.
+Index countInterleavedSlices(const Layout &layout);
+/// That layout as a version `across_segments` sees it. Each segment of so many
+/// `interleaved` slices counts as a slice of its own.
+Layout viewSegmentsAsSlices(Layout layout, Index interleaved);
+
 /// Whether `version` is of the family of `layout`, and fits it.
 Condition canRun(CpuVersionAttr version, const Layout &layout);
 

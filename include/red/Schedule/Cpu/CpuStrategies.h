@@ -35,30 +35,44 @@ inline int64_t getWidestCpuDeal(const Layout &layout) {
   return layout.elementBits <= 16 ? 4096 : 2048;
 }
 
-/// What the `extent` of a version says about the layouts that it takes.
-enum class ExtentMeaning : uint8_t {
-  /// The strategy ignores its `extent`.
-  Nothing,
-  /// Slices have exactly this length, and follow one another without a gap.
-  PackedLength,
-  /// Several slabs share a vector, and each is exactly `extent` columns wide.
-  /// An `extent` above kMostPackedColumns also takes narrower slabs.
-  PackedWidth,
-  /// The fastest reduced group has at most this length.
-  MostLength,
-  /// As MostLength, but 0 stands for any length.
-  MostLengthOrAny,
-  /// Rows are at least this long, or else too few to fill the streams.
-  LeastLength,
+/// The parameters of a CpuVersionAttr, for code that chooses or changes them.
+struct CpuVersion {
+  /// Both ends count, and a `most` of 0 sets no limit.
+  struct Limits {
+    int64_t least = 0;
+    int64_t most = 0;
+  };
+
+  static CpuVersion from(CpuVersionAttr attr);
+  CpuVersionAttr toAttr(MLIRContext *context) const;
+
+  CpuStrategy strategy;
+  Limits length = {};
+  Limits width = {};
+  bool strided = false;
+  bool acrossSegments = false;
+  int64_t strip = 1;
+  int64_t streams = 1;
+  int64_t prefetch = 0;
 };
+
+/// Whether the code of `version` meets only lengths of up to `most`.
+bool hasLengthUpTo(CpuVersionAttr version, const Layout &layout, int64_t most);
+
+/// The size that a strategy's shuffles depend on, if it packs several short
+/// slices or slabs into a vector. A version must then state that size.
+enum class Packs : uint8_t { Nothing, Length, Width };
 
 /// What the `streams` of a version read at the same time.
 enum class Streams : uint8_t {
-  /// The strategy reads in one place, or moves within its strip only rarely.
-  One,
+  /// The strategy has no choice, and ignores `streams`.
+  Fixed,
   NeighbouringRows,
   DistantRows,
   LeavesOfOneRow,
+  /// With more than one, a round takes a row from each quarter of a column's
+  /// leaf. With one it takes neighbouring rows, if the kind allows that.
+  QuartersOfLeaf,
 };
 
 /// What the size of a tile can depend on.
@@ -76,17 +90,15 @@ struct StrategyInfo {
     return streams == Streams::DistantRows ||
            streams == Streams::LeavesOfOneRow;
   }
-  /// Whether the strategy packs several short slices or slabs into a vector.
-  /// Its shuffles depend on their size, so each `extent` needs its own code.
-  bool packs() const {
-    return extent == ExtentMeaning::PackedLength ||
-           extent == ExtentMeaning::PackedWidth;
+  bool canRunAcrossSegments() const {
+    return family == Family::Row && packs == Packs::Nothing &&
+           streams != Streams::LeavesOfOneRow;
   }
 
   Family family;
-  ExtentMeaning extent;
+  Packs packs;
   /// The longest fastest reduced group that the strategy can take, or 0 if it
-  /// takes any length.
+  /// takes any length. If there is one, a version must have a `max_length`.
   int64_t mostLength;
   Streams streams;
   /// The elements of a segment in one tile, which is what one call of the
@@ -98,10 +110,9 @@ struct StrategyInfo {
   /// Prints why the strategy suits a layout. `--red-explain` puts "NAME,
   /// because " before it.
   void (*explain)(raw_ostream &out, CpuVersionAttr version);
-  /// Any further condition that a layout must meet. May be null.
-  Condition (*takes)(const Layout &layout) = nullptr;
-  /// How many segments one call of its emitter reduces: a power of two.
-  int64_t segmentsPerTile = 1;
+  /// Whether the strides of a layout suit a version. If this is null, they do
+  /// if they are static or 1 along its vectors, or if the version is `strided`.
+  Condition (*takes)(CpuVersionAttr version, const Layout &layout) = nullptr;
 };
 
 StrategyInfo describe(CpuStrategy strategy);
@@ -110,13 +121,6 @@ inline StrategyInfo describe(CpuVersionAttr version) {
 }
 
 SmallVector<CpuStrategy> listCpuStrategies();
-
-/// A version of `rows` with an `extent` takes only rows of one leaf. It has no
-/// code to merge leaves, or to stop early.
-inline bool takesSingleLeaves(CpuVersionAttr version) {
-  return describe(version).extent == ExtentMeaning::MostLengthOrAny &&
-         version.getExtent() > 0;
-}
 
 } // namespace mlir::red
 

@@ -125,9 +125,12 @@ inline int64_t getTransposedBytes(bool prefetches) {
 }
 /// Transposing gives each row a lane, so fewer rows would leave vectors empty.
 inline constexpr int64_t kFewestTransposedRows = 32;
-/// `short_segments` merges the states of this many segments in vectors. The
-/// last merges use few lanes, and so many segments make their cost small.
+/// A tile `across_segments` has this many rows, whose states merge in vectors.
+/// The last merges use few lanes, and so many rows make their cost small.
 inline constexpr int64_t kSegmentsPerTile = 1024;
+/// Up to this many slices are too few to share the cost of a tile, so a tile
+/// takes many segments of each.
+inline constexpr int64_t kMostInterleavedSlices = 32;
 /// A strip takes the first leaf of all its slabs, then the second, and so on.
 /// For packed slabs of several leaves it is only this many vectors wide, so
 /// that memory is still read nearly in order.
@@ -143,11 +146,12 @@ inline int64_t getLongestTransposedRow(int64_t lanes, int64_t sweeps) {
 inline int64_t getShortRowsAtOnce(const CpuTarget &target) {
   return target.vectorRegisters / 4;
 }
-/// The longest row of `short_rows`. Longer ones gain more from `rows`, which
-/// reads rows that lie far apart as separate streams.
-inline int64_t getShortRow(const CpuTarget &target) {
-  return 16 * getShortRowsAtOnce(target);
-}
+/// The longest row of `short_rows`. From there on `rows` is as fast in the
+/// cache, and faster out of it, since each of its streams is read in order.
+inline constexpr int64_t kShortRowBytes = 128;
+/// A row of up to this many vectors takes as long to finish as to read. So it
+/// gets a single register of the accumulators that are cheapest to finish.
+inline constexpr int64_t kVectorsOfShortRow = 8;
 /// A map that repeats one value along each row, such as the gradient of a sum,
 /// spends its time on starting rows if they are at most this wide. It then
 /// computes the values of many rows in one vector, and spreads them out.
