@@ -216,11 +216,22 @@ def test_wrong_arguments_are_named(error, message, call):
         call()
 
 
-@pytest.mark.parametrize(("shape", "axis"), [((211, 40_003), 1), ((101, 300, 281), 1)])
+@pytest.mark.parametrize(
+    ("shape", "axis"),
+    [
+        ((211, 40_003), 1),
+        ((101, 300, 281), 1),
+        ((171_301, 49), 1),
+        ((2_800_001, 3), 1),
+        ((5003, 1700), 0),
+        ((23, 370_001), 1),
+    ],
+)
 def test_results_too_large_for_the_caches_have_the_same_bits(shape, axis):
     x = np.random.default_rng(0).standard_normal(shape, np.float32)
-    halves = [red.softmax(half, axis) for half in np.array_split(x, 2)]
-    np.testing.assert_array_equal(red.softmax(x, axis), np.concatenate(halves))
+    kept = 1 if axis == 0 else 0
+    halves = [red.softmax(half, axis) for half in np.array_split(x, 2, kept)]
+    np.testing.assert_array_equal(red.softmax(x, axis), np.concatenate(halves, kept))
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

@@ -348,7 +348,8 @@ void Operands::store(size_t operand, const Access &access, Lanes value) {
     auto store =
         vector::StoreOp::create(emitter, value, buffer, offset.get(emitter));
     store.setNontemporal(true);
-    return store.setAlignment(value.size() * value.getBits() / 8);
+    return store.setAlignment(
+        std::min<int64_t>(value.size() * value.getBits() / 8, 64));
   }
   Index stride = access.strides[operand];
   Index valid = access.valid.value_or(access.lanes);
@@ -414,4 +415,22 @@ void Operands::write(const Access &access, const Fields &results) {
   for (auto [output, value] :
        llvm::zip_equal(getSliceOutputs(op), runEpilogue(access, results)))
     store(getNumInputs() + numLate + output, access, value);
+}
+
+void Operands::writeTogether(ArrayRef<Access> accesses) {
+  if (accesses.size() == 1)
+    return write(accesses.front(), {});
+  Block *body = op.getBody();
+  ValueRange late = body->getArguments().take_front(op.getLateInputs().size());
+  Fields loaded;
+  for (size_t input = 0; input < late.size(); ++input)
+    loaded.push_back(concatenate(llvm::map_to_vector(
+        accesses, [&](const Access &each) { return load(input, each); })));
+  int64_t lanes = accesses.front().lanes;
+  Fields values = evaluate(body->getTerminator()->getOperands(), late, loaded,
+                           lanes * static_cast<int64_t>(accesses.size()));
+  for (auto [output, value] : llvm::enumerate(values))
+    for (auto [number, access] : llvm::enumerate(accesses))
+      store(late.size() + output, access,
+            value.slice(static_cast<int64_t>(number) * lanes, lanes));
 }

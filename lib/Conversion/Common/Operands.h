@@ -47,6 +47,8 @@ public:
   Terms read(const Access &access);
   /// Runs the epilogue on the combiners' `results` and stores the outputs.
   void write(const Access &access, const Fields &results);
+  /// `write` for several accesses of a map, computed as one wide vector.
+  void writeTogether(ArrayRef<Access> accesses);
   /// The two halves of `write`.
   Fields runEpilogue(const Access &access, const Fields &results);
   void store(size_t operand, const Access &access, Lanes value);

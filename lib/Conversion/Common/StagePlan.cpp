@@ -251,11 +251,16 @@ static int64_t getBytes(Value element) {
              : llvm::divideCeilSigned(type.getIntOrFloatBitWidth(), 8);
 }
 
+static int64_t sumBytes(ArrayRef<Value> elements) {
+  return llvm::sum_of(llvm::map_range(elements, getBytes));
+}
+
 int64_t StagePlan::countSliceBytes() const {
-  int64_t bytes = 0;
-  for (Value temporary : temporaries.getArrayRef().take_front(numSliceValues))
-    bytes += getBytes(temporary);
-  return bytes;
+  return sumBytes(temporaries.getArrayRef().take_front(numSliceValues));
+}
+
+int64_t StagePlan::countPointBytes() const {
+  return sumBytes(temporaries.getArrayRef().drop_front(numSliceValues));
 }
 
 SmallVector<Value> StagePlan::viewSliceTemporaries(Emitter &emitter,

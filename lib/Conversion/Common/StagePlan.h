@@ -59,6 +59,8 @@ public:
   /// Those temporaries, `pitch` elements each, in `bytes` from `shift` on.
   SmallVector<Value> viewSliceTemporaries(Emitter &emitter, Value bytes,
                                           Index shift, Index pitch) const;
+  /// What the other temporaries take for one point.
+  int64_t countPointBytes() const;
 
   /// Gives `use` the core that `step` of `whole` would be by itself. `buffers`
   /// has one for each slot.

@@ -15,8 +15,8 @@ using namespace mlir;
 using namespace mlir::red;
 
 static constexpr int64_t kRowsAhead = 4;
-/// Narrow elements are computed as `f32`, so more would not fit in registers.
-static constexpr int64_t kLongestMapStep = 16;
+/// Rows of fewer long steps spend too much time outside their main loop.
+static constexpr int64_t kStepsOfShortMapRow = 4;
 
 /// The group that counts the rows. With only one row, it has no strides.
 static Group getDown(ArrayRef<Group> kept) {
@@ -43,19 +43,23 @@ public:
         firstOutput(core.op.getLateInputs().size()),
         stream(emitter, operands, firstOutput, schedule.getVectorBits()),
         lanes(schedule.getVectorBits() / operands.getBits(firstOutput)),
+        vectorsPerStep(getVectorsPerMapStep(target)),
         across(core.layout.kept.back()), down(getDown(core.layout.kept)) {
     // Wider vectors than a row would only compute more spare lanes.
     while (lanes > 2 && (across.extent <= lanes / 2).isTrue())
       lanes /= 2;
+    // Narrow elements are computed as `f32`, which takes more registers.
+    longStep = std::max(
+        lanes, vectorsPerStep * std::min(lanes, schedule.getVectorBits() / 32));
   }
 
   void writeBlock(const Offsets &first, Index rows, Index width) {
     if (options.isInPlace)
       return emitter.loop(rows, [&](Index number) {
         Row row = startRow(advance(first, down.strides, number));
-        writeExactly(
-            row, writeSteps(row, 0, width, getLongStep(), /*isStreamed=*/false),
-            width);
+        writeExactly(row,
+                     writeSteps(row, 0, width, longStep, /*isStreamed=*/false),
+                     width);
       });
     emitter.when(
         width >= lanes, [&] { writeLongRows(first, rows, width); },
@@ -119,13 +123,6 @@ private:
     }
   }
 
-  /// Two vectors at a time hide each other's latency. They fit in a line.
-  int64_t getLongStep() {
-    return 2 * lanes <= std::min(stream.getPerLine(), kLongestMapStep)
-               ? 2 * lanes
-               : lanes;
-  }
-
   /// Whether the whole lines in a run of so many results bypass the caches.
   Condition isStreamed(Index run) {
     if (core.op.getOutputs().size() != 1)
@@ -158,7 +155,7 @@ private:
 
   /// The last vector overlaps the one before it.
   void writeRow(const Row &row, Index width) {
-    Index done = writeSteps(row, 0, width, getLongStep(), /*isStreamed=*/false);
+    Index done = writeSteps(row, 0, width, longStep, /*isStreamed=*/false);
     emitter.loop(done, width, lanes, [&](Index column) {
       write(row, getAccess(row.first, min(column, width - lanes)));
     });
@@ -182,59 +179,67 @@ private:
                            down.strides[firstOutput] * kRowsAhead,
                        1, 1);
     writeExactly(row, 0, begin);
-    writeSteps(row, begin, end, getLongStep(), /*isStreamed=*/true);
+    Index done = writeSteps(row, begin, end, longStep, /*isStreamed=*/true);
+    if (longStep > stream.getPerLine())
+      writeSteps(row, done, end, lanes, /*isStreamed=*/true);
     writeExactly(row, end, width);
   }
 
-  /// Adjoining rows too short to stream gather in a spool, which starts at a
-  /// line of the output, and whose whole lines stream out.
-  void streamThroughSpool(const Offsets &first, Index rows, Index width) {
-    int64_t perLine = stream.getPerLine();
-    Value spool = stream.allocateSpool(
-        (kSpooledLines + kFewestStreamedLines + 1) * perLine);
-    Index start = first[firstOutput];
-    auto flush = [&](Index base, Index filled) {
-      Index whole = filled - filled % perLine;
-      Index shared = select(base < start, perLine, 0);
-      stream.copy(spool, base, max(start - base, 0), shared);
-      stream.copyLines(spool, base, shared, whole);
-      emitter.store(emitter.load(spool, whole, perLine), spool, 0);
-      return base + whole;
-    };
-    auto spoolRow = [&](Index number, Index base) {
-      Row row = startRow(advance(first, down.strides, number));
-      Index at = row.first[firstOutput] - base;
+  /// How many short rows share each trip through a loop, so that they hide each
+  /// other's latency and share the cost of the loop.
+  int64_t countRowsTogether() const {
+    bool areStridesKnown = llvm::all_of(across.strides, [](Index stride) {
+      return stride.getConstant().has_value();
+    });
+    if (!options.groupsShortRows || !areStridesKnown)
+      return 1;
+    return std::clamp<int64_t>(vectorsPerStep * schedule.getVectorBits() / 32 /
+                                   lanes,
+                               1, kMostRowsTogether);
+  }
+
+  /// Writes `access`, and the same columns of the next rows, `count` in all.
+  void writeTogether(const Access &access, int64_t count) {
+    SmallVector<Access> accesses(count, access);
+    for (auto [row, own] : llvm::enumerate(accesses)) {
+      own.offsets =
+          advance(access.offsets, down.strides, static_cast<int64_t>(row));
+      prefetcher.fetchNextStrip(own);
+    }
+    operands.writeTogether(accesses);
+  }
+
+  /// Writes `rows` rows of at least a vector, with plain stores.
+  void writeRows(const Offsets &first, Index rows, Index width) {
+    int64_t count = countRowsTogether();
+    Index together = select(count > 1 && width < kStepsOfShortMapRow * longStep,
+                            rows - rows % count, 0);
+    emitter.loop(0, together, count, [&](Index row) {
+      Offsets start = advance(first, down.strides, row);
       emitter.loop(0, width, lanes, [&](Index column) {
-        column = min(column, width - lanes);
-        Lanes value = compute(row, getAccess(row.first, column))[0];
-        emitter.store(operands.toStored(firstOutput, value), spool,
-                      at + column);
+        writeTogether(getAccess(start, min(column, width - lanes)), count);
       });
-      return emitter.chooseIndex(
-          at + width >= kSpooledLines * perLine,
-          [&] { return flush(base, at + width); }, [&] { return base; });
-    };
-    Index base =
-        emitter.loopIndex(0, rows, 1, start - stream.getPhase(start), spoolRow);
-    stream.copy(spool, base, 0, start + rows * width - base);
+    });
+    emitter.loop(together, rows, 1, [&](Index row) {
+      writeRow(startRow(advance(first, down.strides, row)), width);
+    });
   }
 
   void writeLongRows(const Offsets &first, Index rows, Index width) {
-    auto forEachRow = [&](auto method) {
+    auto streamRows = [&] {
       emitter.loop(rows, [&](Index row) {
-        (this->*method)(startRow(advance(first, down.strides, row)), width);
+        streamRow(startRow(advance(first, down.strides, row)), width);
       });
     };
-    Condition isSpooled = rowsAdjoin(width) && isStreamed(rows * width);
-    emitter.when(
-        isStreamed(width) || isSpooled,
-        [&] {
-          emitter.when(
-              isSpooled.isFalse() || isStreamed(width),
-              [&] { forEachRow(&MapEmitter::streamRow); },
-              [&] { streamThroughSpool(first, rows, width); });
-        },
-        [&] { forEachRow(&MapEmitter::writeRow); });
+    emitter.when(isStreamed(width), streamRows, [&] {
+      stream.spoolRows(
+          rowsAdjoin(width) && isStreamed(rows * width), first[firstOutput],
+          rows, width, [&](Span own, Index shift) {
+            Offsets start = advance(first, down.strides, own.begin);
+            start[firstOutput] = start[firstOutput] - shift;
+            writeRows(start, own.size, width);
+          });
+    });
   }
 
   /// Where rows repeat one value: computes a vector of rows, and spreads it.
@@ -306,17 +311,18 @@ private:
     Index spread = spreadRows(first, rows, adjoin && width == across.extent);
     Index halved = writeInHalves(first, rows, width, adjoin);
     Index spilling = select(adjoin, max(rows - (lanes - 1) / width, spread), 0);
-    auto writeRows = [&](Index begin, Index end, bool maySpill) {
-      emitter.loop(begin, end, 1, [&](Index row) {
+    auto writeEach = [&](Index begin, Index end, int64_t count, bool maySpill) {
+      emitter.loop(begin, end, count, [&](Index row) {
         Access access = getAccess(advance(first, down.strides, row), 0);
         access.valid = width;
         access.maySpill = maySpill;
-        prefetcher.fetchNextStrip(access);
-        operands.write(access, {});
+        writeTogether(access, count);
       });
     };
-    writeRows(spread, spilling, /*maySpill=*/true);
-    writeRows(spilling + halved, rows, /*maySpill=*/false);
+    int64_t count = countRowsTogether();
+    Index together = spilling - (spilling - spread) % count;
+    writeEach(spread, together, count, /*maySpill=*/true);
+    writeEach(together + halved, rows, 1, /*maySpill=*/false);
   }
 
   Emitter &emitter;
@@ -329,6 +335,9 @@ private:
   size_t firstOutput;
   OutputStream stream;
   int64_t lanes;
+  int64_t vectorsPerStep;
+  /// The lanes that one trip through the main loop of a row takes.
+  int64_t longStep;
   /// The fastest group, and the next.
   const Group &across;
   Group down;

@@ -15,6 +15,9 @@ struct MapOptions {
   Offsets toNextStrip;
   /// Whether an output is an input too, so that no point may be written twice.
   bool isInPlace = false;
+  /// Whether several short rows are computed at once. That is up to twice as
+  /// fast, but compiles the body once more.
+  bool groupsShortRows = false;
 };
 
 /// Writes `rows` runs of `width` points from `first` on, along the last two

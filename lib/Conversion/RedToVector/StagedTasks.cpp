@@ -33,14 +33,6 @@ Index red::countStagedBytes(StridedOp op, const TaskGrid &grid,
                 roundUp(stateBytes, kCacheLineBytes) + grid.strips * ofSlices);
 }
 
-/// Whether `version` takes only slices that are short enough to keep terms of.
-/// Those are a single tile, and so are never shared.
-static bool keepsTerms(CpuVersionAttr version, const Layout &layout) {
-  int64_t longest =
-      describe(version).family == Family::Row ? kLongestKeptRow : kColumnLeaf;
-  return layout.reduced.size() == 1 && hasLengthUpTo(version, layout, longest);
-}
-
 /// Whether a result for each point, in buffer `slot`, is too large for the
 /// caches.
 static Condition outgrowsCaches(const Core &core, size_t slot) {
@@ -48,23 +40,29 @@ static Condition outgrowsCaches(const Core &core, size_t slot) {
          kStreamedBytes / getElementBytes(core.operands[slot]);
 }
 
+/// What the kept terms of one point take on the stack. 0 if there are none.
+static int64_t countKeptBytes(const Core &core) {
+  // Kept terms lie in one reduced group, which the last map must share.
+  if (!core.layout.points.empty() || core.layout.reduced.size() != 1)
+    return 0;
+  return StagePlan(core.op, Keeping::InTemporaries).countPointBytes();
+}
+
+/// Where `version` would best keep terms. Only slices that are sure to be short
+/// get the stack here. They are a single tile, and so are never shared.
 static Keeping chooseKeeping(const Core &core, CpuVersionAttr version) {
-  // Kept terms lie in the reduced groups, which the last map would not share.
-  if (!core.layout.points.empty())
-    return Keeping::Nothing;
-  if (keepsTerms(version, core.layout)) {
-    StagePlan plan(core.op, Keeping::InTemporaries);
-    bool hasTerms = llvm::any_of(plan.temporaries, [&](Value each) {
-      return plan.stages.isOfPoint(each);
-    });
-    return hasTerms ? Keeping::InTemporaries : Keeping::Nothing;
-  }
+  StrategyInfo info = describe(version);
+  if (countKeptBytes(core) != 0 &&
+      hasLengthUpTo(version, core.layout,
+                    info.family == Family::Row ? kLongestKeptRow : kColumnLeaf))
+    return Keeping::InTemporaries;
   // Reading the output must take the same loads as reading the inputs.
-  Index stride = describe(version).family == Family::Row
+  Index stride = info.family == Family::Row
                      ? core.layout.reduced.back().outputStrides.back()
                      : core.layout.kept.back().strides.back();
-  return stride.is(1) && describe(version).packs == Packs::Nothing &&
-                 describe(version).family != Family::NarrowColumn &&
+  return core.layout.points.empty() && stride.is(1) &&
+                 info.packs == Packs::Nothing &&
+                 info.family != Family::NarrowColumn &&
                  StagePlan(core.op, Keeping::InOutput).parked
              ? Keeping::InOutput
              : Keeping::Nothing;
@@ -233,7 +231,19 @@ private:
     return llvm::map_to_vector<2>(operands, [&](size_t slot) -> Index {
       bool isStream = slot < core.op.getInputs().size() &&
                       !slots.reduced.back().strides[slot].is(0);
-      return isStream ? slots.kept.back().strides[slot] * grid.width : 0;
+      if (!isStream)
+        return 0;
+      const Group &across = slots.kept.back();
+      Index distance = across.strides[slot] * grid.width;
+      if (slots.kept.size() > 1)
+        distance = select(grid.width < across.extent, distance,
+                          slots.kept[slots.kept.size() - 2].strides[slot] *
+                              grid.slabs);
+      // A larger strip would be gone before its turn. Each step then waits for
+      // memory, so this one fetches its own elements.
+      return select(grid.staysInCache && !isShared, distance,
+                    kColumnPrefetchBytes /
+                        getElementBytes(core.operands[slot]));
     });
   }
 
@@ -327,7 +337,8 @@ private:
                          elements.begin);
     withCore(step, work, layout, [&](const Core &ofStep) {
       MapOptions options{isLarge(step), locateNextStrip(step, step.lateInputs),
-                         plan.parked && &step == &plan.steps.back()};
+                         plan.parked && &step == &plan.steps.back(),
+                         /*groupsShortRows=*/true};
       emitter.outline((core.name + "_map").str(), [&] {
         emitter.loop(work.strip.slabs, [&](Index slab) {
           Point start =
@@ -390,14 +401,24 @@ void red::emitStagedTasks(Emitter &emitter, const Core &core,
     };
     // An output that holds terms cannot be streamed, and fetching its lines
     // from memory costs more than computing the terms twice.
-    Condition givesUp =
+    Condition isAsChosen =
         variant.keeping == Keeping::InOutput
-            ? outgrowsCaches(core, core.op.getBuffers().size() - 1)
-            : false;
+            ? !outgrowsCaches(core, core.op.getBuffers().size() - 1)
+            : Condition(variant.keeping == Keeping::InTemporaries);
+    int64_t keptBytes = countKeptBytes(core);
+    Condition fitsStack = keptBytes != 0 && grid.getParts() == 1 &&
+                          grid.width * grid.slabs *
+                                  core.layout.reduced.back().extent *
+                                  keptBytes <=
+                              kLargestStagedStripBytes;
     emitter.when(isChosen, [&] {
       emitter.when(
-          givesUp, [&] { emit(Keeping::Nothing); },
-          [&] { emit(variant.keeping); });
+          isAsChosen, [&] { emit(variant.keeping); },
+          [&] {
+            emitter.when(
+                fitsStack, [&] { emit(Keeping::InTemporaries); },
+                [&] { emit(Keeping::Nothing); });
+          });
     });
   }
 }

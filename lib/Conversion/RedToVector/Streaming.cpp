@@ -54,6 +54,21 @@ void OutputStream::copyLines(Value spool, Index base, Index begin,
   copySteps(spool, base, begin, end, lanes);
 }
 
+void OutputStream::redirect(Condition isStreamed, Value spool,
+                            function_ref<void()> write) const {
+  Value output = operands.getBuffer(operand);
+  auto either = MemRefType::get(
+      ShapedType::kDynamic, getElementTypeOrSelf(output),
+      StridedLayoutAttr::get(emitter.getContext(), ShapedType::kDynamic, {1}));
+  Value ifStreamed = memref::CastOp::create(emitter, either, spool);
+  Value otherwise = memref::CastOp::create(emitter, either, output);
+  Value chosen = arith::SelectOp::create(emitter, isStreamed.get(emitter),
+                                         ifStreamed, otherwise);
+  operands.setBuffer(operand, chosen);
+  write();
+  operands.setBuffer(operand, output);
+}
+
 void OutputStream::spoolRun(Condition isStreamed, Index offset, Index count,
                             function_ref<void(Index)> write) const {
   int64_t perLine = getPerLine();
@@ -63,26 +78,49 @@ void OutputStream::spoolRun(Condition isStreamed, Index offset, Index count,
   if (isStreamed.isFalse())
     return write(offset);
 
-  // The choice is made at run time, so that `write` is compiled only once.
-  Value output = operands.getBuffer(operand);
   Value spool = allocateSpool(capacity);
-  auto either = MemRefType::get(
-      ShapedType::kDynamic, getElementTypeOrSelf(output),
-      StridedLayoutAttr::get(emitter.getContext(), ShapedType::kDynamic, {1}));
-  Value ifStreamed = memref::CastOp::create(emitter, either, spool);
-  Value otherwise = memref::CastOp::create(emitter, either, output);
-  Value chosen = arith::SelectOp::create(emitter, isStreamed.get(emitter),
-                                         ifStreamed, otherwise);
-  operands.setBuffer(operand, chosen);
-  write(select(isStreamed, 0, offset));
-  operands.setBuffer(operand, output);
-
+  redirect(isStreamed, spool, [&] { write(select(isStreamed, 0, offset)); });
   emitter.when(isStreamed, [&] {
     auto [begin, end] = findWholeLines(offset, count);
     copy(spool, offset, 0, begin);
     copyLines(spool, offset, begin, end);
     copy(spool, offset, end, count);
   });
+}
+
+void OutputStream::spoolRows(Condition isStreamed, Index offset, Index rows,
+                             Index width,
+                             function_ref<void(Span, Index)> write) const {
+  if (isStreamed.isFalse())
+    return write({0, rows}, 0);
+  int64_t perLine = getPerLine();
+  Value spool = allocateSpool(
+      (kSpooledLines + kMostRowsTogether * kFewestStreamedLines + 2) * perLine);
+  Index atOnce = select(
+      isStreamed,
+      roundUp(ceilDiv(kSpooledLines * perLine, width), kMostRowsTogether),
+      max(rows, 1));
+  // The spool starts at a line of the output, `base`. What is left of a line
+  // after some rows moves to its start, and waits for the next rows.
+  auto spoolSome = [&](Index row, Index base) {
+    Span own{row, min(rows - row, atOnce)};
+    redirect(isStreamed, spool,
+             [&] { write(own, select(isStreamed, base, 0)); });
+    Index filled = offset + (row + own.size) * width - base;
+    Index whole = filled - filled % perLine;
+    emitter.when(isStreamed, [&] {
+      // The first line may be shared with earlier results.
+      Index shared = select(base < offset, perLine, 0);
+      copy(spool, base, max(offset - base, 0), shared);
+      copyLines(spool, base, shared, whole);
+      emitter.store(emitter.load(spool, whole, perLine), spool, 0);
+    });
+    return base + whole;
+  };
+  Index base =
+      emitter.loopIndex(0, rows, atOnce, offset - getPhase(offset), spoolSome);
+  emitter.when(isStreamed,
+               [&] { copy(spool, base, 0, offset + rows * width - base); });
 }
 
 void red::finishStreaming(Emitter &emitter, Condition hasStreamed) {

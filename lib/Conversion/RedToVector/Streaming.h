@@ -16,25 +16,34 @@ public:
                int64_t vectorBits);
 
   int64_t getPerLine() const;
-  /// How far into its cache line the element at `offset` is.
-  Index getPhase(Index offset) const;
   /// Of `count` results from `offset` on, those that fill whole cache lines:
   /// the number of the first, and the end. `count` is at least a line.
   std::pair<Index, Index> findWholeLines(Index offset, Index count) const;
-
-  Value allocateSpool(int64_t elements) const;
-  /// Copies the elements of `spool` from `begin` to `end`, one by one. Its
-  /// first element belongs at `base`.
-  void copy(Value spool, Index base, Index begin, Index end) const;
-  /// The same for whole lines of the output, past the caches.
-  void copyLines(Value spool, Index base, Index begin, Index end) const;
 
   /// Runs `write`, which stores `count` results from the offset that it is
   /// given. They belong at `offset`, and if `isStreamed`, stream there.
   void spoolRun(Condition isStreamed, Index offset, Index count,
                 function_ref<void(Index)> write) const;
 
+  /// The same for so many adjoining `rows` that are too short to stream by
+  /// themselves. `write` gets a few rows at a time, and what to subtract from
+  /// their offsets in the output.
+  void spoolRows(Condition isStreamed, Index offset, Index rows, Index width,
+                 function_ref<void(Span, Index)> write) const;
+
 private:
+  /// How far into its cache line the element at `offset` is.
+  Index getPhase(Index offset) const;
+  Value allocateSpool(int64_t elements) const;
+  /// Runs `write` with `spool` in place of the output, if `isStreamed`. The
+  /// choice is made at run time, so that `write` is compiled only once.
+  void redirect(Condition isStreamed, Value spool,
+                function_ref<void()> write) const;
+  /// Copies the elements of `spool` from `begin` to `end`, one by one. Its
+  /// first element belongs at `base`.
+  void copy(Value spool, Index base, Index begin, Index end) const;
+  /// The same for whole lines of the output, past the caches.
+  void copyLines(Value spool, Index base, Index begin, Index end) const;
   void copySteps(Value spool, Index base, Index begin, Index end,
                  int64_t step) const;
 

@@ -67,11 +67,14 @@ static Index getWidth(CpuVersionAttr version, const Layout &layout,
   return min(roundUp(wanted, unit), widest);
 }
 
+static Index countSliceBytes(const Layout &layout) {
+  return countPoints(layout.reduced) * (layout.elementBits / 8);
+}
+
 /// The widest strip of a staged op that stays in the cache.
 static Index getStagedWidth(CpuVersionAttr version, const Layout &layout) {
   StrategyInfo info = describe(version);
   int64_t bytes = layout.elementBits / 8;
-  Index perSlice = countPoints(layout.reduced) * bytes;
   if (info.family == Family::NarrowColumn)
     return layout.kept.back().extent;
   if (info.family == Family::Column) {
@@ -82,9 +85,13 @@ static Index getStagedWidth(CpuVersionAttr version, const Layout &layout) {
             kShortestStagedRunBytes / bytes),
         kStripAlignment);
   }
-  return roundUp(max(kStagedRowBytes / perSlice, 1), info.hasDistantStreams()
-                                                         ? version.getStreams()
-                                                         : kStripAlignment);
+  // With a line's worth of rows, every strip's results end at a whole line.
+  Index rows = max(kStagedRowBytes / countSliceBytes(layout), 1);
+  int64_t perLine = countPerLine(layout.elementBits);
+  return roundUp(rows,
+                 info.hasDistantStreams()
+                     ? select(rows >= perLine, perLine, version.getStreams())
+                     : kStripAlignment);
 }
 
 /// Slabs share a strip only if their results follow one another in memory.
@@ -171,12 +178,25 @@ TaskGrid::TaskGrid(StridedOp op, const Layout &layout,
 
   ArrayRef<Group> outerKept = ArrayRef(layout.kept).drop_back();
   Index extent = layout.kept.back().extent;
-  Index stripsWanted =
-      ceilDiv(getTasks(kFewestTasksPerThread),
-              (op.isStaged() ? 1 : mostParts) * countPoints(outerKept));
+  auto getWidthWith = [&](CpuVersionAttr each, Index partsPerStrip) {
+    return getWidth(each, layout, perTask,
+                    ceilDiv(getTasks(kFewestTasksPerThread),
+                            partsPerStrip * countPoints(outerKept)));
+  };
+  auto fitsCaches = [&](Index slices) {
+    return slices * countSliceBytes(layout) <= kLargestStagedStripBytes;
+  };
   width = ofVersion([&](CpuVersionAttr each) {
-    Index own = getWidth(each, layout, perTask, stripsWanted);
-    return op.isStaged() ? min(own, getStagedWidth(each, layout)) : own;
+    if (!op.isStaged())
+      return getWidthWith(each, mostParts);
+    Index staged = getStagedWidth(each, layout);
+    Index own = min(getWidthWith(each, 1), staged);
+    // If columns are too tall for the caches, each step reads memory, and does
+    // that best in the wide strips of a plain reduction.
+    if (describe(each).family != Family::Column)
+      return own;
+    return select(fitsCaches(min(staged, extent)), own,
+                  getWidthWith(each, mostParts));
   });
   slabs = getSlabs(
       op, layout, width,
@@ -206,6 +226,7 @@ TaskGrid::TaskGrid(StridedOp op, const Layout &layout,
       clamp(min(ceilDiv(getTasks(kTasksPerThread), strips), affordable), 1,
             threads.is(1) ? 1 : mostParts);
   if (op.isStaged()) {
+    staysInCache = fitsCaches(width * slabs);
     parts = select(strips >= threads * kFewestStagedStrips, 1, parts);
     stripsPerTask =
         max(perTask / (width * slabs * countPoints(layout.reduced)), 1);

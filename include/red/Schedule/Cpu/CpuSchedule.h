@@ -116,6 +116,8 @@ struct TaskGrid {
   Index workspacePitch;
   Index workspaceStates;
 
+  /// Whether a strip of a staged op is still in a cache for its next step.
+  Condition staysInCache = false;
   /// Whether the results are worth writing past the caches.
   Condition streamsResults = false;
 };

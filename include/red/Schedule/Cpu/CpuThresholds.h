@@ -152,6 +152,13 @@ inline constexpr int64_t kShortRowBytes = 128;
 /// A row of up to this many vectors takes as long to finish as to read. So it
 /// gets a single register of the accumulators that are cheapest to finish.
 inline constexpr int64_t kVectorsOfShortRow = 8;
+/// A map computes this many vectors at once, which hide each other's latency.
+/// More would push the constants of a function such as `exp` out of registers.
+inline int64_t getVectorsPerMapStep(const CpuTarget &target) {
+  return target.vectorRegisters / 8;
+}
+/// Rows too short for that give a vector each, but at most this many do.
+inline constexpr int64_t kMostRowsTogether = 8;
 /// A map that repeats one value along each row, such as the gradient of a sum,
 /// spends its time on starting rows if they are at most this wide. It then
 /// computes the values of many rows in one vector, and spreads them out.
@@ -184,8 +191,12 @@ inline constexpr int64_t kStagedColumnBytes = 128 << 10;
 /// Such a strip takes at least this much of each row, since shorter reads would
 /// leave memory idle. A tall strip exceeds kStagedColumnBytes instead.
 inline constexpr int64_t kShortestStagedRunBytes = 1024;
-/// The longest row whose terms, such as a softmax's exponentials, are kept on
-/// the stack. A few such rows and their terms stay in a small L2 cache.
+/// The largest strip that still waits in a core's share of the caches from one
+/// step to the next. It also bounds the terms, such as a softmax's
+/// exponentials, that a strip keeps on the stack.
+inline constexpr int64_t kLargestStagedStripBytes = 1 << 20;
+/// The longest row of which a strip takes several. A few such rows and their
+/// terms stay in a small L2 cache.
 inline constexpr int64_t kLongestKeptRow = 8192;
 /// A staged op cuts its slices into parts only if it has fewer strips than this
 /// for each thread.
