@@ -184,6 +184,7 @@ class ReductionWriter:
     ) -> None:
         self._text, self._slice, self._axes, self._keepdims = text, wanted, sorted(axes), keepdims
         self._write_step = write_step or self._write_op
+        self._keeps_states = write_step is not None
 
     def _write_op(self, step: Step, x: Tensor) -> list[Tensor]:
         kind = step.kind
@@ -218,12 +219,38 @@ class ReductionWriter:
             divide = "divui" if x.dtype.kind == "u" else "divsi"
             return text.convert(text.apply(divide, total, count), dtype)
         floats = x if is_float(x.dtype) else text.convert(x, FLOAT64)
+        if wanted.kind.name == "mean" and not (wanted.ignores_nan or self._keeps_states):
+            return self._divide_masked_total(floats, mask, dtype)
         terms = text.apply("select", mask, floats, text.constant(math.nan, floats))
         result = self._reduce(wanted.kind, terms, dtype, ignores_nan=True)
         if wanted.ignores_nan or not is_float(x.dtype):
             return result
-        has_nan = self._reduce(KINDS["any"], text.apply("andi", mask, text.is_nan(x)), BOOL)
+        is_nan = self._indicate(text.apply("andi", mask, text.is_nan(x)), x)
+        has_nan = self._reduce(KINDS["any"], is_nan, BOOL)
         return text.apply("select", has_nan, text.constant(math.nan, result), result)
+
+    def _indicate(self, condition: Tensor, like: Tensor) -> Tensor:
+        """1 or 0 in the type of `like`, which spares a kernel packing booleans into bytes."""
+        one, zero = (self._text.constant(number, like) for number in (1, 0))
+        return self._text.apply("select", condition, one, zero)
+
+    def _divide_masked_total(self, x: Tensor, mask: Tensor, dtype: DType) -> Tensor:
+        """A masked mean that needs no test for NaNs. Its state is not that of a mean, though."""
+        text = self._text
+        working = FLOAT64 if FLOAT64 in (dtype, x.dtype) else FLOAT32
+        terms = text.apply("select", mask, x, text.constant(0, x))
+        step = Step(KINDS["sum"], x.dtype, working, gives_state=True)
+        _, total, exponent = self._write_op(step, terms)
+        count = self._reduce(KINDS["count_nonzero"], self._indicate(mask, x), INT64)
+        quotient = text.apply("divf", text.convert(total, FLOAT64), text.convert(count, FLOAT64))
+        scaled = text.convert(quotient, working)
+        mean = text.apply("mulf", scaled, _raise_two(text, exponent, working))
+        # The mean of finite numbers is finite, even where their scaled total has rounded up.
+        largest = float(np.finfo(working).max)
+        bounded = text.apply("minimumf", mean, text.constant(largest, mean))
+        bounded = text.apply("maximumf", bounded, text.constant(-largest, mean))
+        is_scaled = text.apply("cmpi ne,", exponent, text.constant(0, exponent))
+        return text.convert(text.apply("select", is_scaled, bounded, mean), dtype)
 
     def _reduce_masked(self, x: Tensor, mask: Tensor | None, dtype: DType) -> Tensor:
         text, wanted = self._text, self._slice

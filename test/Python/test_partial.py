@@ -158,6 +158,20 @@ def test_the_result_is_in_the_library_of_the_chunks():
         assert (type(found), found.dtype, found.tolist()) == (type(x), x.dtype, [4, 4, 4])
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_masked_mean_has_the_bits_of_its_state(dtype):
+    """A whole mean divides a masked sum, while a state skips NaNs and notes them apart."""
+    largest = np.finfo(dtype).max
+    x = np.random.default_rng(0).uniform(-1, 1, (300, 6)).astype(dtype)
+    x[:, 1] *= largest
+    x[:, 2], x[:, 3], x[0, 4], x[1, 5] = largest, -0.0, np.nan, np.nan
+    mask = (np.arange(300) % 3 > 0)[:, None]
+    found = red.mean(x, 0, where=mask)
+    np.testing.assert_array_equal(found, red.partial("mean", x, axis=0, where=mask).result())
+    np.testing.assert_array_equal(np.isfinite(found), [True] * 5 + [False])
+    np.testing.assert_allclose(found[[0, 4]], x[:, [0, 4]].mean(0, where=mask), 1e-4)
+
+
 @pytest.mark.parametrize("version", [1, 2])
 def test_stored_states_open_and_merge(version):
     """Never remake a file. Each entry is the state of the first two rows of this array."""
