@@ -79,7 +79,7 @@ def test_segments_of_a_few_slices(compiler, rng, share, passes):
     """The slices take turns in memory, unless a gap comes after the last."""
 
     def make_shape():
-        length = pick(rng, [2, 15, 17, 33, 100, 257, 2048])
+        length = pick(rng, [2, 15, 17, 33, 100, 257, 2048, 4500])
         segments = pick(rng, [32, 33] if length > 100 else [32, 257, 700])
         return segments, pick(rng, [1, 2, 3, 5] if length > 17 else [2, 3, 17, 32, 33]), length
 

@@ -85,7 +85,7 @@ func.func @f(%x: memref<4xf32>, %y: memref<1xf32>) {
 // -----
 
 func.func @f(%x: memref<4xf32>, %y: memref<1xf32>) {
-  // expected-error@+1 {{expected `max_length` from 1 to 2048 for rows, found 0}}
+  // expected-error@+1 {{expected `max_length` from 1 to 16384 for rows, found 0}}
   red.strided ins(%x : memref<4xf32>) outs(%y : memref<1xf32>)
       offsets [0, 0] kept(1 by [1, 1]) reduced(4 by [1] weight 0)
       schedule #red.cpu_schedule<cpu = "native", vector_bits = 256, grain = 1, versions = [<rows, strip = 1, across_segments = true>]> {

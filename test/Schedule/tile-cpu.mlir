@@ -110,7 +110,7 @@ func.func @short_rows_of_a_variance(%x: tensor<99x20xf32>) -> tensor<99xf32> {
 }
 
 // CHECK-LABEL: func @first_columns_of_a_table
-// CHECK: versions = [<transposed_rows, strip = {{[0-9]+}}, max_length = 16, across_segments = true>]
+// CHECK: versions = [<transposed_rows, strip = {{[0-9]+}}, max_length = 8, across_segments = true>]
 func.func @first_columns_of_a_table(%x: tensor<999x16xf32>) -> tensor<f32> {
   %0 = tensor.extract_slice %x[0, 0] [999, 5] [1, 1] : tensor<999x16xf32> to tensor<999x5xf32>
   %1 = red.reduce sum %0 : tensor<999x5xf32> -> tensor<f32>

@@ -1,6 +1,7 @@
 // The range of each number in a CPU schedule.
 
 #include "red/Schedule/Cpu/CpuSchedule.h"
+#include "red/Schedule/Cpu/CpuThresholds.h"
 
 using namespace mlir;
 using namespace mlir::red;
@@ -31,8 +32,7 @@ static LogicalResult verifyExtents(ErrorFn error, CpuVersionAttr attr) {
     return error() << "expected no `across_segments` for " << strategy;
   if (info.mostLength == 0 && !version.acrossSegments)
     return success();
-  // The states of segments are merged only once each segment is complete.
-  int64_t longest = info.mostLength != 0 ? info.mostLength : kRowLeaf;
+  int64_t longest = info.mostLength != 0 ? info.mostLength : kLongestSegment;
   return requireMost("length", version.length, 1, longest,
                      info.packs == Packs::Length ? longest : 0);
 }

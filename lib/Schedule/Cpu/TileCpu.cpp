@@ -85,13 +85,9 @@ private:
                              hasGaps(layout, Family::Row)))
         addPackedRows(*length, /*strided=*/true);
     }
-    // Only a state of several fields costs more to join than to transpose. The
-    // exponent of a product does not count, since most have no need of it.
-    if (!op.isStaged() && (length || !hasSegments) &&
-        traits.stateTypes.size() > (traits.multipliesFloats ? 2 : 1))
+    if (!op.isStaged() && (length || !hasSegments) && hasSeveralFields())
       candidates.push_back(
-          {CpuStrategy::TransposedRows,
-           {0, getLongestTransposedRow(sizes.native, traits.sweeps)}});
+          {CpuStrategy::TransposedRows, {0, getLongestTransposedRow()}});
     if (length || cost == 1)
       candidates.push_back({CpuStrategy::ShortRows, {0, getLongestShortRow()}});
 
@@ -111,13 +107,26 @@ private:
       candidates.emplace_back(CpuVersion{strategy, {0, longest}})
           .acrossSegments = true;
     };
-    add(CpuStrategy::TransposedRows,
-        getLongestTransposedRow(sizes.native, combiners.getTraits().sweeps));
+    add(CpuStrategy::TransposedRows, getLongestTransposedRow());
+    add(CpuStrategy::ShortRows, getLongestShortRow());
     if (layout.reduced.back().extent.getConstant()) {
-      add(CpuStrategy::ShortRows, getLongestShortRow());
       add(CpuStrategy::Rows, kVectorsOfShortRow * sizes.native);
+      add(CpuStrategy::Rows, std::min(getSingleLeafLength(), kRowLeaf));
     }
-    add(CpuStrategy::Rows, std::min(getSingleLeafLength(), kRowLeaf));
+    add(CpuStrategy::Rows, readsLeavesTwice() ? kRowLeaf : kLongestSegment);
+  }
+
+  /// The exponent of a product does not count, since most have no need of it.
+  bool hasSeveralFields() {
+    const CombinerTraits &traits = combiners.getTraits();
+    return traits.stateTypes.size() > (traits.multipliesFloats ? 2 : 1);
+  }
+
+  int64_t getLongestTransposedRow() {
+    if (combiners.getTraits().sweeps > 1)
+      return kLongestTransposedRowOfTwoSweeps;
+    return hasSeveralFields() ? getLongestTransposedRowOfFields(target)
+                              : kLongestTransposedPlainRow;
   }
 
   int64_t getLongestShortRow() {

@@ -9,6 +9,7 @@
 #ifndef RED_SCHEDULE_CPU_CPUTHRESHOLDS_H
 #define RED_SCHEDULE_CPU_CPUTHRESHOLDS_H
 
+#include "red/Order/Order.h"
 #include "red/Schedule/Cpu/CpuTarget.h"
 
 namespace mlir::red {
@@ -91,6 +92,9 @@ inline constexpr int64_t kStreams = 4;
 inline constexpr int64_t kMostGrainsPerTask = 16;
 /// `rows` reads so many leaves of a row before it turns to the next row.
 inline constexpr int64_t kLeavesPerTile = 8;
+/// The longest row of a version `across_segments`. It is one tile of `rows`,
+/// since the states of segments can be merged only once each is complete.
+inline constexpr int64_t kLongestSegment = kLeavesPerTile * kRowLeaf;
 /// The range of the leaves in a tile of `long_rows`, which its streams share.
 /// The fewest still make a task of a few grains; the most make long streams.
 inline constexpr int64_t kFewestLeavesPerLongTile = 32;
@@ -135,12 +139,14 @@ inline constexpr int64_t kMostInterleavedSlices = 32;
 /// For packed slabs of several leaves it is only this many vectors wide, so
 /// that memory is still read nearly in order.
 inline constexpr int64_t kVectorsOfTallSlabs = 4;
-/// Up to this length, transposing rows so that each has a lane costs less than
-/// combining the lanes of each row's vector after every pass over it.
-inline int64_t getLongestTransposedRow(int64_t lanes, int64_t sweeps) {
-  constexpr int64_t kLongest = 48;
-  return sweeps > 1 ? kLongest : std::min(2 * lanes, kLongest);
+/// Up to these lengths, transposing rows so that each has a lane costs less
+/// than combining the lanes of each row's vector. That costs more for a state
+/// of several fields, and most if it comes after each of two passes.
+inline constexpr int64_t kLongestTransposedPlainRow = 8;
+inline int64_t getLongestTransposedRowOfFields(const CpuTarget &target) {
+  return target.vectorRegisters * 3 / 4;
 }
+inline constexpr int64_t kLongestTransposedRowOfTwoSweeps = 48;
 /// How many rows `short_rows` takes at once. They share the work of combining
 /// lanes and storing results, so it takes as many as the registers allow.
 inline int64_t getShortRowsAtOnce(const CpuTarget &target) {
