@@ -171,17 +171,19 @@ private:
     int64_t distance = prefetcher.getDistance();
     Index toLaterLeaf = max(tile.width * tile.length, kStreams * distance);
     Index width = vector.valid.value_or(vector.sweep.lanes);
-    Index progress = vector.abreast
-                         ? done * *vector.abreast + vector.column * count
-                         : vector.column * tile.length + done * width;
+    // The column stays outside the choice, so that a loop over columns only
+    // adds.
+    Index start =
+        select(fetchesInOrder,
+               toLaterLeaf + done * vector.abreast.value_or(width), distance) +
+        vector.column *
+            select(fetchesInOrder, vector.abreast ? count : tile.length, 1);
+    Index rowOfStart = select(fetchesInOrder, 0, row);
     ArrayRef<Index> across = reduction.getKept().strides;
     Prefetches plan;
     for (size_t input = 0; input < down.strides.size(); ++input) {
-      Index start =
-          select(fetchesInOrder, across[input] * (toLaterLeaf + progress),
-                 across[input] * (distance + vector.column) +
-                     down.strides[input] * row);
-      plan.first.push_back(tile.first.offsets[input] + start);
+      plan.first.push_back(tile.first.offsets[input] + across[input] * start +
+                           down.strides[input] * rowOfStart);
       plan.step.push_back(select(fetchesInOrder, across[input] * width,
                                  down.strides[input] * apart));
     }
