@@ -220,6 +220,7 @@ def test_wrong_arguments_are_named(error, message, call):
     ("shape", "axis"),
     [
         ((211, 40_003), 1),
+((10_803, 777), 1),
         ((101, 300, 281), 1),
         ((171_301, 49), 1),
         ((2_800_001, 3), 1),

@@ -28,6 +28,8 @@ struct Row {
   Offsets first;
   /// If rows repeat one value, that of each output.
   Fields repeated;
+  /// If set, more work for each access to the row.
+  function_ref<void(const Access &)> afterWriting = nullptr;
 };
 
 class MapEmitter {
@@ -64,6 +66,25 @@ public:
     emitter.when(
         width >= lanes, [&] { writeLongRows(first, rows, width); },
         [&] { writeShortRows(first, rows, width); });
+  }
+
+  void streamBeside(const Offsets &first, Index rows, Index width,
+                    MapEmitter &other, const Offsets &otherFirst) {
+    emitter.loop(rows, [&](Index number) {
+      Row row = startRow(advance(first, down.strides, number));
+      Row otherRow =
+          other.startRow(advance(otherFirst, other.down.strides, number));
+      auto writeOther = [&](const Access &access) {
+        Access own =
+            other.getAccess(otherRow.first, access.offsets[firstOutput] -
+                                                row.first[firstOutput]);
+        own.lanes = access.lanes;
+        own.valid = access.valid;
+        other.write(otherRow, own);
+      };
+      row.afterWriting = writeOther;
+      streamRow(row, width);
+    });
   }
 
 private:
@@ -121,6 +142,8 @@ private:
         operands.store(output, {advance(access.offsets, across.strides, lane)},
                        value.extract(lane));
     }
+    if (row.afterWriting)
+      row.afterWriting(access);
   }
 
   /// Whether the whole lines in a run of so many results bypass the caches.
@@ -348,6 +371,14 @@ void red::emitMapBlock(Emitter &emitter, const Core &core,
                        const CpuTarget &target, const MapOptions &options,
                        const Offsets &first, Index rows, Index width) {
   MapEmitter(emitter, core, target, options).writeBlock(first, rows, width);
+}
+
+void red::emitMapsTogether(Emitter &emitter, const CpuTarget &target,
+                           const MapBlock &streamed, const MapBlock &other,
+                           Index rows, Index width) {
+  MapEmitter ofOther(emitter, other.core, target, other.options);
+  MapEmitter(emitter, streamed.core, target, streamed.options)
+      .streamBeside(streamed.first, rows, width, ofOther, other.first);
 }
 
 void red::emitMapTasks(Emitter &emitter, const Core &core,

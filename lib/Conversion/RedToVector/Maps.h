@@ -26,6 +26,20 @@ void emitMapBlock(Emitter &emitter, const Core &core, const CpuTarget &target,
                   const MapOptions &options, const Offsets &first, Index rows,
                   Index width);
 
+/// One of the two maps of `emitMapsTogether`.
+struct MapBlock {
+  const Core &core;
+  MapOptions options;
+  Offsets first;
+};
+
+/// Runs two maps in one loop, and streams the results of the first, whose rows
+/// must be dense and at least a cache line long. Each point of it is read
+/// before `other` writes the same point.
+void emitMapsTogether(Emitter &emitter, const CpuTarget &target,
+                      const MapBlock &streamed, const MapBlock &other,
+                      Index rows, Index width);
+
 } // namespace mlir::red
 
 #endif // RED_LIB_CONVERSION_REDTOVECTOR_MAPS_H

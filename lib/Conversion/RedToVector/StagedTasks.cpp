@@ -179,11 +179,29 @@ private:
                                       core.workspace, bytes);
     SmallVector<Value> buffers =
         createBuffers(bytes, select(isShared, getSharedShift(strips.begin), 0));
+    const StageStep *host = findHostOfLastStep();
+    // Whether strip `i` of the task runs the last step of the strip before it.
+    auto finishesPrevious = [&](Index i) {
+      return i > 0 && i < strips.size &&
+             (strips.begin + i + 1) * grid.width <= slots.kept.back().extent &&
+             streamsEachRow(plan.steps.back());
+    };
     emitter.loop(strips.size, [&](Index i) {
       Work work = locateWork(strips.begin + i, buffers);
       int64_t number = 0;
       for (const StageStep &step : plan.steps)
         emitter.when(!isShared || turn == number++, [&] {
+          if (&step == host)
+            return emitter.when(
+                finishesPrevious(i),
+                [&] {
+                  runMapsTogether(step, work,
+                                  locateWork(work.number - 1, buffers));
+                },
+                [&] { runMap(step, work, part); });
+          if (host && &step == &plan.steps.back())
+            return emitter.when(!finishesPrevious(i + 1),
+                                [&] { runMap(step, work, part); });
           if (step.isMap())
             return runMap(step, work, part);
           withReducer(
@@ -223,6 +241,66 @@ private:
     return &step == busiest && mayWaitForMemory(core, variant);
   }
 
+  /// The last step of a softmax only scales its terms, and so mostly waits for
+  /// its stores. That wait is hidden if the step runs one strip late, inside
+  /// the loop of a costlier map: its *host*, which here finds the next terms.
+  /// Gives null if there is no such map.
+  const StageStep *findHostOfLastStep() {
+    const StageStep &last = plan.steps.back();
+    if (variant.keeping != Keeping::InTemporaries || !variant.isAlongRows ||
+        slots.kept.size() != 1 || !last.isMap() || last.outputs.size() != 1 ||
+        llvm::all_of(variant.versions, [&](int64_t number) {
+          return hasLengthUpTo(schedule.getVersions()[number], slots,
+                               getShortestStreamedRow(last) - 1);
+        }))
+      return nullptr;
+    for (const StageStep &step : plan.steps) {
+      if (fetchesNextStrip(step))
+        return step.isMap() && &step != &last ? &step : nullptr;
+      // This step would have overwritten what the last one still needs.
+      if (llvm::any_of(step.outputs, [&](size_t slot) {
+            return llvm::is_contained(last.lateInputs, slot);
+          }))
+        return nullptr;
+    }
+    return nullptr;
+  }
+
+  int64_t getShortestStreamedRow(const StageStep &step) {
+    return kFewestStreamedLines * kCacheLineBytes /
+           getElementBytes(core.operands[step.outputs.front()]);
+  }
+
+  Condition streamsEachRow(const StageStep &step) {
+    const Group &along = slots.reduced.back();
+    return isLarge(step) && along.strides[step.outputs.front()] == 1 &&
+           along.extent >= getShortestStreamedRow(step);
+  }
+
+  /// Runs `host` on `work`, and the last step on the `previous` strip.
+  void runMapsTogether(const StageStep &host, const Work &work,
+                       const Work &previous) {
+    auto withBlock = [&](const StageStep &step, const Work &own,
+                         function_ref<void(const MapBlock &)> use) {
+      Layout all = step.pick(slots);
+      withCore(step, own,
+               {all.offsets, {all.kept.back(), all.reduced.back()}, {Group()}},
+               [&](const Core &ofStep) {
+                 use({ofStep,
+                      {isLarge(step), locateNextStrip(step, step.lateInputs)},
+                      pickOffsets(own.strip.first.offsets, step)});
+               });
+    };
+    withBlock(plan.steps.back(), previous, [&](const MapBlock &streamed) {
+      withBlock(host, work, [&](const MapBlock &other) {
+        emitter.outline((core.name + "_maps").str(), [&] {
+          emitMapsTogether(emitter, target, streamed, other, grid.width,
+                           slots.reduced.back().extent);
+        });
+      });
+    });
+  }
+
   /// For each of `operands`, how far on the next strip lies, if `step` is to
   /// prefetch that.
   Offsets locateNextStrip(const StageStep &step, const Slots &operands) {
@@ -231,9 +309,9 @@ private:
     return llvm::map_to_vector<2>(operands, [&](size_t slot) -> Index {
       bool isStream = slot < core.op.getInputs().size() &&
                       !slots.reduced.back().strides[slot].is(0);
-      if (!isStream)
-        return 0;
       const Group &across = slots.kept.back();
+      if (!isStream || (slot != 0 && across.strides[slot].is(0)))
+        return 0;
       Index distance = across.strides[slot] * grid.width;
       if (slots.kept.size() > 1)
         distance = select(grid.width < across.extent, distance,

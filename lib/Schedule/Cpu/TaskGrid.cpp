@@ -228,8 +228,9 @@ TaskGrid::TaskGrid(StridedOp op, const Layout &layout,
   if (op.isStaged()) {
     staysInCache = fitsCaches(width * slabs);
     parts = select(strips >= threads * kFewestStagedStrips, 1, parts);
-    stripsPerTask =
-        max(perTask / (width * slabs * countPoints(layout.reduced)), 1);
+    stripsPerTask = max(perTask / (width * slabs * countPoints(layout.reduced)),
+                        clamp(strips / getTasks(kFewestTasksPerThread), 1,
+                              kStripsPerStagedTask));
   }
   segments = cut(segmentCount, parts);
   tiles = cut(tileCount, max(parts / segmentCount, 1));

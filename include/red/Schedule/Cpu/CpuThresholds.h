@@ -204,6 +204,9 @@ inline constexpr int64_t kLargestStagedStripBytes = 1 << 20;
 /// The longest row of which a strip takes several. A few such rows and their
 /// terms stay in a small L2 cache.
 inline constexpr int64_t kLongestKeptRow = 8192;
+/// One strip prefetches the next, and may finish the one before. So a task
+/// takes at least this many, as long as enough tasks remain.
+inline constexpr int64_t kStripsPerStagedTask = 8;
 /// A staged op cuts its slices into parts only if it has fewer strips than this
 /// for each thread.
 inline constexpr int64_t kFewestStagedStrips = 2;
