@@ -28,7 +28,7 @@ from bench.frameworks import TINY_CASES, TRAINING_CASES, report_torch
 from bench.fused import FUSED_CASES
 from bench.gpu.cases import list_cases as list_gpu_cases
 from bench.instructions import COUNTED_CASES, report_instructions
-from bench.layer_cases import BACKWARD_CASES, LAYER_CASES
+from bench.layer_cases import BACKWARD_CASES, LAYER_CASES, LAYER_SHAPE_CASES
 from bench.merges import MERGE_CASES, report_merges
 from bench.opencl import OPENCL_CASES, report_opencl
 from bench.plots import plot_cases, plot_sweep
@@ -43,8 +43,12 @@ from bench.worker import AVX2
 # The cases and contenders of each. Those of the first come from a file.
 SPEED_TABLES: dict[str, tuple[Sequence[AnyCase], Sequence[str]]] = {
     "speed": ([], FOR_CASES),
+    "shapes": (read_cases(CASES_FILE.with_name("shape-cases.tsv")), ("red", "avx2", "read")),
     "fused": (FUSED_CASES, FOR_FUSED_CASES),
     "layers": (LAYER_CASES, FOR_LAYER_CASES),
+    "layer-shapes": (LAYER_SHAPE_CASES, FOR_LAYER_CASES),
+    # `torch.compile` would find its AVX-512 code in its cache.
+    "layer-shapes-avx2": (LAYER_SHAPE_CASES, [n for n in FOR_LAYER_CASES if n != "compile.layer"]),
     "backward": (BACKWARD_CASES, ("layer", "torch.layer", "copy")),
     "quantized": (QUANTIZED_CASES, ("quantized", "read")),
     "packed": (PACKED_CASES, ("packed", "read")),

@@ -105,8 +105,8 @@ class LayerCase:
         )
 
 
-def _read_cases() -> list[LayerCase]:
-    with Path(__file__).with_name("layer-cases.tsv").open() as file:
+def _read_cases(name: str) -> list[LayerCase]:
+    with Path(__file__).with_name(name).open() as file:
         return [
             LayerCase(
                 row["name"],
@@ -119,7 +119,8 @@ def _read_cases() -> list[LayerCase]:
         ]
 
 
-LAYER_CASES = _read_cases()
+LAYER_CASES = _read_cases("layer-cases.tsv")
+LAYER_SHAPE_CASES = _read_cases("layer-shape-cases.tsv")
 BACKWARD_CASES = [
     replace(case, is_backward=True)
     for case in LAYER_CASES

@@ -16,7 +16,16 @@ BUILD = Toolchain.find().red_opt.parents[1]
 # Together with the files of the checkout, which travel beside it.
 MOST_BYTES = 60_000_000
 SOURCES = [
-    *(f"bench/{name}" for name in ("cases.py", "cases.tsv", "layer_cases.py", "layer-cases.tsv")),
+    *(
+        f"bench/{name}"
+        for name in (
+            "cases.py",
+            "cases.tsv",
+            "layer_cases.py",
+            "layer-cases.tsv",
+            "layer-shape-cases.tsv",
+        )
+    ),
     *(f"bench/gpu/{name}.py" for name in ("arrays", "cases", "check", "child", "peers", "timing")),
     "bench/support/reduction.py",
 ]
