@@ -96,7 +96,7 @@ static StrategyInfo describeShortRows() {
 /// Whether the rows are many, ascend, and have no gaps within them.
 static Condition canTransposeRows(CpuVersionAttr, const Layout &layout) {
   const Group &across = layout.kept.back();
-  Condition result = across.extent >= kFewestTransposedRows;
+  Condition result = across.extent >= kFewestRowsPerTile;
   for (auto [along, next] :
        llvm::zip(layout.reduced.back().strides, across.strides))
     result = result && along == 1 && next >= 0;

@@ -28,7 +28,7 @@ Layout red::specialize(Layout layout, CpuVersionAttr version) {
 
 Index red::countInterleavedSlices(const Layout &layout) {
   const Group &slices = layout.kept.back();
-  Condition alternate = slices.extent <= kMostInterleavedSlices;
+  Condition alternate = slices.extent <= kFewestRowsPerTile;
   for (auto [ofSegments, ofSlices] :
        llvm::zip(layout.reduced.front().strides, slices.strides))
     alternate = alternate && ofSegments == ofSlices * slices.extent;
@@ -52,8 +52,8 @@ static Condition hasCloseSegments(const Layout &layout) {
     return false;
   const Group &segments = layout.reduced.front();
   const Group &slices = layout.kept.back();
-  return segments.extent >= kFewestTransposedRows &&
-         (slices.extent <= kMostInterleavedSlices ||
+  return segments.extent >= kFewestRowsPerTile &&
+         (slices.extent <= kFewestRowsPerTile ||
           abs(segments.strides.front()) < abs(slices.strides.front()));
 }
 

@@ -123,10 +123,8 @@ private:
   }
 
   int64_t getLongestTransposedRow() {
-    if (combiners.getTraits().sweeps > 1)
-      return kLongestTransposedRowOfTwoSweeps;
-    return hasSeveralFields() ? getLongestTransposedRowOfFields(target)
-                              : kLongestTransposedPlainRow;
+    return chooseLongestTransposedRow(target, combiners.getTraits().sweeps,
+                                      hasSeveralFields());
   }
 
   int64_t getLongestShortRow() {
@@ -195,9 +193,6 @@ private:
                        {CpuStrategy::NarrowColumns},
                        {CpuStrategy::NarrowColumns, {}, {}, /*strided=*/true},
                        {CpuStrategy::Columns, {0, kLongestShortColumn}}});
-    if (length.getConstant())
-      candidates.push_back(
-          {CpuStrategy::Columns, {0, getColumnSteps(combiners.getTraits())}});
     candidates.append({{CpuStrategy::Columns},
                        {CpuStrategy::Columns, {}, {}, /*strided=*/true}});
     return candidates;
@@ -211,15 +206,19 @@ private:
   }
 
   int64_t getPrefetch(CpuVersion candidate) {
+    StrategyInfo info = describe(candidate.strategy);
     if (candidate.strided || isCached().isTrue())
       return 0;
+    // The hardware fetches neighbouring rows better by itself. But it knows
+    // nothing of the next strip of a staged op.
+    if (info.streams == Streams::NeighbouringRows && !op.isStaged())
+      return 0;
     // Packed slabs are read in batches, so the whole next batch is prefetched.
-    if (describe(candidate.strategy).packs == Packs::Width)
+    if (info.packs == Packs::Width)
       return kStreams * kColumnPrefetchBytes;
-    if (getFamily(candidate.strategy) != Family::Row)
+    if (info.family != Family::Row)
       return kColumnPrefetchBytes;
-    return describe(candidate.strategy).hasDistantStreams() &&
-                   getStreams(candidate) > 1
+    return info.hasDistantStreams() && getStreams(candidate) > 1
                ? kPrefetchBytes
                : kStreams * kPrefetchBytes;
   }

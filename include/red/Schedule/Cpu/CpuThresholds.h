@@ -127,26 +127,26 @@ inline int64_t getWidestPackedSlab(int64_t lanes) { return lanes * 3 / 4; }
 inline int64_t getTransposedBytes(bool prefetches) {
   return prefetches ? 2 << 10 : 8 << 10;
 }
-/// Transposing gives each row a lane, so fewer rows would leave vectors empty.
-inline constexpr int64_t kFewestTransposedRows = 32;
+/// Fewer rows than this are too few for a tile. They would leave vectors empty
+/// if they were transposed, and would not share the cost of starting the tile.
+inline constexpr int64_t kFewestRowsPerTile = 32;
 /// A tile `across_segments` has this many rows, whose states merge in vectors.
 /// The last merges use few lanes, and so many rows make their cost small.
 inline constexpr int64_t kSegmentsPerTile = 1024;
-/// Up to this many slices are too few to share the cost of a tile, so a tile
-/// takes many segments of each.
-inline constexpr int64_t kMostInterleavedSlices = 32;
 /// A strip takes the first leaf of all its slabs, then the second, and so on.
 /// For packed slabs of several leaves it is only this many vectors wide, so
 /// that memory is still read nearly in order.
 inline constexpr int64_t kVectorsOfTallSlabs = 4;
-/// Up to these lengths, transposing rows so that each has a lane costs less
-/// than combining the lanes of each row's vector. That costs more for a state
-/// of several fields, and most if it comes after each of two passes.
-inline constexpr int64_t kLongestTransposedPlainRow = 8;
-inline int64_t getLongestTransposedRowOfFields(const CpuTarget &target) {
-  return target.vectorRegisters * 3 / 4;
+/// Up to this length, transposing rows so that each has a lane costs less than
+/// combining the lanes of each row's vector. That costs more for a state of
+/// several fields, and most if it comes after each of two passes.
+inline int64_t chooseLongestTransposedRow(const CpuTarget &target,
+                                          int64_t sweeps,
+                                          bool hasSeveralFields) {
+  if (sweeps > 1)
+    return 48;
+  return hasSeveralFields ? target.vectorRegisters * 3 / 4 : 8;
 }
-inline constexpr int64_t kLongestTransposedRowOfTwoSweeps = 48;
 /// How many rows `short_rows` takes at once. They share the work of combining
 /// lanes and storing results, so it takes as many as the registers allow.
 inline int64_t getShortRowsAtOnce(const CpuTarget &target) {
