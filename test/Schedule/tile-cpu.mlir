@@ -90,7 +90,7 @@ func.func @dynamic_columns(%x: tensor<?x?xf32>) -> tensor<?xf32> {
 
 // What fits in a cache is not prefetched.
 // CHECK-LABEL: func @small_slabs
-// CHECK: versions = [<short_rows, strip = {{[0-9]+}}, streams = 4, max_length = 32>]
+// CHECK: versions = [<short_rows, strip = {{[0-9]+}}, streams = 4, max_length = 64>]
 // CHECK: versions = [<packed_columns, strip = {{[0-9]+}}, max_length = 8, min_width = 3, max_width = 3>]
 // CHECK: versions = [<packed_columns, strip = {{[0-9]+}}, min_width = 3, max_width = 3>]
 func.func @small_slabs(%x: tensor<99x20xf32>, %y: tensor<99x5x3xf32>, %z: tensor<99x200x3xf32>)

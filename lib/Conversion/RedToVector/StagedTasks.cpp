@@ -483,6 +483,7 @@ void red::emitStagedTasks(Emitter &emitter, const Core &core,
         variant.keeping == Keeping::InOutput
             ? !outgrowsCaches(core, core.op.getBuffers().size() - 1)
             : Condition(variant.keeping == Keeping::InTemporaries);
+    // Failing that, the terms of a strip may turn out to fit on the stack.
     int64_t keptBytes = countKeptBytes(core);
     Condition fitsStack = keptBytes != 0 && grid.getParts() == 1 &&
                           grid.width * grid.slabs *

@@ -67,6 +67,7 @@ static Index getWidth(CpuVersionAttr version, const Layout &layout,
   return min(roundUp(wanted, unit), widest);
 }
 
+/// The bytes of the first input in one slice.
 static Index countSliceBytes(const Layout &layout) {
   return countPoints(layout.reduced) * (layout.elementBits / 8);
 }

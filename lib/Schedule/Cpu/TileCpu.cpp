@@ -128,7 +128,8 @@ private:
   }
 
   int64_t getLongestShortRow() {
-    return kShortRowBytes / getElementBytes(op.getInputs().front());
+    return getShortRowBytes(isCached().isTrue()) /
+           getElementBytes(op.getInputs().front());
   }
 
   /// The widths of slab that get a packed version. A static width of up to
@@ -178,6 +179,7 @@ private:
     if (op.isStaged())
       longRow = std::min(longRow, kLongestKeptRow);
     Index length = layout.reduced.back().extent;
+    // Short rows get a version whose accumulators are cheap to finish.
     if (options.packs && length.getConstant())
       candidates.push_back(
           {CpuStrategy::Rows, {0, kVectorsOfShortRow * sizes.native}});
@@ -192,8 +194,8 @@ private:
                        {CpuStrategy::Rows, {}, {}, /*strided=*/true},
                        {CpuStrategy::NarrowColumns},
                        {CpuStrategy::NarrowColumns, {}, {}, /*strided=*/true},
-                       {CpuStrategy::Columns, {0, kLongestShortColumn}}});
-    candidates.append({{CpuStrategy::Columns},
+                       {CpuStrategy::Columns, {0, kLongestShortColumn}},
+                       {CpuStrategy::Columns},
                        {CpuStrategy::Columns, {}, {}, /*strided=*/true}});
     return candidates;
   }

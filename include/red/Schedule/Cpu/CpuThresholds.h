@@ -152,9 +152,9 @@ inline int64_t chooseLongestTransposedRow(const CpuTarget &target,
 inline int64_t getShortRowsAtOnce(const CpuTarget &target) {
   return target.vectorRegisters / 4;
 }
-/// The longest row of `short_rows`. From there on `rows` is as fast in the
-/// cache, and faster out of it, since each of its streams is read in order.
-inline constexpr int64_t kShortRowBytes = 128;
+/// The longest row of `short_rows`. Out of the cache, `rows` takes over sooner:
+/// it has more instructions, but reads each of its streams in order.
+inline int64_t getShortRowBytes(bool isCached) { return isCached ? 256 : 128; }
 /// A row of up to this many vectors takes as long to finish as to read. So it
 /// gets a single register of the accumulators that are cheapest to finish.
 inline constexpr int64_t kVectorsOfShortRow = 8;
@@ -163,7 +163,8 @@ inline constexpr int64_t kVectorsOfShortRow = 8;
 inline int64_t getVectorsPerMapStep(const CpuTarget &target) {
   return target.vectorRegisters / 8;
 }
-/// Rows too short for that give a vector each, but at most this many do.
+/// If its rows are too short for that, it takes a vector from each of several
+/// rows, but from no more than this many.
 inline constexpr int64_t kMostRowsTogether = 8;
 /// A map that repeats one value along each row, such as the gradient of a sum,
 /// spends its time on starting rows if they are at most this wide. It then
