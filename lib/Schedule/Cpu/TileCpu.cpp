@@ -179,10 +179,14 @@ private:
     if (op.isStaged())
       longRow = std::min(longRow, kLongestKeptRow);
     Index length = layout.reduced.back().extent;
-    // Short rows get a version whose accumulators are cheap to finish.
-    if (options.packs && length.getConstant())
+    // Short rows get versions that are cheaper to finish, and that have no loop
+    // over runs (Order.h), which would add a fifth to their instructions.
+    if (options.packs && length.getConstant()) {
       candidates.push_back(
           {CpuStrategy::Rows, {0, kVectorsOfShortRow * sizes.native}});
+      if (!layout.isExact)
+        candidates.push_back({CpuStrategy::Rows, {0, kRowRun}});
+    }
     if (layout.reduced.size() == 1 || length.getConstant())
       candidates.push_back({CpuStrategy::Rows, {0, getSingleLeafLength()}});
     // With fewer rows than streams, `rows` would read some of them twice.
