@@ -11,12 +11,13 @@ from bench.instructions import CPUS, CountedCase, count_instructions, list_runna
 # For AVX2 and for AVX-512. Each is about a tenth above its figure in docs/performance-tables.md.
 BUDGETS = {
     CountedCase("rows of 8", "sum", "f32"): (0.17, 0.10),
-    CountedCase("rows of 40", "max", "f32"): (0.32, 0.21),
+    CountedCase("rows of 40", "max", "f32"): (0.33, 0.215),
+    CountedCase("rows of 100", "sum", "f32"): (0.14, 0.095),
     CountedCase("rows of 1000", "sum", "f32"): (0.08, 0.055),
-    CountedCase("rows of 1000", "softmax", "f32"): (1.0, 0.55),
+    CountedCase("rows of 1000", "softmax", "f32"): (1.0, 0.51),
     CountedCase("slabs of 49 x 128", "sum", "f32"): (0.12, 0.07),
     CountedCase("256 columns", "argmax", "f32"): (0.30, 0.135),
-    CountedCase("around 3, rows of 60", "sum", "f32"): (0.64, 0.44),
+    CountedCase("around 3, rows of 60", "sum", "f32"): (0.20, 0.13),
 }
 
 

@@ -348,6 +348,7 @@ void Operands::store(size_t operand, const Access &access, Lanes value) {
     auto store =
         vector::StoreOp::create(emitter, value, buffer, offset.get(emitter));
     store.setNontemporal(true);
+    // A wider store is aligned only to a cache line.
     return store.setAlignment(
         std::min<int64_t>(value.size() * value.getBits() / 8, 64));
   }

@@ -68,6 +68,7 @@ public:
         [&] { writeShortRows(first, rows, width); });
   }
 
+  /// Streams `rows`, and after each access has `other` write the same points.
   void streamBeside(const Offsets &first, Index rows, Index width,
                     MapEmitter &other, const Offsets &otherFirst) {
     emitter.loop(rows, [&](Index number) {
@@ -232,7 +233,7 @@ private:
     operands.writeTogether(accesses);
   }
 
-  /// Writes `rows` rows of at least a vector, with plain stores.
+  /// Writes `rows` rows of at least a vector, to the output or to the spool.
   void writeRows(const Offsets &first, Index rows, Index width) {
     int64_t count = countRowsTogether();
     Index together = select(count > 1 && width < kStepsOfShortMapRow * longStep,

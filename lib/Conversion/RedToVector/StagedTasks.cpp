@@ -271,10 +271,17 @@ private:
            getElementBytes(core.operands[step.outputs.front()]);
   }
 
+  /// Whether the map `step` streams each row of its results by itself.
   Condition streamsEachRow(const StageStep &step) {
     const Group &along = slots.reduced.back();
     return isLarge(step) && along.strides[step.outputs.front()] == 1 &&
            along.extent >= getShortestStreamedRow(step);
+  }
+
+  /// If it were inlined, a map would share its constants with the other steps,
+  /// and LLVM would shift those between registers inside its loop.
+  void outlineMap(function_ref<void()> body) {
+    emitter.outline((core.name + "_map").str(), body).setNoInline(true);
   }
 
   /// Runs `host` on `work`, and the last step on the `previous` strip.
@@ -293,7 +300,7 @@ private:
     };
     withBlock(plan.steps.back(), previous, [&](const MapBlock &streamed) {
       withBlock(host, work, [&](const MapBlock &other) {
-        emitter.outline((core.name + "_maps").str(), [&] {
+        outlineMap([&] {
           emitMapsTogether(emitter, target, streamed, other, grid.width,
                            slots.reduced.back().extent);
         });
@@ -417,7 +424,7 @@ private:
       MapOptions options{isLarge(step), locateNextStrip(step, step.lateInputs),
                          plan.parked && &step == &plan.steps.back(),
                          /*groupsShortRows=*/true};
-      emitter.outline((core.name + "_map").str(), [&] {
+      outlineMap([&] {
         emitter.loop(work.strip.slabs, [&](Index slab) {
           Point start =
               all.kept.size() == 1
