@@ -2,8 +2,6 @@
 // makes the CPU raise SIGTRAP after each of them, so the count is exact, and
 // needs none of the hardware's counters, which a virtual machine may hide.
 
-#define _GNU_SOURCE
-
 #include <signal.h>
 #include <stddef.h>
 #include <stdint.h>
