@@ -9,7 +9,8 @@
 
 namespace mlir::red {
 
-/// The elements that it is asked for need not exist.
+/// Emits prefetches for the operands of one op. A prefetch never faults, so it
+/// may name elements past the end of a buffer.
 class Prefetcher {
 public:
   /// `bytes` is the `prefetch` of a version. A step of a staged op may also get
@@ -25,10 +26,10 @@ public:
   void fetch(size_t operand, Index offset, Index stride, int64_t count) const;
   /// Fetches what `access` would read of the inputs, if prefetching is on.
   void fetch(const Access &access) const;
-  /// The same for the elements that lie the distance further on.
+  /// The same for the elements that lie `getDistance()` further on.
   void fetchAhead(const Access &access) const;
-  /// Fetches the elements that are to the next strip what those of `access` are
-  /// to this one.
+  /// Fetches the elements of the next strip that are at the same place in it as
+  /// `access` is in this strip.
   void fetchNextStrip(const Access &access) const;
 
 private:

@@ -265,13 +265,10 @@ void StripReducer::runVersion(CpuVersionAttr version, const Tile &tile,
     return emitter.outline(
         (core.name + "_" + stringifyCpuStrategy(version.getStrategy())).str(),
         [&] {
-          emitTiles({emitter,
-                     operands,
-                     own,
-                     specialize(layout, version),
-                     version,
-                     sizes,
-                     {emitter, operands, version.getPrefetch(), toNextStrip}},
+          Prefetcher prefetcher(emitter, operands, version.getPrefetch(),
+                                toNextStrip);
+          emitTiles({emitter, operands, own, specialize(layout, version),
+                     version, sizes, prefetcher},
                     tile, slabs);
         });
   };

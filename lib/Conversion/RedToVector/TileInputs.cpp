@@ -3,7 +3,6 @@
 #include "PackedConstants.h"
 #include "Prefetcher.h"
 #include "Shuffles.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "red/Schedule/Cpu/CpuThresholds.h"
 
 using namespace mlir;

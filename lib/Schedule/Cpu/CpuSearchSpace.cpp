@@ -26,9 +26,10 @@ public:
         parameters.push_back(
             varyVersion([this](CpuVersion own) { return getStrategies(own); }));
       parameters.push_back(varyField(&CpuVersion::streams, [](CpuVersion own) {
-        return describe(own.strategy).streams == Streams::Fixed ? Numbers{}
-               : getFamily(own.strategy) == Family::Row ? Numbers{1, 2, 4, 8}
-                                                        : Numbers{1, 4};
+        StrategyInfo info = describe(own.strategy);
+        if (info.streams == Streams::Fixed)
+          return Numbers{};
+        return info.family == Family::Row ? Numbers{1, 2, 4, 8} : Numbers{1, 4};
       }));
       parameters.push_back(varyField(&CpuVersion::prefetch, [](CpuVersion) {
         return Numbers{0, 512, 1024, 2048, 4096, 8192};

@@ -68,7 +68,7 @@ static Index getWidth(CpuVersionAttr version, const Layout &layout,
 }
 
 /// The bytes of the first input in one slice.
-static Index countSliceBytes(const Layout &layout) {
+static Index countInputBytesPerSlice(const Layout &layout) {
   return countPoints(layout.reduced) * (layout.elementBits / 8);
 }
 
@@ -87,7 +87,7 @@ static Index getStagedWidth(CpuVersionAttr version, const Layout &layout) {
         kStripAlignment);
   }
   // With a line's worth of rows, every strip's results end at a whole line.
-  Index rows = max(kStagedRowBytes / countSliceBytes(layout), 1);
+  Index rows = max(kStagedRowBytes / countInputBytesPerSlice(layout), 1);
   int64_t perLine = countPerLine(layout.elementBits);
   return roundUp(rows,
                  info.hasDistantStreams()
@@ -185,7 +185,7 @@ TaskGrid::TaskGrid(StridedOp op, const Layout &layout,
                             partsPerStrip * countPoints(outerKept)));
   };
   auto fitsCaches = [&](Index slices) {
-    return slices * countSliceBytes(layout) <= kLargestStagedStripBytes;
+    return slices * countInputBytesPerSlice(layout) <= kLargestStagedStripBytes;
   };
   width = ofVersion([&](CpuVersionAttr each) {
     if (!op.isStaged())
