@@ -5,8 +5,8 @@
 #include <stdint.h>
 
 /// If set, it is told of each launch.
-void (*onLaunch)(const char *image, const char *name, unsigned blocks,
-                 unsigned threads, void **parameters);
+void (*onLaunch)(const char *image, const char *name, unsigned gridX, unsigned gridY,
+ unsigned threads, void **parameters);
 
 #define SUCCEED(name)                                                          \
   int name(void) { return 0; }
@@ -33,6 +33,7 @@ SUCCEED(cuStreamSynchronize)
     return 0;                                                                  \
   }
 GIVE(cuDeviceGet, int, 0)
+GIVE(cuOccupancyMaxActiveBlocksPerMultiprocessor, int, 2)
 GIVE(cuDeviceGetCount, int, 1)
 GIVE(cuCtxGetDevice, int, 0)
 GIVE(cuDevicePrimaryCtxRetain, intptr_t, 1)
@@ -42,8 +43,13 @@ GIVE(cuMemAlloc_v2, uint64_t, UINT64_C(1) << 40)
 GIVE(cuMemAllocFromPoolAsync, uint64_t, UINT64_C(1) << 40)
 
 int cuDeviceGetAttribute(int *value, int attribute) {
-  enum { CapabilityMajor = 75, HasPools = 115 };
-  *value = attribute == CapabilityMajor ? 9 : attribute == HasPools;
+  enum { Multiprocessors = 16, CapabilityMajor = 75, HasCooperativeLaunch = 95, HasPools = 115 };
+  if (attribute == Multiprocessors)
+    *value = 132;
+  else if (attribute == CapabilityMajor)
+    *value = 9;
+  else
+    *value = attribute == HasCooperativeLaunch || attribute == HasPools;
   return 0;
 }
 
@@ -69,11 +75,19 @@ int cuLibraryGetKernel(struct Kernel **kernel, const char *library,
   return 0;
 }
 
+int cuKernelGetFunction(struct Kernel **function, struct Kernel *kernel) {
+  *function = kernel;
+  return 0;
+}
+
 int cuLaunchKernel(const struct Kernel *kernel, unsigned gridX, unsigned gridY,
                    unsigned gridZ, unsigned blockX, unsigned blockY,
                    unsigned blockZ, unsigned sharedBytes, void *stream,
                    void **parameters) {
   if (onLaunch)
-    onLaunch(kernel->image, kernel->name, gridX, blockX, parameters);
+    onLaunch(kernel->image, kernel->name, gridX, gridY, blockX, parameters);
   return 0;
 }
+
+__typeof__(cuLaunchKernel) cuLaunchCooperativeKernel
+    __attribute__((alias("cuLaunchKernel")));

@@ -11,19 +11,22 @@ from typing import Any
 from bench.support.toolchain import Toolchain
 
 _Words = ctypes.POINTER(ctypes.POINTER(ctypes.c_uint64))
-_Listener = ctypes.CFUNCTYPE(
-    None, ctypes.c_char_p, ctypes.c_char_p, ctypes.c_uint, ctypes.c_uint, _Words
-)
+_Listener = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_char_p, *[ctypes.c_uint] * 3, _Words)
 
 
 @dataclass(frozen=True)
 class Launch:
     ptx: str
     name: str
-    blocks: int
+    # Along x and y.
+    grid: tuple[int, int]
     threads: int
     # Laid out as the kernel finds them.
     parameters: bytes
+
+    @property
+    def blocks(self) -> int:
+        return self.grid[0] * self.grid[1]
 
 
 def _pack(ptx: str, name: str, words: Any) -> bytes:
@@ -45,9 +48,9 @@ class NullDriver:
     def record(self, call: Callable[[], object]) -> list[Launch]:
         launches = []
 
-        def note(image: bytes, kernel: bytes, blocks: int, threads: int, words: Any) -> None:
+        def note(image: bytes, kernel: bytes, x: int, y: int, threads: int, words: Any) -> None:
             ptx, name = image.decode(), kernel.decode()
-            launches.append(Launch(ptx, name, blocks, threads, _pack(ptx, name, words)))
+            launches.append(Launch(ptx, name, (x, y), threads, _pack(ptx, name, words)))
 
         listener = _Listener(note)
         self._listener.value = ctypes.cast(listener, ctypes.c_void_p).value

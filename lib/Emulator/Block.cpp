@@ -1,6 +1,7 @@
 // A thread runs until it ends or waits at a shuffle or a barrier. A warp runs
 // until none of its shuffles can go on, and a block until all wait at a
-// barrier.
+// barrier. In a cooperative launch, a thread that reads the same value from a
+// counter twice is *polling* it, and the other blocks of its team get a turn.
 
 #include "Block.h"
 
@@ -9,16 +10,25 @@
 #include "SharedMemory.h"
 
 #include <algorithm>
+#include <cstring>
 #include <deque>
 #include <numeric>
 #include <random>
+#include <utility>
 
 using namespace red::emulator;
 
 static constexpr uint32_t kWarpLanes = 32;
 
 namespace {
-enum class Status : uint8_t { New, Ready, AtShuffle, AtBarrier, Ended };
+enum class Status : uint8_t {
+  New,
+  Ready,
+  AtShuffle,
+  AtBarrier,
+  Polling,
+  Ended
+};
 
 struct Thread {
   Status status = Status::New;
@@ -30,21 +40,35 @@ struct Thread {
   uint32_t received = 0;
 };
 
+struct RunningBlock {
+  uint64_t number = 0;
+  std::vector<Thread> threads;
+  /// Its threads have the fibers from this one on.
+  size_t firstFiber = 0;
+  SharedMemory shared;
+  /// By thread and site, the address and the value of the last atomic since the
+  /// last barrier.
+  std::map<std::pair<uint32_t, int32_t>, std::pair<uintptr_t, uint64_t>>
+      atomics;
+};
+
 class Runner {
 public:
-  explicit Runner(const Launch &launch) : launch(launch), random(launch.seed) {}
+  explicit Runner(const Launch &launch)
+      : launch(launch), random(launch.seed),
+        team(launch.isCooperative ? launch.grid[0] : 1) {}
 
   std::string run() {
     // Stepping by a number that shares no factor with the count visits each
     // once.
-    uint64_t blocks = count(launch.grid);
+    uint64_t teams = count(launch.grid) / team.size();
     uint64_t step = 0;
-    while (std::gcd(step = random() % blocks + 1, blocks) != 1) {
+    while (std::gcd(step = random() % teams + 1, teams) != 1) {
     }
-    block = random() % blocks;
-    for (uint64_t i = 0; i < blocks && fault.empty();
-         ++i, block = (block + step) % blocks)
-      runBlock();
+    uint64_t number = random() % teams;
+    for (uint64_t i = 0; i < teams && fault.empty();
+         ++i, number = (number + step) % teams)
+      runTeam(number);
     return fault;
   }
 
@@ -57,7 +81,8 @@ public:
                      static_cast<uint32_t>(flat / extents[0] / extents[1])};
     };
     const Extents registers[] = {split(current, launch.block), launch.block,
-                                 split(block, launch.grid), launch.grid};
+                                 split(block->number, launch.grid),
+                                 launch.grid};
     return registers[number / 3][number % 3];
   }
 
@@ -71,8 +96,8 @@ public:
     if (address % alignment != 0)
       report(describe("misaligned"));
     else if (flags & RedAccessShared)
-      report(
-          shared.access(address, size, isStore, static_cast<int32_t>(current)));
+      report(block->shared.access(address, size, isStore,
+                                  static_cast<int32_t>(current)));
     else if (!launch.memory.contains(address, size))
       report(describe("out of bounds:") + " outside every device allocation");
     else
@@ -83,7 +108,7 @@ public:
   void fence() { handovers.fence(static_cast<int32_t>(current)); }
 
   void *getSharedArray(int32_t number, int32_t bytes) {
-    void *array = shared.getArray(number, bytes);
+    void *array = block->shared.getArray(number, bytes);
     if (!array)
       report("beyond CUDA's limits: more than 48 KiB of shared memory");
     stopOnFault();
@@ -104,20 +129,20 @@ public:
     else if (!(members >> source & 1))
       report("shuffle from a lane that its mask does not name");
     stopOnFault();
-    Thread &self = threads[current];
+    Thread &self = block->threads[current];
     self = {Status::AtShuffle, site, members, source, value, 0};
     Fiber::yield();
     return self.received;
   }
 
   void waitAtBarrier(int32_t site) {
-    threads[current] = {Status::AtBarrier, site};
+    block->threads[current] = {Status::AtBarrier, site};
     Fiber::yield();
   }
 
   void runKernel() {
     launch.kernel(launch.parameters);
-    threads[current].status = Status::Ended;
+    block->threads[current].status = Status::Ended;
   }
 
 private:
@@ -126,20 +151,36 @@ private:
     auto thread = static_cast<int32_t>(current);
     bool isStore = flags & RedAccessStore;
     if (launch.report && !isStore)
-      launch.report->record(thread, site, address, size);
+      launch.report->record(block->number, thread, site, address, size);
     if (!(flags & RedAccessAmongBlocks))
       return;
-    if (flags & RedAccessAtomic)
+    if (flags & RedAccessAtomic) {
+      if (launch.isCooperative)
+        waitIfPolling(address, size, site);
       handovers.count(address, thread);
-    else if (isStore)
+    } else if (isStore) {
       handovers.store(address, size, thread);
-    else
+    } else {
       report(handovers.load(address, size, thread));
+    }
+  }
+
+  void waitIfPolling(uintptr_t address, int32_t size, int32_t site) {
+    uint64_t value = 0;
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    std::memcpy(&value, reinterpret_cast<void *>(address), size);
+    std::pair own(address, value);
+    if (std::exchange(block->atomics[{current, site}], own) != own) {
+      idleTurns = 0;
+      return;
+    }
+    block->threads[current] = {Status::Polling, site};
+    Fiber::yield();
   }
 
   void report(const std::string &what) {
     if (fault.empty() && !what.empty())
-      fault = "block " + std::to_string(block) + ", thread " +
+      fault = "block " + std::to_string(block->number) + ", thread " +
               std::to_string(current) + ": " + what;
   }
 
@@ -149,23 +190,63 @@ private:
       Fiber::yield();
   }
 
-  void runBlock() {
-    threads.assign(count(launch.block), {});
-    shared.startBlock();
-    handovers.startBlock();
-    std::vector<uint32_t> warps((threads.size() + kWarpLanes - 1) / kWarpLanes);
+  void runTeam(uint64_t number) {
+    std::vector<RunningBlock *> unfinished;
+    for (RunningBlock &each : team) {
+      each.number = number * team.size() + unfinished.size();
+      each.firstFiber = unfinished.size() * count(launch.block);
+      each.threads.assign(count(launch.block), {});
+      each.shared.startBlock();
+      each.atomics.clear();
+      unfinished.push_back(&each);
+    }
+    while (!unfinished.empty() && fault.empty()) {
+      std::shuffle(unfinished.begin(), unfinished.end(), random);
+      for (RunningBlock *each : std::exchange(unfinished, {}))
+        if (fault.empty() && !runBlock(*each))
+          unfinished.push_back(each);
+      if (idleTurns > 2 * team.size())
+        report("polls a counter that no block of its team will change");
+    }
+  }
+
+  /// Returns whether it has ended. Otherwise one of its threads is polling.
+  bool runBlock(RunningBlock &next) {
+    block = &next;
+    handovers.enterBlock(block->number);
+    std::vector<uint32_t> warps((block->threads.size() + kWarpLanes - 1) /
+                                kWarpLanes);
     std::iota(warps.begin(), warps.end(), 0);
     do {
       std::shuffle(warps.begin(), warps.end(), random);
       for (uint32_t warp : warps)
         runWarp(warp * kWarpLanes);
+      if (releasePolling()) {
+        ++idleTurns;
+        return false;
+      }
     } while (fault.empty() && releaseBarrier());
     if (launch.report)
-      launch.report->endBlock(block);
+      launch.report->endBlock(block->number);
+    idleTurns = 0;
+    return true;
+  }
+
+  /// Lets the threads that poll try again in the block's next turn. Returns
+  /// whether there are any.
+  bool releasePolling() {
+    bool isAnyPolling = false;
+    for (uint32_t number = 0; number < block->threads.size(); ++number)
+      if (block->threads[number].status == Status::Polling) {
+        block->threads[current = number].status = Status::Ready;
+        isAnyPolling = true;
+      }
+    return isAnyPolling;
   }
 
   void runWarp(uint32_t first) {
-    uint32_t lanes = std::min<uint32_t>(kWarpLanes, threads.size() - first);
+    uint32_t lanes =
+        std::min<uint32_t>(kWarpLanes, block->threads.size() - first);
     do {
       uint32_t order = random() % kWarpLanes;
       for (uint32_t i = 0; i < kWarpLanes && fault.empty(); ++i)
@@ -180,12 +261,12 @@ private:
   bool releaseShuffles(uint32_t first, uint32_t lanes) {
     bool hasReleased = false;
     for (uint32_t lane = 0; lane < lanes; ++lane) {
-      Thread waiting = threads[first + lane];
+      Thread waiting = block->threads[first + lane];
       if (waiting.status != Status::AtShuffle)
         continue;
       uint32_t arrived = 0;
       for (uint32_t other = 0; other < lanes; ++other) {
-        const Thread &thread = threads[first + other];
+        const Thread &thread = block->threads[first + other];
         if (thread.status == Status::AtShuffle && thread.site == waiting.site &&
             thread.members == waiting.members)
           arrived |= 1U << other;
@@ -193,44 +274,51 @@ private:
       if (arrived != waiting.members)
         continue;
       for (uint32_t other = 0; other < lanes; ++other)
-        if (Thread &thread = threads[first + other]; arrived >> other & 1) {
-          thread.received = threads[first + thread.sourceLane].sent;
+        if (Thread &thread = block->threads[first + other];
+            arrived >> other & 1) {
+          thread.received = block->threads[first + thread.sourceLane].sent;
           thread.status = Status::Ready;
         }
       hasReleased = true;
     }
+    for (uint32_t lane = 0; lane < lanes; ++lane)
+      if (block->threads[first + lane].status == Status::Polling)
+        return hasReleased;
     for (current = first; !hasReleased && current < first + lanes; ++current)
-      if (threads[current].status == Status::AtShuffle)
+      if (block->threads[current].status == Status::AtShuffle)
         report("shuffle that some lanes in its mask never reach");
     return hasReleased;
   }
 
   /// Returns false once all threads have ended.
   bool releaseBarrier() {
-    auto waiting =
-        std::find_if(threads.begin(), threads.end(), [](const Thread &thread) {
-          return thread.status == Status::AtBarrier;
-        });
-    if (waiting == threads.end())
+    auto waiting = std::find_if(block->threads.begin(), block->threads.end(),
+                                [](const Thread &thread) {
+                                  return thread.status == Status::AtBarrier;
+                                });
+    if (waiting == block->threads.end())
       return false;
     int32_t site = waiting->site;
-    for (current = 0; current < threads.size(); ++current) {
-      Thread &thread = threads[current];
+    for (current = 0; current < block->threads.size(); ++current) {
+      Thread &thread = block->threads[current];
       if (thread.status != Status::AtBarrier || thread.site != site)
         report("never reaches a barrier that other threads wait at");
       thread.status = Status::Ready;
     }
-    shared.passBarrier();
+    block->shared.passBarrier();
     handovers.passBarrier();
+    block->atomics.clear();
     return fault.empty();
   }
 
   const Launch &launch;
   std::mt19937_64 random;
-  SharedMemory shared;
   Handovers handovers;
-  std::vector<Thread> threads;
-  uint64_t block = 0;
+  /// The blocks that run at the same time, and the one whose turn it is.
+  std::vector<RunningBlock> team;
+  RunningBlock *block = nullptr;
+  /// The turns since a block last did more than poll.
+  size_t idleTurns = 0;
   uint32_t current = 0;
   std::string fault;
 };
@@ -240,13 +328,14 @@ static Runner *runner = nullptr;
 
 void Runner::runThread(uint32_t number) {
   static auto &fibers = *new std::deque<Fiber>;
-  while (fibers.size() <= number)
+  size_t own = block->firstFiber + number;
+  while (fibers.size() <= own)
     fibers.emplace_back();
   current = number;
-  if (threads[number].status == Status::New)
-    fibers[number].start([] { runner->runKernel(); });
-  else if (threads[number].status == Status::Ready)
-    fibers[number].resume();
+  if (block->threads[number].status == Status::New)
+    fibers[own].start([] { runner->runKernel(); });
+  else if (block->threads[number].status == Status::Ready)
+    fibers[own].resume();
 }
 
 std::string red::emulator::runBlocks(const Launch &launch) {

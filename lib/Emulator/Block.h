@@ -1,4 +1,4 @@
-// Runs a launch: one block at a time, each thread as a fiber.
+// Runs a launch, each thread as a fiber.
 
 #ifndef RED_LIB_EMULATOR_BLOCK_H
 #define RED_LIB_EMULATOR_BLOCK_H
@@ -18,6 +18,9 @@ struct Launch {
   void **parameters;
   Extents grid;
   Extents block;
+  /// Whether the blocks along x run at the same time, and so may wait for one
+  /// another. Otherwise each block runs to its end before the next starts.
+  bool isCooperative;
   /// Decides the order of blocks, warps and lanes.
   uint64_t seed;
   const DeviceMemory &memory;

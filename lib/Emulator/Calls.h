@@ -41,6 +41,11 @@ std::string_view getVariable(const char *name);
 uint64_t getNumber(const char *name, uint64_t otherwise);
 inline uint64_t getSeed() { return getNumber("RED_EMULATOR_SEED", 0); }
 inline bool hasPools() { return getNumber("RED_EMULATOR_POOLS", 1) != 0; }
+/// Each holds so many blocks of any kernel.
+inline constexpr int kBlocksPerMultiprocessor = 2;
+inline int countMultiprocessors() {
+  return static_cast<int>(getNumber("RED_EMULATOR_MULTIPROCESSORS", 32));
+}
 
 cuda::Result fail(cuda::Result result, std::string cause);
 /// Traces a call, and fails it if a test asks for that or it lacks a context.

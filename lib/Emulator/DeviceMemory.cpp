@@ -37,20 +37,22 @@ bool DeviceMemory::free(uintptr_t address) {
   return true;
 }
 
-bool DeviceMemory::contains(uintptr_t address, size_t bytes) const {
+std::pair<uintptr_t, size_t>
+DeviceMemory::findAllocation(uintptr_t address) const {
   auto after = sizes.upper_bound(address);
   if (after == sizes.begin())
-    return false;
-  auto [start, size] = *--after;
-  return bytes <= size && address - start <= size - bytes;
+    return {};
+  return *--after;
+}
+
+bool DeviceMemory::contains(uintptr_t address, size_t bytes) const {
+  auto [start, size] = findAllocation(address);
+  return start != 0 && bytes <= size && address - start <= size - bytes;
 }
 
 bool DeviceMemory::isOnDevice(uintptr_t address) const {
-  auto after = sizes.upper_bound(address);
-  if (after == sizes.begin())
-    return false;
-  auto [start, size] = *--after;
-  return address - start < getMappedBytes(size);
+  auto [start, size] = findAllocation(address);
+  return start != 0 && address - start < getMappedBytes(size);
 }
 
 void DeviceMemory::protect(int protection) const {

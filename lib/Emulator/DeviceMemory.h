@@ -17,6 +17,9 @@ public:
   bool free(uintptr_t address);
   size_t countBytes() const { return allocatedBytes; }
 
+  /// The start and the size of the last allocation that starts at `address` or
+  /// before it. Both are 0 if there is none.
+  std::pair<uintptr_t, size_t> findAllocation(uintptr_t address) const;
   /// Whether one allocation has all of these bytes.
   bool contains(uintptr_t address, size_t bytes) const;
   /// Whether `address` is in the pages of an allocation.

@@ -14,6 +14,21 @@ static int getOrdinal() {
   return static_cast<int>(&getDevice() - getDevices().data());
 }
 
+static int getAttribute(int attribute) {
+  switch (attribute) {
+  case kMultiprocessors:
+    return countMultiprocessors();
+  case kCapabilityMajor:
+    return 9;
+  case kHasCooperativeLaunch:
+    return 1;
+  case kHasPools:
+    return hasPools() ? 1 : 0;
+  default:
+    return 0;
+  }
+}
+
 static Result waitForStream(Handle stream) {
   return withDevice("cuStreamSynchronize", stream, [&](Device &device) {
     if (device.streams.isCapturing(stream))
@@ -70,10 +85,7 @@ std::string red::cuda::loadDriver(Driver &driver) {
                 static_cast<int>(getDevices().size()));
   };
   driver.cuDeviceGetAttribute = [](int *value, int attribute, int) {
-    return give("cuDeviceGetAttribute", false, value,
-                attribute == kCapabilityMajor
-                    ? 9
-                    : static_cast<int>(attribute == kHasPools && hasPools()));
+    return give("cuDeviceGetAttribute", false, value, getAttribute(attribute));
   };
   driver.cuDevicePrimaryCtxRetain = [](Handle *context, int device) {
     return give<Handle>("cuDevicePrimaryCtxRetain", false, context,

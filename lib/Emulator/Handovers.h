@@ -18,9 +18,9 @@ namespace red::emulator {
 
 class Handovers {
 public:
-  /// Blocks run one after another, each to its end.
-  void startBlock();
-  void passBarrier() { ++barriers; }
+  /// What follows happens in the block of that number.
+  void enterBlock(uint64_t number) { running = &blocks[number]; }
+  void passBarrier() { ++running->barriers; }
 
   void store(uintptr_t address, int32_t size, int32_t thread);
   /// Returns what is wrong with it, if anything.
@@ -40,26 +40,29 @@ private:
     uint64_t barriers;
     uint64_t time;
   };
-  struct Store {
-    size_t block;
-    Moment moment;
-  };
   /// An atomic, with its thread's last fence before it and its first after.
   struct Count {
     uintptr_t counter;
-    int32_t thread;
+    Moment moment;
     std::optional<Moment> release;
     std::optional<Moment> acquire;
   };
+  struct History {
+    std::vector<Count> counts;
+    std::map<int32_t, Moment> lastFences;
+    uint64_t barriers = 0;
+  };
+  struct Store {
+    const History *block;
+    Moment moment;
+  };
 
-  Moment now(int32_t thread) { return {thread, barriers, ++time}; }
+  Moment now(int32_t thread) { return {thread, running->barriers, ++time}; }
 
   /// The last store to each byte.
   std::map<uintptr_t, Store> stores;
-  /// Of each block so far. The last is running.
-  std::vector<std::vector<Count>> counts;
-  std::map<int32_t, Moment> lastFences;
-  uint64_t barriers = 0;
+  std::map<uint64_t, History> blocks;
+  History *running = nullptr;
   uint64_t time = 0;
 };
 

@@ -77,7 +77,7 @@ static std::string spell(Extents extents) {
 
 /// Returns the fault, if there is one.
 static std::string runKernel(Device &device, const ImageEntry &entry,
-                             Extents grid, Extents block,
+                             Extents grid, Extents block, bool isCooperative,
                              std::vector<int64_t> words) {
   std::vector<void *> parameters;
   parameters.reserve(words.size());
@@ -86,10 +86,11 @@ static std::string runKernel(Device &device, const ImageEntry &entry,
   std::optional<LoadReport> report;
   if (std::string_view detail = getVariable("RED_EMULATOR_REPORT");
       !detail.empty())
-    report.emplace(entry.name, detail == "loads");
-  std::string fault = runBlocks({entry.kernel, parameters.data(), grid, block,
-                                 (getSeed() << 32) + device.launches++,
-                                 device.memory, report ? &*report : nullptr});
+    report.emplace(entry.name, detail, device.memory);
+  std::string fault =
+      runBlocks({entry.kernel, parameters.data(), grid, block, isCooperative,
+                 (getSeed() << 32) + device.launches++, device.memory,
+                 report ? &*report : nullptr});
   if (!fault.empty())
     return std::string("kernel ") + entry.name + ", " + fault;
   if (report)
@@ -97,14 +98,17 @@ static std::string runKernel(Device &device, const ImageEntry &entry,
   return {};
 }
 
-static Result launchKernel(Handle kernel, unsigned gridX, unsigned gridY,
-                           unsigned gridZ, unsigned blockX, unsigned blockY,
-                           unsigned blockZ, unsigned, Handle stream,
-                           void **parameters, void **) {
+static Result launch(Handle kernel, Extents grid, Extents block,
+                     bool isCooperative, Handle stream, void **parameters) {
   const auto &entry = *static_cast<ImageEntry *>(kernel);
-  Extents grid = {gridX, gridY, gridZ};
-  Extents block = {blockX, blockY, blockZ};
-  return withDevice("cuLaunchKernel", stream, [&](Device &device) {
+  const char *call =
+      isCooperative ? "cuLaunchCooperativeKernel" : "cuLaunchKernel";
+  return withDevice(call, stream, [&](Device &device) {
+    if (isCooperative &&
+        count(grid) > static_cast<uint64_t>(countMultiprocessors()) *
+                          kBlocksPerMultiprocessor)
+      return fail(TooManyCooperativeBlocks,
+                  "too many blocks in cooperative launch");
     for (size_t axis = 0; axis < grid.size(); ++axis)
       if (grid[axis] < 1 || grid[axis] > kLargestGrid[axis] ||
           block[axis] < 1 || block[axis] > kLargestBlock[axis] ||
@@ -117,7 +121,8 @@ static Result launchKernel(Handle kernel, unsigned gridX, unsigned gridY,
     for (size_t i = 0; i < words.size(); ++i)
       std::memcpy(&words[i], parameters[i], sizeof(int64_t));
     device.streams.add(stream, {[=, &device, &entry] {
-                         return runKernel(device, entry, grid, block, words);
+                         return runKernel(device, entry, grid, block,
+                                          isCooperative, words);
                        }});
     return Success;
   });
@@ -129,5 +134,26 @@ void emulator::addKernelCalls(Driver &driver) {
   driver.cuLibraryLoadData = loadLibrary;
   driver.cuLibraryUnload = unloadLibrary;
   driver.cuLibraryGetKernel = findKernel;
-  driver.cuLaunchKernel = launchKernel;
+  driver.cuKernelGetFunction = [](Handle *function, Handle kernel) {
+    return give("cuKernelGetFunction", true, function, kernel);
+  };
+  driver.cuOccupancyMaxActiveBlocksPerMultiprocessor = [](int *blocks, Handle,
+                                                          int, size_t) {
+    return give("cuOccupancyMaxActiveBlocksPerMultiprocessor", true, blocks,
+                kBlocksPerMultiprocessor);
+  };
+  driver.cuLaunchCooperativeKernel =
+      [](Handle kernel, unsigned gridX, unsigned gridY, unsigned gridZ,
+         unsigned blockX, unsigned blockY, unsigned blockZ, unsigned,
+         Handle stream, void **parameters) {
+        return launch(kernel, {gridX, gridY, gridZ}, {blockX, blockY, blockZ},
+                      /*isCooperative=*/true, stream, parameters);
+      };
+  driver.cuLaunchKernel = [](Handle kernel, unsigned gridX, unsigned gridY,
+                             unsigned gridZ, unsigned blockX, unsigned blockY,
+                             unsigned blockZ, unsigned, Handle stream,
+                             void **parameters, void **) {
+    return launch(kernel, {gridX, gridY, gridZ}, {blockX, blockY, blockZ},
+                  /*isCooperative=*/false, stream, parameters);
+  };
 }

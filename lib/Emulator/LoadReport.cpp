@@ -32,19 +32,22 @@ static LoadReport::Footprint measure(std::vector<LoadReport::Load> loads,
   return own;
 }
 
-void LoadReport::record(int32_t thread, int32_t site, uintptr_t address,
-                        int32_t size) {
-  loadsOfWarps[thread / kWarpLanes][{site, passes[{thread, site}]++}].push_back(
-      {address, size});
+void LoadReport::record(uint64_t block, int32_t thread, int32_t site,
+                        uintptr_t address, int32_t size) {
+  BlockLoads &own = runningBlocks[block];
+  own.ofWarps[thread / kWarpLanes][{site, own.passes[{thread, site}]++}]
+      .push_back({address, size});
 }
 
 void LoadReport::endBlock(uint64_t block) {
-  for (const auto &[warp, loads] : loadsOfWarps) {
+  for (const auto &[warp, loads] : runningBlocks[block].ofWarps) {
     std::vector<Load> all;
     for (const auto &[place, lanes] : loads) {
       Footprint own = measure(lanes, byLoad);
       all.insert(all.end(), lanes.begin(), lanes.end());
       ++warpLoads;
+      bytesOfAllocations[memory.findAllocation(lanes.front().address)] +=
+          own.bytes;
       if (listsLoads)
         std::fprintf(stderr,
                      "red-emulator: load kernel=%s block=%" PRIu64
@@ -54,8 +57,7 @@ void LoadReport::endBlock(uint64_t block) {
     }
     measure(all, byWarp);
   }
-  passes.clear();
-  loadsOfWarps.clear();
+  runningBlocks.erase(block);
 }
 
 void LoadReport::print(uint64_t blocks, uint64_t threads) const {
@@ -66,4 +68,12 @@ void LoadReport::print(uint64_t blocks, uint64_t threads) const {
                " warp_sectors=%" PRIu64 "\n",
                kernel.c_str(), blocks, threads, warpLoads, byLoad.bytes,
                byLoad.sectors, byWarp.bytes, byWarp.sectors);
+  if (!listsReads)
+    return;
+  for (auto [allocation, bytes] : bytesOfAllocations)
+    std::fprintf(
+        stderr,
+        "red-emulator: read kernel=%s allocation_bytes=%zu read_bytes=%" PRIu64
+        "\n",
+        kernel.c_str(), allocation.second, bytes);
 }

@@ -12,7 +12,7 @@ namespace red::emulator {
 
 class SharedMemory {
 public:
-  /// Forgets all that the last block did.
+  /// Forgets all that the last block to use it did.
   void startBlock();
   void passBarrier() { ++epoch; }
 

@@ -24,6 +24,7 @@ enum Result : uint32_t { // NOLINT(performance-enum-size)
   InvalidPtx = 218,
   NotFound = 500,
   LaunchFailed = 719,
+  TooManyCooperativeBlocks = 720,
   NotSupported = 801,
   ForbiddenInCapture = 900,
 };
@@ -41,8 +42,10 @@ struct PoolProperties {
   unsigned char rest[72] = {};
 };
 inline constexpr int kPoolReleaseThreshold = 4;
+inline constexpr int kMultiprocessors = 16;
 inline constexpr int kCapabilityMajor = 75;
 inline constexpr int kCapabilityMinor = 76;
+inline constexpr int kHasCooperativeLaunch = 95;
 inline constexpr int kHasPools = 115;
 /// The attribute of a pointer that is the ordinal of its device.
 inline constexpr int kPointerDevice = 9;
@@ -86,6 +89,13 @@ inline constexpr int kRelaxedCapture = 2;
        unsigned count)                                                         \
   CALL(cuLibraryUnload, Handle library)                                        \
   CALL(cuLibraryGetKernel, Handle *kernel, Handle library, const char *name)   \
+  CALL(cuKernelGetFunction, Handle *function, Handle kernel)                   \
+  CALL(cuOccupancyMaxActiveBlocksPerMultiprocessor, int *blocks,               \
+       Handle function, int threads, size_t sharedBytes)                       \
+  CALL(cuLaunchCooperativeKernel, Handle function, unsigned gridX,             \
+       unsigned gridY, unsigned gridZ, unsigned blockX, unsigned blockY,       \
+       unsigned blockZ, unsigned sharedBytes, Handle stream,                   \
+       void **parameters)                                                      \
   CALL(cuLaunchKernel, Handle kernel, unsigned gridX, unsigned gridY,          \
        unsigned gridZ, unsigned blockX, unsigned blockY, unsigned blockZ,      \
        unsigned sharedBytes, Handle stream, void **parameters, void **extra)

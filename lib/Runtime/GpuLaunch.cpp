@@ -4,6 +4,7 @@
 #include "Unloading.h"
 #include "red/Runtime/Gpu.h"
 
+#include <array>
 #include <atomic>
 #include <limits>
 #include <mutex>
@@ -61,27 +62,94 @@ static Handle getKernel(const void *image, const char *name, void **library,
   return kernel;
 }
 
-void redGpuLaunch(const void *image, const char *name, void **library,
-                  void **kernel, int64_t *words, int64_t parameters) {
-  constexpr int kExtents = 6;
-  Handle function =
-      isReady() ? getKernel(image, name, library, kernel) : nullptr;
-  if (!function)
-    return;
-  if (isCapturing())
+/// The kernel, or null if a failure has been recorded.
+static Handle prepareLaunch(const void *image, const char *name, void **library,
+                            Handle *cache) {
+  Handle kernel = isReady() ? getKernel(image, name, library, cache) : nullptr;
+  if (kernel && isCapturing())
     static_cast<Library *>(*library)->isInGraph = true;
-  if (red::hasFailedOnDevice())
-    return;
-  // An extent that does not fit must stay beyond the driver's limits.
-  unsigned extents[kExtents];
-  for (int i = 0; i < kExtents; ++i)
+  return red::hasFailedOnDevice() ? nullptr : kernel;
+}
+
+/// Those of a grid, and then those of a block.
+using LaunchExtents = std::array<unsigned, 6>;
+
+/// An extent that does not fit must stay beyond the driver's limits.
+static LaunchExtents readExtents(const int64_t *words) {
+  LaunchExtents extents;
+  for (size_t i = 0; i < extents.size(); ++i)
     extents[i] = static_cast<unsigned>(
         std::min<uint64_t>(words[i], std::numeric_limits<unsigned>::max()));
+  return extents;
+}
+
+/// The list lasts until this thread's next launch.
+static void **pointToParameters(int64_t *words, int64_t parameters) {
   static thread_local std::vector<void *> pointers;
   pointers.clear();
   for (int64_t i = 0; i < parameters; ++i)
-    pointers.push_back(&words[kExtents + i]);
-  RED_CALL(cuLaunchKernel, function, extents[0], extents[1], extents[2],
-           extents[3], extents[4], extents[5], 0, redGpuGetStream(),
-           pointers.data(), nullptr);
+    pointers.push_back(&words[std::tuple_size_v<LaunchExtents> + i]);
+  return pointers.data();
 }
+
+void redGpuLaunch(const void *image, const char *name, void **library,
+                  void **kernel, int64_t *words, int64_t parameters) {
+  Handle handle = prepareLaunch(image, name, library, kernel);
+  if (!handle)
+    return;
+  auto [gridX, gridY, gridZ, blockX, blockY, blockZ] = readExtents(words);
+  RED_CALL(cuLaunchKernel, handle, gridX, gridY, gridZ, blockX, blockY, blockZ,
+           0, redGpuGetStream(), pointToParameters(words, parameters), nullptr);
+}
+
+/// The form of `kernel` for this thread's context, or null on a failure.
+static Handle getFunction(Handle kernel) {
+  // The first such call loads the kernel onto the device.
+  RelaxedCapture relaxed;
+  Handle function = nullptr;
+  return RED_CALL(cuKernelGetFunction, &function, kernel) ? function : nullptr;
+}
+
+/// How many blocks of `function` a cooperative launch may have.
+static unsigned countResidentBlocks(Handle function, unsigned threads) {
+  int device = 0;
+  int isSupported = 0;
+  int multiprocessors = 0;
+  int blocksOfEach = 0;
+  if (!RED_CALL(cuCtxGetDevice, &device) ||
+      !RED_CALL(cuDeviceGetAttribute, &isSupported, kHasCooperativeLaunch,
+                device) ||
+      !isSupported ||
+      !RED_CALL(cuDeviceGetAttribute, &multiprocessors, kMultiprocessors,
+                device) ||
+      !RED_CALL(cuOccupancyMaxActiveBlocksPerMultiprocessor, &blocksOfEach,
+                function, static_cast<int>(threads), 0))
+    return 0;
+  return multiprocessors * blocksOfEach;
+}
+
+static thread_local bool hasRefusedTeams = false;
+
+void redGpuLaunchTeams(const void *image, const char *name, void **library,
+                       void **kernel, int64_t *words, int64_t parameters) {
+  hasRefusedTeams = true;
+  Handle handle = prepareLaunch(image, name, library, kernel);
+  Handle function = handle ? getFunction(handle) : nullptr;
+  if (!function)
+    return;
+  auto [team, teams, gridZ, blockX, blockY, blockZ] = readExtents(words);
+  teams = std::min(
+      teams, countResidentBlocks(function, blockX * blockY * blockZ) / team);
+  if (teams == 0)
+    return;
+  Result result = getDriver().cuLaunchCooperativeKernel(
+      function, team, teams, gridZ, blockX, blockY, blockZ, 0,
+      redGpuGetStream(), pointToParameters(words, parameters));
+  // A context may have only some of its device's multiprocessors.
+  hasRefusedTeams =
+      result == TooManyCooperativeBlocks || result == NotSupported;
+  if (!hasRefusedTeams)
+    check("cuLaunchCooperativeKernel", result);
+}
+
+int32_t redGpuHasRefusedTeams() { return hasRefusedTeams ? 1 : 0; }
