@@ -209,6 +209,7 @@ red_layer(Schedule/Gpu IN RedCompiler USES Schedule/Common
   GpuLimits.cpp
   GpuTarget.cpp
   GpuVersions.cpp
+  HeldBytes.cpp
   TileGpu.cpp)
 
 red_layer(Conversion/LinalgToRed IN RedCompiler USES Transforms/Prepare Transforms/Views
@@ -287,6 +288,7 @@ red_layer(Conversion/RedToGPU IN RedCompiler USES Conversion/Common Schedule/Gpu
   ContractionPlan.cpp
   Contractions.cpp
   DeviceMemory.cpp
+  HeldElements.cpp
   HostCalls.cpp
   Launcher.cpp
   Maps.cpp
@@ -297,6 +299,7 @@ red_layer(Conversion/RedToGPU IN RedCompiler USES Conversion/Common Schedule/Gpu
   Runs.cpp
   Sorts.cpp
   Stages.cpp
+  Teams.cpp
   Versions.cpp
   Warp.cpp)
 

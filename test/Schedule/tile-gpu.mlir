@@ -19,7 +19,7 @@ func.func @short_rows_share_a_warp(%x: tensor<100000x64xf32>) -> tensor<100000xf
 }
 
 // CHECK-LABEL: func @tiny_rows_take_turns
-// CHECK: [<rows, load_width = 1, loads = 1, lanes_per_row = 4, rows_per_warp = 64, warps_per_row = 1, warps_per_block = 8, blocks_per_row = 1>]
+// CHECK: [<rows, load_width = 1, loads = 1, lanes_per_row = 4, rows_per_warp = 128, warps_per_row = 1, warps_per_block = 8, blocks_per_row = 1>]
 func.func @tiny_rows_take_turns(%x: tensor<1000000x3xf32>) -> tensor<1000000xf32> {
   %0 = red.reduce sum %x axis = 1 : tensor<1000000x3xf32> -> tensor<1000000xf32>
   return %0 : tensor<1000000xf32>

@@ -323,6 +323,12 @@ Fields Operands::runPrologue(const Fields &loaded, const Access *access) {
                   loaded, loaded.front().size(), access);
 }
 
+Fields Operands::runMap(const Fields &loaded) {
+  Block *body = op.getBody();
+  return evaluate(body->getTerminator()->getOperands(),
+                  body->getArguments().take_front(loaded.size()), loaded, 1);
+}
+
 Terms Operands::read(const Access &access) {
   Fields loaded;
   for (size_t input = 0; input < getNumInputs(); ++input)

@@ -60,6 +60,8 @@ public:
   /// shuffle.
   Lanes load(size_t operand, const Access &access);
   Fields runPrologue(const Fields &loaded, const Access *access = nullptr);
+  /// The outputs of one point of a map, from what `load` gives for each input.
+  Fields runMap(const Fields &loaded);
   /// Computes `roots` of the body on so many `lanes`. `values` stand for
   /// `leaves`, which are the body's arguments or values made of them. If they
   /// are just as `access` loads them, passing it lets gathers load whole rows.

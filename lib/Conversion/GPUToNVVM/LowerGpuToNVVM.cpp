@@ -71,6 +71,18 @@ static void relaxCounters(gpu::GPUModuleOp kernels) {
     }
 }
 
+static void boundRegisters(gpu::GPUModuleOp kernels) {
+  Builder builder(kernels);
+  for (auto kernel : kernels.getOps<LLVM::LLVMFuncOp>()) {
+    // Otherwise ptxas spills a few registers to fit one more block.
+    if (kernel->hasAttr(NVVM::NVVMDialect::getMaxntidAttrName()))
+      kernel->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
+                      builder.getI32IntegerAttr(1));
+    if (Attribute most = kernel->removeAttr(kRegistersAttrName))
+      kernel->setAttr(NVVM::NVVMDialect::getMaxnregAttrName(), most);
+  }
+}
+
 static void addKernelLowering(OpPassManager &passes, bool hasNarrowIndices) {
   passes.addPass(createLowerAffinePass());
   passes.addPass(createSCFToControlFlowPass());
@@ -119,11 +131,7 @@ struct LowerGpuToNVVM final : red::impl::RedLowerGpuToNVVMBase<LowerGpuToNVVM> {
     relaxCounters(kernels);
     if (emulate)
       return emulateKernels(kernels, symbols);
-    // Otherwise ptxas spills a few registers to fit one more block.
-    for (auto kernel : kernels.getOps<LLVM::LLVMFuncOp>())
-      if (kernel->hasAttr(NVVM::NVVMDialect::getMaxntidAttrName()))
-        kernel->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
-                        Builder(kernel).getI32IntegerAttr(1));
+    boundRegisters(kernels);
     FailureOr<std::string> object = serialize(kernels, chip, format == "cubin");
     if (failed(object))
       return failure();

@@ -1,10 +1,11 @@
 // Rewrites that LLVM misses, each of which saves an instruction for each
-// element.
+// element or load.
 
 #include "Steps.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/Matchers.h"
+#include "red/Support/Emitter.h"
 #include "red/Transforms/Common/Queries.h"
 
 using namespace mlir;
@@ -88,7 +89,30 @@ static void comparePositionsWithConstants(gpu::GPUModuleOp kernels) {
   }
 }
 
+/// A load or a store can add a constant to its address. LLVM will not move one
+/// out of a 32-bit index, whose sum might wrap; those of our kernels do not.
+static void moveConstantsOutOfIndices(gpu::GPUModuleOp kernels) {
+  for (LLVM::GEPOp address : collectOps<LLVM::GEPOp>(kernels)) {
+    if (!address->getParentOp()->hasAttr(Emitter::kGeneratedAttrName) ||
+        address.getIndices().size() != 1 ||
+        address.getDynamicIndices().size() != 1)
+      continue;
+    auto sum = address.getDynamicIndices().front().getDefiningOp<LLVM::AddOp>();
+    if (!sum || !sum.getType().isInteger(32) ||
+        !getConstantIntValue(sum.getRhs()))
+      continue;
+    ImplicitLocOpBuilder builder(address.getLoc(), address);
+    Value moved = address.getBase();
+    for (Value term : sum.getOperands())
+      moved = LLVM::GEPOp::create(builder, address.getType(),
+                                  address.getElemType(), moved, term);
+    address.replaceAllUsesWith(moved);
+    address.erase();
+  }
+}
+
 void red::saveInstructions(gpu::GPUModuleOp kernels) {
   widenHalvesInWords(kernels);
+  moveConstantsOutOfIndices(kernels);
   comparePositionsWithConstants(kernels);
 }

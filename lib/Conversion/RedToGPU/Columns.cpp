@@ -17,22 +17,30 @@ static Index getRowOfStep(Index first, int64_t k, Index rows, Index rounds) {
   return select(first + k < rounds * kColumnStreams, inRound, first + k);
 }
 
+/// The rounds of a leaf of so many `rows`, of which a thread takes `loads` at
+/// once. With fewer loads than usual, the leaf is too short to have any.
+static Index countRounds(const Layout &layout, Index rows, int64_t loads) {
+  return layout.isExact || loads < kColumnLoads ? 0 : getColumnRounds(rows);
+}
+
 SmallVector<State> red::sweepColumns(const GpuReduction &reduction,
                                      ArrayRef<Point> firsts, int64_t width,
                                      const Group &down, Index rows,
                                      int64_t loads) {
   Emitter &emitter = reduction.emitter;
   const CombinerSet &combiners = reduction.combiners;
-  bool isExact = reduction.layout.isExact;
-  bool isLoadedAtOnce = loads < kColumnLoads;
-  Index rounds = isExact || isLoadedAtOnce ? 0 : getColumnRounds(rows);
-  auto load = [&](const Point &top, Index first) {
+  bool isLoadedAtOnce = loads != kColumnLoads || reduction.getHeldTerms;
+  Index rounds = countRounds(reduction.layout, rows, loads);
+  auto load = [&](size_t turn, Index first) {
     return llvm::map_to_vector(llvm::seq(loads), [&](int64_t k) {
       Condition exists =
-          k == 0 || (rows % loads).is(0) ? true : first + k < rows;
+          k == 0 || (isLoadedAtOnce ? k < rows
+                                    : (rows % loads).is(0) || first + k < rows);
       Index row = getRowOfStep(first, k, rows, rounds);
+      if (reduction.getHeldTerms)
+        return Load{reduction.getHeldTerms(turn, k), row, exists};
       Offsets offsets =
-          advance(top.offsets, down.strides, select(exists, row, 0));
+          advance(firsts[turn].offsets, down.strides, select(exists, row, 0));
       return Load{loadTerms(reduction, offsets, width,
                             reduction.layout.kept.back().strides),
                   row, exists};
@@ -43,8 +51,9 @@ SmallVector<State> red::sweepColumns(const GpuReduction &reduction,
   Sweep sweep{0, 1, false, /*isShort=*/true, false, /*isSerial=*/true};
   auto addRows = [&](Index first, const State &previous) {
     // All loads come first, so that they are in flight together.
-    auto loaded = llvm::map_to_vector(
-        firsts, [&](const Point &top) { return load(top, first); });
+    auto loaded =
+        llvm::map_to_vector(llvm::seq(firsts.size()),
+                            [&](size_t turn) { return load(turn, first); });
     State all;
     for (auto [i, context] : llvm::enumerate(states)) {
       State accumulator = combiners.pick(previous, i);
@@ -82,6 +91,36 @@ SmallVector<State> red::sweepColumns(const GpuReduction &reduction,
   return states;
 }
 
+/// Where slice `i` of a thread is among those of its warp.
+static Index getSliceInWarp(const Place &place, int64_t width, int64_t i) {
+  return place.lane * width + (i / width * kWarpLanes * width + i % width);
+}
+
+SmallVector<Turn> red::listColumnTurns(const Layout &layout,
+                                       GpuVersionAttr version,
+                                       const GpuGrid &grid,
+                                       const Place &place) {
+  int64_t width = version.getLoadWidth();
+  bool areStripsFull = (grid.slices % grid.stripWidth).is(0);
+  SmallVector<Turn> turns;
+  for (int64_t i = 0; i < version.getRowsPerWarp() / kWarpLanes; i += width) {
+    Index slice = place.firstSlice + getSliceInWarp(place, width, i);
+    Point start =
+        locate({layout.offsets}, layout.kept, min(slice, grid.slices - width));
+    LeafPlace leaf = locateLeaf(layout, grid, start, place.share);
+    Condition exists = leaf.exists && (areStripsFull || slice < grid.slices);
+    Index rows = select(exists, leaf.size, 0);
+    Index rounds = countRounds(layout, leaf.size, grid.loadsOfLeaf);
+    turns.push_back({start.offsets, {}});
+    for (int64_t k = 0; k < grid.loadsOfLeaf; ++k)
+      turns.back().loads.push_back(
+          {locate(leaf.first, layout.reduced.back(),
+                  getRowOfStep(0, k, leaf.size, rounds)),
+           (k < leaf.size).isTrue() ? exists : k < rows});
+  }
+  return turns;
+}
+
 namespace {
 class ColumnReducer {
 public:
@@ -111,9 +150,8 @@ public:
   }
 
 private:
-  /// Where slice `i` of this thread is among those of its warp.
   Index getSliceInWarp(int64_t i) const {
-    return place.lane * width + (i / width * kWarpLanes * width + i % width);
+    return ::getSliceInWarp(place, width, i);
   }
 
   /// The states of all this thread's slices, as one list.
@@ -125,17 +163,17 @@ private:
       firsts.push_back(locate(
           leaf.first, layout.kept,
           min(place.firstSlice + getSliceInWarp(i), grid.slices - width)));
+    auto sweep = [&](int64_t loads) {
+      return joinLists(sweepColumns(reduction, firsts, width,
+                                    layout.reduced.back(), leaf.size, loads));
+    };
+    State nothing =
+        joinLists(SmallVector<State>(perThread, reduction.getIdentity()));
+    if (reduction.getHeldTerms)
+      return selectState(leaf.exists, sweep(grid.loadsOfLeaf), nothing);
     return emitter.choose(
-        leaf.exists,
-        [&] {
-          return joinLists(sweepColumns(reduction, firsts, width,
-                                        layout.reduced.back(), leaf.size,
-                                        version.getLoads()));
-        },
-        [&] {
-          return joinLists(
-              SmallVector<State>(perThread, reduction.getIdentity()));
-        });
+        leaf.exists, [&] { return sweep(version.getLoads()); },
+        [&] { return nothing; });
   }
 
   /// Each warp of a slice then merges and stores some of the slices.

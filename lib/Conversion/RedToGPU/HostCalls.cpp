@@ -6,6 +6,7 @@
 
 #include "Conversion/Common/Buffers.h"
 #include "Conversion/Common/CallingConvention.h"
+#include "Launcher.h"
 
 #include "mlir/Conversion/LLVMCommon/TypeConverter.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -83,7 +84,7 @@ public:
                               ArrayRef<LLVM::GEPArg>(static_cast<int32_t>(i))));
 
     std::string name = op.getKernelName().str();
-    call("Launch", {},
+    call(op->hasAttr(kTeamsAttrName) ? "LaunchTeams" : "Launch", {},
          {LLVM::AddressOfOp::create(emitter, image),
           LLVM::AddressOfOp::create(
               emitter, addBytes(symbols, op.getLoc(), name + ".name",

@@ -31,9 +31,12 @@ struct GpuReduction {
   /// Runs the epilogue on the whole state of a slice, and stores the results.
   void finish(Index slice, const State &state) const;
   /// If the `states` are those of whole slices and any is doubtful, finishes
-  /// all of them, with that one rescued. Otherwise runs `otherwise`.
+  /// all of them, with that one rescued. Otherwise runs `otherwise`. If
+  /// `getSlice` can compute a state's slice from its number, that saves
+  /// registers.
   void rescueIfDoubtful(Condition areWhole, ArrayRef<SliceState> states,
-                        function_ref<void()> otherwise) const;
+                        function_ref<void()> otherwise,
+                        function_ref<Index(Index)> getSlice = nullptr) const;
 
   Emitter &emitter;
   Launcher &launcher;
@@ -42,6 +45,12 @@ struct GpuReduction {
   const Layout &layout;
   /// A `memref<?xi8>` for the states of parts.
   Value workspace;
+  /// If set, the thread holds its elements in registers, and this gives the
+  /// terms of each element of one load. Its arguments are as in `Turn`.
+  function_ref<SmallVector<Fields>(size_t turn, int64_t load)> getHeldTerms =
+      nullptr;
+  /// If set, this takes the state of a block's part in place of the workspace.
+  function_ref<void(Index slice, const State &)> sendPart = nullptr;
 };
 
 //===----------------------------------------------------------------------===//
@@ -70,6 +79,10 @@ struct Load {
   Condition exists;
 };
 
+/// Those `strides` as a load of several elements knows them. A version with
+/// such loads runs only where each is 1 or 0.
+Offsets getStridesInLoad(ArrayRef<Index> strides);
+
 /// The terms of `width` neighbouring elements from `offsets` on. `strides` are
 /// from one of them to the next.
 SmallVector<Fields> loadTerms(const GpuReduction &reduction,
@@ -84,6 +97,8 @@ struct RowRuns {
   int64_t width;
   Index passes;
   function_ref<SmallVector<Load>(Index pass)> loadPass;
+  /// Whether `loadPass` needs a constant. Then `passes` is one too.
+  bool isUnrolled;
 };
 
 /// The number, in a pass, of the element at which load `k` of `lane` starts.
@@ -126,6 +141,16 @@ Index countPartBytes(const GpuGrid &grid, int64_t stateBytes);
 /// Finishes the slice if this is its only part, or else keeps the state.
 void storePart(const GpuReduction &reduction, Index slice, Index part,
                Index parts, const State &state);
+
+/// Merges the states of each `threads` neighbouring threads into their first.
+/// The block has so many `warps`.
+State mergeInBlock(const GpuReduction &reduction, const State &own,
+                   Index thread, Index threads, int64_t warps);
+
+/// On the host: `count` integers that are 0, and that the next launch must
+/// leave so. `spare` is the address of room for them; see `redGpuTakeCounters`.
+Value takeCounters(Emitter &emitter, IntegerType type, Index spare,
+                   Index count);
 
 /// Merges the states that `storePart` has kept. Each of its methods does that
 /// on some targets, and nothing on the others.
@@ -182,6 +207,25 @@ struct Place {
   Index block;
 };
 
+/// What a thread loads for one of its leaves. In a column kernel, that is the
+/// leaves of as many neighbouring slices as a load is wide.
+struct Turn {
+  struct Elements {
+    Point first;
+    Condition exist;
+  };
+
+  /// The start of the slice. A spare thread has that of the last one.
+  Offsets slice;
+  SmallVector<Elements> loads;
+};
+
+/// The turns of a thread, as the two kernels below take them.
+SmallVector<Turn> listRowTurns(const Layout &layout, GpuVersionAttr version,
+                               const GpuGrid &grid, const Place &place);
+SmallVector<Turn> listColumnTurns(const Layout &layout, GpuVersionAttr version,
+                                  const GpuGrid &grid, const Place &place);
+
 /// Lanes lie along a slice.
 void emitRowKernel(const GpuReduction &reduction, GpuVersionAttr version,
                    const GpuGrid &grid, const Place &place);
@@ -204,6 +248,11 @@ Index countStateBytes(StridedOp op, const Layout &layout);
 /// Whether `version` suits the layout and the addresses of `core`.
 Condition canLaunch(Emitter &emitter, const Core &core, GpuVersionAttr version);
 
+/// What the name of a kernel of `version` ends in.
+std::string getRole(GpuVersionAttr version);
+/// Where a thread of the block for `part` of `strip` stands.
+Place placeThread(GpuVersionAttr version, const GpuGrid &grid, Index strip,
+                  Index part, Index thread);
 /// Launches a version of rows or columns, whose threads run `body`.
 void launchBlocks(Launcher &launcher, GpuVersionAttr version,
                   const GpuGrid &grid, function_ref<void(const Place &)> body);

@@ -34,7 +34,7 @@ Launcher::Launcher(Emitter &emitter, Operation *source, StringRef name,
     : emitter(emitter), target(GpuTarget::of(source)),
       takesDoubles(shouldTakeDoubles(source, target)), name(name),
       maxBlocks(schedule ? schedule.getMaxBlocks() : kMaxGridBlocks),
-      hasNarrowIndices(schedule && schedule.getIndexBits() == 32) {}
+      isNarrow(schedule && schedule.getIndexBits() == 32) {}
 
 Value Launcher::allocateShared(Type element, int64_t size) {
   auto space = gpu::AddressSpaceAttr::get(emitter.getContext(),
@@ -46,13 +46,64 @@ Value Launcher::allocateShared(Type element, int64_t size) {
   return array;
 }
 
+void Launcher::limitRegisters(int32_t most) {
+  kernel->setAttr(kRegistersAttrName, emitter.getI32IntegerAttr(most));
+}
+
+void Launcher::takeTurns(Index first, Index count, Index step,
+                         function_ref<void(Index)> body) {
+  emitter.loop(first, count, step, [&](Index number) {
+    body(number);
+    // The next trip overwrites what some warp may still be reading.
+    if (!sharedArrays.empty())
+      gpu::BarrierOp::create(emitter);
+  });
+}
+
+template <typename IdOp>
+static Index readId(Emitter &emitter, gpu::Dimension dimension) {
+  return emitter.index(Value(IdOp::create(emitter, dimension)));
+}
+
 void Launcher::launch(StringRef role, Index blocks, int64_t threads,
                       function_ref<void(Index, Index)> body) {
+  launchGrid(role, min(blocks, maxBlocks), 1, threads, [&](Index thread) {
+    Index first = readId<gpu::BlockIdOp>(emitter, gpu::Dimension::x);
+    // With narrow indices there are never this many, and the step would wrap.
+    bool isOutOfReach = isNarrow && maxBlocks >= kMaxGridBlocks / 2;
+    if (isOutOfReach || (blocks <= maxBlocks).isTrue())
+      body(blocks.is(1) ? 0 : first, thread);
+    else
+      takeTurns(first, blocks, maxBlocks,
+                [&](Index block) { body(block, thread); });
+  });
+}
+
+Condition Launcher::launchTeams(StringRef role, Index tasks, Index teams,
+                                Index blocks, int64_t threads,
+                                function_ref<void(const TeamThread &)> body) {
+  auto work = [&](Index thread) {
+    Index block = readId<gpu::BlockIdOp>(emitter, gpu::Dimension::x);
+    Index team = readId<gpu::BlockIdOp>(emitter, gpu::Dimension::y);
+    takeTurns(team, tasks, readId<gpu::GridDimOp>(emitter, gpu::Dimension::y),
+              [&](Index task) { body({task, team, block, thread}); });
+  };
+  // The runtime refuses a grid without teams too.
+  launchGrid(role, blocks, min(teams, maxBlocks / blocks), threads, work)
+      ->setAttr(kTeamsAttrName, emitter.getUnitAttr());
+  Lanes isRefused(emitter, emitter.callExternal("redGpuHasRefusedTeams",
+                                                emitter.getI32Type(), {})[0]);
+  return {emitter, isRefused == isRefused.like(0)};
+}
+
+gpu::LaunchFuncOp Launcher::launchGrid(StringRef role, Index columns,
+                                       Index rows, int64_t threads,
+                                       function_ref<void(Index)> body) {
   OpBuilder builder(emitter.getContext());
   if (!module) {
     module =
         gpu::GPUModuleOp::create(builder, emitter.getLoc(), name + "_kernels");
-    if (hasNarrowIndices)
+    if (isNarrow)
       module->setAttr(kNarrowIndicesAttrName, builder.getUnitAttr());
     if (takesDoubles)
       module->setAttr(kDoublesAttrName, builder.getUnitAttr());
@@ -60,9 +111,9 @@ void Launcher::launch(StringRef role, Index blocks, int64_t threads,
     module->getParentOp()->setAttr(
         gpu::GPUDialect::getContainerModuleAttrName(), builder.getUnitAttr());
   }
-  auto kernel = gpu::GPUFuncOp::create(builder, emitter.getLoc(),
-                                       (name + "_" + role).str(),
-                                       builder.getFunctionType({}, {}));
+  kernel = gpu::GPUFuncOp::create(builder, emitter.getLoc(),
+                                  (name + "_" + role).str(),
+                                  builder.getFunctionType({}, {}));
   kernel->setAttr(gpu::GPUDialect::getKernelFuncAttrName(),
                   builder.getUnitAttr());
   kernel->setAttr(Emitter::kGeneratedAttrName, builder.getUnitAttr());
@@ -71,22 +122,7 @@ void Launcher::launch(StringRef role, Index blocks, int64_t threads,
   SymbolTable(module).insert(kernel);
 
   SmallVector<Value> captures = emitter.isolate(kernel.getBody(), [&] {
-    Index thread = emitter.index(
-        Value(gpu::ThreadIdOp::create(emitter, gpu::Dimension::x)));
-    Index first = emitter.index(
-        Value(gpu::BlockIdOp::create(emitter, gpu::Dimension::x)));
-    // With narrow indices there are never this many, and the step would wrap.
-    bool isOutOfReach = hasNarrowIndices && maxBlocks >= kMaxGridBlocks / 2;
-    if (isOutOfReach || (blocks <= maxBlocks).isTrue()) {
-      body(blocks.is(1) ? 0 : first, thread);
-    } else {
-      emitter.loop(first, blocks, maxBlocks, [&](Index block) {
-        body(block, thread);
-        // The next trip overwrites what some warp may still be reading.
-        if (!sharedArrays.empty())
-          gpu::BarrierOp::create(emitter);
-      });
-    }
+    body(readId<gpu::ThreadIdOp>(emitter, gpu::Dimension::x));
     gpu::ReturnOp::create(emitter);
   });
 
@@ -94,7 +130,7 @@ void Launcher::launch(StringRef role, Index blocks, int64_t threads,
   for (auto [capture, argument] :
        llvm::zip(captures, kernel.getBody().getArguments())) {
     auto type = dyn_cast<MemRefType>(capture.getType());
-    if (!hasNarrowIndices || !type || type.getLayout().isIdentity())
+    if (!isNarrow || !type || type.getLayout().isIdentity())
       continue;
     argument.setType(MemRefType::Builder(type).setLayout(StridedLayoutAttr::get(
         emitter.getContext(), ShapedType::kDynamic, {1})));
@@ -109,11 +145,10 @@ void Launcher::launch(StringRef role, Index blocks, int64_t threads,
   }
 
   Value one = Index(1).get(emitter);
-  Value grid = min(blocks, maxBlocks).get(emitter);
-  Value block = Index(threads).get(emitter);
-  gpu::LaunchFuncOp::create(emitter, kernel, gpu::KernelDim3{grid, one, one},
-                            gpu::KernelDim3{block, one, one}, Value(),
-                            captures);
+  gpu::KernelDim3 grid{columns.get(emitter), rows.get(emitter), one};
+  gpu::KernelDim3 block{Index(threads).get(emitter), one, one};
+  return gpu::LaunchFuncOp::create(emitter, kernel, grid, block, Value(),
+                                   captures);
 }
 
 void Launcher::launchForEach(StringRef role, Index count,

@@ -16,6 +16,16 @@ inline constexpr StringLiteral kNarrowIndicesAttrName = "red.narrow_indices";
 /// On one that should compute with the device's own `f64`, and not in software.
 inline constexpr StringLiteral kDoublesAttrName = "red.doubles";
 
+/// On a kernel: the most registers that each of its threads may have.
+inline constexpr StringLiteral kRegistersAttrName = "red.registers";
+/// With these, a multiprocessor runs 512 or 768 threads at once. Without a
+/// limit it may run 256.
+inline constexpr int32_t kRegistersOf512Threads = 128;
+inline constexpr int32_t kRegistersOf768Threads = 80;
+
+/// On a `gpu.launch_func` that is to become a call of `redGpuLaunchTeams`.
+inline constexpr StringLiteral kTeamsAttrName = "red.teams";
+
 /// The kernels of one launcher share a `gpu.module`.
 class Launcher {
 public:
@@ -24,11 +34,25 @@ public:
            GpuScheduleAttr schedule = nullptr);
 
   const GpuTarget &getTarget() const { return target; }
+  bool hasNarrowIndices() const { return isNarrow; }
 
   /// Runs `body(block, thread)` for at least one block. Outer values that it
   /// uses become the kernel's arguments.
   void launch(StringRef role, Index blocks, int64_t threads,
               function_ref<void(Index, Index)> body);
+  struct TeamThread {
+    Index task;
+    /// The team that does it, and the block's number in that team.
+    Index team;
+    Index block;
+    Index thread;
+  };
+  /// Shares `tasks` among up to so many `teams`. The `blocks` of a team run at
+  /// the same time, so they may wait for one another. Gives whether any team
+  /// could be launched.
+  Condition launchTeams(StringRef role, Index tasks, Index teams, Index blocks,
+                        int64_t threads,
+                        function_ref<void(const TeamThread &)> body);
   /// Runs `body` on each number below `count`, one for each thread.
   void launchForEach(StringRef role, Index count,
                      function_ref<void(Index)> body);
@@ -40,16 +64,27 @@ public:
 
   /// Inside a kernel: an array in the block's shared memory.
   Value allocateShared(Type element, int64_t size);
+  /// Inside a kernel: gives its threads at most so many.
+  void limitRegisters(int32_t most);
 
 private:
+  /// Launches a kernel on a grid of `columns` by `rows`.
+  gpu::LaunchFuncOp launchGrid(StringRef role, Index columns, Index rows,
+                               int64_t threads,
+                               function_ref<void(Index thread)> body);
+  /// Inside a kernel: a loop in which one block does the work of several.
+  void takeTurns(Index first, Index count, Index step,
+                 function_ref<void(Index)> body);
+
   Emitter &emitter;
   GpuTarget target;
   bool takesDoubles;
   std::string name;
   int64_t maxBlocks;
-  bool hasNarrowIndices;
+  bool isNarrow;
   gpu::GPUModuleOp module;
-  /// Of the kernel being emitted.
+  /// The kernel being emitted, and its arrays.
+  gpu::GPUFuncOp kernel;
   SmallVector<Operation *> sharedArrays;
 };
 

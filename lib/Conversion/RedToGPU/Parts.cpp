@@ -27,7 +27,7 @@ static constexpr int64_t kCounterBytes = 4;
 
 /// How many neighbouring parts each thread of a merge takes: a power of two.
 static int64_t countPartsPerThread(const GpuReduction &reduction, Index parts) {
-  uint64_t most = llvm::PowerOf2Ceil(
+  uint64_t most = llvm::bit_floor<uint64_t>(
       std::clamp<int64_t>(kBytesPerThread / reduction.combiners.getStateBytes(),
                           kFewestPartsPerThread, kMostPartsPerThread));
   return static_cast<int64_t>(
@@ -72,14 +72,15 @@ void red::storePart(const GpuReduction &reduction, Index slice, Index part,
   reduction.emitter.when(
       parts == 1, [&] { reduction.finish(slice, state); },
       [&] {
+        if (reduction.sendPart)
+          return reduction.sendPart(slice, state);
         viewWorkspace(reduction, parts)
             .store(state, locatePart(reduction, slice, part, parts));
       });
 }
 
-/// Merges the states of each `threads` neighbouring threads into their first.
-static State mergeInBlock(const GpuReduction &reduction, const State &own,
-                          Index thread, Index threads, int64_t warps) {
+State red::mergeInBlock(const GpuReduction &reduction, const State &own,
+                        Index thread, Index threads, int64_t warps) {
   Emitter &emitter = reduction.emitter;
   State state = mergeInWarp(reduction, own, threads);
   return reduction.shuffleIf(
@@ -97,17 +98,17 @@ static State mergeInBlock(const GpuReduction &reduction, const State &own,
       state);
 }
 
-/// `count` counters that are 0; see `redGpuTakeCounters`.
-static Value takeCounters(Emitter &emitter, Index spare, Index count) {
+Value red::takeCounters(Emitter &emitter, IntegerType type, Index spare,
+                        Index count) {
+  Index words = count * (type.getWidth() / 8 / kCounterBytes);
   Type pointer = LLVM::LLVMPointerType::get(emitter.getContext());
   Value given = LLVM::IntToPtrOp::create(
       emitter, pointer,
       Value(Lanes::index(emitter, emitter.getI64Type(), 1, spare)));
-  return createDenseBuffer(
-      emitter, MemRefType::get(ShapedType::kDynamic, emitter.getI32Type()),
-      emitter.callExternal("redGpuTakeCounters", pointer,
-                           {given, count.get(emitter)})[0],
-      count);
+  return createDenseBuffer(emitter, MemRefType::get(ShapedType::kDynamic, type),
+                           emitter.callExternal("redGpuTakeCounters", pointer,
+                                                {given, words.get(emitter)})[0],
+                           count);
 }
 
 PartMerger::PartMerger(const GpuReduction &reduction, const GpuGrid &grid,
@@ -125,7 +126,7 @@ PartMerger::PartMerger(const GpuReduction &reduction, const GpuGrid &grid,
   if (!reduction.launcher.getTarget().hasDeviceFence)
     return;
   counters = takeCounters(
-      emitter,
+      emitter, emitter.getI32Type(),
       getAddress(emitter, reduction.workspace) +
           locateCounters(grid, reduction.combiners.getStateBytes()),
       select(grid.parts == 1, 0, grid.strips * grid.parts));

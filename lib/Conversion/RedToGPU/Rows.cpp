@@ -6,7 +6,60 @@
 using namespace mlir;
 using namespace mlir::red;
 
+static int64_t countLoadsInPass(const Layout &layout, GpuVersionAttr version) {
+  return layout.isExact ? version.getLoads()
+                        : std::min(version.getLoads(), kRunSteps);
+}
+
+/// The number, in its leaf, of the element at which load `k` of `lane` starts.
+static Index numberLoad(const Layout &layout, GpuVersionAttr version, int64_t k,
+                        Index lane) {
+  int64_t width = version.getLoadWidth();
+  int64_t lanes = version.getLanesPerRow();
+  // Exact kinds are free to give neighbouring lanes neighbouring elements.
+  if (layout.isExact)
+    return lane * width + k * lanes * width;
+  int64_t inPass = k % countLoadsInPass(layout, version);
+  return numberLoadInRuns(inPass, width, lanes, lane) +
+         (k - inPass) * lanes * width;
+}
+
+/// Which of its warp's leaves a thread takes in that `turn`.
+static Index getSlotInWarp(GpuVersionAttr version, const Place &place,
+                           Index turn) {
+  int64_t lanes = version.getLanesPerRow();
+  return lanes == kWarpLanes ? turn
+                             : place.lane / lanes + turn * (kWarpLanes / lanes);
+}
+
 namespace {
+/// The leaf that a thread takes in each of its turns.
+struct RowLeaves {
+  RowLeaves(const Layout &layout, GpuVersionAttr version, const GpuGrid &grid,
+            const Place &place) {
+    Index perWarp = grid.leavesPerWarp;
+    for (int64_t turn : llvm::seq(version.getRowsPerWarp() *
+                                  version.getLanesPerRow() / kWarpLanes)) {
+      Index slot = getSlotInWarp(version, place, turn);
+      slices.push_back(place.firstSlice + slot / perWarp);
+      numbersInWarp.push_back(slot % perWarp);
+      // Spare lanes take part in the shuffles, so they repeat the last slice.
+      starts.push_back(locate({layout.offsets}, layout.kept,
+                              min(slices.back(), grid.slices - 1)));
+      leaves.push_back(
+          locateLeaf(layout, grid, starts.back(),
+                     place.share * perWarp + numbersInWarp.back()));
+    }
+  }
+
+  SmallVector<Index> slices;
+  /// Of those slices.
+  SmallVector<Point> starts;
+  /// Of each leaf, among those that the warp has of its slice.
+  SmallVector<Index> numbersInWarp;
+  SmallVector<LeafPlace> leaves;
+};
+
 class RowReducer {
 public:
   RowReducer(const GpuReduction &reduction, GpuVersionAttr version,
@@ -22,7 +75,7 @@ public:
     if (leaves.size() > 1 ||
         !grid.leafLength.is(lanes * version.getLoads() * width))
       return reduce(leaves, false);
-    if (!reduction.hasShuffles())
+    if (!reduction.hasShuffles() || reduction.getHeldTerms)
       return reduce(leaves, (along.extent % grid.leafLength).is(0));
     // The whole warp takes one side, and most leaves need no masks.
     const LeafPlace &leaf = leaves.front();
@@ -53,15 +106,15 @@ private:
     };
     // All loads come first, so that they are in flight together. But those of
     // several passes would take too many registers.
-    auto loads = llvm::map_to_vector(leaves, [&](const LeafPlace &leaf) {
-      return countPasses() == 1 ? load(leaf.first.offsets, getSize(leaf), 0)
-                                : SmallVector<Load>();
-    });
+    SmallVector<SmallVector<Load>> loads(leaves.size());
+    for (size_t turn = 0; turn < leaves.size() && countPasses() == 1; ++turn)
+      loads[turn] = load(turn, leaves[turn], getSize(leaves[turn]), 0);
     SmallVector<State> states;
-    for (auto [leaf, own] : llvm::zip_equal(leaves, loads)) {
-      State state = layout.isExact
-                        ? mergeInWarp(reduction, sweepInOrder(own), lanes)
-                        : sweepPasses(leaf.first.offsets, getSize(leaf), own);
+    for (auto [turn, leaf] : llvm::enumerate(leaves)) {
+      State state =
+          layout.isExact
+              ? mergeInWarp(reduction, sweepInOrder(loads[turn]), lanes)
+              : sweepPasses(turn, leaf, getSize(leaf), loads[turn]);
       states.push_back(selectState(
           leaf.exists, combiners.advance(state, leaf.first.position),
           reduction.getIdentity()));
@@ -69,47 +122,54 @@ private:
     return states;
   }
 
-  /// Exact kinds are free to give neighbouring lanes neighbouring elements.
   Index numberLoad(int64_t k, Index ofLane) const {
-    return layout.isExact ? ofLane * width + k * lanes * width
-                          : numberLoadInRuns(k, width, lanes, ofLane);
+    return ::numberLoad(layout, version, k, ofLane);
   }
 
   int64_t countLoadsInPass() const {
-    return layout.isExact ? version.getLoads()
-                          : std::min(version.getLoads(), kRunSteps);
+    return ::countLoadsInPass(layout, version);
   }
   int64_t countPasses() const {
     return version.getLoads() / countLoadsInPass();
   }
   int64_t getPassLength() const { return countLoadsInPass() * lanes * width; }
 
-  SmallVector<Load> load(const Offsets &first, Index size, Index pass) {
+  SmallVector<Load> load(size_t turn, const LeafPlace &leaf, Index size,
+                         Index pass) {
     Index lastPass = pass.getConstant().value_or(countPasses() - 1);
     return llvm::map_to_vector(llvm::seq(countLoadsInPass()), [&](int64_t k) {
       Index number = pass * getPassLength() + numberLoad(k, lane);
       bool isSure =
           (lastPass * getPassLength() + numberLoad(k, lanes - 1) < size)
               .isTrue();
-      Offsets offsets = advance(first, along.strides,
+      Condition exists = isSure || pass * getPassLength() + numberLoad(k, 0) <
+                                       size - numberLoad(0, lane);
+      if (reduction.getHeldTerms)
+        return Load{
+            reduction.getHeldTerms(
+                turn, pass.getConstant().value_or(0) * countLoadsInPass() + k),
+            number, exists};
+      Offsets offsets = advance(leaf.first.offsets, along.strides,
                                 isSure ? number : min(number, size - width));
       return Load{loadTerms(reduction, offsets, width, along.strides), number,
-                  isSure ? true : number < size};
+                  exists};
     });
   }
 
   /// `loaded` has the loads of a leaf of one pass.
-  State sweepPasses(const Offsets &first, Index size, ArrayRef<Load> loaded) {
+  State sweepPasses(size_t turn, const LeafPlace &leaf, Index size,
+                    ArrayRef<Load> loaded) {
+    bool isHeld = static_cast<bool>(reduction.getHeldTerms);
     // All lanes of a warp must make the same shuffles.
-    Index passes =
-        countPasses() > 1 && lanes == kWarpLanes && reduction.hasShuffles()
-            ? ceilDiv(size, getPassLength())
-            : countPasses();
+    Index passes = countPasses() > 1 && lanes == kWarpLanes &&
+                           reduction.hasShuffles() && !isHeld
+                       ? ceilDiv(size, getPassLength())
+                       : countPasses();
     auto loadPass = [&](Index pass) {
-      return loaded.empty() ? load(first, size, pass)
+      return loaded.empty() ? load(turn, leaf, size, pass)
                             : SmallVector<Load>(loaded);
     };
-    return sweepRuns(reduction, {lanes, lane, width, passes, loadPass},
+    return sweepRuns(reduction, {lanes, lane, width, passes, loadPass, isHeld},
                      {size, along.weight});
   }
 
@@ -186,29 +246,42 @@ static State mergeAcrossWarps(const GpuReduction &reduction,
       state);
 }
 
+SmallVector<Turn> red::listRowTurns(const Layout &layout,
+                                    GpuVersionAttr version, const GpuGrid &grid,
+                                    const Place &place) {
+  RowLeaves row(layout, version, grid, place);
+  int64_t lanes = version.getLanesPerRow();
+  bool areStripsFull = (grid.slices % grid.stripWidth).is(0);
+  SmallVector<Turn> turns;
+  for (auto [slice, start, leaf] :
+       llvm::zip_equal(row.slices, row.starts, row.leaves)) {
+    Condition exists = leaf.exists && (areStripsFull || slice < grid.slices);
+    // A thread's loads lie at constant distances from its first one.
+    Index number = numberLoad(layout, version, 0, place.lane % lanes);
+    Point first = locate(leaf.first, layout.reduced.back(), number);
+    Index left = select(exists, leaf.size - number, 0);
+    turns.push_back({start.offsets, {}});
+    for (int64_t k = 0; k < grid.loadsOfLeaf; ++k) {
+      Index distance = numberLoad(layout, version, k, 0);
+      bool isInLeaf =
+          (numberLoad(layout, version, k, lanes - 1) < leaf.size).isTrue();
+      turns.back().loads.push_back(
+          {locate(first, layout.reduced.back(), distance),
+           isInLeaf ? exists : distance < left});
+    }
+  }
+  return turns;
+}
+
 void red::emitRowKernel(const GpuReduction &reduction, GpuVersionAttr version,
                         const GpuGrid &grid, const Place &place) {
   Emitter &emitter = reduction.emitter;
   const Layout &layout = reduction.layout;
   int64_t lanes = version.getLanesPerRow();
   Index perWarp = grid.leavesPerWarp;
-  SmallVector<Index> slices;
-  SmallVector<Index> leavesInWarp;
-  SmallVector<LeafPlace> leaves;
-  for (int64_t turn = 0; turn < version.getRowsPerWarp();
-       turn += kWarpLanes / lanes) {
-    Index slot = lanes == kWarpLanes ? turn : place.lane / lanes + turn;
-    slices.push_back(place.firstSlice + slot / perWarp);
-    leavesInWarp.push_back(slot % perWarp);
-    // Spare lanes take part in the shuffles, so they repeat the last slice.
-    Point first = locate({layout.offsets}, layout.kept,
-                         min(slices.back(), grid.slices - 1));
-    leaves.push_back(locateLeaf(layout, grid, first,
-                                place.share * perWarp + leavesInWarp.back()));
-  }
-
+  RowLeaves row(layout, version, grid, place);
   SmallVector<State> states =
-      RowReducer(reduction, version, grid, place).reduce(leaves);
+      RowReducer(reduction, version, grid, place).reduce(row.leaves);
   mergeLeavesInWarp(reduction, lanes, perWarp, states);
   states.front() = reduction.shuffleIf(
       grid.warpsPerSlice > 1,
@@ -219,19 +292,22 @@ void red::emitRowKernel(const GpuReduction &reduction, GpuVersionAttr version,
       states.front());
 
   auto storeAll = [&] {
-    forEachSliceBelow(emitter, slices,
+    forEachSliceBelow(emitter, row.slices,
                       place.firstSlice + version.getRowsPerWarp() / perWarp,
                       grid.slices, [&](size_t turn) {
-                        emitter.when(leavesInWarp[turn] == 0, [&] {
-                          storePart(reduction, slices[turn], place.block,
+                        emitter.when(row.numbersInWarp[turn] == 0, [&] {
+                          storePart(reduction, row.slices[turn], place.block,
                                     grid.parts, states[turn]);
                         });
                       });
   };
   emitter.when(place.lane % lanes == 0 && place.shareInBlock == 0, [&] {
     SmallVector<SliceState> own;
-    for (auto [slice, leaf, state] : llvm::zip(slices, leavesInWarp, states))
+    for (auto [slice, leaf, state] :
+         llvm::zip(row.slices, row.numbersInWarp, states))
       own.push_back({slice < grid.slices && leaf == 0, slice, state});
-    reduction.rescueIfDoubtful(grid.parts == 1, own, storeAll);
+    reduction.rescueIfDoubtful(grid.parts == 1, own, storeAll, [&](Index turn) {
+      return place.firstSlice + getSlotInWarp(version, place, turn) / perWarp;
+    });
   });
 }

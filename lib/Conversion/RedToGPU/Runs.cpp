@@ -52,21 +52,23 @@ private:
   addPasses(int64_t count,
             function_ref<SmallVector<Runs>(ArrayRef<Load>)> getPartials) {
     State nothing = combiners.settle(sweep, combiners.start(emitter, sweep));
-    State totals = emitter.loop(
-        0, runs.passes, 1, joinLists(SmallVector<State>(count, nothing)),
-        [&](Index pass, const State &before) {
-          State after;
-          for (auto [v, partials] :
-               llvm::enumerate(getPartials(runs.loadPass(pass)))) {
-            State total =
-                pass.is(0) ? partials.front() : combiners.pick(before, v);
-            for (const State &next :
-                 llvm::drop_begin(partials, pass.is(0) ? 1 : 0))
-              total = combiners.join(sweep, total, next);
-            llvm::append_range(after, total);
-          }
-          return after;
-        });
+    auto addPass = [&](Index pass, const State &before) {
+      State after;
+      for (auto [v, partials] :
+           llvm::enumerate(getPartials(runs.loadPass(pass)))) {
+        State total = pass.is(0) ? partials.front() : combiners.pick(before, v);
+        for (const State &next : llvm::drop_begin(partials, pass.is(0) ? 1 : 0))
+          total = combiners.join(sweep, total, next);
+        llvm::append_range(after, total);
+      }
+      return after;
+    };
+    State totals = joinLists(SmallVector<State>(count, nothing));
+    if (runs.isUnrolled)
+      for (int64_t pass = 0; (pass < runs.passes).isTrue(); ++pass)
+        totals = addPass(pass, totals);
+    else
+      totals = emitter.loop(0, runs.passes, 1, totals, addPass);
     return llvm::map_to_vector(
         llvm::seq(count), [&](int64_t v) { return combiners.pick(totals, v); });
   }
@@ -119,6 +121,8 @@ private:
   SmallVector<Runs> gatherRuns(ArrayRef<State> partials) {
     auto held = llvm::map_to_vector(
         partials, [](const State &partial) { return Runs{partial}; });
+    // Every pass splits the lanes alike.
+    splits.clear();
     for (int64_t mask = team; mask < lanes; mask *= 2) {
       // With one lane left, both threads keep it.
       size_t half = held.size() / 2;

@@ -1,11 +1,13 @@
-// Staged ops on a GPU. Where a block has its slices to itself, one kernel runs
-// all the steps, with a barrier after each, and the later ones find the slices
-// in the cache. Slices that several blocks share take a launch for each step.
+// Staged ops on a GPU. One kernel runs all the steps, with a barrier after
+// each, and its threads hold their elements in registers from the first to the
+// last. So it reads its inputs once.
+//
+// Slices that are too long for one block are held by a *team* of blocks, which
+// wait for one another after each step. If the device cannot run a whole team
+// at once, each step is a launch of its own, and reads the inputs again.
 
-#include "Conversion/Common/StagePlan.h"
-#include "Kernels.h"
-
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "HeldElements.h"
+#include "Teams.h"
 
 using namespace mlir;
 using namespace mlir::red;
@@ -13,27 +15,53 @@ using namespace mlir::red;
 /// Each temporary in the workspace starts where the widest load can.
 static constexpr int64_t kAlignment = 16;
 
-static bool takesOneLaunch(GpuVersionAttr version, const Layout &layout) {
-  return version.getStrategy() != GpuStrategy::NarrowColumns &&
-         GpuGrid(layout, version).parts.is(1);
-}
-
 static int64_t getMostSlicesInBlock(GpuVersionAttr version) {
   return version.getWarpsPerBlock() * version.getRowsPerWarp();
 }
 
-/// Whether the temporaries are in shared memory, and not in the workspace.
-/// Columns would load them as vectors, for which that is not aligned.
-static bool staysOnChip(StridedOp op, const Layout &layout,
-                        const StagePlan &plan) {
-  // The rest of shared memory is for the states of the steps.
-  int64_t mostBytes = GpuTarget::of(op).sharedBytes / 2;
-  return llvm::all_of(
+/// Whether one kernel of `version` can hold its elements through all steps.
+static bool canHold(StridedOp op, const Layout &layout, const StagePlan &plan,
+                    GpuVersionAttr version) {
+  GpuTarget target = GpuTarget::of(op);
+  GpuGrid grid(layout, version);
+  // Warps meet in shared memory twice: for a part, and for the parts of a team.
+  int64_t states = 2 * version.getWarpsPerBlock();
+  if (version.getStrategy() == GpuStrategy::Columns &&
+      version.getWarpsPerRow() > 1)
+    states += getMostSlicesInBlock(version);
+  int64_t sharedBytes =
+      states * createCombiners(op, target.instructions).getStateBytes() +
+      getMostSlicesInBlock(version) * plan.countSliceBytes();
+  // A tuning file may give a thread more elements than the tile pass would.
+  return version.getStrategy() != GpuStrategy::NarrowColumns &&
+         grid.elementsOfThread <= 2 * kMostHeldElements &&
+         sharedBytes <= target.sharedBytes * 3 / 4 &&
+         (grid.parts.is(1) || target.hasDeviceFence);
+}
+
+/// Whether the last step, if it has groups of its own, takes the elements of a
+/// slice in the same order as the others. Both go by the strides of the first
+/// input, which leave no choice unless its groups overlap.
+static Condition walksLikeReductions(const Layout &layout) {
+  Condition result = true;
+  for (size_t number = 1; number < layout.points.size(); ++number) {
+    const Group &outer = layout.points[number - 1];
+    const Group &inner = layout.points[number];
+    Index reach = abs(inner.strides.front()) * inner.extent;
+    result = result && (outer.extent == 1 ||
+                        (reach != 0 && abs(outer.strides.front()) >= reach));
+  }
+  return result;
+}
+
+/// The versions that may need a launch for each step.
+static SmallVector<GpuVersionAttr> listApart(StridedOp op, const Layout &layout,
+                                             const StagePlan &plan) {
+  bool isInStep = walksLikeReductions(layout).isTrue();
+  return llvm::filter_to_vector(
       op.getGpuSchedule().getVersions(), [&](GpuVersionAttr version) {
-        return version.getStrategy() == GpuStrategy::Rows &&
-               takesOneLaunch(version, layout) &&
-               getMostSlicesInBlock(version) * plan.countSliceBytes() <=
-                   mostBytes;
+        return !isInStep || !canHold(op, layout, plan, version) ||
+               !GpuGrid(layout, version).parts.is(1);
       });
 }
 
@@ -41,12 +69,23 @@ static Index getSlicePitch(const Layout &layout) {
   return roundUp(countPoints(layout.kept), kAlignment);
 }
 
+/// Launches for each step have their temporaries in the workspace, after the
+/// states of their parts. Teams use the same bytes for their mail.
 Index red::countStagedBytes(StridedOp op, const Layout &layout) {
   StagePlan plan(op, Keeping::Nothing);
-  if (staysOnChip(op, layout, plan))
+  SmallVector<GpuVersionAttr> apart = listApart(op, layout, plan);
+  if (apart.empty())
     return 0;
-  return roundUp(countStateBytes(op, layout), kAlignment) +
-         getSlicePitch(layout) * plan.countSliceBytes();
+  Index bytes = roundUp(countStateBytes(op, layout), kAlignment) +
+                getSlicePitch(layout) * plan.countSliceBytes();
+  for (GpuVersionAttr version : apart)
+    if (canHold(op, layout, plan, version))
+      bytes = max(
+          bytes, select(mayRun(version, layout),
+                        TeamMail::countBytes(op, plan.temporaries.getArrayRef(),
+                                             version, GpuGrid(layout, version)),
+                        0));
+  return bytes;
 }
 
 namespace {
@@ -55,10 +94,9 @@ public:
   StagedLauncher(Emitter &emitter, const Core &core)
       : emitter(emitter), core(core), schedule(core.op.getGpuSchedule()),
         launcher(emitter, core.op, core.name, schedule),
-        plan(core.op, Keeping::Nothing),
-        isOnChip(staysOnChip(core.op, core.layout, plan)),
-        slots(plan.addSlots(core.layout)),
-        buffers(core.operands.take_front(core.op.getBuffers().size())) {
+        plan(core.op, Keeping::Nothing), slots(plan.addSlots(core.layout)),
+        firstTemporary(core.op.getBuffers().size()),
+        buffers(core.operands.take_front(firstTemporary)) {
     // Each temporary has the slices in their order.
     Index stride = 1;
     for (Group &group : llvm::reverse(slots.kept)) {
@@ -67,42 +105,32 @@ public:
           stride);
       stride = stride * group.extent;
     }
-    if (isOnChip)
-      buffers.resize(slots.offsets.size());
-    else
-      llvm::append_range(
-          buffers,
-          plan.viewSliceTemporaries(
-              emitter, core.workspace,
-              roundUp(countStateBytes(core.op, core.layout), kAlignment),
-              getSlicePitch(core.layout)));
   }
 
   void launch() {
-    SmallVector<GpuVersionAttr> together;
-    SmallVector<GpuVersionAttr> apart;
-    for (GpuVersionAttr version : schedule.getVersions())
-      (takesOneLaunch(version, core.layout) ? together : apart)
-          .push_back(version);
-    dispatch(together, apart);
+    Index isDone = emitter.chooseIndex(
+        walksLikeReductions(core.layout),
+        [&] { return tryToHold(schedule.getVersions()); }, [] { return 0; });
+    if (auto apart = listApart(core.op, core.layout, plan); !apart.empty())
+      emitter.when(isDone == 0, [&] { launchApart(apart); });
   }
 
 private:
-  void dispatch(ArrayRef<GpuVersionAttr> together,
-                ArrayRef<GpuVersionAttr> apart) {
-    if (together.empty())
-      return launchApart(apart);
-    bool isLast = together.size() + apart.size() == 1;
-    emitter.when(
-        isLast ? true : canLaunch(emitter, core, together.front()),
-        [&] { launchTogether(together.front()); },
-        [&] { dispatch(together.drop_front(), apart); });
-  }
-
-  /// Gives `use` the core that `step` would be by itself.
-  void withCore(const StageStep &step, const Layout &layout,
-                ArrayRef<Value> own, function_ref<void(const Core &)> use) {
-    plan.withCore(emitter, core, step, layout, own, schedule, use);
+  /// Launches the first of `versions` that fits, if that can hold its elements.
+  /// Gives 1 if it has, and else 0.
+  Index tryToHold(ArrayRef<GpuVersionAttr> versions) {
+    GpuVersionAttr version = versions.front();
+    bool isLast = versions.size() == 1;
+    MapAccess access = chooseMapAccess(version, isLast);
+    return emitter.chooseIndex(
+        isLast ? true : canLaunch(emitter, core, version) && access.fits,
+        [&] {
+          return select(canHold(core.op, core.layout, plan, version)
+                            ? launchHolding(version, access.points)
+                            : false,
+                        1, 0);
+        },
+        [&] { return tryToHold(versions.drop_front()); });
   }
 
   /// The points of the map `step`, with the fastest group of the input last.
@@ -115,9 +143,18 @@ private:
   }
 
   void launchApart(ArrayRef<GpuVersionAttr> versions) {
+    SmallVector<Value> own = buffers;
+    own.append(plan.viewSliceTemporaries(
+        emitter, core.workspace,
+        roundUp(countStateBytes(core.op, core.layout), kAlignment),
+        getSlicePitch(core.layout)));
     for (const StageStep &step : plan.steps) {
+      auto withCore = [&](const Layout &layout,
+                          function_ref<void(const Core &)> use) {
+        plan.withCore(emitter, core, step, layout, own, schedule, use);
+      };
       auto launchAsMap = [&](bool isRows) {
-        withCore(step, getMapLayout(step, slots, isRows), buffers,
+        withCore(getMapLayout(step, slots, isRows),
                  [&](const Core &map) { launchMap(emitter, launcher, map); });
       };
       if (step.isMap())
@@ -125,99 +162,110 @@ private:
             isInFamily(core.layout, Family::Row), [&] { launchAsMap(true); },
             [&] { launchAsMap(false); });
       else
-        withCore(step, step.pick(slots), buffers, [&](const Core &reduction) {
+        withCore(step.pick(slots), [&](const Core &reduction) {
           launchReduction(emitter, launcher, reduction, versions);
         });
     }
   }
 
-  /// How many points a thread writes at once, if that fits the addresses.
-  struct MapWidth {
-    int64_t points;
-    Condition fits;
+  /// How many points the last step writes at once, and whether the addresses
+  /// allow that.
+  struct MapAccess {
+    int64_t points = 1;
+    Condition fits = true;
   };
 
-  MapWidth getMapWidth(GpuVersionAttr version) {
-    const StageStep &step = plan.steps.back();
-    if (!step.isMap())
-      return {1, false};
-    auto own = llvm::map_to_vector(step.getSlots(),
-                                   [&](size_t slot) { return buffers[slot]; });
-    int64_t width = std::min(version.getLoadWidth(), getWidestAccess(core.op));
-    if (width == 1)
-      return {1, false};
-    bool isRows = version.getStrategy() == GpuStrategy::Rows;
-    return {width, allowsWideAccess(emitter, getMapLayout(step, slots, isRows),
-                                    own, step.lateInputs.size(), width)};
+  /// If the addresses do not allow wide stores, a later version runs. So they
+  /// must be sure to, if the schedule relies on this one.
+  MapAccess chooseMapAccess(GpuVersionAttr version, bool isLast) {
+    StageStep step = plan.steps.back();
+    int64_t points = std::min(version.getLoadWidth(), getWidestAccess(core.op));
+    if (!step.isMap() || points == 1 ||
+        !canHold(core.op, core.layout, plan, version))
+      return {};
+    llvm::erase_if(step.lateInputs,
+                   [&](size_t slot) { return slot >= firstTemporary; });
+    Condition fits = allowsWideAccess(
+        emitter,
+        getMapLayout(step, slots, version.getStrategy() == GpuStrategy::Rows),
+        llvm::map_to_vector(step.getSlots(),
+                            [&](size_t slot) { return buffers[slot]; }),
+        step.lateInputs.size(), points);
+    Offsets anywhere(core.layout.getNumInputs(), Index(nullptr, Value()));
+    bool mustRun = isLast || red::fits(version, core.layout, anywhere).isTrue();
+    if (fits.isFalse() || (mustRun && !fits.isTrue()))
+      return {};
+    return {points, fits};
   }
 
-  void launchTogether(GpuVersionAttr version) {
+  /// Gives whether the device has taken the launch.
+  Condition launchHolding(GpuVersionAttr version, int64_t points) {
     GpuGrid grid(core.layout, version);
-    MapWidth wide = getMapWidth(version);
-    launchBlocks(launcher, version, grid, [&](const Place &place) {
-      Layout all = slots;
-      SmallVector<Value> own = buffers;
-      size_t slot = core.op.getBuffers().size();
-      for (Value temporary :
-           isOnChip ? plan.temporaries.getArrayRef() : ArrayRef<Value>()) {
-        own[slot] = launcher.allocateShared(temporary.getType(),
-                                            getMostSlicesInBlock(version));
-        all.offsets[slot++] = 0 - place.slicesOfBlock.begin;
-      }
-      for (const StageStep &step : plan.steps) {
-        if (&step != &plan.steps.front())
-          gpu::BarrierOp::create(emitter);
-        if (step.isMap())
-          emitter.when(
-              wide.fits,
-              [&] { writePoints(version, grid, place, all, own, wide.points); },
-              [&] { writePoints(version, grid, place, all, own, 1); });
-        else
-          withCore(step, step.pick(all), own, [&](const Core &ofStep) {
-            withReduction(emitter, launcher, ofStep,
-                          [&](const GpuReduction &reduction) {
-                            emitKernel(reduction, version, grid, place);
-                          });
-          });
-      }
+    if (grid.parts.is(1)) {
+      launchBlocks(launcher, version, grid, [&](const Place &place) {
+        emitSteps(version, grid, place, points, nullptr);
+      });
+      return true;
+    }
+    TeamMail mail(emitter, core, plan.temporaries.getArrayRef(), version, grid);
+    return mail.launch(launcher, [&](const Place &place) {
+      emitSteps(version, grid, place, points, &mail);
     });
   }
 
-  /// The threads of a block share the last step for its slices. Those that
-  /// have read a row write it.
-  void writePoints(GpuVersionAttr version, const GpuGrid &grid,
-                   const Place &place, const Layout &all, ArrayRef<Value> own,
-                   int64_t width) {
-    const StageStep &step = plan.steps.back();
-    bool isRows = version.getStrategy() == GpuStrategy::Rows;
-    Layout layout = step.pick(all);
-    Span slices = getPiece(grid.slices, grid.stripWidth, place.strip);
-    Index length = countPoints(layout.reduced);
-    int64_t threads = version.getWarpsPerBlock() * kWarpLanes;
-    // So many threads take neighbouring points of the fastest group.
-    Index team = isRows ? min(version.getLanesPerRow() * grid.leavesPerWarp,
-                              kWarpLanes) *
-                              grid.warpsPerSlice
-                        : threads / grid.warpsPerSlice;
-    withCore(step, getMapLayout(step, all, isRows), own, [&](const Core &map) {
-      Operands operands(emitter, map.op, map.operands,
-                        launcher.getTarget().instructions);
-      auto share = [&](Index count, bool isFastest,
-                       function_ref<void(Index)> body) {
-        isFastest
-            ? emitter.loop(place.thread % team * width, count, team * width,
-                           body)
-            : emitter.loop(place.thread / team, count, threads / team, body);
+  /// The work of one thread. `mail` is null if a block has whole slices.
+  void emitSteps(GpuVersionAttr version, const GpuGrid &grid,
+                 const Place &place, int64_t points, TeamMail *mail) {
+    if (countHeldBytes(core.op, core.layout, version) <= kMostHeldBytes)
+      launcher.limitRegisters(kRegistersOf512Threads);
+    Layout all = slots;
+    SmallVector<Value> own = buffers;
+    for (Value temporary : plan.temporaries) {
+      all.offsets[own.size()] = 0 - place.slicesOfBlock.begin;
+      own.push_back(launcher.allocateShared(temporary.getType(),
+                                            getMostSlicesInBlock(version)));
+    }
+    HeldElements held(emitter, all, firstTemporary, version, grid, place);
+
+    for (const StageStep &step : plan.steps) {
+      if (&step != &plan.steps.front())
+        gpu::BarrierOp::create(emitter);
+      auto write = [&](const Core &map) {
+        Operands operands(emitter, map.op, map.operands,
+                          launcher.getTarget().instructions);
+        held.write(step, operands, points);
       };
-      share(slices.size, !isRows, [&](Index slice) {
-        Point first =
-            locate({layout.offsets}, layout.kept, slices.begin + slice);
-        share(length, isRows, [&](Index point) {
-          writeWide(operands, map.layout,
-                    locate(first, layout.reduced, point).offsets, width);
-        });
-      });
-    });
+      auto reduce = [&](GpuReduction reduction) {
+        auto getTerms = [&](size_t turn, int64_t load) {
+          return held.getTerms(step, reduction.operands, turn, load);
+        };
+        reduction.getHeldTerms = getTerms;
+        held.load(step, reduction.operands);
+        if (mail)
+          mail->reduce(reduction, place, findTemporaryOutputs(step));
+        else
+          emitKernel(reduction, version, grid, place);
+      };
+      if (step.isMap())
+        plan.withCore(emitter, core, step,
+                      getMapLayout(step, all, /*isRows=*/true), own, schedule,
+                      write);
+      else
+        plan.withCore(emitter, core, step, step.pick(all), own, schedule,
+                      [&](const Core &ofStep) {
+                        withReduction(emitter, launcher, ofStep, reduce);
+                      });
+    }
+  }
+
+  /// The numbers, among the operands of `step`, of the temporaries that it
+  /// writes.
+  SmallVector<size_t> findTemporaryOutputs(const StageStep &step) const {
+    SmallVector<size_t> numbers;
+    for (auto [number, slot] : llvm::enumerate(step.outputs))
+      if (slot >= firstTemporary)
+        numbers.push_back(step.inputs.size() + step.lateInputs.size() + number);
+    return numbers;
   }
 
   Emitter &emitter;
@@ -225,9 +273,9 @@ private:
   GpuScheduleAttr schedule;
   Launcher launcher;
   StagePlan plan;
-  bool isOnChip;
   Layout slots;
-  /// One for each slot. Those in shared memory are null outside a kernel.
+  size_t firstTemporary;
+  /// Those of the slots before it.
   SmallVector<Value> buffers;
 };
 } // namespace

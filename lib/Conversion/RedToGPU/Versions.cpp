@@ -20,38 +20,43 @@ Condition red::canLaunch(Emitter &emitter, const Core &core,
          fits(version, layout, addresses);
 }
 
-static std::string getRole(GpuVersionAttr version) {
+std::string red::getRole(GpuVersionAttr version) {
   return (stringifyGpuStrategy(version.getStrategy()) + "_x" +
           Twine(version.getLoadWidth()))
       .str();
 }
 
+Place red::placeThread(GpuVersionAttr version, const GpuGrid &grid, Index strip,
+                       Index part, Index thread) {
+  Index warps = grid.warpsPerSlice;
+  Index slicesPerWarp = version.getRowsPerWarp() / grid.leavesPerWarp;
+  Place place;
+  place.thread = thread;
+  place.lane = thread % kWarpLanes;
+  place.warp = version.getWarpsPerBlock() == 1 ? 0 : thread / kWarpLanes;
+  place.shareInBlock = place.warp % warps;
+  place.block = part;
+  place.strip = strip;
+  place.slicesOfBlock = {strip * grid.stripWidth, grid.stripWidth};
+  place.firstSlice =
+      place.slicesOfBlock.begin + place.warp / warps * slicesPerWarp;
+  place.share = part * warps + place.shareInBlock;
+  return place;
+}
+
 void red::launchBlocks(Launcher &launcher, GpuVersionAttr version,
                        const GpuGrid &grid,
                        function_ref<void(const Place &)> body) {
-  Index warps = grid.warpsPerSlice;
-  Index slicesPerWarp = version.getRowsPerWarp() / grid.leavesPerWarp;
   Index parts = grid.parts;
-  bool isRows = version.getStrategy() == GpuStrategy::Rows;
+  // Blocks that run at about the same time read neighbouring memory.
+  bool hasPartsInRow =
+      version.getStrategy() == GpuStrategy::Rows || parts.is(1);
   launcher.launch(
       getRole(version), grid.strips * parts,
       version.getWarpsPerBlock() * kWarpLanes, [&](Index block, Index thread) {
-        Place place;
-        place.thread = thread;
-        place.lane = thread % kWarpLanes;
-        place.warp = version.getWarpsPerBlock() == 1 ? 0 : thread / kWarpLanes;
-        place.shareInBlock = place.warp % warps;
-        // Blocks that run at about the same time read neighbouring memory.
-        place.block = parts.is(1) ? 0
-                      : isRows    ? block % parts
-                                  : block / grid.strips;
-        place.strip =
-            isRows || parts.is(1) ? block / parts : block % grid.strips;
-        place.slicesOfBlock = {place.strip * grid.stripWidth, grid.stripWidth};
-        place.firstSlice =
-            place.slicesOfBlock.begin + place.warp / warps * slicesPerWarp;
-        place.share = place.block * warps + place.shareInBlock;
-        body(place);
+        Index strip = hasPartsInRow ? block / parts : block % grid.strips;
+        Index part = hasPartsInRow ? block % parts : block / grid.strips;
+        body(placeThread(version, grid, strip, part, thread));
       });
 }
 
@@ -61,6 +66,27 @@ void red::emitKernel(const GpuReduction &reduction, GpuVersionAttr version,
   (isRows ? emitRowKernel : emitColumnKernel)(reduction, version, grid, place);
 }
 
+/// Keeps enough threads on a multiprocessor to cover the latency of memory.
+/// Those that load little need more company. Some kernels would spill too much
+/// under a limit, so they get none.
+static void limitRegisters(const GpuReduction &reduction,
+                           GpuVersionAttr version, const GpuGrid &grid) {
+  constexpr int64_t kFewBytes = 64;
+  constexpr int64_t kSmallStateBytes = 8;
+  const CombinerSet &combiners = reduction.combiners;
+  // However little a load takes, it needs a register.
+  int64_t loaded =
+      grid.elementsOfThread *
+      std::max(reduction.layout.elementBits, 32 / version.getLoadWidth()) / 8;
+  bool isSimple = combiners.getTraits().sweeps == 1;
+  if (!reduction.launcher.hasNarrowIndices() || !isSimple)
+    return;
+  reduction.launcher.limitRegisters(
+      loaded <= kFewBytes && combiners.getStateBytes() <= kSmallStateBytes
+          ? kRegistersOf768Threads
+          : kRegistersOf512Threads);
+}
+
 static void launchVersion(const GpuReduction &reduction,
                           GpuVersionAttr version) {
   GpuGrid grid(reduction.layout, version);
@@ -68,6 +94,7 @@ static void launchVersion(const GpuReduction &reduction,
     return launchNarrowColumns(reduction, version, grid, getRole(version));
   PartMerger merger(reduction, grid, version.getWarpsPerBlock() * kWarpLanes);
   launchBlocks(reduction.launcher, version, grid, [&](const Place &place) {
+    limitRegisters(reduction, version, grid);
     emitKernel(reduction, version, grid, place);
     merger.mergeIfLast(place.strip, place.block, place.thread);
   });

@@ -27,7 +27,8 @@ void GpuReduction::finish(Index slice, const State &state) const {
 
 void GpuReduction::rescueIfDoubtful(Condition areWhole,
                                     ArrayRef<SliceState> states,
-                                    function_ref<void()> otherwise) const {
+                                    function_ref<void()> otherwise,
+                                    function_ref<Index(Index)> getSlice) const {
   if (!combiners.getTraits().mayNeedRescue || areWhole.isFalse())
     return otherwise();
   Condition hasDoubts = false;
@@ -44,6 +45,8 @@ void GpuReduction::rescueIfDoubtful(Condition areWhole,
              select(isIt, other.slice, own.slice),
              selectState(isIt, other.state, own.state)};
     }
+    if (getSlice)
+      own.slice = getSlice(number);
     emitter.when(own.exists, [&] {
       finishWithRescue(emitter, operands, combiners, layout,
                        locate({layout.offsets}, layout.kept, own.slice).offsets,
@@ -83,12 +86,15 @@ LeafPlace red::locateLeaf(const Layout &layout, const GpuGrid &grid,
   return {locate(leaf.first, along, span.begin), span.size, leaf.exists};
 }
 
+Offsets red::getStridesInLoad(ArrayRef<Index> strides) {
+  return llvm::map_to_vector<2>(
+      strides, [](Index stride) { return Index(stride.is(0) ? 0 : 1); });
+}
+
 SmallVector<Fields> red::loadTerms(const GpuReduction &reduction,
                                    const Offsets &offsets, int64_t width,
                                    ArrayRef<Index> strides) {
-  // A version with wide loads runs only where these strides are 1 or 0.
-  Offsets steps = llvm::map_to_vector<2>(
-      strides, [](Index stride) { return Index(stride.is(0) ? 0 : 1); });
+  Offsets steps = getStridesInLoad(strides);
   SmallVector<Fields> elements(width);
   for (size_t input = 0; input < reduction.operands.getNumInputs(); ++input) {
     // As scalars, positions are plain sums, which later steps can simplify.

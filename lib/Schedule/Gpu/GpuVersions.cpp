@@ -66,9 +66,9 @@ static int64_t getLeaf(GpuVersionAttr version, const Layout &layout) {
 
 /// Whether `version` takes only segments that it can load at once.
 static bool isShort(GpuVersionAttr version, const Layout &layout) {
-  return countLoaded(version) < (version.getStrategy() == GpuStrategy::Rows
-                                     ? getGpuLeaf(GpuStrategy::Rows, layout)
-                                     : kColumnLoads);
+  if (version.getStrategy() != GpuStrategy::Rows)
+    return version.getLoads() != kColumnLoads;
+  return countLoaded(version) < getGpuLeaf(GpuStrategy::Rows, layout);
 }
 
 static bool takesOneLeaf(GpuVersionAttr version) {
@@ -122,6 +122,16 @@ GpuGrid::GpuGrid(const Layout &layout, GpuVersionAttr version)
                               (version.getRowsPerWarp() / leavesPerWarp);
   strips = isNarrow ? countPoints(ArrayRef(layout.kept).drop_back())
                     : ceilDiv(slices, stripWidth);
+
+  loadsOfLeaf = version.getLoads();
+  bool isRows = version.getStrategy() == GpuStrategy::Rows;
+  if (int64_t leaf = getLeaf(version, layout);
+      !isRows && !isShort(version, layout))
+    loadsOfLeaf = std::clamp<int64_t>(
+        layout.reduced.back().extent.getConstant().value_or(leaf), 1, leaf);
+  elementsOfThread = loadsOfLeaf * version.getRowsPerWarp() *
+                     version.getLanesPerRow() *
+                     (isRows ? version.getLoadWidth() : 1) / kWarpLanes;
 }
 
 /// Whether every load of `width` elements is whole and aligned.
@@ -257,10 +267,13 @@ static StringRef findFlaw(StridedOp op, const Layout &layout,
                           GpuVersionAttr version) {
   bool isRows = version.getStrategy() == GpuStrategy::Rows;
   bool isNarrow = version.getStrategy() == GpuStrategy::NarrowColumns;
-  if (countLoaded(version) > (isRows
-                                  ? getLongestGpuLeaf(GpuStrategy::Rows, layout,
-                                                      version.getLoadWidth())
-                                  : kColumnLoads))
+  int64_t mostLoaded = kColumnLoads;
+  if (isRows)
+    mostLoaded =
+        getLongestGpuLeaf(GpuStrategy::Rows, layout, version.getLoadWidth());
+  else if (op.isStaged() && !isNarrow)
+    mostLoaded = getGpuLeaf(GpuStrategy::Columns, layout);
+  if (countLoaded(version) > mostLoaded)
     return "loads at most one leaf at a time";
   if (isRows && !layout.isExact && !coversRuns(version))
     return "gives its threads whole runs of the order";

@@ -16,7 +16,9 @@ using namespace mlir::red;
 
 static constexpr int64_t kWidestLoadBytes = 16;
 /// What each thread keeps in flight, so that memory latency is covered.
-static constexpr int64_t kBytesInFlight = 32;
+static constexpr int64_t kBytesInFlight = 64;
+/// It takes at most so many leaves for that, since their code is unrolled.
+static constexpr int64_t kMostTurns = 16;
 /// With fewer threads than a large GPU holds, more of them beat busier ones.
 static constexpr int64_t kThreadsToFillDevice = 1 << 18;
 /// A short row gets lanes for this many loads each, which saves shuffles,
@@ -33,9 +35,15 @@ static constexpr int64_t kLongRowBucket = 1024;
 /// of two up to this.
 static constexpr int64_t kLongestJitBucket = 16384;
 static constexpr int64_t kShortColumnBucket = 4;
+/// A staged kernel computes on as many rows of a column as its version can
+/// hold, whether they exist or not. So it has these versions too.
+static constexpr int64_t kHeldColumnBuckets[] = {16, 32};
 /// Two for each multiprocessor of a large GPU.
 static constexpr int64_t kBlocksToFillDevice = 264;
 static constexpr int64_t kMostWarps = 8;
+/// A block loads nothing while it waits at the barrier after a stage. With
+/// smaller blocks, a multiprocessor has more others that can load meanwhile.
+static constexpr int64_t kStagedWarps = 4;
 /// With wider loads, a thread's runs or columns would not fit in its registers.
 static constexpr int64_t kWidestOrderedLoad = 8;
 
@@ -87,7 +95,10 @@ private:
     if (isRows && isForJit) {
       int64_t longest =
           knowsSegments ? kLongestJitBucket : getGpuLeaf(strategy, layout) / 2;
-      for (int64_t length = 2; length <= longest; length *= 2)
+      // A staged kernel's warps all compute, whether they have a leaf or not.
+      int64_t mostStep = op.isStaged() ? getGpuLeaf(strategy, layout) : longest;
+      for (int64_t length = 2; length <= longest;
+           length += std::min(length, mostStep))
         buckets.push_back(length);
       buckets.push_back(std::nullopt);
       return buckets;
@@ -96,11 +107,18 @@ private:
       llvm::append_range(buckets, kRowBuckets);
     else
       buckets.push_back(kShortColumnBucket);
+    if (!isRows && op.isStaged())
+      llvm::append_range(
+          buckets, ArrayRef(kHeldColumnBuckets).take_front(isForJit ? 2 : 1));
     if (knowsSegments) {
       int64_t leaf = std::min(getGpuLeaf(strategy, layout), kLongRowBucket);
       buckets.push_back(leaf);
       if (isRows && options.maxWarps > 4)
         buckets.push_back(4 * leaf);
+      // Columns that one block can hold need no team.
+      if (!isRows && isForJit && op.isStaged())
+        for (int64_t warps = 2; warps <= getMostColumnWarps(); warps *= 2)
+          buckets.push_back(warps * leaf);
     }
     buckets.push_back(std::nullopt);
     return buckets;
@@ -126,21 +144,29 @@ private:
   /// The version with the widest loads that can occur, and one for the rest.
   void addVersions(GpuStrategy strategy, std::optional<int64_t> length) {
     Offsets aligned(layout.getNumInputs(), 0);
+    GpuVersionAttr narrow = createVersion(strategy, length, 1);
     for (int64_t width =
              llvm::bit_floor<uint64_t>(getWidestLoad(strategy, length));
          width > 1; width /= 2) {
       GpuVersionAttr version = createVersion(strategy, length, width);
-      // Stages are one launch only if a block is sure to have whole slices.
-      bool losesLaunch =
-          op.isStaged() && length && width > 2 &&
-          !GpuGrid(layout, version).parts.is(1) &&
-          GpuGrid(layout, createVersion(strategy, length, 1)).parts.is(1);
-      if (!losesLaunch && !fits(version, layout, aligned).isFalse()) {
+      if (!holdsTooMuch(version, narrow) &&
+          !fits(version, layout, aligned).isFalse()) {
         versions.push_back(version);
         break;
       }
     }
-    versions.push_back(createVersion(strategy, length, 1));
+    versions.push_back(narrow);
+  }
+
+  /// Wider loads give a leaf to fewer threads, so each has more to hold. That
+  /// rules out `version` for a staged op if its threads then need many
+  /// registers, and more than they would in the `narrow` one.
+  bool holdsTooMuch(GpuVersionAttr version, GpuVersionAttr narrow) const {
+    if (!op.isStaged() || version.getStrategy() == GpuStrategy::NarrowColumns)
+      return false;
+    return GpuGrid(layout, version).elementsOfThread > kMostHeldElements ||
+           countHeldBytes(op, layout, version) >
+               std::max(countHeldBytes(op, layout, narrow), kMostHeldBytes);
   }
 
   /// How many slices of each thread fit in a full block's shared memory.
@@ -198,6 +224,10 @@ private:
         isRows
             ? spreadRow(longest, width)
             : std::pair<int64_t, int64_t>(1, std::min(longest, kColumnLoads));
+    bool isHeldBucket = !isRows && op.isStaged() && longest < leaf &&
+                        !layout.reduced.back().extent.getConstant();
+    if (isHeldBucket)
+      loads = longest;
     Index slices = countPoints(layout.kept);
     // 0 stands for any number of leaves, warps or blocks.
     int64_t leaves =
@@ -209,12 +239,15 @@ private:
 
     // A thread with little to load takes further leaves, if there are enough.
     int64_t atOnce = isRows ? kWarpLanes / lanes : kWarpLanes * width;
+    int64_t loadsAtOnce = !isRows && op.isStaged() ? longest : loads;
     int64_t turns = llvm::divideCeilSigned(
-        kBytesInFlight, loads * width * getLoadedBytes(op, layout, strategy));
+        kBytesInFlight,
+        loadsAtOnce * width * getLoadedBytes(op, layout, strategy));
     int64_t mostStates = !isRows && leaves != 1
                              ? getMostSharedSlices()
                              : kStateBytesPerThread / stateBytes;
-    turns = std::clamp<int64_t>(mostStates / (isRows ? 1 : width), 1, turns);
+    turns = std::clamp<int64_t>(mostStates / (isRows ? 1 : width), 1,
+                                std::min(turns, kMostTurns));
     Index threads = ceilDiv(slices * leaves, atOnce) * kWarpLanes;
     if (leaves != 0 && (threads < kThreadsToFillDevice).isTrue())
       turns = 1;
@@ -237,7 +270,9 @@ private:
     int64_t blocksPerRow = leaves != 1 && warps == 1
                                ? 0
                                : llvm::divideCeilSigned(warps, warpsPerRow);
-    int64_t groups = std::max<int64_t>(maxWarps / warpsPerRow, 1);
+    int64_t blockWarps =
+        op.isStaged() ? std::min(maxWarps, kStagedWarps) : maxWarps;
+    int64_t groups = std::max<int64_t>(blockWarps / warpsPerRow, 1);
     groups = std::clamp<int64_t>(sliceWarps.getConstant().value_or(groups), 1,
                                  groups);
     return GpuVersionAttr::get(op.getContext(), strategy, width, loads, lanes,
@@ -245,7 +280,7 @@ private:
                                blocksPerRow);
   }
 
-  StridedOp op;
+  mutable StridedOp op;
   RedTileGpuOptions options;
   bool isForJit;
   GpuTarget target;

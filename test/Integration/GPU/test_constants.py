@@ -40,4 +40,6 @@ def test_only_an_upload_waits(
     monkeypatch.setenv("RED_EMULATOR_TRACE", "1")
     device.bind("f", 2, zeros)()
     assert ("cuStreamSynchronize" in capfd.readouterr().err) == waits
+    # A copy waits for the launches, which would otherwise show in a later test's report.
+    device.write(address, bytes(constant.nbytes))
     device.free(address)

@@ -14,6 +14,16 @@ namespace mlir::red {
 inline constexpr int64_t kColumnLoads = 8;
 /// The most blocks along the x axis of a grid.
 inline constexpr int64_t kMaxGridBlocks = (int64_t{1} << 31) - 1;
+/// A thread of a staged kernel holds up to so many elements. If what it keeps
+/// of them is no more than so many bytes, it needs only half of the 255
+/// registers that a thread may have, and twice as many threads run at once.
+inline constexpr int64_t kMostHeldElements = 64;
+inline constexpr int64_t kMostHeldBytes = 256;
+
+/// The bytes of registers in which a thread of `version` holds the elements of
+/// the staged `op`, or values made of them, in the stage where that is most.
+int64_t countHeldBytes(StridedOp op, const Layout &layout,
+                       GpuVersionAttr version);
 
 Family getFamily(GpuStrategy strategy);
 
@@ -61,6 +71,10 @@ struct GpuGrid {
   /// strips there are.
   Index stripWidth;
   Index strips;
+  /// The most loads that a thread makes for one leaf, and the most elements
+  /// that it takes in all.
+  int64_t loadsOfLeaf;
+  int64_t elementsOfThread;
 };
 
 /// Whether `version` can run `layout`, which is of its family. `addresses` has

@@ -1,0 +1,201 @@
+#include "Teams.h"
+
+#include "Conversion/Common/Buffers.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+using namespace mlir;
+using namespace mlir::red;
+
+static constexpr int64_t kBoxBytes = 8;
+static constexpr unsigned kDataBits = 32;
+/// More than any GPU runs at once of a kernel that holds its elements.
+static constexpr int64_t kMostBlocks = 512;
+
+static int64_t countBoxes(Type type) {
+  return type.isIndex() || type.getIntOrFloatBitWidth() > kDataBits ? 2 : 1;
+}
+
+static int64_t countBoxes(const State &message) {
+  return llvm::sum_of(llvm::map_range(flatten(message), [](Value field) {
+    return countBoxes(field.getType());
+  }));
+}
+
+static int64_t countBoxesOfRoute(StridedOp op, ArrayRef<Value> temporaries) {
+  SmallVector<Type> types = createCombiners(op, GpuTarget::of(op).instructions)
+                                .getTraits()
+                                .stateTypes;
+  llvm::append_range(types, ValueRange(temporaries).getTypes());
+  return llvm::sum_of(
+      llvm::map_range(types, [](Type type) { return countBoxes(type); }));
+}
+
+/// How many teams to launch at most. The first block of a team has a thread for
+/// each part, so there is none if that is too few.
+static Index countTeams(GpuVersionAttr version, const GpuGrid &grid) {
+  return select(grid.parts <= version.getWarpsPerBlock() * kWarpLanes,
+                min(grid.strips, kMostBlocks / grid.parts), 0);
+}
+
+Index TeamMail::countBytes(StridedOp op, ArrayRef<Value> temporaries,
+                           GpuVersionAttr version, const GpuGrid &grid) {
+  return select(grid.parts == 1, 0,
+                countTeams(version, grid) * grid.parts * grid.stripWidth *
+                    (countBoxesOfRoute(op, temporaries) * kBoxBytes));
+}
+
+TeamMail::TeamMail(Emitter &emitter, const Core &core,
+                   ArrayRef<Value> temporaries, GpuVersionAttr version,
+                   const GpuGrid &grid)
+    : emitter(emitter), version(version), grid(grid),
+      threads(version.getWarpsPerBlock() * kWarpLanes),
+      boxesOfRoute(countBoxesOfRoute(core.op, temporaries)),
+      boxes(takeCounters(
+          emitter, emitter.getI64Type(), getAddress(emitter, core.workspace),
+          countBytes(core.op, temporaries, version, grid) / kBoxBytes)) {}
+
+Condition TeamMail::launch(Launcher &launcher,
+                           function_ref<void(const Place &)> body) {
+  return launcher.launchTeams(
+      getRole(version) + "_teams", grid.strips, countTeams(version, grid),
+      grid.parts, threads, [&](const Launcher::TeamThread &own) {
+        team = own.team;
+        body(placeThread(version, grid, own.task, own.block, own.thread));
+      });
+}
+
+Lanes TeamMail::swap(const Route &route, int64_t word, Lanes value) const {
+  Index number = team * boxesOfRoute + (route.first + word);
+  Index at =
+      (number * grid.stripWidth + route.inStrip) * grid.parts + route.part;
+  return {emitter,
+          memref::AtomicRMWOp::create(emitter, arith::AtomicRMWKind::assign,
+                                      value, boxes, at.get(emitter))};
+}
+
+void TeamMail::send(const Route &route, const State &message) const {
+  int64_t word = 0;
+  for (Value field : flatten(message)) {
+    Lanes bits = Lanes(emitter, field)
+                     .bitcast()
+                     .cast<arith::ExtUIOp>(emitter.getI64Type());
+    Lanes flag = bits.like(1) << kDataBits;
+    swap(route, word++, bits | flag);
+    if (countBoxes(field.getType()) == 2)
+      swap(route, word++, (bits >> kDataBits) | flag);
+  }
+}
+
+State TeamMail::receive(const Route &route, const State &model) const {
+  Lanes empty = Lanes::number(emitter, emitter.getI64Type(), 1, 0);
+  SmallVector<Value> start(countBoxes(model), empty);
+  auto poll = scf::WhileOp::create(
+      emitter, ValueRange(start).getTypes(), start,
+      [&](OpBuilder &, Location, ValueRange earlier) {
+        SmallVector<Value> words;
+        Condition isWhole = true;
+        for (auto [number, before] : llvm::enumerate(earlier)) {
+          Lanes word = Lanes(emitter, before) |
+                       swap(route, static_cast<int64_t>(number), empty);
+          isWhole = isWhole && Condition(emitter, word != empty);
+          words.push_back(word);
+        }
+        scf::ConditionOp::create(emitter, (!isWhole).get(emitter), words);
+      },
+      [&](OpBuilder &, Location, ValueRange words) {
+        scf::YieldOp::create(emitter, words);
+      });
+  auto next = poll.result_begin();
+  return mapFields(model, [&](Lanes field) {
+    Lanes bits(emitter, *next++);
+    if (countBoxes(field.getType()) == 2)
+      bits = (bits << kDataBits >> kDataBits) |
+             (Lanes(emitter, *next++) << kDataBits);
+    return bits.cast<arith::TruncIOp>(emitter.getIntegerType(field.getBits()))
+        .bitcast(field.getType());
+  });
+}
+
+/// In the first block. Neighbouring threads take the parts of one slice.
+void TeamMail::mergeParts(const GpuReduction &reduction, const Place &place,
+                          int64_t first) const {
+  Span slices = getPiece(grid.slices, grid.stripWidth, place.strip);
+  Index perSlice = min(ceilPowerOfTwo(grid.parts), threads);
+  Index atOnce = threads / perSlice;
+  Index part = place.thread % perSlice;
+  bool isOnePass = (grid.stripWidth <= atOnce).isTrue();
+  emitter.loop(0, isOnePass ? 1 : slices.size, atOnce, [&](Index begin) {
+    Index inStrip = begin + place.thread / perSlice;
+    Condition exists = inStrip < slices.size;
+    State own = emitter.choose(
+        exists && part < grid.parts,
+        [&] {
+          return receive({first, inStrip, part}, reduction.getIdentity());
+        },
+        [&] { return reduction.getIdentity(); });
+    SliceState merged{true, slices.begin + inStrip,
+                      mergeInBlock(reduction, own, place.thread, perSlice,
+                                   threads / kWarpLanes)};
+    emitter.when(exists && part == 0, [&] {
+      reduction.rescueIfDoubtful(
+          true, merged, [&] { reduction.finish(merged.slice, merged.state); });
+    });
+    // The next pass overwrites what some warp may still be reading.
+    if (!isOnePass)
+      gpu::BarrierOp::create(emitter);
+  });
+}
+
+void TeamMail::shareResults(const GpuReduction &reduction, const Place &place,
+                            ArrayRef<size_t> shared) {
+  Operands &operands = reduction.operands;
+  Span slices = getPiece(grid.slices, grid.stripWidth, place.strip);
+  auto locateSlice = [&](Index inStrip) {
+    return Access{locate({reduction.layout.offsets}, reduction.layout.kept,
+                         slices.begin + inStrip)
+                      .offsets};
+  };
+  State model{llvm::map_to_vector<4>(shared, [&](size_t operand) {
+    return Lanes::number(emitter, operands.getLoadedType(operand), 1, 0);
+  })};
+  int64_t first = std::exchange(usedBoxes, usedBoxes + countBoxes(model));
+  auto sendToOthers = [&] {
+    gpu::BarrierOp::create(emitter);
+    Index others = grid.parts - 1;
+    emitter.loop(place.thread, slices.size * others, threads,
+                 [&](Index number) {
+                   Access slice = locateSlice(number / others);
+                   send({first, number / others, number % others + 1},
+                        {llvm::map_to_vector<4>(shared, [&](size_t operand) {
+                          return operands.load(operand, slice);
+                        })});
+                 });
+  };
+  auto takeFromFirst = [&] {
+    emitter.loop(place.thread, slices.size, threads, [&](Index inStrip) {
+      State message = receive({first, inStrip, place.block}, model);
+      for (auto [operand, value] : llvm::zip_equal(shared, message.front()))
+        operands.store(operand, locateSlice(inStrip), value);
+    });
+  };
+  emitter.when(place.block == 0, sendToOthers, takeFromFirst);
+}
+
+void TeamMail::reduce(GpuReduction reduction, const Place &place,
+                      ArrayRef<size_t> shared) {
+  int64_t first =
+      std::exchange(usedBoxes, usedBoxes + countBoxes(reduction.getIdentity()));
+  auto sendPart = [&](Index slice, const State &state) {
+    send({first, slice - place.slicesOfBlock.begin, place.block}, state);
+  };
+  reduction.sendPart = sendPart;
+  emitKernel(reduction, version, grid, place);
+  emitter.when(grid.parts > 1, [&] {
+    emitter.when(place.block == 0,
+                 [&] { mergeParts(reduction, place, first); });
+    if (!shared.empty())
+      shareResults(reduction, place, shared);
+  });
+}

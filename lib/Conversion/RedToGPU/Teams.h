@@ -1,0 +1,72 @@
+// How the blocks of a *team*, which hold the parts of the same long slices,
+// meet after each stage. Each sends the states of its part to the first block.
+// That one merges and finishes them, and sends back what later stages need,
+// such as a row's maximum.
+//
+// A message goes through *mailboxes*: words of 64 bits in device memory, with
+// 32 bits of data and a flag above them. The receiver swaps a mailbox for 0
+// until it finds the flag. Data and flag travel together, so no fence is
+// needed, and each mailbox is empty again when the kernel ends.
+
+#ifndef RED_LIB_CONVERSION_REDTOGPU_TEAMS_H
+#define RED_LIB_CONVERSION_REDTOGPU_TEAMS_H
+
+#include "Kernels.h"
+
+namespace mlir::red {
+
+class TeamMail {
+public:
+  /// The workspace that the staged `op` needs with `grid`. Its stages hand on
+  /// the `temporaries`.
+  static Index countBytes(StridedOp op, ArrayRef<Value> temporaries,
+                          GpuVersionAttr version, const GpuGrid &grid);
+
+  /// On the host, before the launch.
+  TeamMail(Emitter &emitter, const Core &core, ArrayRef<Value> temporaries,
+           GpuVersionAttr version, const GpuGrid &grid);
+
+  /// Launches the teams, whose threads run `body` for each of their strips.
+  /// Gives whether the device can run a team at once; if not, nothing is
+  /// launched.
+  Condition launch(Launcher &launcher, function_ref<void(const Place &)> body);
+
+  /// In each thread: runs one stage of whole slices. The operands numbered
+  /// `shared` are temporaries in shared memory, which every block gets.
+  void reduce(GpuReduction reduction, const Place &place,
+              ArrayRef<size_t> shared);
+
+private:
+  /// A message from or to block `part`, about a slice of the strip. It takes
+  /// the mailboxes from number `first` on.
+  struct Route {
+    int64_t first;
+    Index inStrip;
+    Index part;
+  };
+
+  Lanes swap(const Route &route, int64_t word, Lanes value) const;
+  void send(const Route &route, const State &message) const;
+  /// Waits for a message with the types of `model`.
+  State receive(const Route &route, const State &model) const;
+  void mergeParts(const GpuReduction &reduction, const Place &place,
+                  int64_t first) const;
+  void shareResults(const GpuReduction &reduction, const Place &place,
+                    ArrayRef<size_t> shared);
+
+  Emitter &emitter;
+  GpuVersionAttr version;
+  const GpuGrid &grid;
+  int64_t threads;
+  /// The mailboxes of each part and slice, and how many the stages so far have
+  /// used. No two stages share one, since a block may be a stage ahead.
+  int64_t boxesOfRoute;
+  int64_t usedBoxes = 0;
+  Value boxes;
+  /// Inside the kernel: the team's number among those that run at once.
+  Index team;
+};
+
+} // namespace mlir::red
+
+#endif // RED_LIB_CONVERSION_REDTOGPU_TEAMS_H
