@@ -1,9 +1,10 @@
-"""The table of instructions for each byte. It needs a CUDA Toolkit, but no GPU."""
+"""The table of what bounds each kernel's bandwidth. It needs a CUDA Toolkit, but no GPU."""
 
 import argparse
 import re
 import subprocess
 import tempfile
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,13 +13,19 @@ from typing import Any
 import red
 from bench.gpu import sass
 from bench.gpu.cases import GpuCase, list_cases
-from bench.gpu.null_driver import NullDriver
+from bench.gpu.null_driver import Launch, NullDriver
+from bench.gpu.reads import count_reads
 from bench.support.reduction import DTYPES
 from bench.support.toolchain import find_cuda
 from red._device import DeviceArray
 
-# An H100's 132 multiprocessors issue for 128 threads in each cycle at 1.98 GHz, beside 3.35 TB/s.
-ISSUED_PER_BYTE = 132 * 128 * 1.98e9 / 3.35e12
+MULTIPROCESSORS = 132
+# What each of an H100's multiprocessors holds. A block takes 1 KiB of shared memory for itself.
+REGISTERS, THREADS, BLOCKS, SHARED_BYTES = 65536, 2048, 32, 228 << 10
+# The loads that each needs in flight to cover the latency of memory.
+BYTES_IN_FLIGHT = 32 << 10
+# Each issues for 128 threads in a cycle at 1.98 GHz, beside 3.35 TB/s.
+ISSUED_PER_BYTE = MULTIPROCESSORS * 128 * 1.98e9 / 3.35e12
 # Those of the integer and compare unit, which takes two cycles, and those that take eight.
 HALF_RATE = [
     "F2FP",
@@ -49,47 +56,74 @@ HALF_RATE = [
 EIGHTH_RATE = ["F2F", "F2I", "FLO", "FRND", "I2F", "MUFU", "POPC"]
 
 
+def count_resident_threads(kernel: sass.Kernel, launch: Launch) -> float:
+    """Those that a multiprocessor runs at once."""
+    # Each quarter of it has registers of its own, and gives a thread a multiple of 8.
+    warps = REGISTERS // 4 // (sass.WARP_LANES * -(-kernel.registers // 8) * 8) * 4
+    fitting = min(
+        min(warps * sass.WARP_LANES, THREADS) // launch.threads,
+        SHARED_BYTES // (kernel.shared_bytes + 1024),
+        BLOCKS,
+    )
+    return launch.threads * min(fitting, launch.blocks / MULTIPROCESSORS)
+
+
 @dataclass(frozen=True)
 class Count:
-    work: sass.Work
-    # The least that must move through memory.
-    bytes: float
-    registers: int
-    launches: int = 1
+    """Of a case with several launches, it has the worst figures of those that read the input."""
 
-    def per_byte(self, names: list[str] | None = None) -> float:
-        counts = self.work.instructions
-        return sum(counts[name] for name in names or counts) / self.bytes
+    launches: int
+    # How often the input is read, and the share of the moved bytes that are needed.
+    reads: float
+    needed_share: float
+    instructions_per_byte: float
+    issue_bound: float
+    registers: int
+    spilled_bytes: int
+    occupancy: float
+    bytes_in_flight: float
 
     @property
-    def bound(self) -> float:
-        """The share of the bandwidth that issuing allows."""
-        cycles = self.per_byte(), 2 * self.per_byte(HALF_RATE), 8 * self.per_byte(EIGHTH_RATE)
-        return ISSUED_PER_BYTE / max(cycles)
-
-    def __str__(self) -> str:
-        return (
-            f"{self.per_byte():.2f} ({self.per_byte(HALF_RATE):.2f}) | {self.registers} | "
-            f"{self.work.bytes_in_flight}"
-        )
+    def bounds(self) -> dict[str, float]:
+        """The share of the bandwidth that each allows."""
+        return {
+            "reads": self.needed_share,
+            "latency": self.bytes_in_flight / BYTES_IN_FLIGHT,
+            "issue": self.issue_bound,
+        }
 
 
 def count_call(
-    driver: NullDriver, folder: Path, case: GpuCase, function: Callable[..., Any]
+    driver: NullDriver, folder: Path, case: GpuCase, function: Callable[..., Any], reads: float
 ) -> Count:
     arrays = [
-        DeviceArray((2 + number) << 40, DTYPES[each.dtype], each.shape, each.strides, 0, None)
-        for number, each in enumerate(case.operands)
+        DeviceArray(sass.INPUT_ADDRESS + (n << 40), DTYPES[x.dtype], x.shape, x.strides, 0, None)
+        for n, x in enumerate(case.operands)
     ]
     launches = driver.record(lambda: function(*arrays))
-    work, registers = sass.Work(), 0
-    for launch in launches:
-        kernel = sass.assemble(launch, folder)
-        sass.count_launch(kernel, launch, work)
-        registers = max(registers, kernel.registers)
-    if work.loaded_bytes < 0.9 * case.operands[0].bytes:
+    kernels = [sass.assemble(launch, folder) for launch in launches]
+    works = list(map(sass.count_launch, kernels, launches))
+    size = case.operands[0].bytes
+    readers = [
+        (work, count_resident_threads(kernel, launch))
+        for kernel, launch, work in zip(kernels, launches, works, strict=True)
+        if work.loaded_bytes >= 0.8 * size
+    ]
+    if not readers:
         raise RuntimeError(f"expected a path that reads the input of {case.name}, found none")
-    return Count(work, case.bytes, registers, len(launches))
+    issued = sum((work.instructions for work in works), Counter[str]())
+    half, eighth = (sum(issued[name] for name in names) for names in (HALF_RATE, EIGHTH_RATE))
+    return Count(
+        launches=len(launches),
+        reads=reads,
+        needed_share=case.bytes / (case.bytes + (reads - 1) * size),
+        instructions_per_byte=issued.total() / case.bytes,
+        issue_bound=ISSUED_PER_BYTE * case.bytes / max(issued.total(), 2 * half, 8 * eighth),
+        registers=max(kernel.registers for kernel in kernels),
+        spilled_bytes=max(kernel.spilled_bytes for kernel in kernels),
+        occupancy=min(threads for _, threads in readers) / THREADS,
+        bytes_in_flight=min(threads * size / work.waits for work, threads in readers),
+    )
 
 
 def _compile_cub(folder: Path) -> dict[str, sass.Kernel]:
@@ -102,21 +136,39 @@ def _compile_cub(folder: Path) -> dict[str, sass.Kernel]:
     return dict(zip(names, kernels.values(), strict=True))
 
 
-def _count_cub(kernels: dict[str, sass.Kernel], case: GpuCase) -> Count | None:
+def _count_cub(kernels: dict[str, sass.Kernel], case: GpuCase) -> str:
+    """The instructions for each byte in the main loop of CUB's kernel, if it has one."""
     x = case.operands[0]
     element = {"f32": "float", "f64": "double", "f16": "__half", "i8": "signed char"}
     element |= {"u8": "unsigned char", "i64": "long"}
     op = {"sum": "plus", "mean": "plus", "max": "maximum", "argmax": "ArgMax|arg_max"}
     op |= {"argmin": "ArgMin|arg_min"}
     if x.is_transposed or case.axes != tuple(range(case.axes[0], len(x.shape))):
-        return None
+        return ""
     form = "DeviceSegmentedReduceKernel" if case.axes[0] else "DeviceReduceKernel"
     for name, kernel in kernels.items():
         wanted = form, f"[ <]{element.get(x.dtype)} const\\*", op.get(case.kind, "^$")
         if all(re.search(each, name) for each in wanted):
             work = sass.count_main_loop(kernel)
-            return Count(work, work.loaded_bytes, kernel.registers)
-    return None
+            return f"{work.instructions.total() / work.loaded_bytes:.1f}"
+    return ""
+
+
+# How each column is written. One with two figures has those of static extents and of Python.
+COLUMNS: dict[str, Callable[[Count], str]] = {
+    "launches": lambda count: str(count.launches),
+    "reads": lambda count: f"{count.reads:.2f}",
+    "registers": lambda count: str(count.registers),
+    "spilled bytes": lambda count: str(count.spilled_bytes),
+    "occupancy": lambda count: f"{count.occupancy:.0%}",
+    "KiB in flight": lambda count: f"{count.bytes_in_flight / 1024:.0f}",
+    "instructions per byte": lambda count: f"{count.instructions_per_byte:.1f}",
+}
+
+
+def _spell_bound(counts: list[Count]) -> str:
+    share, cause = min((share, cause) for each in counts for cause, share in each.bounds.items())
+    return "100%" if share > 0.995 else f"{share:.0%} ({cause})"
 
 
 def main() -> None:
@@ -128,20 +180,20 @@ def main() -> None:
         print("No ptxas here, so no instructions were counted.")
         return
     cases = [case for case in list_cases() if case.is_large and not case.is_sort]
-    sides = (f"{who}: per byte (integer) | registers | in flight" for who in ("static", "Python"))
-    print(f"| case, as counted and not timed | launches | {' | '.join(sides)} | bound ", end="")
-    print(f"| CUB: per byte (integer) | registers | in flight |\n| --- |{' ---: |' * 11}")
+    print(f"| case, as counted and not timed | {' | '.join(COLUMNS)} | CUB's | bound |")
+    print(f"| --- |{' ---: |' * (len(COLUMNS) + 2)}")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         driver, cub = NullDriver(folder), {} if arguments.no_cub else _compile_cub(folder)
         for case in (case for case in cases if re.search(arguments.only, case.name)):
-            static, python = (
-                count_call(driver, folder, case, function)
+            reads = count_reads(case)
+            counts = [
+                count_call(driver, folder, case, function, reads)
                 for function in (red.compile(case.source, "cuda").f, case.bind())
-            )
-            cells = case.name, python.launches, static, python
-            bound, peer = min(static.bound, python.bound), _count_cub(cub, case) or " | | "
-            print(f"| {' | '.join(map(str, cells))} | {bound:.0%} | {peer} |", flush=True)
+            ]
+            cells = [", ".join(dict.fromkeys(map(spell, counts))) for spell in COLUMNS.values()]
+            cells += _count_cub(cub, case), _spell_bound(counts)
+            print(f"| {case.name} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

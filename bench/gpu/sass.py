@@ -24,6 +24,8 @@ _MOST_STEPS = 1_000_000
 _WORD = 2**32
 # Where a kernel finds its parameters in its bank of constants.
 _PARAMETERS = 0x210
+# The launch is to have its input at this address, and no other buffer within 2^39 bytes of it.
+INPUT_ADDRESS = 2 << 40
 _COMPARISONS = {
     name.upper(): getattr(operator, name) for name in ["lt", "le", "gt", "ge", "eq", "ne"]
 }
@@ -48,6 +50,8 @@ class Kernel:
     instructions: list[Instruction]
     labels: dict[str, int]
     registers: int
+    shared_bytes: int = 0
+    spilled_bytes: int = 0
 
     def find_target(self, branch: Instruction) -> int:
         return self.labels[branch.operands[-1].strip("`()")]
@@ -76,9 +80,14 @@ def disassemble(cubin: Path) -> dict[str, Kernel]:
 def assemble(launch: Launch, folder: Path) -> Kernel:
     ptx, cubin = folder / "kernel.ptx", folder / "kernel.cubin"
     ptx.write_text(launch.ptx)
-    command = [str(find_cuda("bin/ptxas")), "-arch=sm_90", "-e", launch.name, str(ptx)]
-    subprocess.run([*command, "-o", str(cubin)], check=True)
-    return disassemble(cubin)[launch.name]
+    command = [str(find_cuda("bin/ptxas")), "-v", "-arch=sm_90", "-e", launch.name, str(ptx)]
+    log = subprocess.check_output([*command, "-o", str(cubin)], stderr=subprocess.STDOUT, text=True)
+    registers, shared, spilled = (
+        int(found[1]) if (found := re.search(rf"(\d+) {what}", log)) else 0
+        for what in ("registers", "bytes smem", "bytes spill stores")
+    )
+    code = disassemble(cubin)[launch.name]
+    return Kernel(code.instructions, code.labels, registers, shared, spilled)
 
 
 @dataclass
@@ -87,8 +96,8 @@ class Work:
 
     instructions: Counter[str] = field(default_factory=Counter)
     loaded_bytes: float = 0
-    # The most that one thread has asked for before it needs any.
-    bytes_in_flight: int = 0
+    # How often a thread has waited for the input. Loads that overlap make one wait.
+    waits: float = 0
 
 
 def _signed(word: int) -> int:
@@ -114,9 +123,16 @@ def _look_up(table: int, a: int, b: int, c: int) -> int:
 
 class _Lane:
     def __init__(self, launch: Launch, block: int, thread: int, shared: dict[int, int]) -> None:
-        self._constants = bytes(_PARAMETERS) + launch.parameters
+        extents = struct.pack("6I", launch.threads, 1, 1, *launch.grid, 1)
+        self._constants = extents.ljust(_PARAMETERS, b"\0") + launch.parameters
         self._shared = shared
-        self._values = {"PT": 1, "UPT": 1, "SR_TID.X": thread, "SR_CTAID.X": block}
+        y, x = divmod(block, launch.grid[0])
+        self._values = {"PT": 1, "UPT": 1, "SR_TID.X": thread, "SR_CTAID.X": x, "SR_CTAID.Y": y}
+
+    def is_in_input(self, address: str) -> bool:
+        """Whether an operand such as `desc[UR4][R2.64+0x10]` points into the input."""
+        *_, low = re.findall(r"\[R(\d+)\.64", address) or ["-1"]
+        return abs((self.read(f"R{int(low) + 1}") << 32) - INPUT_ADDRESS) < 2**39
 
     def read(self, operand: str) -> int:
         if operand[0] in "-~!":
@@ -158,6 +174,9 @@ class _Lane:
             self._shared[self.read(target)] = self.read(sources[0])
         elif name == "LDC":
             self._write(target, self._read_constant(sources[0], op.bytes), -(-op.bytes // 4))
+        elif name == "ATOMG" and "EXCH" in op.flags:
+            # A block finds its mail at once.
+            self._write(sources[0], _WORD, 2)
         elif name in ("ATOMG", "SHFL"):
             self._write(sources[0], 0)
         elif name not in ("STG", "BAR", "WARPSYNC"):
@@ -234,36 +253,36 @@ class _Lane:
 
 def _follow(kernel: Kernel, lane: _Lane, work: Work, threads: float) -> None:
     """Adds the work of `lane`, which stands for so many `threads`."""
-    # The registers and the bytes of each load that nothing has needed yet.
-    waiting: list[tuple[set[str], int]] = []
+    # Time counts in waits for memory. For each register, when its load of the input arrives.
+    now, arrivals = 0, dict[str, int]()
     place = 0
     for _ in range(_MOST_STEPS):
         op = kernel.instructions[place]
         place += 1
         work.instructions[op.name] += round(threads)
-        used = set(re.findall(r"\bR\d+", " ".join(op.operands)))
-        del waiting[: max((n + 1 for n, (own, _) in enumerate(waiting) if own & used), default=0)]
+        for register in re.findall(r"\bR\d+", " ".join(op.operands)):
+            now = max(now, arrivals.pop(register, 0))
         if not lane.read(op.guard):
             continue
         if op.name == "EXIT":
+            work.waits += now * threads
             return
         if op.name == "BRA":
             if "DIV" not in op.flags and all(map(lane.read, op.operands[:-1])):
                 place = kernel.find_target(op)
             continue
-        if op.name == "LDG":
+        if op.name == "LDG" and lane.is_in_input(op.operands[1]):
             first = int(op.operands[0][1:])
-            waiting.append(({f"R{first + n}" for n in range(-(-op.bytes // 4))}, op.bytes))
+            arrivals |= {f"R{first + n}": now + 1 for n in range(-(-op.bytes // 4))}
             work.loaded_bytes += op.bytes * threads
-            work.bytes_in_flight = max(work.bytes_in_flight, sum(size for _, size in waiting))
         if op.operands[0]:
             lane.execute(op)
     raise RuntimeError("expected the SASS to end, found a loop that this cannot follow")
 
 
-def count_launch(kernel: Kernel, launch: Launch, work: Work) -> None:
-    """Adds its work, as estimated from a few of its blocks. None is the last to finish."""
-    samples = min(launch.blocks, _SAMPLED_BLOCKS)
+def count_launch(kernel: Kernel, launch: Launch) -> Work:
+    """Its work, as estimated from a few of its blocks. None is the last to finish."""
+    work, samples = Work(), min(launch.blocks, _SAMPLED_BLOCKS)
     for sample in range(samples):
         # Neighbours differ more than distant blocks do.
         block = launch.blocks // 3 * (launch.blocks > samples * 2) + sample
@@ -271,6 +290,7 @@ def count_launch(kernel: Kernel, launch: Launch, work: Work) -> None:
         for thread in range(0, launch.threads, WARP_LANES):
             lane = _Lane(launch, block, thread, shared)
             _follow(kernel, lane, work, WARP_LANES * launch.blocks / samples)
+    return work
 
 
 def count_main_loop(kernel: Kernel) -> Work:
@@ -285,4 +305,4 @@ def count_main_loop(kernel: Kernel) -> Work:
         return sum(op.bytes for op in body if op.name == "LDG")
 
     body = max(bodies, key=lambda body: (count_loaded(body), -len(body)))
-    return Work(Counter(op.name for op in body), count_loaded(body), count_loaded(body))
+    return Work(Counter(op.name for op in body), count_loaded(body))
