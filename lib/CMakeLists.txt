@@ -294,6 +294,7 @@ red_layer(Conversion/RedToGPU IN RedCompiler USES Conversion/Common Schedule/Gpu
   Maps.cpp
   NarrowColumns.cpp
   Parts.cpp
+  RadixSort.cpp
   RedToGPU.cpp
   Rows.cpp
   Runs.cpp

@@ -96,7 +96,7 @@ public:
     if (address % alignment != 0)
       report(describe("misaligned"));
     else if (flags & RedAccessShared)
-      report(block->shared.access(address, size, isStore,
+      report(block->shared.access(address, size, flags,
                                   static_cast<int32_t>(current)));
     else if (!launch.memory.contains(address, size))
       report(describe("out of bounds:") + " outside every device allocation");

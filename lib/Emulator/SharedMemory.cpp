@@ -1,5 +1,7 @@
 #include "SharedMemory.h"
 
+#include "red/Runtime/Emulator.h"
+
 using namespace red::emulator;
 
 /// What a kernel may declare statically, on every GPU.
@@ -19,10 +21,13 @@ void *SharedMemory::getArray(int32_t number, int32_t bytes) {
   return found->second.storage.data();
 }
 
-std::string SharedMemory::access(uintptr_t address, int32_t size, bool isStore,
+std::string SharedMemory::access(uintptr_t address, int32_t size, int32_t flags,
                                  int32_t thread) {
+  bool isStore = flags & RedAccessStore;
+  bool isAtomic = flags & RedAccessAtomic;
   auto races = [&](Touch touch) {
-    return touch.epoch == epoch && touch.thread != thread;
+    return touch.epoch == epoch && touch.thread != thread &&
+           !(isAtomic && touch.isAtomic);
   };
   auto describeRace = [&](const char *deed, Touch other) {
     return "race on shared memory: " +
@@ -43,10 +48,13 @@ std::string SharedMemory::access(uintptr_t address, int32_t size, bool isStore,
         return describeRace(" wrote", write);
       if (isStore && races(read))
         return describeRace(" read", read);
-      if (!isStore && write.epoch < firstEpochOfBlock)
+      if ((!isStore || isAtomic) && write.epoch < firstEpochOfBlock)
         return "read of shared memory that was never written";
       if (isStore)
-        write = {epoch, thread};
+        write = {epoch,
+                 write.epoch == epoch && write.thread != thread ? kSeveral
+                                                                : thread,
+                 isAtomic && (write.epoch != epoch || write.isAtomic)};
       else
         read = {epoch, races(read) ? kSeveral : thread};
     }

@@ -18,8 +18,9 @@ public:
 
   /// Null if the arrays together would be over CUDA's limit.
   void *getArray(int32_t number, int32_t bytes);
-  /// Records an access. Returns what is wrong with it, if anything.
-  std::string access(uintptr_t address, int32_t size, bool isStore,
+  /// Records an access with these RedAccessFlags. Returns what is wrong with
+  /// it, if anything.
+  std::string access(uintptr_t address, int32_t size, int32_t flags,
                      int32_t thread);
 
 private:
@@ -28,6 +29,7 @@ private:
   struct Touch {
     uint64_t epoch = 0;
     int32_t thread = 0;
+    bool isAtomic = false;
   };
   struct Array {
     /// Twice the size, so that an overrun does not land in a neighbour.

@@ -18,7 +18,8 @@ enum RedAccessFlags : uint8_t {
   RedAccessStore = 1,
   RedAccessShared = 2,
   RedAccessAtomic = 4,
-  /// The kernel has atomics, so its blocks may read what others have written.
+  /// The kernel has atomics in device memory, so its blocks may read what
+  /// others have written.
   RedAccessAmongBlocks = 8
 };
 

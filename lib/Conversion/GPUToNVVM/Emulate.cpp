@@ -31,6 +31,11 @@ static std::optional<int64_t> getRegisterNumber(Operation *op) {
   return std::nullopt;
 }
 
+static bool isShared(Value pointer) {
+  return cast<LLVM::LLVMPointerType>(pointer.getType()).getAddressSpace() ==
+         kSharedSpace;
+}
+
 /// Whether `pointer` is into the thread's own stack.
 static bool isLocal(Value pointer) {
   while (auto offset = pointer.getDefiningOp<LLVM::GEPOp>())
@@ -51,7 +56,9 @@ public:
     for (auto kernel : llvm::to_vector(kernels.getOps<LLVM::LLVMFuncOp>())) {
       if (kernel.isExternal())
         continue;
-      hasAtomics = !collectOps<LLVM::AtomicRMWOp>(kernel).empty();
+      hasAtomics = llvm::any_of(
+          collectOps<LLVM::AtomicRMWOp>(kernel),
+          [](LLVM::AtomicRMWOp op) { return !isShared(op.getPtr()); });
       for (Operation *op : collectOps<Operation *>(kernel))
         if (failed(bind(op)))
           return failure();
@@ -139,13 +146,10 @@ private:
     // With a smaller alignment stated, LLVM would split the access.
     int64_t alignment =
         std::min<int64_t>(op.getAlignment().value_or(size), size);
-    bool isShared =
-        cast<LLVM::LLVMPointerType>(address.getType()).getAddressSpace() ==
-        kSharedSpace;
+    flags |= (isShared(address) ? RedAccessShared : 0) |
+             (hasAtomics ? RedAccessAmongBlocks : 0);
     if (address.getType() != pointer)
       address = LLVM::AddrSpaceCastOp::create(builder, pointer, address);
-    flags |= (isShared ? RedAccessShared : 0) |
-             (hasAtomics ? RedAccessAmongBlocks : 0);
     call("redEmulatorAccess", nullptr,
          {address, getNumber(size), getNumber(alignment), getNumber(flags),
           getNumber(sites++)});
@@ -186,7 +190,7 @@ private:
   /// The op itself stays: only one emulated thread runs at a time.
   LogicalResult bindTyped(LLVM::AtomicRMWOp op) {
     LLVM::AtomicOrdering ordering = op.getOrdering();
-    if (op.getPtr().getType() != pointer)
+    if (op.getPtr().getType() != pointer && !isShared(op.getPtr()))
       return refuse(op);
     op.removeSyncscopeAttr();
     if (ordering >= LLVM::AtomicOrdering::release)
@@ -307,7 +311,7 @@ private:
   Type pointer;
   /// Numbers the accesses, shuffles and barriers.
   int64_t sites = 0;
-  /// Of the kernel at hand.
+  /// Whether the kernel at hand has any in device memory.
   bool hasAtomics = false;
   DenseMap<Operation *, int64_t> sharedArrays;
 };

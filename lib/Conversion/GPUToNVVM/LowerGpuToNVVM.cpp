@@ -61,9 +61,9 @@ static void useExactIntrinsics(gpu::GPUModuleOp kernels) {
       function.erase();
 }
 
-/// Our kernels order their counters with fences of their own. Upstream's
-/// atomics would add slower ones, for the whole system.
-static void relaxCounters(gpu::GPUModuleOp kernels) {
+/// Our kernels order their atomics with fences and barriers of their own.
+/// Upstream's atomics would add slower ones, for the whole system.
+static void relaxAtomics(gpu::GPUModuleOp kernels) {
   for (LLVM::AtomicRMWOp op : collectOps<LLVM::AtomicRMWOp>(kernels))
     if (op->getParentOp()->hasAttr(Emitter::kGeneratedAttrName)) {
       op.setOrdering(LLVM::AtomicOrdering::monotonic);
@@ -128,7 +128,7 @@ struct LowerGpuToNVVM final : red::impl::RedLowerGpuToNVVMBase<LowerGpuToNVVM> {
       return failure();
     useExactIntrinsics(kernels);
     saveInstructions(kernels);
-    relaxCounters(kernels);
+    relaxAtomics(kernels);
     if (emulate)
       return emulateKernels(kernels, symbols);
     boundRegisters(kernels);

@@ -274,6 +274,17 @@ private:
     buffers[result] = buffer;
   }
 
+  /// OpenCL 1.2 orders no other access by an atomic, so only a count is safe.
+  bool addAtomically(memref::AtomicRMWOp op) {
+    if (op.getKind() != arith::AtomicRMWKind::addi ||
+        !op.getType().isInteger(32) || !op.use_empty())
+      return false;
+    std::string at = locate(op.getMemref(), op.getIndices());
+    out << "atomic_add(&" << getElement(op.getMemref(), at, 0) << ", "
+        << get(op.getValue()) << ");\n";
+    return true;
+  }
+
   bool printMemoryOp(Operation *op) {
     return TypeSwitch<Operation *, bool>(op)
         .Case([&](memref::LoadOp own) {
@@ -292,6 +303,7 @@ private:
           store(own.getValueToStore(), own.getBase(), own.getIndices());
           return true;
         })
+        .Case([&](memref::AtomicRMWOp own) { return addAtomically(own); })
         .Case([&](memref::AllocaOp own) {
           if (own.getType().hasStaticShape())
             declareArray(own, "");

@@ -6,6 +6,7 @@
 
 #include "Conversion/Common/CallingConvention.h"
 #include "Conversion/Common/Operands.h"
+#include "Conversion/Common/Sort.h"
 #include "Conversion/Common/StateArray.h"
 #include "Launcher.h"
 #include "red/Schedule/Gpu/GpuSchedule.h"
@@ -301,6 +302,9 @@ Index countSortBytes(StridedOp op, const Layout &layout);
 /// `backend` merges what is too long for one block.
 void launchSort(Emitter &emitter, Launcher &launcher, const Core &core,
                 Backend &backend);
+
+Index countRadixSortBytes(const SortShape &shape, const GpuTarget &target);
+void launchRadixSort(Sorter &sorter, Launcher &launcher);
 
 } // namespace mlir::red
 

@@ -1,7 +1,8 @@
 // Sorts on a GPU. A *team* of threads sorts a *run* of a slice in shared
 // memory: each thread sorts a few pairs in its registers, and the threads then
 // merge them level by level. Only a slice that is too long for one team needs
-// further launches, which merge its runs.
+// further launches, which merge its runs. If the results are much longer
+// than a run, RadixSort.cpp does the work instead.
 //
 // With a small k, a run may be much longer than a team can hold. It is cut into
 // as many *chunks* as the team holds pairs, and the team sorts the best element
@@ -23,6 +24,9 @@ static constexpr int64_t kMostThreads = 512;
 static constexpr int64_t kPieceLength = 4;
 /// With more, few long slices would leave most of the GPU idle.
 static constexpr int64_t kMostPieces = 16;
+/// Results of up to so many runs take at most two merges of all their pairs,
+/// which move less than the passes of a radix sort do.
+static constexpr int64_t kMostMergedRuns = 4;
 
 namespace {
 /// How the slices of a sort are shared out.
@@ -43,13 +47,16 @@ struct SortGrid {
                        std::min(kFewestThreads, most));
     runLength = getLongestRun(team);
     runs = ceilDiv(shape.length, runLength);
+    takesRadixSort = shape.k > most * kPairsPerThread * kMostMergedRuns;
     Index pairs = team * kPairsPerThread;
     pieces =
         select(min(shape.length, runLength) <= pairs, 0,
                ceilDiv(min(shape.length, runLength), pairs * kPieceLength));
   }
 
-  /// Its threads: a power of two.
+  /// If so, the fields below do not apply.
+  Condition takesRadixSort = false;
+  /// Those of a team: a power of two.
   Index team;
   /// Those of a block.
   int64_t threads;
@@ -263,13 +270,13 @@ private:
 Index red::countSortBytes(StridedOp op, const Layout &layout) {
   SortShape shape(op, layout);
   SortGrid grid(shape, GpuTarget::of(op));
-  return select(grid.runs == 1, 0, countMergeBytes(shape, grid.runLength));
+  return select(
+      grid.takesRadixSort, countRadixSortBytes(shape, GpuTarget::of(op)),
+      select(grid.runs == 1, 0, countMergeBytes(shape, grid.runLength)));
 }
 
-void red::launchSort(Emitter &emitter, Launcher &launcher, const Core &core,
-                     Backend &backend) {
-  Sorter sorter(emitter, core, launcher.getTarget().instructions);
-  SortGrid grid(sorter.shape, launcher.getTarget());
+static void launchMergeSort(Sorter &sorter, Launcher &launcher,
+                            const SortGrid &grid, Backend &backend) {
   // Made on the host, since a kernel may count bytes in 32 bits.
   std::optional<StateArray> runs;
   if (!grid.runs.is(1))
@@ -280,6 +287,15 @@ void red::launchSort(Emitter &emitter, Launcher &launcher, const Core &core,
       grid.threads, [&](Index block, Index thread) {
         TeamSorter(sorter, launcher, grid, block, thread).emit(runs);
       });
-  emitter.when(grid.runs > 1,
-               [&] { emitMerges(sorter, backend, grid.runLength); });
+  sorter.emitter.when(grid.runs > 1,
+                      [&] { emitMerges(sorter, backend, grid.runLength); });
+}
+
+void red::launchSort(Emitter &emitter, Launcher &launcher, const Core &core,
+                     Backend &backend) {
+  Sorter sorter(emitter, core, launcher.getTarget().instructions);
+  SortGrid grid(sorter.shape, launcher.getTarget());
+  emitter.when(
+      grid.takesRadixSort, [&] { launchRadixSort(sorter, launcher); },
+      [&] { launchMergeSort(sorter, launcher, grid, backend); });
 }

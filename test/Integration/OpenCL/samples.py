@@ -28,6 +28,7 @@ SAMPLES = {
     "staged columns": lambda **where: red.layer_norm(normal(40, 9), axis=0, **where),
     "gradient": lambda **where: red.reduce_grad("std", normal(4, 70), np.ones(4, "f"), 1, **where),
     "sort": lambda **where: red.argsort(normal(2, 700), **where),
+    "radix sort": lambda **where: red.argsort(normal(9300, dtype=np.float16), **where),
     "top": lambda **where: red.topk(normal(1, 9000), 3, **where)[1],
     "square tiles": lambda **where: multiply(9, 10, 20, **where),
     "thin tiles in parts": lambda **where: multiply(2, 9, 1030, **where),
