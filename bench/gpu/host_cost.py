@@ -16,6 +16,7 @@ from unittest import mock
 import torch
 
 import red
+import red.torch
 from bench.gpu.null_driver import NullDriver
 
 ROUNDS, CALLS = 21, 1000
@@ -44,6 +45,14 @@ def _list_calls() -> dict[str, Callable[[], Any]]:
             red.layer_norm, rows, weight, weight
         ),
         "`topk`": functools.partial(red.topk, rows, 8),
+        "`softmax` of long rows": functools.partial(red.softmax, long.view(8, -1)),
+        "`red.torch.sum` of rows": functools.partial(red.torch.sum, rows, 1),
+        "`red.torch.softmax`": functools.partial(red.torch.softmax, rows, 1),
+        "`red.torch.cross_entropy`": functools.partial(red.torch.cross_entropy, rows, labels),
+        "`red.torch.layer_norm` with a weight and a bias": functools.partial(
+            red.torch.layer_norm, rows, [256], weight, weight
+        ),
+        "`red.torch.topk`": functools.partial(red.torch.topk, rows, 8),
         "PyTorch's `new_empty` alone": functools.partial(rows.new_empty, (64,), dtype=rows.dtype),
     }
 

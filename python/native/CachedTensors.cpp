@@ -1,7 +1,7 @@
-// The whole of a call of `red.torch` on CPU tensors, whose like has been
-// made before and which nothing records. On small ones PyTorch's own takes a
-// microsecond or two, so there is no time for Python's code. For anything else
-// it gives None.
+// The whole of a call of `red.torch` whose like has been made before, and which
+// nothing records. On small CPU tensors PyTorch's own takes a microsecond or
+// two, so there is no time for Python's code. A call on CUDA tensors is only
+// looked up here, and made by a `Replay`. For anything else it gives None.
 
 #include "Jit.h"
 
@@ -18,6 +18,7 @@ using namespace red::python;
 static constexpr Py_ssize_t kMostArguments = 4;
 static constexpr Py_ssize_t kMostResults = 3;
 static constexpr int32_t kHostMemory = 1;
+static constexpr int32_t kCudaMemory = 2;
 
 namespace {
 /// DLPack's table of functions, through which a library describes its tensors.
@@ -76,6 +77,13 @@ static nb::object call(nb::handle function) {
   return check(callOrStay([&] { return PyObject_CallNoArgs(function.ptr()); }));
 }
 
+static nb::object call(nb::handle function, nb::handle argument) {
+  return check(callOrStay([&] {
+    return PyObject_CallFunctionObjArgs(function.ptr(), argument.ptr(),
+                                        nullptr);
+  }));
+}
+
 static bool isTrue(const nb::object &value) {
   return PyObject_IsTrue(value.ptr()) != 0;
 }
@@ -91,7 +99,8 @@ static bool isWatched() {
 /// Fails for a tensor with no plain memory, such as a sparse one.
 static bool describe(nb::handle tensor, nb::dlpack::dltensor &description) {
   if (torch->api->describe(tensor.ptr(), &description) == 0)
-    return description.data && description.device.device_type == kHostMemory;
+    return description.data && (description.device.device_type == kHostMemory ||
+                                description.device.device_type == kCudaMemory);
   PyErr_Clear();
   return false;
 }
@@ -212,6 +221,7 @@ struct Request {
       if (reinterpret_cast<uintptr_t>(getAddress(own)) % (own.dtype.bits / 8))
         return;
       bytes.append(i);
+      bytes.append(own.device);
       bytes.append(own.dtype);
       bytes.append(own.ndim);
       for (int32_t axis = 0; axis < own.ndim; ++axis) {
@@ -240,6 +250,12 @@ static nb::object tryCached(PyObject *const *given, Py_ssize_t count) {
     found = nb::borrow(PyDict_GetItem(given[0], request.key.ptr()));
   if (!found.is_valid())
     return nb::none();
+  if (!nb::isinstance<TensorCall>(found)) {
+    nb::list tensors;
+    for (Py_ssize_t i = 2; i < count; ++i)
+      tensors.append(nb::handle(given[i]));
+    return call(found, tensors);
+  }
   return nb::inst_ptr<TensorCall>(found)->run(
       request.addresses, request.elements >= kFewestElementsWithoutGil);
 }

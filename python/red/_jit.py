@@ -87,9 +87,8 @@ class Call:
         self.queue = choose_queue(self.library, target)
         self._target = self.queue.target if self.queue else target or "cpu"
         self.x = self.library.view(self.queue)
-        # What the last run on a GPU used: the bound call, its arguments, its results and then its
-        # workspace, and the bytes of that workspace.
-        self._made: tuple[_native.DeviceCall, list[Any], list[Any], int] | None = None
+        # What the last run on a GPU used: the bound call, its arguments, results and workspace.
+        self._made: tuple[_native.DeviceCall, list[Any], list[Any], Any] | None = None
 
     def entered(self) -> AbstractContextManager[None]:
         """Makes the call's device current. The other methods work only inside."""
@@ -122,14 +121,13 @@ class Call:
         bound = self.queue.bind(code, axes or 0, taken, given)
         workspace = self.library.allocate_workspace(self.queue, bound.measure())
         size = workspace.shape[0] if workspace else 0
-        given += [workspace] if workspace else []
         # A scalar is in host memory.
         addresses = [
             each.address if isinstance(each, DeviceArray) else each.ctypes.data
-            for each in taken + given
+            for each in taken + given + ([workspace] if workspace else [])
         ]
         bound.run(self.queue.stream, size, addresses)
-        self._made = bound, taken, given, size
+        self._made = bound, taken, given, workspace
 
     def keep_replay(
         self,
@@ -139,14 +137,26 @@ class Call:
         scalar_count: int = 0,
     ) -> None:
         """Keeps the last `run`, if it has read the tensors among `operands` and nothing else."""
-        if key is None or not self._made or not self.queue:
+        if key is None or not self._made:
             return
-        bound, taken, given, size = self._made
+        _, taken, results, _ = self._made
         places = [n for n, each in enumerate(operands) if not is_absent(each)]
         owners = [getattr(each, "owner", None) for each in taken[: len(taken) - scalar_count]]
         if list(map(id, owners)) == [id(operands[place]) for place in places]:
-            makers = [make_like(each.owner) for each in given]
-            remember(key, Replay(bound, self.queue.device, places, makers, size, pack), replays)
+            remember(
+                key, self.create_replay(places, [each.owner for each in results], pack), replays
+            )
+
+    def create_replay(
+        self, places: Sequence[int], models: Sequence[Any], pack: Callable[[list[Any]], Any]
+    ) -> Replay:
+        """Of the last `run`, which was on PyTorch's CUDA tensors. Its results are like `models`."""
+        assert self._made
+        assert self.queue
+        bound, _, _, workspace = self._made
+        makers = [make_like(each) for each in (*models, *([workspace.owner] if workspace else []))]
+        size = workspace.shape[0] if workspace else 0
+        return Replay(bound, self.queue.device, places, makers, size, pack)
 
     def download(self, result: Any) -> NDArray[Any]:
         return self.queue.download(result) if self.queue else np.asarray(result)

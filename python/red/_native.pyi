@@ -123,7 +123,8 @@ def configure_tensors(
     forward_mode: Any,
 ) -> None: ...
 
-# As `describe_call` and `try_cached`, for a cache of TensorCalls.
+# As `describe_call` and `try_cached`, for a cache of TensorCalls, and of functions that take a list
+# of CUDA tensors.
 def get_tensors_key(options: tuple[object, ...], /, *tensors: object) -> object: ...
 def try_cached_tensors(
     cache: dict[Any, Any], options: tuple[object, ...], /, *tensors: object

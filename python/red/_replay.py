@@ -28,7 +28,7 @@ class Replay:
     # Makes what the function returns out of its results.
     pack: Callable[[list[Any]], Any]
 
-    def run(self, operands: tuple[Any, ...], scalars: Sequence[Any] = ()) -> Any:
+    def run(self, operands: Sequence[Any], scalars: Sequence[Any] = ()) -> Any:
         """`scalars` are NumPy arrays of rank 0, which follow the tensors."""
         made, addresses = [], []
         for place in self.places:

@@ -15,11 +15,13 @@ from torch.autograd import forward_ad
 from torch.fx.experimental.proxy_tensor import make_fx
 
 import red
+import red.torch
 from bench.gpu.host_cost import pass_for_cuda
 from red import _jit
 from red._device import CudaQueue
 from red._gpu import GpuRuntime
 from red._settings import load_runtime
+from red.torch import _calls
 
 STREAM = 77
 RNG = np.random.default_rng(0)
@@ -66,11 +68,17 @@ class Cuda:
             self.runtime.free(address)
 
 
+def _forget_calls():
+    """DLPack still says that the tensors are on the CPU, so `red.torch` would mix them up."""
+    _jit.replays.clear()
+    _jit.plain_calls.clear()
+
+
 @pytest.fixture
 def cuda(monkeypatch):
     own = Cuda()
     gc.collect()
-    _jit.replays.clear()
+    _forget_calls()
     monkeypatch.setattr(
         torch.Tensor,
         "new_empty",
@@ -79,6 +87,7 @@ def cuda(monkeypatch):
     with pass_for_cuda(lambda _: own.stream):
         yield own
     own.close()
+    _forget_calls()
 
 
 def list_driver_calls(capfd):
@@ -122,6 +131,53 @@ def test_a_repeated_call_only_launches(cuda, name, monkeypatch, capfd):
     assert set(list_driver_calls(capfd)) == {("cuLaunchKernel", STREAM)}
     for tensor, array in zip(found, expected, strict=True):
         np.testing.assert_array_equal(cuda.download(tensor), array, strict=True)
+
+
+TORCH_CALLS = {
+    "sum": (lambda x: red.torch.sum(x, 1, keepdim=True), ROWS),
+    "max": (lambda x: tuple(red.torch.max(x, 0)), ROWS),
+    "teams": (lambda x: red.torch.softmax(x, 0), LONG),
+    "layer_norm": (lambda x, b: red.torch.layer_norm(x, [50], None, b), ROWS, ROWS[0]),
+    "group_norm": (lambda x: red.torch.group_norm(x, 5), ROWS),
+    "cross_entropy": (red.torch.cross_entropy, ROWS, LABELS),
+}
+
+
+@pytest.fixture
+def emulated_torch(cuda, monkeypatch):
+    """`red.torch` takes no target."""
+    monkeypatch.setattr(_calls, "Call", lambda x, _: _jit.Call(x, "emulator"))
+    return cuda
+
+
+@pytest.fixture(params=TORCH_CALLS)
+def torch_call(request):
+    """The function, its arrays, and what it gives on the CPU with the first one reversed."""
+    function, x, *others = TORCH_CALLS[request.param]
+    arrays = [np.ascontiguousarray(x[::-1]), *others]
+    return function, arrays, as_tuple(function(*map(torch.from_numpy, arrays)))
+
+
+def test_a_repeated_call_of_red_torch_only_launches(torch_call, emulated_torch, monkeypatch, capfd):
+    (function, arrays, expected), cuda = torch_call, emulated_torch
+    function(*(cuda.upload(np.ones_like(each)) for each in arrays))
+    tensors, cuda.stream = list(map(cuda.upload, arrays)), STREAM + 1
+    with monkeypatch.context() as patch:
+        patch.setenv("RED_EMULATOR_TRACE", "1")
+        patch.delattr(_calls, "Call")
+        found = as_tuple(function(*tensors))
+    calls = list_driver_calls(capfd)
+    assert {stream for _, stream in calls} == {STREAM + 1}
+    assert any("Launch" in name for name, _ in calls)
+    assert not any("Synchronize" in name for name, _ in calls)
+    for tensor, right in zip(found, expected, strict=True):
+        np.testing.assert_array_equal(cuda.download(tensor), right.numpy(), strict=True)
+
+
+def test_red_torch_records_a_call_that_it_has_made_before(emulated_torch):
+    x = emulated_torch.upload(ROWS)
+    assert red.torch.softmax(x, 1).grad_fn is None
+    assert red.torch.softmax(x.requires_grad_(), 1).grad_fn is not None
 
 
 def test_a_fused_function_sees_its_surroundings(cuda):

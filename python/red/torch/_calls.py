@@ -11,9 +11,10 @@ import torch
 from torch.compiler import is_dynamo_compiling
 
 from red import _native, _programs
+from red._device import DeviceArray
 from red._dtypes import DType, to_supported
 from red._graph_writer import write_function
-from red._jit import Call, plain_calls, remember
+from red._jit import Call, Program, get_first, plain_calls, remember
 from red._native import try_cached_tensors
 
 # glibc maps a block of about this size anew each time, and `create_result` keeps it instead.
@@ -55,23 +56,34 @@ def _list_addresses(tensors: Sequence[Any]) -> list[int]:
     return [each.data_ptr() for each in tensors if each is not None]
 
 
+def _get_address(view: Any) -> int:
+    return int(view.address if isinstance(view, DeviceArray) else view.ctypes.data)
+
+
 @dataclass(frozen=True)
 class _Run:
-    """One call of a kernel on the CPU, with its operands as NumPy's views."""
+    """One call of a kernel, with the views of its operands."""
 
-    jit: _native.Jit
+    call: Call
+    program: Program
     arguments: list[Any]
     results: list[Any]
 
     def remember(self, key: object, tensors: Sequence[Any], returned: Any) -> None:
         """Keeps this run, if its kernel read `tensors` themselves and wrote `returned` itself."""
         results = returned if isinstance(returned, tuple) else [returned]
-        seen = [[each.ctypes.data for each in side] for side in (self.arguments, self.results)]
-        if seen == [_list_addresses(tensors), _list_addresses(results)] and all(
+        seen = [list(map(_get_address, side)) for side in (self.arguments, self.results)]
+        if seen != [_list_addresses(tensors), _list_addresses(results)] or not all(
             each.numel() and each.is_contiguous() for each in results
         ):
-            makers = tuple(map(_make_like, results))
-            remember(key, _native.TensorCall(self.jit, self.arguments, self.results, makers))
+            return
+        if self.call.queue:
+            places = [number for number, each in enumerate(tensors) if each is not None]
+            pack = tuple if len(results) > 1 else get_first
+            remember(key, self.call.create_replay(places, results, pack).run)
+        else:
+            code, makers = self.call.get_code(self.program), tuple(map(_make_like, results))
+            remember(key, _native.TensorCall(code, self.arguments, self.results, makers))
 
 
 # While a public function is being watched, the runs that it makes.
@@ -106,7 +118,7 @@ def run(function: _programs.Function, tensors: Sequence[Any], options: tuple[Any
             results = [call.view(each) for each in made]
         arguments = [each for each in views if each is not None]
         call.run(program, arguments, results)
-        done = _Run(call.get_code(program), arguments, results)
+    done = _Run(call, program, arguments, results)
     returned = tuple(made) if len(made) > 1 else made[0]
     if runs is not None:
         runs.append(done)

@@ -67,10 +67,12 @@ def _get_loss(found: Any) -> Any:
     return found[0] if type(found) is tuple else found
 
 
-def _has_no_nan(found: Any) -> bool:
-    """A NaN may come from a wrong label, which only the registered op looks for."""
+def _needs_no_check(found: Any) -> bool:
+    """A NaN may come from a wrong label, which only the registered op looks for, on the CPU."""
     losses = _get_loss(found)
-    return not math.isnan((_reductions.sum(losses) if losses.ndim else losses).item())
+    return losses.is_cuda or not math.isnan(
+        (_reductions.sum(losses) if losses.ndim else losses).item()
+    )
 
 
 @described
@@ -93,4 +95,4 @@ def cross_entropy(
     if size_average is not None or reduce is not None:
         reduction = "none" if reduce is False else "sum" if size_average is False else "mean"
     options = "cross_entropy", ignore_index, reduction, label_smoothing
-    return _get_loss(call(_cross_entropy, options, input, target, weight, accepts=_has_no_nan))
+    return _get_loss(call(_cross_entropy, options, input, target, weight, accepts=_needs_no_check))
