@@ -287,6 +287,7 @@ red_layer(Conversion/RedToGPU IN RedCompiler USES Conversion/Common Schedule/Gpu
   Constants.cpp
   ContractionPlan.cpp
   Contractions.cpp
+  Crews.cpp
   DeviceMemory.cpp
   HeldElements.cpp
   HostCalls.cpp
@@ -300,7 +301,6 @@ red_layer(Conversion/RedToGPU IN RedCompiler USES Conversion/Common Schedule/Gpu
   Runs.cpp
   Sorts.cpp
   Stages.cpp
-  Teams.cpp
   Versions.cpp
   Warp.cpp)
 

@@ -1,7 +1,7 @@
 // A thread runs until it ends or waits at a shuffle or a barrier. A warp runs
 // until none of its shuffles can go on, and a block until all wait at a
 // barrier. In a cooperative launch, a thread that reads the same value from a
-// counter twice is *polling* it, and the other blocks of its team get a turn.
+// counter twice is *polling* it, and the other blocks of its crew get a turn.
 
 #include "Block.h"
 
@@ -56,19 +56,19 @@ class Runner {
 public:
   explicit Runner(const Launch &launch)
       : launch(launch), random(launch.seed),
-        team(launch.isCooperative ? launch.grid[0] : 1) {}
+        crew(launch.isCooperative ? launch.grid[0] : 1) {}
 
   std::string run() {
     // Stepping by a number that shares no factor with the count visits each
     // once.
-    uint64_t teams = count(launch.grid) / team.size();
+    uint64_t crews = count(launch.grid) / crew.size();
     uint64_t step = 0;
-    while (std::gcd(step = random() % teams + 1, teams) != 1) {
+    while (std::gcd(step = random() % crews + 1, crews) != 1) {
     }
-    uint64_t number = random() % teams;
-    for (uint64_t i = 0; i < teams && fault.empty();
-         ++i, number = (number + step) % teams)
-      runTeam(number);
+    uint64_t number = random() % crews;
+    for (uint64_t i = 0; i < crews && fault.empty();
+         ++i, number = (number + step) % crews)
+      runCrew(number);
     return fault;
   }
 
@@ -190,10 +190,10 @@ private:
       Fiber::yield();
   }
 
-  void runTeam(uint64_t number) {
+  void runCrew(uint64_t number) {
     std::vector<RunningBlock *> unfinished;
-    for (RunningBlock &each : team) {
-      each.number = number * team.size() + unfinished.size();
+    for (RunningBlock &each : crew) {
+      each.number = number * crew.size() + unfinished.size();
       each.firstFiber = unfinished.size() * count(launch.block);
       each.threads.assign(count(launch.block), {});
       each.shared.startBlock();
@@ -205,8 +205,8 @@ private:
       for (RunningBlock *each : std::exchange(unfinished, {}))
         if (fault.empty() && !runBlock(*each))
           unfinished.push_back(each);
-      if (idleTurns > 2 * team.size())
-        report("polls a counter that no block of its team will change");
+      if (idleTurns > 2 * crew.size())
+        report("polls a counter that no block of its crew will change");
     }
   }
 
@@ -315,7 +315,7 @@ private:
   std::mt19937_64 random;
   Handovers handovers;
   /// The blocks that run at the same time, and the one whose turn it is.
-  std::vector<RunningBlock> team;
+  std::vector<RunningBlock> crew;
   RunningBlock *block = nullptr;
   /// The turns since a block last did more than poll.
   size_t idleTurns = 0;

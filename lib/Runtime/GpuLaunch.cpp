@@ -128,28 +128,28 @@ static unsigned countResidentBlocks(Handle function, unsigned threads) {
   return multiprocessors * blocksOfEach;
 }
 
-static thread_local bool hasRefusedTeams = false;
+static thread_local bool hasRefusedCrews = false;
 
-void redGpuLaunchTeams(const void *image, const char *name, void **library,
+void redGpuLaunchCrews(const void *image, const char *name, void **library,
                        void **kernel, int64_t *words, int64_t parameters) {
-  hasRefusedTeams = true;
+  hasRefusedCrews = true;
   Handle handle = prepareLaunch(image, name, library, kernel);
   Handle function = handle ? getFunction(handle) : nullptr;
   if (!function)
     return;
-  auto [team, teams, gridZ, blockX, blockY, blockZ] = readExtents(words);
-  teams = std::min(
-      teams, countResidentBlocks(function, blockX * blockY * blockZ) / team);
-  if (teams == 0)
+  auto [crew, crews, gridZ, blockX, blockY, blockZ] = readExtents(words);
+  crews = std::min(
+      crews, countResidentBlocks(function, blockX * blockY * blockZ) / crew);
+  if (crews == 0)
     return;
   Result result = getDriver().cuLaunchCooperativeKernel(
-      function, team, teams, gridZ, blockX, blockY, blockZ, 0,
+      function, crew, crews, gridZ, blockX, blockY, blockZ, 0,
       redGpuGetStream(), pointToParameters(words, parameters));
   // A context may have only some of its device's multiprocessors.
-  hasRefusedTeams =
+  hasRefusedCrews =
       result == TooManyCooperativeBlocks || result == NotSupported;
-  if (!hasRefusedTeams)
+  if (!hasRefusedCrews)
     check("cuLaunchCooperativeKernel", result);
 }
 
-int32_t redGpuHasRefusedTeams() { return hasRefusedTeams ? 1 : 0; }
+int32_t redGpuHasRefusedCrews() { return hasRefusedCrews ? 1 : 0; }

@@ -136,7 +136,7 @@ def test_a_repeated_call_only_launches(cuda, name, monkeypatch, capfd):
 TORCH_CALLS = {
     "sum": (lambda x: red.torch.sum(x, 1, keepdim=True), ROWS),
     "max": (lambda x: tuple(red.torch.max(x, 0)), ROWS),
-    "teams": (lambda x: red.torch.softmax(x, 0), LONG),
+    "crews": (lambda x: red.torch.softmax(x, 0), LONG),
     "layer_norm": (lambda x, b: red.torch.layer_norm(x, [50], None, b), ROWS, ROWS[0]),
     "group_norm": (lambda x: red.torch.group_norm(x, 5), ROWS),
     "cross_entropy": (red.torch.cross_entropy, ROWS, LABELS),

@@ -64,15 +64,15 @@ void redGpuLaunch(const void *image, const char *name, void **library,
                   void **kernel, int64_t *words, int64_t parameters);
 
 /// The same for a kernel whose blocks wait for one another. The blocks along x
-/// are a *team*, and are sure to run at the same time. The grid's y is cut down
-/// to the teams that the device can hold, so the kernel must loop over the
+/// are a *crew*, and are sure to run at the same time. The grid's y is cut down
+/// to the crews that the device can hold, so the kernel must loop over the
 /// rest. If the device cannot hold even one, nothing is launched. That is no
-/// failure: the caller asks `redGpuHasRefusedTeams`, and does the work in
+/// failure: the caller asks `redGpuHasRefusedCrews`, and does the work in
 /// another way.
-void redGpuLaunchTeams(const void *image, const char *name, void **library,
+void redGpuLaunchCrews(const void *image, const char *name, void **library,
                        void **kernel, int64_t *words, int64_t parameters);
 /// Whether this thread's last such launch was refused.
-int32_t redGpuHasRefusedTeams(void);
+int32_t redGpuHasRefusedCrews(void);
 
 /// Unloads the CUDA or OpenCL kernels that a module has launched, given its
 /// table of entries, none of which may be called again. Returns 0 if some have

@@ -84,7 +84,7 @@ public:
                               ArrayRef<LLVM::GEPArg>(static_cast<int32_t>(i))));
 
     std::string name = op.getKernelName().str();
-    call(op->hasAttr(kTeamsAttrName) ? "LaunchTeams" : "Launch", {},
+    call(op->hasAttr(kCrewsAttrName) ? "LaunchCrews" : "Launch", {},
          {LLVM::AddressOfOp::create(emitter, image),
           LLVM::AddressOfOp::create(
               emitter, addBytes(symbols, op.getLoc(), name + ".name",

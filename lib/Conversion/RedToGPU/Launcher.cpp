@@ -79,19 +79,19 @@ void Launcher::launch(StringRef role, Index blocks, int64_t threads,
   });
 }
 
-Condition Launcher::launchTeams(StringRef role, Index tasks, Index teams,
+Condition Launcher::launchCrews(StringRef role, Index tasks, Index crews,
                                 Index blocks, int64_t threads,
-                                function_ref<void(const TeamThread &)> body) {
+                                function_ref<void(const CrewThread &)> body) {
   auto work = [&](Index thread) {
     Index block = readId<gpu::BlockIdOp>(emitter, gpu::Dimension::x);
-    Index team = readId<gpu::BlockIdOp>(emitter, gpu::Dimension::y);
-    takeTurns(team, tasks, readId<gpu::GridDimOp>(emitter, gpu::Dimension::y),
-              [&](Index task) { body({task, team, block, thread}); });
+    Index crew = readId<gpu::BlockIdOp>(emitter, gpu::Dimension::y);
+    takeTurns(crew, tasks, readId<gpu::GridDimOp>(emitter, gpu::Dimension::y),
+              [&](Index task) { body({task, crew, block, thread}); });
   };
-  // The runtime refuses a grid without teams too.
-  launchGrid(role, blocks, min(teams, maxBlocks / blocks), threads, work)
-      ->setAttr(kTeamsAttrName, emitter.getUnitAttr());
-  Lanes isRefused(emitter, emitter.callExternal("redGpuHasRefusedTeams",
+  // The runtime refuses a grid without crews too.
+  launchGrid(role, blocks, min(crews, maxBlocks / blocks), threads, work)
+      ->setAttr(kCrewsAttrName, emitter.getUnitAttr());
+  Lanes isRefused(emitter, emitter.callExternal("redGpuHasRefusedCrews",
                                                 emitter.getI32Type(), {})[0]);
   return {emitter, isRefused == isRefused.like(0)};
 }

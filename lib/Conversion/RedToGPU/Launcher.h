@@ -23,8 +23,8 @@ inline constexpr StringLiteral kRegistersAttrName = "red.registers";
 inline constexpr int32_t kRegistersOf512Threads = 128;
 inline constexpr int32_t kRegistersOf768Threads = 80;
 
-/// On a `gpu.launch_func` that is to become a call of `redGpuLaunchTeams`.
-inline constexpr StringLiteral kTeamsAttrName = "red.teams";
+/// On a `gpu.launch_func` that is to become a call of `redGpuLaunchCrews`.
+inline constexpr StringLiteral kCrewsAttrName = "red.crews";
 
 /// The kernels of one launcher share a `gpu.module`.
 class Launcher {
@@ -40,19 +40,19 @@ public:
   /// uses become the kernel's arguments.
   void launch(StringRef role, Index blocks, int64_t threads,
               function_ref<void(Index, Index)> body);
-  struct TeamThread {
+  struct CrewThread {
     Index task;
-    /// The team that does it, and the block's number in that team.
-    Index team;
+    /// The crew that does it, and the block's number in that crew.
+    Index crew;
     Index block;
     Index thread;
   };
-  /// Shares `tasks` among up to so many `teams`. The `blocks` of a team run at
-  /// the same time, so they may wait for one another. Gives whether any team
+  /// Shares `tasks` among up to so many `crews`. The `blocks` of a crew run at
+  /// the same time, so they may wait for one another. Gives whether any crew
   /// could be launched.
-  Condition launchTeams(StringRef role, Index tasks, Index teams, Index blocks,
+  Condition launchCrews(StringRef role, Index tasks, Index crews, Index blocks,
                         int64_t threads,
-                        function_ref<void(const TeamThread &)> body);
+                        function_ref<void(const CrewThread &)> body);
   /// Runs `body` on each number below `count`, one for each thread.
   void launchForEach(StringRef role, Index count,
                      function_ref<void(Index)> body);

@@ -56,8 +56,8 @@ struct RadixGrid {
   Index counts;
 };
 
-/// The sum of a value over the earlier threads of a group, and over all of it.
-struct GroupSums {
+/// The sum of a value over the earlier threads of a team, and over all of it.
+struct TeamSums {
   Lanes before;
   Lanes all;
 };
@@ -187,19 +187,19 @@ private:
     });
   }
 
-  /// A *group* is a power of two of neighbouring threads. All threads of the
+  /// A *team* is a power of two of neighbouring threads. All threads of the
   /// block must get here.
-  GroupSums addUpGroups(Lanes value, Index thread, Index group) {
-    GroupSums sums{value.like(0), value};
-    auto add = [&](Lanes other, Condition isInGroup, Condition isEarlier) {
-      other = select(isInGroup, other, value.like(0));
+  TeamSums addUpTeams(Lanes value, Index thread, Index team) {
+    TeamSums sums{value.like(0), value};
+    auto add = [&](Lanes other, Condition isInTeam, Condition isEarlier) {
+      other = select(isInTeam, other, value.like(0));
       sums = {sums.before + select(isEarlier, other, value.like(0)),
               sums.all + other};
     };
     for (int64_t mask = 1; mask < kWarpLanes; mask *= 2)
-      add(shuffleXor(emitter, {{sums.all}}, mask)[0][0], mask < group,
+      add(shuffleXor(emitter, {{sums.all}}, mask)[0][0], mask < team,
           thread / mask % 2 == 1);
-    if ((group <= kWarpLanes).isTrue())
+    if ((team <= kWarpLanes).isTrue())
       return sums;
     Index warp = thread / kWarpLanes;
     Value ofWarps =
@@ -209,22 +209,22 @@ private:
     gpu::BarrierOp::create(emitter);
     for (int64_t other = 0; other < grid.threads / kWarpLanes; ++other)
       add(emitter.load(ofWarps, other),
-          other != warp && other * kWarpLanes / group == thread / group,
+          other != warp && other * kWarpLanes / team == thread / team,
           other < warp);
     return sums;
   }
 
-  /// A group of threads takes the counts of one digit in all tiles of a slice.
+  /// A team of threads takes the counts of one digit in all tiles of a slice.
   void launchScan() {
-    Index group =
+    Index team =
         min(ceilPowerOfTwo(ceilDiv(grid.tiles, kTilesPerThread)), grid.threads);
-    Index perThread = ceilDiv(grid.tiles, group);
+    Index perThread = ceilDiv(grid.tiles, team);
     launcher.launch(
-        "scan", shape.slices * (kDigits / grid.threads) * group, grid.threads,
+        "scan", shape.slices * (kDigits / grid.threads) * team, grid.threads,
         [&](Index block, Index thread) {
           Index row =
-              (block * (grid.threads / group) + thread / group) * grid.tiles;
-          Index begin = row + thread % group * perThread;
+              (block * (grid.threads / team) + thread / team) * grid.tiles;
+          Index begin = row + thread % team * perThread;
           Index end = min(begin + perThread, row + grid.tiles);
           auto walk = [&](Lanes start,
                           function_ref<void(Index, Lanes, Lanes)> visit) {
@@ -237,7 +237,7 @@ private:
                                 })[0][0];
           };
           Lanes zero = Lanes::number(emitter, shape.positionType, 1, 0);
-          GroupSums sums = addUpGroups(walk(zero, nullptr), thread, group);
+          TeamSums sums = addUpTeams(walk(zero, nullptr), thread, team);
           walk(sums.before, [&](Index at, Lanes before, Lanes own) {
             emitter.store(before, inEarlierTiles, at);
             emitter.store(sums.all - own, inOtherTiles, at);
@@ -252,7 +252,7 @@ private:
     Lanes total = values.front();
     for (Lanes value : values.drop_front())
       total = total + value;
-    Lanes before = addUpGroups(total, thread, grid.threads).before;
+    Lanes before = addUpTeams(total, thread, grid.threads).before;
     for (auto [number, value] : llvm::enumerate(values)) {
       use(static_cast<int64_t>(number), before);
       before = before + value;

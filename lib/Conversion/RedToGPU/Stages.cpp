@@ -2,12 +2,12 @@
 // each, and its threads hold their elements in registers from the first to the
 // last. So it reads its inputs once.
 //
-// Slices that are too long for one block are held by a *team* of blocks, which
-// wait for one another after each step. If the device cannot run a whole team
+// Slices that are too long for one block are held by a *crew* of blocks, which
+// wait for one another after each step. If the device cannot run a whole crew
 // at once, each step is a launch of its own, and reads the inputs again.
 
+#include "Crews.h"
 #include "HeldElements.h"
-#include "Teams.h"
 
 using namespace mlir;
 using namespace mlir::red;
@@ -24,7 +24,7 @@ static bool canHold(StridedOp op, const Layout &layout, const StagePlan &plan,
                     GpuVersionAttr version) {
   GpuTarget target = GpuTarget::of(op);
   GpuGrid grid(layout, version);
-  // Warps meet in shared memory twice: for a part, and for the parts of a team.
+  // Warps meet in shared memory twice: for a part, and for the parts of a crew.
   int64_t states = 2 * version.getWarpsPerBlock();
   if (version.getStrategy() == GpuStrategy::Columns &&
       version.getWarpsPerRow() > 1)
@@ -70,7 +70,7 @@ static Index getSlicePitch(const Layout &layout) {
 }
 
 /// Launches for each step have their temporaries in the workspace, after the
-/// states of their parts. Teams use the same bytes for their mail.
+/// states of their parts. Crews use the same bytes for their mail.
 Index red::countStagedBytes(StridedOp op, const Layout &layout) {
   StagePlan plan(op, Keeping::Nothing);
   SmallVector<GpuVersionAttr> apart = listApart(op, layout, plan);
@@ -82,7 +82,7 @@ Index red::countStagedBytes(StridedOp op, const Layout &layout) {
     if (canHold(op, layout, plan, version))
       bytes = max(
           bytes, select(mayRun(version, layout),
-                        TeamMail::countBytes(op, plan.temporaries.getArrayRef(),
+                        CrewMail::countBytes(op, plan.temporaries.getArrayRef(),
                                              version, GpuGrid(layout, version)),
                         0));
   return bytes;
@@ -207,7 +207,7 @@ private:
       });
       return true;
     }
-    TeamMail mail(emitter, core, plan.temporaries.getArrayRef(), version, grid);
+    CrewMail mail(emitter, core, plan.temporaries.getArrayRef(), version, grid);
     return mail.launch(launcher, [&](const Place &place) {
       emitSteps(version, grid, place, points, &mail);
     });
@@ -215,7 +215,7 @@ private:
 
   /// The work of one thread. `mail` is null if a block has whole slices.
   void emitSteps(GpuVersionAttr version, const GpuGrid &grid,
-                 const Place &place, int64_t points, TeamMail *mail) {
+                 const Place &place, int64_t points, CrewMail *mail) {
     if (countHeldBytes(core.op, core.layout, version) <= kMostHeldBytes)
       launcher.limitRegisters(kRegistersOf512Threads);
     Layout all = slots;

@@ -1,4 +1,4 @@
-"""A staged kernel reads its input once, alone or in a team of blocks, to the CPU's bits."""
+"""A staged kernel reads its input once, alone or in a crew of blocks, to the CPU's bits."""
 
 import re
 
@@ -59,7 +59,7 @@ def emulate(function, x):
 )
 def test_a_block_reads_its_slices_once(function, shape, dtype):
     (kernel,), reads = emulate(function, draw(shape, dtype))
-    assert not kernel.endswith("teams")
+    assert not kernel.endswith("crews")
     assert reads == 1
 
 
@@ -72,14 +72,14 @@ def test_a_block_reads_its_slices_once(function, shape, dtype):
         (cross_entropy, (3, 32_000), BF16),
     ],
 )
-def test_a_team_reads_long_slices_once(function, shape, dtype):
+def test_a_crew_reads_long_slices_once(function, shape, dtype):
     (kernel,), reads = emulate(function, draw(shape, dtype))
-    assert kernel.endswith("teams")
+    assert kernel.endswith("crews")
     assert reads == 1
 
 
 @pytest.mark.parametrize("function", [softmax, cross_entropy])
-def test_one_team_takes_row_after_row_in_any_order(function, monkeypatch):
+def test_one_crew_takes_row_after_row_in_any_order(function, monkeypatch):
     monkeypatch.setenv("RED_EMULATOR_MULTIPROCESSORS", "2")
     x = draw((4, 33_000))
     # Equal rows put equal messages into the same mailboxes.
@@ -93,20 +93,20 @@ def test_one_team_takes_row_after_row_in_any_order(function, monkeypatch):
     ("variable", "value"),
     [("RED_EMULATOR_MULTIPROCESSORS", "1"), ("RED_EMULATOR_FAIL", "cuLaunchCooperativeKernel:720")],
 )
-def test_without_room_for_a_team_each_step_is_a_launch(variable, value, monkeypatch):
+def test_without_room_for_a_crew_each_step_is_a_launch(variable, value, monkeypatch):
     monkeypatch.setenv(variable, value)
     kernels, reads = emulate(softmax, draw((2, 40_960)))
     assert len(kernels) == 3
     assert reads == pytest.approx(3, rel=0.2)
 
 
-def test_another_failure_of_a_team_s_launch_is_an_error(monkeypatch):
+def test_another_failure_of_a_crew_s_launch_is_an_error(monkeypatch):
     monkeypatch.setenv("RED_EMULATOR_FAIL", "cuLaunchCooperativeKernel:719")
     with pytest.raises(RuntimeError, match="cuLaunchCooperativeKernel failed"):
         softmax(draw((2, 40_960)), target="emulator")
 
 
-def test_a_team_rescues_a_row_whose_squares_overflow():
+def test_a_crew_rescues_a_row_whose_squares_overflow():
     x = draw((2, 20_000))
     x[1] *= 1e30
     emulate(layer_norm, x)

@@ -1,4 +1,4 @@
-#include "Teams.h"
+#include "Crews.h"
 
 #include "Conversion/Common/Buffers.h"
 
@@ -32,21 +32,21 @@ static int64_t countBoxesOfRoute(StridedOp op, ArrayRef<Value> temporaries) {
       llvm::map_range(types, [](Type type) { return countBoxes(type); }));
 }
 
-/// How many teams to launch at most. The first block of a team has a thread for
+/// How many crews to launch at most. The first block of a crew has a thread for
 /// each part, so there is none if that is too few.
-static Index countTeams(GpuVersionAttr version, const GpuGrid &grid) {
+static Index countCrews(GpuVersionAttr version, const GpuGrid &grid) {
   return select(grid.parts <= version.getWarpsPerBlock() * kWarpLanes,
                 min(grid.strips, kMostBlocks / grid.parts), 0);
 }
 
-Index TeamMail::countBytes(StridedOp op, ArrayRef<Value> temporaries,
+Index CrewMail::countBytes(StridedOp op, ArrayRef<Value> temporaries,
                            GpuVersionAttr version, const GpuGrid &grid) {
   return select(grid.parts == 1, 0,
-                countTeams(version, grid) * grid.parts * grid.stripWidth *
+                countCrews(version, grid) * grid.parts * grid.stripWidth *
                     (countBoxesOfRoute(op, temporaries) * kBoxBytes));
 }
 
-TeamMail::TeamMail(Emitter &emitter, const Core &core,
+CrewMail::CrewMail(Emitter &emitter, const Core &core,
                    ArrayRef<Value> temporaries, GpuVersionAttr version,
                    const GpuGrid &grid)
     : emitter(emitter), version(version), grid(grid),
@@ -56,18 +56,18 @@ TeamMail::TeamMail(Emitter &emitter, const Core &core,
           emitter, emitter.getI64Type(), getAddress(emitter, core.workspace),
           countBytes(core.op, temporaries, version, grid) / kBoxBytes)) {}
 
-Condition TeamMail::launch(Launcher &launcher,
+Condition CrewMail::launch(Launcher &launcher,
                            function_ref<void(const Place &)> body) {
-  return launcher.launchTeams(
-      getRole(version) + "_teams", grid.strips, countTeams(version, grid),
-      grid.parts, threads, [&](const Launcher::TeamThread &own) {
-        team = own.team;
+  return launcher.launchCrews(
+      getRole(version) + "_crews", grid.strips, countCrews(version, grid),
+      grid.parts, threads, [&](const Launcher::CrewThread &own) {
+        crew = own.crew;
         body(placeThread(version, grid, own.task, own.block, own.thread));
       });
 }
 
-Lanes TeamMail::swap(const Route &route, int64_t word, Lanes value) const {
-  Index number = team * boxesOfRoute + (route.first + word);
+Lanes CrewMail::swap(const Route &route, int64_t word, Lanes value) const {
+  Index number = crew * boxesOfRoute + (route.first + word);
   Index at =
       (number * grid.stripWidth + route.inStrip) * grid.parts + route.part;
   return {emitter,
@@ -75,7 +75,7 @@ Lanes TeamMail::swap(const Route &route, int64_t word, Lanes value) const {
                                       value, boxes, at.get(emitter))};
 }
 
-void TeamMail::send(const Route &route, const State &message) const {
+void CrewMail::send(const Route &route, const State &message) const {
   int64_t word = 0;
   for (Value field : flatten(message)) {
     Lanes bits = Lanes(emitter, field)
@@ -88,7 +88,7 @@ void TeamMail::send(const Route &route, const State &message) const {
   }
 }
 
-State TeamMail::receive(const Route &route, const State &model) const {
+State CrewMail::receive(const Route &route, const State &model) const {
   Lanes empty = Lanes::number(emitter, emitter.getI64Type(), 1, 0);
   SmallVector<Value> start(countBoxes(model), empty);
   auto poll = scf::WhileOp::create(
@@ -119,7 +119,7 @@ State TeamMail::receive(const Route &route, const State &model) const {
 }
 
 /// In the first block. Neighbouring threads take the parts of one slice.
-void TeamMail::mergeParts(const GpuReduction &reduction, const Place &place,
+void CrewMail::mergeParts(const GpuReduction &reduction, const Place &place,
                           int64_t first) const {
   Span slices = getPiece(grid.slices, grid.stripWidth, place.strip);
   Index perSlice = min(ceilPowerOfTwo(grid.parts), threads);
@@ -148,7 +148,7 @@ void TeamMail::mergeParts(const GpuReduction &reduction, const Place &place,
   });
 }
 
-void TeamMail::shareResults(const GpuReduction &reduction, const Place &place,
+void CrewMail::shareResults(const GpuReduction &reduction, const Place &place,
                             ArrayRef<size_t> shared) {
   Operands &operands = reduction.operands;
   Span slices = getPiece(grid.slices, grid.stripWidth, place.strip);
@@ -183,7 +183,7 @@ void TeamMail::shareResults(const GpuReduction &reduction, const Place &place,
   emitter.when(place.block == 0, sendToOthers, takeFromFirst);
 }
 
-void TeamMail::reduce(GpuReduction reduction, const Place &place,
+void CrewMail::reduce(GpuReduction reduction, const Place &place,
                       ArrayRef<size_t> shared) {
   int64_t first =
       std::exchange(usedBoxes, usedBoxes + countBoxes(reduction.getIdentity()));

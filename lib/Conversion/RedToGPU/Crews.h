@@ -1,4 +1,4 @@
-// How the blocks of a *team*, which hold the parts of the same long slices,
+// How the blocks of a *crew*, which hold the parts of the same long slices,
 // meet after each stage. Each sends the states of its part to the first block.
 // That one merges and finishes them, and sends back what later stages need,
 // such as a row's maximum.
@@ -8,14 +8,14 @@
 // until it finds the flag. Data and flag travel together, so no fence is
 // needed, and each mailbox is empty again when the kernel ends.
 
-#ifndef RED_LIB_CONVERSION_REDTOGPU_TEAMS_H
-#define RED_LIB_CONVERSION_REDTOGPU_TEAMS_H
+#ifndef RED_LIB_CONVERSION_REDTOGPU_CREWS_H
+#define RED_LIB_CONVERSION_REDTOGPU_CREWS_H
 
 #include "Kernels.h"
 
 namespace mlir::red {
 
-class TeamMail {
+class CrewMail {
 public:
   /// The workspace that the staged `op` needs with `grid`. Its stages hand on
   /// the `temporaries`.
@@ -23,11 +23,11 @@ public:
                           GpuVersionAttr version, const GpuGrid &grid);
 
   /// On the host, before the launch.
-  TeamMail(Emitter &emitter, const Core &core, ArrayRef<Value> temporaries,
+  CrewMail(Emitter &emitter, const Core &core, ArrayRef<Value> temporaries,
            GpuVersionAttr version, const GpuGrid &grid);
 
-  /// Launches the teams, whose threads run `body` for each of their strips.
-  /// Gives whether the device can run a team at once; if not, nothing is
+  /// Launches the crews, whose threads run `body` for each of their strips.
+  /// Gives whether the device can run a crew at once; if not, nothing is
   /// launched.
   Condition launch(Launcher &launcher, function_ref<void(const Place &)> body);
 
@@ -63,10 +63,10 @@ private:
   int64_t boxesOfRoute;
   int64_t usedBoxes = 0;
   Value boxes;
-  /// Inside the kernel: the team's number among those that run at once.
-  Index team;
+  /// Inside the kernel: the crew's number among those that run at once.
+  Index crew;
 };
 
 } // namespace mlir::red
 
-#endif // RED_LIB_CONVERSION_REDTOGPU_TEAMS_H
+#endif // RED_LIB_CONVERSION_REDTOGPU_CREWS_H
