@@ -209,7 +209,7 @@ red_layer(Schedule/Gpu IN RedCompiler USES Schedule/Common
   GpuLimits.cpp
   GpuTarget.cpp
   GpuVersions.cpp
-  HeldBytes.cpp
+  Holding.cpp
   TileGpu.cpp)
 
 red_layer(Conversion/LinalgToRed IN RedCompiler USES Transforms/Prepare Transforms/Views

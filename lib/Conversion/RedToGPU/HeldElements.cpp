@@ -26,6 +26,31 @@ HeldElements::HeldElements(Emitter &emitter, Layout layout,
       (isRows ? listRowTurns : listColumnTurns)(slots, version, grid, place);
 }
 
+void HeldElements::keepOnlyInputs(Launcher &launcher, Index thread) {
+  Lanes zero = Lanes::number(emitter, emitter.getI64Type(), 1, 0);
+  hiddenZero = launcher.allocateShared(zero.getType(), 1);
+  emitter.when(thread == 0, [&] { emitter.store(zero, hiddenZero, 0); });
+}
+
+/// After an exclusive or with the hidden 0, LLVM and ptxas take the elements
+/// for new ones, and so keep nothing that was computed from the old.
+void HeldElements::startStep() {
+  if (!hiddenZero)
+    return;
+  Lanes zero = emitter.load(hiddenZero, 0);
+  for (auto &[key, pieces] : held) {
+    if (isSharedBySlices(slots, std::get<0>(key)))
+      pieces.clear();
+    for (Lanes &piece : pieces) {
+      Lanes bits = piece.bitcast();
+      bits =
+          bits ^
+          zero.cast<arith::TruncIOp>(bits.getElementType()).splat(bits.size());
+      piece = bits.bitcast(piece.getElementType());
+    }
+  }
+}
+
 HeldElements::Source HeldElements::locateLoad(size_t turn, int64_t load,
                                               bool isForMap) const {
   const auto &[first, exists] = turns[turn].loads[load];
@@ -122,7 +147,7 @@ void HeldElements::load(const StageStep &step, Operands &operands) {
          ++load)
       for (auto [input, slot] : llvm::enumerate(step.inputs))
         if (!operands.holdsPositions(input) && !isOfSlice(slot) &&
-            !held.count({slot, turn, load}))
+            !isSharedBySlices(slots, slot) && !held.count({slot, turn, load}))
           wanted.emplace_back(input, locateLoad(turn, load, false));
   }
   if (wanted.empty())

@@ -22,6 +22,10 @@ public:
   HeldElements(Emitter &emitter, Layout slots, size_t firstTemporary,
                GpuVersionAttr version, const GpuGrid &grid, const Place &place);
 
+  /// Before the first step: makes each later one compute its terms anew.
+  void keepOnlyInputs(Launcher &launcher, Index thread);
+  /// After the barrier between two steps.
+  void startStep();
   /// Loads all that the reduction `step` needs and that is not held yet.
   void load(const StageStep &step, Operands &operands);
   /// The terms that the reduction `step` makes of each element of one load.
@@ -68,6 +72,8 @@ private:
   /// The strides along a load, in a reduction.
   Offsets loadStrides;
   SmallVector<Turn> turns;
+  /// If set, a 0 in shared memory, whose value no compiler can know.
+  Value hiddenZero;
   /// By slot, turn and load, the pieces that have been loaded.
   std::map<std::tuple<size_t, size_t, int64_t>, Fields> held;
 };

@@ -216,7 +216,8 @@ private:
   /// The work of one thread. `mail` is null if a block has whole slices.
   void emitSteps(GpuVersionAttr version, const GpuGrid &grid,
                  const Place &place, int64_t points, CrewMail *mail) {
-    if (countHeldBytes(core.op, core.layout, version) <= kMostHeldBytes)
+    Holding holding(core.op, core.layout, version);
+    if (holding.bytes <= kMostHeldBytes)
       launcher.limitRegisters(kRegistersOf512Threads);
     Layout all = slots;
     SmallVector<Value> own = buffers;
@@ -226,10 +227,14 @@ private:
                                             getMostSlicesInBlock(version)));
     }
     HeldElements held(emitter, all, firstTemporary, version, grid, place);
+    if (holding.keepsOnlyInputs)
+      held.keepOnlyInputs(launcher, place.thread);
 
     for (const StageStep &step : plan.steps) {
-      if (&step != &plan.steps.front())
+      if (&step != &plan.steps.front()) {
         gpu::BarrierOp::create(emitter);
+        held.startStep();
+      }
       auto write = [&](const Core &map) {
         Operands operands(emitter, map.op, map.operands,
                           launcher.getTarget().instructions);

@@ -165,8 +165,8 @@ private:
     if (!op.isStaged() || version.getStrategy() == GpuStrategy::NarrowColumns)
       return false;
     return GpuGrid(layout, version).elementsOfThread > kMostHeldElements ||
-           countHeldBytes(op, layout, version) >
-               std::max(countHeldBytes(op, layout, narrow), kMostHeldBytes);
+           Holding(op, layout, version).bytes >
+               std::max(Holding(op, layout, narrow).bytes, kMostHeldBytes);
   }
 
   /// How many slices of each thread fit in a full block's shared memory.

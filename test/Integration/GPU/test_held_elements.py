@@ -113,6 +113,19 @@ def test_a_crew_rescues_a_row_whose_squares_overflow():
     assert np.isfinite(layer_norm(x)).all()
 
 
+@pytest.mark.parametrize("dtype", [BF16, np.float32])
+def test_a_gradient_reads_both_of_its_large_inputs_once(dtype):
+    """In `bf16` a thread keeps only the inputs, since what it makes of them is twice as wide."""
+    x, dy, weight = draw((3, 4096), dtype), draw((4096, 3), dtype).T.copy(), draw(4096, dtype)
+
+    @red.fuse
+    def pull_back(x, dy, weight):
+        unit, g = x.astype(np.float32) * 0.5, dy.astype(np.float32) * weight
+        return (g - unit * red.mean(g * unit, axis=1, keepdims=True)).astype(dtype)
+
+    assert emulate(lambda x, **where: pull_back(x, dy, weight, **where), x)[1] == 2
+
+
 def test_spare_threads_divide_by_no_zero():
     quotients = red.fuse(lambda x, y: (x - red.min(x, axis=1, keepdims=True)) // y)
     x = np.arange(3 * 70, dtype=np.int32).reshape(3, 70)

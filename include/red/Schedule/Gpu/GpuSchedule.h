@@ -20,10 +20,21 @@ inline constexpr int64_t kMaxGridBlocks = (int64_t{1} << 31) - 1;
 inline constexpr int64_t kMostHeldElements = 64;
 inline constexpr int64_t kMostHeldBytes = 256;
 
-/// The bytes of registers in which a thread of `version` holds the elements of
-/// the staged `op`, or values made of them, in the stage where that is most.
-int64_t countHeldBytes(StridedOp op, const Layout &layout,
-                       GpuVersionAttr version);
+/// What a thread of `version` holds of the staged `op`.
+struct Holding {
+  Holding(StridedOp op, const Layout &layout, GpuVersionAttr version);
+
+  /// Its bytes of registers, in the stage where they are most.
+  int64_t bytes;
+  /// Whether each stage starts again from the loaded elements, because the
+  /// values that it could take over from the last would need too many
+  /// registers.
+  bool keepsOnlyInputs = false;
+};
+
+/// Whether all slices have the same elements in `operand`, as they have the
+/// weights of a norm. Those stay in the cache, so a thread need not hold them.
+bool isSharedBySlices(const Layout &layout, size_t operand);
 
 Family getFamily(GpuStrategy strategy);
 

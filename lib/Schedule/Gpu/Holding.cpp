@@ -28,8 +28,16 @@ static SetVector<Value> findLoadedValues(StridedOp op, const Layout &layout,
   return loaded;
 }
 
-int64_t red::countHeldBytes(StridedOp op, const Layout &layout,
-                            GpuVersionAttr version) {
+bool red::isSharedBySlices(const Layout &layout, size_t operand) {
+  auto stays = [&](size_t number) {
+    return llvm::all_of(layout.kept, [&](const Group &group) {
+      return group.strides[number].is(0);
+    });
+  };
+  return stays(operand) && !stays(0);
+}
+
+Holding::Holding(StridedOp op, const Layout &layout, GpuVersionAttr version) {
   Stages stages(op);
   unsigned lastStage = stages.countReductions();
   // A value is computed in the first stage that needs it, and lives until the
@@ -38,7 +46,8 @@ int64_t red::countHeldBytes(StridedOp op, const Layout &layout,
   for (CombinerOpInterface combine : op.getCombiners())
     stageOf[combine] = stages.getStageOfTerms(combine);
   // For each element, the bytes that are live when a stage has made its loads.
-  SmallVector<int64_t> bytes(lastStage + 1);
+  SmallVector<int64_t> live(lastStage + 1);
+  int64_t ofInputs = 0;
   SetVector<Value> loaded = findLoadedValues(op, layout, stages);
   for (Value value : llvm::reverse(loaded)) {
     unsigned first = lastStage;
@@ -53,13 +62,24 @@ int64_t red::countHeldBytes(StridedOp op, const Layout &layout,
             ? 8
             : llvm::divideCeilSigned(type.getIntOrFloatBitWidth(), 8);
     for (unsigned stage = first + 1; stage <= last; ++stage)
-      bytes[stage] += std::max(size, kRegisterBytes);
-    // Narrow elements of one load share a register until they are first used.
-    // The last stage loads only a few elements at a time.
-    if (Operation *source = value.getDefiningOp())
+      live[stage] += std::max(size, kRegisterBytes);
+    if (Operation *source = value.getDefiningOp()) {
       stageOf[source] = std::min(first, stageOf.lookup_or(source, lastStage));
-    else if (first < lastStage)
-      bytes[first] += std::max(size, kRegisterBytes / version.getLoadWidth());
+      continue;
+    }
+    // The last stage loads only a few elements at a time.
+    if (first == lastStage ||
+        isSharedBySlices(layout, cast<BlockArgument>(value).getArgNumber()))
+      continue;
+    // Narrow elements of one load share a register until they are first used.
+    size = std::max(size, kRegisterBytes / version.getLoadWidth());
+    live[first] += size;
+    ofInputs += size;
   }
-  return *llvm::max_element(bytes) * GpuGrid(layout, version).elementsOfThread;
+  int64_t elements = GpuGrid(layout, version).elementsOfThread;
+  bytes = *llvm::max_element(live) * elements;
+  keepsOnlyInputs =
+      bytes > kMostHeldBytes && ofInputs * elements <= kMostHeldBytes;
+  if (keepsOnlyInputs)
+    bytes = ofInputs * elements;
 }
