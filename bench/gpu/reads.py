@@ -32,9 +32,9 @@ def report_loads(call: Callable[[], object]) -> str:
         return log.read()
 
 
-def count_reads_of(size: int, report: str) -> float:
-    """How often the launches have loaded the one allocation that has `size` bytes."""
-    return sum(map(int, re.findall(rf"allocation_bytes={size} read_bytes=(\d+)", report))) / size
+def count_reads_of(size: int, report: str, field: str = "load_bytes") -> float:
+    """How often the launches have loaded the allocations that have `size` bytes."""
+    return sum(map(int, re.findall(rf"allocation_bytes={size} .*?{field}=(\d+)", report))) / size
 
 
 def _shrink(case: GpuCase) -> list[Operand]:
@@ -56,7 +56,5 @@ def count_reads(case: GpuCase) -> float:
         for each in _shrink(case)
     ]
     size, report = arrays[0].nbytes, report_loads(lambda: case.bind("emulator")(*arrays))
-    if case.is_staged:
-        return count_reads_of(size, report)
     # No barrier lies between a plain kernel's loads, so what a warp loads again is still in L1.
-    return sum(map(int, re.findall(r"warp_bytes=(\d+)", report))) / size
+    return count_reads_of(size, report, "load_bytes" if case.is_staged else "warp_bytes")

@@ -41,13 +41,12 @@ void LoadReport::record(uint64_t block, int32_t thread, int32_t site,
 
 void LoadReport::endBlock(uint64_t block) {
   for (const auto &[warp, loads] : runningBlocks[block].ofWarps) {
-    std::vector<Load> all;
+    std::map<Allocation, std::vector<Load>> all;
     for (const auto &[place, lanes] : loads) {
-      Footprint own = measure(lanes, byLoad);
-      all.insert(all.end(), lanes.begin(), lanes.end());
+      Allocation source = memory.findAllocation(lanes.front().address);
+      Footprint own = measure(lanes, reads[source].byLoad);
+      all[source].insert(all[source].end(), lanes.begin(), lanes.end());
       ++warpLoads;
-      bytesOfAllocations[memory.findAllocation(lanes.front().address)] +=
-          own.bytes;
       if (listsLoads)
         std::fprintf(stderr,
                      "red-emulator: load kernel=%s block=%" PRIu64
@@ -55,12 +54,21 @@ void LoadReport::endBlock(uint64_t block) {
                      kernel.c_str(), block, warp, place.first, own.bytes,
                      own.sectors);
     }
-    measure(all, byWarp);
+    for (const auto &[source, own] : all)
+      measure(own, reads[source].byWarp);
   }
   runningBlocks.erase(block);
 }
 
 void LoadReport::print(uint64_t blocks, uint64_t threads) const {
+  Footprint byLoad;
+  Footprint byWarp;
+  for (const auto &[source, own] : reads) {
+    byLoad = {byLoad.bytes + own.byLoad.bytes,
+              byLoad.sectors + own.byLoad.sectors};
+    byWarp = {byWarp.bytes + own.byWarp.bytes,
+              byWarp.sectors + own.byWarp.sectors};
+  }
   std::fprintf(stderr,
                "red-emulator: launch kernel=%s blocks=%" PRIu64
                " threads=%" PRIu64 " loads=%" PRIu64 " load_bytes=%" PRIu64
@@ -70,10 +78,10 @@ void LoadReport::print(uint64_t blocks, uint64_t threads) const {
                byLoad.sectors, byWarp.bytes, byWarp.sectors);
   if (!listsReads)
     return;
-  for (auto [allocation, bytes] : bytesOfAllocations)
+  for (const auto &[source, own] : reads)
     std::fprintf(
         stderr,
-        "red-emulator: read kernel=%s allocation_bytes=%zu read_bytes=%" PRIu64
-        "\n",
-        kernel.c_str(), allocation.second, bytes);
+        "red-emulator: read kernel=%s allocation_bytes=%zu load_bytes=%" PRIu64
+        " warp_bytes=%" PRIu64 "\n",
+        kernel.c_str(), source.second, own.byLoad.bytes, own.byWarp.bytes);
 }

@@ -50,12 +50,15 @@ private:
   bool listsReads;
   const DeviceMemory &memory;
   std::map<uint64_t, BlockLoads> runningBlocks;
-  /// The bytes loaded from each allocation, by its start and size.
-  std::map<std::pair<uintptr_t, size_t>, uint64_t> bytesOfAllocations;
-  uint64_t warpLoads = 0;
   /// Counting a sector once for each load, or once for each warp.
-  Footprint byLoad;
-  Footprint byWarp;
+  struct Reads {
+    Footprint byLoad;
+    Footprint byWarp;
+  };
+  /// The start and the size.
+  using Allocation = std::pair<uintptr_t, size_t>;
+  std::map<Allocation, Reads> reads;
+  uint64_t warpLoads = 0;
 };
 
 } // namespace red::emulator

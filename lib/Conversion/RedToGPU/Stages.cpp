@@ -217,7 +217,10 @@ private:
   void emitSteps(GpuVersionAttr version, const GpuGrid &grid,
                  const Place &place, int64_t points, CrewMail *mail) {
     Holding holding(core.op, core.layout, version);
-    if (holding.bytes <= kMostHeldBytes)
+    // Single elements with indices of 64 bits take many registers for their
+    // addresses.
+    if (holding.bytes <= kMostHeldBytes &&
+        (launcher.hasNarrowIndices() || version.getLoadWidth() > 1))
       launcher.limitRegisters(kRegistersOf512Threads);
     Layout all = slots;
     SmallVector<Value> own = buffers;

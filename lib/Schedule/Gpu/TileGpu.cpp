@@ -17,7 +17,12 @@ using namespace mlir::red;
 static constexpr int64_t kWidestLoadBytes = 16;
 /// What each thread keeps in flight, so that memory latency is covered.
 static constexpr int64_t kBytesInFlight = 64;
-/// It takes at most so many leaves for that, since their code is unrolled.
+/// One that shares its slice takes less. If a warp took all leaves of a
+/// version's longest slice, that version would also stand in for those of
+/// longer slices.
+static constexpr int64_t kBytesInFlightOfShare = 32;
+/// A thread takes at most so many leaves for that, since their code is
+/// unrolled.
 static constexpr int64_t kMostTurns = 16;
 /// With fewer threads than a large GPU holds, more of them beat busier ones.
 static constexpr int64_t kThreadsToFillDevice = 1 << 18;
@@ -239,10 +244,10 @@ private:
 
     // A thread with little to load takes further leaves, if there are enough.
     int64_t atOnce = isRows ? kWarpLanes / lanes : kWarpLanes * width;
+    int64_t wanted = leaves == 1 ? kBytesInFlight : kBytesInFlightOfShare;
     int64_t loadsAtOnce = !isRows && op.isStaged() ? longest : loads;
     int64_t turns = llvm::divideCeilSigned(
-        kBytesInFlight,
-        loadsAtOnce * width * getLoadedBytes(op, layout, strategy));
+        wanted, loadsAtOnce * width * getLoadedBytes(op, layout, strategy));
     int64_t mostStates = !isRows && leaves != 1
                              ? getMostSharedSlices()
                              : kStateBytesPerThread / stateBytes;
