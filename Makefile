@@ -3,6 +3,7 @@
 BUILD ?= build
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 FRAMEWORKS ?= dask jax torch
+GPU_RESULTS ?= gpu-results
 
 export RED_BUILD_DIR := $(abspath $(BUILD))
 
@@ -12,7 +13,7 @@ PROVIDE := scripts/provide.sh
 RUN := . $(BUILD)/environment.sh &&
 
 .PHONY: configure build compiler test-packages demo check test test-oldest sanitize lint format \
-	bench performance models gpu-bundle wheel docs clean
+	bench performance models gpu-bundle gpu-page wheel docs clean
 
 configure:
 	@$(PROVIDE) compiler python harness
@@ -69,6 +70,10 @@ performance:
 gpu-bundle: build
 	@$(PROVIDE) bundle_python
 	@$(RUN) python -m bench.gpu.bundle $(BUILD)/gpu-bundle --python $(BUILD)/bundle-venv/bin/python
+
+gpu-page: build
+	@$(PROVIDE) python bench
+	@$(RUN) python -m bench.gpu.page "$(GPU_RESULTS)"
 
 models: build
 	@$(PROVIDE) python models

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 import red
-from bench.gpu.cases import GpuCase, Operand
+from bench.gpu.cases import EMULATED, GpuCase, Operand
 from bench.support.reduction import DTYPES
 from red._device import DeviceArray
 from red._jit import Call
@@ -23,10 +23,14 @@ os.environ.setdefault("JAX_ENABLE_X64", "1")
 
 def describe_device(is_emulated: bool) -> str:
     if is_emulated:
-        return "EMULATED, which says nothing of a GPU's speed"
+        return f"{EMULATED}, which says nothing of a GPU's speed"
     if not torch.cuda.is_available():
         raise SystemExit("error: expected a GPU that PyTorch can use, found none; see --emulate")
-    return f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}"
+    card = torch.cuda.get_device_properties(0)
+    return (
+        f"{card.name} (sm_{card.major}{card.minor}, {card.multi_processor_count} multiprocessors), "
+        f"PyTorch {torch.__version__}"
+    )
 
 
 def is_device_usable(is_emulated: bool) -> bool:

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from bench.gpu.cases import list_cases
-from bench.gpu.run import PACKAGE
+from bench.gpu.run import COMMIT, PACKAGE
 from bench.support.toolchain import Toolchain, find_cuda
 
 ROOT = Path(__file__).parents[2]
@@ -62,6 +62,8 @@ def _add_programs(folder: Path) -> None:
     (folder / "bench/__init__.py").touch()
     for name in ("run.py", "red-tune"):
         shutil.copy(ROOT / "bench/gpu" / name, folder)
+    describe = ["git", "describe", "--always", "--dirty", "--exclude=*"]
+    (folder / COMMIT).write_bytes(subprocess.check_output(describe, cwd=ROOT))
     (folder / "cases").mkdir()
     for case in list_cases():
         if case.source:

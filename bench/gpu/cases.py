@@ -11,6 +11,9 @@ from bench.cases import LARGE_BYTES, Case, read_cases
 from bench.layer_cases import LAYER_CASES, LayerCase
 from bench.support.reduction import DTYPES
 
+# What the heading of a table has in place of a card's name, if no GPU made it.
+EMULATED = "EMULATED"
+
 
 @dataclass(frozen=True)
 class Operand:
@@ -42,6 +45,11 @@ class GpuCase:
     options: tuple[tuple[str, Any], ...] = ()
     # A function @f with static extents that does the same.
     source: str = ""
+    # "forward" or "backward" for a function of `red.torch`. A backward case runs both passes, and
+    # its last operand is the gradient of the result.
+    torch_pass: str = ""
+    # Whether it is timed early, and only beside the peers that compile nothing.
+    is_first_look: bool = False
 
     @property
     def bytes(self) -> int:
@@ -133,6 +141,27 @@ def _sort(name: str, dtype: str, rows: int, length: int, k: int | None = None) -
     return GpuCase(name, "topk", (x,), (1,), rows * k * (8 + DTYPES[dtype].itemsize), (("k", k),))
 
 
+def _through_torch(case: GpuCase) -> list[GpuCase]:
+    x = case.operands[0]
+    result = x if case.is_like_copy else Operand(x.dtype, x.shape[:1])
+    forward = replace(case, name=f"torch-{case.name}", source="", torch_pass="forward")
+    # Going back, it reads `x` or the result again, and writes the gradient of `x`.
+    backward = replace(
+        forward,
+        name=f"{forward.name}-backward",
+        operands=(*case.operands, result),
+        result_bytes=case.result_bytes + 2 * x.bytes,
+        torch_pass="backward",
+    )
+    return [forward, backward]
+
+
+def list_torch_cases(cases: list[GpuCase]) -> list[GpuCase]:
+    """Some of `cases` as `red.torch` runs them."""
+    names = "attention-softmax", "layer-norm", "rms-norm-bf16", "cross-entropy"
+    return [own for case in cases if case.name in names for own in _through_torch(case)]
+
+
 def list_cases(most_elements: int | None = None) -> list[GpuCase]:
     """The plain cases, the staged ones, and a few that the CPU's tables lack."""
     plain = [
@@ -157,5 +186,6 @@ def list_cases(most_elements: int | None = None) -> list[GpuCase]:
         _sort("vocab-top-50", "f32", rows, min(128256, most_elements or 128256), k=50),
         _sort("router-top-2", "f32", rows * rows * 16, 64, k=2),
         _sort("argsort", "f32", rows * 8, 4096),
+        _sort("long-argsort", "f32", 1, most_elements or 1 << 24),
     ]
     return [*map(_from_plain, plain), *map(_from_layer, layers), *sorts]

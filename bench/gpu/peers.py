@@ -1,4 +1,4 @@
-"""The peers' ways to compute a case. Each is a function of one set of its operands."""
+"""The ways of the peers and `red.torch` to compute a case, each a function of its operands."""
 
 import ctypes
 import math
@@ -8,13 +8,46 @@ from typing import Any
 import torch
 from torch.nn import functional
 
+import red.torch
 from bench.gpu.cases import GpuCase
 from bench.layer_cases import EPS
 
 Function = Callable[..., Any]
 
 
+def _with_gradients(case: GpuCase, forward: Function) -> Function:
+    """`forward`, or for a backward case a function that gives the gradients of its operands."""
+
+    def run_both(*operands: Any) -> Any:
+        *given, dy = (each.detach() for each in operands)
+        leaves = [each.requires_grad_() for each in given if each.is_floating_point()]
+        return torch.autograd.grad(forward(*given), leaves, dy)
+
+    return run_both if case.torch_pass == "backward" else forward
+
+
+def _get_layer(case: GpuCase, library: Any) -> Function:
+    """`library` is `torch.nn.functional` or `red.torch`."""
+    function = getattr(library, case.kind)
+    layers: dict[str, Function] = {
+        "layer_norm": lambda x, w, b: function(x, w.shape, w, b, EPS),
+        "rms_norm": lambda x, w: function(x, w.shape, w, EPS),
+        "cross_entropy": lambda x, labels: function(x, labels, reduction="none"),
+    }
+    return layers.get(case.kind, lambda x: function(x, case.axes[0]))
+
+
+def get_red_torch(case: GpuCase) -> Function:
+    return _with_gradients(case, _get_layer(case, red.torch))
+
+
 def get_eager(case: GpuCase) -> Function:
+    return _with_gradients(case, _get_forward(case))
+
+
+def _get_forward(case: GpuCase) -> Function:
+    if case.is_staged:
+        return _get_layer(case, functional)
     kind, axes, options = case.kind, case.axes, dict(case.options)
     dtype = getattr(torch, options["dtype"].name) if "dtype" in options else None
     functions: dict[str, Function] = {
@@ -22,9 +55,6 @@ def get_eager(case: GpuCase) -> Function:
         "sum_sq": lambda x: torch.linalg.vector_norm(x, dim=axes).square(),
         "var": lambda x: x.var(axes, correction=0),
         "max": lambda x: x.amax(axes),
-        "layer_norm": lambda x, w, b: functional.layer_norm(x, w.shape, w, b, EPS),
-        "rms_norm": lambda x, w: functional.rms_norm(x, w.shape, w, EPS),
-        "cross_entropy": lambda x, labels: functional.cross_entropy(x, labels, reduction="none"),
         "argsort": lambda x: x.argsort(stable=True),
         "topk": lambda x: tuple(x.topk(options["k"])),
     }
@@ -34,8 +64,7 @@ def get_eager(case: GpuCase) -> Function:
 def get_compiled(case: GpuCase) -> Function:
     # Otherwise the limit on recompiling one function would soon make this eager.
     torch.compiler.reset()
-    compiled: Function = torch.compile(get_eager(case), dynamic=False)
-    return compiled
+    return _with_gradients(case, torch.compile(_get_forward(case), dynamic=False))
 
 
 def get_jax(case: GpuCase) -> Function:

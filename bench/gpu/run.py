@@ -23,10 +23,10 @@ from typing import Any
 from bench.gpu.child import Child
 
 BUNDLE = Path(__file__).resolve().parent
-PACKAGE = "package.tar"
+PACKAGE, COMMIT = "package.tar", "commit.txt"
 SANITIZER_TOOLS = ("memcheck", "racecheck", "synccheck", "initcheck")
-# The module of each step, and its share of the time.
-STEPS = {"check": ("check", 1), "time": ("timing", 3), "sanitize": ("check", 4)}
+# The module of each step, and its share of the time. They run in this order.
+STEPS = {"time": ("timing", 3), "check": ("check", 1), "sanitize": ("check", 4)}
 # The child prints these when it has started up, and before the JSON of each row.
 READY, ROW = "@red-ready", "@red-row "
 # What a sanitizer prints, apart from its name and a count of no findings.
@@ -185,11 +185,13 @@ class Step:
         self._log.write_text("")
         self._table.write_text("")
         device = self._module.describe_device(self._options.emulate)
+        commit = (BUNDLE / COMMIT).read_text().strip()
+        self._record({"device": device, "commit": commit})
         tools = SANITIZER_TOOLS if self._name == "sanitize" else ("",)
         has_passed = True
         for number, tool in enumerate(tools):
             self._tool = tool
-            self._write(f"\n## {tool or self._name}: {device}\n")
+            self._write(f"\n## {tool or self._name}: {device}, commit {commit}\n")
             seconds = (deadline - time.time()) / (len(tools) - number)
             has_passed &= self._run_cases(time.time() + seconds)
         return has_passed
@@ -210,7 +212,7 @@ def _get_wrapper(tool: str) -> list[str]:
 
 def _parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=list(STEPS), default=["check", "time"])
+    parser.add_argument("--only", nargs="+", choices=list(STEPS), default=["time", "check"])
     parser.add_argument("--cases", default="", help="a regular expression for their names")
     parser.add_argument("--out", type=Path, default=Path("gpu-results"), help="for the tables")
     parser.add_argument("--minutes", type=float, default=7.5, help="when to stop at the latest")

@@ -9,7 +9,7 @@ import itertools
 import statistics
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -28,12 +28,28 @@ ROUNDS, CALLS = 9, 32
 ROTATED_BYTES = 512 << 20
 # With less time than this left for each case, the peers that compile are left out.
 SECONDS_TO_COMPILE = 4
+# One for each way in which kernels use the device: a sum that blocks share, short rows, columns,
+# rows held in registers, and rows held by a crew of blocks, with and without a large result.
+MOST_TELLING = (
+    "full-sum",
+    "layernorm-mean",
+    "bias-grad",
+    "rms-norm-bf16",
+    "vocab-softmax",
+    "cross-entropy-bf16",
+)
 
 
 def list_cases(is_emulated: bool, _is_sanitized: bool) -> list[GpuCase]:
-    """The staged cases first, since `torch.compile` matters most there."""
+    """A first look at a few. Then the staged cases, since `torch.compile` matters most there."""
     every = cases.list_cases(most_elements=20_000 if is_emulated else None)
-    return sorted(every, key=lambda case: not case.is_staged)
+    by_name = {case.name: case for case in every}
+    first = [
+        replace(by_name[name], name=f"{name}, first look", is_first_look=True)
+        for name in MOST_TELLING
+    ]
+    every += cases.list_torch_cases(every)
+    return first + sorted(every, key=lambda case: not case.is_staged)
 
 
 @dataclass
@@ -80,14 +96,19 @@ def _list_peers(
 def run_case(case: GpuCase, bundle: Path, is_emulated: bool, seconds: float) -> dict[str, Any]:
     count = 2 if is_emulated else min(ROTATED_BYTES // case.operands[0].bytes + 1, CALLS)
     copies = [arrays.draw(case, is_emulated) for _ in range(count)]
-    own = _Contender("red", case.bind("emulator" if is_emulated else "cuda"), copies)
-    expected = arrays.compute_on_cpu(case, copies[0])
+    if case.torch_pass:
+        own = _Contender("red", peers.get_red_torch(case), copies)
+        expected = own.function(*(each.cpu() for each in copies[0]))
+    else:
+        own = _Contender("red", case.bind("emulator" if is_emulated else "cuda"), copies)
+        expected = arrays.compute_on_cpu(case, copies[0])
     arrays.check_twice(own.function, copies[0], expected)
 
     library, x = bundle / "baselines.so", copies[0][0]
     baselines = ctypes.CDLL(str(library)) if library.exists() and not is_emulated else None
     contenders, inaccurate = [own], []
-    for peer in _list_peers(case, copies, expected, baselines, seconds >= SECONDS_TO_COMPILE):
+    has_time = seconds >= SECONDS_TO_COMPILE and not case.is_first_look
+    for peer in _list_peers(case, copies, expected, baselines, has_time):
         try:
             result = peer.function(*peer.copies[0])
         except Exception as error:
@@ -106,7 +127,9 @@ def run_case(case: GpuCase, bundle: Path, is_emulated: bool, seconds: float) -> 
             each.seconds.append(each.take_turn(count if is_emulated else CALLS))
     medians = {each.name: statistics.median(each.seconds[1:]) for each in contenders}
     low, _, high = statistics.quantiles(own.seconds[1:], method="inclusive")
-    row = {"seconds": medians, "inaccurate": inaccurate, "is_large": case.is_large}
+    row = {"seconds": medians, "inaccurate": inaccurate}
+    # A sort is not bound by memory, and a first look is repeated later.
+    row["is_in_mean"] = case.is_large and not case.is_sort and not case.is_first_look
     row |= {"GB/s": case.bytes / medians["red"] / 1e9, "spread": (high - low) / medians["red"]}
     if limits:
         moved = x.nbytes * (2 if case.is_like_copy else 1)
@@ -129,7 +152,9 @@ def format_row(row: dict[str, Any]) -> list[str]:
 def summarize(rows: list[dict[str, Any]], _is_emulated: bool) -> str:
     lines = ["The spread is between the quartiles. * marks a result beyond the tolerance."]
     for key in ("of limit", "vs peer"):
-        if values := [row[key] for row in rows if row["is_large"] and key in row]:
+        if values := [row[key] for row in rows if row["is_in_mean"] and key in row]:
             mean = statistics.geometric_mean(values)
-            lines.append(f"From 48 MB, {key}: geometric mean {mean:.2f}, worst {min(values):.2f}.")
+            lines.append(
+                f"From 48 MB, without sorts, {key}: geometric mean {mean:.2f}, worst {min(values):.2f}."
+            )
     return "\n".join(lines)

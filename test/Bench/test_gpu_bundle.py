@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import subprocess
@@ -42,6 +43,19 @@ def test_it_checks_and_times_its_own_package(bundle):
     assert "CuPy is not available" in checks
     assert re.search(r"\| cached-layer-norm \| [\d.]+ \| \d+ \| \d+% \| [\d.]+ \|", times)
     assert "2 passed, 0 failed" in times
+    commit = subprocess.check_output(["git", "rev-parse", "--short", "HEAD"], cwd=ROOT, text=True)
+    assert re.search(f"## time: EMULATED.*, commit {commit.strip()}", times)
+
+
+def test_it_starts_with_six_cases_and_times_both_passes_of_red_torch(bundle):
+    cases = "first look|^torch-(layer-norm|cross-entropy)|^long-argsort"
+    done = run_emulated(bundle, "--only=time", "--cases", cases, "--minutes=0.7", "--out", "first")
+    assert done.returncode == 0, done.stdout + done.stderr
+    rows = [json.loads(line) for line in (bundle.parent / "first/time.jsonl").open()][1:]
+    assert [row["case"].endswith("first look") for row in rows] == [True] * 6 + [False] * 5
+    assert all(set(row["seconds"]) == {"red", "eager"} for row in rows[:6])
+    assert "torch-layer-norm-backward" in [row["case"] for row in rows]
+    assert not any(row["inaccurate"] for row in rows if row["case"].startswith("torch"))
 
 
 def test_it_goes_on_after_a_wrong_result_and_a_crash(bundle):
@@ -130,13 +144,24 @@ def test_it_has_red_tune(bundle):
 
 
 @pytest.mark.skipif(not find_cuda("bin/ptxas"), reason="needs ptxas")
-def test_narrow_and_costly_kinds_are_not_bound_by_instructions():
-    cases = "^(full-sum|argmax-i8|vocab-argmax-bf16|vocab-logsumexp-bf16|layernorm-var-bf16)$"
-    command = [sys.executable, "-m", "bench.gpu.counts", "--no-cub", "--only", cases]
-    table = subprocess.check_output(command, cwd=ROOT, text=True)
-    rows = [line.split(" | ") for line in table.splitlines()[2:]]
-    assert len(rows) == 5
-    assert all(row[1] == "1" and int(row[8].rstrip("%")) >= 90 for row in rows), table
+def test_no_large_case_is_held_back_by_its_reads_registers_or_latency():
+    table = subprocess.check_output(
+        [sys.executable, "-m", "bench.gpu.counts", "--no-cub"], cwd=ROOT, text=True
+    )
+    headings, _, *lines = (line.strip("|").split("|") for line in table.splitlines())
+    rows = {name.strip(): dict(zip(headings[1:], cells, strict=True)) for name, *cells in lines}
+
+    def read(name, column):
+        return [float(each) for each in re.findall(r"[\d.]+", rows[name][f" {column} "])]
+
+    assert len(rows) >= 45
+    for name in rows:
+        assert read(name, "launches") == [1], name
+        assert 1 <= read(name, "reads")[0] <= 1.01, name
+        assert max(read(name, "registers")) <= 128, name
+        assert max(read(name, "spilled bytes")) <= 32, name
+        assert min(read(name, "KiB in flight")) >= 32, name
+        assert read(name, "bound")[0] >= 80, name
     # A sum of `f32` needs a load for each 16 bytes. For each 4 it needs an addition, and a maximum
     # that finds the peak for a rescue.
-    assert 0.5625 < float(rows[0][2].split()[0]) < 1.5
+    assert 0.5625 < read("full-sum", "instructions per byte")[0] < 1.5
