@@ -6,8 +6,15 @@ using namespace mlir;
 using namespace mlir::red;
 
 /// A load cannot pass a store that may overwrite it. So the last step makes the
-/// loads for so many stores together, which keeps them in flight at once.
-static constexpr int64_t kStoresInBatch = 4;
+/// loads for so many elements before it stores any, which keeps them in flight
+/// together.
+static constexpr int64_t kElementsInBatch = 16;
+
+/// Of `numbers`, which has one for each slot, those of the operands of `step`.
+static Offsets pick(const StageStep &step, ArrayRef<Index> numbers) {
+  return llvm::map_to_vector<2>(step.getSlots(),
+                                [&](size_t slot) { return numbers[slot]; });
+}
 
 HeldElements::HeldElements(Emitter &emitter, Layout layout,
                            size_t firstTemporary, GpuVersionAttr version,
@@ -20,8 +27,10 @@ HeldElements::HeldElements(Emitter &emitter, Layout layout,
           (isRows ? slots.reduced : slots.kept).back().strides)) {
   // With these weights, a point's position is its number in the slice.
   Index weight = 1;
-  for (Group &group : llvm::reverse(slots.reduced))
-    weight = (group.weight = weight) * group.extent;
+  for (Group &group : llvm::reverse(slots.reduced)) {
+    group.weight = weight;
+    weight = weight * group.extent;
+  }
   turns =
       (isRows ? listRowTurns : listColumnTurns)(slots, version, grid, place);
 }
@@ -51,28 +60,23 @@ void HeldElements::startStep() {
   }
 }
 
-HeldElements::Source HeldElements::locateLoad(size_t turn, int64_t load,
-                                              bool isForMap) const {
+HeldElements::Source HeldElements::locateLoad(const StageStep &step,
+                                              size_t turn, int64_t load) const {
   const auto &[first, exists] = turns[turn].loads[load];
-  if (!isForMap)
-    return {turn, load, first.offsets, loadStrides, exists};
-  if (slots.points.empty())
-    return {turn, load, first.offsets,
-            (isRows ? slots.reduced : slots.kept).back().strides, exists};
-  return {turn, load,
-          locate({turns[turn].slice}, slots.points, first.position).offsets,
-          (isRows ? slots.points.back() : slots.kept.back()).strides, exists};
+  if (!step.isMap())
+    return {turn, load, pick(step, first.offsets), pick(step, loadStrides),
+            exists};
+  bool hasOwnGroups = !slots.points.empty();
+  Point point = hasOwnGroups
+                    ? locate({turns[turn].slice}, slots.points, first.position)
+                    : first;
+  const Group &inSlice =
+      hasOwnGroups ? slots.points.back() : slots.reduced.back();
+  return {turn, load, pick(step, point.offsets),
+          pick(step, (isRows ? inSlice : slots.kept.back()).strides), exists};
 }
 
-Access HeldElements::createAccess(const StageStep &step, const Source &source,
-                                  Offsets &strides, int64_t first,
-                                  int64_t points) {
-  Offsets offsets;
-  strides.clear();
-  for (size_t slot : step.getSlots()) {
-    offsets.push_back(source.offsets[slot]);
-    strides.push_back(source.strides[slot]);
-  }
+Access HeldElements::Source::createAccess(int64_t first, int64_t points) const {
   Access access{advance(offsets, strides, first), strides, points};
   // Only a streamed store states its alignment, and so stays whole.
   access.isAligned = access.isStreamed = access.testsStrides = true;
@@ -85,15 +89,13 @@ bool HeldElements::isOfSlice(size_t slot) const {
       [&](const Group &group) { return group.strides[slot].is(0); });
 }
 
-Fields HeldElements::loadPieces(const StageStep &step, Operands &operands,
-                                size_t input, const Source &source,
-                                int64_t points) {
+Fields HeldElements::loadPieces(Operands &operands, size_t input,
+                                const Source &source, int64_t points) {
   auto load = [&] {
     Fields pieces;
-    Offsets strides;
     for (int64_t first = 0; first < width; first += points)
-      pieces.push_back(operands.load(
-          input, createAccess(step, source, strides, first, points)));
+      pieces.push_back(
+          operands.load(input, source.createAccess(first, points)));
     return State{pieces};
   };
   return emitter.choose(source.exists, load, [&] {
@@ -108,15 +110,16 @@ Fields HeldElements::take(const StageStep &step, Operands &operands,
   // As scalars, positions are plain sums, which later steps can simplify.
   if (operands.holdsPositions(input)) {
     source.exists = true;
-    return loadPieces(step, operands, input, source, 1);
+    return loadPieces(operands, input, source, 1);
   }
   size_t slot = step.getSlots()[input];
   if (isOfSlice(slot))
-    source = {source.turn, 0, turns[source.turn].slice, source.strides, true};
+    source = {source.turn, 0, pick(step, turns[source.turn].slice),
+              source.strides, true};
   Fields &pieces = held[{slot, source.turn, source.load}];
   // A temporary in shared memory is not aligned for wide loads.
   if (pieces.empty())
-    pieces = loadPieces(step, operands, input, source,
+    pieces = loadPieces(operands, input, source,
                         slot >= firstTemporary ? 1 : points);
   Fields elements;
   for (Lanes piece : pieces)
@@ -142,13 +145,13 @@ void HeldElements::load(const StageStep &step, Operands &operands) {
   SmallVector<std::pair<size_t, Source>> wanted;
   Condition hasAny = false;
   for (auto [turn, own] : llvm::enumerate(turns)) {
-    hasAny = hasAny || own.loads.front().exist;
+    hasAny = hasAny || own.loads.front().exists;
     for (int64_t load = 0; load < static_cast<int64_t>(own.loads.size());
          ++load)
       for (auto [input, slot] : llvm::enumerate(step.inputs))
         if (!operands.holdsPositions(input) && !isOfSlice(slot) &&
             !isSharedBySlices(slots, slot) && !held.count({slot, turn, load}))
-          wanted.emplace_back(input, locateLoad(turn, load, false));
+          wanted.emplace_back(input, locateLoad(step, turn, load));
   }
   if (wanted.empty())
     return;
@@ -157,7 +160,7 @@ void HeldElements::load(const StageStep &step, Operands &operands) {
   auto loadAll = [&](bool isSpare) {
     return llvm::map_to_vector<1>(wanted, [&](auto each) {
       each.second.exists = !isSpare && each.second.exists;
-      return loadPieces(step, operands, each.first, each.second, width);
+      return loadPieces(operands, each.first, each.second, width);
     });
   };
   State loaded = emitter.choose(
@@ -171,7 +174,7 @@ SmallVector<Fields> HeldElements::getTerms(const StageStep &step,
                                            Operands &operands, size_t turn,
                                            int64_t load) {
   return llvm::map_to_vector(
-      takeInputs(step, operands, locateLoad(turn, load, false), width),
+      takeInputs(step, operands, locateLoad(step, turn, load), width),
       [&](const Fields &inputs) { return operands.runPrologue(inputs); });
 }
 
@@ -181,7 +184,6 @@ void HeldElements::store(const StageStep &step, Operands &operands,
   // The terms were scalars too, or else LLVM could not share work with them.
   auto results = llvm::map_to_vector(
       inputs, [&](const Fields &own) { return operands.runMap(own); });
-  Offsets strides;
   for (int64_t first = 0; first < width; first += points)
     for (size_t output = 0; output < step.outputs.size(); ++output) {
       size_t operand = step.lateInputs.size() + output;
@@ -192,15 +194,14 @@ void HeldElements::store(const StageStep &step, Operands &operands,
       if (points > 1)
         stored = vector::FromElementsOp::create(
             emitter, getLanesType(stored.getType(), points), lanes);
-      operands.store(operand,
-                     createAccess(step, source, strides, first, points),
+      operands.store(operand, source.createAccess(first, points),
                      {emitter, stored});
     }
 }
 
 void HeldElements::write(const StageStep &step, Operands &operands,
                          int64_t points) {
-  SmallVector<std::pair<Source, SmallVector<Fields>>> batch;
+  std::vector<std::pair<Source, SmallVector<Fields>>> batch;
   auto storeBatch = [&] {
     for (const auto &each : std::exchange(batch, {}))
       emitter.when(each.first.exists, [&] {
@@ -210,9 +211,9 @@ void HeldElements::write(const StageStep &step, Operands &operands,
   for (auto [number, turn] : llvm::enumerate(turns))
     for (auto load :
          llvm::seq<int64_t>(static_cast<int64_t>(turn.loads.size()))) {
-      Source source = locateLoad(number, load, true);
+      Source source = locateLoad(step, number, load);
       batch.emplace_back(source, takeInputs(step, operands, source, points));
-      if (static_cast<int64_t>(batch.size()) * width >= kStoresInBatch * 4)
+      if (static_cast<int64_t>(batch.size()) * width >= kElementsInBatch)
         storeBatch();
     }
   storeBatch();

@@ -36,29 +36,31 @@ public:
   void write(const StageStep &step, Operands &operands, int64_t points);
 
 private:
-  /// The neighbouring elements of one load, in every slot.
+  /// The neighbouring elements of one load, in each operand of a step.
   struct Source {
+    /// An access to `points` of them, from number `first` on.
+    Access createAccess(int64_t first, int64_t points) const;
+
     size_t turn;
     int64_t load;
     Offsets offsets;
     /// From one of the elements to the next.
-    ArrayRef<Index> strides;
+    Offsets strides;
     Condition exists;
   };
 
   /// Whether `slot` has one element for each slice.
   bool isOfSlice(size_t slot) const;
-  Source locateLoad(size_t turn, int64_t load, bool isForMap) const;
-  /// An access to `points` of those elements, from number `first` on.
-  static Access createAccess(const StageStep &step, const Source &source,
-                             Offsets &strides, int64_t first, int64_t points);
+  Source locateLoad(const StageStep &step, size_t turn, int64_t load) const;
   /// For each element of `source`, its value in each input of `step`.
   SmallVector<Fields> takeInputs(const StageStep &step, Operands &operands,
                                  const Source &source, int64_t points);
   /// The elements of `source` in one input, `points` at a time. They are 0 if
   /// they do not exist.
-  Fields loadPieces(const StageStep &step, Operands &operands, size_t input,
-                    const Source &source, int64_t points);
+  Fields loadPieces(Operands &operands, size_t input, const Source &source,
+                    int64_t points);
+  /// The value of each element of `source` in one input, loaded unless it is
+  /// held.
   Fields take(const StageStep &step, Operands &operands, size_t input,
               Source source, int64_t points);
   void store(const StageStep &step, Operands &operands, const Source &source,

@@ -47,7 +47,8 @@ struct GpuReduction {
   /// A `memref<?xi8>` for the states of parts.
   Value workspace;
   /// If set, the thread holds its elements in registers, and this gives the
-  /// terms of each element of one load. Its arguments are as in `Turn`.
+  /// terms of each element of one load. It takes the number of a `Turn`, and
+  /// that of a load in it.
   function_ref<SmallVector<Fields>(size_t turn, int64_t load)> getHeldTerms =
       nullptr;
   /// If set, this takes the state of a block's part in place of the workspace.
@@ -211,14 +212,14 @@ struct Place {
 /// What a thread loads for one of its leaves. In a column kernel, that is the
 /// leaves of as many neighbouring slices as a load is wide.
 struct Turn {
-  struct Elements {
+  struct LoadPlace {
     Point first;
-    Condition exist;
+    Condition exists;
   };
 
   /// The start of the slice. A spare thread has that of the last one.
   Offsets slice;
-  SmallVector<Elements> loads;
+  SmallVector<LoadPlace> loads;
 };
 
 /// The turns of a thread, as the two kernels below take them.

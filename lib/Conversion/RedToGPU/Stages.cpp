@@ -175,8 +175,8 @@ private:
     Condition fits = true;
   };
 
-  /// If the addresses do not allow wide stores, a later version runs. So they
-  /// must be sure to, if the schedule relies on this one.
+  /// Where the addresses do not allow wide stores, a later version runs. If
+  /// there may be none that fits, this one stores single elements.
   MapAccess chooseMapAccess(GpuVersionAttr version, bool isLast) {
     StageStep step = plan.steps.back();
     int64_t points = std::min(version.getLoadWidth(), getWidestAccess(core.op));

@@ -17,9 +17,9 @@ using namespace mlir::red;
 static constexpr int64_t kWidestLoadBytes = 16;
 /// What each thread keeps in flight, so that memory latency is covered.
 static constexpr int64_t kBytesInFlight = 64;
-/// One that shares its slice takes less. If a warp took all leaves of a
-/// version's longest slice, that version would also stand in for those of
-/// longer slices.
+/// The same where slices have several leaves. With more, one warp would often
+/// take all leaves of a version's longest slice. Such a version accepts slices
+/// of any length, and would run in place of the better ones after it.
 static constexpr int64_t kBytesInFlightOfShare = 32;
 /// A thread takes at most so many leaves for that, since their code is
 /// unrolled.
@@ -120,7 +120,7 @@ private:
       buckets.push_back(leaf);
       if (isRows && options.maxWarps > 4)
         buckets.push_back(4 * leaf);
-      // Columns that one block can hold need no team.
+      // Columns that one block can hold need no crew.
       if (!isRows && isForJit && op.isStaged())
         for (int64_t warps = 2; warps <= getMostColumnWarps(); warps *= 2)
           buckets.push_back(warps * leaf);
