@@ -40,6 +40,8 @@ _MATMULS = [
     cases.create_matmul("f64", 100, 1, 300),
     cases.create_matmul("f32", 1, 1, 20_001),
 ]
+# Crews of blocks along rows and down columns, and a radix sort.
+_LONG = [("softmax", (5, 40_000, 1)), ("layer_norm", (1, 600, 260)), ("argsort", (2, 30_000, 1))]
 # Its last position needs more than 32 bits, and its parts merge in several levels.
 _HUGE = GpuCase("huge-argmax", "argmax", (Operand("i8", (2**31 + 3,)),), (0,), 8)
 
@@ -67,7 +69,7 @@ def _list_gpu_cases(is_small: bool) -> list[GpuCase]:
             0,
             (("k", 3),) if kind == "topk" else (),
         )
-        for (kind, dtype), shape in pairs
+        for (kind, dtype), shape in [*pairs, *(((kind, "f32"), shape) for kind, shape in _LONG)]
     ]
     static = [case for case in cases.list_cases(most_elements=100_000)[::5] if case.source]
     return [*own, *_MATMULS, *static, *([] if is_small else [_HUGE])]

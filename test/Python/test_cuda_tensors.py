@@ -287,21 +287,23 @@ def test_an_output_of_another_library_is_assigned_after_the_kernel(cuda):
     np.testing.assert_array_equal(out.values, red.sum(ROWS, 0))
 
 
-def test_a_graph_replays_on_any_stream(cuda):
+@pytest.mark.parametrize("function", [red.var, red.softmax])
+def test_a_graph_replays_on_any_stream(cuda, function):
     emulator, x = cuda.emulator, cuda.upload(LONG)
     emulator.redEmulatorEndCapture.restype = ctypes.c_void_p
     stream = ctypes.c_void_p(STREAM)
     emulator.redEmulatorBeginCapture(stream)
     try:
-        results = [red.var(x, target="emulator") for _ in range(2)]
+        results = [function(x, target="emulator") for _ in range(2)]
     finally:
         graph = ctypes.c_void_p(emulator.redEmulatorEndCapture(stream))
-    assert np.isnan(cuda.download(results[0]))
+    assert np.isnan(cuda.download(results[0])).all()
     for cuda.stream in (5, 6):
         values = LONG * np.float32(cuda.stream)
         cuda.write(x, values)
         emulator.redEmulatorReplay(graph, ctypes.c_void_p(cuda.stream))
-        assert [cuda.download(each) for each in results] == [red.var(values)] * 2
+        for each in results:
+            np.testing.assert_array_equal(cuda.download(each), function(values))
 
 
 @pytest.mark.exhaustive
