@@ -5,8 +5,6 @@
 
 #include "Jit.h"
 
-#include <numpy/arrayscalars.h>
-
 #include <algorithm>
 #include <cstring>
 
@@ -53,8 +51,10 @@ public:
       return append('i') &&
              append(PyLong_AsLongAndOverflow(value, &overflow)) && !overflow;
     // NumPy's usual integer skips the slower tests for its other scalars.
-    if (Py_TYPE(value) == &PyLongArrType_Type)
-      return append('l') && append(PyArrayScalar_VAL(value, Long));
+    if (long number = 0; Py_TYPE(value) == &PyLongArrType_Type) {
+      PyArray_ScalarAsCtype(value, &number);
+      return append('l') && append(number);
+    }
     if (PyFloat_CheckExact(value))
       return append('f') && append(PyFloat_AsDouble(value));
     if (PyUnicode_CheckExact(value))
