@@ -5,8 +5,8 @@
 #include <stdint.h>
 
 /// If set, it is told of each launch.
-void (*onLaunch)(const char *image, const char *name, unsigned gridX, unsigned gridY,
- unsigned threads, void **parameters);
+void (*onLaunch)(const char *image, const char *name, unsigned gridX,
+                 unsigned gridY, unsigned threads, void **parameters);
 
 #define SUCCEED(name)                                                          \
   int name(void) { return 0; }
@@ -43,7 +43,12 @@ GIVE(cuMemAlloc_v2, uint64_t, UINT64_C(1) << 40)
 GIVE(cuMemAllocFromPoolAsync, uint64_t, UINT64_C(1) << 40)
 
 int cuDeviceGetAttribute(int *value, int attribute) {
-  enum { Multiprocessors = 16, CapabilityMajor = 75, HasCooperativeLaunch = 95, HasPools = 115 };
+  enum {
+    Multiprocessors = 16,
+    CapabilityMajor = 75,
+    HasCooperativeLaunch = 95,
+    HasPools = 115
+  };
   if (attribute == Multiprocessors)
     *value = 132;
   else if (attribute == CapabilityMajor)

@@ -288,7 +288,7 @@ private:
       emitter.store(before, counters, thread * kCounterPitch + i);
     });
     gpu::BarrierOp::create(emitter);
-    for (auto [pair, counter, rank] : own)
+    for (const auto &[pair, counter, rank] : own)
       tile.store(pair, sorter.toIndex(emitter.load(counters, counter) + rank));
     gpu::BarrierOp::create(emitter);
   }
