@@ -1,6 +1,7 @@
 #include "Crews.h"
 
 #include "Conversion/Common/Buffers.h"
+#include "red/Dialect/Stages.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -17,19 +18,22 @@ static int64_t countBoxes(Type type) {
   return type.isIndex() || type.getIntOrFloatBitWidth() > kDataBits ? 2 : 1;
 }
 
-static int64_t countBoxes(const State &message) {
-  return llvm::sum_of(llvm::map_range(flatten(message), [](Value field) {
-    return countBoxes(field.getType());
-  }));
-}
-
-static int64_t countBoxesOfRoute(StridedOp op, ArrayRef<Value> temporaries) {
-  SmallVector<Type> types = createCombiners(op, GpuTarget::of(op).instructions)
-                                .getTraits()
-                                .stateTypes;
-  llvm::append_range(types, ValueRange(temporaries).getTypes());
+static int64_t countBoxes(TypeRange types) {
   return llvm::sum_of(
       llvm::map_range(types, [](Type type) { return countBoxes(type); }));
+}
+
+static int64_t countBoxes(const State &message) {
+  return countBoxes(ValueRange(flatten(message)).getTypes());
+}
+
+/// At most, each stage sends a state of the whole op, and gets back its
+/// temporaries or an empty reply.
+static int64_t countBoxesOfRoute(StridedOp op, ArrayRef<Value> temporaries) {
+  CombinerSet combiners = createCombiners(op, GpuTarget::of(op).instructions);
+  return Stages(op).countReductions() *
+             (countBoxes(combiners.getTraits().stateTypes) + 1) +
+         countBoxes(ValueRange(temporaries).getTypes());
 }
 
 /// How many crews to launch at most. The first block of a crew has a thread for
@@ -157,9 +161,15 @@ void CrewMail::shareResults(const GpuReduction &reduction, const Place &place,
                          slices.begin + inStrip)
                       .offsets};
   };
-  State model{llvm::map_to_vector<4>(shared, [&](size_t operand) {
+  auto collect = [&](function_ref<Lanes(size_t)> getField) {
+    // Even an empty reply needs a word, for its flag.
+    if (shared.empty())
+      return State{{Lanes::number(emitter, emitter.getI32Type(), 1, 0)}};
+    return State{llvm::map_to_vector<4>(shared, getField)};
+  };
+  State model = collect([&](size_t operand) {
     return Lanes::number(emitter, operands.getLoadedType(operand), 1, 0);
-  })};
+  });
   int64_t first = std::exchange(usedBoxes, usedBoxes + countBoxes(model));
   auto sendToOthers = [&] {
     gpu::BarrierOp::create(emitter);
@@ -168,15 +178,15 @@ void CrewMail::shareResults(const GpuReduction &reduction, const Place &place,
                  [&](Index number) {
                    Access slice = locateSlice(number / others);
                    send({first, number / others, number % others + 1},
-                        {llvm::map_to_vector<4>(shared, [&](size_t operand) {
+                        collect([&](size_t operand) {
                           return operands.load(operand, slice);
-                        })});
+                        }));
                  });
   };
   auto takeFromFirst = [&] {
     emitter.loop(place.thread, slices.size, threads, [&](Index inStrip) {
       State message = receive({first, inStrip, place.block}, model);
-      for (auto [operand, value] : llvm::zip_equal(shared, message.front()))
+      for (auto [operand, value] : llvm::zip(shared, message.front()))
         operands.store(operand, locateSlice(inStrip), value);
     });
   };
@@ -184,7 +194,7 @@ void CrewMail::shareResults(const GpuReduction &reduction, const Place &place,
 }
 
 void CrewMail::reduce(GpuReduction reduction, const Place &place,
-                      ArrayRef<size_t> shared) {
+                      ArrayRef<size_t> shared, bool endsStages) {
   int64_t first =
       std::exchange(usedBoxes, usedBoxes + countBoxes(reduction.getIdentity()));
   auto sendPart = [&](Index slice, const State &state) {
@@ -195,7 +205,7 @@ void CrewMail::reduce(GpuReduction reduction, const Place &place,
   emitter.when(grid.parts > 1, [&] {
     emitter.when(place.block == 0,
                  [&] { mergeParts(reduction, place, first); });
-    if (!shared.empty())
+    if (!endsStages)
       shareResults(reduction, place, shared);
   });
 }

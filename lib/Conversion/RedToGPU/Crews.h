@@ -33,8 +33,14 @@ public:
 
   /// In each thread: runs one stage of whole slices. The operands numbered
   /// `shared` are temporaries in shared memory, which every block gets.
+  ///
+  /// The others wait for the first block's reply even if they need nothing from
+  /// it. Otherwise they could overwrite elements that it still has to rescue,
+  /// or mail that it has not read. Only a last step after others, which
+  /// `endsStages`, does without: the next strip's first reply comes before its
+  /// next message.
   void reduce(GpuReduction reduction, const Place &place,
-              ArrayRef<size_t> shared);
+              ArrayRef<size_t> shared, bool endsStages);
 
 private:
   /// A message from or to block `part`, about a slice of the strip. It takes

@@ -250,7 +250,8 @@ private:
         reduction.getHeldTerms = getTerms;
         held.load(step, reduction.operands);
         if (mail)
-          mail->reduce(reduction, place, findTemporaryOutputs(step));
+          mail->reduce(reduction, place, findTemporaryOutputs(step),
+                       plan.steps.size() > 1 && &step == &plan.steps.back());
         else
           emitKernel(reduction, version, grid, place);
       };

@@ -3,6 +3,8 @@
 #include "red/Dialect/Stages.h"
 #include "red/Schedule/Gpu/GpuSchedule.h"
 
+#include "mlir/Interfaces/DataLayoutInterfaces.h"
+
 using namespace mlir;
 using namespace mlir::red;
 
@@ -56,11 +58,7 @@ Holding::Holding(StridedOp op, const Layout &layout, GpuVersionAttr version) {
       first = std::min(first, stageOf.lookup_or(user, lastStage));
       last = std::max(last, stageOf.lookup_or(user, lastStage));
     }
-    Type type = value.getType();
-    int64_t size =
-        type.isIndex()
-            ? 8
-            : llvm::divideCeilSigned(type.getIntOrFloatBitWidth(), 8);
+    auto size = static_cast<int64_t>(DataLayout().getTypeSize(value.getType()));
     for (unsigned stage = first + 1; stage <= last; ++stage)
       live[stage] += std::max(size, kRegisterBytes);
     if (Operation *source = value.getDefiningOp()) {

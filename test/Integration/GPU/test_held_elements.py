@@ -78,7 +78,18 @@ def test_a_crew_reads_long_slices_once(function, shape, dtype):
     assert reads == 1
 
 
-@pytest.mark.parametrize("function", [softmax, cross_entropy])
+@red.fuse
+def total_and_terms(x):
+    terms = x * x + 1
+    return red.sum(terms, axis=1), terms
+
+
+def total_beside_terms(x, **where):
+    """No later step needs the total, so only an empty reply keeps a block from running ahead."""
+    return np.column_stack(total_and_terms(x, **where))
+
+
+@pytest.mark.parametrize("function", [softmax, cross_entropy, total_beside_terms])
 def test_one_crew_takes_row_after_row_in_any_order(function, monkeypatch):
     monkeypatch.setenv("RED_EMULATOR_MULTIPROCESSORS", "2")
     x = draw((4, 33_000))
