@@ -123,6 +123,9 @@ def get_cub(baselines: ctypes.CDLL, case: GpuCase, result: Any) -> Function | No
 
 def list_limits(baselines: ctypes.CDLL | None, case: GpuCase, x: Any) -> list[Function]:
     """Ways to move about as many bytes as the case: copies, or reads if its result is small."""
+    # No sort can move its elements just once.
+    if case.kind == "argsort":
+        return []
     if case.is_like_copy:
         return [torch.empty_like(x).copy_]
 

@@ -128,8 +128,8 @@ def run_case(case: GpuCase, bundle: Path, is_emulated: bool, seconds: float) -> 
     medians = {each.name: statistics.median(each.seconds[1:]) for each in contenders}
     low, _, high = statistics.quantiles(own.seconds[1:], method="inclusive")
     row: dict[str, Any] = {"seconds": medians, "inaccurate": inaccurate}
-    # A sort is not bound by memory, and a first look is repeated later.
-    row["is_in_mean"] = case.is_large and not case.is_sort and not case.is_first_look
+    # A first look is repeated later.
+    row["is_in_mean"] = case.is_large and not case.is_first_look
     row |= {"GB/s": case.bytes / medians["red"] / 1e9, "spread": (high - low) / medians["red"]}
     if limits:
         moved = x.nbytes * (2 if case.is_like_copy else 1)
@@ -154,7 +154,5 @@ def summarize(rows: list[dict[str, Any]], _is_emulated: bool) -> str:
     for key in ("of limit", "vs peer"):
         if values := [row[key] for row in rows if row["is_in_mean"] and key in row]:
             mean = statistics.geometric_mean(values)
-            lines.append(
-                f"From 48 MB, no sorts, {key}: geometric mean {mean:.2f}, worst {min(values):.2f}."
-            )
+            lines.append(f"From 48 MB, {key}: geometric mean {mean:.2f}, worst {min(values):.2f}.")
     return "\n".join(lines)
