@@ -132,12 +132,15 @@ static thread_local bool hasRefusedCrews = false;
 
 void redGpuLaunchCrews(const void *image, const char *name, void **library,
                        void **kernel, int64_t *words, int64_t parameters) {
-  hasRefusedCrews = true;
+  auto [crew, crews, gridZ, blockX, blockY, blockZ] = readExtents(words);
+  // A block that is alone in its crew waits for no other.
+  hasRefusedCrews = crew > 1 || crews == 0;
+  if (!hasRefusedCrews)
+    return redGpuLaunch(image, name, library, kernel, words, parameters);
   Handle handle = prepareLaunch(image, name, library, kernel);
   Handle function = handle ? getFunction(handle) : nullptr;
   if (!function)
     return;
-  auto [crew, crews, gridZ, blockX, blockY, blockZ] = readExtents(words);
   crews = std::min(
       crews, countResidentBlocks(function, blockX * blockY * blockZ) / crew);
   if (crews == 0)

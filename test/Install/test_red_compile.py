@@ -240,7 +240,7 @@ def test_a_device_workspace(installed, tmp_path, capfd, monkeypatch):
     capfd.readouterr()
     assert library.kernels_centred(*arrays, call) == 0
     trace = capfd.readouterr().err.splitlines()
-    assert len(trace) >= 3
+    assert len(trace) >= 2
     assert all("cuLaunchKernel" in line and "stream=77" in line for line in trace), trace
     device.wait_for_device()
     y = np.frombuffer(device.read(operands.results[0].data, x.nbytes), np.float32)
