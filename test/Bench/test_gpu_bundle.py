@@ -161,7 +161,9 @@ def test_no_large_case_is_held_back_by_its_reads_registers_or_latency():
         assert max(read(name, "registers")) <= 128, name
         assert max(read(name, "spilled bytes")) <= 32, name
         assert min(read(name, "KiB in flight")) >= 32, name
-        assert read(name, "bound")[0] >= 80, name
+        # The manual lists these two as bound by their instructions.
+        least = 80 if name in ("cross-entropy-bf16", "pixel-sum") else 90
+        assert read(name, "bound")[0] >= least, name
     # A sum of `f32` needs a load for each 16 bytes. For each 4 it needs an addition, and a maximum
     # that finds the peak for a rescue.
     assert 0.5625 < read("full-sum", "instructions per byte")[0] < 1.5
