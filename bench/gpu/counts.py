@@ -20,11 +20,11 @@ from bench.support.toolchain import find_cuda
 from red._device import DeviceArray
 
 MULTIPROCESSORS = 132
-# What each of an H100's multiprocessors holds. A block takes 1 KiB of shared memory for itself.
+# What one multiprocessor of an H100 holds. A block takes 1 KiB of shared memory for itself.
 REGISTERS, THREADS, BLOCKS, SHARED_BYTES = 65536, 2048, 32, 228 << 10
-# The loads that each needs in flight to cover the latency of memory.
+# The loads that a multiprocessor needs in flight to cover the latency of memory.
 BYTES_IN_FLIGHT = 32 << 10
-# Each issues for 128 threads in a cycle at 1.98 GHz, beside 3.35 TB/s.
+# A multiprocessor issues for 128 threads in a cycle at 1.98 GHz, beside 3.35 TB/s.
 ISSUED_PER_BYTE = MULTIPROCESSORS * 128 * 1.98e9 / 3.35e12
 # Those of the integer and compare unit, which takes two cycles, and those that take eight.
 HALF_RATE = [
@@ -57,8 +57,8 @@ EIGHTH_RATE = ["F2F", "F2I", "FLO", "FRND", "I2F", "MUFU", "POPC"]
 
 
 def count_resident_threads(kernel: sass.Kernel, launch: Launch) -> float:
-    """Those that a multiprocessor runs at once."""
-    # Each quarter of it has registers of its own, and gives a thread a multiple of 8.
+    """The threads of `launch` that a multiprocessor runs at once."""
+    # Each quarter of a multiprocessor has its own registers, and gives a thread a multiple of 8.
     warps = REGISTERS // 4 // (sass.WARP_LANES * -(-kernel.registers // 8) * 8) * 4
     fitting = min(
         min(warps * sass.WARP_LANES, THREADS) // launch.threads,

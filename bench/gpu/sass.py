@@ -49,7 +49,8 @@ class Instruction:
 class Kernel:
     instructions: list[Instruction]
     labels: dict[str, int]
-    registers: int
+    # `assemble` takes these three from the log of ptxas.
+    registers: int = 0
     shared_bytes: int = 0
     spilled_bytes: int = 0
 
@@ -72,8 +73,7 @@ def disassemble(cubin: Path) -> dict[str, Kernel]:
                 instructions.append(Instruction(found[1] or "PT", name, tuple(flags), operands))
             elif line.startswith(".L"):
                 labels[line.rstrip(":")] = len(instructions)
-        highest = max(map(int, re.findall(r"\bR(\d+)", section)), default=0)
-        kernels[section.partition(",")[0]] = Kernel(instructions, labels, highest + 1)
+        kernels[section.partition(",")[0]] = Kernel(instructions, labels)
     return kernels
 
 

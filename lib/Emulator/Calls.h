@@ -41,7 +41,7 @@ std::string_view getVariable(const char *name);
 uint64_t getNumber(const char *name, uint64_t otherwise);
 inline uint64_t getSeed() { return getNumber("RED_EMULATOR_SEED", 0); }
 inline bool hasPools() { return getNumber("RED_EMULATOR_POOLS", 1) != 0; }
-/// Each holds so many blocks of any kernel.
+/// An emulated multiprocessor runs so many blocks of any kernel at once.
 inline constexpr int kBlocksPerMultiprocessor = 2;
 inline int countMultiprocessors() {
   return static_cast<int>(getNumber("RED_EMULATOR_MULTIPROCESSORS", 32));

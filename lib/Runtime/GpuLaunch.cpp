@@ -71,7 +71,7 @@ static Handle prepareLaunch(const void *image, const char *name, void **library,
   return red::hasFailedOnDevice() ? nullptr : kernel;
 }
 
-/// Those of a grid, and then those of a block.
+/// The x, y and z extents of a grid, and then those of a block.
 using LaunchExtents = std::array<unsigned, 6>;
 
 /// An extent that does not fit must stay beyond the driver's limits.

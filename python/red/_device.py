@@ -24,6 +24,10 @@ DLPACK_CPU, DLPACK_CUDA = 1, 2
 LEGACY_STREAM = 1
 
 
+def get_address(array: "DeviceArray | NDArray[Any]") -> int:
+    return array.address if isinstance(array, DeviceArray) else array.ctypes.data
+
+
 def dense_strides(shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 

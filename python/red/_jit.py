@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from red import _native
 from red._arrays import Operand, choose_queue, find_library, is_absent, view_beside
-from red._device import DeviceArray, working_on
+from red._device import DeviceArray, get_address, working_on
 from red._dtypes import DType
 from red._replay import Replay, make_like, replays
 from red._settings import check_target, get_cache_folder, get_pipeline_options, spell_device_limits
@@ -122,10 +122,7 @@ class Call:
         workspace = self.library.allocate_workspace(self.queue, bound.measure())
         size = workspace.shape[0] if workspace else 0
         # A scalar is in host memory.
-        addresses = [
-            each.address if isinstance(each, DeviceArray) else each.ctypes.data
-            for each in taken + given + ([workspace] if workspace else [])
-        ]
+        addresses = list(map(get_address, taken + given + ([workspace] if workspace else [])))
         bound.run(self.queue.stream, size, addresses)
         self._made = bound, taken, given, workspace
 

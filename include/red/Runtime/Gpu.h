@@ -63,12 +63,12 @@ void *redGpuTakeCounters(void *spare, int64_t count);
 void redGpuLaunch(const void *image, const char *name, void **library,
                   void **kernel, int64_t *words, int64_t parameters);
 
-/// The same for a kernel whose blocks wait for one another. The blocks along x
-/// are a *crew*, and are sure to run at the same time. The grid's y is cut down
-/// to the crews that the device can hold, so the kernel must loop over the
-/// rest. If the device cannot hold even one, nothing is launched. That is no
-/// failure: the caller asks `redGpuHasRefusedCrews`, and does the work in
-/// another way.
+/// Like `redGpuLaunch`, for a kernel whose blocks wait for one another. The
+/// blocks along x are a *crew*, and are sure to run at the same time. The
+/// grid's y is cut down to the crews that the device can hold, so the kernel
+/// must loop over the rest. If the device cannot hold even one, nothing is
+/// launched. That is no failure: the caller asks `redGpuHasRefusedCrews`, and
+/// does the work in another way.
 void redGpuLaunchCrews(const void *image, const char *name, void **library,
                        void **kernel, int64_t *words, int64_t parameters);
 /// Whether this thread's last such launch was refused.

@@ -101,14 +101,13 @@ SmallVector<Turn> red::listColumnTurns(const Layout &layout,
                                        const GpuGrid &grid,
                                        const Place &place) {
   int64_t width = version.getLoadWidth();
-  bool areStripsFull = (grid.slices % grid.stripWidth).is(0);
   SmallVector<Turn> turns;
   for (int64_t i = 0; i < version.getRowsPerWarp() / kWarpLanes; i += width) {
     Index slice = place.firstSlice + getSliceInWarp(place, width, i);
     Point start =
         locate({layout.offsets}, layout.kept, min(slice, grid.slices - width));
     LeafPlace leaf = locateLeaf(layout, grid, start, place.share);
-    Condition exists = leaf.exists && (areStripsFull || slice < grid.slices);
+    Condition exists = leaf.exists && grid.hasSlice(slice);
     Index rows = select(exists, leaf.size, 0);
     Index rounds = countRounds(layout, leaf.size, grid.loadsOfLeaf);
     turns.push_back({start.offsets, {}});

@@ -122,7 +122,8 @@ State CrewMail::receive(const Route &route, const State &model) const {
   });
 }
 
-/// In the first block. Neighbouring threads take the parts of one slice.
+/// The crew's first block receives and merges the states of all parts.
+/// Neighbouring threads take the parts of one slice.
 void CrewMail::mergeParts(const GpuReduction &reduction, const Place &place,
                           int64_t first) const {
   Span slices = getPiece(grid.slices, grid.stripWidth, place.strip);

@@ -10,7 +10,8 @@ using namespace mlir::red;
 /// together.
 static constexpr int64_t kElementsInBatch = 16;
 
-/// Of `numbers`, which has one for each slot, those of the operands of `step`.
+/// Picks the entries for the operands of `step` out of `numbers`, which has an
+/// entry for each slot.
 static Offsets pick(const StageStep &step, ArrayRef<Index> numbers) {
   return llvm::map_to_vector<2>(step.getSlots(),
                                 [&](size_t slot) { return numbers[slot]; });
@@ -77,10 +78,7 @@ HeldElements::Source HeldElements::locateLoad(const StageStep &step,
 }
 
 Access HeldElements::Source::createAccess(int64_t first, int64_t points) const {
-  Access access{advance(offsets, strides, first), strides, points};
-  // Only a streamed store states its alignment, and so stays whole.
-  access.isAligned = access.isStreamed = access.testsStrides = true;
-  return access;
+  return createWideAccess(advance(offsets, strides, first), strides, points);
 }
 
 bool HeldElements::isOfSlice(size_t slot) const {

@@ -81,8 +81,8 @@ struct Load {
   Condition exists;
 };
 
-/// Those `strides` as a load of several elements knows them. A version with
-/// such loads runs only where each is 1 or 0.
+/// `strides` as constants, for a load of several elements. A version with such
+/// loads runs only where each stride is 1 or 0.
 Offsets getStridesInLoad(ArrayRef<Index> strides);
 
 /// The terms of `width` neighbouring elements from `offsets` on. `strides` are
@@ -279,9 +279,10 @@ int64_t getWidestAccess(StridedOp op);
 Condition allowsWideAccess(Emitter &emitter, const Layout &layout,
                            ArrayRef<Value> buffers, size_t numInputs,
                            int64_t width);
-/// Computes and stores such points, from `offsets` on.
-void writeWide(Operands &operands, const Layout &layout, const Offsets &offsets,
-               int64_t width);
+/// The aligned access to `width` such points, from `offsets` on. It refers to
+/// `strides`, which must outlive it.
+Access createWideAccess(const Offsets &offsets, ArrayRef<Index> strides,
+                        int64_t width);
 void launchMap(Emitter &emitter, Launcher &launcher, const Core &core);
 
 /// The workspace of a staged op, and its launches.

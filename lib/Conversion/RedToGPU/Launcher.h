@@ -18,8 +18,8 @@ inline constexpr StringLiteral kDoublesAttrName = "red.doubles";
 
 /// On a kernel: the most registers that each of its threads may have.
 inline constexpr StringLiteral kRegistersAttrName = "red.registers";
-/// With these, a multiprocessor runs 512 or 768 threads at once. Without a
-/// limit it may run 256.
+/// The limits on a thread's registers with which a multiprocessor runs 512 or
+/// 768 threads at once. Without a limit it may run only 256.
 inline constexpr int32_t kRegistersOf512Threads = 128;
 inline constexpr int32_t kRegistersOf768Threads = 80;
 

@@ -38,12 +38,12 @@ Condition red::allowsWideAccess(Emitter &emitter, const Layout &layout,
   return result;
 }
 
-void red::writeWide(Operands &operands, const Layout &layout,
-                    const Offsets &offsets, int64_t width) {
-  Access access{offsets, layout.kept.back().strides, width};
+Access red::createWideAccess(const Offsets &offsets, ArrayRef<Index> strides,
+                             int64_t width) {
+  Access access{offsets, strides, width};
   // Only a streamed store states its alignment, and so stays whole.
   access.isAligned = access.isStreamed = access.testsStrides = true;
-  operands.write(access, {});
+  return access;
 }
 
 void red::launchMap(Emitter &emitter, Launcher &launcher, const Core &core) {
@@ -54,10 +54,10 @@ void red::launchMap(Emitter &emitter, Launcher &launcher, const Core &core) {
     launcher.launchForEach(
         ("x" + Twine(width)).str(), countPoints(layout.kept) / width,
         [&](Index number) {
-          writeWide(
-              operands, layout,
-              locate({layout.offsets}, layout.kept, number * width).offsets,
-              width);
+          Point first = locate({layout.offsets}, layout.kept, number * width);
+          operands.write(createWideAccess(first.offsets,
+                                          layout.kept.back().strides, width),
+                         {});
         });
   };
   int64_t width = getWidestAccess(core.op);

@@ -38,7 +38,8 @@ struct RadixGrid {
       : threads(std::min(kDigits, target.blockThreads)) {
     int64_t fitting = (target.sharedBytes - kBytesOfCounters) /
                       (threads * shape.getPairBytes());
-    // It is odd, so that the threads of a warp use different banks.
+    // An odd number of pairs puts the threads of a warp on different banks of
+    // shared memory.
     pairsPerThread = (std::min(fitting, kMostPairsPerThread) - 1) | 1;
     tiles = ceilDiv(shape.length, threads * pairsPerThread);
     pairBytes = roundUp(2 * shape.slices * shape.length * shape.getPairBytes(),
@@ -48,7 +49,7 @@ struct RadixGrid {
 
   int64_t threads;
   int64_t pairsPerThread;
-  /// Of each slice.
+  /// The number of tiles in a slice.
   Index tiles;
   /// The workspace has two copies of all pairs, between which the passes take
   /// turns. Then come two tables with so many counts each.

@@ -53,9 +53,9 @@ struct RowLeaves {
   }
 
   SmallVector<Index> slices;
-  /// Of those slices.
+  /// The first element of each of the `slices`.
   SmallVector<Point> starts;
-  /// Of each leaf, among those that the warp has of its slice.
+  /// Each leaf's number among the leaves that the warp has of its slice.
   SmallVector<Index> numbersInWarp;
   SmallVector<LeafPlace> leaves;
 };
@@ -251,11 +251,10 @@ SmallVector<Turn> red::listRowTurns(const Layout &layout,
                                     const Place &place) {
   RowLeaves row(layout, version, grid, place);
   int64_t lanes = version.getLanesPerRow();
-  bool areStripsFull = (grid.slices % grid.stripWidth).is(0);
   SmallVector<Turn> turns;
   for (auto [slice, start, leaf] :
        llvm::zip_equal(row.slices, row.starts, row.leaves)) {
-    Condition exists = leaf.exists && (areStripsFull || slice < grid.slices);
+    Condition exists = leaf.exists && grid.hasSlice(slice);
     // A thread's loads lie at constant distances from its first one.
     Index number = numberLoad(layout, version, 0, place.lane % lanes);
     Point first = locate(leaf.first, layout.reduced.back(), number);

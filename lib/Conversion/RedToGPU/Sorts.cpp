@@ -54,11 +54,11 @@ struct SortGrid {
                ceilDiv(min(shape.length, runLength), pairs * kPieceLength));
   }
 
-  /// If so, the fields below do not apply.
+  /// The other fields describe the merge sort, which runs if this is false.
   Condition takesRadixSort = false;
-  /// Those of a team: a power of two.
+  /// The threads of a team: a power of two.
   Index team;
-  /// Those of a block.
+  /// The threads of a block.
   int64_t threads;
   Index runLength;
   /// Of each slice.

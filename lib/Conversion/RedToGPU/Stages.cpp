@@ -284,7 +284,7 @@ private:
   StagePlan plan;
   Layout slots;
   size_t firstTemporary;
-  /// Those of the slots before it.
+  /// The buffers of the slots before `firstTemporary`.
   SmallVector<Value> buffers;
 };
 } // namespace

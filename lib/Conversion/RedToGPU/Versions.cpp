@@ -67,8 +67,8 @@ void red::emitKernel(const GpuReduction &reduction, GpuVersionAttr version,
 }
 
 /// Keeps enough threads on a multiprocessor to cover the latency of memory.
-/// Those that load little need more company. Some kernels would spill too much
-/// under a limit, so they get none.
+/// It takes more threads if each loads little. Some kernels would spill too
+/// much under a limit, so they get none.
 static void limitRegisters(const GpuReduction &reduction,
                            GpuVersionAttr version, const GpuGrid &grid) {
   constexpr int64_t kFewBytes = 64;

@@ -17,9 +17,10 @@ using namespace mlir::red;
 static constexpr int64_t kWidestLoadBytes = 16;
 /// What each thread keeps in flight, so that memory latency is covered.
 static constexpr int64_t kBytesInFlight = 64;
-/// The same where slices have several leaves. With more, one warp would often
-/// take all leaves of a version's longest slice. Such a version accepts slices
-/// of any length, and would run in place of the better ones after it.
+/// The bytes in flight where slices have several leaves. With more, one warp
+/// would often take all leaves of a version's longest slice. Such a version
+/// accepts slices of any length, and would run in place of the better ones
+/// after it.
 static constexpr int64_t kBytesInFlightOfShare = 32;
 /// A thread takes at most so many leaves for that, since their code is
 /// unrolled.

@@ -11,7 +11,7 @@ import torch
 from torch.compiler import is_dynamo_compiling
 
 from red import _native, _programs
-from red._device import DeviceArray
+from red._device import get_address
 from red._dtypes import DType, to_supported
 from red._graph_writer import write_function
 from red._jit import Call, Program, get_first, plain_calls, remember
@@ -56,10 +56,6 @@ def _list_addresses(tensors: Sequence[Any]) -> list[int]:
     return [each.data_ptr() for each in tensors if each is not None]
 
 
-def _get_address(view: Any) -> int:
-    return int(view.address if isinstance(view, DeviceArray) else view.ctypes.data)
-
-
 @dataclass(frozen=True)
 class _Run:
     """One call of a kernel, with the views of its operands."""
@@ -72,7 +68,7 @@ class _Run:
     def remember(self, key: object, tensors: Sequence[Any], returned: Any) -> None:
         """Keeps this run, if its kernel read `tensors` themselves and wrote `returned` itself."""
         results = returned if isinstance(returned, tuple) else [returned]
-        seen = [list(map(_get_address, side)) for side in (self.arguments, self.results)]
+        seen = [list(map(get_address, side)) for side in (self.arguments, self.results)]
         if seen != [_list_addresses(tensors), _list_addresses(results)] or not all(
             each.numel() and each.is_contiguous() for each in results
         ):

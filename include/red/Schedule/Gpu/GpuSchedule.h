@@ -24,7 +24,7 @@ inline constexpr int64_t kMostHeldBytes = 256;
 struct Holding {
   Holding(StridedOp op, const Layout &layout, GpuVersionAttr version);
 
-  /// Its bytes of registers, in the stage where they are most.
+  /// The bytes of registers that the thread needs in its fullest stage.
   int64_t bytes;
   /// Whether each stage starts again from the loaded elements, because the
   /// values that it could take over from the last would need too many
@@ -67,6 +67,12 @@ struct LeafCount {
 /// How one version shares out the leaves of a layout.
 struct GpuGrid {
   GpuGrid(const Layout &layout, GpuVersionAttr version);
+
+  /// Whether a strip's `slice` exists, since the last strip may reach beyond
+  /// the slices. No comparison is emitted if all strips are known to be full.
+  Condition hasSlice(Index slice) const {
+    return (slices % stripWidth).is(0) || slice < slices;
+  }
 
   Index slices;
   /// L for a narrow column, or else 1.
