@@ -26,6 +26,11 @@ static constexpr size_t kSmallestSpare = 31 << 20;
 static constexpr size_t kCacheLine = 64;
 /// Room for a header, and for reaching the next cache line after it.
 static constexpr size_t kMostSkipped = 2 * kCacheLine;
+/// A mapped result starts at a page. Large inputs start just after one. Were
+/// the result further on than they, a CPU would take each load for one of what
+/// the kernel has just stored, since it compares only the low bits of
+/// addresses.
+static constexpr size_t kPage = 4096;
 static constexpr uintptr_t kHugePage = 2 << 20;
 
 namespace {
@@ -73,8 +78,9 @@ static void *takeSpare(size_t size) {
 
 /// Aligns by hand, since glibc would often not reuse an aligned block.
 static void *allocate(void *, size_t bytes) {
-  size_t size = bytes + kMostSkipped;
   bool isMapped = bytes >= kSmallestSpare;
+  size_t room = isMapped ? kPage : kMostSkipped;
+  size_t size = bytes + room;
   if (void *spare = isMapped ? takeSpare(size) : nullptr)
     return spare;
   void *block = isMapped ? mmap(nullptr, size, PROT_READ | PROT_WRITE,
@@ -83,8 +89,7 @@ static void *allocate(void *, size_t bytes) {
   if (!block || block == MAP_FAILED)
     return nullptr;
   size_t skipped =
-      kMostSkipped -
-      (reinterpret_cast<uintptr_t>(block) + kMostSkipped) % kCacheLine;
+      room - (reinterpret_cast<uintptr_t>(block) + room) % kCacheLine;
   void *data = static_cast<char *>(block) + skipped;
   getHeader(data) = {skipped, isMapped ? size : 0};
   // Advice for only a part would split the mapping, which mremap refuses.
@@ -99,8 +104,7 @@ static void release(void *, void *data, size_t) {
   size_t mapped = data ? getHeader(data).mapped : 0;
   if (mapped == 0)
     return std::free(data ? getBlock(data) : nullptr);
-  if (mapped < kSmallestSpare ||
-      !advise(data, mapped - kMostSkipped, MADV_FREE))
+  if (mapped < kSmallestSpare || !advise(data, mapped - kPage, MADV_FREE))
     return unmap(data);
   if (spares[0])
     unmap(std::exchange(spares[1], spares[0]));
@@ -117,7 +121,7 @@ static void *reallocate(void *, void *data, size_t bytes) {
   if (!data)
     return allocate(nullptr, bytes);
   auto [skipped, mapped] = getHeader(data);
-  size_t size = bytes + kMostSkipped;
+  size_t size = bytes + skipped;
   void *block = mapped ? mremap(getBlock(data), mapped, size, MREMAP_MAYMOVE)
                        : std::realloc(getBlock(data), size);
   if (!block || block == MAP_FAILED)
