@@ -102,6 +102,7 @@ red_layer(Combiner IN RedCompiler USES Dialect
   Product.cpp
   PublicState.cpp
   Scaling.cpp
+  ScanCombiner.cpp
   Shift.cpp
   Sum.cpp
   Trigonometry.cpp
@@ -143,6 +144,7 @@ red_layer(Transforms/Expand IN RedCompiler USES Combiner Transforms/Views
   Normalize.cpp
   OwnMerge.cpp
   Quantized.cpp
+  Scan.cpp
   Softmax.cpp
   States.cpp
   StripQuantizedTypes.cpp)
@@ -200,6 +202,7 @@ red_layer(Schedule/Cpu IN RedCompiler USES Schedule/Common
   CpuTarget.cpp
   CpuTiles.cpp
   CpuVersions.cpp
+  ScanGrid.cpp
   SortMethod.cpp
   TaskGrid.cpp
   TileCpu.cpp)
@@ -233,6 +236,7 @@ red_layer(Conversion/Common IN RedCompiler USES Schedule/Common
   MergeSort.cpp
   Operands.cpp
   Rescue.cpp
+  Scan.cpp
   Sort.cpp
   StagePlan.cpp
   StateArray.cpp
@@ -256,6 +260,7 @@ red_layer(Conversion/RedToVector IN RedCompiler USES Conversion/Common Schedule/
   Columns.cpp
   Crosswise.cpp
   EarlyExit.cpp
+  InOrderTasks.cpp
   Maps.cpp
   PackedConstants.cpp
   PackedRows.cpp
@@ -265,6 +270,8 @@ red_layer(Conversion/RedToVector IN RedCompiler USES Conversion/Common Schedule/
   RedToVector.cpp
   RowRuns.cpp
   Rows.cpp
+  ScanStrips.cpp
+  ScanTasks.cpp
   Segments.cpp
   Shuffles.cpp
   SortMerges.cpp
@@ -292,6 +299,7 @@ red_layer(Conversion/RedToGPU IN RedCompiler USES Conversion/Common Schedule/Gpu
   HeldElements.cpp
   HostCalls.cpp
   Launcher.cpp
+  Mail.cpp
   Maps.cpp
   NarrowColumns.cpp
   Parts.cpp
@@ -299,6 +307,7 @@ red_layer(Conversion/RedToGPU IN RedCompiler USES Conversion/Common Schedule/Gpu
   RedToGPU.cpp
   Rows.cpp
   Runs.cpp
+  Scans.cpp
   Sorts.cpp
   Stages.cpp
   Versions.cpp

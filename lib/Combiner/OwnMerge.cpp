@@ -5,12 +5,14 @@
 // online softmax computes e^(-inf + inf) from two of them, and Welford's
 // formula rounds even when it merges with one. So the state has one more field,
 // which says whether it holds any element, and what the merge makes of an empty
-// state is never used.
+// state is never used. A scan needs no such field.
 
 #include "Factories.h"
 
 #include "mlir/IR/IRMapping.h"
 #include "red/Combiner/LaneWise.h"
+#include "red/Combiner/Scaling.h"
+#include "red/Combiner/ScanCombiner.h"
 
 using namespace mlir;
 using namespace mlir::red;
@@ -18,8 +20,11 @@ using namespace mlir::red;
 namespace {
 class OwnMerge final : public Combiner {
 public:
-  OwnMerge(CombineWithOp op, const Instructions &instructions)
-      : Combiner(op.getContext()), op(op), instructions(instructions) {
+  OwnMerge(CombineWithOp op, const CombinerOptions &options)
+      : Combiner(op.getContext()), op(op), instructions(options.instructions),
+        keepsZeros(options.products == Products::Unbounded) {
+    if (!options.mergesIdentity)
+      return;
     // A mark as wide as the fields selects them with no conversion.
     unsigned bits = 8;
     for (Type field : op.getOperandTypes())
@@ -31,20 +36,24 @@ public:
     Fields state;
     for (TypedAttr field : op.getIdentity().getAsRange<TypedAttr>())
       state.push_back(Lanes::constant(builder, toStored(field), lanes));
-    state.push_back(Lanes::number(builder, markType, lanes, kEmpty));
+    if (markType)
+      state.push_back(Lanes::number(builder, markType, lanes, kEmpty));
     return state;
   }
 
   Fields lift(const Fields &terms) const override {
     Fields state = llvm::map_to_vector<4>(
         terms, [&](Lanes term) { return toStored(term); });
-    state.push_back(Lanes::number(terms[0].getBuilder(), markType,
-                                  terms[0].size(), kFilled));
+    if (markType)
+      state.push_back(Lanes::number(terms[0].getBuilder(), markType,
+                                    terms[0].size(), kFilled));
     return state;
   }
 
   Fields merge(const Fields &a, const Fields &b) const override {
     Fields merged = runRegion(a, b);
+    if (!markType)
+      return merged;
     Lanes hasEarlier = isFilled(a);
     Lanes hasLater = isFilled(b);
     for (auto [i, field] : llvm::enumerate(merged))
@@ -90,6 +99,11 @@ private:
     return values;
   }
 
+  static Lanes keepZero(Lanes a, Lanes b, Lanes product) {
+    return select((a == a.like(0)) & (magnitude(b) == b.like(kInfinity)), a,
+                  product);
+  }
+
   /// The fields that the region yields, without a mark.
   Fields runRegion(const Fields &a, const Fields &b) const {
     ImplicitLocOpBuilder &builder = a[0].getBuilder();
@@ -105,21 +119,28 @@ private:
     arguments.append(getValues(b));
     Block *body = op.getBody();
     define(body->getArguments(), arguments);
-    for (Operation &inner : body->without_terminator())
-      define(inner.getResults(),
-             emitOnLanes(builder, &inner, lookUp(inner.getOperands()),
-                         a[0].size(), instructions));
+    for (Operation &inner : body->without_terminator()) {
+      Fields operands = lookUp(inner.getOperands());
+      Fields results =
+          emitOnLanes(builder, &inner, operands, a[0].size(), instructions);
+      if (keepsZeros && isa<arith::MulFOp>(inner) &&
+          inner.hasAttr(kKeepsZeroAttrName))
+        results = {keepZero(operands[0], operands[1], results[0])};
+      define(inner.getResults(), results);
+    }
     return llvm::map_to_vector<4>(lookUp(body->getTerminator()->getOperands()),
                                   [&](Lanes value) { return toStored(value); });
   }
 
   mutable CombineWithOp op;
   Instructions instructions;
+  bool keepsZeros;
+  /// Null if the state has no mark.
   IntegerType markType;
 };
 } // namespace
 
 std::unique_ptr<Combiner> red::createOwnMerge(CombineWithOp op,
                                               const CombinerOptions &options) {
-  return std::make_unique<OwnMerge>(op, options.instructions);
+  return std::make_unique<OwnMerge>(op, options);
 }

@@ -31,6 +31,11 @@ static constexpr StringLiteral kFinishClauses[] = {
 static constexpr StringLiteral kReduceWithClauses[] = {
     "axis", "keepdim", "commutative", "identity"};
 
+static constexpr StringLiteral kScanClauses[] = {
+    "axis", "reverse", "exclusive", "unsigned", "acc", "nan"};
+static constexpr StringLiteral kScanWithClauses[] = {"axis", "reverse",
+                                                     "exclusive", "identity"};
+
 /// For the number of an op's operands.
 static constexpr int kAnyNumber = -1;
 
@@ -126,9 +131,10 @@ static ParseResult parseClause(OpAsmParser &parser, StringRef clause,
                                OperationState &state,
                                SmallVectorImpl<Value> &axes) {
   Attribute value = parser.getBuilder().getUnitAttr();
-  if (!llvm::is_contained<StringRef>(
-          {"keepdim", "unsigned", "descending", "log", "commutative"},
-          clause)) {
+  if (!llvm::is_contained<StringRef>({"keepdim", "unsigned", "descending",
+                                      "log", "commutative", "reverse",
+                                      "exclusive"},
+                                     clause)) {
     if (parser.parseEqual())
       return failure();
     OpAsmParser::UnresolvedOperand operand;
@@ -420,6 +426,28 @@ ParseResult ReduceWithOp::parse(OpAsmParser &parser, OperationState &result) {
 
 void ReduceWithOp::print(OpAsmPrinter &p) {
   printPublicOp(p, *this, nullptr, kReduceWithClauses);
+  p << ' ';
+  p.printRegion(getMerge());
+}
+
+ParseResult ScanOp::parse(OpAsmParser &parser, OperationState &result) {
+  return parsePublicOp(parser, result,
+                       spellKinds(std::mem_fn(&KindInfo::canScan)),
+                       kScanClauses, /*numOperands=*/1,
+                       /*takesAxesOperand=*/false);
+}
+
+void ScanOp::print(OpAsmPrinter &p) {
+  printPublicOp(p, *this, nullptr, kScanClauses);
+}
+
+ParseResult ScanWithOp::parse(OpAsmParser &parser, OperationState &result) {
+  return failure(parseLayerOp(parser, result, kScanWithClauses, kAnyNumber) ||
+                 parser.parseRegion(*result.addRegion()));
+}
+
+void ScanWithOp::print(OpAsmPrinter &p) {
+  printPublicOp(p, *this, nullptr, kScanWithClauses);
   p << ' ';
   p.printRegion(getMerge());
 }

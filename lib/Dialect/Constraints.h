@@ -21,6 +21,9 @@ inline auto silently(MLIRContext *context) {
 FailureOr<llvm::SmallBitVector> resolveAxes(ErrorFn error, int64_t rank,
                                             Axes axes);
 
+/// (C2) and (C17), for the first operand of `op`.
+LogicalResult verifyOneAxis(Operation *op, Axes axes);
+
 /// (C1) and (C12)
 LogicalResult verifyTensors(Operation *op, bool hasAxis, Value axes);
 

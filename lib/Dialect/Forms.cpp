@@ -41,6 +41,15 @@ FormInfo red::describe(Form form) {
             {/*sortsKeptLoops=*/false, /*sortsReducedLoops=*/false,
              /*hasPlaces=*/false, /*writesPoints=*/false,
              /*keepsBroadcasts=*/true}};
+  case Form::Scan:
+    return {/*reducesSlices=*/false,
+            /*hasVersions=*/false,
+            {/*takesNeighbours=*/true, /*joinsSiblings=*/false,
+             /*canBeStage=*/false, /*foldsPacking=*/false,
+             /*updatesInPlace=*/false},
+            {/*sortsKeptLoops=*/false, /*sortsReducedLoops=*/false,
+             /*hasPlaces=*/false, /*writesPoints=*/true,
+             /*keepsBroadcasts=*/false}};
   case Form::Map:
     return {/*reducesSlices=*/false,
             /*hasVersions=*/false,

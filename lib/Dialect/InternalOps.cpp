@@ -67,6 +67,16 @@ template <typename Op> static LogicalResult verifyOneStage(Op op) {
   return success();
 }
 
+static LogicalResult verifyScanned(CombinerOpInterface combiner) {
+  auto combine = dyn_cast<CombineOp>(*combiner);
+  if (!combine || (combine.getCombiner().getInfo().canScan() &&
+                   !combine.getCombiner().getPartial()))
+    return success();
+  return combine.emitOpError("expected the result of ")
+         << spellKinds(std::mem_fn(&KindInfo::canScan)) << " in a scan, found "
+         << combine.getCombiner();
+}
+
 template <typename Op> static LogicalResult verifyFirstStage(Op op) {
   Stages stages(op);
   if (llvm::any_of(op.getCombiners(), [&](Operation *combiner) {
@@ -116,6 +126,11 @@ template <typename Op> static LogicalResult verifyForm(Op op) {
                           isa<CombineWithOp>(*op.getCombiners().front()),
                       "one red.combine_with and no other")) ||
         failed(verifyOneStage(op)));
+  case Form::Scan:
+    return failure(failed(expect(combiners == 1 && ranks == 0 &&
+                                     op.getLateInputs().empty(),
+                                 "one combiner and no late input")) ||
+                   failed(verifyScanned(op.getCombiners().front())));
   case Form::Map:
     return failure(
         failed(expect(op.getInputs().empty() && combiners + ranks == 0,
@@ -269,6 +284,9 @@ LogicalResult GenericOp::verifyRegions() {
   if (getForm() == Form::Map && !reduced.empty())
     return emitOpError("expected no reduced dimension in a map, found ")
            << reduced.size();
+  if (isScan() && reduced.size() != 1)
+    return emitOpError("expected one reduced dimension in a scan, found ")
+           << reduced.size();
   auto last = static_cast<int64_t>(getStaticExtents().size()) - 1;
   if (getFormInfo().layout.hasPlaces &&
       (reduced.size() != 1 || reduced[0] == last))
@@ -326,7 +344,7 @@ LogicalResult StridedOp::verify() {
            << getBuffers().size() << " strides and reduced groups with "
            << numMoving << ", at least one of each, and no negative extent";
   if (getPoints() &&
-      (!writesPoints || !areGroups(*getPoints(), 1 + getBuffers().size())))
+      (!isStaged() || !areGroups(*getPoints(), 1 + getBuffers().size())))
     return emitOpError(
         "expected `points` only in a staged op, and with as many "
         "strides as a kept group");
@@ -344,6 +362,9 @@ LogicalResult StridedOp::verifyRegions() {
       (getReduced().size() != 1 || getKept().size() < 2))
     return emitOpError("expected a sort to have one reduced group, and at "
                        "least two kept ones");
+  if (isScan() && getReduced().size() != 1)
+    return emitOpError("expected one reduced group in a scan, found ")
+           << getReduced().size();
   return success();
 }
 

@@ -22,6 +22,12 @@ static FailureOr<llvm::SmallBitVector> resolveLayerAxes(Operation *op,
   return resolveAxes(error, rank, axes.value_or(int64_t{-1}));
 }
 
+LogicalResult red::verifyOneAxis(Operation *op, Axes axes) {
+  if (axes && axes->size() != 1)
+    return op->emitOpError("expected one axis, found ") << axes->size();
+  return resolveLayerAxes(op, axes);
+}
+
 llvm::SmallBitVector red::getLayerAxes(Operation *op, Axes axes) {
   return *resolveLayerAxes(op, axes);
 }
@@ -79,9 +85,8 @@ template <typename Op> static LogicalResult verifyNorm(Op op) {
 /// The shape of the losses, if (C17), (C23) and (C24) hold.
 template <typename Op>
 static FailureOr<SmallVector<int64_t>> verifyLogitsAndLabels(Op op) {
-  if (op.getAxis() && op.getAxis()->size() != 1)
-    return op.emitOpError("expected one axis, found ") << op.getAxis()->size();
-  if (failed(verifyLayer(op, op.getLabels())))
+  if (failed(verifyOneAxis(op, op.getAxis())) ||
+      failed(verifyLayer(op, op.getLabels())))
     return failure();
   Type label = getElementTypeOrSelf(op.getLabels());
   if (!label.isInteger() || label.isInteger(1) ||

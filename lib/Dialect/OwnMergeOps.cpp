@@ -1,6 +1,6 @@
 // Shapes and verifiers of the ops that hold a user's merge: `red.reduce_with`,
-// and the `red.combine_with` that it becomes. (Cn) cites a constraint in
-// RedOps.td.
+// `red.scan_with`, and the `red.combine_with` that they become. (Cn) cites a
+// constraint in RedOps.td.
 
 #include "Constraints.h"
 
@@ -44,9 +44,10 @@ static LogicalResult verifyMerge(Op op, TypeRange fields) {
     return isa<IntegerAttr, FloatAttr>(constant) &&
            cast<TypedAttr>(constant).getType() == field;
   };
-  if (!llvm::equal(op.getIdentity(), fields, isConstantOf))
+  if (ArrayAttr identity = op.getIdentityAttr();
+      identity && !llvm::equal(identity, fields, isConstantOf))
     return error() << "expected an `identity` with constants of " << fields
-                   << ", found " << op.getIdentity();
+                   << ", found " << identity;
 
   Block &body = *op.getBody();
   auto yield = dyn_cast<YieldOp>(body.back());
@@ -76,13 +77,42 @@ static LogicalResult verifyFieldCount(Operation *op) {
   return success();
 }
 
+static RankedTensorType getFirstType(Operation *op) {
+  return cast<RankedTensorType>(op->getOperand(0).getType());
+}
+
+/// (C30) and (C31), for an op whose results should have this `shape`.
+static LogicalResult verifyFields(Operation *op, ArrayRef<int64_t> shape) {
+  auto error = [&] { return op->emitOpError(); };
+  if (failed(verifyCompatibleShapes(op->getOperandTypes())))
+    return error() << "expected inputs of one shape, found "
+                   << op->getOperandTypes();
+  if (op->getNumResults() != op->getNumOperands())
+    return error() << "expected a result for each of the "
+                   << op->getNumOperands() << " inputs, found "
+                   << op->getNumResults();
+  for (auto [input, result] :
+       llvm::zip_equal(op->getOperands(), op->getResults())) {
+    auto type = cast<RankedTensorType>(result.getType());
+    if (Type field = getElementTypeOrSelf(input);
+        type.getElementType() != field)
+      return error() << "expected a result with its input's element type, "
+                     << field << ", found " << type;
+    if (failed(verifyResultShape(error, type, shape)))
+      return failure();
+  }
+  return success();
+}
+
+static SmallVector<Type> getFieldTypes(Operation *op) {
+  return llvm::map_to_vector(op->getOperands(), [](Value input) {
+    return getElementTypeOrSelf(input);
+  });
+}
+
 //===----------------------------------------------------------------------===//
 // ReduceWithOp
 //===----------------------------------------------------------------------===//
-
-static RankedTensorType getFirstType(ReduceWithOp op) {
-  return cast<RankedTensorType>(op.getInputs().front().getType());
-}
 
 llvm::SmallBitVector ReduceWithOp::getReducedAxes() {
   return *resolveAxes(silently(getContext()), getFirstType(*this).getRank(),
@@ -105,30 +135,39 @@ LogicalResult ReduceWithOp::verify() {
       failed(verifyTensors(*this, /*hasAxis=*/true, nullptr)) ||
       failed(resolveAxes(error, getFirstType(*this).getRank(), getAxis())))
     return failure();
-  if (failed(verifyCompatibleShapes(getOperandTypes()))) // (C30)
-    return error() << "expected inputs of one shape, found "
-                   << getOperandTypes();
-  if (getNumResults() != getNumOperands()) // (C31)
-    return error() << "expected a result for each of the " << getNumOperands()
-                   << " inputs, found " << getNumResults();
-  auto shape = getResultExtents<int64_t>(getFirstType(*this).getShape(),
-                                         getReducedAxes(), getKeepdim(), 1);
-  for (auto [input, result] : llvm::zip_equal(getInputs(), getResults())) {
-    auto type = cast<RankedTensorType>(result.getType());
-    if (Type field = getElementTypeOrSelf(input);
-        type.getElementType() != field)
-      return error() << "expected a result with its input's element type, "
-                     << field << ", found " << type;
-    if (failed(verifyResultShape(error, type, shape)))
-      return failure();
-  }
-  return success();
+  return verifyFields(
+      *this, getResultExtents<int64_t>(getFirstType(*this).getShape(),
+                                       getReducedAxes(), getKeepdim(), 1));
 }
 
 LogicalResult ReduceWithOp::verifyRegions() {
-  return verifyMerge(*this, llvm::map_to_vector(getInputs(), [](Value input) {
-    return getElementTypeOrSelf(input);
-  }));
+  return verifyMerge(*this, getFieldTypes(*this));
+}
+
+//===----------------------------------------------------------------------===//
+// ScanWithOp
+//===----------------------------------------------------------------------===//
+
+LogicalResult ScanWithOp::reifyResultShapes(
+    OpBuilder &builder, ReifiedRankedShapedTypeDims &reifiedReturnShapes) {
+  reifiedReturnShapes.append(
+      getNumResults(),
+      tensor::getMixedSizes(builder, getLoc(), getInputs().front()));
+  return success();
+}
+
+LogicalResult ScanWithOp::verify() {
+  if (getExclusive() != getIdentity().has_value()) // (C36)
+    return emitOpError("expected `exclusive` and `identity` together, found "
+                       "only one of them");
+  return failure(failed(verifyFieldCount(*this)) ||
+                 failed(verifyTensors(*this, /*hasAxis=*/true, nullptr)) ||
+                 failed(verifyOneAxis(*this, getAxis())) ||
+                 failed(verifyFields(*this, getFirstType(*this).getShape())));
+}
+
+LogicalResult ScanWithOp::verifyRegions() {
+  return verifyMerge(*this, getFieldTypes(*this));
 }
 
 //===----------------------------------------------------------------------===//

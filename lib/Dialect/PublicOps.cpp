@@ -1,5 +1,5 @@
-// Axes, shapes and verifiers of the reductions and their gradient. (Cn) cites a
-// constraint in RedOps.td.
+// Axes, shapes and verifiers of the reductions, their gradient and the scan.
+// (Cn) cites a constraint in RedOps.td.
 
 #include "Constraints.h"
 
@@ -32,25 +32,32 @@ bool ReduceOp::isQuantized() {
 
 /// Null, after an error, if the types do not go together.
 template <typename Op>
-static CombinerAttr getValueCombiner(Op op, Type result) {
+static CombinerAttr getValueCombiner(Op op, Type result, FloatAttr correction) {
   Type input = getElementTypeOrSelf(op.getInput());
   Type acc =
       op.getAcc().value_or(getDefaultAccumulator(op.getKind(), input, result));
-  return CombinerAttr::getChecked(
-      [&] { return op.emitOpError(); }, op.getContext(), op.getKind(), input,
-      acc, result, op.getIsUnsigned(), op.getNan(), Tie::First,
-      op.getCorrectionAttr(), false, false);
+  return CombinerAttr::getChecked([&] { return op.emitOpError(); },
+                                  op.getContext(), op.getKind(), input, acc,
+                                  result, op.getIsUnsigned(), op.getNan(),
+                                  Tie::First, correction, false, false);
 }
 
 CombinerAttr ReduceOp::getCombiner() {
-  return getValueCombiner(*this, getType().getElementType());
+  return getValueCombiner(*this, getType().getElementType(),
+                          getCorrectionAttr());
+}
+
+CombinerAttr ScanOp::getCombiner() {
+  return getValueCombiner(*this, getType().getElementType(), nullptr);
 }
 
 /// The result is the accumulator's, whatever the gradients' types are.
 CombinerAttr ReduceGradOp::getCombiner() {
   return getValueCombiner(
-      *this, getDefaultAccumulator(getKind(), getElementTypeOrSelf(getInput()),
-                                   getElementTypeOrSelf(getResultGradient())));
+      *this,
+      getDefaultAccumulator(getKind(), getElementTypeOrSelf(getInput()),
+                            getElementTypeOrSelf(getResultGradient())),
+      getCorrectionAttr());
 }
 
 CombinerAttr ArgReduceOp::getCombiner() {
@@ -126,6 +133,14 @@ LogicalResult ArgReduceOp::reifyResultShapes(
 
 LogicalResult ReduceGradOp::reifyResultShapes(
     OpBuilder &builder, ReifiedRankedShapedTypeDims &reifiedReturnShapes) {
+  reifiedReturnShapes.push_back(
+      tensor::getMixedSizes(builder, getLoc(), getInput()));
+  return success();
+}
+
+LogicalResult
+ScanOp::reifyResultShapes(OpBuilder &builder,
+                          ReifiedRankedShapedTypeDims &reifiedReturnShapes) {
   reifiedReturnShapes.push_back(
       tensor::getMixedSizes(builder, getLoc(), getInput()));
   return success();
@@ -240,4 +255,16 @@ LogicalResult ReduceGradOp::verify() {
              << spellElementTypes(isFloat, getContext())
              << " throughout, found " << type;
   return verifyPublicOp(*this, [&] { return verifyValueTypes(*this); });
+}
+
+LogicalResult ScanOp::verify() {
+  auto error = [&] { return emitOpError(); };
+  if (!describe(getKind()).canScan())
+    return error() << "expected " << spellKinds(std::mem_fn(&KindInfo::canScan))
+                   << ", found " << stringifyKind(getKind());
+  return failure(failed(verifyTensors(*this, /*hasAxis=*/true, nullptr)) ||
+                 failed(verifyOneAxis(*this, getAxis())) ||
+                 failed(verifyValueTypes(*this)) ||
+                 failed(verifyResultShape(error, getType(),
+                                          getInput().getType().getShape())));
 }

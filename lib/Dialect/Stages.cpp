@@ -3,7 +3,8 @@
 using namespace mlir;
 using namespace mlir::red;
 
-Stages::Stages(Block &body, size_t numInputs, size_t numScalars) : body(body) {
+Stages::Stages(Block &body, size_t numInputs, size_t numScalars, bool isScan)
+    : body(body), isScan(isScan) {
   for (BlockArgument argument : body.getArguments().drop_back(numScalars))
     places[argument] =
         argument.getArgNumber() < numInputs ? Place{true, 0} : Place{false, 1};
@@ -24,7 +25,7 @@ Stages::Stages(Block &body, size_t numInputs, size_t numScalars) : body(body) {
 
 bool Stages::writesPoints(size_t number) const {
   auto yield = cast<YieldOp>(body.back());
-  return isOfPoint(yield.getOperand(number)) ||
+  return isScan || isOfPoint(yield.getOperand(number)) ||
          llvm::is_contained(yield.getPoints().value_or(ArrayRef<int64_t>()),
                             number);
 }

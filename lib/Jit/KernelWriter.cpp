@@ -9,6 +9,7 @@
 #include "Conversion/Common/Operands.h"
 #include "Transforms/Fuse/Nests.h"
 #include "red/Schedule/Cpu/CpuThresholds.h"
+#include "red/Schedule/Cpu/ScanGrid.h"
 #include "red/Schedule/Cpu/TileCpu.h"
 #include "red/Schedule/Gpu/GpuSchedule.h"
 
@@ -62,6 +63,28 @@ static void visitContraction(Layout &layout,
   }
 }
 
+/// A scan's kernel follows from the strides along its vectors, and from the
+/// width of narrow columns. Many short slices are worth a kernel for their very
+/// length.
+static void visitScan(Layout &layout, function_ref<void(Index &, bool)> visit) {
+  Group *across = &layout.kept.back();
+  bool isRow = scansRows(layout).isTrue();
+  bool isNarrow = !isRow && (across->extent < kScannedColumns).isTrue();
+  Group *vectors = isRow || isNarrow ? &layout.reduced.back() : across;
+  bool areMany = (countPoints(layout.kept) >= kFewestPackedSlices).isTrue();
+  Index longest = isNarrow ? across->extent : 1;
+  for (Group &group : llvm::concat<Group>(layout.kept, layout.reduced)) {
+    visit(group.extent, &group == across
+                            ? isNarrow
+                            : &group == vectors && areMany &&
+                                  (group.extent <= kScanPacket).isTrue());
+    visit(group.weight, true);
+    for (Index &stride :
+         llvm::concat<Index>(group.strides, group.outputStrides))
+      visit(stride, &group == vectors && (abs(stride) <= longest).isTrue());
+  }
+}
+
 /// Visits the entries of the layout of `item`, and says of each whether knowing
 /// it gives better code. Gives the layout as `visit` has left it.
 static Layout visitEntries(const Work::Item &item,
@@ -71,6 +94,10 @@ static Layout visitEntries(const Work::Item &item,
     visit(offset, offset.is(0));
   if (item.op.getForm() == Form::Contraction) {
     visitContraction(layout, visit);
+    return layout;
+  }
+  if (item.op.isScan()) {
+    visitScan(layout, visit);
     return layout;
   }
   bool isMap = item.op.getForm() == Form::Map;

@@ -130,6 +130,9 @@ static void explainLibraryCalls(raw_ostream &out, StridedOp op) {
 /// Says what `op` computes, as in "sum of f32, max of f32".
 static void explainWork(raw_ostream &out, StridedOp op) {
   switch (op.getForm()) {
+  case Form::Scan:
+    out << "a scan by ";
+    [[fallthrough]];
   case Form::Reduction:
   case Form::Staged:
   case Form::InOrder:
@@ -160,12 +163,19 @@ static void explainStrategy(raw_ostream &out, StridedOp op,
     return cpu ? explainVersions(out, cpu)
                : explainVersions(out, op.getGpuSchedule());
   case Form::InOrder:
-    out << "\n    strategy: scalars in their logical order, because the merge "
-           "is not `commutative`";
+    out << "\n    strategy: " << (cpu ? "vectors" : "scalars")
+        << " in the logical order, because the merge is not `commutative`";
     return;
   case Form::Contraction:
     out << "\n    strategy: tiles of results in registers, because it is a "
            "contraction, whose inputs serve many results";
+    return;
+  case Form::Scan:
+    if (!scansRows(layout).isFalse())
+      out << "\n    strategy: lanes along a slice, where its results adjoin";
+    if (!scansRows(layout).isTrue())
+      out << "\n    strategy: lanes across slices, where the results of one do "
+             "not adjoin";
     return;
   case Form::Map:
     out << "\n    strategy: "

@@ -214,6 +214,11 @@ Lanes red::convertFloat(Lanes value, Type element) {
              : value.cast<arith::ExtFOp>(element);
 }
 
+Lanes red::reverseLanes(Lanes vector) {
+  return vector.shuffle(vector, vector.size(),
+                        [&](int64_t lane) { return vector.size() - 1 - lane; });
+}
+
 Lanes red::concatenate(ArrayRef<Lanes> parts) {
   if (parts.size() == 1)
     return parts.front();

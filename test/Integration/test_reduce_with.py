@@ -70,6 +70,7 @@ def test_a_commutative_merge_follows_the_order_of_addition(check, rng, target, p
 @TARGETS
 def test_any_other_merge_takes_elements_pairwise_in_their_logical_order(check, target):
     cases = [((2, 9001), (1,)), ((13, 5, 3), (0, 2)), ((1030, 3), (0,)), ((4,), ())]
+    cases += [((2, 1100, 19), (1,)), ((11, 600), (0,))]
     check([(HASH, shape, axes, False) for shape, axes in cases], target)
 
 

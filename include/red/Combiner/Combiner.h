@@ -22,8 +22,9 @@
 // bits within a leaf, and in 64 between leaves.
 //
 // The order of addition takes elements out of their logical order, so `merge`
-// must be commutative as well as associative, up to rounding. Only an op of the
-// form `in_order` takes a merge that is not, and it uses just the four methods.
+// must be commutative as well as associative, up to rounding. Only the forms
+// `in_order` and `scan` take a merge that is not, and they use just the four
+// methods.
 
 #ifndef RED_COMBINER_COMBINER_H
 #define RED_COMBINER_COMBINER_H
@@ -150,6 +151,8 @@ struct CombinerOptions {
   /// Whether every position in a slice fits in `i32`.
   bool hasShortSlices = false;
   Products products = Products::Unbounded;
+  /// Whether `merge` may be given the identity. A scan never does that.
+  bool mergesIdentity = true;
 };
 
 class Combiner {

@@ -19,6 +19,8 @@ namespace mlir::red {
 struct RaisedFlags {
   Condition overflow = true;
   Condition underflow = true;
+  /// That of an operation without a value, such as 0 times an infinity.
+  Condition invalid = true;
 };
 
 /// Adds up the `count` terms that `getTerms` makes of each element of a slice

@@ -102,6 +102,10 @@ struct KindInfo {
   bool needsCount() const {
     return merge == Merge::Moments || finish == Finish::DivideByCount;
   }
+  /// Whether `red.scan` offers it: its result is just the merged elements.
+  bool canScan() const {
+    return isPlainArithmetic() || isExtreme() || merge == Merge::LogAddExp;
+  }
   /// Whether it can be computed on stored integers, and rescaled afterwards.
   bool takesQuantized() const {
     return isExtreme() ||

@@ -59,7 +59,8 @@ def Red_Form : Red_Enum<"Form", "what an internal op does with its slices", [
   I32EnumCase<"Map", 2, "map">,
   I32EnumCase<"Sort", 3, "sort">,
   I32EnumCase<"InOrder", 4, "in_order">,
-  I32EnumCase<"Contraction", 5, "contraction">
+  I32EnumCase<"Contraction", 5, "contraction">,
+  I32EnumCase<"Scan", 6, "scan">
 ]>;
 
 def Red_NanPolicy : Red_Enum<"NanPolicy", "what a NaN in the input does", [

@@ -45,13 +45,17 @@ inline constexpr StringLiteral kInRangeAttrName = "red.in_range";
 /// elements, as in a softmax. It may skip NaNs, and need not tell -0 from +0.
 inline constexpr StringLiteral kShiftAttrName = "red.shift";
 
+/// These mark the combiner of a scan that is `reverse`, or `exclusive`.
+inline constexpr StringLiteral kReverseAttrName = "red.reverse";
+inline constexpr StringLiteral kExclusiveAttrName = "red.exclusive";
+
 /// (C24): positions are compared with labels as `i32`.
 inline constexpr int64_t kMostClasses = std::numeric_limits<int32_t>::max();
 
 /// (C30): kernels keep whole strips of states on the stack.
 inline constexpr size_t kMostFields = 32;
 
-/// The axes of a verified softmax, norm or loss, or of its gradient.
+/// The axes of a verified softmax, norm, loss or scan, or of a gradient of one.
 llvm::SmallBitVector getLayerAxes(Operation *op, Axes axes);
 
 } // namespace mlir::red

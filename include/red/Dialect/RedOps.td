@@ -617,6 +617,92 @@ def Red_MatmulOp : Red_Op<"matmul", [NoMemoryEffect, Red_ReifiesShapes]> {
 }
 
 //===----------------------------------------------------------------------===//
+// Scans
+//===----------------------------------------------------------------------===//
+
+defvar Red_ScanClauses = (ins UnitAttr:$reverse, UnitAttr:$exclusive);
+
+def Red_ScanOp : Red_LayerOp<"scan", Red_Input, !con(Red_ScanClauses, (ins
+    Red_KindAttr:$kind,
+    UnitAttr:$is_unsigned,
+    DefaultValuedAttr<Red_NanPolicyAttr, "NanPolicy::Propagate">:$nan,
+    OptionalAttr<TypeAttr>:$acc))> {
+  let summary = "Reduces, for each element, its slice up to that element";
+  let description = [{
+    The kind is `sum`, `prod`, `min`, `max` or `logsumexp`. With `reverse`, each
+    result covers the elements from its own to the end of the slice. With
+    `exclusive` it leaves its own element out, so the scan starts with the result
+    of an empty slice. `axis` is by default the last. `unsigned`, `acc` and `nan`
+    are the clauses of `red.reduce`. [Scans](scans.md) has the promises and the
+    order.
+
+    ```mlir
+    func.func @examples(%x: tensor<?x4xf32>, %lengths: tensor<8xi32>) {
+      %a = red.scan max %x axis = 0 reverse nan = ignore : tensor<?x4xf32> -> tensor<?x4xf32>
+      %offsets = red.scan sum %lengths exclusive : tensor<8xi32> -> tensor<8xi64>
+      return
+    }
+    ```
+
+    Constraints: (C1), (C2), (C4) to (C9), (C16) and (C17) above.
+  }];
+  let extraClassDeclaration = [{
+    /// One bit per axis of the input, set for the axis of the scan.
+    ::llvm::SmallBitVector getReducedAxes() {
+      return getLayerAxes(*this, getAxis());
+    }
+    /// The kind, clauses and element types, with defaults filled in.
+    CombinerAttr getCombiner();
+  }];
+}
+
+def Red_ScanWithOp : Red_Op<"scan_with", [
+    IsolatedFromAbove, NoMemoryEffect, Red_ReifiesShapes, SingleBlock]> {
+  let summary = "Scans each slice with a merge that you write";
+  let description = [{
+    The inputs and the region are those of `red.reduce_with`, and `axis`, `reverse`
+    and `exclusive` those of `red.scan`. The results have the shape of the inputs.
+    The merge need not be commutative. Its first state is that of the elements
+    which the scan has met first, so with `reverse` that of the higher indices.
+
+    This is the recurrence h[t] = a[t] h[t - 1] + b[t], from h = 0. A state stands
+    for the function that takes h to a h + b.
+
+    ```mlir
+    !x = tensor<8x100xf32>
+    func.func @recur(%a: !x, %b: !x) -> !x {
+      %decay, %h = red.scan_with %a, %b axis = 1 : !x, !x -> !x, !x {
+      ^bb0(%a1: f32, %b1: f32, %a2: f32, %b2: f32):
+        %both = arith.mulf %a1, %a2 : f32
+        %left = arith.mulf %b1, %a2 : f32
+        %sum = arith.addf %left, %b2 : f32
+        red.yield %both, %sum : f32, f32
+      }
+      return %h : !x
+    }
+    ```
+
+    Constraints: (C1), (C2), (C4), (C16), (C17) and (C30) to (C32) above, and
+    - (C36) It has an `identity` if it is `exclusive`, and otherwise none.
+  }];
+  let arguments = !con((ins
+    Variadic<AnyRankedTensor>:$inputs,
+    OptionalAttr<DenseI64ArrayAttr>:$axis,
+    OptionalAttr<ArrayAttr>:$identity), Red_ScanClauses);
+  let results = (outs Variadic<AnyRankedTensor>:$results);
+  let regions = (region SizedRegion<1>:$merge);
+  let hasCustomAssemblyFormat = 1;
+  let hasVerifier = 1;
+  let hasRegionVerifier = 1;
+  let extraClassDeclaration = [{
+    /// One bit per axis of the inputs, set for the axis of the scan.
+    ::llvm::SmallBitVector getReducedAxes() {
+      return getLayerAxes(*this, getAxis());
+    }
+  }];
+}
+
+//===----------------------------------------------------------------------===//
 // Internal ops
 //===----------------------------------------------------------------------===//
 
@@ -639,6 +725,7 @@ class Red_InternalOp<string mnemonic, list<Trait> traits = []>
     }
     FormInfo getFormInfo() { return describe(getForm()); }
     bool isStaged() { return getForm() == Form::Staged; }
+    bool isScan() { return getForm() == Form::Scan; }
   }];
 }
 
@@ -670,6 +757,7 @@ def Red_GenericOp : Red_InternalOp<"generic",
     | `staged` | a term may also use the results of earlier combiners, and an output may have an element for each point | any |
     | `in_order` | one `red.combine_with`, whose elements meet in their logical order | any |
     | `contraction` | as `reduction`. The elements meet in the [order of contractions](contractions.md#the-order-of-addition) | any |
+    | `scan` | one combiner, whose results hold for the slice up to each point. The marks `red.reverse` and `red.exclusive` on it are the clauses of `red.scan`. There is no late input: the epilogue runs at each point, and may use the inputs | one is reduced, and the outputs use it too |
     | `map` | no combiner, and only late inputs | none is reduced |
     | `sort` | one `red.rank` | one is reduced. The last is kept, and counts the places in the sorted order |
 
@@ -726,8 +814,8 @@ def Red_StridedOp : Red_InternalOp<"strided"> {
     is an extent and one stride for each operand that moves along it; a reduced
     group also has a weight in the logical position. Strides may be zero or
     negative. The order of addition follows from the last groups. The first kept
-    group of a sort counts the places in its order. In a staged op, a reduced
-    group has strides for the outputs too, after those of the inputs.
+    group of a sort counts the places in its order. In a staged op or a scan, a
+    reduced group has strides for the outputs too, after those of the inputs.
 
     An input that only the last stage reads, such as the weights of a group
     norm, must not split the reduced groups and so change the order of addition.
@@ -908,7 +996,8 @@ def Red_GatherOp : Red_Op<"gather", [
 
 def Red_YieldOp : Red_Op<"yield", [
     Pure, ReturnLike, Terminator,
-    ParentOneOf<["ReduceWithOp", "CombineWithOp", "GenericOp", "StridedOp"]>]> {
+    ParentOneOf<["ReduceWithOp", "ScanWithOp", "CombineWithOp", "GenericOp",
+                 "StridedOp"]>]> {
   let summary = "Ends a region, and gives its values";
   let description = [{
     In a merge, those are the fields of the merged state. In the body of an

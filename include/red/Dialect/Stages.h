@@ -15,7 +15,8 @@ class Stages {
 public:
   template <typename Op>
   explicit Stages(Op op)
-      : Stages(*op.getBody(), op.getInputs().size(), op.getScalars().size()) {}
+      : Stages(*op.getBody(), op.getInputs().size(), op.getScalars().size(),
+               op.isScan()) {}
 
   /// Whether `value` differs from one element of a slice to the next.
   bool isOfPoint(Value value) const { return places.lookup(value).isOfPoint; }
@@ -46,9 +47,10 @@ private:
     unsigned stage = 0;
   };
 
-  Stages(Block &body, size_t numInputs, size_t numScalars);
+  Stages(Block &body, size_t numInputs, size_t numScalars, bool isScan);
 
   Block &body;
+  bool isScan;
   DenseMap<Value, Place> places;
   unsigned reductions = 0;
 };

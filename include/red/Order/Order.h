@@ -106,6 +106,21 @@ Condition hasDenseRows(const Layout &layout);
 inline constexpr int64_t kContractionRun = 64;
 inline constexpr int64_t kContractionLeaf = 16 * kContractionRun;
 
+/// A scan has an order of its own too, which depends on nothing but the
+/// position in the slice. It cuts a slice into *packets*, runs and leaves of
+/// these lengths. docs/scans.md explains it, and examples/scan_order.py defines
+/// it.
+inline constexpr int64_t kScanPacket = 16;
+inline constexpr int64_t kScanRun = 16 * kScanPacket;
+inline constexpr int64_t kScanLeaf = 16 * kScanRun;
+
+/// Within a packet, a scan merges by Sklansky's network. In the step of each
+/// `distance` 1, 2, 4 and 8, an element whose number has that bit takes in the
+/// state of the element that this gives. The others stay as they are.
+inline int64_t findScanPartner(int64_t element, int64_t distance) {
+  return element / distance * distance - 1;
+}
+
 } // namespace mlir::red
 
 #endif // RED_ORDER_ORDER_H

@@ -113,6 +113,7 @@ Lanes plainMax(Lanes a, Lanes b);
 /// One float as another, by `arith.extf` or `arith.truncf`.
 Lanes convertFloat(Lanes value, Type element);
 
+Lanes reverseLanes(Lanes vector);
 /// Joins a power of two of vectors of one size.
 Lanes concatenate(ArrayRef<Lanes> parts);
 

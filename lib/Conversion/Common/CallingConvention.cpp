@@ -4,6 +4,7 @@
 #include "InOrder.h"
 #include "MergeSort.h"
 #include "Operands.h"
+#include "Scan.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -89,11 +90,15 @@ static void emitEmptySlices(Emitter &emitter, const Core &core,
 }
 
 void Backend::emitInOrder(Emitter &emitter, const Core &core) {
-  reduceInOrder(
-      emitter, core, getInstructions(),
-      [&](StringRef role, Index count, function_ref<void(Index)> body) {
-        emitForEach(emitter, core, role, count, body);
-      });
+  auto forEach = [&](StringRef role, Index count,
+                     function_ref<void(Index)> body) {
+    emitForEach(emitter, core, role, count, body);
+  };
+  InOrderReducer reducer(emitter, core, getInstructions());
+  reducer.reduceParts(forEach, [&](const Point &first, Span elements) {
+    return reducer.reduceScalars(first, elements);
+  });
+  reducer.mergeParts(forEach);
 }
 
 void Backend::emitContraction(Emitter &emitter, const Core &core) {
@@ -103,6 +108,12 @@ void Backend::emitContraction(Emitter &emitter, const Core &core) {
         contractSlice(emitter, core, getInstructions(),
                       locate({layout.offsets}, layout.kept, slice).offsets);
       });
+}
+
+void Backend::emitScan(Emitter &emitter, const Core &core) {
+  Scanner scanner(emitter, core, getInstructions());
+  emitForEach(emitter, core, "slices", countPoints(core.layout.kept),
+              [&](Index slice) { scanSlice(scanner, slice); });
 }
 
 void Backend::emitMap(Emitter &emitter, const Core &core) {
@@ -134,6 +145,8 @@ static void emitForm(Emitter &emitter, const Core &core, Backend &backend) {
     return backend.emitInOrder(emitter, core);
   case Form::Contraction:
     return backend.emitContraction(emitter, core);
+  case Form::Scan:
+    return backend.emitScan(emitter, core);
   case Form::Map:
     return backend.emitMap(emitter, core);
   case Form::Sort:
@@ -152,6 +165,8 @@ static Index countWorkspaceBytes(StridedOp op, const Layout &layout,
     return countInOrderBytes(op, layout);
   case Form::Contraction:
     return backend.emitContractionWorkspaceBytes(op, layout, threads);
+  case Form::Scan:
+    return backend.emitScanWorkspaceBytes(op, layout, threads);
   case Form::Map:
     return 0;
   case Form::Sort:

@@ -74,6 +74,11 @@ public:
     return 0;
   }
   virtual void emitContraction(Emitter &emitter, const Core &core);
+  virtual Index emitScanWorkspaceBytes(StridedOp, const Layout &,
+                                       Index /*threads*/) {
+    return 0;
+  }
+  virtual void emitScan(Emitter &emitter, const Core &core);
   virtual void emitMap(Emitter &emitter, const Core &core);
   virtual Index emitSortWorkspaceBytes(StridedOp op, const Layout &layout,
                                        Index threads);

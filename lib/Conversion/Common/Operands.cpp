@@ -196,9 +196,7 @@ Lanes Operands::loadElements(size_t operand, const Access &access) {
     return loadEvery(buffer, offset, *stride.getConstant(), lanes);
   if (!stride.is(-1) || access.valid)
     return gather(buffer, offset, stride, access);
-  Lanes backward = emitter.load(buffer, offset - (lanes - 1), lanes);
-  return backward.shuffle(backward, lanes,
-                          [&](int64_t lane) { return lanes - 1 - lane; });
+  return reverseLanes(emitter.load(buffer, offset - (lanes - 1), lanes));
 }
 
 static Index toIndex(Emitter &emitter, Lanes number) {
@@ -390,7 +388,7 @@ void Operands::scatter(Value buffer, Index offset, Index stride, Index count,
 /// The outputs that an epilogue writes: all, unless the op is staged.
 static SmallVector<size_t> getSliceOutputs(StridedOp op) {
   auto outputs = llvm::to_vector(llvm::seq(op.getOutputs().size()));
-  if (op.getFormInfo().layout.writesPoints) {
+  if (op.isStaged()) {
     Stages stages(op);
     llvm::erase_if(outputs,
                    [&](size_t output) { return stages.writesPoints(output); });
@@ -405,11 +403,11 @@ Fields Operands::runEpilogue(const Access &access, const Fields &results) {
     if (takesWholeSlice(&inner))
       llvm::append_range(leaves, inner.getResults());
   Fields values = results;
-  size_t numLate = op.getLateInputs().size();
-  for (BlockArgument late :
-       body->getArguments().slice(getNumInputs(), numLate)) {
-    leaves.push_back(late);
-    values.push_back(load(late.getArgNumber(), access));
+  // The epilogue of a scan runs at each point, and so may use the inputs too.
+  for (size_t operand : llvm::seq(op.isScan() ? 0 : getNumInputs(),
+                                  getNumInputs() + op.getLateInputs().size())) {
+    leaves.push_back(body->getArgument(operand));
+    values.push_back(load(operand, access));
   }
   SmallVector<Value> roots;
   for (size_t output : getSliceOutputs(op))

@@ -3,29 +3,11 @@
 #include "Conversion/Common/Buffers.h"
 #include "red/Dialect/Stages.h"
 
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
-
 using namespace mlir;
 using namespace mlir::red;
 
-static constexpr int64_t kBoxBytes = 8;
-static constexpr unsigned kDataBits = 32;
 /// More than any GPU runs at once of a kernel that holds its elements.
 static constexpr int64_t kMostBlocks = 512;
-
-static int64_t countBoxes(Type type) {
-  return type.isIndex() || type.getIntOrFloatBitWidth() > kDataBits ? 2 : 1;
-}
-
-static int64_t countBoxes(TypeRange types) {
-  return llvm::sum_of(
-      llvm::map_range(types, [](Type type) { return countBoxes(type); }));
-}
-
-static int64_t countBoxes(const State &message) {
-  return countBoxes(ValueRange(flatten(message)).getTypes());
-}
 
 /// At most, each stage sends a state of the whole op, and gets back its
 /// temporaries or an empty reply.
@@ -70,56 +52,11 @@ Condition CrewMail::launch(Launcher &launcher,
       });
 }
 
-Lanes CrewMail::swap(const Route &route, int64_t word, Lanes value) const {
-  Index number = crew * boxesOfRoute + (route.first + word);
-  Index at =
-      (number * grid.stripWidth + route.inStrip) * grid.parts + route.part;
-  return {emitter,
-          memref::AtomicRMWOp::create(emitter, arith::AtomicRMWKind::assign,
-                                      value, boxes, at.get(emitter))};
-}
-
-void CrewMail::send(const Route &route, const State &message) const {
-  int64_t word = 0;
-  for (Value field : flatten(message)) {
-    Lanes bits = Lanes(emitter, field)
-                     .bitcast()
-                     .cast<arith::ExtUIOp>(emitter.getI64Type());
-    Lanes flag = bits.like(1) << kDataBits;
-    swap(route, word++, bits | flag);
-    if (countBoxes(field.getType()) == 2)
-      swap(route, word++, (bits >> kDataBits) | flag);
-  }
-}
-
-State CrewMail::receive(const Route &route, const State &model) const {
-  Lanes empty = Lanes::number(emitter, emitter.getI64Type(), 1, 0);
-  SmallVector<Value> start(countBoxes(model), empty);
-  auto poll = scf::WhileOp::create(
-      emitter, ValueRange(start).getTypes(), start,
-      [&](OpBuilder &, Location, ValueRange earlier) {
-        SmallVector<Value> words;
-        Condition isWhole = true;
-        for (auto [number, before] : llvm::enumerate(earlier)) {
-          Lanes word = Lanes(emitter, before) |
-                       swap(route, static_cast<int64_t>(number), empty);
-          isWhole = isWhole && Condition(emitter, word != empty);
-          words.push_back(word);
-        }
-        scf::ConditionOp::create(emitter, (!isWhole).get(emitter), words);
-      },
-      [&](OpBuilder &, Location, ValueRange words) {
-        scf::YieldOp::create(emitter, words);
-      });
-  auto next = poll.result_begin();
-  return mapFields(model, [&](Lanes field) {
-    Lanes bits(emitter, *next++);
-    if (countBoxes(field.getType()) == 2)
-      bits = (bits << kDataBits >> kDataBits) |
-             (Lanes(emitter, *next++) << kDataBits);
-    return bits.cast<arith::TruncIOp>(emitter.getIntegerType(field.getBits()))
-        .bitcast(field.getType());
-  });
+Mailboxes CrewMail::getBoxes(const Route &route) const {
+  Index number = crew * boxesOfRoute + route.first;
+  return {emitter, boxes,
+          (number * grid.stripWidth + route.inStrip) * grid.parts + route.part,
+          grid.stripWidth * grid.parts};
 }
 
 /// The crew's first block receives and merges the states of all parts.
@@ -137,7 +74,7 @@ void CrewMail::mergeParts(const GpuReduction &reduction, const Place &place,
     State own = emitter.choose(
         exists && part < grid.parts,
         [&] {
-          return receive({first, inStrip, part}, reduction.getIdentity());
+          return getBoxes({first, inStrip, part}).take(reduction.getIdentity());
         },
         [&] { return reduction.getIdentity(); });
     SliceState merged{true, slices.begin + inStrip,
@@ -178,15 +115,15 @@ void CrewMail::shareResults(const GpuReduction &reduction, const Place &place,
     emitter.loop(place.thread, slices.size * others, threads,
                  [&](Index number) {
                    Access slice = locateSlice(number / others);
-                   send({first, number / others, number % others + 1},
-                        collect([&](size_t operand) {
-                          return operands.load(operand, slice);
-                        }));
+                   getBoxes({first, number / others, number % others + 1})
+                       .send(collect([&](size_t operand) {
+                         return operands.load(operand, slice);
+                       }));
                  });
   };
   auto takeFromFirst = [&] {
     emitter.loop(place.thread, slices.size, threads, [&](Index inStrip) {
-      State message = receive({first, inStrip, place.block}, model);
+      State message = getBoxes({first, inStrip, place.block}).take(model);
       for (auto [operand, value] : llvm::zip(shared, message.front()))
         operands.store(operand, locateSlice(inStrip), value);
     });
@@ -199,7 +136,8 @@ void CrewMail::reduce(GpuReduction reduction, const Place &place,
   int64_t first =
       std::exchange(usedBoxes, usedBoxes + countBoxes(reduction.getIdentity()));
   auto sendPart = [&](Index slice, const State &state) {
-    send({first, slice - place.slicesOfBlock.begin, place.block}, state);
+    getBoxes({first, slice - place.slicesOfBlock.begin, place.block})
+        .send(state);
   };
   reduction.sendPart = sendPart;
   emitKernel(reduction, version, grid, place);

@@ -3,15 +3,14 @@
 // That one merges and finishes them, and sends back what later stages need,
 // such as a row's maximum.
 //
-// A message goes through *mailboxes*: words of 64 bits in device memory, with
-// 32 bits of data and a flag above them. The receiver swaps a mailbox for 0
-// until it finds the flag. Data and flag travel together, so no fence is
-// needed, and each mailbox is empty again when the kernel ends.
+// A receiver takes each message out of its mailboxes, so they are all empty
+// again when the kernel ends.
 
 #ifndef RED_LIB_CONVERSION_REDTOGPU_CREWS_H
 #define RED_LIB_CONVERSION_REDTOGPU_CREWS_H
 
 #include "Kernels.h"
+#include "Mail.h"
 
 namespace mlir::red {
 
@@ -51,10 +50,7 @@ private:
     Index part;
   };
 
-  Lanes swap(const Route &route, int64_t word, Lanes value) const;
-  void send(const Route &route, const State &message) const;
-  /// Waits for a message with the types of `model`.
-  State receive(const Route &route, const State &model) const;
+  Mailboxes getBoxes(const Route &route) const;
   void mergeParts(const GpuReduction &reduction, const Place &place,
                   int64_t first) const;
   void shareResults(const GpuReduction &reduction, const Place &place,

@@ -297,6 +297,13 @@ Index countContractionBytes(StridedOp op, const Layout &layout);
 void launchContraction(Emitter &emitter, Launcher &launcher, const Core &core);
 
 //===----------------------------------------------------------------------===//
+// Scans
+//===----------------------------------------------------------------------===//
+
+Index countGpuScanBytes(StridedOp op, const Layout &layout);
+void launchScan(Emitter &emitter, Launcher &launcher, const Core &core);
+
+//===----------------------------------------------------------------------===//
 // Sorts
 //===----------------------------------------------------------------------===//
 

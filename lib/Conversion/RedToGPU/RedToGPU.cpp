@@ -54,6 +54,16 @@ private:
     launchContraction(emitter, launcher, core);
   }
 
+  Index emitScanWorkspaceBytes(StridedOp op, const Layout &layout,
+                               Index) override {
+    return countGpuScanBytes(op, layout);
+  }
+
+  void emitScan(Emitter &emitter, const Core &core) override {
+    Launcher launcher = createLauncher(emitter, core);
+    launchScan(emitter, launcher, core);
+  }
+
   void emitMap(Emitter &emitter, const Core &core) override {
     Launcher launcher = createLauncher(emitter, core);
     launchMap(emitter, launcher, core);

@@ -28,6 +28,7 @@ static bool hasLinalgTwin(Form form) {
   case Form::Map:
     return true;
   case Form::Staged:
+  case Form::Scan:
   case Form::Sort:
     return false;
   }

@@ -70,11 +70,17 @@ static LLVM::LLVMFuncOp defineTakeFlags(Location location, bool isX86) {
 
 RangeFlags::RangeFlags(Emitter &emitter, const CpuTarget &target,
                        const CombinerSet &combiners)
+    : RangeFlags(emitter, target,
+                 combiners.getTraits().mayNeedRescue ||
+                     combiners.getTraits().multipliesFloats,
+                 /*mindsInvalid=*/false) {}
+
+RangeFlags::RangeFlags(Emitter &emitter, const CpuTarget &target,
+                       bool areNeeded, bool mindsInvalid)
     : emitter(emitter), overflowBit(target.isX86 ? 0x8 : 0x4),
-      underflowBit(target.isX86 ? 0x10 : 0x8) {
-  const CombinerTraits &traits = combiners.getTraits();
-  if (!target.instructions.rangeFlags ||
-      !(traits.mayNeedRescue || traits.multipliesFloats))
+      underflowBit(target.isX86 ? 0x10 : 0x8),
+      invalidBit(mindsInvalid ? 0x1 : 0) {
+  if (!target.instructions.rangeFlags || !areNeeded)
     return;
   if (!emitter.hasSymbol(kTakeFlagsName))
     emitter.addSymbol(defineTakeFlags(emitter.getLoc(), target.isX86));
@@ -92,14 +98,15 @@ Lanes RangeFlags::take(int64_t bitsToClear) const {
 
 void RangeFlags::clear() const {
   if (shared)
-    take(overflowBit | underflowBit);
+    take(overflowBit | underflowBit | invalidBit);
 }
 
 RaisedFlags RangeFlags::decode(Lanes word) const {
   auto isUp = [&](int64_t bit) {
     return Condition(emitter, (word & word.like(bit)) != word.like(0));
   };
-  return {isUp(overflowBit), isUp(underflowBit)};
+  return {isUp(overflowBit), isUp(underflowBit),
+          invalidBit != 0 ? isUp(invalidBit) : false};
 }
 
 RaisedFlags RangeFlags::read() const {
@@ -111,7 +118,7 @@ void RangeFlags::share() const {
     return;
   Lanes word = take(0);
   RaisedFlags raised = decode(word);
-  emitter.when(raised.overflow || raised.underflow, [&] {
+  emitter.when(raised.overflow || raised.underflow || raised.invalid, [&] {
     memref::AtomicRMWOp::create(emitter, arith::AtomicRMWKind::ori, word,
                                 shared, Index(0).get(emitter));
   });

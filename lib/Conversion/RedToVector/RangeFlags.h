@@ -14,13 +14,16 @@
 
 namespace mlir::red {
 
-/// Its methods emit nothing if the target has no flags, or `combiners` no use
+/// Its methods emit nothing if the target has no flags, or the kernel no use
 /// for them.
 class RangeFlags {
 public:
   /// Before the tasks start.
   RangeFlags(Emitter &emitter, const CpuTarget &target,
              const CombinerSet &combiners);
+  /// For a scan, which can also mind the flag of invalid operations.
+  RangeFlags(Emitter &emitter, const CpuTarget &target, bool areNeeded,
+             bool mindsInvalid);
 
   /// Before a strip is reduced.
   void clear() const;
@@ -39,6 +42,8 @@ private:
   Emitter &emitter;
   int64_t overflowBit;
   int64_t underflowBit;
+  /// 0 if the kernel does not mind it. Any comparison with a NaN may raise it.
+  int64_t invalidBit;
   /// One `i32`. Null if the flags are not used.
   Value shared;
 };

@@ -1,8 +1,6 @@
 // Obeys the CPU schedules.
 
-#include "Conversion/Common/InOrder.h"
 #include "PackedConstants.h"
-#include "Parallel.h"
 #include "PassDetail.h"
 #include "Tasks.h"
 #include "red/Schedule/Cpu/CpuSchedule.h"
@@ -58,16 +56,7 @@ private:
   }
 
   void emitInOrder(Emitter &emitter, const Core &core) override {
-    auto forEach = [&](StringRef role, Index count,
-                       function_ref<void(Index)> body) {
-      Index perTask = ceilDiv(count, core.threads * kTasksPerThread);
-      runTasks(emitter, core.name + "_" + role, ceilDiv(count, perTask),
-               core.threads > 1, [&](Index task) {
-                 Span own = getPiece(count, perTask, task);
-                 emitter.loop(own.size, [&](Index i) { body(own.begin + i); });
-               });
-    };
-    reduceInOrder(emitter, core, target.instructions, forEach);
+    emitInOrderTasks(emitter, core, target);
   }
 
   Index emitContractionWorkspaceBytes(StridedOp op, const Layout &layout,
@@ -77,6 +66,15 @@ private:
 
   void emitContraction(Emitter &emitter, const Core &core) override {
     emitContractionTasks(emitter, core, target);
+  }
+
+  Index emitScanWorkspaceBytes(StridedOp op, const Layout &layout,
+                               Index available) override {
+    return countScanBytes(op, layout, target, available);
+  }
+
+  void emitScan(Emitter &emitter, const Core &core) override {
+    emitScanTasks(emitter, core, target);
   }
 
   void emitMap(Emitter &emitter, const Core &core) override {

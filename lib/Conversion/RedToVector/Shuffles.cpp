@@ -70,3 +70,52 @@ SmallVector<Lanes> red::transposeSquare(ArrayRef<Lanes> rows) {
       columns[number * block + place] = vector;
   return columns;
 }
+
+State red::mergeLanesOfEach(
+    SmallVector<State> vectors,
+    function_ref<State(const State &, const State &)> merge) {
+  // Merges neighbouring pieces within each span of two vectors.
+  auto halve = [&](const State &first, const State &second, LaneCut cut) {
+    auto pick = [&](int64_t parity) {
+      return zipFields(first, second, [&](Lanes a, Lanes b) {
+        return pickEvery({a, b}, parity, cut);
+      });
+    };
+    State earlier = pick(0);
+    return merge(earlier, pick(1));
+  };
+  Lanes model = vectors[0][0][0];
+  auto count = static_cast<int64_t>(vectors.size());
+  int64_t lanes = model.size();
+  // First the lanes of each block merge, which takes the quickest shuffles.
+  // Lane i of a block then stands for that block of the ith of a few vectors.
+  int64_t block = std::min({kBlockBits / model.getBits(), count, lanes});
+  for (int64_t left = count / 2; left >= count / block; left /= 2) {
+    for (int64_t i = 0; i < left; ++i)
+      vectors[i] = halve(vectors[2 * i], vectors[2 * i + 1], {1, block});
+    vectors.truncate(left);
+  }
+  for (State &vector : vectors)
+    for (int64_t left = lanes / 2; left >= block; left /= 2) {
+      auto pick = [&](int64_t parity) {
+        return mapFields(vector, [&](Lanes field) {
+          return field.shuffle(field, left, [&](int64_t lane) {
+            return (lane / block * 2 + parity) * block + lane % block;
+          });
+        });
+      };
+      State earlier = pick(0);
+      vector = merge(earlier, pick(1));
+    }
+  return concatenate(vectors);
+}
+
+State red::concatenate(ArrayRef<State> parts) {
+  SmallVector<Value> fields = flatten(parts.front());
+  for (auto [number, field] : llvm::enumerate(fields))
+    field = concatenate(
+        llvm::map_to_vector(parts, [&, number = number](const State &part) {
+          return Lanes(part[0][0].getBuilder(), flatten(part)[number]);
+        }));
+  return unflatten(parts.front(), fields);
+}

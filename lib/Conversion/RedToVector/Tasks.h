@@ -16,10 +16,17 @@ Index countStagedBytes(StridedOp op, const TaskGrid &grid, Index stateBytes);
 void emitStagedTasks(Emitter &emitter, const Core &core,
                      const CpuTarget &target);
 
+void emitInOrderTasks(Emitter &emitter, const Core &core,
+                      const CpuTarget &target);
+
 Index countContractionBytes(StridedOp op, const Layout &layout,
                             const CpuTarget &target, Index threads);
 void emitContractionTasks(Emitter &emitter, const Core &core,
                           const CpuTarget &target);
+
+Index countScanBytes(StridedOp op, const Layout &layout,
+                     const CpuTarget &target, Index threads);
+void emitScanTasks(Emitter &emitter, const Core &core, const CpuTarget &target);
 
 void emitMapTasks(Emitter &emitter, const Core &core, const CpuTarget &target);
 

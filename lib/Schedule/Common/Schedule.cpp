@@ -13,3 +13,12 @@ CombinerSet red::createCombiners(StridedOp op, const Instructions &instructions,
                                  Products products) {
   return {op, {instructions, hasShortSlices(op), products}};
 }
+
+Condition red::scansRows(const Layout &layout) {
+  return layout.reduced.back().outputStrides.front() == 1;
+}
+
+Condition red::scansRows(StridedOp op, const Layout &layout) {
+  Condition isRow = scansRows(layout);
+  return op->hasAttr(kAssumeFitAttrName) ? isRow.isTrue() : isRow;
+}

@@ -14,7 +14,7 @@ static constexpr int64_t kStripAlignment = 64;
 /// A step of a contraction takes about as long as reading this many bytes.
 static constexpr int64_t kBytesPerProduct = 2;
 
-static int64_t countElementBytes(ValueRange buffers) {
+int64_t red::countElementBytes(ValueRange buffers) {
   int64_t bytes = 0;
   for (Value buffer : buffers)
     bytes += getElementBytes(buffer);
@@ -33,6 +33,9 @@ Index red::countBytes(StridedOp op, const Layout &layout) {
     return countPoints(layout.kept) *
            (countPoints(layout.reduced) * kBytesPerProduct +
             countElementBytes(op.getOutputs()));
+  if (op.isScan())
+    return countPoints(layout.kept) * countPoints(layout.reduced) *
+           countElementBytes(op.getBuffers());
   return countPoints(layout.kept) *
          (countPoints(layout.reduced) * countElementBytes(op.getInputs()) +
           countElementBytes(op.getOutputs()));

@@ -184,6 +184,7 @@ void red::registerBufferizableOpInterface(DialectRegistry &registry) {
     attachToPublic<ReduceOp, ArgReduceOp, ReduceGradOp, ArgSortOp, TopKOp,
                    SoftmaxOp, SoftmaxGradOp, NormalizeOp, NormalizeGradOp,
                    CrossEntropyOp, CrossEntropyGradOp, PartialOp, MergeOp,
-                   FinishOp, ReduceWithOp, MatmulOp>(context);
+                   FinishOp, ReduceWithOp, MatmulOp, ScanOp, ScanWithOp>(
+        context);
   });
 }

@@ -218,6 +218,7 @@ static bool canWriteTo(GenericOp kernel, Value target) {
   case Form::Map:
     return true;
   case Form::Contraction:
+  case Form::Scan:
     return hasLongRuns(target);
   // Gaps in an output keep groups from merging, and the groups of a reduction
   // decide its order of addition.

@@ -46,22 +46,25 @@ RankOp Slices::rankInput(Draft &draft, Type position, bool descends,
                         term.getType(), term, descends, isUnsigned);
 }
 
-void Slices::writeResult(Draft &draft, Value element, Type type) const {
+static void writeNew(const Slices &slices, Draft &draft, Value element,
+                     Type type, ArrayRef<OpFoldResult> extents,
+                     const Indices &indices) {
   if (!type)
     type = element.getType();
   if (type.isFloat())
     element = convertFloat({draft.getBuilder(), element}, type);
-  draft.write(
-      element,
-      tensor::EmptyOp::create(rewriter, op->getLoc(), resultExtents, type),
-      result);
+  draft.write(element,
+              tensor::EmptyOp::create(slices.rewriter, slices.op->getLoc(),
+                                      extents, type),
+              indices);
 }
 
-void Slices::writeWhole(Draft &draft, Value element) const {
-  draft.write(element,
-              tensor::EmptyOp::create(rewriter, op->getLoc(), extents,
-                                      element.getType()),
-              whole);
+void Slices::writeResult(Draft &draft, Value element, Type type) const {
+  writeNew(*this, draft, element, type, resultExtents, result);
+}
+
+void Slices::writeWhole(Draft &draft, Value element, Type type) const {
+  writeNew(*this, draft, element, type, extents, whole);
 }
 
 Fields StageBody::reducePartly(Kind kind, Lanes term, NanPolicy nan) {
@@ -139,6 +142,6 @@ void LayerExpansion::finishWithElements(
     function_ref<Lanes(StageBody &)> compute) {
   Draft draft = slices.draftMap();
   StageBody body(slices, draft, working, /*isMap=*/true);
-  slices.writeWhole(draft, convertFloat(compute(body), result));
+  slices.writeWhole(draft, compute(body), result);
   replaceRefined(slices.rewriter, slices.op, draft.build().getResults());
 }

@@ -32,10 +32,14 @@ struct Slices {
   /// Adds their `red.rank`, for results that hold positions as `position`.
   RankOp rankInput(Draft &draft, Type position, bool descends,
                    bool isUnsigned) const;
+  /// Adds the `red.combine_with` of the inputs of `op`, and moves its region
+  /// there. `op` is a `red.reduce_with` or a `red.scan_with`.
+  CombineWithOp combineFields(Draft &draft, bool isCommutative,
+                              ArrayAttr identity) const;
   /// Adds an output with one element for each slice, or for each element.
   /// `type` is that of the output's elements, by default that of `element`.
   void writeResult(Draft &draft, Value element, Type type = nullptr) const;
-  void writeWhole(Draft &draft, Value element) const;
+  void writeWhole(Draft &draft, Value element, Type type = nullptr) const;
 
   RewriterBase &rewriter;
   Operation *op;
@@ -169,7 +173,12 @@ void expandState(RewriterBase &rewriter, PartialOp op);
 void expandState(RewriterBase &rewriter, MergeOp op);
 void expandState(RewriterBase &rewriter, FinishOp op);
 
+/// The input of a `red.reduce_with` or a `red.scan_with` that its kernel reads
+/// even if all are splats.
+Value findLeadingField(Operation *op);
 void expandOwnMerge(RewriterBase &rewriter, ReduceWithOp op);
+void expandScan(RewriterBase &rewriter, ScanOp op);
+void expandScan(RewriterBase &rewriter, ScanWithOp op);
 void expandMatmul(RewriterBase &rewriter, MatmulOp op);
 
 /// These leave `quant.scast` between quantized and stored values.

@@ -82,7 +82,9 @@ LogicalResult red::generalizePublicOps(RewriterBase &rewriter,
     TypeSwitch<Operation *>(op)
         .Case<SoftmaxOp, SoftmaxGradOp, NormalizeOp, NormalizeGradOp,
               CrossEntropyOp, CrossEntropyGradOp>(
-            [&](auto layer) { expandLayer(rewriter, layer); });
+            [&](auto layer) { expandLayer(rewriter, layer); })
+        .Case<ScanOp, ScanWithOp>(
+            [&](auto scan) { expandScan(rewriter, scan); });
   for (ReduceWithOp op : collectOps<ReduceWithOp>(root))
     expandOwnMerge(rewriter, op);
   for (MatmulOp op : collectOps<MatmulOp>(root))

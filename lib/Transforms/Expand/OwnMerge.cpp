@@ -7,28 +7,36 @@
 using namespace mlir;
 using namespace mlir::red;
 
-void red::expandOwnMerge(RewriterBase &rewriter, ReduceWithOp op) {
-  // Splats become scalars even where nothing else fuses, because they are just
-  // the way to give a field a constant. But a kernel must read some input.
-  SmallVector<Value> inputs = op.getInputs();
-  const Value *firstRead = llvm::find_if_not(inputs, [](Value input) {
+Value red::findLeadingField(Operation *op) {
+  auto firstRead = llvm::find_if_not(op->getOperands(), [](Value input) {
     return Elementwise::matchSplat(input).has_value();
   });
-  Value model = firstRead == inputs.end() ? inputs.front() : *firstRead;
+  return firstRead == op->operand_end() ? op->getOperand(0) : *firstRead;
+}
 
-  Slices slices(rewriter, op, op.getReducedAxes(), op.getKeepdim(), model);
-  Draft draft = slices.draft(getFormOfMerge(op.getCommutative()));
-  auto terms = llvm::map_to_vector(inputs, [&](Value input) {
-    std::optional<Elementwise> splat = Elementwise::matchSplat(input);
-    return splat && input != model
-               ? splat->emit(draft, ValueRange())
-               : draft.read(input, slices.whole, /*isLate=*/false);
+CombineWithOp Slices::combineFields(Draft &draft, bool isCommutative,
+                                    ArrayAttr identity) const {
+  // Splats become scalars even where nothing else fuses, because they are just
+  // the way to give a field a constant.
+  auto terms = llvm::map_to_vector(op->getOperands(), [&](Value field) {
+    std::optional<Elementwise> splat = Elementwise::matchSplat(field);
+    return splat && field != input ? splat->emit(draft, ValueRange())
+                                   : draft.read(field, whole, /*isLate=*/false);
   });
   auto combine =
       CombineWithOp::create(draft.getBuilder(), ValueRange(terms).getTypes(),
-                            terms, op.getCommutative(), op.getIdentity());
-  combine.getMerge().takeBody(op.getMerge());
-  for (Value field : combine.getResults())
+                            terms, isCommutative, identity);
+  combine.getMerge().takeBody(op->getRegion(0));
+  return combine;
+}
+
+void red::expandOwnMerge(RewriterBase &rewriter, ReduceWithOp op) {
+  Slices slices(rewriter, op, op.getReducedAxes(), op.getKeepdim(),
+                findLeadingField(op));
+  Draft draft = slices.draft(getFormOfMerge(op.getCommutative()));
+  for (Value field :
+       slices.combineFields(draft, op.getCommutative(), op.getIdentity())
+           .getResults())
     slices.writeResult(draft, field);
   replaceStateOp(rewriter, op, draft.build().getResults());
 }

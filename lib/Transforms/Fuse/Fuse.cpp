@@ -211,9 +211,9 @@ private:
       if (isOwn(tensor) && zeroUnitAxes(wanted, tensor) !=
                                zeroUnitAxes(getWritten(tensor), tensor))
         return false;
-      elements.push_back(isOwn(tensor)
-                             ? yielded[cast<OpResult>(tensor).getResultNumber()]
-                             : draft.read(tensor, wanted, /*isLate=*/true));
+      elements.push_back(
+          isOwn(tensor) ? yielded[cast<OpResult>(tensor).getResultNumber()]
+                        : draft.read(tensor, wanted, /*isLate=*/!op.isScan()));
     }
 
     SmallVector<Value> results;

@@ -100,8 +100,9 @@ public:
           if (isRanked(op->getResult(0)))
             checkResultType(getExtents(op->getOperand(0)));
         })
-        .Case<ReduceWithOp, SoftmaxGradOp, NormalizeGradOp, linalg::SoftmaxOp,
-              memref::CopyOp, bufferization::MaterializeInDestinationOp>(
+        .Case<ReduceWithOp, ScanWithOp, SoftmaxGradOp, NormalizeGradOp,
+              linalg::SoftmaxOp, memref::CopyOp,
+              bufferization::MaterializeInDestinationOp>(
             [&](auto) { checkSameShapes(op->getOperands()); })
         .Default([&](Operation *) {
           // To such an op a memref is one value, as when `select` picks one.

@@ -169,7 +169,7 @@ private:
       if (group.size() > 1 && !findSplit(index, view.getSrcType(), group) &&
           (!walksWholeAxes || !isa<AffineDimExpr>(index) ||
            llvm::count(own, index) > 1 ||
-           isSorted(cast<AffineDimExpr>(index).getPosition())))
+           staysWhole(cast<AffineDimExpr>(index).getPosition())))
         return nullptr;
 
     // A source that collapses to rank 0 has only unit extents.
@@ -195,10 +195,12 @@ private:
     return view.getSrc();
   }
 
-  /// A sort has just one dimension for its elements, and one for their places.
-  bool isSorted(unsigned dim) {
-    return op.getFormInfo().layout.hasPlaces &&
-           (isReduced[dim] || dim + 1 == extents.size());
+  /// A scan or a sort has just one dimension for the elements of a slice, and a
+  /// sort one for their places.
+  bool staysWhole(unsigned dim) {
+    bool hasPlaces = op.getFormInfo().layout.hasPlaces;
+    return isReduced[dim] ? hasPlaces || op.isScan()
+                          : hasPlaces && dim + 1 == extents.size();
   }
 
   bool checkWholeAxes(OpOperand &input) {

@@ -62,6 +62,9 @@ struct VectorSizes {
   int64_t state;
 };
 
+/// The size of one element of each of `buffers` together.
+int64_t countElementBytes(ValueRange buffers);
+
 /// The bytes that `op` reads and writes, as a measure of its work. A sort does
 /// more for each byte, so it counts as many as could be read in the same time.
 Index countBytes(StridedOp op, const Layout &layout);

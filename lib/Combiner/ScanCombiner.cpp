@@ -1,0 +1,147 @@
+#include "red/Combiner/ScanCombiner.h"
+
+#include "Factories.h"
+#include "red/Combiner/Scaling.h"
+
+using namespace mlir;
+using namespace mlir::red;
+
+/// Divided by this, the sum of any slice fits in the type of its elements.
+static constexpr double kHeadroom = 0x1p64;
+
+namespace {
+/// A float sum that may leave the range and come back, as that of [3e38, 3e38,
+/// -3e38] does. A reduction would be rescued, but a scan has written the
+/// earlier results by then. So its state has the total twice: as it is, which
+/// may be infinite, and divided by `kHeadroom`.
+class UnboundedSum final : public Combiner {
+public:
+  UnboundedSum(MLIRContext *context, std::unique_ptr<Combiner> plain)
+      : Combiner(context), plain(std::move(plain)) {}
+
+  Fields identity(ImplicitLocOpBuilder &builder, int64_t lanes) const override {
+    return Fields(2, plain->identity(builder, lanes)[0]);
+  }
+
+  Fields lift(const Fields &terms) const override {
+    Lanes total = plain->lift(terms)[0];
+    return {total, scaleDown(total)};
+  }
+
+  /// The scaled totals may have lost small digits, so they count only where the
+  /// plain one is not finite.
+  Fields merge(const Fields &a, const Fields &b) const override {
+    Lanes total = a[0] + b[0];
+    Lanes scaled = a[1] + b[1];
+    Lanes fits = isFinite(total);
+    return {select(fits, total, scaled * scaled.like(kHeadroom)),
+            select(fits, scaleDown(total), scaled)};
+  }
+
+  Fields finish(const Fields &state, Index elements) const override {
+    return plain->finish({state[0]}, elements);
+  }
+
+  static Lanes scaleDown(Lanes total) {
+    return total * total.like(1 / kHeadroom);
+  }
+
+private:
+  std::unique_ptr<Combiner> plain;
+};
+} // namespace
+
+ScanCombiner::ScanCombiner(StridedOp op, const Instructions &instructions,
+                           ScanRange range) {
+  CombinerOpInterface combiner = op.getCombiners().front();
+  bool isPlain = range == ScanRange::Plain;
+  own = Combiner::create(combiner,
+                         {instructions, /*hasShortSlices=*/false,
+                          isPlain ? Products::Plain : Products::Unbounded,
+                          /*mergesIdentity=*/false});
+  combiner->walk([&](arith::MulFOp product) {
+    keepsZeros |= product->hasAttr(kKeepsZeroAttrName);
+  });
+  auto combine = dyn_cast<CombineOp>(*combiner);
+  if (!combine || !combine.getCombiner().hasRangeField())
+    return;
+  CombinerAttr attr = combine.getCombiner();
+  multipliesFloats = attr.getInfo().merge == Merge::Multiply;
+  addsFloats = attr.getInfo().merge == Merge::Add;
+  addsLargeFloats = addsFloats && attr.getInput().isFloat() &&
+                    FloatRange(attr.getInput()).largest * kHeadroom >
+                        FloatRange(attr.getAcc()).largest;
+  if (addsLargeFloats && !isPlain)
+    own = std::make_unique<UnboundedSum>(op.getContext(), std::move(own));
+}
+
+Condition ScanCombiner::minds(const RaisedFlags &raised) const {
+  return ((addsLargeFloats || multipliesFloats) && raised.overflow) ||
+         (multipliesFloats && raised.underflow) ||
+         (keepsZeros && raised.invalid);
+}
+
+State ScanCombiner::getEmptyState(ImplicitLocOpBuilder &builder,
+                                  int64_t lanes) const {
+  return {own->identity(builder, lanes)};
+}
+
+State ScanCombiner::lift(const Fields &terms) const {
+  return {own->lift(terms)};
+}
+
+State ScanCombiner::merge(const State &earlier, const State &later) const {
+  return {own->merge(earlier[0], later[0])};
+}
+
+State ScanCombiner::startCarry(const State &state) const {
+  State carry = state;
+  if (addsFloats)
+    carry[0].push_back(state[0][0].like(0));
+  return carry;
+}
+
+Fields ScanCombiner::getState(const State &carry) const {
+  return Fields(ArrayRef(carry[0]).drop_back(addsFloats ? 1 : 0));
+}
+
+State ScanCombiner::extendCarry(const State &carry, const State &state) const {
+  if (!addsFloats)
+    return merge(carry, state);
+  Fields before = getState(carry);
+  Fields lost{carry[0].back()};
+  if (before.size() > 1)
+    lost.push_back(UnboundedSum::scaleDown(lost[0]));
+  Fields due = own->merge(lost, state[0]);
+  Fields total = own->merge(before, due);
+  // Knuth's two-sum finds the rounding error exactly. So the total plus that
+  // error rounds to the total again, and a sum does not move at a zero.
+  Lanes taken = total[0] - before[0];
+  Lanes error = (before[0] - (total[0] - taken)) + (due[0] - taken);
+  total.push_back(select(isFinite(error), error, error.like(0)));
+  return {total};
+}
+
+Fields ScanCombiner::finish(const State &carry) const {
+  // The kinds of a scan ask only whether there is any element.
+  return own->finish(getState(carry), /*elements=*/1);
+}
+
+Fields ScanCombiner::finishEmpty(ImplicitLocOpBuilder &builder,
+                                 int64_t lanes) const {
+  return own->finish(own->identity(builder, lanes), /*elements=*/0);
+}
+
+SmallVector<Type> ScanCombiner::getCarryTypes() const {
+  SmallVector<Type> types = own->getTraits().stateTypes;
+  if (addsFloats)
+    types.push_back(Type(types.front()));
+  return types;
+}
+
+int64_t ScanCombiner::getCarryBytes() const {
+  return llvm::sum_of(
+      llvm::map_range(getCarryTypes(), [](Type type) -> int64_t {
+        return type.getIntOrFloatBitWidth() / 8;
+      }));
+}
