@@ -6,7 +6,7 @@ The examples in the docstrings assume `import numpy as np` and `import red`.
 import importlib
 from types import ModuleType
 
-from red import _functions, _layers, _native
+from red import _functions, _layers, _native, _scans
 from red._functions import *  # noqa: F403
 from red._fuse import fuse
 from red._gradient import reduce_grad
@@ -17,6 +17,8 @@ from red._native import CompileError
 from red._partial import partial
 from red._ranks import allmerge
 from red._reduce_with import reduce_with
+from red._scan_with import linear_recurrence, scan_with
+from red._scans import *  # noqa: F403
 from red._settings import get_num_threads, set_num_threads
 from red._sorting import argsort, topk
 from red._state import State, merge
@@ -36,17 +38,20 @@ __all__ = [
     "compile",
     "fuse",
     "get_num_threads",
+    "linear_recurrence",
     "matmul",
     "merge",
     "partial",
     "reduce_grad",
     "reduce_with",
+    "scan_with",
     "set_num_threads",
     "set_tuning",
     "topk",
 ]
 __all__ += _functions.__all__
 __all__ += _layers.__all__
+__all__ += _scans.__all__
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -24,8 +24,8 @@ def resolve_axes(axis: Any, rank: int, name: str) -> tuple[int, ...]:
     return normalize_axis_tuple(axes, rank)
 
 
-def resolve_sorted_axis(axis: Any, rank: int) -> int:
-    """The axis of a sort, counted from 0. None stands for the only axis of a flattened array."""
+def resolve_one_axis(axis: Any, rank: int) -> int:
+    """The axis of a sort or a scan, from 0. None stands for the only axis of a flattened array."""
     if isinstance(axis, bool | np.bool_):
         raise TypeError("expected an integer for an axis, found a bool")
     return normalize_axis_index(0 if axis is None else operator.index(axis), rank)

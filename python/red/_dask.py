@@ -15,10 +15,11 @@ import numpy as np
 
 from red import _native
 from red._arrays import find_library, is_instance, is_number
-from red._axes import reduce_shape, resolve_sorted_axis
+from red._axes import reduce_shape, resolve_one_axis
 from red._broadcasting import join_shapes
 from red._chunks import reduce_to_state
 from red._dask_arrays import drop_empty_chunks, from_graph_array, to_graph_array
+from red._dask_scans import Resume, scan_chunks
 from red._dtypes import DType, to_supported
 from red._jit import Call
 from red._kinds import find_kind
@@ -236,10 +237,28 @@ def _map_slices(op: Op, x: Any, options: Options, target: str | None) -> Any:
     assert op.axis_place is not None
     x, bound = x if x.ndim else _flatten(x), op.bind(options)
     dtype: DType = bound(Graph().add(None, (), to_supported(x.dtype), x.ndim)).dtype
-    whole = x.rechunk({resolve_sorted_axis(options[op.axis_place], x.ndim): -1})
+    whole = x.rechunk({resolve_one_axis(options[op.axis_place], x.ndim): -1})
     task = functools.partial(_run_on_block, op, bound.options, target)
     axes, meta = tuple(range(x.ndim)), np.empty((0,) * x.ndim, dtype)
     return core.blockwise(task, axes, whole, axes, token=f"red-{op.name}", meta=meta)
+
+
+def _resume(op: Op, options: Options, at: Resume, blocks: Sequence[Any]) -> Any:
+    assert op.resume
+    return _run_alone(op.resume, at, blocks, *options)
+
+
+def _scan(op: Op, arrays: list[Any], options: Options, target: str | None) -> list[Any]:
+    graph, bound = Graph(), op.bind(options)
+    found = bound(
+        *(x if x is None else graph.add(None, (), to_supported(x.dtype), x.ndim) for x in arrays)
+    )
+    dtypes = [each.dtype for each in (found if op.pack else [found])]
+    if not any(each is not None and each.ndim for each in arrays):
+        arrays[0] = _flatten(arrays[0])
+    at = Resume(bound.options[0], bool(options[1]), dtypes, target)
+    step = functools.partial(_resume, op, bound.options)
+    return scan_chunks(op.name, step, arrays, at, bound.options)
 
 
 def run_lazily(
@@ -247,15 +266,17 @@ def run_lazily(
 ) -> Any:
     """The arguments are those of `dispatch`. With `out`, the result is computed at once."""
     check_target(target)
-    if op.split is None and op.axis_place is None:
+    if op.split is None and op.resume is None and op.axis_place is None:
         refuse_lazy(op.name, operands)
     refuse_lazy("`out`", out)
     output = None if out is None else Call((), "cpu").view_output(out)
     x = _to_dask(operands[0])
     x = _flatten(x) if op.flattens(options) else x
-    if op.split:
-        others = op.read(to_supported(x.dtype), *operands[1:])
-        arrays = [x, *(y if y is None or is_number(y) else _to_dask(y) for y in others)]
+    others = op.read(to_supported(x.dtype), *operands[1:])
+    arrays = [x, *(y if y is None or is_number(y) else _to_dask(y) for y in others)]
+    if op.resume:
+        results = _scan(op, arrays, options, target)
+    elif op.split:
         split = op.split(arrays, None if output is None else output.dtype, *options)
         results = _reduce_to_results(*split, target)
     else:

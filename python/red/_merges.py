@@ -73,30 +73,61 @@ def fold_constants(merge: Merge, members: Sequence[Any]) -> tuple[list[Any], Con
     return [None if bits else x for x, bits in zip(members, constants, strict=True)], (*constants,)
 
 
-def trace_merge(
-    merge: Merge, given: Sequence[Any], constants: Constants, axes: Sequence[int], keepdims: bool
+def _trace_op(
+    op: str,
+    clauses: str,
+    merge: Merge,
+    members: Sequence[Traced],
+    reduced: Sequence[int] = (),
+    keepdims: bool = False,
 ) -> tuple[Traced, ...]:
-    """Reduces the members, which broadcast against one another, and gives each field."""
+    """An op whose region is `merge`, of members that broadcast against one another."""
+    dtypes, rank = merge.dtypes, max(each.ndim for each in members)
+
+    def write(text: Writer, *tensors: Tensor) -> list[Tensor]:
+        whole = join_axes(tensors, op)
+        inputs = [text.broadcast(each, whole) for each in map(text.convert, tensors, dtypes)]
+        results = [(dtype, reduce_shape(whole, reduced, keepdims, UNIT_AXIS)) for dtype in dtypes]
+        region = f" {{ {merge.block} red.yield {merge.yielded} }}"
+        return text.emit_op(op, inputs, clauses, *results, region=region)
+
+    return members[0].graph.add_several(
+        write, members, dtypes, rank - (not keepdims) * len(reduced)
+    )
+
+
+def _spell_identity(merge: Merge) -> str:
+    return f"identity = [{', '.join(map(_spell_attribute, merge.identity, merge.dtypes))}]"
+
+
+def restore_constants(merge: Merge, given: Sequence[Any], constants: Constants) -> list[Traced]:
+    """The traced members, with those that `fold_constants` has taken out."""
     graph: Graph = next(each.graph for each in given if each is not None)
-    members = [
+    return [
         graph.add_constant(read_bits(bits, dtype), dtype) if bits else member
         for member, bits, dtype in zip(given, constants, merge.dtypes, strict=True)
     ]
-    dtypes, rank = merge.dtypes, max(each.ndim for each in members)
-    identity = ", ".join(map(_spell_attribute, merge.identity, dtypes))
+
+
+def trace_merge(
+    merge: Merge, given: Sequence[Any], constants: Constants, axes: Sequence[int], keepdims: bool
+) -> tuple[Traced, ...]:
+    """Reduces the members, and gives each field."""
     clauses = (
         f"axis = {sorted(axes)}{' keepdim' * keepdims}{' commutative' * merge.commutative} "
-        f"identity = [{identity}]"
+        f"{_spell_identity(merge)}"
     )
+    members = restore_constants(merge, given, constants)
+    return _trace_op("reduce_with", clauses, merge, members, axes, keepdims)
 
-    def write(text: Writer, *tensors: Tensor) -> list[Tensor]:
-        whole = join_axes(tensors, "reduce_with")
-        inputs = [text.broadcast(each, whole) for each in map(text.convert, tensors, dtypes)]
-        results = [(dtype, reduce_shape(whole, axes, keepdims, UNIT_AXIS)) for dtype in dtypes]
-        region = f" {{ {merge.block} red.yield {merge.yielded} }}"
-        return text.emit_op("reduce_with", inputs, clauses, *results, region=region)
 
-    return graph.add_several(write, members, dtypes, rank - (not keepdims) * len(axes))
+def trace_scan(
+    merge: Merge, members: Sequence[Traced], axis: int, reverse: bool, exclusive: bool = False
+) -> tuple[Traced, ...]:
+    """Scans the members, and gives each field."""
+    clauses = f"axis = {axis}{' reverse' * reverse}"
+    clauses += f" exclusive {_spell_identity(merge)}" * exclusive
+    return _trace_op("scan_with", clauses, merge, members)
 
 
 @functools.lru_cache(MOST_CACHED)

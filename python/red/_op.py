@@ -53,11 +53,15 @@ class Op:
     # for each of Python's numbers and lists.
     read: Callable[..., Sequence[Any]] = read_numbers
     # For an op along one axis, the place of that axis among the options. None there flattens the
-    # array. On a Dask array, an op without `split` gets whole slices, and must keep their shape.
+    # array. On a Dask array, an op without `split` or `resume` gets whole slices, and must keep
+    # their shape.
     axis_place: int | None = None
     # For an op that has partial states. Takes the operands, the type of `out` and the options, and
     # gives the recipe of the states and the operands that it needs.
     split: Callable[..., tuple[Recipe, list[Any]]] | None = None
+    # For a scan, whose first two options are its axis and `reverse`. Takes a `Resume`, the operands
+    # of one chunk of a Dask array and the options, and gives its results and its carry.
+    resume: Callable[..., tuple[list[Any], Any]] | None = None
     # Replaces `write` outside `red.fuse`. Takes what `split` does, and gives what `prepare` does.
     prepare_alone: Callable[..., tuple[Program, list[Any]]] | None = None
     # Takes the options, and gives the `Check` with which `red.fuse` finds wrong data.

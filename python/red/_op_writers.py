@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from red._axes import reduce_shape, resolve_axes, resolve_sorted_axis
+from red._axes import reduce_shape, resolve_axes, resolve_one_axis
 from red._broadcasting import join_axes, require_axes, stretch
 from red._dtypes import (
     FLOAT32,
@@ -46,7 +46,7 @@ def _get_working_type(x: Traced) -> DType:
     return FLOAT64 if x.dtype == FLOAT64 else FLOAT32
 
 
-def _add_op(op: str, clauses: str, dtype: DType, x: Traced) -> Traced:
+def add_op(op: str, clauses: str, dtype: DType, x: Traced) -> Traced:
     """An op of `red` whose result has the shape of its one operand."""
 
     def write(text: Writer, whole: Tensor) -> Tensor:
@@ -74,7 +74,7 @@ def softmax(x: Traced, where: Traced | None, axes: Any, is_log: bool, dtype: str
         whole = softmax(masked, None, axes, is_log, widen_float8(result).name)
         return _choose(whole, where, -math.inf if is_log else 0).astype(result)
 
-    return _add_op("softmax", f"axis = {_list_axes(x, axes)}{' log' * is_log}", result, x)
+    return add_op("softmax", f"axis = {_list_axes(x, axes)}{' log' * is_log}", result, x)
 
 
 def _differentiate(
@@ -132,7 +132,7 @@ def normalize(
 ) -> Traced:
     _require_floats(x=x)
     axes = _list_axes(x, axes)
-    y = _add_op(f"normalize {norm}", _spell_norm(axes, eps), _get_working_type(x), x)
+    y = add_op(f"normalize {norm}", _spell_norm(axes, eps), _get_working_type(x), x)
     if weight is not None:
         y = _combine("mulf", y, weight, axes, "weight")
     if bias is not None:
@@ -176,17 +176,23 @@ def cross_entropy(
     return logits.graph.add(write, [*operands, dy], logits.dtype, logits.ndim)
 
 
-def _resolve_sort(x: Traced, axis: Any) -> tuple[Traced, int, str]:
-    """The array to sort, its axis, and the clauses that say so. A scalar is one slice."""
+def flatten_for_axis(x: Traced, axis: Any) -> Traced:
+    """The array on which a sort or a scan along `axis` works. A scalar is one slice."""
     if x.ndim == 0 or (axis is None and x.ndim > 1):
-        x = x.graph.add(Writer.flatten, [x], x.dtype, 1)
-    number = resolve_sorted_axis(axis, x.ndim)
+        return x.graph.add(Writer.flatten, [x], x.dtype, 1)
+    return x
+
+
+def _resolve_sort(x: Traced, axis: Any) -> tuple[Traced, int, str]:
+    """The array to sort, its axis, and the clauses that say so."""
+    x = flatten_for_axis(x, axis)
+    number = resolve_one_axis(axis, x.ndim)
     return x, number, f"axis = {number}" + " unsigned" * (x.dtype.kind == "u")
 
 
 def argsort(x: Traced, axis: Any, descending: bool, dtype: str) -> Traced:
     x, _, clauses = _resolve_sort(x, axis)
-    return _add_op("argsort", clauses + " descending" * bool(descending), from_name(dtype), x)
+    return add_op("argsort", clauses + " descending" * bool(descending), from_name(dtype), x)
 
 
 def topk(x: Traced, k: Any, axis: Any, largest: bool, dtype: str) -> tuple[Traced, ...]:

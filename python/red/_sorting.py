@@ -9,7 +9,7 @@ import numpy as np
 
 from red import _op_writers
 from red._arrays import flatten
-from red._axes import resolve_sorted_axis
+from red._axes import resolve_one_axis
 from red._dispatch import dispatch
 from red._documentation import PARAMETERS, describe_parameters
 from red._dtypes import to_supported
@@ -26,7 +26,7 @@ def _split_top(
 ) -> tuple[Recipe, list[Any]]:
     x = operands[0] if operands[0].shape else flatten(operands[0])
     source, rank, k = to_supported(x.dtype).name, len(x.shape), operator.index(k)
-    axes = (resolve_sorted_axis(axis, rank),)
+    axes = (resolve_one_axis(axis, rank),)
     if k < 0:
         raise ValueError(f"expected a k that is not negative, found {k}")
     return Recipe("topk", source, rank, axes, source, k=k, largest=bool(largest)), [x]

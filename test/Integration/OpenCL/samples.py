@@ -30,6 +30,8 @@ SAMPLES = {
     "sort": lambda **where: red.argsort(normal(2, 700), **where),
     "radix sort": lambda **where: red.argsort(normal(9300, dtype=np.float16), **where),
     "top": lambda **where: red.topk(normal(1, 9000), 3, **where)[1],
+    "scanned rows": lambda **where: red.cumsum(normal(2, 4200), 1, **where),
+    "scanned columns": lambda **where: red.cummax(normal(300, 5), 0, exclusive=True, **where),
     "square tiles": lambda **where: multiply(9, 10, 20, **where),
     "thin tiles in parts": lambda **where: multiply(2, 9, 1030, **where),
 }
