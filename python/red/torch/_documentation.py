@@ -17,6 +17,11 @@ described = describe_parameters(
         "sorted": "Changes nothing: the result is always sorted.",
         "descending": "Whether the largest elements come first.",
         "stable": "Changes nothing: equal elements always keep their order.",
+        "a": "The factor of each step: a tensor that broadcasts against b, or a number.",
+        "b": "What each step adds.",
+        "initial": "The state before the first step: a number, or a tensor that broadcasts to the "
+        "result without `dim`.",
+        "reverse": "Whether to run from the last element to the first.",
         "normalized_shape": "The last extents of the input, over which it is normalized.",
         "num_groups": "Into how many equal groups the channels, along dimension 1, are divided.",
         "weight": "A factor for each normalized element or channel; in a loss, for each class.",

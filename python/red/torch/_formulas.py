@@ -97,6 +97,41 @@ def argsort(x: Any, axis: int, descending: bool, dtype: Any) -> Any:
     return torch.argsort(x, dim=axis, descending=descending, stable=True).to(dtype)
 
 
+def scan(x: Any, kind: str, axis: int, reverse: bool, dtype: Any) -> Any:
+    name = {"sum": "cumsum", "prod": "cumprod", "logsumexp": "logcumsumexp"}[kind]
+    wide = _to_double(x.to(torch.promote_types(x.dtype, dtype)))
+    y = getattr(torch, name)(wide.flip(axis) if reverse else wide, axis)
+    return (y.flip(axis) if reverse else y).to(dtype)
+
+
+def scan_grad(x: Any, dy: Any, kind: str, axis: int) -> Any:
+    wide = _widen(x)
+    arguments = wide, kind, axis, False, wide.dtype
+    return pull_back(scan, arguments, [True], dy.to(wide.dtype))[0].to(x.dtype)
+
+
+def shift(x: Any, start: Any, steps: int, axis: int, reverse: bool) -> Any:
+    """`x` moved on by `steps` in the direction of a scan, with `start` filling in behind."""
+    filler = x.new_zeros(get_reduced_shape(x.shape, [axis], True, steps)) + start
+    both = torch.cat([x, filler.to(x.dtype)] if reverse else [filler.to(x.dtype), x], axis)
+    return both.narrow(axis, steps if reverse else 0, x.shape[axis])
+
+
+def recurrence(b: Any, a: Any, initial: Any, axis: int, reverse: bool) -> Any:
+    """Each round doubles the number of steps that an element has taken in."""
+    dtype = torch.promote_types(b.dtype, torch.float32) if b.is_floating_point() else b.dtype
+    h, decay, steps = b.to(dtype), a.to(dtype).expand(b.shape), 1
+    while steps < b.shape[axis]:
+        h = h + decay * shift(h, 0, steps, axis, reverse)
+        decay, steps = decay * shift(decay, 1, steps, axis, reverse), 2 * steps
+    return (h.clone() if initial is None else h + decay * initial).to(b.dtype)
+
+
+def recurrence_grad(dy: Any, a: Any, axis: int, reverse: bool) -> Any:
+    later = shift(a.expand(dy.shape), 0, 1, axis, not reverse)
+    return recurrence(dy, later, None, axis, not reverse)
+
+
 def softmax(x: Any, axes: _Axes, is_log: bool, dtype: Any) -> Any:
     (axis,) = axes
     if is_log:

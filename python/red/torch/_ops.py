@@ -47,7 +47,7 @@ def _run_batched(op: Any, weights: _Axes, info: Any, axes: Any, *arguments: Any)
     return results, (0,) * len(results) if isinstance(results, tuple) else 0
 
 
-def _define(
+def define(
     schema: str,
     infer: Callable[..., Any],
     function: _programs.Function | None = None,
@@ -76,15 +76,15 @@ def _define(
     return op
 
 
-def _differentiate(op: Any, *rules: Callable[..., Any]) -> None:
+def add_derivatives(op: Any, *rules: Callable[..., Any]) -> None:
     differentiate(_LIBRARY, op, getattr(_formulas, op._opname), *rules)
 
 
-def _define_gradient(schema: str, infer: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+def define_gradient(schema: str, infer: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """Gives a function that calls the new op, or its formula where the op has no kernel."""
-    op = _define(schema, infer, **options)
+    op = define(schema, infer, **options)
     formula, count = getattr(_formulas, op._opname), count_tensors(op)
-    _differentiate(op)
+    add_derivatives(op)
 
     def run_either(*arguments: Any) -> Any:
         # These formulas may start a transform of `torch.func`, which a kernel of an op cannot.
@@ -94,7 +94,7 @@ def _define_gradient(schema: str, infer: Callable[..., Any], **options: Any) -> 
     return run_either
 
 
-def _empty_like(x: Any, *_: Any) -> Any:
+def empty_like(x: Any, *_: Any) -> Any:
     return x.new_empty(x.shape)
 
 
@@ -145,7 +145,7 @@ def _softmax_unmasked(x: Any, *options: Any) -> Any:
     return _programs.softmax(x, None, *options)
 
 
-reduce = _define(
+reduce = define(
     "reduce(Tensor x, str kind, int[] axes, bool keepdim, ScalarType dtype, float correction)"
     " -> Tensor",
     lambda x, _, axes, keepdim, dtype, __: x.new_empty(
@@ -154,10 +154,10 @@ reduce = _define(
     _reduce_program,
     prepare=_prepare_reduce,
 )
-reduce_grad = _define_gradient(
+reduce_grad = define_gradient(
     "reduce_grad(Tensor x, Tensor dy, str kind, int[] axes, bool keepdim, float correction)"
     " -> Tensor",
-    _empty_like,
+    empty_like,
     function=_reduce_grad_program,
     prepare=lambda x, _, kind, axes, keepdim, correction: (
         kind,
@@ -179,7 +179,7 @@ def _reduce_backward(
     return [_spread(dy.to(ctx.input_type), ctx.input_shape, axes)]
 
 
-_differentiate(
+add_derivatives(
     reduce,
     _reduce_backward,
     lambda given, _, kind, *__: [None] if kind in ("sum", "mean") else given,
@@ -202,61 +202,61 @@ def _extreme_backward(
     return _scatter(ctx, dys[0].unsqueeze(axis), positions.unsqueeze(axis), axis)
 
 
-extreme = _define(
+extreme = define(
     "extreme(Tensor x, str kind, int axis, bool keepdim) -> (Tensor, Tensor)",
     lambda x, _, axis, keepdim: _create_pair(x, get_reduced_shape(x.shape, [axis], keepdim)),
     prepare=lambda x, kind, axis, _: require_elements(x, kind, [axis], IndexError),
 )
-_differentiate(extreme, _extreme_backward, lambda _, found, *__: [found[1]])
+add_derivatives(extreme, _extreme_backward, lambda _, found, *__: [found[1]])
 
-topk = _define(
+topk = define(
     "topk(Tensor x, SymInt k, int axis, bool largest, ScalarType dtype) -> (Tensor, Tensor)",
     lambda x, k, axis, *_: _create_pair(x, get_reduced_shape(x.shape, [axis], True, k)),
     prepare=lambda x, k, axis, *_: check_k(x, k, axis),
 )
-_differentiate(
+add_derivatives(
     topk,
     lambda ctx, dys, positions, _k, axis, *_: _scatter(ctx, dys[0], positions, axis),
     lambda _, found, *__: [found[1]],
 )
 
-argsort = _define(
+argsort = define(
     "argsort(Tensor x, int axis, bool descending, ScalarType dtype) -> Tensor",
     lambda x, _, __, dtype: x.new_empty(x.shape, dtype=dtype),
 )
-_differentiate(argsort)
+add_derivatives(argsort)
 
-softmax = _define(
+softmax = define(
     "softmax(Tensor x, int[] axes, bool is_log, ScalarType dtype) -> Tensor",
     lambda x, _, __, dtype: x.new_empty(x.shape, dtype=dtype),
     _softmax_unmasked,
 )
-softmax_grad = _define_gradient(
-    "softmax_grad(Tensor y, Tensor dy, int[] axes, bool is_log) -> Tensor", _empty_like
+softmax_grad = define_gradient(
+    "softmax_grad(Tensor y, Tensor dy, int[] axes, bool is_log) -> Tensor", empty_like
 )
-_differentiate(
+add_derivatives(
     softmax,
     lambda ctx, dys, y, axes, is_log, _: [softmax_grad(y, *dys, axes, is_log).to(ctx.input_type)],
     lambda _, y, *__: [y],
 )
 
-normalize = _define(
+normalize = define(
     "normalize(Tensor x, Tensor? weight, Tensor? bias, int[] axes, str norm, float eps) -> Tensor",
-    _empty_like,
+    empty_like,
     weights=(1, 2),
 )
 _NORM_GRADIENT = "Tensor x, Tensor dy, Tensor? weight, int[] axes, str norm, float eps"
-normalize_grad = _define_gradient(
-    f"normalize_grad({_NORM_GRADIENT}) -> Tensor", _empty_like, weights=(2,)
+normalize_grad = define_gradient(
+    f"normalize_grad({_NORM_GRADIENT}) -> Tensor", empty_like, weights=(2,)
 )
 
 
 def _infer_norm_gradients(x: Any, *arguments: Any) -> tuple[Any, ...]:
     shape, dtype = get_reduced_shape(x.shape, arguments[-1], False), get_working_type(x)
-    return _empty_like(x), x.new_empty(shape, dtype=dtype), x.new_empty(shape, dtype=dtype)
+    return empty_like(x), x.new_empty(shape, dtype=dtype), x.new_empty(shape, dtype=dtype)
 
 
-normalize_grads = _define_gradient(
+normalize_grads = define_gradient(
     f"normalize_grads({_NORM_GRADIENT}, int[] shared) -> (Tensor, Tensor, Tensor)",
     _infer_norm_gradients,
     weights=(2,),
@@ -278,9 +278,9 @@ def _normalize_backward(ctx: Any, dys: Any, x: Any, weight: Any, bias: Any, *opt
     )
 
 
-_differentiate(normalize, _normalize_backward)
+add_derivatives(normalize, _normalize_backward)
 
-cross_entropy = _define(
+cross_entropy = define(
     "cross_entropy(Tensor logits, Tensor labels, int axis, int ignore, int[] summed, bool is_mean)"
     " -> Tensor",
     lambda logits, labels, _, __, summed, ___: logits.new_empty(
@@ -290,9 +290,9 @@ cross_entropy = _define(
         labels, logits.detach(), axis, ignore, None
     ),
 )
-cross_entropy_grad = _define_gradient(
+cross_entropy_grad = define_gradient(
     "cross_entropy_grad(Tensor logits, Tensor labels, Tensor dy, int axis, int ignore) -> Tensor",
-    _empty_like,
+    empty_like,
 )
 
 
@@ -307,7 +307,7 @@ def _cross_entropy_backward(
     return [cross_entropy_grad(logits, labels, _spread(dy, labels.shape, summed), axis, ignore)]
 
 
-_differentiate(cross_entropy, _cross_entropy_backward)
+add_derivatives(cross_entropy, _cross_entropy_backward)
 
 
 def _infer_weighted_loss(logits: Any, target: Any, weight: Any, axis: int, *options: Any) -> Any:
@@ -326,16 +326,16 @@ def _prepare_weighted_loss(
 
 _LOSS_TENSORS = "Tensor logits, Tensor target, Tensor? weight"
 _LOSS_OPTIONS = "int axis, int ignore, float smoothing, int[] summed"
-weighted_cross_entropy = _define(
+weighted_cross_entropy = define(
     f"weighted_cross_entropy({_LOSS_TENSORS}, {_LOSS_OPTIONS}, bool is_mean) -> (Tensor, Tensor)",
     _infer_weighted_loss,
     _weighted_loss.loss,
     weights=(2,),
     prepare=_prepare_weighted_loss,
 )
-weighted_cross_entropy_grad = _define_gradient(
+weighted_cross_entropy_grad = define_gradient(
     f"weighted_cross_entropy_grad({_LOSS_TENSORS}, Tensor dy, {_LOSS_OPTIONS}) -> Tensor",
-    _empty_like,
+    empty_like,
     function=_weighted_loss.loss_grad,
     weights=(2,),
 )
@@ -351,6 +351,6 @@ def _weighted_loss_backward(ctx: Any, dys: Any, divisor: Any, *arguments: Any) -
     return found
 
 
-_differentiate(
+add_derivatives(
     weighted_cross_entropy, _weighted_loss_backward, lambda given, found, *_: [found[1], *given]
 )

@@ -54,6 +54,7 @@ def needs_pytorch(*tensors: Any, dtype: Any = None) -> bool:
 def _list_widened(device: str) -> tuple[str, ...]:
     key = f"Autocast{device.upper()}"
     overloads = "sum prod softmax.int log_softmax.int logsumexp layer_norm rms_norm group_norm"
+    overloads += " cumsum cumprod logcumsumexp"
     return "cross_entropy", *(
         each.partition(".")[0]
         for each in overloads.split()
