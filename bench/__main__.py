@@ -22,7 +22,7 @@ from bench.contenders import (
     AnyCase,
 )
 from bench.costs import report_costs
-from bench.families import FAMILY_CASES, FAMILY_PEERS
+from bench.families import COPYING_TABLES, FAMILY_CASES, FAMILY_PEERS
 from bench.feature_cases import GRADIENT_CASES, PACKED_CASES, QUANTIZED_CASES, SORT_CASES
 from bench.frameworks import TINY_CASES, TRAINING_CASES, report_torch
 from bench.fused import FUSED_CASES
@@ -57,7 +57,10 @@ SPEED_TABLES: dict[str, tuple[Sequence[AnyCase], Sequence[str]]] = {
     "views": (VIEW_CASES, FOR_VIEW_CASES),
     # A family has a second table, in which `red` and its peers are held to AVX2.
     **{
-        table + suffix: (FAMILY_CASES[table], ("red", *peers))
+        table + suffix: (
+            FAMILY_CASES[table],
+            ("red", *peers, *["copy"] * (table in COPYING_TABLES)),
+        )
         for table, peers in FAMILY_PEERS.items()
         for suffix in ("", "-avx2")
     },

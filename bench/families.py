@@ -16,16 +16,22 @@ from numpy.typing import NDArray
 
 from bench.contraction_formulas import CONTRACTION_FORMULAS
 from bench.formula import Formula, Row
+from bench.scan_formulas import SCAN_FORMULAS
 from bench.support.reduction import DTYPES
 from bench.ways import Way, checked, from_torch, jit, to_torch
 
-FORMULAS = {**CONTRACTION_FORMULAS}
+FORMULAS = CONTRACTION_FORMULAS | SCAN_FORMULAS
 # Each peer has the name of its top module.
 FAMILY_PEERS = {
     "linear": ("numpy", "torch", "jax"),
     "nearest": ("numpy", "torch", "jax", "sklearn"),
     "contractions": ("numpy", "torch", "jax", "sklearn"),
+    "scans": ("numpy", "torch", "jax"),
+    "scan-shapes": ("numpy", "torch", "jax"),
 }
+# These tables also time a copy of as many bytes as a case moves. Its result is as large as its
+# first operand.
+COPYING_TABLES = ("scans", "scan-shapes")
 SAMPLED_ROWS = 100
 
 
@@ -41,6 +47,10 @@ class FamilyCase(Row):
     @property
     def input_bytes(self) -> int:
         return sum(each.nbytes for each in _get_formula(self).operands)
+
+    @property
+    def moved_bytes(self) -> int:
+        return self.input_bytes + _get_formula(self).operands[0].nbytes
 
     def sample(self, result: NDArray[Any]) -> NDArray[Any]:
         if not _get_formula(self).is_by_rows:

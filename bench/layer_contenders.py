@@ -1,26 +1,21 @@
 """The contenders for the cases of layer_cases.py."""
 
-import ctypes
 import functools
-import itertools
 import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 import red
 from bench.layer_cases import EPS, LayerCase
 from bench.ways import (
     Way,
-    align,
     checked,
     compile_with_torch,
     from_torch,
     jit,
-    load_baselines,
     open_onnx_session,
+    plain_copy,
     plain_read,
     to_torch,
     warm_up,
@@ -115,14 +110,7 @@ def _plain_copy(case: LayerCase, folder: Path, flags: str) -> list[Way]:
     """Moves as many bytes as the case. Where the result is small, it only reads."""
     if case.is_loss and not case.is_backward:
         return plain_read(case, folder, flags)
-    size = (case.input_bytes + case.result_bytes) // 2
-    copy = functools.partial(
-        load_baselines(folder).plainCopy, *(align(np.ones(size + 64, np.uint8)) for _ in range(2))
-    )
-    return [
-        Way(functools.partial(copy, *map(ctypes.c_int64, (size, *way))), None)
-        for way in itertools.product((1, 32) if case.is_large else (0, 1), range(3))
-    ]
+    return plain_copy(case.input_bytes + case.result_bytes, folder, case.is_large)
 
 
 def _without_page_faults(contender: Callable[..., list[Way]]) -> Callable[..., list[Way]]:

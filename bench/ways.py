@@ -145,3 +145,15 @@ def plain_read(case: Any, folder: Path, _flags: str) -> list[Way]:
         Way(functools.partial(read, *map(ctypes.c_int64, (size, *way))), None)
         for way in itertools.product((1, 32) if case.is_large else (0, 1), (1, 2, 4, 8), range(3))
     ]
+
+
+def plain_copy(moved_bytes: int, folder: Path, is_large: bool) -> list[Way]:
+    """Reads half of so many bytes, and writes the other half."""
+    size = moved_bytes // 2
+    copy = functools.partial(
+        load_baselines(folder).plainCopy, *(align(np.ones(size + 64, np.uint8)) for _ in range(2))
+    )
+    return [
+        Way(functools.partial(copy, *map(ctypes.c_int64, (size, *way))), None)
+        for way in itertools.product((1, 32) if is_large else (0, 1), range(3))
+    ]

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from bench.contenders import CONTENDERS, AnyCase
 from bench.families import FamilyCase
 from bench.model_cases import ModelCase
-from bench.ways import Call, Way, keep_freed_memory
+from bench.ways import Call, Way, keep_freed_memory, plain_copy
 
 # A sample is long against the clock's resolution, and a turn holds several.
 SAMPLE_SECONDS = 0.001
@@ -66,7 +66,9 @@ class _Contender:
 
     def prepare(self, case: AnyCase | ModelCase, reference: NDArray[Any], turn: float) -> bool:
         self._ways, self._turn = [], turn
-        if isinstance(case, FamilyCase | ModelCase):
+        if isinstance(case, FamilyCase) and self._name == "copy":
+            ways = plain_copy(case.moved_bytes, self._folder, is_large=True)
+        elif isinstance(case, FamilyCase | ModelCase):
             ways = case.list_ways(self._name, self._flags)
         else:
             ways = CONTENDERS[self._name](case, self._folder, self._flags)
