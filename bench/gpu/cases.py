@@ -65,6 +65,10 @@ class GpuCase:
         return self.kind in ("argsort", "topk")
 
     @property
+    def is_scan(self) -> bool:
+        return self.kind in ("cumsum", "logcumsumexp")
+
+    @property
     def is_staged(self) -> bool:
         return self.kind in {case.op for case in LAYER_CASES}
 
@@ -141,6 +145,11 @@ def _sort(name: str, dtype: str, rows: int, length: int, k: int | None = None) -
     return GpuCase(name, "topk", (x,), (1,), rows * k * (8 + DTYPES[dtype].itemsize), (("k", k),))
 
 
+def _scan(name: str, kind: str, dtype: str, shape: tuple[int, ...], axis: int) -> GpuCase:
+    x = Operand(dtype, shape)
+    return GpuCase(name, kind, (x,), (axis,), x.bytes)
+
+
 def _through_torch(case: GpuCase) -> list[GpuCase]:
     x = case.operands[0]
     result = x if case.is_like_copy else Operand(x.dtype, x.shape[:1])
@@ -188,4 +197,10 @@ def list_cases(most_elements: int | None = None) -> list[GpuCase]:
         _sort("argsort", "f32", rows * 8, 4096),
         _sort("long-argsort", "f32", 1, most_elements or 1 << 24),
     ]
-    return [*map(_from_plain, plain), *map(_from_layer, layers), *sorts]
+    scans = [
+        _scan("series-cumsum", "cumsum", "f32", (most_elements or 1 << 24,), 0),
+        _scan("short-cumsum", "cumsum", "f32", (rows * rows * 64, 16), 1),
+        _scan("time-cumsum", "cumsum", "f32", (1460, rows * rows), 0),
+        _scan("log-cumsum", "logcumsumexp", "f32", (rows * 32, 4096), 1),
+    ]
+    return [*map(_from_plain, plain), *map(_from_layer, layers), *sorts, *scans]

@@ -42,6 +42,8 @@ _MATMULS = [
 ]
 # Crews of blocks along rows and down columns, and a radix sort.
 _LONG = [("softmax", (5, 40_000, 1)), ("layer_norm", (1, 600, 260)), ("argsort", (2, 30_000, 1))]
+# Scans of whole slices, with two chains of mail, and with launches for their carries.
+_LONG += [("cummax", (37, 300, 1)), ("cumsum", (1, 300_000, 1)), ("cumsum", (1, 9000, 20))]
 # Its last position needs more than 32 bits, and its parts merge in several levels.
 _HUGE = GpuCase("huge-argmax", "argmax", (Operand("i8", (2**31 + 3,)),), (0,), 8)
 

@@ -179,7 +179,7 @@ def main() -> None:
     if not find_cuda("bin/ptxas"):
         print("No ptxas here, so no instructions were counted.")
         return
-    cases = [case for case in list_cases() if case.is_large and not case.is_sort]
+    cases = [case for case in list_cases() if case.is_large and case.source]
     print(f"| case, as counted and not timed | {' | '.join(COLUMNS)} | CUB's | bound |")
     print(f"| --- |{' ---: |' * (len(COLUMNS) + 2)}")
     with tempfile.TemporaryDirectory() as name:

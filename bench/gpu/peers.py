@@ -77,9 +77,11 @@ def get_jax(case: GpuCase) -> Function:
         array = array.T if case.operands[0].is_transposed else array
         if kind == "sum_sq":
             return (array * array).sum(axes)
+        if kind == "logcumsumexp":
+            return jax.lax.cumlogsumexp(array, axes[0])
         if kind == "logsumexp":
             return jax.nn.logsumexp(array, axes)
-        axis = axes[0] if kind.startswith("arg") else axes
+        axis = axes[0] if kind.startswith("arg") or case.is_scan else axes
         return getattr(array, kind)(axis, **dict(case.options))
 
     compiled: Function = jax.jit(reduce)
