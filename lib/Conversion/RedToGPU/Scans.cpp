@@ -21,12 +21,15 @@ using namespace mlir::red;
 static constexpr int64_t kPacketsInRun = kScanRun / kScanPacket;
 static constexpr int64_t kPacketsInLeaf = kScanLeaf / kScanPacket;
 /// With fewer blocks than this, long slices are cut into leaves. It is about
-/// four for each multiprocessor of a large GPU.
-static constexpr int64_t kFewestBlocks = 512;
+/// what a large GPU runs at once.
+static constexpr int64_t kFewestBlocks = 256;
 /// A *chain* is so many leaves of a row. Each block of a chain reads the mail
 /// of those before it, and the last sends the carry on to the next chain.
 /// Longer chains would wait for mail less often, but merge more in each block.
 static constexpr int64_t kChainLeaves = 64;
+/// A packet of larger states would spill if its thread's registers were
+/// limited.
+static constexpr int64_t kMostLimitedBytes = 12;
 
 namespace {
 struct GpuScanGrid {
@@ -309,6 +312,8 @@ private:
     launcher.launch(
         ("x" + Twine(width)).str(), blocks, grid.threads,
         [&](Index block, Index thread) {
+          if (grid.carryBytes <= kMostLimitedBytes)
+            launcher.limitRegisters(kRegistersOf512Threads);
           ScanThread own = placeThread(emitter.chooseIndex(
                                            grid.isChained,
                                            [&] { return drawTicket(thread); },
