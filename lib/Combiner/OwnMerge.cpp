@@ -99,6 +99,8 @@ private:
     return values;
   }
 
+  /// What a product with `kKeepsZeroAttrName` gives: a zero `a` stays zero
+  /// where `b` is infinite, since `b` may be factors that only overflowed.
   static Lanes keepZero(Lanes a, Lanes b, Lanes product) {
     return select((a == a.like(0)) & (magnitude(b) == b.like(kInfinity)), a,
                   product);

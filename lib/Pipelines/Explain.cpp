@@ -163,8 +163,8 @@ static void explainStrategy(raw_ostream &out, StridedOp op,
     return cpu ? explainVersions(out, cpu)
                : explainVersions(out, op.getGpuSchedule());
   case Form::InOrder:
-    out << "\n    strategy: " << (cpu ? "vectors" : "scalars")
-        << " in the logical order, because the merge is not `commutative`";
+    out << "\n    strategy: the logical order, because the merge is not "
+           "`commutative`";
     return;
   case Form::Contraction:
     out << "\n    strategy: tiles of results in registers, because it is a "
@@ -172,9 +172,9 @@ static void explainStrategy(raw_ostream &out, StridedOp op,
     return;
   case Form::Scan:
     if (!scansRows(layout).isFalse())
-      out << "\n    strategy: lanes along a slice, where its results adjoin";
+      out << "\n    strategy: a scan of rows, where a slice's results adjoin";
     if (!scansRows(layout).isTrue())
-      out << "\n    strategy: lanes across slices, where the results of one do "
+      out << "\n    strategy: a scan down columns, where a slice's results do "
              "not adjoin";
     return;
   case Form::Map:

@@ -32,9 +32,7 @@ def choose_scan_type(
     return choose_slice(name, chosen, source, out=out).result
 
 
-def scan(
-    x: Traced, name: str, axis: Any, reverse: bool, exclusive: bool, dtype: str | None
-) -> Traced:
+def scan(x: Any, name: str, axis: Any, reverse: bool, exclusive: bool, dtype: str | None) -> Traced:
     kind, result = KINDS[name.removeprefix("nan")], choose_scan_type(name, x.dtype, dtype)
     ignores_nan = name.startswith("nan") and is_float(x.dtype)
     x = flatten_for_axis(x, axis)
@@ -147,7 +145,8 @@ def scan_grad(x: Traced, dy: Traced, name: str, axis: int) -> Any:
     # The rounded results would not tell the weights of large elements, so those are found anew.
     own = _widen(x, x.dtype)
     merge, ones = _trace_weights(own.dtype), x.graph.lift_as(1, own.dtype)
-    top, total = trace_scan(merge, [own, ones], number, reverse=False, exclusive=True)
+    states: Any = trace_scan(merge, [own, ones], number, reverse=False, exclusive=True)
+    top, total = states
     both = np.maximum(top, own)
     earlier, weight = total * _weigh(top, both), _weigh(own, both)
     passed = _pass_back(earlier / (earlier + weight), _widen(dy, x.dtype), number, reverse=False)

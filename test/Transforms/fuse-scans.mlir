@@ -18,7 +18,7 @@
 // CHECK-NOT: red.generic
 // CHECK: return
 // EXPLAIN: a scan by sum of f32
-// EXPLAIN: strategy: lanes along a slice
+// EXPLAIN: strategy: a scan of rows
 func.func @nucleus(%logits: !x) -> !x {
   %limit = arith.constant dense<0.9> : !x
   %zero = arith.constant dense<0.0> : !x
@@ -35,7 +35,7 @@ func.func @nucleus(%logits: !x) -> !x {
 // CHECK-NOT: red.generic
 // CHECK: return
 // EXPLAIN: a scan by max of f32
-// EXPLAIN: strategy: lanes across slices
+// EXPLAIN: strategy: a scan down columns
 func.func @drawdown(%prices: !x) -> !x {
   %peak = red.scan max %prices axis = 0 : !x -> !x
   %loss = arith.subf %peak, %prices : !x

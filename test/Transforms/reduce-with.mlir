@@ -44,7 +44,7 @@ func.func @commutative(%x: tensor<8x300xf32>, %weight: f32) -> (tensor<8xf32>, t
 // LAYOUT-LABEL: @in_order
 // LAYOUT: reduced(6 by [1] weight 0, 4 by [6] weight 0) form = in_order
 // EXPLAIN: remark: merge of i32
-// EXPLAIN: strategy: vectors in the logical order, because the merge is not `commutative`
+// EXPLAIN: strategy: the logical order, because the merge is not `commutative`
 func.func @in_order(%x: tensor<4x6xi32>) -> (tensor<i32>, tensor<i32>) {
   %size = math.absi %x : tensor<4x6xi32>
   %empty = tensor.empty() : tensor<6x4xi32>

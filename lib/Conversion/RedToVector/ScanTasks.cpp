@@ -67,6 +67,8 @@ private:
     return viewWorkspace(scanner.getEmptyCarry(), core.threads * memory.perPart)
         .from(task * memory.pitch);
   }
+  /// Totals and carries lie in the same arrays, one for each field. That works
+  /// because the fields of a carry begin with those of a state.
   StateArray viewWorkspace(const State &model, Index first) const {
     return StateArray::view(emitter, model, memory.size, core.workspace)
         .from(first);
@@ -167,6 +169,8 @@ void red::emitScanTasks(Emitter &emitter, const Core &core,
                         const CpuTarget &target) {
   ScanGrid grid(core.op, core.layout, target, core.threads);
   ScanCombiner combiner(core.op, target.instructions);
+  // Plain products are faster, and right unless one leaves the range. So they
+  // run first, and the CPU's flags tell whether the scan must be run again.
   Condition needsRange = true;
   if (combiner.minds({}).isTrue() && target.instructions.rangeFlags) {
     RangeFlags flags(emitter, target, /*areNeeded=*/true,
