@@ -15,6 +15,12 @@
 using namespace mlir;
 using namespace mlir::red;
 
+/// The masked loads of AVX2 make a scan of short rows take up to twice as long
+/// as loads that read on into the next row. So only mask registers are used.
+static unsigned chooseMaskedLoadBits(const CpuTarget &target) {
+  return target.maskedLoadBits == 8 ? 8 : std::numeric_limits<unsigned>::max();
+}
+
 namespace {
 /// The workspace of shared strips. It has the states of the leaves of each
 /// task, then the carry before the part of each task, and last the carry after
@@ -37,7 +43,7 @@ public:
               const ScanGrid &grid, const RangeFlags &flags, ScanRange range)
       : emitter(emitter), core(core), grid(grid), flags(flags),
         scanner(emitter, core, target.instructions, range,
-                target.maskedLoadBits),
+                chooseMaskedLoadBits(target)),
         strips(scanner, core, grid), memory(grid, core.threads),
         allParts(grid.strips * grid.parts) {}
 
