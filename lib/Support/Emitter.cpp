@@ -259,3 +259,8 @@ void Emitter::store(Lanes value, Value buffer, Index at) {
   else
     vector::StoreOp::create(*this, value, buffer, index);
 }
+
+Index Emitter::toIndex(Value integer) {
+  return index(
+      Value(arith::IndexCastOp::create(*this, getIndexType(), integer)));
+}

@@ -214,6 +214,14 @@ Lanes red::convertFloat(Lanes value, Type element) {
              : value.cast<arith::ExtFOp>(element);
 }
 
+Lanes red::fromScalars(ImplicitLocOpBuilder &builder, ValueRange scalars) {
+  if (scalars.size() == 1)
+    return {builder, scalars.front()};
+  Type type = getLanesType(scalars.front().getType(),
+                           static_cast<int64_t>(scalars.size()));
+  return {builder, vector::FromElementsOp::create(builder, type, scalars)};
+}
+
 Lanes red::reverseLanes(Lanes vector) {
   return vector.shuffle(vector, vector.size(),
                         [&](int64_t lane) { return vector.size() - 1 - lane; });

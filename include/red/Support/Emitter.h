@@ -19,6 +19,8 @@ public:
   Emitter(Operation *op, SymbolTable &symbols);
 
   Index index(OpFoldResult value) { return Index(this, value); }
+  /// Casts a signed scalar `integer` of any width.
+  Index toIndex(Value integer);
 
   /// Runs `body` for `begin`, `begin + step` and so on below `end`.
   void loop(Index begin, Index end, Index step, function_ref<void(Index)> body);

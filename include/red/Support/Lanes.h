@@ -113,6 +113,8 @@ Lanes plainMax(Lanes a, Lanes b);
 /// One float as another, by `arith.extf` or `arith.truncf`.
 Lanes convertFloat(Lanes value, Type element);
 
+/// A vector with a lane for each of `scalars`. A single one stays a scalar.
+Lanes fromScalars(ImplicitLocOpBuilder &builder, ValueRange scalars);
 Lanes reverseLanes(Lanes vector);
 /// Joins a power of two of vectors of one size.
 Lanes concatenate(ArrayRef<Lanes> parts);

@@ -27,14 +27,9 @@ void red::emitStatusCheck(Emitter &emitter, Index status) {
   });
 }
 
-static Index toIndex(Emitter &emitter, Value status) {
-  return emitter.index(Value(
-      arith::IndexCastOp::create(emitter, emitter.getIndexType(), status)));
-}
-
 Index red::emitGpuStatus(Emitter &emitter) {
-  return toIndex(emitter, emitter.callExternal(kGpuStatusFunctionName,
-                                               emitter.getI32Type(), {})[0]);
+  return emitter.toIndex(emitter.callExternal(kGpuStatusFunctionName,
+                                              emitter.getI32Type(), {})[0]);
 }
 
 Value red::findMarkedArgument(func::FuncOp function, StringRef attrName) {
@@ -348,7 +343,7 @@ private:
                         threads.get(emitter)});
       Value status =
           func::CallOp::create(emitter, functions.core, arguments).getResult(0);
-      emitStatusCheck(emitter, toIndex(emitter, status));
+      emitStatusCheck(emitter, emitter.toIndex(status));
     };
     Index bytes =
         functions.workspace

@@ -143,11 +143,7 @@ Lanes Operands::gather(Value buffer, Index offset, Index stride,
     offset = offset +
              (isPartial ? select(*access.valid > lane + 1, stride, 0) : stride);
   }
-  return Lanes(emitter,
-               vector::FromElementsOp::create(
-                   emitter,
-                   VectorType::get(access.lanes, elements[0].getType()),
-                   elements));
+  return fromScalars(emitter, elements);
 }
 
 Lanes Operands::load(size_t operand, const Access &access) {
@@ -199,11 +195,6 @@ Lanes Operands::loadElements(size_t operand, const Access &access) {
   return reverseLanes(emitter.load(buffer, offset - (lanes - 1), lanes));
 }
 
-static Index toIndex(Emitter &emitter, Lanes number) {
-  return emitter.index(Value(
-      arith::IndexCastOp::create(emitter, emitter.getIndexType(), number)));
-}
-
 /// Spare lanes may have any offset, so each is kept within the buffer.
 Lanes Operands::loadEach(Value buffer, Lanes offsets) {
   int64_t lanes = offsets.size();
@@ -212,12 +203,8 @@ Lanes Operands::loadEach(Value buffer, Lanes offsets) {
   SmallVector<Value> elements;
   for (int64_t lane = 0; lane < lanes; ++lane)
     elements.push_back(
-        emitter.load(buffer, toIndex(emitter, offsets.extract(lane))));
-  if (lanes == 1)
-    return {emitter, elements.front()};
-  return {emitter, vector::FromElementsOp::create(
-                       emitter, VectorType::get(lanes, elements[0].getType()),
-                       elements)};
+        emitter.load(buffer, emitter.toIndex(offsets.extract(lane))));
+  return fromScalars(emitter, elements);
 }
 
 /// If all lanes have the same index, as along a row of an embedding, they are
@@ -251,7 +238,7 @@ Lanes Operands::loadGathered(GatherOp gather, Lanes offsets, Lanes shifts,
     Access row = *access;
     row.offsets[table] =
         row.offsets[table] +
-        toIndex(emitter, evaluate(gather.getIndices(), sources, loaded, 1)[0]);
+        emitter.toIndex(evaluate(gather.getIndices(), sources, loaded, 1)[0]);
     row.isAligned = false;
     row.testsStrides = true;
     return State{{loadElements(table, row)}};

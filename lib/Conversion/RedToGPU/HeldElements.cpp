@@ -1,7 +1,5 @@
 #include "HeldElements.h"
 
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
-
 using namespace mlir;
 using namespace mlir::red;
 
@@ -188,12 +186,8 @@ void HeldElements::store(const StageStep &step, Operands &operands,
       SmallVector<Value> lanes;
       for (const Fields &own : ArrayRef(results).slice(first, points))
         lanes.push_back(operands.toStored(operand, own[output]));
-      Value stored = lanes.front();
-      if (points > 1)
-        stored = vector::FromElementsOp::create(
-            emitter, getLanesType(stored.getType(), points), lanes);
       operands.store(operand, source.createAccess(first, points),
-                     {emitter, stored});
+                     fromScalars(emitter, lanes));
     }
 }
 

@@ -13,7 +13,6 @@
 #include "Mail.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 using namespace mlir::red;
@@ -283,19 +282,13 @@ private:
 
   /// A vector for each field, with a lane for each of `elements`.
   Fields packLanes(ArrayRef<Fields> elements) const {
-    if (elements.size() == 1)
-      return elements.front();
     Fields packed;
-    for (auto [field, model] : llvm::enumerate(elements.front())) {
-      auto values = llvm::map_to_vector(
-          elements, [&, field = field](const Fields &each) -> Value {
-            return each[field];
-          });
-      packed.emplace_back(
+    for (size_t field : llvm::seq(elements.front().size()))
+      packed.push_back(fromScalars(
           emitter,
-          vector::FromElementsOp::create(
-              emitter, getLanesType(model.getType(), values.size()), values));
-    }
+          llvm::map_to_vector(elements, [&](const Fields &each) -> Value {
+            return each[field];
+          })));
     return packed;
   }
 
@@ -436,8 +429,7 @@ private:
                     ticket, 0);
     });
     gpu::BarrierOp::create(emitter);
-    return emitter.index(Value(emitter.load(ticket, 0).cast<arith::IndexCastOp>(
-        emitter.getIndexType())));
+    return emitter.toIndex(emitter.load(ticket, 0));
   }
 
   /// Sends the `total` of the block's leaf, and gives the carry before it.

@@ -46,8 +46,7 @@ Condition DecidedParts::hasEarlier(Index strip, Index part) const {
                        emitter, arith::AtomicRMWKind::ori,
                        Lanes::number(emitter, emitter.getI64Type(), 1, 0),
                        words, (strip % kWords).get(emitter)));
-        return emitter.index(
-            Value(word.cast<arith::IndexCastOp>(emitter.getIndexType())));
+        return emitter.toIndex(word);
       });
   return task >= strip * parts && task < strip * parts + part;
 }

@@ -320,8 +320,7 @@ private:
     for (size_t field = 0; field < flatten(scalars.front()).size(); ++field) {
       auto elements = llvm::map_to_vector(
           scalars, [&](const State &state) { return flatten(state)[field]; });
-      vectors.push_back(vector::FromElementsOp::create(
-          emitter, VectorType::get(streams, elements[0].getType()), elements));
+      vectors.push_back(fromScalars(emitter, elements));
     }
     return unflatten(scalars.front(), vectors);
   }

@@ -79,10 +79,7 @@ static State reduceLongRow(const CpuReduction &reduction, const Offsets &first,
   // With leaves 1 apart, the winning position is the number of a leaf.
   Lanes winner =
       reduceLeaves(reduction, *screen, first, length, 1).front().back();
-  Span span =
-      getPiece(length, leaf,
-               reduction.emitter.index(Value(winner.cast<arith::IndexCastOp>(
-                   reduction.emitter.getIndexType()))));
+  Span span = getPiece(length, leaf, reduction.emitter.toIndex(winner));
   return reduction.combiners.advance(
       searchLeaf(reduction, advance(first, along.strides, span.begin),
                  span.size),
