@@ -74,10 +74,11 @@ static void visitScan(Layout &layout, function_ref<void(Index &, bool)> visit) {
   bool areMany = (countPoints(layout.kept) >= kFewestPackedSlices).isTrue();
   Index longest = isNarrow ? across->extent : 1;
   for (Group &group : llvm::concat<Group>(layout.kept, layout.reduced)) {
-    visit(group.extent, &group == across
-                            ? isNarrow
-                            : &group == vectors && areMany &&
-                                  (group.extent <= kScanPacket).isTrue());
+    visit(group.extent,
+          &group == across
+              ? isNarrow
+              : &group == vectors && areMany &&
+                    (group.extent <= kLongestOneStepScan).isTrue());
     visit(group.weight, true);
     for (Index &stride :
          llvm::concat<Index>(group.strides, group.outputStrides))

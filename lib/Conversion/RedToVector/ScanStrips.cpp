@@ -234,7 +234,7 @@ State StripScanner::scanLeaf(const Offsets &first, Span elements,
   // A slice that is known to be short has one vector, and no loop. Its spare
   // lanes are fewer than a packet, which is as far as `maySpill` allows.
   int64_t known = scanner.length.getConstant().value_or(kScanLeaf);
-  if (known <= 2 * kScanPacket) {
+  if (known <= kLongestOneStepScan) {
     Access access = accessAlong(
         first, 0,
         static_cast<int64_t>(llvm::PowerOf2Ceil(std::max<int64_t>(known, 1))));

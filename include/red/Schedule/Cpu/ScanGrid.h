@@ -3,6 +3,7 @@
 #ifndef RED_SCHEDULE_CPU_SCANGRID_H
 #define RED_SCHEDULE_CPU_SCANGRID_H
 
+#include "red/Order/Order.h"
 #include "red/Schedule/Cpu/CpuTarget.h"
 #include "red/Transforms/Layout/Layout.h"
 
@@ -10,6 +11,9 @@ namespace mlir::red {
 
 /// The columns that one step across them takes.
 inline constexpr int64_t kScannedColumns = 16;
+/// A slice of a constant length up to this is scanned in one step, with no
+/// loop.
+inline constexpr int64_t kLongestOneStepScan = 2 * kScanPacket;
 
 struct ScanGrid {
   ScanGrid(StridedOp op, const Layout &layout, const CpuTarget &target,
