@@ -26,10 +26,9 @@ static constexpr size_t kSmallestSpare = 31 << 20;
 static constexpr size_t kCacheLine = 64;
 /// Room for a header, and for reaching the next cache line after it.
 static constexpr size_t kMostSkipped = 2 * kCacheLine;
-/// A mapped result starts at a page. Large inputs start just after one. Were
-/// the result further on than they, a CPU would take each load for one of what
-/// the kernel has just stored, since it compares only the low bits of
-/// addresses.
+/// A mapped result starts at a page boundary, to avoid 4K aliasing: a CPU holds
+/// up a load whose low 12 address bits match those of a recent store. Large
+/// inputs start just after a boundary, so the loads stay ahead of the stores.
 static constexpr size_t kPage = 4096;
 static constexpr uintptr_t kHugePage = 2 << 20;
 

@@ -24,7 +24,7 @@ class Resume:
 
     axis: int
     reverse: bool
-    # Those of the results.
+    # The types of the results.
     dtypes: Sequence[DType]
     target: str | None
     # What the task of the chunk before has given. The first chunk has None.

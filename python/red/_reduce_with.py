@@ -20,8 +20,8 @@ from red._typing import ArrayT, Axis, ReadByNumpy, Target
 
 _PARAMETERS = MERGE_PARAMETERS | {
     "identity": "The result for an empty slice: a number, or a tuple like x.",
-    "commutative": "A promise that merge(a, b) equals merge(b, a), which lets the kernel use "
-    "vectors. Without it, elements meet in row-major order.",
+    "commutative": "A promise that merge(a, b) equals merge(b, a), which allows a faster "
+    "kernel. Without it, elements meet in row-major order.",
 }
 
 

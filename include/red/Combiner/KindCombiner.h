@@ -19,7 +19,7 @@ namespace mlir::red {
 struct RaisedFlags {
   Condition overflow = true;
   Condition underflow = true;
-  /// That of an operation without a value, such as 0 times an infinity.
+  /// The flag of an invalid operation, such as 0 times an infinity.
   Condition invalid = true;
 };
 

@@ -61,7 +61,7 @@ private:
 
   std::unique_ptr<Combiner> own;
   bool addsFloats = false;
-  /// Whether their sum can overflow. One of `f16` in `f32` cannot.
+  /// Whether a float sum can overflow. A sum of `f16` in `f32` cannot.
   bool addsLargeFloats = false;
   bool multipliesFloats = false;
   bool keepsZeros = false;

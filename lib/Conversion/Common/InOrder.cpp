@@ -69,7 +69,7 @@ void InOrderReducer::finish(Index firstSlice, const State &state) {
                  combiners.finish(state, parts.elements));
 }
 
-/// It has the first part of each slice, then the second, and so on.
+/// The workspace has the first part of each slice, then the second, and so on.
 StateArray InOrderReducer::viewWorkspace() const {
   return StateArray::view(emitter, combiners.identity(emitter, 1),
                           parts.slices * parts.perSlice, core.workspace);

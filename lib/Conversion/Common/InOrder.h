@@ -55,7 +55,7 @@ struct InOrderReducer {
   /// Delivers each part, whose state `reduce` gives.
   void reduceParts(ForEach forEach,
                    function_ref<State(const Point &, Span)> reduce);
-  /// After all parts were delivered.
+  /// Merges the delivered parts of each slice, and writes its results.
   void mergeParts(ForEach forEach);
 
   Emitter &emitter;

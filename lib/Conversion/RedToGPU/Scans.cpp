@@ -76,8 +76,8 @@ struct GpuScanGrid {
 /// Where a thread stands, in its block and in the scan.
 struct ScanThread {
   Index thread;
-  /// Its numbers in the tile, and the distance to the thread of the next
-  /// packet.
+  /// The thread's packet and slice within the tile, and the distance to the
+  /// thread of the next packet.
   Index packet;
   Index inStrip;
   Index toNextPacket;
@@ -92,12 +92,12 @@ struct ScanThread {
 
 /// The states that a thread has found in one tile.
 struct ScannedTile {
-  /// For each element, that of its packet up to there.
+  /// For each element, the state of its packet up to there.
   SmallVector<State> elements;
   /// The prefixes of the thread's run and leaf, where those exist.
   State ofRun;
   State ofLeaf;
-  /// That of the leaf up to the end of the tile.
+  /// The state of the leaf up to the end of the tile.
   State total;
 };
 

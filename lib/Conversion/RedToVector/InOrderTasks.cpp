@@ -18,7 +18,8 @@ static constexpr int64_t kVectorsAtOnce = 16;
 /// the tree, then stay in the L1 cache.
 static constexpr int64_t kVectorsInStrip = 32;
 
-/// Takes any layout. What is no whole leaf of a plain row is left to scalars.
+/// Reduces `elements` of one slice. Only whole leaves of a contiguous row use
+/// vectors; a tail, or a slice of any other layout, uses scalars.
 static State reduceRow(InOrderReducer &reducer, int64_t lanes,
                        const Point &first, Span elements) {
   const Layout &layout = reducer.core.layout;

@@ -19,7 +19,7 @@ struct ScanPart {
   /// Where the scan of the strip's first slice starts.
   Offsets first;
   Index width;
-  /// It starts with a leaf.
+  /// The part's elements in each slice. They begin where a leaf does.
   Span elements;
   /// Whether the same task will next scan the rows that follow in memory.
   Condition hasNextRows = false;
@@ -27,7 +27,7 @@ struct ScanPart {
 
 class StripScanner {
 public:
-  /// Before the tasks start.
+  /// Construct it outside the tasks, since it decides on streaming for all.
   StripScanner(Scanner &scanner, const Core &core, const ScanGrid &grid);
 
   /// The states that a strip of so many slices has. Across columns, its last

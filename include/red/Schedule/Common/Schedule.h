@@ -30,8 +30,8 @@ bool hasShortSlices(StridedOp op);
 /// Whether the results of a scan's slice adjoin in memory, as those along axis
 /// 1 of a matrix do. Otherwise it is scanned as a column. That changes no bit.
 Condition scansRows(const Layout &layout);
-/// The same for the kernel of `op`. The JIT compiles a stride of 1 as a
-/// constant, so there no other stride needs code for rows.
+/// Whether the kernel of `op` scans rows. The JIT compiles a stride of 1 as a
+/// constant, so its kernels for other strides need no code for rows.
 Condition scansRows(StridedOp op, const Layout &layout);
 
 CombinerSet createCombiners(StridedOp op, const Instructions &instructions,
