@@ -62,7 +62,8 @@ red_layer(Dialect IN RedCompiler USES Support
   RedDialect.cpp
   SortOps.cpp
   Stages.cpp
-  StateOps.cpp)
+  StateOps.cpp
+  WindowOps.cpp)
 # Parsing these headers would take most of each file's compile time. All later
 # layers use this one's precompiled header.
 target_precompile_headers(RedDialectObjects PRIVATE
@@ -107,7 +108,8 @@ red_layer(Combiner IN RedCompiler USES Dialect
   Sum.cpp
   Trigonometry.cpp
   Truth.cpp
-  Variance.cpp)
+  Variance.cpp
+  WindowCombiner.cpp)
 
 red_layer(Transforms/Common IN RedCompiler USES Dialect
   SOURCES
@@ -147,7 +149,8 @@ red_layer(Transforms/Expand IN RedCompiler USES Combiner Transforms/Views
   Scan.cpp
   Softmax.cpp
   States.cpp
-  StripQuantizedTypes.cpp)
+  StripQuantizedTypes.cpp
+  Window.cpp)
 
 red_layer(Transforms/Fuse IN RedCompiler USES Transforms/Expand
   SOURCES
@@ -191,7 +194,8 @@ red_layer(Schedule/Common IN RedCompiler USES Combiner Order
   Schedule.cpp
   SortShape.cpp
   Tuning.cpp
-  TuningUpgrade.cpp)
+  TuningUpgrade.cpp
+  WindowGrid.cpp)
 
 red_layer(Schedule/Cpu IN RedCompiler USES Schedule/Common
   SOURCES
@@ -240,7 +244,8 @@ red_layer(Conversion/Common IN RedCompiler USES Schedule/Common
   Sort.cpp
   StagePlan.cpp
   StateArray.cpp
-  WholeBytes.cpp)
+  WholeBytes.cpp
+  Windows.cpp)
 
 red_layer(Transforms/Tiling IN RedCompiler USES Transforms/Prepare Conversion/Common
   SOURCES
@@ -286,7 +291,8 @@ red_layer(Conversion/RedToVector IN RedCompiler USES Conversion/Common Schedule/
   TileResults.cpp
   TileTasks.cpp
   TransposedRows.cpp
-  Transposing.cpp)
+  Transposing.cpp
+  WindowTasks.cpp)
 
 red_layer(Conversion/RedToGPU IN RedCompiler USES Conversion/Common Schedule/Gpu
   SOURCES
@@ -311,7 +317,8 @@ red_layer(Conversion/RedToGPU IN RedCompiler USES Conversion/Common Schedule/Gpu
   Sorts.cpp
   Stages.cpp
   Versions.cpp
-  Warp.cpp)
+  Warp.cpp
+  Windows.cpp)
 
 red_layer(Conversion/GPUToNVVM IN RedCompiler USES Conversion/RedToGPU
   SOURCES

@@ -6,9 +6,7 @@
 using namespace mlir;
 using namespace mlir::red;
 
-/// Whether the elements of `combine` can be too large or too small to square.
-/// Integers cannot, nor can `f16` in `f32`, or `f32` in `f64`.
-static bool hasExtremeElements(CombineOp combine) {
+bool red::hasExtremeElements(CombineOp combine) {
   Value term = combine.getTerm();
   while (auto widening = term.getDefiningOp<arith::ExtFOp>())
     term = widening.getIn();

@@ -39,6 +39,10 @@ Lanes doubtSquares(Lanes total, Index elements, RaisedFlags raised,
 inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 inline constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
+/// Whether the elements of `combine` can be too large or too small to square.
+/// Integers cannot, nor can `f16` in `f32`, or `f32` in `f64`.
+bool hasExtremeElements(CombineOp combine);
+
 } // namespace mlir::red
 
 #endif // RED_LIB_COMBINER_FACTORIES_H

@@ -52,9 +52,9 @@ private:
 } // namespace
 
 ScanCombiner::ScanCombiner(StridedOp op, const Instructions &instructions,
-                           ScanRange range) {
+                           RangeMode range) {
   CombinerOpInterface combiner = op.getCombiners().front();
-  bool isPlain = range == ScanRange::Plain;
+  bool isPlain = range == RangeMode::Plain;
   own = Combiner::create(combiner,
                          {instructions, /*hasShortSlices=*/false,
                           isPlain ? Products::Plain : Products::Unbounded,

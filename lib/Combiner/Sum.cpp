@@ -145,6 +145,10 @@ public:
     return {values[0], count.cast<arith::SIToFPOp>(getCountType())};
   }
 
+  std::optional<size_t> findCountField() const override {
+    return counts() ? std::optional<size_t>(1) : std::nullopt;
+  }
+
   Lanes findCount(const Fields &state) const override {
     return counts() ? state[1] : Lanes();
   }

@@ -241,6 +241,8 @@ public:
             values[2]};
   }
 
+  std::optional<size_t> findCountField() const override { return 0; }
+
   Lanes findCount(const Fields &state) const override {
     return attr.ignoresNan() ? state[0] : Lanes();
   }

@@ -2,6 +2,8 @@
 
 #include "red/Dialect/RedOps.h"
 
+#include "llvm/ADT/StringSwitch.h"
+
 #include <charconv>
 
 using namespace mlir;
@@ -36,12 +38,27 @@ static constexpr StringLiteral kScanClauses[] = {
 static constexpr StringLiteral kScanWithClauses[] = {"axis", "reverse",
                                                      "exclusive", "identity"};
 
+static constexpr StringLiteral kWindowClauses[] = {
+    "axis",       "size",      "stride",        "dilation", "before", "after",
+    "ceil",       "min_count", "count_padding", "unsigned", "acc",    "nan",
+    "correction", "tie"};
+static constexpr StringLiteral kWindowWithClauses[] = {
+    "axis",  "size", "stride",    "dilation", "before",
+    "after", "ceil", "min_count", "identity"};
+
 /// For the number of an op's operands.
 static constexpr int kAnyNumber = -1;
 
 static StringRef spellValueKinds() {
   static const std::string kinds = spellKinds(
       [](const KindInfo &info) { return info.offeredBy == OfferedBy::Reduce; });
+  return kinds;
+}
+
+static StringRef spellPublicKinds() {
+  static const std::string kinds = spellKinds([](const KindInfo &info) {
+    return info.offeredBy != OfferedBy::InternalOps;
+  });
   return kinds;
 }
 
@@ -77,19 +94,20 @@ static ParseResult parseInt64(OpAsmParser &parser, StringRef what,
   return success();
 }
 
-static Attribute parseAxes(OpAsmParser &parser) {
-  SmallVector<int64_t> axes;
-  auto parseAxis = [&] {
-    return parseInt64(parser, "an axis", axes.emplace_back());
+/// One integer, or a list of them. `what` names one of them in a message.
+static Attribute parseIntegers(OpAsmParser &parser, StringRef what) {
+  SmallVector<int64_t> numbers;
+  auto parseOne = [&] {
+    return parseInt64(parser, what, numbers.emplace_back());
   };
   if (failed(parser.parseOptionalLSquare())) {
-    if (parseAxis())
+    if (parseOne())
       return {};
   } else if (failed(parser.parseOptionalRSquare())) {
-    if (parser.parseCommaSeparatedList(parseAxis) || parser.parseRSquare())
+    if (parser.parseCommaSeparatedList(parseOne) || parser.parseRSquare())
       return {};
   }
-  return parser.getBuilder().getDenseI64ArrayAttr(axes);
+  return parser.getBuilder().getDenseI64ArrayAttr(numbers);
 }
 
 /// Takes `1` as well as `1.0`, which `parseFloat` does not.
@@ -107,7 +125,10 @@ static Attribute parseNumber(OpAsmParser &parser) {
 
 static Attribute parseClauseValue(OpAsmParser &parser, StringRef clause) {
   if (clause == "axis")
-    return parseAxes(parser);
+    return parseIntegers(parser, "an axis");
+  if (llvm::is_contained<StringRef>(
+          {"size", "stride", "dilation", "before", "after"}, clause))
+    return parseIntegers(parser, "a number");
   if (clause == "nan")
     return parseKeywordAttr<NanPolicyAttr>(parser, "propagate or ignore");
   if (ArrayAttr constants; clause == "identity")
@@ -118,8 +139,13 @@ static Attribute parseClauseValue(OpAsmParser &parser, StringRef clause) {
     return parseKeywordAttr<MaskedAttr>(parser, "nan or zero");
   if (clause == "correction" || clause == "eps")
     return parseNumber(parser);
-  if (int64_t number = 0; clause == "k" || clause == "ignore")
-    return parseInt64(parser, clause == "k" ? "a k" : "a label", number)
+  StringRef what = StringSwitch<StringRef>(clause)
+                       .Case("k", "a k")
+                       .Case("ignore", "a label")
+                       .Case("min_count", "a count")
+                       .Default({});
+  if (int64_t number = 0; !what.empty())
+    return parseInt64(parser, what, number)
                ? Attribute()
                : parser.getBuilder().getI64IntegerAttr(number);
   Type type;
@@ -133,7 +159,7 @@ static ParseResult parseClause(OpAsmParser &parser, StringRef clause,
   Attribute value = parser.getBuilder().getUnitAttr();
   if (!llvm::is_contained<StringRef>({"keepdim", "unsigned", "descending",
                                       "log", "commutative", "reverse",
-                                      "exclusive"},
+                                      "exclusive", "ceil", "count_padding"},
                                      clause)) {
     if (parser.parseEqual())
       return failure();
@@ -195,10 +221,13 @@ static ParseResult parsePublicOp(OpAsmParser &parser, OperationState &state,
   }
   dropZeroCorrection(state.attributes);
   StringRef name = state.name.getStringRef();
-  if (name == TopKOp::getOperationName() && !seen.contains("k"))
-    return parser.emitError(loc, "expected the clause `k`");
-  if (name == ReduceWithOp::getOperationName() && !seen.contains("identity"))
-    return parser.emitError(loc, "expected the clause `identity`");
+  for (auto [op, clause] : {std::pair(TopKOp::getOperationName(), "k"),
+                            {ReduceWithOp::getOperationName(), "identity"},
+                            {WindowOp::getOperationName(), "size"},
+                            {WindowWithOp::getOperationName(), "size"},
+                            {WindowWithOp::getOperationName(), "identity"}})
+    if (name == op && !seen.contains(clause))
+      return parser.emitError(loc, "expected the clause `") << clause << '`';
   if (!axes.empty() && !takesAxesOperand)
     return parser.emitError(parser.getNameLoc(),
                             "expected numbers as the axes, found an operand");
@@ -286,10 +315,7 @@ static ParseResult parseLayerOp(OpAsmParser &parser, OperationState &state,
 static ParseResult parseStateOp(OpAsmParser &parser, OperationState &state,
                                 ArrayRef<StringLiteral> clauses,
                                 int numOperands) {
-  static const std::string kinds = spellKinds([](const KindInfo &info) {
-    return info.offeredBy != OfferedBy::InternalOps;
-  });
-  return parsePublicOp(parser, state, kinds, clauses, numOperands,
+  return parsePublicOp(parser, state, spellPublicKinds(), clauses, numOperands,
                        /*takesAxesOperand=*/false);
 }
 
@@ -448,6 +474,26 @@ ParseResult ScanWithOp::parse(OpAsmParser &parser, OperationState &result) {
 
 void ScanWithOp::print(OpAsmPrinter &p) {
   printPublicOp(p, *this, nullptr, kScanWithClauses);
+  p << ' ';
+  p.printRegion(getMerge());
+}
+
+ParseResult WindowOp::parse(OpAsmParser &parser, OperationState &result) {
+  return parsePublicOp(parser, result, spellPublicKinds(), kWindowClauses,
+                       /*numOperands=*/1, /*takesAxesOperand=*/false);
+}
+
+void WindowOp::print(OpAsmPrinter &p) {
+  printPublicOp(p, *this, nullptr, kWindowClauses);
+}
+
+ParseResult WindowWithOp::parse(OpAsmParser &parser, OperationState &result) {
+  return failure(parseLayerOp(parser, result, kWindowWithClauses, kAnyNumber) ||
+                 parser.parseRegion(*result.addRegion()));
+}
+
+void WindowWithOp::print(OpAsmPrinter &p) {
+  printPublicOp(p, *this, nullptr, kWindowWithClauses);
   p << ' ';
   p.printRegion(getMerge());
 }

@@ -17,6 +17,10 @@ inline auto silently(MLIRContext *context) {
   };
 }
 
+inline RankedTensorType getFirstType(Operation *op) {
+  return cast<RankedTensorType>(op->getOperand(0).getType());
+}
+
 /// (C2)
 FailureOr<llvm::SmallBitVector> resolveAxes(ErrorFn error, int64_t rank,
                                             Axes axes);
@@ -49,6 +53,11 @@ LogicalResult verifyLastPosition(ErrorFn error, int64_t elements,
 LogicalResult verifyQuantized(ReduceOp op);
 LogicalResult verifyQuantizedTypes(Operation *op, Kind kind, Type input,
                                    Type result);
+
+/// (C30), as far as it is about the number of inputs.
+LogicalResult verifyFieldCount(Operation *op);
+/// (C30) and (C31), for an op whose results should have this `shape`.
+LogicalResult verifyFields(Operation *op, ArrayRef<int64_t> shape);
 
 /// What every public op checks. Axes that are an operand are checked once they
 /// are known.

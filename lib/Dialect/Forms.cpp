@@ -50,6 +50,15 @@ FormInfo red::describe(Form form) {
             {/*sortsKeptLoops=*/false, /*sortsReducedLoops=*/false,
              /*hasPlaces=*/false, /*writesPoints=*/true,
              /*keepsBroadcasts=*/false}};
+  case Form::Window:
+    return {/*reducesSlices=*/true,
+            /*hasVersions=*/false,
+            {/*takesNeighbours=*/true, /*joinsSiblings=*/false,
+             /*canBeStage=*/false, /*foldsPacking=*/false,
+             /*updatesInPlace=*/false},
+            {/*sortsKeptLoops=*/false, /*sortsReducedLoops=*/false,
+             /*hasPlaces=*/false, /*writesPoints=*/false,
+             /*keepsBroadcasts=*/false, /*hasWindows=*/true}};
   case Form::Map:
     return {/*reducesSlices=*/false,
             /*hasVersions=*/false,

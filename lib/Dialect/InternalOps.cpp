@@ -53,6 +53,13 @@ SmallVector<Value> red::getTerms(Block &body) {
   return terms;
 }
 
+WindowAttr red::findWindow(Form form, Block &body) {
+  auto combiners = body.getOps<CombinerOpInterface>();
+  if (form != Form::Window || combiners.empty())
+    return nullptr;
+  return (*combiners.begin())->getAttrOfType<WindowAttr>(kWindowAttrName);
+}
+
 /// Checks that no value mixes those of a point with those of a slice.
 template <typename Op> static LogicalResult verifyOneStage(Op op) {
   Stages stages(op);
@@ -75,6 +82,25 @@ static LogicalResult verifyScanned(CombinerOpInterface combiner) {
   return combine.emitOpError("expected the result of ")
          << spellKinds(std::mem_fn(&KindInfo::canScan)) << " in a scan, found "
          << combine.getCombiner();
+}
+
+static LogicalResult verifyWindowed(CombinerOpInterface combiner,
+                                    WindowAttr window) {
+  auto isConstantOf = [](Attribute constant, Type term) {
+    return isa<IntegerAttr, FloatAttr>(constant) &&
+           cast<TypedAttr>(constant).getType() == term;
+  };
+  if (window.getFill() &&
+      !llvm::equal(window.getFill(), combiner->getOperandTypes(), isConstantOf))
+    return combiner.emitOpError("expected a `fill` with constants of ")
+           << combiner->getOperandTypes() << ", found " << window.getFill();
+  auto combine = dyn_cast<CombineOp>(*combiner);
+  if (combine &&
+      (combine.getCombiner().getPartial() ||
+       combine.getCombiner().getInfo().finish == Finish::AppendCount))
+    return combine.emitOpError("expected a plain result in a window, found ")
+           << combine.getCombiner();
+  return success();
 }
 
 template <typename Op> static LogicalResult verifyFirstStage(Op op) {
@@ -131,6 +157,12 @@ template <typename Op> static LogicalResult verifyForm(Op op) {
                                      op.getLateInputs().empty(),
                                  "one combiner and no late input")) ||
                    failed(verifyScanned(op.getCombiners().front())));
+  case Form::Window:
+    return failure(
+        failed(expect(combiners == 1 && ranks == 0 && op.getWindow(),
+                      "one combiner with the attribute `red.window`")) ||
+        failed(verifyWindowed(op.getCombiners().front(), op.getWindow())) ||
+        failed(verifyOneStage(op)));
   case Form::Map:
     return failure(
         failed(expect(op.getInputs().empty() && combiners + ranks == 0,
@@ -277,6 +309,20 @@ LogicalResult GenericOp::verify() {
   return success();
 }
 
+/// Whether each reduced loop of `op` follows a loop that can count its windows.
+static bool hasLoopsOfWindows(GenericOp op) {
+  ArrayRef<int64_t> reduced = op.getReducedDims();
+  SmallVector<AffineMap> maps = op.getIndexingMaps();
+  maps.truncate(op.getInputs().size());
+  return reduced.size() == op.getWindow().getAxes().size() &&
+         llvm::all_of(reduced, [&](int64_t dim) {
+           return dim > 0 && !llvm::is_contained(reduced, dim - 1) &&
+                  llvm::none_of(maps, [&](AffineMap map) {
+                    return map.isFunctionOfDim(dim - 1);
+                  });
+         });
+}
+
 LogicalResult GenericOp::verifyRegions() {
   if (failed(verifyBody(*this)))
     return failure();
@@ -287,6 +333,9 @@ LogicalResult GenericOp::verifyRegions() {
   if (isScan() && reduced.size() != 1)
     return emitOpError("expected one reduced dimension in a scan, found ")
            << reduced.size();
+  if (getWindow() && !hasLoopsOfWindows(*this))
+    return emitOpError("expected a reduced dimension for each axis of the "
+                       "window, after a kept one that no input uses");
   auto last = static_cast<int64_t>(getStaticExtents().size()) - 1;
   if (getFormInfo().layout.hasPlaces &&
       (reduced.size() != 1 || reduced[0] == last))
@@ -355,6 +404,18 @@ LogicalResult StridedOp::verify() {
   return success();
 }
 
+/// Whether the weights of `op` name ascending kept groups, one for each axis of
+/// its windows.
+static bool hasGroupsOfWindows(StridedOp op) {
+  int64_t previous = -1;
+  return op.getReduced().size() == op.getWindow().getAxes().size() &&
+         llvm::all_of(op.getReduced(), [&](Attribute group) {
+           int64_t kept = cast<DenseI64ArrayAttr>(group).asArrayRef().back();
+           return kept > std::exchange(previous, kept) &&
+                  kept < static_cast<int64_t>(op.getKept().size());
+         });
+}
+
 LogicalResult StridedOp::verifyRegions() {
   if (failed(verifyBody(*this)))
     return failure();
@@ -365,6 +426,9 @@ LogicalResult StridedOp::verifyRegions() {
   if (isScan() && getReduced().size() != 1)
     return emitOpError("expected one reduced group in a scan, found ")
            << getReduced().size();
+  if (getWindow() && !hasGroupsOfWindows(*this))
+    return emitOpError("expected a reduced group for each axis of the window, "
+                       "whose weights name ascending kept groups");
   return success();
 }
 

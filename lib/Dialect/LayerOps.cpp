@@ -9,14 +9,10 @@
 using namespace mlir;
 using namespace mlir::red;
 
-static RankedTensorType getInputType(Operation *op) {
-  return cast<RankedTensorType>(op->getOperand(0).getType());
-}
-
 static FailureOr<llvm::SmallBitVector> resolveLayerAxes(Operation *op,
                                                         Axes axes) {
   auto error = [&] { return op->emitOpError(); };
-  int64_t rank = getInputType(op).getRank();
+  int64_t rank = getFirstType(op).getRank();
   if (rank == 0 && !axes)
     return error() << "expected an input that has an axis, found rank 0";
   return resolveAxes(error, rank, axes.value_or(int64_t{-1}));
@@ -62,12 +58,12 @@ static LogicalResult verifyOperand(Operation *op, StringRef role, Value operand,
     return success();
   return op->emitOpError("expected ")
          << type.clone(shape) << " as the " << role << " of "
-         << getInputType(op) << ", found " << type;
+         << getFirstType(op) << ", found " << type;
 }
 
 /// (C16) and (C21), for an op that keeps the shape of its input.
 template <typename Op> static LogicalResult verifyShapeKeeping(Op op) {
-  ArrayRef<int64_t> shape = getInputType(op).getShape();
+  ArrayRef<int64_t> shape = getFirstType(op).getShape();
   return failure(
       failed(verifyLayer(op)) ||
       failed(verifyOperand(op, "gradient", op->getOperands().back(), shape)) ||
@@ -94,7 +90,7 @@ static FailureOr<SmallVector<int64_t>> verifyLogitsAndLabels(Op op) {
     return op.emitOpError("expected labels of i8, i16, i32 or i64, found ")
            << op.getLabels().getType();
   llvm::SmallBitVector axes = op.getReducedAxes();
-  ArrayRef<int64_t> whole = getInputType(op).getShape();
+  ArrayRef<int64_t> whole = getFirstType(op).getShape();
   if (int64_t classes = whole[axes.find_first()]; classes > kMostClasses)
     return op.emitOpError("expected at most ")
            << kMostClasses << " classes, found " << classes;
@@ -120,7 +116,7 @@ LogicalResult CrossEntropyGradOp::verify() {
   return failure(
       failed(shape) ||
       failed(verifyOperand(*this, "gradient", getResultGradient(), *shape)) ||
-      failed(verifyResult(*this, getInputType(*this).getShape())));
+      failed(verifyResult(*this, getFirstType(*this).getShape())));
 }
 
 static LogicalResult reifyInputShape(Operation *op, OpBuilder &builder,

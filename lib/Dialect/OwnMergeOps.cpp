@@ -1,6 +1,6 @@
 // Shapes and verifiers of the ops that hold a user's merge: `red.reduce_with`,
-// `red.scan_with`, and the `red.combine_with` that they become. (Cn) cites a
-// constraint in RedOps.td.
+// `red.scan_with`, `red.window_with`, and the `red.combine_with` that they
+// become. (Cn) cites a constraint in RedOps.td.
 
 #include "Constraints.h"
 
@@ -70,19 +70,14 @@ static LogicalResult verifyMerge(Op op, TypeRange fields) {
   return success();
 }
 
-static LogicalResult verifyFieldCount(Operation *op) {
+LogicalResult red::verifyFieldCount(Operation *op) {
   if (op->getNumOperands() == 0 || op->getNumOperands() > kMostFields)
     return op->emitOpError("expected 1 to ")
            << kMostFields << " inputs, found " << op->getNumOperands();
   return success();
 }
 
-static RankedTensorType getFirstType(Operation *op) {
-  return cast<RankedTensorType>(op->getOperand(0).getType());
-}
-
-/// (C30) and (C31), for an op whose results should have this `shape`.
-static LogicalResult verifyFields(Operation *op, ArrayRef<int64_t> shape) {
+LogicalResult red::verifyFields(Operation *op, ArrayRef<int64_t> shape) {
   auto error = [&] { return op->emitOpError(); };
   if (failed(verifyCompatibleShapes(op->getOperandTypes())))
     return error() << "expected inputs of one shape, found "
@@ -167,6 +162,11 @@ LogicalResult ScanWithOp::verify() {
 }
 
 LogicalResult ScanWithOp::verifyRegions() {
+  return verifyMerge(*this, getFieldTypes(*this));
+}
+
+/// WindowOps.cpp has the rest of this op.
+LogicalResult WindowWithOp::verifyRegions() {
   return verifyMerge(*this, getFieldTypes(*this));
 }
 

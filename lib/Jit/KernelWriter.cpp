@@ -86,6 +86,24 @@ static void visitScan(Layout &layout, function_ref<void(Index &, bool)> visit) {
   }
 }
 
+/// The vectors of windows run along the last kept group. If that counts
+/// windows, the inputs move by the strides of the last reduced group instead.
+static void visitWindows(Layout &layout,
+                         function_ref<void(Index &, bool)> visit) {
+  bool slides = layout.reduced.back().weight.is(
+      static_cast<int64_t>(layout.kept.size()) - 1);
+  for (Group &group : llvm::concat<Group>(layout.kept, layout.reduced)) {
+    bool hasVectors = &group == &layout.kept.back() ||
+                      (slides && &group == &layout.reduced.back());
+    visit(group.extent, false);
+    visit(group.weight, true);
+    for (Index &stride : group.strides)
+      visit(stride,
+            hasVectors &&
+                (stride >= -1 && stride <= kLongestShuffledStride).isTrue());
+  }
+}
+
 /// Visits the entries of the layout of `item`, and says of each whether knowing
 /// it gives better code. Gives the layout as `visit` has left it.
 static Layout visitEntries(const Work::Item &item,
@@ -99,6 +117,10 @@ static Layout visitEntries(const Work::Item &item,
   }
   if (item.op.isScan()) {
     visitScan(layout, visit);
+    return layout;
+  }
+  if (item.op.getWindow()) {
+    visitWindows(layout, visit);
     return layout;
   }
   bool isMap = item.op.getForm() == Form::Map;

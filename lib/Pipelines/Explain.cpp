@@ -131,7 +131,8 @@ static void explainLibraryCalls(raw_ostream &out, StridedOp op) {
 static void explainWork(raw_ostream &out, StridedOp op) {
   switch (op.getForm()) {
   case Form::Scan:
-    out << "a scan by ";
+  case Form::Window:
+    out << (op.isScan() ? "a scan by " : "windows by ");
     [[fallthrough]];
   case Form::Reduction:
   case Form::Staged:
@@ -176,6 +177,12 @@ static void explainStrategy(raw_ostream &out, StridedOp op,
     if (!scansRows(layout).isTrue())
       out << "\n    strategy: a scan down columns, where a slice's results do "
              "not adjoin";
+    return;
+  case Form::Window:
+    out << "\n    strategy: tiles in which runs double in length until they "
+           "are windows of ";
+    llvm::interleave(op.getWindow().getSize().asArrayRef(), out, " x ");
+    out << ", because neighbouring windows share their runs";
     return;
   case Form::Map:
     out << "\n    strategy: "

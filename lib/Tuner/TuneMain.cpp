@@ -170,6 +170,8 @@ static llvm::Error tuneOp(StridedOp op, const Flags &flags,
     return skip("it is empty");
   if (op.getForm() == Form::Contraction)
     return skip("it is a contraction, whose tiles follow from the registers");
+  if (op.getWindow())
+    return skip("it has windows, whose tiles follow from the caches");
   if (!op.getBody()->getOps<GatherOp>().empty())
     return skip("it gathers, so its speed depends on indices that a trial "
                 "cannot know");

@@ -153,6 +153,8 @@ struct CombinerOptions {
   Products products = Products::Unbounded;
   /// Whether `merge` may be given the identity. A scan never does that.
   bool mergesIdentity = true;
+  /// Whether `f32` holds the count of every slice exactly.
+  bool countsFitInFloat = false;
 };
 
 class Combiner {

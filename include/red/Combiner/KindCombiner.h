@@ -23,6 +23,15 @@ struct RaisedFlags {
   Condition invalid = true;
 };
 
+/// How a scan or a window adds or multiplies floats.
+enum class RangeMode : uint8_t {
+  /// As if exponents had no limit, so that an overflow on the way never shows.
+  Unbounded,
+  /// By plain arithmetic, which is much faster. That gives the same bits unless
+  /// it raises a flag that matters, which the caller must check.
+  Plain
+};
+
 /// Adds up the `count` terms that `getTerms` makes of each element of a slice
 /// that is being rescued. The elements come scaled, in the accumulator's type.
 using AddUp =
@@ -39,6 +48,15 @@ public:
 
   /// The reduction's result, for slices of so many `elements`.
   virtual Lanes getResult(const Fields &state, Index elements) const = 0;
+  /// `getResult` for slices of differing lengths, which are integers. An
+  /// integer mean needs those as `i64`. If there is an `exponent`, their
+  /// elements were divided by 2 to that power.
+  virtual Lanes finishCounted(const Fields &state, Lanes /*count*/,
+                              Lanes /*exponent*/) const {
+    return getResult(state, 1);
+  }
+  /// Which field of a state counts its elements, if one does.
+  virtual std::optional<size_t> findCountField() const { return {}; }
   /// With `partial`, the results are the public state.
   Fields finish(const Fields &state, Index elements) const final {
     return attr.getPartial() ? publish(state, elements)
@@ -88,12 +106,6 @@ protected:
   }
   /// The count in a state, if it can differ from the number of elements.
   virtual Lanes findCount(const Fields &) const { return {}; }
-  /// `getResult` for slices of differing lengths, which are in `i64` lanes. If
-  /// there is an `exponent`, their elements were divided by 2 to that power.
-  virtual Lanes finishCounted(const Fields &state, Lanes /*count*/,
-                              Lanes /*exponent*/) const {
-    return getResult(state, 1);
-  }
   /// Computes the values of a doubtful public state again, from the scaled
   /// elements. Gives them with their exponent.
   virtual Fields redo(const Fields &values, Lanes /*count*/, Lanes /*exponent*/,
@@ -129,8 +141,13 @@ protected:
     return std::max(8U, attr.getInput().getIntOrFloatBitWidth());
   }
   /// Counts in a state are whole numbers in `f64`: exact up to 2^53, and
-  /// unlike `i64` quick to divide by in a vector.
-  Type getCountType() const { return Float64Type::get(attr.getContext()); }
+  /// unlike `i64` quick to divide by in a vector. Where `f32` is exact too, it
+  /// gives an `f32` accumulator the same bits.
+  Type getCountType() const {
+    return options.countsFitInFloat && attr.getAcc().isF32()
+               ? attr.getAcc()
+               : Float64Type::get(attr.getContext());
+  }
   /// Whether one instruction gives the maximum of two accumulators, and treats
   /// NaNs as this combiner must.
   bool hasFloatMaximum() const {

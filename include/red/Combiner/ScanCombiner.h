@@ -17,20 +17,11 @@ namespace mlir::red {
 /// a state of 0 must survive that.
 inline constexpr StringLiteral kKeepsZeroAttrName = "red.keeps_zero";
 
-/// How a scan adds or multiplies floats.
-enum class ScanRange : uint8_t {
-  /// As if exponents had no limit, so that an overflow on the way never shows.
-  Unbounded,
-  /// By plain arithmetic, which is much faster. That gives the same bits unless
-  /// it raises a flag that matters, which the caller must check.
-  Plain
-};
-
 /// Each `State` here has the fields of this one combiner.
 class ScanCombiner {
 public:
   ScanCombiner(StridedOp op, const Instructions &instructions,
-               ScanRange range = ScanRange::Unbounded);
+               RangeMode range = RangeMode::Unbounded);
 
   /// Whether plain arithmetic that has raised these flags may have other
   /// results than unbounded arithmetic.

@@ -48,6 +48,9 @@ struct LayoutRules {
   /// stands still. So groups merge only where that is known to be right by
   /// then.
   bool keepsBroadcasts;
+  /// Each reduced loop has a kept one before it, which counts its windows. Both
+  /// stay groups of their own.
+  bool hasWindows = false;
 };
 
 struct FormInfo {

@@ -89,6 +89,43 @@ def Red_CombinerAttr : Red_Attr<"Combiner", "combiner"> {
   }];
 }
 
+def Red_WindowAttr : Red_Attr<"Window", "window"> {
+  let summary = "Where the windows of an op lie (internal)";
+  let genVerifyDecl = 1;
+  let description = [{
+    The clauses of `red.window`, with a number for each reduced loop in each list.
+    It is the attribute `red.window` of the combiner in an op of the form `window`.
+
+    With `fill`, the padding counts as elements, whose terms are those constants.
+    That is how a `tensor.pad` before a raised op is read without a copy.
+
+    ```mlir
+    #red.window<size = [3], stride = [2], dilation = [1], before = [1], after = [1], min_count = 1>
+    ```
+  }];
+  let parameters = (ins
+    "::mlir::DenseI64ArrayAttr":$size,
+    "::mlir::DenseI64ArrayAttr":$stride,
+    "::mlir::DenseI64ArrayAttr":$dilation,
+    "::mlir::DenseI64ArrayAttr":$before,
+    "::mlir::DenseI64ArrayAttr":$after,
+    DefaultValuedParameter<"bool", "false">:$ceil,
+    DefaultValuedParameter<"bool", "false">:$count_padding,
+    DefaultValuedParameter<"int64_t", "0">:$min_count,
+    OptionalParameter<"::mlir::ArrayAttr">:$fill
+  );
+  let assemblyFormat = "`<` struct(params) `>`";
+  let extraClassDeclaration = [{
+    static WindowAttr get(MLIRContext *context, ArrayRef<WindowAxis> axes,
+                          ArrayAttr fill = nullptr);
+    SmallVector<WindowAxis> getAxes() const;
+    /// The places of one window, along all axes together.
+    int64_t countPlaces() const;
+    /// Whether some place of some window may hold no element.
+    bool mayLackElements() const;
+  }];
+}
+
 def Red_CpuVersionAttr : Red_Attr<"CpuVersion", "cpu_version"> {
   let summary = "One way to run a reduction on a CPU (internal)";
   let description = [{

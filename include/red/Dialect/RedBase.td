@@ -60,7 +60,8 @@ def Red_Form : Red_Enum<"Form", "what an internal op does with its slices", [
   I32EnumCase<"Sort", 3, "sort">,
   I32EnumCase<"InOrder", 4, "in_order">,
   I32EnumCase<"Contraction", 5, "contraction">,
-  I32EnumCase<"Scan", 6, "scan">
+  I32EnumCase<"Scan", 6, "scan">,
+  I32EnumCase<"Window", 7, "window">
 ]>;
 
 def Red_NanPolicy : Red_Enum<"NanPolicy", "what a NaN in the input does", [

@@ -18,6 +18,7 @@
 #include "red/Dialect/Forms.h"
 #include "red/Dialect/Kinds.h"
 #include "red/Dialect/RedDialect.h.inc"
+#include "red/Dialect/Windows.h"
 
 #define GET_ATTRDEF_CLASSES
 #include "red/Dialect/RedAttrs.h.inc"
@@ -49,14 +50,21 @@ inline constexpr StringLiteral kShiftAttrName = "red.shift";
 inline constexpr StringLiteral kReverseAttrName = "red.reverse";
 inline constexpr StringLiteral kExclusiveAttrName = "red.exclusive";
 
+/// The `WindowAttr` on the combiner of an op of the form `window`.
+inline constexpr StringLiteral kWindowAttrName = "red.window";
+
 /// (C24): positions are compared with labels as `i32`.
 inline constexpr int64_t kMostClasses = std::numeric_limits<int32_t>::max();
 
 /// (C30): kernels keep whole strips of states on the stack.
 inline constexpr size_t kMostFields = 32;
 
-/// The axes of a verified softmax, norm, loss or scan, or of a gradient of one.
+/// The axes of a verified softmax, norm, loss, scan or window op, or of a
+/// gradient of one.
 llvm::SmallBitVector getLayerAxes(Operation *op, Axes axes);
+
+/// The windows of the internal op that has this `form` and `body`, or null.
+WindowAttr findWindow(Form form, Block &body);
 
 } // namespace mlir::red
 

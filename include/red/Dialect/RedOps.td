@@ -703,6 +703,113 @@ def Red_ScanWithOp : Red_Op<"scan_with", [
 }
 
 //===----------------------------------------------------------------------===//
+// Windows
+//===----------------------------------------------------------------------===//
+
+class Red_WindowedOp<string mnemonic, dag own, list<Trait> traits = []>
+    : Red_Op<mnemonic, !listconcat(traits, [NoMemoryEffect, Red_ReifiesShapes])> {
+  let arguments = !con(own, (ins
+    OptionalAttr<DenseI64ArrayAttr>:$axis,
+    DenseI64ArrayAttr:$size,
+    OptionalAttr<DenseI64ArrayAttr>:$stride,
+    OptionalAttr<DenseI64ArrayAttr>:$dilation,
+    OptionalAttr<DenseI64ArrayAttr>:$before,
+    OptionalAttr<DenseI64ArrayAttr>:$after,
+    UnitAttr:$ceil,
+    OptionalAttr<I64Attr>:$min_count));
+  let hasCustomAssemblyFormat = 1;
+  let hasVerifier = 1;
+  string sharedDeclarations = [{
+    /// One bit per axis of the input, set where the windows run along it.
+    ::llvm::SmallBitVector getReducedAxes() {
+      return getLayerAxes(*this, getAxis());
+    }
+    /// The clauses, with defaults filled in and the axes in ascending order.
+    WindowAttr getWindow();
+  }];
+  let extraClassDeclaration = sharedDeclarations;
+}
+
+def Red_WindowOp : Red_WindowedOp<"window", !con(Red_Input, Red_ValueClauses, (ins
+    Red_KindAttr:$kind,
+    UnitAttr:$count_padding,
+    UnitAttr:$is_unsigned,
+    DefaultValuedAttr<Red_NanPolicyAttr, "NanPolicy::Propagate">:$nan,
+    DefaultValuedAttr<Red_TieAttr, "Tie::First">:$tie))> {
+  let summary = "Reduces each window that slides over a tensor";
+  let description = [{
+    The kind is one of `red.reduce`, or `argmin` or `argmax`, and `unsigned`, `acc`,
+    `nan`, `correction` and `tie` are the clauses of those ops. Along each `axis`, by
+    default the last, window j has its places at `j * stride - before + k * dilation`,
+    for each k below `size`. A place outside the input is *padding*, and holds no
+    element. Each result is the reduction of the elements of its window.
+    [Windows](windows.md) has the promises and the order.
+
+    | Clause | Default | Meaning |
+    |---|---|---|
+    | `size` | | the places of a window along each axis |
+    | `stride`, `dilation` | 1 | the distance between windows, and between the places of one |
+    | `before`, `after` | 0 | the padding at the two ends of each axis |
+    | `ceil` | | adds a last window that reaches past the padding, if it starts before the end of the input |
+    | `min_count` | 0 | a float result is NaN where fewer elements count. Under `nan = ignore`, a NaN does not count |
+    | `count_padding` | | a mean's divisor also counts the padding, but no place past it |
+
+    A position is -1 where no element counts.
+
+    ```mlir
+    func.func @examples(%x: tensor<?xf32>, %image: tensor<1x64x112x112xf32>) {
+      %moving = red.window std %x size = 20 before = 19 min_count = 20 correction = 1 : tensor<?xf32> -> tensor<?xf32>
+      %pooled = red.window max %image axis = [2, 3] size = [3, 3] stride = [2, 2] before = [1, 1] after = [1, 1]
+          : tensor<1x64x112x112xf32> -> tensor<1x64x56x56xf32>
+      return
+    }
+    ```
+
+    Constraints: (C1), (C2) and (C4) to (C10) above, and
+    - (C37) There is at least one axis, and each list has a number for each. Those are at
+      most 2²⁹, as is the product of the window's spans, `(size - 1) * dilation + 1`. Only
+      padding may be 0.
+    - (C38) Along an axis of extent n, the result has `(n + before + after - span) / stride + 1`
+      windows, rounded down, or 0 if that is negative. It may leave a known extent dynamic.
+    - (C39) `min_count` runs from 0 to the places of a window. Above 1 it needs float results.
+    - (C40) `count_padding` needs `mean`.
+  }];
+  let results = (outs AnyRankedTensor:$result);
+  let extraClassDeclaration = sharedDeclarations # [{
+    /// The kind, clauses and element types, with defaults filled in.
+    CombinerAttr getCombiner();
+  }];
+}
+
+def Red_WindowWithOp : Red_WindowedOp<"window_with",
+    (ins Variadic<AnyRankedTensor>:$inputs, ArrayAttr:$identity),
+    [IsolatedFromAbove, SingleBlock]> {
+  let summary = "Reduces each window with a merge that you write";
+  let description = [{
+    The inputs, `identity` and the region are those of `red.reduce_with`, and the other
+    clauses those of `red.window`. The elements of a window meet in their row-major
+    order, so the merge need not be commutative.
+
+    ```mlir
+    !x = tensor<100xi32>
+    func.func @recent_flags(%flags: !x) -> !x {
+      %seen = red.window_with %flags size = 8 before = 7 identity = [0 : i32] : !x -> !x {
+      ^bb0(%earlier: i32, %later: i32):
+        %both = arith.ori %earlier, %later : i32
+        red.yield %both : i32
+      }
+      return %seen : !x
+    }
+    ```
+
+    Constraints: (C1), (C2), (C4), (C30) to (C32) and (C37) to (C39) above.
+  }];
+  let results = (outs Variadic<AnyRankedTensor>:$results);
+  let regions = (region SizedRegion<1>:$merge);
+  let hasRegionVerifier = 1;
+}
+
+//===----------------------------------------------------------------------===//
 // Internal ops
 //===----------------------------------------------------------------------===//
 
@@ -726,6 +833,8 @@ class Red_InternalOp<string mnemonic, list<Trait> traits = []>
     FormInfo getFormInfo() { return describe(getForm()); }
     bool isStaged() { return getForm() == Form::Staged; }
     bool isScan() { return getForm() == Form::Scan; }
+    /// Null unless the form is `window`.
+    WindowAttr getWindow() { return findWindow(getForm(), *getBody()); }
   }];
 }
 
@@ -758,6 +867,7 @@ def Red_GenericOp : Red_InternalOp<"generic",
     | `in_order` | one `red.combine_with`, whose elements meet in their logical order | any |
     | `contraction` | as `reduction`. The elements meet in the [order of contractions](contractions.md#the-order-of-addition) | any |
     | `scan` | one combiner, whose results hold for the slice up to each point. The marks `red.reverse` and `red.exclusive` on it are the clauses of `red.scan`. There is no late input: the epilogue runs at each point, and may use the inputs | one is reduced, and the outputs use it too |
+    | `window` | one combiner, with the attribute `red.window`. It takes only the elements of one window | each reduced loop runs over a whole axis of the inputs. The kept loop before it counts that axis's windows, and no input uses it |
     | `map` | no combiner, and only late inputs | none is reduced |
     | `sort` | one `red.rank` | one is reduced. The last is kept, and counts the places in the sorted order |
 
@@ -815,7 +925,9 @@ def Red_StridedOp : Red_InternalOp<"strided"> {
     group also has a weight in the logical position. Strides may be zero or
     negative. The order of addition follows from the last groups. The first kept
     group of a sort counts the places in its order. In a staged op or a scan, a
-    reduced group has strides for the outputs too, after those of the inputs.
+    reduced group has strides for the outputs too, after those of the inputs. In
+    the form `window` the groups keep the order of the loops, and the weight of a
+    reduced group is the number of the kept group that counts its windows.
 
     An input that only the last stage reads, such as the weights of a group
     norm, must not split the reduced groups and so change the order of addition.
@@ -996,8 +1108,8 @@ def Red_GatherOp : Red_Op<"gather", [
 
 def Red_YieldOp : Red_Op<"yield", [
     Pure, ReturnLike, Terminator,
-    ParentOneOf<["ReduceWithOp", "ScanWithOp", "CombineWithOp", "GenericOp",
-                 "StridedOp"]>]> {
+    ParentOneOf<["ReduceWithOp", "ScanWithOp", "WindowWithOp", "CombineWithOp",
+                 "GenericOp", "StridedOp"]>]> {
   let summary = "Ends a region, and gives its values";
   let description = [{
     In a merge, those are the fields of the merged state. In the body of an

@@ -5,6 +5,7 @@
 #include "MergeSort.h"
 #include "Operands.h"
 #include "Scan.h"
+#include "Windows.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -19,6 +20,8 @@ using namespace mlir;
 using namespace mlir::red;
 
 static constexpr int64_t kWorkspaceAlignment = 64;
+/// The tiles of the reference for windows, which needs no particular size.
+static constexpr TileLimits kPlainTile{4096, 4096, 1, 1};
 
 void red::emitStatusCheck(Emitter &emitter, Index status) {
   emitter.when(status != RedSuccess, [&] {
@@ -39,8 +42,10 @@ Value red::findMarkedArgument(func::FuncOp function, StringRef attrName) {
   return nullptr;
 }
 
-static Condition hasWork(const Layout &layout) {
-  return countPoints(layout.kept) != 0 && countPoints(layout.reduced) != 0;
+/// Windows over an empty input still have their padding to work on.
+static Condition hasWork(StridedOp op, const Layout &layout) {
+  return countPoints(layout.kept) != 0 &&
+         (op.getForm() == Form::Window || countPoints(layout.reduced) != 0);
 }
 
 Index red::checkPositions(Type position, Index elements, bool needsElement,
@@ -65,7 +70,9 @@ Index red::checkSlices(Block &body, Index elements) {
 }
 
 Index red::checkLayout(Form form, Block &body, const Layout &layout) {
-  Index status = checkSlices(body, countPoints(layout.reduced));
+  WindowAttr window = findWindow(form, body);
+  Index status = checkSlices(body, window ? window.countPlaces()
+                                          : countPoints(layout.reduced));
   if (!describe(form).layout.hasPlaces)
     return status;
   return select(layout.kept.front().extent > layout.reduced.back().extent,
@@ -111,6 +118,19 @@ void Backend::emitScan(Emitter &emitter, const Core &core) {
               [&](Index slice) { scanSlice(scanner, slice); });
 }
 
+Index Backend::emitWindowWorkspaceBytes(StridedOp op, const Layout &layout,
+                                        Index) {
+  return countPlainWindowBytes(op, layout, getInstructions(), kPlainTile);
+}
+
+void Backend::emitWindows(Emitter &emitter, const Core &core) {
+  emitPlainWindows(
+      emitter, core, getInstructions(), kPlainTile,
+      [&](StringRef role, Index count, function_ref<void(Index)> body) {
+        emitForEach(emitter, core, role, count, body);
+      });
+}
+
 void Backend::emitMap(Emitter &emitter, const Core &core) {
   Operands operands(emitter, core.op, core.operands, getInstructions());
   emitForEach(
@@ -142,6 +162,8 @@ static void emitForm(Emitter &emitter, const Core &core, Backend &backend) {
     return backend.emitContraction(emitter, core);
   case Form::Scan:
     return backend.emitScan(emitter, core);
+  case Form::Window:
+    return backend.emitWindows(emitter, core);
   case Form::Map:
     return backend.emitMap(emitter, core);
   case Form::Sort:
@@ -162,6 +184,8 @@ static Index countWorkspaceBytes(StridedOp op, const Layout &layout,
     return backend.emitContractionWorkspaceBytes(op, layout, threads);
   case Form::Scan:
     return backend.emitScanWorkspaceBytes(op, layout, threads);
+  case Form::Window:
+    return backend.emitWindowWorkspaceBytes(op, layout, threads);
   case Form::Map:
     return 0;
   case Form::Sort:
@@ -172,9 +196,9 @@ static Index countWorkspaceBytes(StridedOp op, const Layout &layout,
 
 static void emitWork(Emitter &emitter, const Core &core, Backend &backend) {
   emitter.when(
-      hasWork(core.layout), [&] { emitForm(emitter, core, backend); },
+      hasWork(core.op, core.layout), [&] { emitForm(emitter, core, backend); },
       [&] {
-        if (core.op.getFormInfo().reducesSlices)
+        if (core.op.getFormInfo().reducesSlices && !core.op.getWindow())
           emitEmptySlices(emitter, core, backend);
       });
 }
@@ -265,7 +289,7 @@ private:
       Layout layout = Layout::read(op, arguments, &emitter);
       Index threads = isSerial ? 1 : emitter.index(arguments.back());
       Index bytes = emitter.chooseIndex(
-          hasWork(layout),
+          hasWork(op, layout),
           [&] { return countWorkspaceBytes(op, layout, threads, backend); },
           [] { return Index(0); });
       isNeeded = !bytes.is(0);

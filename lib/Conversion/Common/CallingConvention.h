@@ -79,6 +79,9 @@ public:
     return 0;
   }
   virtual void emitScan(Emitter &emitter, const Core &core);
+  virtual Index emitWindowWorkspaceBytes(StridedOp op, const Layout &layout,
+                                         Index threads);
+  virtual void emitWindows(Emitter &emitter, const Core &core);
   virtual void emitMap(Emitter &emitter, const Core &core);
   virtual Index emitSortWorkspaceBytes(StridedOp op, const Layout &layout,
                                        Index threads);

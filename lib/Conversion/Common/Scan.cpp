@@ -4,7 +4,7 @@ using namespace mlir;
 using namespace mlir::red;
 
 Scanner::Scanner(Emitter &emitter, const Core &core,
-                 const Instructions &instructions, ScanRange range,
+                 const Instructions &instructions, RangeMode range,
                  unsigned maskedLoadBits)
     : emitter(emitter), combiner(core.op, instructions, range),
       operands(emitter, core.op, core.operands, instructions, maskedLoadBits),

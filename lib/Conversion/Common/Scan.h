@@ -21,7 +21,7 @@ namespace mlir::red {
 /// leaves out its last element, and writes each result one place further on.
 struct Scanner {
   Scanner(Emitter &emitter, const Core &core, const Instructions &instructions,
-          ScanRange range = ScanRange::Unbounded,
+          RangeMode range = RangeMode::Unbounded,
           unsigned maskedLoadBits = std::numeric_limits<unsigned>::max());
 
   /// Where the scan of slice `number` starts, in each operand.

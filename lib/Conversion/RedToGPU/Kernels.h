@@ -304,6 +304,13 @@ Index countGpuScanBytes(StridedOp op, const Layout &layout);
 void launchScan(Emitter &emitter, Launcher &launcher, const Core &core);
 
 //===----------------------------------------------------------------------===//
+// Windows
+//===----------------------------------------------------------------------===//
+
+Index countGpuWindowBytes(StridedOp op, const Layout &layout);
+void launchWindows(Emitter &emitter, Launcher &launcher, const Core &core);
+
+//===----------------------------------------------------------------------===//
 // Sorts
 //===----------------------------------------------------------------------===//
 

@@ -64,6 +64,16 @@ private:
     launchScan(emitter, launcher, core);
   }
 
+  Index emitWindowWorkspaceBytes(StridedOp op, const Layout &layout,
+                                 Index) override {
+    return countGpuWindowBytes(op, layout);
+  }
+
+  void emitWindows(Emitter &emitter, const Core &core) override {
+    Launcher launcher = createLauncher(emitter, core);
+    launchWindows(emitter, launcher, core);
+  }
+
   void emitMap(Emitter &emitter, const Core &core) override {
     Launcher launcher = createLauncher(emitter, core);
     launchMap(emitter, launcher, core);

@@ -29,6 +29,7 @@ static bool hasLinalgTwin(Form form) {
     return true;
   case Form::Staged:
   case Form::Scan:
+  case Form::Window:
   case Form::Sort:
     return false;
   }

@@ -77,6 +77,15 @@ private:
     emitScanTasks(emitter, core, target);
   }
 
+  Index emitWindowWorkspaceBytes(StridedOp op, const Layout &layout,
+                                 Index available) override {
+    return countWindowBytes(op, layout, target, available);
+  }
+
+  void emitWindows(Emitter &emitter, const Core &core) override {
+    emitWindowTasks(emitter, core, target);
+  }
+
   void emitMap(Emitter &emitter, const Core &core) override {
     emitMapTasks(emitter, core, target);
   }

@@ -2,16 +2,13 @@
 
 #include "Conversion/Common/Buffers.h"
 #include "Shuffles.h"
+#include "Streaming.h"
 #include "red/Schedule/Common/Schedule.h"
 #include "red/Schedule/Cpu/CpuThresholds.h"
 
 using namespace mlir;
 using namespace mlir::red;
 
-/// A scan cannot choose where its vectors start. So it streams them in pieces
-/// of at most this size, which need only that alignment. Pieces of half the
-/// size are a tenth slower.
-static constexpr int64_t kStreamedPieceBytes = 32;
 /// So many packets of a slice are added up in one tree of shuffles.
 static constexpr int64_t kPacketsAtOnce = 4;
 

@@ -40,7 +40,7 @@ struct RoundMemory {
 class ScanEmitter {
 public:
   ScanEmitter(Emitter &emitter, const Core &core, const CpuTarget &target,
-              const ScanGrid &grid, const RangeFlags &flags, ScanRange range)
+              const ScanGrid &grid, const RangeFlags &flags, RangeMode range)
       : emitter(emitter), core(core), grid(grid), flags(flags),
         scanner(emitter, core, target.instructions, range,
                 chooseMaskedLoadBits(target)),
@@ -182,13 +182,13 @@ void red::emitScanTasks(Emitter &emitter, const Core &core,
     RangeFlags flags(emitter, target, /*areNeeded=*/true,
                      combiner.minds({false, false, /*invalid=*/true}).isTrue());
     flags.clear();
-    ScanEmitter(emitter, core, target, grid, flags, ScanRange::Plain).emit();
+    ScanEmitter(emitter, core, target, grid, flags, RangeMode::Plain).emit();
     needsRange = combiner.minds(flags.readShared());
   }
   emitter.when(needsRange, [&] {
     RangeFlags unused(emitter, target, /*areNeeded=*/false,
                       /*mindsInvalid=*/false);
-    ScanEmitter(emitter, core, target, grid, unused, ScanRange::Unbounded)
+    ScanEmitter(emitter, core, target, grid, unused, RangeMode::Unbounded)
         .emit();
   });
 }

@@ -8,6 +8,11 @@
 
 namespace mlir::red {
 
+/// Scans and windows do not choose where their vectors start. So they stream
+/// them in pieces of at most this size, which need only that alignment. Pieces
+/// of half the size are a tenth slower.
+inline constexpr int64_t kStreamedPieceBytes = 32;
+
 /// Streams to one output of an op, whose elements must adjoin. Results that do
 /// not come in whole lines first gather in a *spool* on the stack.
 class OutputStream {

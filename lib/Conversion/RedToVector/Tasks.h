@@ -28,6 +28,11 @@ Index countScanBytes(StridedOp op, const Layout &layout,
                      const CpuTarget &target, Index threads);
 void emitScanTasks(Emitter &emitter, const Core &core, const CpuTarget &target);
 
+Index countWindowBytes(StridedOp op, const Layout &layout,
+                       const CpuTarget &target, Index threads);
+void emitWindowTasks(Emitter &emitter, const Core &core,
+                     const CpuTarget &target);
+
 void emitMapTasks(Emitter &emitter, const Core &core, const CpuTarget &target);
 
 Index countSortBytes(StridedOp op, const Layout &layout, Index threads);

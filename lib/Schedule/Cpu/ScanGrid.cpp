@@ -16,7 +16,7 @@ static constexpr int64_t kNarrowestStripBytes = 256;
 static int64_t findWidestStrip(StridedOp op, const CpuTarget &target) {
   int64_t bytes =
       2 *
-      ScanCombiner(op, target.instructions, ScanRange::Plain).getCarryBytes();
+      ScanCombiner(op, target.instructions, RangeMode::Plain).getCarryBytes();
   return std::max<int64_t>(
       llvm::bit_floor<uint64_t>(getColumnStateBytes(target) / bytes),
       kScannedColumns);

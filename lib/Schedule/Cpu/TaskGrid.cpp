@@ -2,6 +2,7 @@
 // still change no bit, because they fall on nodes of the order of addition.
 
 #include "red/Dialect/Stages.h"
+#include "red/Schedule/Common/WindowGrid.h"
 #include "red/Schedule/Cpu/CpuSchedule.h"
 #include "red/Schedule/Cpu/CpuThresholds.h"
 
@@ -33,6 +34,13 @@ Index red::countBytes(StridedOp op, const Layout &layout) {
     return countPoints(layout.kept) *
            (countPoints(layout.reduced) * kBytesPerProduct +
             countElementBytes(op.getOutputs()));
+  if (op.getWindow()) {
+    Index elements = 1;
+    for (const WindowedAxis &axis : listWindowedAxes(op, layout))
+      elements = elements * axis.elements.extent;
+    return elements * countElementBytes(op.getInputs()) +
+           countPoints(layout.kept) * countElementBytes(op.getOutputs());
+  }
   if (op.isScan())
     return countPoints(layout.kept) * countPoints(layout.reduced) *
            countElementBytes(op.getBuffers());

@@ -232,8 +232,9 @@ bool red::fitsNarrowIndices(Form form, const Layout &layout,
   // A sort does not visit each element for each of its places.
   ArrayRef<Group> slices =
       ArrayRef(layout.kept).drop_front(describe(form).layout.hasPlaces ? 1 : 0);
-  Index most = form == Form::Contraction
-                   ? boundContractionIndices(layout)
+  Index most = form == Form::Contraction ? boundContractionIndices(layout)
+               : form == Form::Window
+                   ? max(countPoints(slices), countPoints(layout.reduced))
                    : countPoints(slices) * max(countPoints(layout.reduced), 1);
   return largestBuffer < kLimit && (most < kLimit).isTrue();
 }

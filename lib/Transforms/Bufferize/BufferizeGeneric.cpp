@@ -184,7 +184,7 @@ void red::registerBufferizableOpInterface(DialectRegistry &registry) {
     attachToPublic<ReduceOp, ArgReduceOp, ReduceGradOp, ArgSortOp, TopKOp,
                    SoftmaxOp, SoftmaxGradOp, NormalizeOp, NormalizeGradOp,
                    CrossEntropyOp, CrossEntropyGradOp, PartialOp, MergeOp,
-                   FinishOp, ReduceWithOp, MatmulOp, ScanOp, ScanWithOp>(
-        context);
+                   FinishOp, ReduceWithOp, MatmulOp, ScanOp, ScanWithOp,
+                   WindowOp, WindowWithOp>(context);
   });
 }

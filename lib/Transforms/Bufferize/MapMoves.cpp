@@ -219,6 +219,7 @@ static bool canWriteTo(GenericOp kernel, Value target) {
     return true;
   case Form::Contraction:
   case Form::Scan:
+  case Form::Window:
     return hasLongRuns(target);
   // Gaps in an output keep groups from merging, and the groups of a reduction
   // decide its order of addition.

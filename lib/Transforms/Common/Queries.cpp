@@ -64,6 +64,10 @@ LogicalResult red::verifyNoStages(Operation *root) {
 
 bool red::coversSpace(GenericOp op, AffineMap map) {
   return llvm::all_of(llvm::enumerate(op.getStaticExtents()), [&](auto extent) {
-    return extent.value() == 1 || map.isFunctionOfDim(extent.index());
+    size_t loop = extent.index();
+    // An element serves several windows, but their kernel reads it once.
+    bool countsWindows =
+        op.getWindow() && llvm::is_contained(op.getReducedDims(), loop + 1);
+    return extent.value() == 1 || countsWindows || map.isFunctionOfDim(loop);
   });
 }

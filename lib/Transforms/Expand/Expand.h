@@ -33,7 +33,7 @@ struct Slices {
   RankOp rankInput(Draft &draft, Type position, bool descends,
                    bool isUnsigned) const;
   /// Adds the `red.combine_with` of the inputs of `op`, and moves its region
-  /// there. `op` is a `red.reduce_with` or a `red.scan_with`.
+  /// there. `op` is a public op with a user's merge.
   CombineWithOp combineFields(Draft &draft, bool isCommutative,
                               ArrayAttr identity) const;
   /// Adds an output with one element for each slice, or for each element.
@@ -173,12 +173,14 @@ void expandState(RewriterBase &rewriter, PartialOp op);
 void expandState(RewriterBase &rewriter, MergeOp op);
 void expandState(RewriterBase &rewriter, FinishOp op);
 
-/// The input of a `red.reduce_with` or a `red.scan_with` that its kernel reads
-/// even if all are splats.
+/// The input of an op with a user's merge that its kernel reads even if all are
+/// splats.
 Value findLeadingField(Operation *op);
 void expandOwnMerge(RewriterBase &rewriter, ReduceWithOp op);
 void expandScan(RewriterBase &rewriter, ScanOp op);
 void expandScan(RewriterBase &rewriter, ScanWithOp op);
+void expandWindows(RewriterBase &rewriter, WindowOp op);
+void expandWindows(RewriterBase &rewriter, WindowWithOp op);
 void expandMatmul(RewriterBase &rewriter, MatmulOp op);
 
 /// These leave `quant.scast` between quantized and stored values.

@@ -84,7 +84,9 @@ LogicalResult red::generalizePublicOps(RewriterBase &rewriter,
               CrossEntropyOp, CrossEntropyGradOp>(
             [&](auto layer) { expandLayer(rewriter, layer); })
         .Case<ScanOp, ScanWithOp>(
-            [&](auto scan) { expandScan(rewriter, scan); });
+            [&](auto scan) { expandScan(rewriter, scan); })
+        .Case<WindowOp, WindowWithOp>(
+            [&](auto windowed) { expandWindows(rewriter, windowed); });
   for (ReduceWithOp op : collectOps<ReduceWithOp>(root))
     expandOwnMerge(rewriter, op);
   for (MatmulOp op : collectOps<MatmulOp>(root))

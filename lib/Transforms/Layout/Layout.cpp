@@ -349,11 +349,36 @@ static void normalizeStages(GenericOp op, Layout &layout, const Group &unit,
   }
 }
 
+/// Merges only the kept groups that lie between two axes of windows, and gives
+/// each reduced group the number of the kept one that counts its windows.
+static void normalizeWindows(Layout &layout, ArrayRef<int64_t> reducedDims) {
+  SmallVector<Group, 2> loops = std::exchange(layout.kept, {});
+  auto addPlain = [&](ArrayRef<Group> plain) {
+    auto groups = llvm::filter_to_vector(
+        plain, [](const Group &group) { return !group.extent.is(1); });
+    mergeKnownNeighbours(groups);
+    layout.kept.append(groups);
+  };
+  size_t next = 0;
+  for (auto [axis, dim] : llvm::enumerate(reducedDims)) {
+    size_t windows = dim - axis - 1;
+    addPlain(ArrayRef(loops).slice(next, windows - next));
+    layout.reduced[axis].weight = static_cast<int64_t>(layout.kept.size());
+    layout.kept.push_back(loops[windows]);
+    next = windows + 1;
+  }
+  addPlain(ArrayRef(loops).drop_front(next));
+}
+
 Layout Layout::create(GenericOp op, ArrayRef<Addressing> walks,
                       ArrayRef<Index> extents, ArrayRef<int64_t> reducedDims,
                       bool isOrdered) {
   Layout layout = groupLoops(op, walks, extents, reducedDims);
   LayoutRules rules = op.getFormInfo().layout;
+  if (rules.hasWindows) {
+    normalizeWindows(layout, reducedDims);
+    return layout;
+  }
   if (rules.keepsBroadcasts) {
     for (SmallVector<Group, 2> *groups : {&layout.kept, &layout.reduced}) {
       size_t moving =

@@ -100,8 +100,8 @@ public:
           if (isRanked(op->getResult(0)))
             checkResultType(getExtents(op->getOperand(0)));
         })
-        .Case<ReduceWithOp, ScanWithOp, SoftmaxGradOp, NormalizeGradOp,
-              linalg::SoftmaxOp, memref::CopyOp,
+        .Case<ReduceWithOp, ScanWithOp, WindowWithOp, SoftmaxGradOp,
+              NormalizeGradOp, linalg::SoftmaxOp, memref::CopyOp,
               bufferization::MaterializeInDestinationOp>(
             [&](auto) { checkSameShapes(op->getOperands()); })
         .Default([&](Operation *) {

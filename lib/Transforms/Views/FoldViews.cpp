@@ -196,8 +196,10 @@ private:
   }
 
   /// A scan or a sort has just one dimension for the elements of a slice, and a
-  /// sort one for their places.
+  /// sort one for their places. Windows slide along just one dimension each.
   bool staysWhole(unsigned dim) {
+    if (op.getWindow())
+      return isReduced[dim] || (dim + 1 < extents.size() && isReduced[dim + 1]);
     bool hasPlaces = op.getFormInfo().layout.hasPlaces;
     return isReduced[dim] ? hasPlaces || op.isScan()
                           : hasPlaces && dim + 1 == extents.size();

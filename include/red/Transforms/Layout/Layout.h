@@ -25,7 +25,8 @@ struct Group {
   /// A kept group has a stride for each operand. A reduced one has them only
   /// for the inputs, since nothing else moves within a slice.
   Offsets strides;
-  /// What a step along a reduced group adds to the logical position.
+  /// What a step along a reduced group adds to the logical position. In an op
+  /// with windows, it is the number of the kept group that counts them.
   Index weight = 0;
   /// A reduced group of a staged op has a stride for each output too.
   Offsets outputStrides = {};

@@ -1,0 +1,70 @@
+// Cuts the results of an op with windows into *tiles*.
+//
+// A tile is a box of results. Its kernel keeps a state for each *place* that
+// the windows of those results cover. Neighbouring tiles overlap by almost a
+// window, so a tile should be several windows long, and yet fit in a cache.
+
+#ifndef RED_SCHEDULE_COMMON_WINDOWGRID_H
+#define RED_SCHEDULE_COMMON_WINDOWGRID_H
+
+#include "red/Transforms/Layout/Layout.h"
+
+namespace mlir::red {
+
+/// One axis of the results, which is a kept group of the normal form.
+struct WindowedAxis {
+  /// Whether the op's windows slide along it. If not, `window` has one place.
+  bool slides;
+  WindowAxis window;
+  /// The places along it that hold elements, and the strides of the inputs.
+  Group elements;
+  Group results;
+};
+
+/// The slowest comes first.
+using WindowedAxes = SmallVector<WindowedAxis, 0>;
+WindowedAxes listWindowedAxes(StridedOp op, const Layout &layout);
+
+/// What a device wants of a tile. All sizes count places.
+struct TileLimits {
+  /// A tile grows to `usual` for its own sake. It grows to `most` only to
+  /// overlap less, or for longer lines. The smallest tile may exceed both.
+  int64_t usual;
+  int64_t most;
+  /// The shortest and the longest *line* that is worth such growth. A line is
+  /// the part of a tile along its last axis.
+  int64_t shortestLine;
+  int64_t longestLine;
+  /// A line has a multiple of this many results, unless it is the last.
+  int64_t lanes = 1;
+};
+
+/// The places of the smallest tile, whatever the extents are.
+int64_t countLeastPlaces(ArrayRef<WindowedAxis> axes, int64_t shortestLine);
+
+class WindowGrid {
+public:
+  /// The grid has a tile for each of the `workers`, if there are enough
+  /// results.
+  WindowGrid(WindowedAxes axes, const TileLimits &limits, Index workers = 1);
+
+  ArrayRef<WindowedAxis> getAxes() const { return axes; }
+  Index countTiles() const;
+  /// The places of the largest tile.
+  Index countPlaces() const;
+  /// The results of tile `number` along each axis.
+  SmallVector<Span> locateTile(Index number) const;
+
+private:
+  /// Lengthens the tile along `axis`, to at most so many `results`, for as long
+  /// as it has at most so many `places`.
+  void grow(size_t axis, Index results, int64_t places);
+
+  WindowedAxes axes;
+  /// The results of a whole tile along each axis.
+  SmallVector<Index> tile;
+};
+
+} // namespace mlir::red
+
+#endif // RED_SCHEDULE_COMMON_WINDOWGRID_H

@@ -1,0 +1,259 @@
+#include "red/Combiner/WindowCombiner.h"
+
+#include "Factories.h"
+#include "red/Combiner/Scaling.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace mlir::red;
+
+/// The exponent of the other scales: 96 for `f32`. Divided by that power of
+/// two, the largest float can be squared and summed. Multiplied by it, the
+/// least subnormal has a normal square.
+static int chooseScale(Type acc) {
+  return (FloatRange(acc).highest + 1) / 4 * 3;
+}
+
+/// `attr` for terms that have the type of its accumulator already.
+static CombinerAttr takeAccumulators(CombinerAttr attr) {
+  return CombinerAttr::get(attr.getContext(), attr.getKind(), attr.getAcc(),
+                           attr.getAcc(), attr.getResult(), false,
+                           attr.getNan(), attr.getTie(), attr.getCorrection(),
+                           false, false);
+}
+
+WindowCombiner::WindowCombiner(StridedOp op, const Instructions &instructions,
+                               RangeMode range)
+    : window(op.getWindow()), instructions(instructions) {
+  int64_t places = window.countPlaces();
+  int64_t minCount = window.getMinCount();
+  // If each window that lacks an element gives NaN, its state may be anything.
+  bool showsGaps =
+      window.mayLackElements() && (minCount < places || places == 1);
+  CombinerOptions options{instructions, /*hasShortSlices=*/true,
+                          Products::Unbounded, /*mergesIdentity=*/showsGaps,
+                          /*countsFitInFloat=*/places <= 1 << 24};
+  auto combine = dyn_cast<CombineOp>(*op.getCombiners().front());
+  if (!combine) {
+    own = Combiner::create(op.getCombiners().front(), options);
+    return;
+  }
+
+  CombinerAttr attr = combine.getCombiner();
+  KindInfo info = attr.getInfo();
+  if (range == RangeMode::Plain)
+    options.products = Products::Plain;
+  CombinerTraits traits = KindCombiner::create(attr, options)->getTraits();
+  if (traits.mayNeedRescue && hasExtremeElements(combine)) {
+    mayOverflow = true;
+    mayUnderflow = traits.addsSquares;
+    attr = takeAccumulators(attr);
+    if (range == RangeMode::Unbounded)
+      scales.push_back(chooseScale(attr.getAcc()));
+    if (range == RangeMode::Unbounded && mayUnderflow)
+      scales.push_back(-scales.back());
+  } else if (info.merge == Merge::Multiply && attr.hasRangeField()) {
+    mayOverflow = mayUnderflow = true;
+  }
+  std::unique_ptr<KindCombiner> created = KindCombiner::create(attr, options);
+  kind = created.get();
+  own = std::move(created);
+
+  bool needsCount = info.needsCount() || attr.findsPosition() || minCount > 0;
+  if (attr.ignoresNan() ? needsCount
+                        : info.merge == Merge::Moments && showsGaps)
+    countType = IntegerType::get(
+        op.getContext(),
+        llvm::isInt<16>(places) && !instructions.wordLanes ? 16 : 32);
+}
+
+Condition WindowCombiner::minds(const RaisedFlags &raised) const {
+  return (mayOverflow && raised.overflow) || (mayUnderflow && raised.underflow);
+}
+
+bool WindowCombiner::hasCostlyMerge() const {
+  Merge merge = kind ? kind->getAttr().getInfo().merge : Merge::Moments;
+  return merge == Merge::Moments || merge == Merge::LogAddExp;
+}
+
+SmallVector<Type> WindowCombiner::getStateTypes() const {
+  // The identity shows the fields of a state. Its ops are thrown away.
+  Block scratch;
+  MLIRContext *context = window.getContext();
+  ImplicitLocOpBuilder builder(UnknownLoc::get(context), context);
+  builder.setInsertionPointToStart(&scratch);
+  return llvm::map_to_vector(identity(builder, 1)[0],
+                             [](Lanes field) { return field.getType(); });
+}
+
+int64_t WindowCombiner::getStateBytes() const {
+  int64_t bits = 0;
+  for (Type type : getStateTypes())
+    bits += type.getIntOrFloatBitWidth();
+  return bits / 8;
+}
+
+void WindowCombiner::pack(Fields fields, Fields &stored) const {
+  if (std::optional<size_t> field =
+          kind ? kind->findCountField() : std::nullopt)
+    fields.erase(fields.begin() + *field);
+  stored.append(fields);
+}
+
+Fields WindowCombiner::unpack(const State &state, size_t number,
+                              Lanes count) const {
+  size_t each = (state[0].size() - (countType ? 1 : 0)) / scales.size();
+  Fields fields(ArrayRef(state[0]).slice(number * each, each));
+  if (std::optional<size_t> field =
+          kind ? kind->findCountField() : std::nullopt)
+    fields.insert(
+        fields.begin() + *field,
+        count.cast<arith::SIToFPOp>(own->getTraits().stateTypes[*field]));
+  return fields;
+}
+
+State WindowCombiner::identity(ImplicitLocOpBuilder &builder,
+                               int64_t lanes) const {
+  // The position of no element must lose even after it has been advanced.
+  Fields none =
+      own->advance(own->identity(builder, lanes), -window.countPlaces());
+  Fields stored;
+  for (size_t number = 0; number < scales.size(); ++number)
+    pack(none, stored);
+  if (countType)
+    stored.push_back(Lanes::number(builder, countType, lanes, 0));
+  return {stored};
+}
+
+State WindowCombiner::getPadding(ImplicitLocOpBuilder &builder,
+                                 int64_t lanes) const {
+  if (!window.getFill())
+    return identity(builder, lanes);
+  return lift(llvm::map_to_vector<4>(window.getFill(), [&](Attribute term) {
+    return Lanes::constant(builder, cast<TypedAttr>(term), lanes);
+  }));
+}
+
+State WindowCombiner::lift(const Fields &terms) const {
+  Fields stored;
+  for (int scale : scales) {
+    Fields scaled = terms;
+    if (mayOverflow && terms[0].isFloat())
+      scaled[0] = convert(terms[0], kind->getAttr().getInput(), instructions);
+    if (scale != 0)
+      scaled[0] = scaled[0] * scaled[0].like(std::ldexp(1.0, -scale));
+    pack(own->lift(scaled), stored);
+  }
+  if (countType) {
+    Lanes one =
+        Lanes::number(terms[0].getBuilder(), countType, terms[0].size(), 1);
+    stored.push_back(kind->getAttr().ignoresNan()
+                         ? (isNarrowFloat(terms[0].getElementType())
+                                ? ~hasNanBits(terms[0])
+                                : isNumber(terms[0]))
+                               .cast<arith::ExtUIOp>(countType)
+                         : one);
+  }
+  return {stored};
+}
+
+Lanes WindowCombiner::getCount(const Part &part) const {
+  Lanes last = part.state[0].back();
+  Type i32 = last.getBuilder().getI32Type();
+  return countType
+             ? last.cast<arith::ExtSIOp>(i32)
+             : Lanes::index(last.getBuilder(), i32, last.size(), part.places);
+}
+
+WindowCombiner::Part WindowCombiner::merge(const Part &earlier,
+                                           const Part &later) const {
+  Fields stored;
+  for (size_t number = 0; number < scales.size(); ++number) {
+    Fields a = unpack(earlier.state, number, getCount(earlier));
+    Fields b = unpack(later.state, number, getCount(later));
+    pack(own->merge(a, own->advance(b, earlier.places)), stored);
+  }
+  if (countType)
+    stored.push_back(earlier.state[0].back() + later.state[0].back());
+  return {{stored}, earlier.places + later.places};
+}
+
+Fields WindowCombiner::finishKind(const State &state, Lanes count) const {
+  Fields fields = unpack(state, 0, count);
+  CombinerAttr attr = kind->getAttr();
+  if (attr.findsPosition())
+    return kind->finish(fields, 1);
+
+  // The total, or the sum of squares, is the last field that is stored.
+  size_t each = (state[0].size() - (countType ? 1 : 0)) / scales.size();
+  Lanes plain = state[0][each - 1];
+  Type i64 = count.getBuilder().getI64Type();
+  Lanes exponent;
+  for (auto [number, scale] : llvm::drop_begin(llvm::enumerate(scales))) {
+    FloatRange range(plain.getElementType());
+    // Squares that underflow cannot move a total above this by a rounding.
+    Lanes safe = plain.like(std::ldexp(
+        static_cast<double>(window.countPlaces()), range.lowest + 2));
+    Lanes isBetter =
+        scale > 0
+            ? ~isFinite(plain)
+            : (plain < safe) & isFinite(state[0][(number + 1) * each - 1]);
+    for (auto [field, scaled] :
+         llvm::zip_equal(fields, unpack(state, number, count)))
+      field = select(isBetter, scaled, field);
+    Lanes own = Lanes::number(count.getBuilder(), i64, count.size(), scale);
+    exponent = select(isBetter, own, exponent ? exponent : own.like(0));
+  }
+  return {kind->finishCounted(
+      fields, attr.getAcc().isFloat() ? count : count.cast<arith::ExtSIOp>(i64),
+      exponent)};
+}
+
+/// Turns a position among all places of a window into one among its elements.
+Lanes WindowCombiner::skipPadding(Lanes position, ArrayRef<Clip> clips) const {
+  Type result = position.getElementType();
+  Lanes rest = convert(position, clips[0].elements.getElementType(), {});
+  Lanes found = rest.like(0);
+  Lanes weight = rest.like(1);
+  for (size_t axis = clips.size(); axis-- > 0;) {
+    Lanes size = rest.like(static_cast<double>(window.getSize()[axis]));
+    Lanes place = axis == 0 ? rest : rest.apply<arith::RemUIOp>(size);
+    rest = rest.apply<arith::DivUIOp>(size);
+    found = found + (place - clips[axis].skipped) * weight;
+    weight = weight * clips[axis].elements;
+  }
+  return convert(found, result, {});
+}
+
+Fields WindowCombiner::finish(const State &state, ArrayRef<Clip> clips) const {
+  auto multiply = [&](Lanes Clip::*number) {
+    Lanes product = clips.front().*number;
+    for (const Clip &clip : clips.drop_front())
+      product = product * clip.*number;
+    return product;
+  };
+  Lanes elements = multiply(&Clip::elements);
+  Lanes count = countType ? getCount({state, 0}) : elements;
+  Fields results;
+  if (!kind)
+    results = own->finish(state[0], 1);
+  else if (window.getCountPadding())
+    results = finishKind(state, count + (multiply(&Clip::padded) - elements));
+  else // A maximum tells a window of NaNs from an empty one by its elements.
+    results = finishKind(state, kind->findCountField() ? count : elements);
+
+  if (kind && kind->getAttr().findsPosition() && !window.getFill()) {
+    Lanes position = skipPadding(results[0], clips);
+    results[0] = select(count == count.like(0), position.like(-1), position);
+  }
+  for (Lanes &result : results)
+    if (result.isFloat() && window.getMinCount() > 0) {
+      // By their bits, since a CPU may lack a narrow float.
+      Lanes isShort =
+          count < count.like(static_cast<double>(window.getMinCount()));
+      result = select(isShort, result.like(kNan).bitcast(), result.bitcast())
+                   .bitcast(result.getElementType());
+    }
+  return results;
+}

@@ -1,0 +1,34 @@
+// RUN: red-opt %s --red-fuse --red-fuse-maps --red-fuse-stages | FileCheck %s
+// RUN: red-opt %s --red-explain -o /dev/null 2>&1 | FileCheck %s --check-prefix=EXPLAIN
+// RUN: not red-opt %s --convert-red-to-linalg 2>&1 | FileCheck %s --check-prefix=LINALG
+
+// LINALG: found a window, which linalg cannot express
+
+// The loop over the windows of an axis comes just before the loop over its elements.
+// CHECK-LABEL: @anomaly
+// CHECK: red.generic ins(%arg0 : tensor<?x8xf32>) late(%arg0 : tensor<?x8xf32>)
+// CHECK-SAME: extents [%[[N:.*]], %[[N]], 8] reduce [1] {{.*}} form = window
+// CHECK: math.exp
+// CHECK: red.combine {{.*}} #red.window<size = [31], stride = [1], dilation = [1], before = [15], after = [15]>
+// CHECK: arith.subf
+// CHECK-NOT: red.generic
+// CHECK: return
+// EXPLAIN: windows by mean of f32
+// EXPLAIN: strategy: tiles in which runs double in length until they are windows of 31
+!x = tensor<?x8xf32>
+func.func @anomaly(%x: !x) -> !x {
+  %grown = math.exp %x : !x
+  %usual = red.window mean %grown axis = 0 size = 31 before = 15 after = 15 : !x -> !x
+  %anomaly = arith.subf %x, %usual : !x
+  return %anomaly : !x
+}
+
+// Windows slide over the joined axis, so that reshape stays.
+// CHECK-LABEL: @joined
+// CHECK: tensor.collapse_shape
+// CHECK: extents [5, 24] reduce [1]
+func.func @joined(%x: tensor<4x6xf32>) -> tensor<5xf32> {
+  %flat = tensor.collapse_shape %x [[0, 1]] : tensor<4x6xf32> into tensor<24xf32>
+  %y = red.window max %flat size = 5 stride = 5 ceil : tensor<24xf32> -> tensor<5xf32>
+  return %y : tensor<5xf32>
+}
