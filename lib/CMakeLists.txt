@@ -245,7 +245,8 @@ red_layer(Conversion/Common IN RedCompiler USES Schedule/Common
   StagePlan.cpp
   StateArray.cpp
   WholeBytes.cpp
-  Windows.cpp)
+  WindowPlaces.cpp
+  WindowTile.cpp)
 
 red_layer(Transforms/Tiling IN RedCompiler USES Transforms/Prepare Conversion/Common
   SOURCES
@@ -279,6 +280,7 @@ red_layer(Conversion/RedToVector IN RedCompiler USES Conversion/Common Schedule/
   ScanTasks.cpp
   Segments.cpp
   Shuffles.cpp
+  SmallWindows.cpp
   SortMerges.cpp
   SortPairs.cpp
   SortTasks.cpp
@@ -288,10 +290,13 @@ red_layer(Conversion/RedToVector IN RedCompiler USES Conversion/Common Schedule/
   Strips.cpp
   Tasks.cpp
   TileInputs.cpp
+  TilePrefetcher.cpp
   TileResults.cpp
   TileTasks.cpp
   TransposedRows.cpp
   Transposing.cpp
+  WindowLines.cpp
+  WindowPasses.cpp
   WindowTasks.cpp)
 
 red_layer(Conversion/RedToGPU IN RedCompiler USES Conversion/Common Schedule/Gpu

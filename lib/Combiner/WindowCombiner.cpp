@@ -72,9 +72,23 @@ Condition WindowCombiner::minds(const RaisedFlags &raised) const {
   return (mayOverflow && raised.overflow) || (mayUnderflow && raised.underflow);
 }
 
+bool WindowCombiner::findsSpread() const {
+  return kind && kind->getAttr().getInfo().merge == Merge::Moments;
+}
+
 bool WindowCombiner::hasCostlyMerge() const {
-  Merge merge = kind ? kind->getAttr().getInfo().merge : Merge::Moments;
-  return merge == Merge::Moments || merge == Merge::LogAddExp;
+  return !kind || kind->getAttr().getInfo().merge == Merge::LogAddExp ||
+         (findsSpread() && (countType || scales.size() > 1));
+}
+
+bool WindowCombiner::isIdempotent() const {
+  return kind && !countType && !kind->getAttr().findsPosition() &&
+         llvm::is_contained({Merge::Min, Merge::Max, Merge::And, Merge::Or},
+                            kind->getAttr().getInfo().merge);
+}
+
+size_t WindowCombiner::countOwnFields(const State &state) const {
+  return (state[0].size() - (countType ? 1 : 0)) / scales.size();
 }
 
 SmallVector<Type> WindowCombiner::getStateTypes() const {
@@ -103,7 +117,7 @@ void WindowCombiner::pack(Fields fields, Fields &stored) const {
 
 Fields WindowCombiner::unpack(const State &state, size_t number,
                               Lanes count) const {
-  size_t each = (state[0].size() - (countType ? 1 : 0)) / scales.size();
+  size_t each = countOwnFields(state);
   Fields fields(ArrayRef(state[0]).slice(number * each, each));
   if (std::optional<size_t> field =
           kind ? kind->findCountField() : std::nullopt)
@@ -143,7 +157,14 @@ State WindowCombiner::lift(const Fields &terms) const {
       scaled[0] = convert(terms[0], kind->getAttr().getInput(), instructions);
     if (scale != 0)
       scaled[0] = scaled[0] * scaled[0].like(std::ldexp(1.0, -scale));
-    pack(own->lift(scaled), stored);
+    // A variance's pivot is the element, and its offset and squares are 0.
+    if (findsSpread())
+      stored.append({convert(scaled[0], kind->getAttr().getAcc(), instructions,
+                             kind->getAttr().zeroExtends()),
+                     {},
+                     {}});
+    else
+      pack(own->lift(scaled), stored);
   }
   if (countType) {
     Lanes one =
@@ -156,6 +177,15 @@ State WindowCombiner::lift(const Fields &terms) const {
                          : one);
   }
   return {stored};
+}
+
+State WindowCombiner::completeSingle(State state) const {
+  for (size_t number = 0; findsSpread() && number < scales.size(); ++number) {
+    Lanes *fields = &state[0][number * countOwnFields(state)];
+    // Adding -0 costs nothing, since it changes no number.
+    fields[1] = fields[2] = fields[0].like(-0.0);
+  }
+  return state;
 }
 
 Lanes WindowCombiner::getCount(const Part &part) const {
@@ -186,7 +216,7 @@ Fields WindowCombiner::finishKind(const State &state, Lanes count) const {
     return kind->finish(fields, 1);
 
   // The total, or the sum of squares, is the last field that is stored.
-  size_t each = (state[0].size() - (countType ? 1 : 0)) / scales.size();
+  size_t each = countOwnFields(state);
   Lanes plain = state[0][each - 1];
   Type i64 = count.getBuilder().getI64Type();
   Lanes exponent;
@@ -204,6 +234,13 @@ Fields WindowCombiner::finishKind(const State &state, Lanes count) const {
       field = select(isBetter, scaled, field);
     Lanes own = Lanes::number(count.getBuilder(), i64, count.size(), scale);
     exponent = select(isBetter, own, exponent ? exponent : own.like(0));
+  }
+  // An infinite element must give NaN. It shows in the squares, or if it is
+  // alone in its window, only in the pivot.
+  if (findsSpread()) {
+    fields[3] = fields[3] + (fields[3] - fields[3]);
+    if (countType || window.countPlaces() == 1)
+      fields[3] = fields[3] + (fields[1] - fields[1]);
   }
   return {kind->finishCounted(
       fields, attr.getAcc().isFloat() ? count : count.cast<arith::ExtSIOp>(i64),

@@ -33,6 +33,8 @@ public:
   Condition minds(const RaisedFlags &raised) const;
   /// Whether a merge costs more than storing a state and loading it again.
   bool hasCostlyMerge() const;
+  /// Whether it does no harm to merge an element twice, as for a maximum.
+  bool isIdempotent() const;
   /// The types of the fields of a state, and its size.
   SmallVector<Type> getStateTypes() const;
   int64_t getStateBytes() const;
@@ -40,7 +42,10 @@ public:
   State identity(ImplicitLocOpBuilder &builder, int64_t lanes) const;
   /// The state of a place outside the input.
   State getPadding(ImplicitLocOpBuilder &builder, int64_t lanes) const;
+  /// The state of one element. A field that is the same for every element is
+  /// null, so that no kernel stores it, and `completeSingle` puts it back.
   State lift(const Fields &terms) const;
+  State completeSingle(State state) const;
 
   /// A state, and the number of places that it stands for.
   struct Part {
@@ -56,6 +61,9 @@ private:
   Fields unpack(const State &state, size_t number, Lanes count) const;
   /// Adds the fields of a state of `own`, but for its count, to `stored`.
   void pack(Fields fields, Fields &stored) const;
+  bool findsSpread() const;
+  /// The fields that are stored for each scale.
+  size_t countOwnFields(const State &state) const;
   Lanes getCount(const Part &part) const;
   Fields finishKind(const State &state, Lanes count) const;
   Lanes skipPadding(Lanes position, ArrayRef<Clip> clips) const;

@@ -5,7 +5,7 @@
 #include "MergeSort.h"
 #include "Operands.h"
 #include "Scan.h"
-#include "Windows.h"
+#include "WindowTile.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"

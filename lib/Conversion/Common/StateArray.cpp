@@ -56,7 +56,8 @@ State StateArray::load(Index at, int64_t lanes) const {
 void StateArray::store(const State &state, Index at) const {
   Index index = start + at;
   for (auto [array, field] : llvm::zip_equal(flatten(arrays), flatten(state)))
-    emitter->store(Lanes(*emitter, field), array, index);
+    if (field)
+      emitter->store(Lanes(*emitter, field), array, index);
 }
 
 // Before node number n of a binary tree, one finished subtree waits for each

@@ -23,6 +23,7 @@ public:
   /// The array that starts `offset` states later.
   StateArray from(Index offset) const;
   State load(Index at, int64_t lanes = 1) const;
+  /// Skips the fields that are null.
   void store(const State &state, Index at) const;
 
 private:

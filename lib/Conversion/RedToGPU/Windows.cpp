@@ -1,8 +1,9 @@
-// Windows on a GPU. A block takes a tile, whose states stay in shared memory,
-// with a barrier after each pass. A window that is too large for that gets
-// large tiles in the workspace, and a launch for each pass.
+// Windows on a GPU. A small window is the work of one thread. Otherwise a block
+// takes a tile, whose states stay in shared memory, with a barrier after each
+// pass. A window that is too large for that gets large tiles in the workspace,
+// and a launch for each pass.
 
-#include "Conversion/Common/Windows.h"
+#include "Conversion/Common/WindowTile.h"
 #include "Kernels.h"
 
 using namespace mlir;
@@ -34,14 +35,32 @@ static std::optional<int64_t> chooseSharedPlaces(StridedOp op,
 }
 
 Index red::countGpuWindowBytes(StridedOp op, const Layout &layout) {
-  if (chooseSharedPlaces(op, listWindowedAxes(op, layout)))
+  if (hasSmallWindows(op) ||
+      chooseSharedPlaces(op, listWindowedAxes(op, layout)))
     return 0;
   return countPlainWindowBytes(op, layout, GpuTarget::of(op).instructions,
                                kLaunchedTile);
 }
 
+static void launchSmallWindows(Emitter &emitter, Launcher &launcher,
+                               const Core &core) {
+  const Instructions &instructions = launcher.getTarget().instructions;
+  WindowPlaces geometry(emitter, core);
+  WindowCombiner combiner(core.op, instructions);
+  Operands operands(emitter, core.op, core.operands, instructions);
+  auto results = llvm::map_to_vector(core.layout.kept, [](const Group &group) {
+    return Span{0, group.extent};
+  });
+  launcher.launchForEach(
+      "small", countPoints(core.layout.kept), [&](Index number) {
+        geometry.computeAlone(combiner, operands, locateInBox(results, number));
+      });
+}
+
 void red::launchWindows(Emitter &emitter, Launcher &launcher,
                         const Core &core) {
+  if (hasSmallWindows(core.op))
+    return launchSmallWindows(emitter, launcher, core);
   const GpuTarget &target = launcher.getTarget();
   WindowedAxes axes = listWindowedAxes(core.op, core.layout);
   std::optional<int64_t> places = chooseSharedPlaces(core.op, axes);
@@ -58,6 +77,7 @@ void red::launchWindows(Emitter &emitter, Launcher &launcher,
   WindowPlan plan = planWindows(core.op, axes);
   WindowGrid grid(axes, {*places, *places, kShortestLine, kWarpLanes});
   Operands operands(emitter, core.op, core.operands, target.instructions);
+  WindowPlaces geometry(emitter, core);
   int64_t threads = std::min<int64_t>(256, target.blockThreads);
   launcher.launch(
       "tiles", grid.countTiles(), threads, [&](Index block, Index thread) {
@@ -65,7 +85,7 @@ void red::launchWindows(Emitter &emitter, Launcher &launcher,
             emitter, plan.combiner.identity(emitter, 1), [&](Type element) {
               return launcher.allocateShared(element, *places * plan.numArrays);
             });
-        WindowTile(emitter, core, plan, grid, block, scratch, *places)
+        WindowTile(geometry, plan, grid.locateTile(block), scratch, *places)
             .runWithScalars(operands, [&](StringRef, Index count,
                                           function_ref<void(Index)> body) {
               emitter.loop(thread, count, threads, body);

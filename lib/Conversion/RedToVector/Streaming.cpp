@@ -9,6 +9,17 @@
 using namespace mlir;
 using namespace mlir::red;
 
+void red::streamInPieces(Operands &operands, size_t output, Index offset,
+                         Lanes value) {
+  int64_t lanes = std::min(value.size(),
+                           kStreamedPieceBytes * 8 / operands.getBits(output));
+  for (int64_t lane = 0; lane < value.size(); lane += lanes) {
+    Access piece{Offsets(output + 1, offset + lane), {}, lanes};
+    piece.isStreamed = true;
+    operands.store(output, piece, value.slice(lane, lanes));
+  }
+}
+
 OutputStream::OutputStream(Emitter &emitter, Operands &operands, size_t operand,
                            int64_t vectorBits)
     : emitter(emitter), operands(operands), operand(operand),

@@ -13,6 +13,10 @@ namespace mlir::red {
 /// of half the size are a tenth slower.
 inline constexpr int64_t kStreamedPieceBytes = 32;
 
+/// Streams `value` to an `output`, from an `offset` that has that alignment.
+void streamInPieces(Operands &operands, size_t output, Index offset,
+                    Lanes value);
+
 /// Streams to one output of an op, whose elements must adjoin. Results that do
 /// not come in whole lines first gather in a *spool* on the stack.
 class OutputStream {

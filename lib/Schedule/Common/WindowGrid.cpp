@@ -50,16 +50,11 @@ WindowGrid::WindowGrid(WindowedAxes given, const TileLimits &limits,
   for (auto [number, axis] : llvm::enumerate(axes))
     tile.push_back(min(countLeastResults(axes, number, limits.shortestLine),
                        axis.results.extent));
-  // Longer lines and less overlap both save time, so they take turns.
-  for (int64_t share = kWantedOverlaps / 2; share > 0; share /= 2) {
-    for (size_t axis = axes.size(); axis-- > 0;)
-      if (const WindowAxis &window = axes[axis].window;
-          window.getSpan() > window.stride)
-        grow(axis, countOverlapping(window) * kWantedOverlaps / share,
-             limits.most);
-    grow(last, limits.longestLine / share / axes[last].window.stride,
-         limits.most);
-  }
+  for (size_t axis = axes.size(); axis-- > 0;)
+    if (const WindowAxis &window = axes[axis].window;
+        window.getSpan() > window.stride)
+      grow(axis, countOverlapping(window) * kWantedOverlaps, limits.most);
+  grow(last, limits.longestLine / axes[last].window.stride, limits.most);
   for (size_t axis = axes.size(); axis-- > 0;)
     grow(axis, axes[axis].results.extent, limits.usual);
 

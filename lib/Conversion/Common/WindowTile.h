@@ -1,22 +1,16 @@
-// What the windows of all devices share.
+// The windows of one tile, in time that grows with the logarithm of their size.
 //
-// A kernel lifts each place of a tile to a state, in a dense scratch array.
+// A kernel lifts each place of the tile to a state, in a dense scratch array.
 // Then it makes a few *passes* over that array. Each finds, for every place,
-// the state of a longer run of places that starts there. A window of 25 takes
-// runs of 3, 6, 12 and 25: each run is two of the runs before, and if its
-// length is odd, one more place. So an element is never taken out of a state,
-// and a window's bits depend on its contents alone. Several axes take turns,
-// the last one first.
+// the state of a longer run that starts there. A window of 25 takes runs of 3,
+// 6, 12 and 25. Several axes take turns, the last one first.
 
-#ifndef RED_LIB_CONVERSION_COMMON_WINDOWS_H
-#define RED_LIB_CONVERSION_COMMON_WINDOWS_H
+#ifndef RED_LIB_CONVERSION_COMMON_WINDOWTILE_H
+#define RED_LIB_CONVERSION_COMMON_WINDOWTILE_H
 
-#include "CallingConvention.h"
 #include "InOrder.h"
-#include "Operands.h"
 #include "StateArray.h"
-#include "red/Combiner/WindowCombiner.h"
-#include "red/Schedule/Common/WindowGrid.h"
+#include "WindowPlaces.h"
 
 namespace mlir::red {
 
@@ -69,60 +63,49 @@ struct PassLoops {
   Index length;
 };
 
-/// The work on one tile.
 class WindowTile {
 public:
   /// Each of the plan's arrays takes `capacity` states of `scratch`.
-  WindowTile(Emitter &emitter, const Core &core, const WindowPlan &plan,
-             const WindowGrid &grid, Index number, const StateArray &scratch,
+  WindowTile(const WindowPlaces &geometry, const WindowPlan &plan,
+             SmallVector<Span> results, const StateArray &scratch,
              Index capacity);
 
-  /// The position along `axis` of the tile's first place, which is negative in
-  /// the padding, and the number of its places.
-  Span getPlaces(size_t axis) const;
   StateArray getArray(size_t number) const {
     return scratch.from(capacity * static_cast<int64_t>(number));
   }
-  /// The distance in an array between neighbours along `axis`. For an axis that
-  /// has had its passes, those are results, and for any other, places.
+  /// The distance in the first array between neighbouring places along `axis`.
   Index getPitch(size_t axis) const { return pitches[axis]; }
 
-  /// Loads the states of array `number` at an index.
+  /// Loads the states of an array at an index.
   using Load = function_ref<State(const StateArray &, Index)>;
-  /// The state of the run of `pass` that starts `at` a place.
-  State mergeRun(const WindowPass &pass, Index at, Load load) const;
-  /// Calls `run` for each pass but the last. Only after that do the pitches
-  /// lead to the results.
+  /// The state of the run of `pass` that starts `at` an index.
+  State findRun(const WindowPass &pass, Index at, Load load) const;
+  /// Calls `run` for each pass but the last. That changes the pitches.
   void runPasses(function_ref<void(const WindowPass &, const PassLoops &)> run);
-  /// Where the run of the last pass starts for result `steps` along `axis`.
-  Index stepToResult(size_t axis, Index steps) const;
-  /// The clip along a sliding `axis` of the window with this `number`. If the
-  /// lanes `advance`, each has the next window.
-  Clip findClip(size_t axis, Index number, int64_t lanes, bool advance) const;
+  /// After those passes: where the last one starts for the result with these
+  /// `numbers`.
+  Index locateLastRun(ArrayRef<Index> numbers) const;
 
   /// Does all the work with scalars. `forEach` runs its body on each number
   /// below a count, in any order, and is done with them when it returns.
   void runWithScalars(Operands &operands, ForEach forEach);
 
-  Emitter &emitter;
+  const WindowPlaces &geometry;
   const WindowPlan &plan;
-  ArrayRef<WindowedAxis> axes;
-  /// The offsets of the op's operands at its first element and result.
-  Offsets origin;
-  /// The tile's results along each axis.
+  /// Along each axis, the numbers of the tile's results, and the positions of
+  /// its places, which are negative in the padding.
   SmallVector<Span> results;
+  SmallVector<Span> places;
 
 private:
   /// The states from the first that is in use to the last, in a box that has
   /// the axes from `first` on.
   Index countUsed(size_t first) const;
-  void loadPlace(Operands &operands, Index place) const;
-  void writeResult(Operands &operands, Index number) const;
 
-  bool isClipped;
+  ArrayRef<WindowedAxis> axes;
   StateArray scratch;
   Index capacity;
-  /// Along each axis, the states that are in use so far.
+  /// Along each axis, the states that are in use so far, and their distance.
   SmallVector<Index> extents;
   SmallVector<Index> pitches;
 };
@@ -137,4 +120,4 @@ void emitPlainWindows(Emitter &emitter, const Core &core,
 
 } // namespace mlir::red
 
-#endif // RED_LIB_CONVERSION_COMMON_WINDOWS_H
+#endif // RED_LIB_CONVERSION_COMMON_WINDOWTILE_H
