@@ -274,6 +274,7 @@ red_layer(Conversion/RedToVector IN RedCompiler USES Conversion/Common Schedule/
   Prefetcher.cpp
   RangeFlags.cpp
   RedToVector.cpp
+  RollingColumns.cpp
   RowRuns.cpp
   Rows.cpp
   ScanStrips.cpp
@@ -297,6 +298,7 @@ red_layer(Conversion/RedToVector IN RedCompiler USES Conversion/Common Schedule/
   Transposing.cpp
   WindowLines.cpp
   WindowPasses.cpp
+  WindowSchedule.cpp
   WindowTasks.cpp)
 
 red_layer(Conversion/RedToGPU IN RedCompiler USES Conversion/Common Schedule/Gpu

@@ -8,6 +8,7 @@
 #include "Conversion/Common/CallingConvention.h"
 #include "Conversion/Common/Operands.h"
 #include "Transforms/Fuse/Nests.h"
+#include "red/Schedule/Common/WindowGrid.h"
 #include "red/Schedule/Cpu/CpuThresholds.h"
 #include "red/Schedule/Cpu/ScanGrid.h"
 #include "red/Schedule/Cpu/TileCpu.h"
@@ -95,7 +96,8 @@ static void visitWindows(Layout &layout,
   for (Group &group : llvm::concat<Group>(layout.kept, layout.reduced)) {
     bool hasVectors = &group == &layout.kept.back() ||
                       (slides && &group == &layout.reduced.back());
-    visit(group.extent, false);
+    visit(group.extent, &group == &layout.kept.back() && !slides &&
+                            (group.extent < kMostWindowLanes).isTrue());
     visit(group.weight, true);
     for (Index &stride : group.strides)
       visit(stride,

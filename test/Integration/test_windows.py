@@ -74,6 +74,9 @@ GEOMETRIES = {
     "image": ([Slide(1, 3, 2, 1, 1, 1), Slide(2, 3, 2, 1, 1, 1)], [(2, 70, 131), (40, 7, 7)]),
     "channels": ([Slide(0, 2, 3), Slide(1, 9, 2, 2, 4, 1)], [(40, 60, 19), (4, 13, 3), (1, 9, 2)]),
     "sparse": ([Slide(1, 2, 1, 5, 7, 9), Slide(0, 1, 2), Slide(2, 5, 7)], [(5, 9, 300), (2, 0, 8)]),
+    "rolled": ([Slide(1, 22, 3, 2, 50, 7)], [(2, 4500, 33), (1, 40, 545), (3, 0, 64), (2, 300, 5)]),
+    "short": ([Slide(0, 3, before=2)], [(5000, 3), (40, 70), (1, 1)]),
+    "colour": ([Slide(0, 5, 2, 1, 2, 2), Slide(1, 5, 2, 1, 2, 2)], [(90, 130, 3), (5, 5, 40)]),
     "far": ([Slide(0, 11, 13, 3, 2, 40)], [(20_000,), (100,), (0,)]),
 }
 
@@ -111,7 +114,7 @@ def test_a_merge_meets_its_states_as_in_the_model(compiler, rng, target, is_hash
     """Neither merge is associative, and neither may ever see the padding."""
     types = rng.choice([name for name in DTYPES if name[0] != "u"], 3, replace=False)
     merge = HASH if is_hash else subtract_fields(list(map(str, types)))
-    slides, shapes = GEOMETRIES[pick(rng, ["row", "image", "sparse"])]
+    slides, shapes = GEOMETRIES[pick(rng, ["row", "image", "sparse", "rolled"])]
     inputs, rank = merge.draw(rng, shapes[0]), len(shapes[0])
     library = compiler.module(merge_function(merge, rank, spell(slides)), target)
     states = np.asarray(np.rec.fromarrays([*inputs, np.ones(shapes[0], bool)]))
@@ -182,7 +185,7 @@ def reduce_each(reduce, x, slides, ceil, ignores_nan, min_count, finds_position)
 def test_each_kind_is_right_and_the_same_on_a_gpu(compiler, rng, share, kind, name):
     slides = {
         "moving": [Slide(1, 13, before=12)],
-        "column": [Slide(0, 3, before=1, after=1)],
+        "column": [Slide(0, 11, before=5, after=5)],
         "pool": [Slide(0, 2, 2, 1, 1, 1), Slide(1, 3, 3, 2, 2, 2)],
     }[name]
     cases = []

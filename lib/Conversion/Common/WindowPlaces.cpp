@@ -79,7 +79,7 @@ Offsets WindowPlaces::locateResult(ArrayRef<Index> numbers) const {
 Condition WindowPlaces::holdsElement(ArrayRef<Index> positions) const {
   Condition holds = true;
   for (auto [axis, position] : llvm::zip(axes, positions))
-    if (axis.slides && (window.mayLackElements() || window.getFill()))
+    if (axis.slides && (window.mayLackElements() || isFilled()))
       holds = holds && position >= 0 && position < axis.elements.extent;
   return holds;
 }
@@ -92,14 +92,34 @@ Condition WindowPlaces::areInside(size_t axis, Index number,
          start + own.getSpan(windows) <= axes[axis].elements.extent;
 }
 
+Span WindowPlaces::findInside(size_t axis, Span windows) const {
+  if (!axes[axis].slides)
+    return {0, windows.size};
+  WindowAxis unpadded = axes[axis].window;
+  unpadded.after = 0;
+  auto clamp = [&](Index number) {
+    return min(max(number - windows.begin, 0), windows.size);
+  };
+  Index begin = clamp(ceilDiv(unpadded.before, unpadded.stride));
+  Index end =
+      clamp(unpadded.countWindows(axes[axis].elements.extent, /*ceil=*/false));
+  return {begin, max(end - begin, 0)};
+}
+
+Clip WindowPlaces::getWholeClip(size_t axis, int64_t lanes) const {
+  Lanes size = Lanes::index(emitter, emitter.getI32Type(), lanes,
+                            axes[axis].window.size);
+  return {size.like(0), size, size};
+}
+
 Clip WindowPlaces::findClip(size_t axis, Index number, int64_t lanes,
                             bool advance) const {
   const WindowAxis &own = axes[axis].window;
   Index extent = axes[axis].elements.extent;
   Index start = number * own.stride - own.before;
   auto clipWhole = [&] {
-    Lanes size = Lanes::index(emitter, emitter.getI32Type(), lanes, own.size);
-    return State{{size.like(0), size, size}};
+    Clip whole = getWholeClip(axis, lanes);
+    return State{{whole.skipped, whole.elements, whole.padded}};
   };
   auto clipAtEnds = [&] {
     Type i64 = emitter.getI64Type();

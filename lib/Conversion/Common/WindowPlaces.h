@@ -34,15 +34,22 @@ public:
   /// The offsets of the inputs at the place with these `positions`.
   Offsets locateElement(ArrayRef<Index> positions) const;
   Offsets locateResult(ArrayRef<Index> numbers) const;
+  /// Whether the padding counts as elements.
+  bool isFilled() const { return window.getFill() != nullptr; }
   /// Whether the place with these `positions` holds an element.
   Condition holdsElement(ArrayRef<Index> positions) const;
   /// Whether so many `windows` along `axis`, from this `number` on, lie wholly
   /// inside the input.
   Condition areInside(size_t axis, Index number, int64_t windows = 1) const;
 
+  /// Those of some `windows` along `axis` that lie wholly inside, counted from
+  /// the first of them.
+  Span findInside(size_t axis, Span windows) const;
+
   /// The clip along a sliding `axis` of the window with this `number`. If the
   /// lanes `advance`, each has the next window.
   Clip findClip(size_t axis, Index number, int64_t lanes, bool advance) const;
+  Clip getWholeClip(size_t axis, int64_t lanes) const;
 
   /// The state of a small window. `lift` gives that of one of its places, from
   /// the positions of that place.

@@ -127,5 +127,14 @@ private:
 
 void red::emitSmallWindows(ArrayRef<Span> tile, const WindowLines &lines) {
   SmallWindows windows(lines);
-  lines.forEach(tile, [&](const WindowLine &line) { windows.emitLine(line); });
+  ArrayRef<WindowedAxis> axes = lines.geometry.axes;
+  const WindowedAxis &rows =
+      axes[axes.size() - std::min<size_t>(axes.size(), 2)];
+  Condition mayJoin =
+      rows.window.stride == 1 &&
+      continuesInMemory(ArrayRef(rows.elements.strides)
+                            .take_front(lines.operands.getNumInputs()),
+                        axes.back().elements.strides, tile.back().size);
+  lines.forEach(tile, mayJoin,
+                [&](const WindowLine &line) { windows.emitLine(line); });
 }

@@ -24,8 +24,15 @@ struct WindowLine {
   Index following;
 };
 
+/// Whether in each operand, a step by its `outer` stride is `length` steps by
+/// its `inner` one.
+Condition continuesInMemory(ArrayRef<Index> outer, ArrayRef<Index> inner,
+                            Index length);
+
 struct WindowLines {
-  void forEach(ArrayRef<Span> tile,
+  /// Short lines that follow one another in memory become one, if they have the
+  /// same clips and the caller's own memory `mayJoin` them too.
+  void forEach(ArrayRef<Span> tile, Condition mayJoin,
                function_ref<void(const WindowLine &)> body) const;
   /// Where the vector of `line` starts that is `wanted` at some steps. The last
   /// one overlaps the one before, which spares it a mask.
@@ -35,6 +42,10 @@ struct WindowLines {
   /// Writes the vector that is `wanted` there, of a line that fills one.
   void writeWhole(const WindowLine &line, Index wanted,
                   const State &state) const;
+  /// The same, quicker, for a vector that overlaps no other, and whose windows
+  /// lie inside the input along the last axis.
+  void writeInside(const WindowLine &line, Index steps,
+                   const State &state) const;
   /// Writes all of a line that is shorter.
   void writeShort(const WindowLine &line, const State &state) const;
 
@@ -51,6 +62,13 @@ inline constexpr int64_t kSpareVectors = kLongestShuffledStride + 1;
 /// Emits the work on `tile`. Each input of the next lies `toNextTile` further.
 void emitPasses(WindowTile tile, const WindowLines &lines,
                 const Offsets &toNextTile);
+
+/// The rows of scratch that `emitRollingColumns` needs, each as wide as a tile.
+int64_t countRingRows(const WindowAxis &window);
+/// Emits the work on a tile whose lines fill a vector, and which has a single
+/// result along each other axis but the one that slides.
+void emitRollingColumns(ArrayRef<Span> tile, const WindowLines &lines,
+                        const StateArray &scratch);
 
 void emitSmallWindows(ArrayRef<Span> tile, const WindowLines &lines);
 

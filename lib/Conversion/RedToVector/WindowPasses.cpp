@@ -33,11 +33,17 @@ public:
       runPass(pass, loops);
       clearEnd(pass.target, loops.countStates());
     });
-    lines.forEach(tile.results, [&](const WindowLine &line) {
-      emitter.when(
-          line.length >= lanes, [&] { writeLongLine(line); },
-          [&] { lines.writeShort(line, findWindows(line, 0, line.length)); });
-    });
+    // Only the last pass leaves gaps between the results, if it has a stride.
+    const WindowPass &final = tile.plan.passes.back();
+    bool hasGaps = final.axis + 1 == last && axes[final.axis].window.stride > 1;
+    lines.forEach(
+        tile.results, /*mayJoin=*/!hasGaps, [&](const WindowLine &line) {
+          emitter.when(
+              line.length >= lanes, [&] { writeLongLine(line); },
+              [&] {
+                lines.writeShort(line, findWindows(line, 0, line.length));
+              });
+        });
   }
 
 private:
@@ -86,12 +92,25 @@ private:
     };
     if (axes[axis].slides)
       pad(at, at + begin * pitch);
-    if (axis == last)
+    if (axis == last) {
       loadLine(locate(begin), at + begin, end - begin);
-    else
+    } else if (axis + 1 == last && !axes[last].slides) {
+      // Lines that follow one another in memory are loaded as one.
+      ArrayRef<Index> across = axes[last].elements.strides;
+      Index together = select(
+          continuesInMemory(
+              ArrayRef(elements.strides).take_front(operands.getNumInputs()),
+              across, pitch),
+          max(end - begin, 1), 1);
+      emitter.loop(begin, end, together, [&](Index place) {
+        loadLine(advance(locate(place), across, tile.places[last].begin),
+                 at + place * pitch, together * pitch);
+      });
+    } else {
       emitter.loop(begin, end, 1, [&](Index place) {
         loadBox(axis + 1, locate(place), at + place * pitch);
       });
+    }
     if (axes[axis].slides)
       pad(at + end * pitch, at + places.size * pitch);
   }
@@ -164,28 +183,28 @@ private:
     });
   }
 
-  /// The last pass, for the vector of `line` that is `wanted` at some steps.
-  State findWindows(const WindowLine &line, Index wanted, Index valid) const {
+  /// The last pass, for the vector of `line` at some `steps`.
+  State findWindows(const WindowLine &line, Index steps, Index valid) const {
     const WindowPass &pass = tile.plan.passes.back();
-    Index at =
-        tile.locateLastRun(line.getNumbers(lines.placeVector(line, wanted)));
-    return findRuns(pass, at, pass.axis == last ? axes[last].window.stride : 1,
-                    valid);
+    return findRuns(pass, tile.locateLastRun(line.getNumbers(steps)),
+                    pass.axis == last ? axes[last].window.stride : 1, valid);
   }
 
+  /// The vectors at the two ends of the line come last, in one loop.
   void writeLongLine(const WindowLine &line) const {
-    if (!axes[last].slides)
-      return emitter.loop(0, line.length, lanes, [&](Index wanted) {
-        lines.writeWhole(line, wanted, findWindows(line, wanted, lanes));
-      });
-    // Along a series, each turn merges the next vector while it finishes this
-    // one. Together those two would be too long a chain for the CPU to overlap.
-    emitter.loop(0, line.length, lanes, findWindows(line, 0, lanes),
-                 [&](Index wanted, const State &state) {
-                   State next = findWindows(line, wanted + lanes, lanes);
-                   lines.writeWhole(line, wanted, state);
-                   return next;
-                 });
+    Span inside =
+        tile.geometry.findInside(last, {line.numbers.back(), line.length});
+    Index begin = roundUp(inside.begin, lanes);
+    Index size = max(inside.begin + inside.size - begin, 0) / lanes * lanes;
+    emitter.loop(begin, begin + size, lanes, [&](Index steps) {
+      lines.writeInside(line, steps, findWindows(line, steps, lanes));
+    });
+    emitter.loop(0, line.length - size, lanes, [&](Index turn) {
+      Index wanted = turn + select(turn < begin, 0, size);
+      lines.writeWhole(
+          line, wanted,
+          findWindows(line, lines.placeVector(line, wanted), lanes));
+    });
   }
 
   WindowTile tile;

@@ -11,6 +11,7 @@
 #include "Streaming.h"
 #include "Tasks.h"
 #include "WindowLines.h"
+#include "WindowSchedule.h"
 #include "red/Schedule/Cpu/CpuThresholds.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -18,75 +19,13 @@
 using namespace mlir;
 using namespace mlir::red;
 
-/// More lanes than this would be mostly empty in the rows of an image.
-static constexpr int64_t kMostLanes = 32;
-/// The scratch arrays of a tile grow to this size to overlap less. Beyond L2
-/// they are slower, but not by as much as twice the work would be.
-static constexpr int64_t kLargestScratchBytes = 3 << 19;
-/// The cache lines in a line of a tile. With fewer than the first number, most
-/// of a tile's time is spent waiting for memory. More than the second gain
-/// nothing.
-static constexpr int64_t kFewestCacheLines = 2;
-static constexpr int64_t kMostCacheLines = 8;
-/// A tile of small windows is a task, and has no scratch arrays to limit it.
-static constexpr int64_t kGrainsInSmallTile = 4;
-
-/// A state of a few fields takes two vectors at a time. Their chains of
-/// arithmetic overlap, and a field of half the width still fills one.
-static int64_t chooseLanes(StridedOp op, const WindowCombiner &combiner) {
-  constexpr size_t kMostDoubledFields = 4;
-  SmallVector<Type> fields = combiner.getStateTypes();
-  int64_t widest = 0;
-  for (Type type : fields)
-    widest = std::max<int64_t>(widest, type.getIntOrFloatBitWidth());
-  int64_t vectors = fields.size() <= kMostDoubledFields ? 2 : 1;
-  return std::min(vectors * op.getCpuSchedule().getVectorBits() / widest,
-                  kMostLanes);
-}
-
 namespace {
-/// The tiles of an op, and the workspace of its tasks.
-struct WindowSchedule {
-  WindowSchedule(StridedOp op, const Layout &layout, const CpuTarget &target,
-                 Index threads)
-      : isSmall(hasSmallWindows(op)), axes(listWindowedAxes(op, layout)),
-        plain(op, axes, target.instructions, RangeMode::Plain,
-              /*runInOrder=*/true),
-        unbounded(op, axes, target.instructions, RangeMode::Unbounded,
-                  /*runInOrder=*/true),
-        grid(axes, chooseLimits(op, target), threads),
-        tasks(isSmall ? grid.countTiles() : min(threads, grid.countTiles())),
-        capacity(roundUp(grid.countPlaces() + kSpareVectors * kMostLanes,
-                         kCacheLineBytes)),
-        taskBytes(isSmall ? 0 : capacity * unbounded.countBytesPerPlace()) {}
-
-  TileLimits chooseLimits(StridedOp op, const CpuTarget &target) const {
-    int64_t elementBytes = getElementBytes(op.getInputs()[0]);
-    int64_t perLine = kCacheLineBytes / elementBytes;
-    int64_t bytes = plain.countBytesPerPlace();
-    int64_t usual = isSmall ? kGrainsInSmallTile *
-                                  op.getCpuSchedule().getGrain() / elementBytes
-                            : target.l1Bytes * 3 / 4 / bytes;
-    return {usual, kLargestScratchBytes / bytes, kFewestCacheLines * perLine,
-            kMostCacheLines * perLine, kMostLanes};
-  }
-
-  bool isSmall;
-  WindowedAxes axes;
-  WindowPlan plain;
-  WindowPlan unbounded;
-  WindowGrid grid;
-  Index tasks;
-  /// The states in each scratch array, and the bytes of one task's arrays.
-  Index capacity;
-  Index taskBytes;
-};
-
 class WindowEmitter {
 public:
-  WindowEmitter(Emitter &emitter, const Core &core, const CpuTarget &target)
+  WindowEmitter(Emitter &emitter, const Core &core, const CpuTarget &target,
+                WindowMethod method)
       : emitter(emitter), core(core),
-        schedule(core.op, core.layout, target, core.threads),
+        schedule(core.op, core.layout, target, core.threads, method),
         geometry(emitter, core),
         operands(emitter, core.op, core.operands, target.instructions),
         triesPlain(schedule.plain.combiner.minds({}).isTrue() &&
@@ -99,7 +38,7 @@ public:
     Index tiles = schedule.grid.countTiles();
     runTasks(emitter, core.name + "_task", schedule.tasks, core.threads > 1,
              [&](Index task) {
-               if (schedule.isSmall)
+               if (schedule.method == WindowMethod::Small)
                  runSmallTile(task);
                else
                  emitter.loop(tiles * task / schedule.tasks,
@@ -115,7 +54,7 @@ private:
     size_t output = operands.getFirstOutput();
     int64_t bytes = operands.getBits(output) / 8;
     if (core.op.getOutputs().size() != 1 ||
-        chooseLanes(core.op, first.combiner) * bytes < kStreamedPieceBytes)
+        schedule.chooseLanes(first.combiner) * bytes < kStreamedPieceBytes)
       return false;
     const Layout &layout = core.layout;
     auto isAligned = [&](Index offset) {
@@ -124,8 +63,7 @@ private:
     Condition holds =
         countPoints(layout.kept) >= kStreamedBytes / bytes &&
         layout.kept.back().strides[output] == 1 &&
-        schedule.grid.locateTile(0).back().size * bytes >=
-            kFewestCacheLines * kCacheLineBytes &&
+        schedule.grid.locateTile(0).back().size * bytes >= kShortestLineBytes &&
         isAligned(getAddress(emitter, core.operands[output]) / bytes +
                   layout.offsets[output]);
     for (const Group &group : ArrayRef(layout.kept).drop_back())
@@ -135,7 +73,7 @@ private:
 
   WindowLines createLines(const WindowPlan &plan) {
     return {geometry, plan.combiner, operands,
-            chooseLanes(core.op, plan.combiner),
+            schedule.chooseLanes(plan.combiner),
             &plan == &first ? isStreamed : false};
   }
 
@@ -172,9 +110,11 @@ private:
         memref::ViewOp::create(emitter, getBytesType(emitter), core.workspace,
                                offset, schedule.taskBytes.get(emitter));
     auto run = [&](const WindowPlan &plan) {
-      StateArray scratch =
-          StateArray::view(emitter, plan.combiner.identity(emitter, 1),
-                           schedule.capacity * plan.numArrays, bytes);
+      StateArray scratch = StateArray::view(
+          emitter, plan.combiner.identity(emitter, 1),
+          schedule.capacity * schedule.countArrays(plan), bytes);
+      if (schedule.method == WindowMethod::Rolling)
+        return emitRollingColumns(tile, createLines(plan), scratch);
       emitPasses({geometry, plan, tile, scratch, schedule.capacity},
                  createLines(plan), toNextTile);
     };
@@ -197,11 +137,23 @@ private:
 
 Index red::countWindowBytes(StridedOp op, const Layout &layout,
                             const CpuTarget &target, Index threads) {
-  WindowSchedule schedule(op, layout, target, threads);
-  return schedule.tasks * schedule.taskBytes;
+  auto count = [&](WindowMethod method) {
+    WindowSchedule schedule(op, layout, target, threads, method);
+    return schedule.tasks * schedule.taskBytes;
+  };
+  Condition rolls = rollsDownColumns(op, layout);
+  Index other = count(chooseOtherMethod(op));
+  return rolls.isFalse() ? other
+                         : select(rolls, count(WindowMethod::Rolling), other);
 }
 
 void red::emitWindowTasks(Emitter &emitter, const Core &core,
                           const CpuTarget &target) {
-  WindowEmitter(emitter, core, target).emit();
+  auto emit = [&](WindowMethod method) {
+    WindowEmitter(emitter, core, target, method).emit();
+  };
+  emitter.when(
+      rollsDownColumns(core.op, core.layout),
+      [&] { emit(WindowMethod::Rolling); },
+      [&] { emit(chooseOtherMethod(core.op)); });
 }

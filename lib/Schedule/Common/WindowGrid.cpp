@@ -57,18 +57,25 @@ WindowGrid::WindowGrid(WindowedAxes given, const TileLimits &limits,
   grow(last, limits.longestLine / axes[last].window.stride, limits.most);
   for (size_t axis = axes.size(); axis-- > 0;)
     grow(axis, axes[axis].results.extent, limits.usual);
+  balance(limits.lanes, workers);
+}
 
-  // Tiles of equal length leave no short one, whose overlap would not pay.
+WindowGrid::WindowGrid(WindowedAxes given, ArrayRef<Index> results,
+                       int64_t lanes, Index workers)
+    : axes(std::move(given)), tile(results) {
+  balance(lanes, workers);
+  shortestLine = lanes;
+}
+
+void WindowGrid::balance(int64_t lanes, Index workers) {
   for (auto [number, axis] : llvm::enumerate(axes)) {
     Index results = axis.results.extent;
-    Index others = countTiles() / ceilDiv(results, tile[number]);
-    Index cuts = ceilDiv(results, tile[number]);
+    Index cuts = countCuts(number);
     if (!workers.is(1))
-      cuts = max(cuts, ceilDiv(workers, others));
+      cuts = max(cuts, ceilDiv(workers, countTiles() / cuts));
     tile[number] = ceilDiv(results, cuts);
   }
-  tile[last] =
-      min(roundUp(tile[last], limits.lanes), axes[last].results.extent);
+  tile.back() = min(roundUp(tile.back(), lanes), axes.back().results.extent);
 }
 
 void WindowGrid::grow(size_t axis, Index results, int64_t places) {
@@ -79,10 +86,15 @@ void WindowGrid::grow(size_t axis, Index results, int64_t places) {
       max(tile[axis], min(min(fit, results), axes[axis].results.extent));
 }
 
+Index WindowGrid::countCuts(size_t axis) const {
+  int64_t joined = axis + 1 == axes.size() ? shortestLine - 1 : 0;
+  return ceilDiv(axes[axis].results.extent - joined, tile[axis]);
+}
+
 Index WindowGrid::countTiles() const {
   Index tiles = 1;
-  for (auto [axis, results] : llvm::zip_equal(axes, tile))
-    tiles = tiles * ceilDiv(axis.results.extent, results);
+  for (size_t axis = 0; axis < axes.size(); ++axis)
+    tiles = tiles * countCuts(axis);
   return tiles;
 }
 
@@ -96,10 +108,11 @@ Index WindowGrid::countPlaces() const {
 SmallVector<Span> WindowGrid::locateTile(Index number) const {
   SmallVector<Span> spans(axes.size());
   for (size_t axis = axes.size(); axis-- > 0;) {
-    Index results = axes[axis].results.extent;
-    Index cuts = ceilDiv(results, tile[axis]);
-    spans[axis] =
-        getPiece(results, tile[axis], axis == 0 ? number : number % cuts);
+    Index cuts = countCuts(axis);
+    Index own = axis == 0 ? number : number % cuts;
+    Index begin = own * tile[axis];
+    spans[axis] = {begin, select(own + 1 < cuts, tile[axis],
+                                 axes[axis].results.extent - begin)};
     number = number / cuts;
   }
   return spans;

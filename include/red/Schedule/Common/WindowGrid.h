@@ -25,6 +25,11 @@ struct WindowedAxis {
 using WindowedAxes = SmallVector<WindowedAxis, 0>;
 WindowedAxes listWindowedAxes(StridedOp op, const Layout &layout);
 
+/// A CPU's vectors have at most this many lanes for windows. More would be
+/// mostly empty in the rows of an image. Columns that fill one have a method of
+/// their own.
+inline constexpr int64_t kMostWindowLanes = 32;
+
 /// What a device wants of a tile. All sizes count places.
 struct TileLimits {
   /// A tile grows to `usual` for its own sake. It grows to `most` only to
@@ -48,6 +53,11 @@ public:
   /// results.
   WindowGrid(WindowedAxes axes, const TileLimits &limits, Index workers = 1);
 
+  /// A grid whose tiles have about so many `results` along each axis. No line
+  /// has fewer than `lanes`, since a last one that would joins the one before.
+  WindowGrid(WindowedAxes axes, ArrayRef<Index> results, int64_t lanes,
+             Index workers);
+
   ArrayRef<WindowedAxis> getAxes() const { return axes; }
   Index countTiles() const;
   /// The places of the largest tile.
@@ -56,13 +66,17 @@ public:
   SmallVector<Span> locateTile(Index number) const;
 
 private:
+  Index countCuts(size_t axis) const;
   /// Lengthens the tile along `axis`, to at most so many `results`, for as long
   /// as it has at most so many `places`.
   void grow(size_t axis, Index results, int64_t places);
+  /// Tiles of equal length leave no short one, whose overlap would not pay.
+  void balance(int64_t lanes, Index workers);
 
   WindowedAxes axes;
   /// The results of a whole tile along each axis.
   SmallVector<Index> tile;
+  int64_t shortestLine = 1;
 };
 
 } // namespace mlir::red
