@@ -228,7 +228,8 @@ red_layer(Conversion/LinalgToRed IN RedCompiler USES Transforms/Prepare Transfor
   OwnMerge.cpp
   Payload.cpp
   Positions.cpp
-  Selection.cpp)
+  Selection.cpp
+  Windows.cpp)
 
 red_layer(Conversion/Common IN RedCompiler USES Schedule/Common
   SOURCES

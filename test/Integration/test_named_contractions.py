@@ -92,4 +92,5 @@ def test_named_ops(compiler, passes, is_dynamic, rng, share):
 def test_each_is_raised():
     source = "".join(_write(name, is_dynamic=False) for name in OPS)
     raised = Toolchain.find().optimize(source, ["--convert-linalg-to-red=contractions"])
-    assert len(re.findall(r"form = +contraction", raised)) == len(OPS)
+    expected = ["window" if name.startswith("pooling") else "contraction" for name in OPS]
+    assert re.findall(r"form = +(\w+)", raised) == expected

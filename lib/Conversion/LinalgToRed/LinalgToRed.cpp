@@ -12,13 +12,16 @@
 #include "Positions.h"
 #include "Transforms/Prepare/Steps.h"
 #include "Updates.h"
+#include "Windows.h"
 #include "red/Runtime/Entry.h"
 #include "red/Support/Lanes.h"
 #include "red/Transforms/Common/Assertions.h"
 #include "red/Transforms/Common/Elementwise.h"
 #include "red/Transforms/Common/Extents.h"
 #include "red/Transforms/Common/Queries.h"
+#include "red/Transforms/Views/Views.h"
 
+#include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 
 namespace mlir::red {
@@ -81,6 +84,24 @@ static StringRef describeContraction(linalg::LinalgOp op) {
        (!hasWholeInput && addsProducts(op))))
     return "it is a matmul or a convolution";
   return {};
+}
+
+/// JAX gives a start value as the broadcast of a constant tensor. As a fill, it
+/// is known to be a splat, and so is neither stored nor read.
+static void fillStartValues(RewriterBase &rewriter, linalg::LinalgOp op) {
+  for (Value init : op.getDpsInits()) {
+    auto broadcast = init.getDefiningOp<linalg::GenericOp>();
+    SplatElementsAttr splat;
+    if (!isView(broadcast) ||
+        !matchPattern(broadcast.getInputs()[0], m_Constant(&splat)) ||
+        !isSupportedElementType(splat.getElementType()))
+      continue;
+    rewriter.setInsertionPoint(broadcast);
+    Value start = arith::ConstantOp::create(rewriter, broadcast.getLoc(),
+                                            splat.getSplatValue<TypedAttr>());
+    rewriter.replaceOpWithNewOp<linalg::FillOp>(broadcast, start,
+                                                broadcast.getOutputs());
+  }
 }
 
 namespace {
@@ -511,6 +532,7 @@ private:
     SmallVector<Value> operands = op->getOperands();
     rewriter.eraseOp(op);
     eraseIfUnread(rewriter, operands);
+    findWindows(rewriter, raised);
     return {};
   }
 
@@ -560,6 +582,8 @@ struct ConvertLinalgToRed final
       if (!isInHostFunction(op, getOperation()))
         continue;
       flattenBody(rewriter, op);
+      if (isReduction(op))
+        fillStartValues(rewriter, op);
       if (isReduction(op) && op.hasIndexSemantics() &&
           Raiser(rewriter, op, contractions).failsOnlyForTerms())
         readPositionsFromTensors(rewriter, op);
