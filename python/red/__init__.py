@@ -24,6 +24,7 @@ from red._sorting import argsort, topk
 from red._state import State, merge
 from red._top_k import TopK
 from red._tuning import set_tuning
+from red._windows import moving, pool
 
 __version__: str = _native.version
 
@@ -41,7 +42,9 @@ __all__ = [
     "linear_recurrence",
     "matmul",
     "merge",
+    "moving",
     "partial",
+    "pool",
     "reduce_grad",
     "reduce_with",
     "scan_with",

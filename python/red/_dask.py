@@ -20,12 +20,13 @@ from red._broadcasting import join_shapes
 from red._chunks import reduce_to_state
 from red._dask_arrays import drop_empty_chunks, from_graph_array, to_graph_array
 from red._dask_scans import Resume, scan_chunks
+from red._dask_windows import slide_over_chunks
 from red._dtypes import DType, to_supported
 from red._jit import Call
 from red._kinds import find_kind
 from red._lazy import refuse_lazy, unwrap_xarray
 from red._merges import Merge
-from red._op import Op, Options
+from red._op import BoundOp, Op, Options
 from red._recipe import Recipe
 from red._settings import check_target
 from red._state import State, merge, with_positions
@@ -248,12 +249,31 @@ def _resume(op: Op, options: Options, at: Resume, blocks: Sequence[Any]) -> Any:
     return _run_alone(op.resume, at, blocks, *options)
 
 
-def _scan(op: Op, arrays: list[Any], options: Options, target: str | None) -> list[Any]:
-    graph, bound = Graph(), op.bind(options)
+def _find_result_types(bound: BoundOp, arrays: Sequence[Any]) -> list[DType]:
+    graph = Graph()
     found = bound(
         *(x if x is None else graph.add(None, (), to_supported(x.dtype), x.ndim) for x in arrays)
     )
-    dtypes = [each.dtype for each in (found if op.pack else [found])]
+    return [each.dtype for each in (found if bound.op.pack else [found])]
+
+
+def _run_on_blocks(op: Op, options: Options, target: str | None, blocks: Sequence[Any]) -> Any:
+    found = _run_alone(_native.dispatch, op, tuple(blocks), options, None, target)
+    return found if op.pack else [found]
+
+
+def _slide(op: Op, arrays: list[Any], options: Options, target: str | None) -> list[Any]:
+    from dask.base import tokenize
+
+    bound = op.bind(options)
+    token = f"red-{op.name}-{tokenize(arrays, bound.options, target)}"
+    run = functools.partial(_run_on_blocks, op, bound.options, target)
+    return slide_over_chunks(token, run, arrays, options[0], _find_result_types(bound, arrays))
+
+
+def _scan(op: Op, arrays: list[Any], options: Options, target: str | None) -> list[Any]:
+    bound = op.bind(options)
+    dtypes = _find_result_types(bound, arrays)
     if not any(each is not None and each.ndim for each in arrays):
         arrays[0] = _flatten(arrays[0])
     at = Resume(bound.options[0], bool(options[1]), dtypes, target)
@@ -266,7 +286,7 @@ def run_lazily(
 ) -> Any:
     """The arguments are those of `dispatch`. With `out`, the result is computed at once."""
     check_target(target)
-    if op.split is None and op.resume is None and op.axis_place is None:
+    if not (op.split or op.resume or op.has_windows) and op.axis_place is None:
         refuse_lazy(op.name, operands)
     refuse_lazy("`out`", out)
     output = None if out is None else Call((), "cpu").view_output(out)
@@ -276,6 +296,8 @@ def run_lazily(
     arrays = [x, *(y if y is None or is_number(y) else _to_dask(y) for y in others)]
     if op.resume:
         results = _scan(op, arrays, options, target)
+    elif op.has_windows:
+        results = _slide(op, arrays, options, target)
     elif op.split:
         split = op.split(arrays, None if output is None else output.dtype, *options)
         results = _reduce_to_results(*split, target)

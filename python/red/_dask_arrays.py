@@ -5,10 +5,12 @@ tasks and cannot be reshaped. So `red` works on the arrays of `dask.array.core`,
 """
 
 import functools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from red._broadcasting import join_shapes
 from red._jit import Call
 
 
@@ -42,6 +44,14 @@ def from_graph_array(x: Any) -> Any:
     # Otherwise Dask would name the expression by hashing every task, and the data that those hold.
     graph.__dask_tokenize__ = functools.partial(str, x.name)
     return from_graph(graph, x._meta, x.chunks, list(flatten(x.__dask_keys__())), "red")
+
+
+def align_chunks(name: str, arrays: Sequence[Any]) -> list[Any]:
+    """The Dask `arrays`, each with the shape and the chunks of all together."""
+    from dask.array import core
+
+    join_shapes([each.shape for each in arrays], name)
+    return list(core.broadcast_arrays(*arrays) if len(arrays) > 1 else arrays)
 
 
 def drop_empty_chunks(x: Any) -> Any:

@@ -14,7 +14,7 @@ import numpy as np
 
 from red._arrays import is_number
 from red._axes import resolve_one_axis
-from red._broadcasting import join_shapes
+from red._dask_arrays import align_chunks
 from red._dtypes import DType
 
 
@@ -60,14 +60,6 @@ def _get_result(number: int, found: tuple[Sequence[Any], Any]) -> Any:
     return found[0][number]
 
 
-def _align(name: str, arrays: Sequence[Any]) -> list[Any]:
-    """The Dask `arrays`, each with the shape and the chunks of all together."""
-    from dask.array import core
-
-    join_shapes([each.shape for each in arrays], name)
-    return list(core.broadcast_arrays(*arrays) if len(arrays) > 1 else arrays)
-
-
 def scan_chunks(
     name: str, step: Callable[..., Any], operands: Sequence[Any], at: Resume, options: Any
 ) -> list[Any]:
@@ -80,7 +72,9 @@ def scan_chunks(
     from dask.highlevelgraph import HighLevelGraph
 
     given = [each if each is None or is_number(each) else Ellipsis for each in operands]
-    arrays = _align(name, [x for x, own in zip(operands, given, strict=True) if own is Ellipsis])
+    arrays = align_chunks(
+        name, [x for x, own in zip(operands, given, strict=True) if own is Ellipsis]
+    )
     model, token = arrays[0], f"red-{name}-{tokenize(operands, at, options)}"
     at = replace(at, axis=resolve_one_axis(at.axis, model.ndim))
     run, axis = functools.partial(_run_step, step, at, given), at.axis

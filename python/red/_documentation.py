@@ -1,6 +1,7 @@
 """Completes the docstrings of the public functions, which share most of their parameters."""
 
 import functools
+import inspect
 import textwrap
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
@@ -36,7 +37,8 @@ def describe_parameters(meanings: Mapping[str, str]) -> Callable[[_Function], _F
         # Python drops docstrings under `-OO`.
         if function.__doc__:
             code = function.__code__
-            names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+            has_options = bool(code.co_flags & inspect.CO_VARKEYWORDS)
+            names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount + has_options]
             summary, _, example = function.__doc__.partition("Example:")
             # Python 3.13 and later remove the indentation of a docstring, and earlier ones do not.
             indent = summary.rpartition("\n")[2]

@@ -39,6 +39,18 @@ class Merge(NamedTuple):
     def dtypes(self) -> list[DType]:
         return [from_name(each) for each in self.types]
 
+    @property
+    def region(self) -> str:
+        return f" {{ {self.block} red.yield {self.yielded} }}"
+
+    def spell_identity(self) -> str:
+        return f"identity = [{', '.join(map(_spell_attribute, self.identity, self.dtypes))}]"
+
+    def spread_members(self, text: Writer, members: Sequence[Tensor], op: str) -> list[Tensor]:
+        """The inputs of `op`: each member in the type of its field, and in the shape of all."""
+        whole = join_axes(members, op)
+        return [text.broadcast(each, whole) for each in map(text.convert, members, self.dtypes)]
+
 
 # For each member of x, its bits if it is compiled in, and else None.
 Constants = tuple[str | None, ...]
@@ -85,19 +97,14 @@ def _trace_op(
     dtypes, rank = merge.dtypes, max(each.ndim for each in members)
 
     def write(text: Writer, *tensors: Tensor) -> list[Tensor]:
-        whole = join_axes(tensors, op)
-        inputs = [text.broadcast(each, whole) for each in map(text.convert, tensors, dtypes)]
-        results = [(dtype, reduce_shape(whole, reduced, keepdims, UNIT_AXIS)) for dtype in dtypes]
-        region = f" {{ {merge.block} red.yield {merge.yielded} }}"
-        return text.emit_op(op, inputs, clauses, *results, region=region)
+        inputs = merge.spread_members(text, tensors, op)
+        axes = reduce_shape(inputs[0].axes, reduced, keepdims, UNIT_AXIS)
+        results = [(dtype, axes) for dtype in dtypes]
+        return text.emit_op(op, inputs, clauses, *results, region=merge.region)
 
     return members[0].graph.add_several(
         write, members, dtypes, rank - (not keepdims) * len(reduced)
     )
-
-
-def _spell_identity(merge: Merge) -> str:
-    return f"identity = [{', '.join(map(_spell_attribute, merge.identity, merge.dtypes))}]"
 
 
 def restore_constants(merge: Merge, given: Sequence[Any], constants: Constants) -> list[Traced]:
@@ -115,7 +122,7 @@ def trace_merge(
     """Reduces the members, and gives each field."""
     clauses = (
         f"axis = {sorted(axes)}{' keepdim' * keepdims}{' commutative' * merge.commutative} "
-        f"{_spell_identity(merge)}"
+        f"{merge.spell_identity()}"
     )
     members = restore_constants(merge, given, constants)
     return _trace_op("reduce_with", clauses, merge, members, axes, keepdims)
@@ -126,7 +133,7 @@ def trace_scan(
 ) -> tuple[Traced, ...]:
     """Scans the members, and gives each field."""
     clauses = f"axis = {axis}{' reverse' * reverse}"
-    clauses += f" exclusive {_spell_identity(merge)}" * exclusive
+    clauses += f" exclusive {merge.spell_identity()}" * exclusive
     return _trace_op("scan_with", clauses, merge, members)
 
 

@@ -121,16 +121,16 @@ class Writer:
 
     def take_tensor(self, dtype: DType, shape: Sequence[int], states_ones: bool = False) -> Tensor:
         """Adds an argument. With `states_ones` its type has its extents of 1, which broadcast."""
-        axes = [UNIT_AXIS if states_ones and n == 1 else Axis("?", n) for n in shape]
-        kind = _to_type(dtype, tuple(axes))
-        name = self._add_parameter(kind)
-        for number, axis in enumerate(axes):
-            if axis.size:
-                index = self.define(f"arith.constant {number} : index")
-                axes[number] = Axis(
-                    self.define(f"tensor.dim {name}, {index} : {kind}"), axis.extent
-                )
-        return Tensor(name, dtype, tuple(axes))
+        axes = tuple(UNIT_AXIS if states_ones and n == 1 else Axis("?", n) for n in shape)
+        x = Tensor(self._add_parameter(_to_type(dtype, axes)), dtype, axes)
+        return replace(x, axes=tuple(self.read_axis(x, number) for number in range(len(axes))))
+
+    def read_axis(self, x: Tensor, number: int) -> Axis:
+        """Axis `number` of `x`, with its size asked of `x` itself."""
+        if not x.axes[number].size:
+            return UNIT_AXIS
+        index = self.define(f"arith.constant {number} : index")
+        return Axis(self.define(f"tensor.dim {x.name}, {index} : {x.type}"), x.shape[number])
 
     def finish(self, results: Sequence[Tensor]) -> str:
         types = ", ".join(each.type for each in results)
