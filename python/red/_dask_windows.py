@@ -1,7 +1,7 @@
 """Windows of Dask arrays. The task of each chunk of results gathers just the elements under them.
 
 It runs the very op that the whole array would get, and drops the windows that reach past what it
-has gathered. A window's bits do not depend on where the array began, so they are those of the whole.
+has gathered. No window's bits depend on where the array began, so they are those of the whole.
 """
 
 import bisect

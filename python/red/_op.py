@@ -62,7 +62,7 @@ class Op:
     # For a scan, whose first two options are its axis and `reverse`. Takes a `Resume`, the operands
     # of one chunk of a Dask array and the options, and gives its results and its carry.
     resume: Callable[..., tuple[list[Any], Any]] | None = None
-    # Whether its first option is `Windows`. On a Dask array, each task gets the elements under them.
+    # Whether its first option is `Windows`. A task of Dask gets the elements under them.
     has_windows: bool = False
     # Replaces `write` outside `red.fuse`. Takes what `split` does, and gives what `prepare` does.
     prepare_alone: Callable[..., tuple[Program, list[Any]]] | None = None

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
-from red._axes import resolve_axes
-from red._dtypes import DType, is_float
+from red._dtypes import DType
 from red._members import restore_order
 from red._merges import Constants, Merge, restore_constants
 from red._slices import ReductionWriter, Step, choose_slice
@@ -27,14 +26,15 @@ def _emit(
     # A moving window keeps its axis, so that its results are known to fit beside its input.
     resized = [each.axis for each in windows.slides if windows.ceil or not each.keeps_extent]
     for number in resized:
-        is_unit = shape[number] == 1 and not axes[number].size
-        axes[number] = UNIT_AXIS if is_unit else Axis("?", shape[number])
+        axes[number] = Axis("?", shape[number])
     results = [(dtype, tuple(axes)) for dtype in dtypes]
-    found = text.emit_op(
-        op, inputs, f"{windows.spell_clauses()} {clauses}", *results, region=region
-    )
+    spelled = f"{windows.spell_clauses()} {clauses}"
+    found = text.emit_op(op, inputs, spelled, *results, region=region)
     for number in resized:
-        axes[number] = text.read_axis(found[0], number)
+        axes[number] = UNIT_AXIS if shape[number] == 1 else text.read_axis(found[0], number)
+    if any(shape[number] == 1 for number in resized):
+        # A single window may have to broadcast, for which its type must state the 1.
+        return [text.emit(f"tensor.cast {y.name} : {y.type} to", y.dtype, (*axes,)) for y in found]
     return [replace(each, axes=tuple(axes)) for each in found]
 
 

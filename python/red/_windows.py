@@ -122,7 +122,7 @@ _described = describe_parameters(
         "axis": "The axis along which the windows slide.",
         "min_count": "The result is NaN where fewer elements count. By default the whole window "
         "must. A result that has no NaN needs 1.",
-        "center": "Whether a window is centred on its element, as in pandas, and does not end there.",
+        "center": "Whether a window is centred on its element, as in pandas, or else ends there.",
         "stride": "The distance between neighbouring windows.",
         "padding": "The places before and after each axis. They hold no element.",
         "dilation": "The distance between the places of a window.",

@@ -1,6 +1,5 @@
 """linalg's pools and windows, with the pad before them, against upstream's own loops."""
 
-import numpy as np
 import pytest
 
 import pipelines
@@ -34,16 +33,16 @@ func.func @{name}(%x: {x}, %start: {y}) -> {y} attributes {{llvm.emit_c_interfac
 
 ADD, MAX = "%next = arith.addf %out, %in", "%next = arith.maximumf %out, %in"
 SQUARES = "%square = arith.mulf %in, %in : f32\n %next = arith.addf %out, %square"
-NEGATIVE_INFINITY = "0xFF800000"
+LOWEST = "0xFF800000"
 # The arguments of `write`, what the op becomes, and the shapes of its arguments.
 CASES = {
     "zeros_count": (
-        ("9x70", "11x72", "low[1, 1] high[1, 1]", "0.0", "3x3", "5x35", "2 * i + k, 2 * j + l", MAX),
+        ("9x70", "11x72", "low[1, 1] high[1, 1]", "0.0", "3x3", "5x35", "2*i + k, 2*j + l", MAX),
         "window",
         [(9, 70), (5, 35)],
     ),
     "dynamic": (
-        ("?x?", "?x?", "low[9, 2] high[4, 0]", "3.0", "7x4", "?x?", "i + 2 * k, 3 * j + l", SQUARES),
+        ("?x?", "?x?", "low[9, 2] high[4, 0]", "3.0", "7x4", "?x?", "i + 2*k, 3*j + l", SQUARES),
         "window",
         [(30, 50), (31, 16)],
     ),
@@ -64,7 +63,7 @@ CASES = {
         [(3, 99), (3, 99)],
     ),
     "reverse_cummax": (
-        ("9x4", "17x4", "low[0, 0] high[8, 0]", NEGATIVE_INFINITY, "9x1", "9x4", "i + k, j + l", MAX),
+        ("9x4", "17x4", "low[0, 0] high[8, 0]", LOWEST, "9x1", "9x4", "i + k, j + l", MAX),
         "scan",
         [(9, 4), (9, 4)],
     ),

@@ -117,7 +117,7 @@ def test_fused_windows_have_the_same_bits():
     def job(x, w):
         scores = (x - red.moving("mean", x * w, 12, min_count=1)) * w
         peaks = red.pool("max", scores, 3, (0, 1), stride=2)
-        return scores, peaks - red.mean(peaks, axis=0)
+        return scores, peaks - red.pool("mean", peaks, 9, 0)
 
     x, w = draw(20, 300), draw(300)
     for found, expected in zip(red.fuse(job)(x, w), job(x, w), strict=True):

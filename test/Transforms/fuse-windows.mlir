@@ -1,5 +1,6 @@
 // RUN: red-opt %s --red-fuse --red-fuse-maps --red-fuse-stages | FileCheck %s
 // RUN: red-opt %s --red-explain -o /dev/null 2>&1 | FileCheck %s --check-prefix=EXPLAIN
+// RUN: red-opt %s --red-fuse --red-fuse-contractions --red-tile-nests | FileCheck %s --check-prefix=NESTS
 // RUN: not red-opt %s --convert-red-to-linalg 2>&1 | FileCheck %s --check-prefix=LINALG
 
 // LINALG: found a window, which linalg cannot express
@@ -31,4 +32,17 @@ func.func @joined(%x: tensor<4x6xf32>) -> tensor<5xf32> {
   %flat = tensor.collapse_shape %x [[0, 1]] : tensor<4x6xf32> into tensor<24xf32>
   %y = red.window max %flat size = 5 stride = 5 ceil : tensor<24xf32> -> tensor<5xf32>
   return %y : tensor<5xf32>
+}
+
+// A band of a nest would number its windows from 0 again, so there is no loop over bands.
+// NESTS-LABEL: @beside_a_matmul
+// NESTS-NOT: scf.for
+// NESTS: late({{.*}} form = window
+!y = tensor<3000x2000xf32>
+func.func @beside_a_matmul(%a: tensor<3000x4xf32>, %b: tensor<4x2000xf32>, %z: !y) -> tensor<3000x2xi64> {
+  %usual = red.window mean %z axis = 0 size = 20 before = 19 : !y -> !y
+  %c = red.matmul %a, %b : tensor<3000x4xf32>, tensor<4x2000xf32> -> !y
+  %sum = arith.addf %usual, %c : !y
+  %top:2 = red.topk max %sum k = 2 : !y -> tensor<3000x2xf32>, tensor<3000x2xi64>
+  return %top#1 : tensor<3000x2xi64>
 }

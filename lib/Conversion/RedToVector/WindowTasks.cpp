@@ -60,10 +60,12 @@ private:
     auto isAligned = [&](Index offset) {
       return offset * bytes % kStreamedPieceBytes == 0;
     };
+    Index line = schedule.grid.locateTile(0).back().size;
     Condition holds =
         countPoints(layout.kept) >= kStreamedBytes / bytes &&
         layout.kept.back().strides[output] == 1 &&
-        schedule.grid.locateTile(0).back().size * bytes >= kShortestLineBytes &&
+        line * bytes >= kShortestLineBytes &&
+        (line == layout.kept.back().extent || isAligned(line)) &&
         isAligned(getAddress(emitter, core.operands[output]) / bytes +
                   layout.offsets[output]);
     for (const Group &group : ArrayRef(layout.kept).drop_back())

@@ -75,7 +75,9 @@ void WindowGrid::balance(int64_t lanes, Index workers) {
       cuts = max(cuts, ceilDiv(workers, countTiles() / cuts));
     tile[number] = ceilDiv(results, cuts);
   }
-  tile.back() = min(roundUp(tile.back(), lanes), axes.back().results.extent);
+  // With a long stride, so many results could cover most of the input.
+  if (axes.back().window.stride <= kLongestShuffledStride)
+    tile.back() = min(roundUp(tile.back(), lanes), axes.back().results.extent);
 }
 
 void WindowGrid::grow(size_t axis, Index results, int64_t places) {

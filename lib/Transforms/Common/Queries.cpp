@@ -62,12 +62,15 @@ LogicalResult red::verifyNoStages(Operation *root) {
   return failure(found.wasInterrupted());
 }
 
+bool red::countsWindows(GenericOp op, size_t loop) {
+  return op.getWindow() && llvm::is_contained(op.getReducedDims(), loop + 1);
+}
+
 bool red::coversSpace(GenericOp op, AffineMap map) {
   return llvm::all_of(llvm::enumerate(op.getStaticExtents()), [&](auto extent) {
     size_t loop = extent.index();
     // An element serves several windows, but their kernel reads it once.
-    bool countsWindows =
-        op.getWindow() && llvm::is_contained(op.getReducedDims(), loop + 1);
-    return extent.value() == 1 || countsWindows || map.isFunctionOfDim(loop);
+    return extent.value() == 1 || countsWindows(op, loop) ||
+           map.isFunctionOfDim(loop);
   });
 }

@@ -2,6 +2,7 @@
 
 #include "Merger.h"
 #include "red/Transforms/Common/Extents.h"
+#include "red/Transforms/Common/Queries.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/AffineExprVisitor.h"
@@ -190,6 +191,9 @@ std::optional<unsigned> red::findOwnAxis(AffineMap map, int64_t loop) {
 
 /// Whether `op` can do a range of its `loop` by itself, with the same bits.
 static bool canBeCut(const Nest &nest, GenericOp op, int64_t loop) {
+  // A window's number says where in the input it lies.
+  if (countsWindows(op, loop))
+    return false;
   SmallVector<AffineMap> maps = op.getIndexingMaps();
   for (OpOperand &read : getReadOperands(op))
     if (PositionOp::takes(op.getBody()->getArgument(read.getOperandNumber())) &&

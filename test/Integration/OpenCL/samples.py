@@ -32,6 +32,7 @@ SAMPLES = {
     "top": lambda **where: red.topk(normal(1, 9000), 3, **where)[1],
     "scanned rows": lambda **where: red.cumsum(normal(2, 4200), 1, **where),
     "scanned columns": lambda **where: red.cummax(normal(300, 5), 0, exclusive=True, **where),
+    "windows": lambda **where: red.moving("max", normal(3, 700), 40, min_count=1, **where),
     "square tiles": lambda **where: multiply(9, 10, 20, **where),
     "thin tiles in parts": lambda **where: multiply(2, 9, 1030, **where),
 }

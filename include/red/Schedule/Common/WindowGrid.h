@@ -40,7 +40,8 @@ struct TileLimits {
   /// the part of a tile along its last axis.
   int64_t shortestLine;
   int64_t longestLine;
-  /// A line has a multiple of this many results, unless it is the last.
+  /// A line has a multiple of this many results, unless it is the last, or its
+  /// windows have a long stride.
   int64_t lanes = 1;
 };
 

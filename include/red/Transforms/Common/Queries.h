@@ -40,6 +40,9 @@ template <typename Op> SmallVector<Op> collectOps(Operation *root) {
 /// For the back ends that cannot run a staged op.
 LogicalResult verifyNoStages(Operation *root);
 
+/// Whether `loop` of `op` counts the windows along an axis.
+bool countsWindows(GenericOp op, size_t loop);
+
 /// Whether `map` gives each point of `op` an element of its own.
 bool coversSpace(GenericOp op, AffineMap map);
 
