@@ -50,6 +50,8 @@ class GpuCase:
     torch_pass: str = ""
     # Whether it is timed early, and only beside the peers that compile nothing.
     is_first_look: bool = False
+    # For `pool`, the reduction of each window.
+    pooled: str = ""
 
     @property
     def bytes(self) -> int:
@@ -82,7 +84,8 @@ class GpuCase:
         options = dict(self.options)
         if self.axes:
             options["axis"] = self.axes[0] if len(self.axes) == 1 else self.axes
-        return functools.partial(getattr(red, self.kind), target=target, **options)
+        first = [self.pooled] if self.pooled else []
+        return functools.partial(getattr(red, self.kind), *first, target=target, **options)
 
 
 def _from_plain(case: Case) -> GpuCase:
@@ -150,6 +153,15 @@ def _scan(name: str, kind: str, dtype: str, shape: tuple[int, ...], axis: int) -
     return GpuCase(name, kind, (x,), (axis,), x.bytes)
 
 
+def create_pool(
+    name: str, kind: str, shape: tuple[int, ...], axes: tuple[int, ...], window: int, stride: int
+) -> GpuCase:
+    """Its padding is half a window."""
+    x = Operand("f32", shape)
+    options = ("window", window), ("stride", stride), ("padding", window // 2)
+    return GpuCase(name, "pool", (x,), axes, x.bytes // stride ** len(axes), options, pooled=kind)
+
+
 def _through_torch(case: GpuCase) -> list[GpuCase]:
     x = case.operands[0]
     result = x if case.is_like_copy else Operand(x.dtype, x.shape[:1])
@@ -203,4 +215,8 @@ def list_cases(most_elements: int | None = None) -> list[GpuCase]:
         _scan("time-cumsum", "cumsum", "f32", (1460, rows * rows), 0),
         _scan("log-cumsum", "logcumsumexp", "f32", (rows * 32, 4096), 1),
     ]
-    return [*map(_from_plain, plain), *map(_from_layer, layers), *sorts, *scans]
+    pools = [
+        create_pool("series-mean", "mean", (1, 1, most_elements or 1 << 24), (2,), 101, 1),
+        create_pool("max-pool", "max", (rows, 16, 112, 112), (2, 3), 3, 2),
+    ]
+    return [*map(_from_plain, plain), *map(_from_layer, layers), *sorts, *scans, *pools]

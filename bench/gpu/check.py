@@ -44,6 +44,12 @@ _MATMULS = [
 _LONG = [("softmax", (5, 40_000, 1)), ("layer_norm", (1, 600, 260)), ("argsort", (2, 30_000, 1))]
 # Scans of whole slices, with two chains of mail, and with launches for their carries.
 _LONG += [("cummax", (37, 300, 1)), ("cumsum", (1, 300_000, 1)), ("cumsum", (1, 9000, 20))]
+# Windows for one thread each, in shared memory, and with a launch for each pass.
+_POOLS = [
+    cases.create_pool("small-windows", "max", (3, 37, 50), (1, 2), 3, 2),
+    cases.create_pool("shared-windows", "nanstd", (300, 70), (0,), 31, 1),
+    cases.create_pool("launched-windows", "sum", (30_000,), (0,), 9001, 3),
+]
 # Its last position needs more than 32 bits, and its parts merge in several levels.
 _HUGE = GpuCase("huge-argmax", "argmax", (Operand("i8", (2**31 + 3,)),), (0,), 8)
 
@@ -74,7 +80,7 @@ def _list_gpu_cases(is_small: bool) -> list[GpuCase]:
         for (kind, dtype), shape in [*pairs, *(((kind, "f32"), shape) for kind, shape in _LONG)]
     ]
     static = [case for case in cases.list_cases(most_elements=100_000)[::5] if case.source]
-    return [*own, *_MATMULS, *static, *([] if is_small else [_HUGE])]
+    return [*own, *_MATMULS, *_POOLS, *static, *([] if is_small else [_HUGE])]
 
 
 def _list_absent(is_emulated: bool) -> list[str]:

@@ -45,7 +45,17 @@ def get_eager(case: GpuCase) -> Function:
     return _with_gradients(case, _get_forward(case))
 
 
+def _get_pool(case: GpuCase) -> Function:
+    options = dict(case.options)
+    numbers = options["window"], options["stride"], options["padding"]
+    if case.pooled == "max":
+        return lambda x: functional.max_pool2d(x, *numbers)
+    return lambda x: functional.avg_pool1d(x, *numbers, count_include_pad=False)
+
+
 def _get_forward(case: GpuCase) -> Function:
+    if case.pooled:
+        return _get_pool(case)
     if case.is_staged:
         return _get_layer(case, functional)
     kind, axes, options = case.kind, case.axes, dict(case.options)
