@@ -61,7 +61,7 @@ format:
 	@$(RUN) python scripts/lint.py --fix-format
 
 bench: build
-	@$(PROVIDE) python bench opencl cuda
+	@$(PROVIDE) python bench python peers opencl cuda
 	@$(RUN) python -m bench $(BENCH_FLAGS)
 
 performance:

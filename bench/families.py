@@ -19,8 +19,9 @@ from bench.formula import Formula, Row
 from bench.scan_formulas import SCAN_FORMULAS
 from bench.support.reduction import DTYPES
 from bench.ways import Way, checked, from_torch, jit, to_torch
+from bench.window_formulas import WINDOW_FORMULAS
 
-FORMULAS = CONTRACTION_FORMULAS | SCAN_FORMULAS
+FORMULAS = CONTRACTION_FORMULAS | SCAN_FORMULAS | WINDOW_FORMULAS
 # Each peer has the name of its top module.
 FAMILY_PEERS = {
     "linear": ("numpy", "torch", "jax"),
@@ -28,6 +29,8 @@ FAMILY_PEERS = {
     "contractions": ("numpy", "torch", "jax", "sklearn"),
     "scans": ("numpy", "torch", "jax"),
     "scan-shapes": ("numpy", "torch", "jax"),
+    "windows": ("bottleneck", "numbagg", "torch", "jax"),
+    "window-shapes": ("bottleneck", "numbagg", "torch", "jax"),
 }
 # These tables also time a copy of as many bytes as a case moves. Its result is as large as its
 # first operand.
@@ -66,9 +69,8 @@ class FamilyCase(Row):
         dtype = DTYPES[self.dtype]
         is_exact = "i" in (dtype.kind, reference.dtype.kind)
         tolerance = 0 if is_exact else {2: 1e-2, 4: 1e-5, 8: 1e-13}[dtype.itemsize]
-        return result.shape == reference.shape and bool(
-            abs(result - reference).max() <= tolerance * abs(reference).max()
-        )
+        bound = tolerance * np.nanmax(abs(reference))
+        return result.shape == reference.shape and np.allclose(result, reference, 0, bound, True)
 
     def list_ways(self, library: str, flags: str) -> list[Way]:
         os.environ["RED_CPU_OPTIONS"] = flags
@@ -87,8 +89,9 @@ def _read_cases() -> dict[str, list[FamilyCase]]:
     with Path(__file__).with_name("family-cases.tsv").open() as file:
         for row in csv.DictReader(file, delimiter="\t"):
             op, kind, size = f"{row['op']}::".split(":")[:3]
-            shape, axis = tuple(map(int, row["shape"].split("x"))), int(row["axes"])
-            case = FamilyCase(row["name"], op, kind, int(size or 0), row["dtype"], shape, axis)
+            shape = tuple(map(int, row["shape"].split("x")))
+            axes = tuple(map(int, row["axes"].split(",")))
+            case = FamilyCase(row["name"], op, kind, int(size or 0), row["dtype"], shape, axes)
             tables[row["table"]].append(case)
     return tables
 

@@ -24,7 +24,11 @@ class Row:
     dtype: str
     # Of the first operand.
     shape: tuple[int, ...]
-    axis: int
+    axes: tuple[int, ...]
+
+    @property
+    def axis(self) -> int:
+        return self.axes[0]
 
     def draw(self, *shapes: tuple[int, ...]) -> list[NDArray[Any]]:
         """The first operand, and one more for each of `shapes`. The same in every process."""

@@ -59,7 +59,7 @@ def describe_machine() -> str:
 
 def describe_peers() -> str:
     names = {"torch": "PyTorch", "numpy": "NumPy", "jax": "JAX", "onnxruntime": "ONNX Runtime"}
-    names["scikit-learn"] = "scikit-learn"
+    names |= {name: name for name in ("scikit-learn", "bottleneck", "numbagg")}
     return ", ".join(f"{name} {importlib.metadata.version(key)}" for key, name in names.items())
 
 
