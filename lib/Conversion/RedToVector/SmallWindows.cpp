@@ -5,7 +5,9 @@
 // at the two ends of an input would that leave its buffer. Scalars do the work
 // there.
 
+#include "Prefetcher.h"
 #include "WindowLines.h"
+#include "red/Schedule/Cpu/CpuThresholds.h"
 
 using namespace mlir;
 using namespace mlir::red;
@@ -16,9 +18,10 @@ public:
   explicit SmallWindows(const WindowLines &lines)
       : lines(lines), geometry(lines.geometry), emitter(geometry.emitter),
         last(geometry.axes.back()), lanes(lines.lanes),
-        strides(llvm::map_to_vector<2>(last.elements.strides, [&](Index each) {
-          return each * last.window.stride;
-        })) {}
+        strides(llvm::map_to_vector<2>(
+            last.elements.strides,
+            [&](Index each) { return each * last.window.stride; })),
+        prefetcher(emitter, lines.operands, kStreams * kPrefetchBytes) {}
 
   void emitLine(const WindowLine &line) const {
     size_t axis = geometry.axes.size() - 1;
@@ -29,6 +32,7 @@ public:
     emitter.loop(0, line.length, lanes, [&](Index wanted) {
       Index steps = lines.placeVector(line, wanted);
       SmallVector<Index> numbers = line.getNumbers(steps);
+      prefetch(numbers);
       auto useMasks = [&] {
         State state = findWindows(numbers, /*masks=*/true);
         emitter.when(
@@ -55,6 +59,25 @@ public:
   }
 
 private:
+  /// Prefetches along those rows of the windows that no earlier line has read.
+  void prefetch(ArrayRef<Index> numbers) const {
+    auto fresh = llvm::map_to_vector(geometry.axes, [&](const auto &axis) {
+      int64_t size = axis.window.size;
+      int64_t count = &axis == &last ? 1 : std::min(size, axis.window.stride);
+      return Span{size - count, count};
+    });
+    for (int64_t row = 0; (row < countInBox(fresh)).isTrue(); ++row) {
+      SmallVector<Index> positions;
+      for (auto [axis, number, place] :
+           llvm::zip_equal(geometry.axes, numbers, locateInBox(fresh, row)))
+        positions.push_back(number * axis.window.stride - axis.window.before +
+                            place * axis.window.dilation);
+      prefetcher.fetchAhead({geometry.locateElement(positions),
+                             last.elements.strides,
+                             lanes * last.window.stride});
+    }
+  }
+
   /// Whether all lanes of all places lie in the buffers, padding or not.
   Condition staysInBuffers(ArrayRef<Index> numbers) const {
     SmallVector<Index> starts;
@@ -122,6 +145,7 @@ private:
   int64_t lanes;
   /// The distance in each input from one lane to the next.
   Offsets strides;
+  Prefetcher prefetcher;
 };
 } // namespace
 

@@ -49,7 +49,8 @@ public:
   }
 
 private:
-  /// Whether the results are large, and lie in long lines that start aligned.
+  /// Whether the operands are too large for the results to stay in a cache, and
+  /// the results lie in long lines that start aligned.
   Condition canStream() {
     size_t output = operands.getFirstOutput();
     int64_t bytes = operands.getBits(output) / 8;
@@ -62,7 +63,7 @@ private:
     };
     Index line = schedule.grid.locateTile(0).back().size;
     Condition holds =
-        countPoints(layout.kept) >= kStreamedBytes / bytes &&
+        countBytes(core.op, layout) >= kStreamedBytes &&
         layout.kept.back().strides[output] == 1 &&
         line * bytes >= kShortestLineBytes &&
         (line == layout.kept.back().extent || isAligned(line)) &&

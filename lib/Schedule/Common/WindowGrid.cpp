@@ -4,7 +4,7 @@ using namespace mlir;
 using namespace mlir::red;
 
 /// Where there is room, a tile is this many times as long as its overlap.
-static constexpr int64_t kWantedOverlaps = 8;
+static constexpr int64_t kWantedOverlaps = 4;
 
 WindowedAxes red::listWindowedAxes(StridedOp op, const Layout &layout) {
   auto axes = llvm::map_to_vector<0>(layout.kept, [](const Group &group) {
