@@ -1,5 +1,6 @@
 // Tells how each op will run, and why.
 
+#include "Conversion/Common/WindowPlaces.h"
 #include "PassDetail.h"
 #include "ScalarOps.h"
 #include "red/Combiner/LaneWise.h"
@@ -179,10 +180,12 @@ static void explainStrategy(raw_ostream &out, StridedOp op,
              "not adjoin";
     return;
   case Form::Window:
-    out << "\n    strategy: tiles in which runs double in length until they "
-           "are windows of ";
+    out << "\n    strategy: windows of ";
     llvm::interleave(op.getWindow().getSize().asArrayRef(), out, " x ");
-    out << ", because neighbouring windows share their runs";
+    out << (hasSmallWindows(op)
+                ? " straight from the inputs, because they are small"
+                : " from runs that double in length, because neighbouring "
+                  "windows share them");
     return;
   case Form::Map:
     out << "\n    strategy: "

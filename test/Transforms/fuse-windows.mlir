@@ -15,7 +15,7 @@
 // CHECK-NOT: red.generic
 // CHECK: return
 // EXPLAIN: windows by mean of f32
-// EXPLAIN: strategy: tiles in which runs double in length until they are windows of 31
+// EXPLAIN: strategy: windows of 31 from runs that double in length
 !x = tensor<?x8xf32>
 func.func @anomaly(%x: !x) -> !x {
   %grown = math.exp %x : !x
@@ -28,6 +28,7 @@ func.func @anomaly(%x: !x) -> !x {
 // CHECK-LABEL: @joined
 // CHECK: tensor.collapse_shape
 // CHECK: extents [5, 24] reduce [1]
+// EXPLAIN: strategy: windows of 5 straight from the inputs
 func.func @joined(%x: tensor<4x6xf32>) -> tensor<5xf32> {
   %flat = tensor.collapse_shape %x [[0, 1]] : tensor<4x6xf32> into tensor<24xf32>
   %y = red.window max %flat size = 5 stride = 5 ceil : tensor<24xf32> -> tensor<5xf32>
