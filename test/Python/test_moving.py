@@ -192,3 +192,17 @@ def test_a_dask_task_reads_only_the_chunks_under_its_windows():
     assert (sums[50:60].compute() == 15).all()
     with pytest.raises(ValueError, match="compute_chunk_sizes"):
         red.moving("sum", x[x > 0], 2)
+
+
+@pytest.mark.parametrize(
+    ("shape", "call"),
+    [
+        ((40, 3, 40_008), lambda x: red.moving("mean", x, 100)),
+        ((40, 500, 264), lambda x: red.moving("mean", x, 100, axis=1)),
+        ((40, 420, 464), lambda x: red.pool("max", x, 3, (1, 2), stride=2, padding=1)),
+    ],
+)
+def test_large_results_that_bypass_the_caches_are_those_of_their_parts(shape, call):
+    x = np.random.default_rng(0).random(shape, np.float32)
+    x[7, 2, 50:52] = 3e38
+    assert_same(call(x), np.concatenate([call(part) for part in np.split(x, 4)]))
