@@ -81,5 +81,6 @@ def test_the_reference_is_current(name):
     assert (ROOT / "docs" / name).read_text() == generated.read_text(), "run `make docs`"
 
 
-def test_the_manual_shows_the_model_of_the_order():
-    assert (ROOT / "examples/order.py").read_text() in (ROOT / "docs/order.md").read_text()
+@pytest.mark.parametrize(("model", "page"), [("order", "order"), ("window_order", "windows")])
+def test_the_manual_shows_the_model_of_the_order(model, page):
+    assert (ROOT / f"examples/{model}.py").read_text() in (ROOT / f"docs/{page}.md").read_text()
