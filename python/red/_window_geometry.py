@@ -61,6 +61,17 @@ class Windows(NamedTuple):
                 )
         return tuple(found)
 
+    def move_to_end(self, axis: int, shape: Sequence[int]) -> "Windows | None":
+        """The same windows once `axis` is the last. None if that would reorder their elements."""
+        windows = self.resolve(len(shape))
+        # An error must name the axis as the caller knows it.
+        windows.find_shape(shape)
+        if axis in sorted(each.axis for each in windows.slides)[:-1]:
+            return None
+        order = [*range(axis), *range(axis + 1, len(shape)), axis]
+        moved = (each._replace(axis=order.index(each.axis)) for each in windows.slides)
+        return self._replace(slides=tuple(moved))
+
     def spell_clauses(self) -> str:
         columns = zip(Slide._fields, zip(*self.slides, strict=True), strict=True)
         lists = " ".join(f"{name} = {list(numbers)}" for name, numbers in columns)

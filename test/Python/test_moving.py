@@ -133,6 +133,22 @@ def test_views_and_out():
     assert_same(red.moving("max", series, 5, min_count=1, out=series), expected)
 
 
+def test_results_keep_the_fastest_axis_of_their_input():
+    x = draw(2, 5, 9, 8)
+    image = torch.from_numpy(x).contiguous(memory_format=torch.channels_last)
+    found = red.pool("argmax", image, (3, 2), (3, -2), stride=2)
+    assert found.is_contiguous(memory_format=torch.channels_last)
+    assert_same(found.numpy(), red.pool("argmax", x, (3, 2), (3, -2), stride=2))
+    table = np.asfortranarray(x[0, 0])
+    found = red.moving("mean", table, 3, 0)
+    assert found.flags.f_contiguous
+    assert_same(found, red.moving("mean", x[0, 0], 3, 0))
+    # Positions count row-major, so these axes cannot change places.
+    assert_same(red.pool("argmax", table, 3, (0, 1)), red.pool("argmax", x[0, 0], 3, (0, 1)))
+    with pytest.raises(ValueError, match="fits into axis 0"):
+        red.pool("sum", table, 10, 0)
+
+
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [
