@@ -222,6 +222,18 @@ Lanes red::fromScalars(ImplicitLocOpBuilder &builder, ValueRange scalars) {
   return {builder, vector::FromElementsOp::create(builder, type, scalars)};
 }
 
+Fields red::packLanes(ImplicitLocOpBuilder &builder,
+                      ArrayRef<Fields> elements) {
+  Fields packed;
+  for (size_t field : llvm::seq(elements.front().size()))
+    packed.push_back(fromScalars(
+        builder,
+        llvm::map_to_vector(elements, [&](const Fields &each) -> Value {
+          return each[field];
+        })));
+  return packed;
+}
+
 Lanes red::reverseLanes(Lanes vector) {
   return vector.shuffle(vector, vector.size(),
                         [&](int64_t lane) { return vector.size() - 1 - lane; });

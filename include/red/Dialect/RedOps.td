@@ -967,6 +967,8 @@ def Red_StridedOp : Red_InternalOp<"strided"> {
   let extraClassDeclaration = sharedDeclarations # [{
     /// The inputs, late inputs and outputs.
     OperandRange getBuffers();
+    /// The number of the first output among the buffers.
+    size_t getFirstOutput() { return getInputs().size() + getLateInputs().size(); }
     /// Null unless the schedule is of that sort.
     CpuScheduleAttr getCpuSchedule() {
       return ::llvm::dyn_cast_if_present<CpuScheduleAttr>(getScheduleAttr());

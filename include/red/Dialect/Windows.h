@@ -14,6 +14,8 @@ inline constexpr int64_t kLargestWindow = int64_t{1} << 29;
 /// Window j has its places at j * stride - before + k * dilation, for each k
 /// below `size`. A place outside the axis is *padding*.
 struct WindowAxis {
+  /// The position of the first place of window `number`.
+  Index getStart(Index number) const { return number * stride - before; }
   /// The distance from a window's first place to just past its last.
   int64_t getSpan() const { return (size - 1) * dilation + 1; }
   /// The distance that so many neighbouring `windows` cover together.

@@ -124,6 +124,9 @@ using Fields = SmallVector<Lanes, 4>;
 /// The fields of each combiner of an op.
 using State = SmallVector<Fields, 1>;
 
+/// A vector for each field, with a lane for each of the scalar `elements`.
+Fields packLanes(ImplicitLocOpBuilder &builder, ArrayRef<Fields> elements);
+
 SmallVector<Value> flatten(const State &state);
 State mapFields(const State &state, function_ref<Lanes(Lanes)> fn);
 State zipFields(const State &a, const State &b,

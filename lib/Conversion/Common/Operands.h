@@ -70,7 +70,7 @@ public:
 
   const Instructions &getInstructions() const { return instructions; }
   size_t getNumInputs() { return op.getInputs().size(); }
-  size_t getFirstOutput() { return buffers.size() - op.getOutputs().size(); }
+  size_t getFirstOutput() { return op.getFirstOutput(); }
   /// Whether `load` gives the offsets of the elements of `operand` in place of
   /// their values. It does for `red.position`, and for the table of a gather.
   bool holdsPositions(size_t operand);

@@ -50,7 +50,7 @@ StagePlan::StagePlan(StridedOp op, Keeping keeping) : stages(op), op(op) {
     addReduction(stage);
   }
   Slots outputs;
-  size_t firstOutput = op.getBuffers().size() - op.getOutputs().size();
+  size_t firstOutput = op.getFirstOutput();
   for (size_t number = 0; number < op.getOutputs().size(); ++number)
     if (stages.writesPoints(number))
       outputs.push_back(firstOutput + number);
@@ -203,7 +203,7 @@ void StagePlan::addReduction(unsigned stage) {
     step.outputs.push_back(slot);
     step.yielded.push_back(value);
   };
-  size_t firstOutput = op.getBuffers().size() - op.getOutputs().size();
+  size_t firstOutput = op.getFirstOutput();
   for (auto [number, yielded] :
        llvm::enumerate(op.getBody()->getTerminator()->getOperands()))
     if (!stages.writesPoints(number))

@@ -87,7 +87,7 @@ Condition WindowPlaces::holdsElement(ArrayRef<Index> positions) const {
 Condition WindowPlaces::areInside(size_t axis, Index number,
                                   int64_t windows) const {
   const WindowAxis &own = axes[axis].window;
-  Index start = number * own.stride - own.before;
+  Index start = own.getStart(number);
   return (own.before == 0 || start >= 0) &&
          start + own.getSpan(windows) <= axes[axis].elements.extent;
 }
@@ -116,7 +116,7 @@ Clip WindowPlaces::findClip(size_t axis, Index number, int64_t lanes,
                             bool advance) const {
   const WindowAxis &own = axes[axis].window;
   Index extent = axes[axis].elements.extent;
-  Index start = number * own.stride - own.before;
+  Index start = own.getStart(number);
   auto clipWhole = [&] {
     Clip whole = getWholeClip(axis, lanes);
     return State{{whole.skipped, whole.elements, whole.padded}};
@@ -155,7 +155,7 @@ State WindowPlaces::mergeWindow(
     if (axis == axes.size())
       return {lift(positions), 1};
     const WindowAxis &own = axes[axis].window;
-    Index start = numbers[axis] * own.stride - own.before;
+    Index start = own.getStart(numbers[axis]);
     return mergeRun(combiner, own.size, 1, [&](int64_t place, int64_t) {
       positions[axis] = start + place * own.dilation;
       return self(self, axis + 1);

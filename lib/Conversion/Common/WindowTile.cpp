@@ -52,8 +52,8 @@ WindowTile::WindowTile(const WindowPlaces &geometry, const WindowPlan &plan,
       axes(geometry.axes), scratch(scratch), capacity(capacity),
       pitches(axes.size(), 1) {
   for (auto [axis, own] : llvm::zip_equal(axes, results)) {
-    places.push_back({own.begin * axis.window.stride - axis.window.before,
-                      axis.window.getSpan(own.size)});
+    places.push_back(
+        {axis.window.getStart(own.begin), axis.window.getSpan(own.size)});
     extents.push_back(places.back().size);
   }
   for (size_t axis = axes.size() - 1; axis > 0; --axis)

@@ -32,7 +32,7 @@ static void copy(Emitter &emitter, Value target, Value source) {
 static void stage(StridedOp op, SymbolTable &symbols) {
   Emitter emitter(op, symbols);
   Layout layout = Layout::read(op, op.getDynamicLayout(), &emitter);
-  size_t firstOutput = op.getBuffers().size() - op.getOutputs().size();
+  size_t firstOutput = op.getFirstOutput();
   SmallVector<Value> onHost = op.getBuffers();
   for (size_t i = 0; i < onHost.size(); ++i) {
     auto type = cast<MemRefType>(onHost[i].getType());

@@ -276,20 +276,8 @@ private:
               scanner.combiner.finish({all[first + findLane(lane, width)]}));
         scanner.operands.write(scanner.locateResults(locateElements(
                                    own, position + first, width, strides)),
-                               packLanes(results));
+                               packLanes(emitter, results));
       });
-  }
-
-  /// A vector for each field, with a lane for each of `elements`.
-  Fields packLanes(ArrayRef<Fields> elements) const {
-    Fields packed;
-    for (size_t field : llvm::seq(elements.front().size()))
-      packed.push_back(fromScalars(
-          emitter,
-          llvm::map_to_vector(elements, [&](const Fields &each) -> Value {
-            return each[field];
-          })));
-    return packed;
   }
 
   /// Runs `body` on the position of each tile of the block, and on what the

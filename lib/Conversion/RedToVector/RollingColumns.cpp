@@ -57,7 +57,7 @@ public:
       scratch.store(combiner.identity(emitter, lines.lanes), at);
     });
     // Padding with no elements would leave the rings as they are now.
-    Index start = tile[axis].begin * window.stride - window.before;
+    Index start = window.getStart(tile[axis].begin);
     Index skipped =
         geometry.isFilled() ? 0 : min(max(0 - start, 0), window.getSpan() - 1);
     emitter.loop(skipped, window.getSpan(tile[axis].size), 1,

@@ -70,7 +70,7 @@ private:
       SmallVector<Index> positions;
       for (auto [axis, number, place] :
            llvm::zip_equal(geometry.axes, numbers, locateInBox(fresh, row)))
-        positions.push_back(number * axis.window.stride - axis.window.before +
+        positions.push_back(axis.window.getStart(number) +
                             place * axis.window.dilation);
       prefetcher.fetchAhead({geometry.locateElement(positions),
                              last.elements.strides,
@@ -83,7 +83,7 @@ private:
     SmallVector<Index> starts;
     SmallVector<Index> spans;
     for (auto [axis, number] : llvm::zip_equal(geometry.axes, numbers)) {
-      starts.push_back(number * axis.window.stride - axis.window.before);
+      starts.push_back(axis.window.getStart(number));
       spans.push_back(axis.window.getSpan(&axis == &last ? lanes : 1));
     }
     Offsets first = geometry.locateElement(starts);

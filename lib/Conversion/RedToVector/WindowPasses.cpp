@@ -145,14 +145,7 @@ private:
     SmallVector<Fields> each;
     for (int64_t lane = 0; lane < lanes; ++lane)
       each.push_back(array.load(at + min(lane, valid - 1) * step)[0]);
-    return {
-        llvm::map_to_vector<4>(llvm::seq(each[0].size()), [&](size_t field) {
-          return fromScalars(
-              emitter,
-              llvm::map_to_vector(each, [&](const Fields &own) -> Value {
-                return own[field];
-              }));
-        })};
+    return {packLanes(emitter, each)};
   }
 
   State findRuns(const WindowPass &pass, Index at, int64_t step = 1,

@@ -35,12 +35,8 @@ bool red::isTransposed(const Layout &layout, const ContractionShape &shape,
          !isNearlyDense(shape.columns.strides[input]);
 }
 
-static size_t getFirstOutput(StridedOp op) {
-  return op.getInputs().size() + op.getLateInputs().size();
-}
-
 bool red::hasTransposedResults(StridedOp op, const ContractionShape &shape) {
-  size_t output = getFirstOutput(op);
+  size_t output = op.getFirstOutput();
   return !shape.columns.strides[output].is(1) && !shape.rows.empty() &&
          shape.rows.back().strides[output].is(1);
 }
@@ -67,7 +63,7 @@ static double estimateTime(StridedOp op, const Layout &layout,
                      ? kTransposing
                      : lanes;
   int64_t storing = 0;
-  if (!shape.columns.strides[getFirstOutput(op)].is(1))
+  if (!shape.columns.strides[op.getFirstOutput()].is(1))
     storing = hasTransposedResults(op, shape) ? 2 * kTransposing : 2 * lanes;
 
   int64_t columns = guess(shape.columns.extent);

@@ -115,7 +115,7 @@ static Index getSlabs(StridedOp op, const Layout &layout, Index width,
   const Group &outer = layout.kept[layout.kept.size() - 2];
   Condition adjoin = inner.extent * 2 <= strip && width == inner.extent;
   Stages stages(op);
-  size_t firstOutput = layout.offsets.size() - op.getOutputs().size();
+  size_t firstOutput = op.getFirstOutput();
   for (size_t i = layout.getNumInputs(); i < layout.offsets.size(); ++i)
     if (i < firstOutput || !stages.writesPoints(i - firstOutput))
       adjoin = adjoin && outer.strides[i] == inner.strides[i] * inner.extent;
