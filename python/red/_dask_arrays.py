@@ -5,11 +5,12 @@ tasks and cannot be reshaped. So `red` works on the arrays of `dask.array.core`,
 """
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
+from red._arrays import is_number
 from red._broadcasting import join_shapes
 from red._jit import Call
 
@@ -46,12 +47,23 @@ def from_graph_array(x: Any) -> Any:
     return from_graph(graph, x._meta, x.chunks, list(flatten(x.__dask_keys__())), "red")
 
 
-def align_chunks(name: str, arrays: Sequence[Any]) -> list[Any]:
-    """The Dask `arrays`, each with the shape and the chunks of all together."""
+def align_operands(name: str, operands: Sequence[Any]) -> tuple[list[Any], list[Any]]:
+    """The `operands` with an Ellipsis in place of each Dask array, and those arrays.
+
+    Each of the arrays gets the shape and the chunks of all together.
+    """
     from dask.array import core
 
+    given = [each if each is None or is_number(each) else Ellipsis for each in operands]
+    arrays = [x for x, own in zip(operands, given, strict=True) if own is Ellipsis]
     join_shapes([each.shape for each in arrays], name)
-    return list(core.broadcast_arrays(*arrays) if len(arrays) > 1 else arrays)
+    return given, list(core.broadcast_arrays(*arrays) if len(arrays) > 1 else arrays)
+
+
+def insert_blocks(given: Sequence[Any], blocks: Iterable[Any]) -> list[Any]:
+    """The operands of one task: those `given` by `align_operands`, with a block for each array."""
+    remaining = iter(blocks)
+    return [next(remaining) if each is Ellipsis else each for each in given]
 
 
 def drop_empty_chunks(x: Any) -> Any:

@@ -12,9 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from red._arrays import is_number
 from red._axes import resolve_one_axis
-from red._dask_arrays import align_chunks
+from red._dask_arrays import align_operands, insert_blocks
 from red._dtypes import DType
 
 
@@ -52,8 +51,7 @@ class Resume:
 def _run_step(step: Callable[..., Any], at: Resume, given: Sequence[Any], *found: Any) -> Any:
     """`found` has the carry, and then a block for each Ellipsis among the operands `given`."""
     carry, *blocks = found
-    operands = [blocks.pop(0) if each is Ellipsis else each for each in given]
-    return step(replace(at, carry=carry), operands)
+    return step(replace(at, carry=carry), insert_blocks(given, blocks))
 
 
 def _get_result(number: int, found: tuple[Sequence[Any], Any]) -> Any:
@@ -71,10 +69,7 @@ def scan_chunks(
     from dask.base import tokenize
     from dask.highlevelgraph import HighLevelGraph
 
-    given = [each if each is None or is_number(each) else Ellipsis for each in operands]
-    arrays = align_chunks(
-        name, [x for x, own in zip(operands, given, strict=True) if own is Ellipsis]
-    )
+    given, arrays = align_operands(name, operands)
     model, token = arrays[0], f"red-{name}-{tokenize(operands, at, options)}"
     at = replace(at, axis=resolve_one_axis(at.axis, model.ndim))
     run, axis = functools.partial(_run_step, step, at, given), at.axis

@@ -14,8 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from red._arrays import is_number
-from red._dask_arrays import align_chunks
+from red._dask_arrays import align_operands, insert_blocks
 from red._dtypes import DType
 from red._window_geometry import Slide, Windows
 
@@ -65,8 +64,7 @@ def _run_pieces(
             cut = [cut[at : at + len(each.parts)] for at in range(0, len(cut), len(each.parts))]
         return concatenate3(cut[0])
 
-    joined = map(join, blocks)
-    results = run([next(joined) if each is Ellipsis else each for each in given])
+    results = run(insert_blocks(given, map(join, blocks)))
     return [each[tuple(piece.kept for piece in pieces)] for each in results]
 
 
@@ -81,9 +79,7 @@ def slide_over_chunks(
     from dask.array import core
     from dask.highlevelgraph import HighLevelGraph
 
-    given = [each if each is None or is_number(each) else Ellipsis for each in operands]
-    arrays = [x for x, own in zip(operands, given, strict=True) if own is Ellipsis]
-    arrays = align_chunks("windows", arrays)
+    given, arrays = align_operands("windows", operands)
     model, windows = arrays[0], windows.resolve(arrays[0].ndim)
     if any(map(math.isnan, model.shape)):
         raise ValueError(
