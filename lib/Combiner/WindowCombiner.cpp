@@ -286,7 +286,7 @@ Fields WindowCombiner::finish(const State &state, ArrayRef<Clip> clips) const {
   }
   for (Lanes &result : results)
     if (result.isFloat() && window.getMinCount() > 0) {
-      // By their bits, since a CPU may lack a narrow float.
+      // The NaN is selected as an integer, since a CPU may lack a narrow float.
       Lanes isShort =
           count < count.like(static_cast<double>(window.getMinCount()));
       result = select(isShort, result.like(kNan).bitcast(), result.bitcast())

@@ -10,7 +10,7 @@ import numpy as np
 MoveAxis = Callable[[Any, int, int], Any]
 
 
-def find_buried_axis(x: Any) -> tuple[int, MoveAxis] | None:
+def find_fastest_axis(x: Any) -> tuple[int, MoveAxis] | None:
     """The fastest axis of a NumPy array or a tensor, and how to move it. None if it is the last.
 
     Such arrays are common: the values of a data frame, and PyTorch's channels-last images.

@@ -11,7 +11,7 @@ from red._documentation import PARAMETERS, describe_parameters
 from red._dtypes import to_supported
 from red._kinds import find_kind
 from red._members import read_members
-from red._memory_order import find_buried_axis
+from red._memory_order import find_fastest_axis
 from red._op import Op
 from red._typing import Target
 from red._window_geometry import Slide, Windows
@@ -78,9 +78,9 @@ def _run(kind: Kind, x: Any, windows: Windows, out: Any, target: Target, options
             f"expected the options of {name} for a window, found `{next(iter(options))}`"
         )
     windows = windows._replace(count_padding=windows.count_padding and name.endswith("mean"))
-    if out is None and (buried := find_buried_axis(x)):
+    if out is None and (fastest := find_fastest_axis(x)):
         # The vectors of a kernel run along the last axis, so the results take the order of x.
-        axis, move = buried
+        axis, move = fastest
         if turned := windows.move_to_end(axis, x.shape):
             found = dispatch(_REDUCE, (move(x, axis, -1),), (turned, name, variant), None, target)
             return move(found, -1, axis)

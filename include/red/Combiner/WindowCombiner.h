@@ -71,7 +71,7 @@ private:
   WindowAttr window;
   Instructions instructions;
   std::unique_ptr<Combiner> own;
-  /// The same, unless the merge is a user's.
+  /// `own` as the combiner of a built-in kind. Null if the merge is a user's.
   const KindCombiner *kind = nullptr;
   /// The exponents of the powers of two by which the elements are divided. The
   /// first is 0.

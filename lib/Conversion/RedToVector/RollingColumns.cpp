@@ -24,7 +24,7 @@ struct Ring {
 };
 } // namespace
 
-/// The shortest runs come first.
+/// The rings that a `window` needs, from the shortest runs to the longest.
 static SmallVector<Ring> listRings(const WindowAxis &window) {
   SmallVector<Ring> rings;
   for (int64_t next = window.size; next > 1; next /= 2)

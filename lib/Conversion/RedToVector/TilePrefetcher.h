@@ -20,7 +20,8 @@ public:
                  int64_t lanes, double turns, Offsets toNextTile);
 
   void noteLoad(const Offsets &offsets) const;
-  /// Belongs in each loop, and in a loop of loads after `noteLoad`.
+  /// Emits one prefetch. Call it in each loop of the tile, and in a loop of
+  /// loads after `noteLoad`.
   void takeTurn() const;
 
 private:

@@ -18,7 +18,7 @@ struct WindowLine {
 
   SmallVector<Index> numbers;
   Index length;
-  /// Along each of the other axes that slides.
+  /// The clip of the line's windows along each outer axis that slides.
   SmallVector<Clip> clips;
   /// So many results of the tile follow the line with no gap, in each output.
   Index following;
@@ -30,8 +30,9 @@ Condition continuesInMemory(ArrayRef<Index> outer, ArrayRef<Index> inner,
                             Index length);
 
 struct WindowLines {
-  /// Short lines that follow one another in memory become one, if they have the
-  /// same clips and the caller's own memory `mayJoin` them too.
+  /// Runs `body` on each line of `tile`. Short lines that follow one another in
+  /// memory become one, if they have the same clips and the caller's own memory
+  /// `mayJoin` them too.
   void forEach(ArrayRef<Span> tile, Condition mayJoin,
                function_ref<void(const WindowLine &)> body) const;
   /// Where the vector of `line` starts that is `wanted` at some steps. The last
@@ -42,11 +43,11 @@ struct WindowLines {
   /// Writes the vector that is `wanted` there, of a line that fills one.
   void writeWhole(const WindowLine &line, Index wanted,
                   const State &state) const;
-  /// The same, quicker, for a vector that overlaps no other, and whose windows
-  /// lie inside the input along the last axis.
+  /// A quicker `writeWhole`, for a vector that overlaps no other, and whose
+  /// windows lie inside the input along the last axis.
   void writeInside(const WindowLine &line, Index steps,
                    const State &state) const;
-  /// Writes all of a line that is shorter.
+  /// Writes all of a line that is shorter than a vector.
   void writeShort(const WindowLine &line, const State &state) const;
 
   const WindowPlaces &geometry;

@@ -12,7 +12,7 @@ using namespace mlir::red;
 
 /// Later loops are shorter than the first by the overlap of tiles. So all
 /// prefetches are to be done after this share of the turns.
-static constexpr double kEarly = 0.9;
+static constexpr double kPrefetchingShare = 0.9;
 
 namespace {
 class PassEmitter {
@@ -58,7 +58,7 @@ private:
         share /= static_cast<double>(window.stride);
       turns += share;
     }
-    return std::max(1.0, turns * kEarly);
+    return std::max(1.0, turns * kPrefetchingShare);
   }
 
   /// Spare lanes read past the `end` of an array. What an earlier tile has left

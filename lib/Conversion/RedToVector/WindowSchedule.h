@@ -12,7 +12,8 @@ namespace mlir::red {
 /// A tile with shorter lines would spend most of its time waiting for memory.
 inline constexpr int64_t kShortestLineBytes = 128;
 
-/// SmallWindows.cpp, WindowPasses.cpp and RollingColumns.cpp have these.
+/// The three ways to compute a tile. SmallWindows.cpp, WindowPasses.cpp and
+/// RollingColumns.cpp each describe one.
 enum class WindowMethod : uint8_t { Small, Passes, Rolling };
 
 /// Whether the method is `Rolling`, which may depend on a dynamic extent, and

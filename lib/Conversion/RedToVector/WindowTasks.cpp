@@ -88,7 +88,8 @@ private:
     return minds;
   }
 
-  /// A second try is rare, so it has scalars, which are quick to compile.
+  /// A tile rarely leaves the range of floats. So its second, unbounded run
+  /// uses scalars, which are quick to compile.
   void runSmallTile(Index number) {
     SmallVector<Span> tile = schedule.grid.locateTile(number);
     flags.clear();

@@ -21,7 +21,7 @@ struct WindowedAxis {
   Group results;
 };
 
-/// The slowest comes first.
+/// All axes of an op's results, from the outermost to the innermost.
 using WindowedAxes = SmallVector<WindowedAxis, 0>;
 WindowedAxes listWindowedAxes(StridedOp op, const Layout &layout);
 
@@ -71,7 +71,8 @@ private:
   /// Lengthens the tile along `axis`, to at most so many `results`, for as long
   /// as it has at most so many `places`.
   void grow(size_t axis, Index results, int64_t places);
-  /// Tiles of equal length leave no short one, whose overlap would not pay.
+  /// Makes the tiles along each axis equally long. A short last tile would
+  /// spend most of its work on its overlap with the one before.
   void balance(int64_t lanes, Index workers);
 
   WindowedAxes axes;
