@@ -11,15 +11,9 @@ from guarded import guarded
 from order_cases import assert_same_bits
 from own_merges import HASH, subtract_fields
 from red_harness import DTYPES
-from red_harness.opencl import needs_pocl
+from scans_and_windows import TARGETS, check_views_and_neighbours
 
-EXHAUSTIVE = pytest.mark.exhaustive
 DIRECTIONS = ["", "reverse", "exclusive", "reverse exclusive"]
-TARGETS = [
-    *pipelines.ALL,
-    pytest.param(pipelines.OPENCL, id="opencl", marks=[needs_pocl, EXHAUSTIVE]),
-    pytest.param(["--red-to-opencl=group-size=32"], id="small", marks=[needs_pocl, EXHAUSTIVE]),
-]
 # Of slabs, a length along axis 1, and columns.
 SHAPES = [
     *[(3, n, 1) for n in (1, 2, 15, 16, 17, 48, 255, 257, 4096, 4097, 9001)],
@@ -190,22 +184,10 @@ def test_an_overflow_on_the_way_changes_no_bit(compiler, rng, target):
 
 @pytest.mark.parametrize("target", pipelines.DEVICES)
 def test_views_and_neighbours_are_part_of_the_kernel(compiler, rng, target):
-    source = """
-    !x = tensor<37x10xf32>
-    func.func @f(%x: tensor<20x40xf32>, %w: !x) -> tensor<37x10xi1>
-        attributes {llvm.emit_c_interface} {
-      %some = tensor.extract_slice %x[0, 2] [10, 37] [2, 1] : tensor<20x40xf32> to tensor<10x37xf32>
-      %empty = tensor.empty() : !x
-      %turned = linalg.transpose ins(%some : tensor<10x37xf32>) outs(%empty : !x)
-          permutation = [1, 0]
-      %terms = arith.mulf %turned, %w : !x
-      %sums = red.scan sum %terms axis = 0 reverse exclusive : !x -> !x
-      %below = arith.cmpf olt, %sums, %w : !x
-      return %below : tensor<37x10xi1>
-    }"""
-    fused = compiler.toolchain.optimize(source, ["--red-fuse"])
-    assert fused.count("red.generic") == fused.count("tensor.empty") == 1
-    x, w = (rng.standard_normal(shape, np.float32) for shape in ((20, 40), (37, 10)))
-    sums = along_axis_1(ordered_cumsum, (x[::2, 2:39].T * w)[None], "reverse exclusive", 0)[0]
-    found = compiler.module(source, target).function("f", "i1", 2)(x, w)
-    np.testing.assert_array_equal(found, sums < w)
+    check_views_and_neighbours(
+        compiler,
+        rng,
+        target,
+        "red.scan sum %terms axis = 0 reverse exclusive",
+        lambda terms: along_axis_1(ordered_cumsum, terms[None], "reverse exclusive", 0)[0],
+    )
