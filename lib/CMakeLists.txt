@@ -102,6 +102,7 @@ red_layer(Combiner IN RedCompiler USES Dialect
   Powers.cpp
   Product.cpp
   PublicState.cpp
+  RangeScales.cpp
   Scaling.cpp
   ScanCombiner.cpp
   Shift.cpp

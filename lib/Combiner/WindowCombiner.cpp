@@ -1,27 +1,9 @@
 #include "red/Combiner/WindowCombiner.h"
 
 #include "Factories.h"
-#include "red/Combiner/Scaling.h"
-
-#include <cmath>
 
 using namespace mlir;
 using namespace mlir::red;
-
-/// The exponent of the other scales: 96 for `f32`. Divided by that power of
-/// two, the largest float can be squared and summed. Multiplied by it, the
-/// least subnormal has a normal square.
-static int chooseScale(Type acc) {
-  return (FloatRange(acc).highest + 1) / 4 * 3;
-}
-
-/// `attr` for terms that have the type of its accumulator already.
-static CombinerAttr takeAccumulators(CombinerAttr attr) {
-  return CombinerAttr::get(attr.getContext(), attr.getKind(), attr.getAcc(),
-                           attr.getAcc(), attr.getResult(), false,
-                           attr.getNan(), attr.getTie(), attr.getCorrection(),
-                           false, false);
-}
 
 WindowCombiner::WindowCombiner(StridedOp op, const Instructions &instructions,
                                RangeMode range)
@@ -40,22 +22,12 @@ WindowCombiner::WindowCombiner(StridedOp op, const Instructions &instructions,
     return;
   }
 
-  CombinerAttr attr = combine.getCombiner();
+  scales = RangeScales(combine, instructions, range);
+  CombinerAttr attr = scales.getAttr();
   KindInfo info = attr.getInfo();
   if (range == RangeMode::Plain)
     options.products = Products::Plain;
-  CombinerTraits traits = KindCombiner::create(attr, options)->getTraits();
-  if (traits.mayNeedRescue && hasExtremeElements(combine)) {
-    mayOverflow = true;
-    mayUnderflow = traits.addsSquares;
-    attr = takeAccumulators(attr);
-    if (range == RangeMode::Unbounded)
-      scales.push_back(chooseScale(attr.getAcc()));
-    if (range == RangeMode::Unbounded && mayUnderflow)
-      scales.push_back(-scales.back());
-  } else if (info.merge == Merge::Multiply && attr.hasRangeField()) {
-    mayOverflow = mayUnderflow = true;
-  }
+  multipliesFloats = info.merge == Merge::Multiply && attr.hasRangeField();
   std::unique_ptr<KindCombiner> created = KindCombiner::create(attr, options);
   kind = created.get();
   own = std::move(created);
@@ -69,7 +41,8 @@ WindowCombiner::WindowCombiner(StridedOp op, const Instructions &instructions,
 }
 
 Condition WindowCombiner::minds(const RaisedFlags &raised) const {
-  return (mayOverflow && raised.overflow) || (mayUnderflow && raised.underflow);
+  return multipliesFloats ? raised.overflow || raised.underflow
+                          : scales.minds(raised);
 }
 
 bool WindowCombiner::findsSpread() const {
@@ -151,12 +124,9 @@ State WindowCombiner::getPadding(ImplicitLocOpBuilder &builder,
 
 State WindowCombiner::lift(const Fields &terms) const {
   Fields stored;
-  for (int scale : scales) {
+  for (size_t number = 0; number < scales.size(); ++number) {
     Fields scaled = terms;
-    if (mayOverflow && terms[0].isFloat())
-      scaled[0] = convert(terms[0], kind->getAttr().getInput(), instructions);
-    if (scale != 0)
-      scaled[0] = scaled[0] * scaled[0].like(std::ldexp(1.0, -scale));
+    scaled[0] = scales.scale(terms[0], number);
     // A variance's pivot is the element, and its offset and squares are 0.
     if (findsSpread())
       stored.append({convert(scaled[0], kind->getAttr().getAcc(), instructions,
@@ -210,31 +180,15 @@ WindowCombiner::Part WindowCombiner::merge(const Part &earlier,
 }
 
 Fields WindowCombiner::finishKind(const State &state, Lanes count) const {
-  Fields fields = unpack(state, 0, count);
   CombinerAttr attr = kind->getAttr();
   if (attr.findsPosition())
-    return kind->finish(fields, 1);
+    return kind->finish(unpack(state, 0, count), 1);
 
-  // The total, or the sum of squares, is the last field that is stored.
-  size_t each = countOwnFields(state);
-  Lanes plain = state[0][each - 1];
+  State atScales;
+  for (size_t number = 0; number < scales.size(); ++number)
+    atScales.push_back(unpack(state, number, count));
+  auto [fields, exponent] = scales.choose(atScales, window.countPlaces());
   Type i64 = count.getBuilder().getI64Type();
-  Lanes exponent;
-  for (auto [number, scale] : llvm::drop_begin(llvm::enumerate(scales))) {
-    FloatRange range(plain.getElementType());
-    // Squares that underflow cannot move a total above this by a rounding.
-    Lanes safe = plain.like(std::ldexp(
-        static_cast<double>(window.countPlaces()), range.lowest + 2));
-    Lanes isBetter =
-        scale > 0
-            ? ~isFinite(plain)
-            : (plain < safe) & isFinite(state[0][(number + 1) * each - 1]);
-    for (auto [field, scaled] :
-         llvm::zip_equal(fields, unpack(state, number, count)))
-      field = select(isBetter, scaled, field);
-    Lanes own = Lanes::number(count.getBuilder(), i64, count.size(), scale);
-    exponent = select(isBetter, own, exponent ? exponent : own.like(0));
-  }
   // An infinite element must give NaN. It shows in the squares, or if it is
   // alone in its window, only in the pivot.
   if (findsSpread()) {

@@ -2,14 +2,12 @@
 // that are as small as they can be, since a kernel stores one for each element.
 //
 // A state counts its elements only where the count does not follow from the
-// window's place, as when NaNs are ignored. A rescue would take time that grows
-// with the window. So a sum that could leave the range is instead kept at two
-// or three scales, and the finish picks the one that has stayed in range.
+// window's place, as when NaNs are ignored. RangeScales.h keeps sums in range.
 
 #ifndef RED_COMBINER_WINDOWCOMBINER_H
 #define RED_COMBINER_WINDOWCOMBINER_H
 
-#include "red/Combiner/KindCombiner.h"
+#include "red/Combiner/RangeScales.h"
 
 namespace mlir::red {
 
@@ -73,11 +71,8 @@ private:
   std::unique_ptr<Combiner> own;
   /// `own` as the combiner of a built-in kind. Null if the merge is a user's.
   const KindCombiner *kind = nullptr;
-  /// The exponents of the powers of two by which the elements are divided. The
-  /// first is 0.
-  SmallVector<int, 3> scales{0};
-  bool mayOverflow = false;
-  bool mayUnderflow = false;
+  RangeScales scales;
+  bool multipliesFloats = false;
   /// Null unless a state ends in its count.
   IntegerType countType;
 };
