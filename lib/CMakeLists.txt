@@ -51,6 +51,7 @@ red_layer(Dialect IN RedCompiler USES Support
   ElementTypes.cpp
   Fold.cpp
   Forms.cpp
+  GroupOps.cpp
   InternalOps.cpp
   Kinds.cpp
   LayerOps.cpp
@@ -93,6 +94,7 @@ red_layer(Combiner IN RedCompiler USES Dialect
   Convert.cpp
   Elementary.cpp
   Extreme.cpp
+  GroupCombiner.cpp
   KindCombiner.cpp
   LaneWise.cpp
   LogSumExp.cpp
@@ -142,6 +144,7 @@ red_layer(Transforms/Expand IN RedCompiler USES Combiner Transforms/Views
   Expand.cpp
   Generalize.cpp
   Gradient.cpp
+  Groups.cpp
   Matmul.cpp
   Merge.cpp
   Normalize.cpp
@@ -192,6 +195,7 @@ red_layer(Order IN RedCompiler USES Transforms/Layout
 red_layer(Schedule/Common IN RedCompiler USES Combiner Order
   SOURCES
   ContractionShape.cpp
+  GroupShape.cpp
   Schedule.cpp
   SortShape.cpp
   Tuning.cpp
@@ -235,14 +239,20 @@ red_layer(Conversion/LinalgToRed IN RedCompiler USES Transforms/Prepare Transfor
 red_layer(Conversion/Common IN RedCompiler USES Schedule/Common
   SOURCES
   Arithmetic.cpp
+  BlockStates.cpp
   Buffers.cpp
   CallingConvention.cpp
+  ColumnStrips.cpp
   Contraction.cpp
+  Groups.cpp
+  GroupWork.cpp
   InOrder.cpp
+  LabelSort.cpp
   MergeSort.cpp
   Operands.cpp
   Rescue.cpp
   Scan.cpp
+  SegmentReducer.cpp
   Sort.cpp
   StagePlan.cpp
   StateArray.cpp
@@ -268,6 +278,8 @@ red_layer(Conversion/RedToVector IN RedCompiler USES Conversion/Common Schedule/
   Columns.cpp
   Crosswise.cpp
   EarlyExit.cpp
+  GroupTables.cpp
+  GroupTasks.cpp
   InOrderTasks.cpp
   Maps.cpp
   PackedConstants.cpp
@@ -279,6 +291,7 @@ red_layer(Conversion/RedToVector IN RedCompiler USES Conversion/Common Schedule/
   RollingColumns.cpp
   RowRuns.cpp
   Rows.cpp
+  RowTables.cpp
   ScanStrips.cpp
   ScanTasks.cpp
   Segments.cpp
@@ -288,6 +301,7 @@ red_layer(Conversion/RedToVector IN RedCompiler USES Conversion/Common Schedule/
   SortPairs.cpp
   SortTasks.cpp
   StagedTasks.cpp
+  StrandStacks.cpp
   Strategies.cpp
   Streaming.cpp
   Strips.cpp
@@ -311,6 +325,7 @@ red_layer(Conversion/RedToGPU IN RedCompiler USES Conversion/Common Schedule/Gpu
   Contractions.cpp
   Crews.cpp
   DeviceMemory.cpp
+  Groups.cpp
   HeldElements.cpp
   HostCalls.cpp
   Launcher.cpp

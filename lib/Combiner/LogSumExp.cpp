@@ -114,6 +114,15 @@ public:
                      other * (timesUnit(share.series) * share.power)};
   }
 
+  /// One element is its own maximum, which spares the `exp` of a `lift`.
+  Fields extend(const Fields &state, Lanes term) const override {
+    Lanes x = to(attr.getAcc(), term);
+    Lanes isNan = ~isNumber(x);
+    return merge(state,
+                 {select(isNan, x.like(-kInfinity), x),
+                  attr.ignoresNan() ? x.like(0) : select(isNan, x, x.like(0))});
+  }
+
   Lanes getResult(const Fields &state, Index) const override {
     return to(attr.getResult(),
               state[0] + logOfOnePlusNonNegative(lower(state[1])));

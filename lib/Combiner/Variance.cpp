@@ -174,6 +174,21 @@ public:
     return merged;
   }
 
+  /// Welford's step. The first element becomes the pivot.
+  Fields extend(const Fields &state, Lanes term) const override {
+    Lanes x = to(attr.getAcc(), term);
+    Lanes count = state[0] + state[0].like(1);
+    Lanes before = to(attr.getAcc(), state[0]);
+    Lanes pivot = select(before == before.like(0), x, state[1]);
+    Lanes gap = (x - pivot) - state[2];
+    Lanes shift = gap / to(attr.getAcc(), count);
+    Fields next{count, pivot, state[2] + shift,
+                state[3] + gap * shift * before};
+    if (!attr.ignoresNan())
+      return next;
+    return unlessMasked({{}, 0, {}, isNumber(x)}, next, state);
+  }
+
   Lanes getResult(const Fields &state, Index) const override {
     return finishCounted(state, {}, {});
   }

@@ -46,6 +46,9 @@ static constexpr StringLiteral kWindowWithClauses[] = {
     "axis",  "size", "stride",    "dilation", "before",
     "after", "ceil", "min_count", "identity"};
 
+static constexpr StringLiteral kGroupClauses[] = {
+    "axis", "partial", "unsigned", "acc", "nan", "correction", "tie"};
+
 /// For the number of an op's operands.
 static constexpr int kAnyNumber = -1;
 
@@ -157,10 +160,10 @@ static ParseResult parseClause(OpAsmParser &parser, StringRef clause,
                                OperationState &state,
                                SmallVectorImpl<Value> &axes) {
   Attribute value = parser.getBuilder().getUnitAttr();
-  if (!llvm::is_contained<StringRef>({"keepdim", "unsigned", "descending",
-                                      "log", "commutative", "reverse",
-                                      "exclusive", "ceil", "count_padding"},
-                                     clause)) {
+  if (!llvm::is_contained<StringRef>(
+          {"keepdim", "unsigned", "descending", "log", "commutative", "reverse",
+           "exclusive", "ceil", "count_padding", "partial"},
+          clause)) {
     if (parser.parseEqual())
       return failure();
     OpAsmParser::UnresolvedOperand operand;
@@ -496,4 +499,20 @@ void WindowWithOp::print(OpAsmPrinter &p) {
   printPublicOp(p, *this, nullptr, kWindowWithClauses);
   p << ' ';
   p.printRegion(getMerge());
+}
+
+ParseResult GroupedOp::parse(OpAsmParser &parser, OperationState &result) {
+  return parseStateOp(parser, result, kGroupClauses, kAnyNumber);
+}
+
+void GroupedOp::print(OpAsmPrinter &p) {
+  printPublicOp(p, *this, nullptr, kGroupClauses);
+}
+
+ParseResult SegmentedOp::parse(OpAsmParser &parser, OperationState &result) {
+  return parseStateOp(parser, result, kGroupClauses, /*numOperands=*/2);
+}
+
+void SegmentedOp::print(OpAsmPrinter &p) {
+  printPublicOp(p, *this, nullptr, kGroupClauses);
 }

@@ -46,7 +46,8 @@ LogicalResult red::verifyTensors(Operation *op, bool hasAxis, Value axes) {
   for (TypeRange types :
        {TypeRange(op->getOperands()), TypeRange(op->getResults())})
     for (Type type : types)
-      if (failed(verifyTensor(op, cast<RankedTensorType>(type))))
+      if (auto tensor = dyn_cast<RankedTensorType>(type);
+          tensor && failed(verifyTensor(op, tensor)))
         return failure();
   if (!axes)
     return success();

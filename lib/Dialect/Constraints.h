@@ -54,6 +54,12 @@ LogicalResult verifyQuantized(ReduceOp op);
 LogicalResult verifyQuantizedTypes(Operation *op, Kind kind, Type input,
                                    Type result);
 
+/// The combiner whose state holds values of the type `field`. Null, after an
+/// error, if the types do not go together.
+CombinerAttr getStateCombiner(ErrorFn error, Kind kind, Type input, Type field,
+                              bool isUnsigned, NanPolicy nan, Tie tie,
+                              bool isPartial = true);
+
 /// (C30), as far as it is about the number of inputs.
 LogicalResult verifyFieldCount(Operation *op);
 /// (C30) and (C31), for an op whose results should have this `shape`.

@@ -12,7 +12,7 @@ FormInfo red::describe(Form form) {
              /*canBeStage=*/true, /*foldsPacking=*/true,
              /*updatesInPlace=*/true},
             {/*sortsKeptLoops=*/true, /*sortsReducedLoops=*/true,
-             /*hasPlaces=*/false, /*writesPoints=*/false,
+             /*countsResults=*/false, /*writesPoints=*/false,
              /*keepsBroadcasts=*/false}};
   case Form::Staged:
     return {/*reducesSlices=*/true,
@@ -21,7 +21,7 @@ FormInfo red::describe(Form form) {
              /*canBeStage=*/true, /*foldsPacking=*/false,
              /*updatesInPlace=*/false},
             {/*sortsKeptLoops=*/true, /*sortsReducedLoops=*/true,
-             /*hasPlaces=*/false, /*writesPoints=*/true,
+             /*countsResults=*/false, /*writesPoints=*/true,
              /*keepsBroadcasts=*/false}};
   case Form::InOrder:
     return {/*reducesSlices=*/true,
@@ -30,7 +30,7 @@ FormInfo red::describe(Form form) {
              /*canBeStage=*/false, /*foldsPacking=*/false,
              /*updatesInPlace=*/true},
             {/*sortsKeptLoops=*/true, /*sortsReducedLoops=*/false,
-             /*hasPlaces=*/false, /*writesPoints=*/false,
+             /*countsResults=*/false, /*writesPoints=*/false,
              /*keepsBroadcasts=*/false}};
   case Form::Contraction:
     return {/*reducesSlices=*/true,
@@ -39,7 +39,7 @@ FormInfo red::describe(Form form) {
              /*canBeStage=*/false, /*foldsPacking=*/false,
              /*updatesInPlace=*/true},
             {/*sortsKeptLoops=*/false, /*sortsReducedLoops=*/false,
-             /*hasPlaces=*/false, /*writesPoints=*/false,
+             /*countsResults=*/false, /*writesPoints=*/false,
              /*keepsBroadcasts=*/true}};
   case Form::Scan:
     return {/*reducesSlices=*/false,
@@ -48,7 +48,7 @@ FormInfo red::describe(Form form) {
              /*canBeStage=*/false, /*foldsPacking=*/false,
              /*updatesInPlace=*/false},
             {/*sortsKeptLoops=*/false, /*sortsReducedLoops=*/false,
-             /*hasPlaces=*/false, /*writesPoints=*/true,
+             /*countsResults=*/false, /*writesPoints=*/true,
              /*keepsBroadcasts=*/false}};
   case Form::Window:
     return {/*reducesSlices=*/true,
@@ -57,8 +57,17 @@ FormInfo red::describe(Form form) {
              /*canBeStage=*/false, /*foldsPacking=*/false,
              /*updatesInPlace=*/false},
             {/*sortsKeptLoops=*/false, /*sortsReducedLoops=*/false,
-             /*hasPlaces=*/false, /*writesPoints=*/false,
+             /*countsResults=*/false, /*writesPoints=*/false,
              /*keepsBroadcasts=*/false, /*hasWindows=*/true}};
+  case Form::Grouped:
+    return {/*reducesSlices=*/true,
+            /*hasVersions=*/false,
+            {/*takesNeighbours=*/true, /*joinsSiblings=*/false,
+             /*canBeStage=*/false, /*foldsPacking=*/false,
+             /*updatesInPlace=*/false},
+            {/*sortsKeptLoops=*/true, /*sortsReducedLoops=*/false,
+             /*countsResults=*/true, /*writesPoints=*/false,
+             /*keepsBroadcasts=*/false}};
   case Form::Map:
     return {/*reducesSlices=*/false,
             /*hasVersions=*/false,
@@ -66,7 +75,7 @@ FormInfo red::describe(Form form) {
              /*canBeStage=*/true, /*foldsPacking=*/false,
              /*updatesInPlace=*/false},
             {/*sortsKeptLoops=*/false, /*sortsReducedLoops=*/false,
-             /*hasPlaces=*/false, /*writesPoints=*/false,
+             /*countsResults=*/false, /*writesPoints=*/false,
              /*keepsBroadcasts=*/false}};
   case Form::Sort:
     return {/*reducesSlices=*/false,
@@ -75,7 +84,7 @@ FormInfo red::describe(Form form) {
              /*canBeStage=*/false, /*foldsPacking=*/false,
              /*updatesInPlace=*/false},
             {/*sortsKeptLoops=*/true, /*sortsReducedLoops=*/true,
-             /*hasPlaces=*/true, /*writesPoints=*/false,
+             /*countsResults=*/true, /*writesPoints=*/false,
              /*keepsBroadcasts=*/false}};
   }
   llvm_unreachable("every form has a description");

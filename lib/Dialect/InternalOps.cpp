@@ -163,6 +163,11 @@ template <typename Op> static LogicalResult verifyForm(Op op) {
                       "one combiner with the attribute `red.window`")) ||
         failed(verifyWindowed(op.getCombiners().front(), op.getWindow())) ||
         failed(verifyOneStage(op)));
+  case Form::Grouped:
+    return failure(failed(expect(combiners == 1 && ranks == 0 &&
+                                     isa<CombineOp>(*op.getCombiners().front()),
+                                 "one red.combine and no other")) ||
+                   failed(verifyOneStage(op)));
   case Form::Map:
     return failure(
         failed(expect(op.getInputs().empty() && combiners + ranks == 0,
@@ -337,10 +342,11 @@ LogicalResult GenericOp::verifyRegions() {
     return emitOpError("expected a reduced dimension for each axis of the "
                        "window, after a kept one that no input uses");
   auto last = static_cast<int64_t>(getStaticExtents().size()) - 1;
-  if (getFormInfo().layout.hasPlaces &&
+  if (getFormInfo().layout.countsResults &&
       (reduced.size() != 1 || reduced[0] == last))
-    return emitOpError(
-        "expected a sort to have one reduced dimension, which is not the last");
+    return emitOpError("expected ")
+           << (isGrouped() ? "a grouped op" : "a sort")
+           << " to have one reduced dimension, which is not the last";
   return success();
 }
 
@@ -419,10 +425,11 @@ static bool hasGroupsOfWindows(StridedOp op) {
 LogicalResult StridedOp::verifyRegions() {
   if (failed(verifyBody(*this)))
     return failure();
-  if (getFormInfo().layout.hasPlaces &&
+  if (getFormInfo().layout.countsResults &&
       (getReduced().size() != 1 || getKept().size() < 2))
-    return emitOpError("expected a sort to have one reduced group, and at "
-                       "least two kept ones");
+    return emitOpError("expected ")
+           << (isGrouped() ? "a grouped op" : "a sort")
+           << " to have one reduced group, and at least two kept ones";
   if (isScan() && getReduced().size() != 1)
     return emitOpError("expected one reduced group in a scan, found ")
            << getReduced().size();
@@ -440,23 +447,44 @@ void StridedOp::getEffects(Effects &effects) { addEffects(*this, effects); }
 
 ParseResult CombineOp::parse(OpAsmParser &parser, OperationState &result) {
   OpAsmParser::UnresolvedOperand term;
+  SmallVector<OpAsmParser::UnresolvedOperand, 2> keys;
+  Type keyType;
   CombinerAttr combiner;
   if (parser.parseOperand(term) ||
+      (succeeded(parser.parseOptionalKeyword("by")) &&
+       (parser.parseOperandList(keys) || parser.parseColonType(keyType))) ||
       parser.parseCustomAttributeWithFallback(combiner, Type(), "combiner",
                                               result.attributes) ||
       parser.parseOptionalAttrDict(result.attributes))
     return failure();
   result.addTypes(combiner.getResultTypes());
-  return parser.resolveOperand(term, combiner.getInput(), result.operands);
+  return failure(
+      parser.resolveOperand(term, combiner.getInput(), result.operands) ||
+      parser.resolveOperands(keys, keyType, result.operands));
 }
 
 void CombineOp::print(OpAsmPrinter &p) {
   p << ' ' << getTerm() << ' ';
+  if (!getKeys().empty())
+    p << "by " << getKeys() << " : " << getKeys().front().getType() << ' ';
   p.printStrippedAttrOrType(getCombiner());
   p.printOptionalAttrDict((*this)->getAttrs(), {"combiner"});
 }
 
 LogicalResult CombineOp::verify() {
+  auto generic = dyn_cast<GenericOp>((*this)->getParentOp());
+  bool isGrouped = generic
+                       ? generic.isGrouped()
+                       : cast<StridedOp>((*this)->getParentOp()).isGrouped();
+  if (isGrouped == getKeys().empty() || getKeys().size() > 2 ||
+      !llvm::all_equal(getKeys().getTypes()))
+    return emitOpError("expected one or two keys of one type in the form "
+                       "`grouped`, and none in any other; found ")
+           << getKeys().size();
+  if (isGrouped && (getCombiner().getWithElement() ||
+                    getCombiner().getInfo().finish == Finish::AppendCount))
+    return emitOpError("expected a plain result or a state of a group, found ")
+           << getCombiner();
   if (getCombiner() != getCombiner().withCombinerTypes())
     return emitOpError(
                "expected a combiner without 8-bit floats or index, found ")

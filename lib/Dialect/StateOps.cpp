@@ -22,15 +22,10 @@ static RankedTensorType getTensorType(Value value) {
 // Element types
 //===----------------------------------------------------------------------===//
 
-/// The combiner whose state holds values of the type `field`. Null, after an
-/// error, if the types do not go together.
-template <typename Op>
-static CombinerAttr getStateCombiner(Op op, ErrorFn error, Type input,
-                                     Type field) {
-  Builder builder(op);
-  Kind kind = op.getKind();
-  if (op.getK())
-    kind = kind == Kind::Max ? Kind::ArgMax : Kind::ArgMin;
+CombinerAttr red::getStateCombiner(ErrorFn error, Kind kind, Type input,
+                                   Type field, bool isUnsigned, NanPolicy nan,
+                                   Tie tie, bool isPartial) {
+  Builder builder(input.getContext());
   KindInfo info = describe(kind);
   Type result = info.result == ResultRule::Position  ? builder.getI64Type()
                 : info.result == ResultRule::Boolean ? builder.getI1Type()
@@ -39,15 +34,26 @@ static CombinerAttr getStateCombiner(Op op, ErrorFn error, Type input,
   bool accumulates =
       info.result == ResultRule::Number || info.result == ResultRule::Float;
   Type acc = accumulates ? field : getDefaultAccumulator(kind, input, result);
+  auto combiner = CombinerAttr::getChecked(error, builder.getContext(), kind,
+                                           input, acc, result, isUnsigned, nan,
+                                           tie, FloatAttr(), false, isPartial);
+  if (!combiner || failed(verifyAccumulator(error, kind, input, acc, result)))
+    return nullptr;
+  return isPartial ? combiner.withCombinerTypes() : combiner;
+}
+
+/// The same, with the clauses of `op`.
+template <typename Op>
+static CombinerAttr readCombiner(Op op, ErrorFn error, Type input, Type field) {
+  Kind kind = op.getKind();
+  if (op.getK())
+    kind = kind == Kind::Max ? Kind::ArgMax : Kind::ArgMin;
   // The state of unsigned integers may be floats.
   bool isUnsigned = op.getIsUnsigned() &&
                     (isa<PartialOp>(op.getOperation()) || !input.isFloat());
-  auto combiner = CombinerAttr::getChecked(
-      error, op.getContext(), kind, input, acc, result, isUnsigned, op.getNan(),
-      op.getTie(), FloatAttr(), false, /*partial=*/!op.getK());
-  if (!combiner || failed(verifyAccumulator(error, kind, input, acc, result)))
-    return nullptr;
-  return op.getK() ? combiner : combiner.withCombinerTypes();
+  return getStateCombiner(error, kind, input, field, isUnsigned, op.getNan(),
+                          op.getTie(),
+                          /*isPartial=*/!op.getK());
 }
 
 /// The type of the field after the count, on which all others depend.
@@ -56,14 +62,14 @@ static Type getValueType(ValueRange state) {
 }
 
 CombinerAttr PartialOp::getCombiner() {
-  return getStateCombiner(
+  return readCombiner(
       *this, [&] { return emitOpError(); }, getElementTypeOrSelf(getInput()),
       getValueType(getResults()));
 }
 
 template <typename Op> static CombinerAttr getCombinerOfFields(Op op) {
   Type field = getValueType(op.getFields());
-  return getStateCombiner(
+  return readCombiner(
       op, [&] { return op.emitOpError("has a state that fits no input: "); },
       field, field);
 }

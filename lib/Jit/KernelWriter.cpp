@@ -8,6 +8,7 @@
 #include "Conversion/Common/CallingConvention.h"
 #include "Conversion/Common/Operands.h"
 #include "Transforms/Fuse/Nests.h"
+#include "red/Schedule/Common/GroupShape.h"
 #include "red/Schedule/Common/WindowGrid.h"
 #include "red/Schedule/Cpu/CpuThresholds.h"
 #include "red/Schedule/Cpu/ScanGrid.h"
@@ -44,7 +45,7 @@ LogicalResult KernelWriter::configure(const CompileOptions &options,
 
 /// Whether `op` is a sort that is sure to have a place for each element.
 static bool sortsWholeSlices(GenericOp op) {
-  if (!op.getFormInfo().layout.hasPlaces)
+  if (op.getForm() != Form::Sort)
     return false;
   SmallVector<OpFoldResult> extents = op.getMixedExtents();
   return extents.back() == extents[op.getReducedDims().front()];
@@ -106,6 +107,23 @@ static void visitWindows(Layout &layout,
   }
 }
 
+/// The vectors of groups run across the columns of a wide input, and otherwise
+/// along the axis. Keys stand still in most loops, which spares their loads.
+static void visitGroups(Layout &layout,
+                        function_ref<void(Index &, bool)> visit) {
+  Group *vectors =
+      &(hasWideRows(layout).isTrue() ? layout.kept : layout.reduced).back();
+  for (Group &group : llvm::concat<Group>(layout.kept, layout.reduced)) {
+    visit(group.extent, &group == &layout.kept.back() && group.extent.is(1));
+    visit(group.weight, true);
+    for (Index &stride : group.strides)
+      visit(stride,
+            stride.is(0) ||
+                (&group == vectors &&
+                 (stride >= 1 && stride <= kLongestShuffledStride).isTrue()));
+  }
+}
+
 /// Visits the entries of the layout of `item`, and says of each whether knowing
 /// it gives better code. Gives the layout as `visit` has left it.
 static Layout visitEntries(const Work::Item &item,
@@ -125,10 +143,15 @@ static Layout visitEntries(const Work::Item &item,
     visitWindows(layout, visit);
     return layout;
   }
+  if (item.op.isGrouped()) {
+    visitGroups(layout, visit);
+    return layout;
+  }
   bool isMap = item.op.getForm() == Form::Map;
   bool isAlongRows = !isMap && isColumn(layout).isFalse();
-  Group *places =
-      item.op.getFormInfo().layout.hasPlaces ? &layout.kept.front() : nullptr;
+  Group *places = item.op.getFormInfo().layout.countsResults
+                      ? &layout.kept.front()
+                      : nullptr;
   Group *inputVectors = &(isAlongRows ? layout.reduced : layout.kept).back();
   Group *otherVectors = isAlongRows && places ? places : &layout.kept.back();
   bool isWhole = sortsWholeSlices(item.op);
@@ -266,6 +289,10 @@ void KernelWriter::createPattern(const Work &work, Pattern &pattern) {
       builder.clone(*check.assertion)->setOperand(0, holds);
     }
     op->setAttr(kAssumeFitAttrName, builder.getUnitAttr());
+    if (op.isGrouped())
+      op->setAttr(kAssumeGroupsAttrName,
+                  builder.getDenseBoolArrayAttr(
+                      GroupShape(item.op, item.layout).listAssumptions()));
     if (isGpu && isSmall(work))
       op->setAttr(kAssumeSmallAttrName, builder.getUnitAttr());
     pattern.ops.push_back(op);
@@ -318,6 +345,9 @@ static SmallVector<int64_t> splitEntries(const Work &work,
     key.push_back(static_cast<int64_t>(item.layout.kept.size()));
     key.push_back(static_cast<int64_t>(item.layout.reduced.size()));
     key.push_back(static_cast<int64_t>(item.layout.points.size()));
+    if (item.op.isGrouped())
+      llvm::append_range(key,
+                         GroupShape(item.op, item.layout).listAssumptions());
     visitEntries(item, [&](Index &entry, bool isStatic) {
       key.push_back(isStatic ? *entry.getConstant() : ShapedType::kDynamic);
       if (!isStatic)

@@ -21,6 +21,12 @@ std::optional<int64_t> mlir::red::getBits(Attribute constant) {
   return std::nullopt;
 }
 
+static bool usesEmptyLoop(AffineMap map, ArrayRef<int64_t> extents) {
+  return llvm::any_of(llvm::seq(extents.size()), [&](size_t loop) {
+    return extents[loop] == 0 && map.isFunctionOfDim(loop);
+  });
+}
+
 llvm::Error Work::addItem(GenericOp op, ArrayRef<Walk> walks,
                           ArrayRef<int64_t> extents,
                           ArrayRef<int64_t> reducedDims,
@@ -43,6 +49,9 @@ llvm::Error Work::addItem(GenericOp op, ArrayRef<Walk> walks,
          Stages(op).writesPoints(operand - firstOutput));
     bool isUntouched =
         isOfPoints ? llvm::is_contained(extents, 0) : hasNoSlices;
+    // The labels of no groups, and the offsets into an empty axis, are checked.
+    if (op.isGrouped())
+      isUntouched = usesEmptyLoop(op.getIndexingMaps()[operand], extents);
     if (isTemporary(walk.array) || isUntouched)
       continue;
     Reach reach = own.findReach(sizes);

@@ -6,6 +6,7 @@
 #include "red/Combiner/LaneWise.h"
 #include "red/Dialect/Stages.h"
 #include "red/Pipelines/Pipelines.h"
+#include "red/Schedule/Common/GroupShape.h"
 #include "red/Schedule/Common/Tuning.h"
 #include "red/Schedule/Cpu/CpuSchedule.h"
 #include "red/Schedule/Cpu/CpuTarget.h"
@@ -99,6 +100,34 @@ static void explainSort(raw_ostream &out, StridedOp op, const Layout &layout) {
            "the slice";
 }
 
+static void explainGroups(raw_ostream &out, StridedOp op,
+                          const Layout &layout) {
+  GroupShape shape(op, layout);
+  if (!op.getCpuSchedule()) {
+    out << "\n    strategy: "
+        << (shape.hasLabels ? "a sort of the labels, and then " : "")
+        << "a thread for each leaf of each column, because groups differ in "
+           "size";
+    return;
+  }
+  auto list = [&](Condition mayRun, StringRef method, StringRef reason) {
+    if (!mayRun.isFalse())
+      out << "\n    strategy: " << method << ", where " << reason;
+  };
+  StringRef wide = "many columns lie side by side";
+  StringRef narrow = "few columns lie side by side";
+  if (!shape.hasLabels) {
+    list(shape.isWide, "vectors across the columns", wide);
+    return list(!shape.isWide, "vectors along each segment", narrow);
+  }
+  list(!shape.isWide, "a table of states for each block of labels", narrow);
+  list(shape.hasWideBlocks(), "a table of rows for each block of labels",
+       "many columns lie side by side, and the groups are large");
+  list(shape.isWide && !shape.hasWideBlocks(),
+       "a sort of the labels, and then vectors across the columns",
+       "many columns lie side by side, and the groups are small");
+}
+
 static void explainStages(raw_ostream &out, StridedOp op) {
   Stages stages(op);
   out << "\n  fused in stages:";
@@ -145,6 +174,11 @@ static void explainWork(raw_ostream &out, StridedOp op) {
           llvm::interleave(each->getOperandTypes(), out, " and ");
         });
     return;
+  case Form::Grouped:
+    for (CombineOp each : op.getBody()->getOps<CombineOp>())
+      out << each.getKindName() << " of " << each.getTerm().getType() << " by "
+          << (each.getKeys().size() == 1 ? "labels" : "offsets");
+    return;
   case Form::Map:
     out << "an elementwise map to "
         << getElementTypeOrSelf(op.getOutputs().front());
@@ -187,6 +221,8 @@ static void explainStrategy(raw_ostream &out, StridedOp op,
                 : " from runs that double in length, because neighbouring "
                   "windows share them");
     return;
+  case Form::Grouped:
+    return explainGroups(out, op, layout);
   case Form::Map:
     out << "\n    strategy: "
         << (cpu ? "vectors along the last group" : "a thread for each 16 bytes")

@@ -132,7 +132,7 @@ static double countWork(StridedOp op, ArrayRef<int64_t> values) {
   for (const Group &group :
        llvm::concat<const Group>(layout.kept, layout.reduced))
     points *= static_cast<double>(*group.extent.getConstant());
-  int64_t places = op.getFormInfo().layout.hasPlaces
+  int64_t places = op.getFormInfo().layout.countsResults
                        ? *layout.kept.front().extent.getConstant()
                        : 1;
   return points / static_cast<double>(std::max<int64_t>(places, 1));
@@ -172,6 +172,9 @@ static llvm::Error tuneOp(StridedOp op, const Flags &flags,
     return skip("it is a contraction, whose tiles follow from the registers");
   if (op.getWindow())
     return skip("it has windows, whose tiles follow from the caches");
+  if (op.isGrouped())
+    return skip("it has groups, so its speed depends on labels or offsets that "
+                "a trial cannot know");
   if (!op.getBody()->getOps<GatherOp>().empty())
     return skip("it gathers, so its speed depends on indices that a trial "
                 "cannot know");

@@ -33,7 +33,11 @@ static PyObject *getExceptionType(int32_t status) {
   case RedPositionOverflow:
   case RedTooFewElements:
   case RedBadOperand:
+  case RedBadOffsets:
+  case RedTooManyLabels:
     return PyExc_ValueError;
+  case RedBadLabel:
+    return PyExc_IndexError;
   default:
     return PyExc_RuntimeError;
   }

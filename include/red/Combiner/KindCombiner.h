@@ -55,6 +55,10 @@ public:
                               Lanes /*exponent*/) const {
     return getResult(state, 1);
   }
+  /// `state` with one more element. It is not for a kind that finds positions.
+  virtual Fields extend(const Fields &state, Lanes term) const {
+    return merge(state, lift({term}));
+  }
   /// Which field of a state counts its elements, if one does.
   virtual std::optional<size_t> findCountField() const { return {}; }
   /// With `partial`, the results are the public state.

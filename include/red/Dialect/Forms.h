@@ -38,9 +38,10 @@ struct LayoutRules {
   /// The reduced loops may be sorted too, which changes the order in which the
   /// elements of a slice are visited.
   bool sortsReducedLoops;
-  /// The last loop counts the *places* of a sorted slice. It stays a group of
-  /// its own, the first of the kept ones.
-  bool hasPlaces;
+  /// Each slice has several results, which the last loop counts: the *places*
+  /// of a sort, or one result for each label. That loop stays a group of its
+  /// own, the first of the kept ones.
+  bool countsResults;
   /// An output may have an element for each element of a slice, so the reduced
   /// groups have strides for the outputs too.
   bool writesPoints;

@@ -61,7 +61,8 @@ def Red_Form : Red_Enum<"Form", "what an internal op does with its slices", [
   I32EnumCase<"InOrder", 4, "in_order">,
   I32EnumCase<"Contraction", 5, "contraction">,
   I32EnumCase<"Scan", 6, "scan">,
-  I32EnumCase<"Window", 7, "window">
+  I32EnumCase<"Window", 7, "window">,
+  I32EnumCase<"Grouped", 8, "grouped">
 ]>;
 
 def Red_NanPolicy : Red_Enum<"NanPolicy", "what a NaN in the input does", [

@@ -29,6 +29,9 @@ class RewriterBase;
 
 namespace mlir::red {
 
+/// (C42): the limit on the number of groups. Kernels number them in 32 bits.
+inline constexpr int64_t kMostGroups = llvm::maxIntN(32);
+
 /// Starts a diagnostic.
 using ErrorFn = function_ref<InFlightDiagnostic()>;
 /// The value of an `axis` clause, if there is one.

@@ -810,6 +810,94 @@ def Red_WindowWithOp : Red_WindowedOp<"window_with",
 }
 
 //===----------------------------------------------------------------------===//
+// Groups
+//===----------------------------------------------------------------------===//
+
+class Red_GroupingOp<string mnemonic, dag operands>
+    : Red_Op<mnemonic, [NoMemoryEffect, Red_ReifiesShapes]> {
+  let arguments = !con(Red_Input, operands, Red_ValueClauses, (ins
+    Red_KindAttr:$kind,
+    OptionalAttr<DenseI64ArrayAttr>:$axis,
+    UnitAttr:$partial,
+    UnitAttr:$is_unsigned,
+    DefaultValuedAttr<Red_NanPolicyAttr, "NanPolicy::Propagate">:$nan,
+    DefaultValuedAttr<Red_TieAttr, "Tie::First">:$tie));
+  let results = (outs Variadic<AnyRankedTensor>:$results);
+  let hasCustomAssemblyFormat = 1;
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    /// One bit per axis of the input, set for the axis that is grouped.
+    ::llvm::SmallBitVector getReducedAxes() {
+      return getLayerAxes(*this, getAxis().value_or(int64_t{0}));
+    }
+    /// The kind, clauses and element types, with defaults filled in.
+    CombinerAttr getCombiner();
+    /// The number of groups. Ops that compute it go to `builder`.
+    OpFoldResult countGroups(ImplicitLocOpBuilder &builder);
+  }];
+}
+
+def Red_GroupedOp : Red_GroupingOp<"grouped",
+    (ins AnyRankedTensor:$labels, Optional<Index>:$size)> {
+  let summary = "Reduces the elements that have the same label";
+  let description = [{
+    `labels` has an integer for each place along `axis`, by default the first. In the
+    result that axis runs over the groups, and group g holds the elements whose label
+    is g. A negative label is skipped. The number of groups is the result's static
+    extent, or else the operand `size`. [Groups](groups.md) has the promises and the order.
+
+    The kind is one of `red.reduce`, or `argmin` or `argmax`, and `unsigned`, `acc`,
+    `nan`, `correction` and `tie` are the clauses of those ops. An empty group gives
+    what an empty slice gives. A position counts along `axis`, and is -1 where no
+    element counts. With `partial`, the results are the fields of a state, for
+    `red.merge` and `red.finish`.
+
+    A label that is not below the number of groups fails the call with `RedBadLabel`.
+    With `memory=device` it is skipped, since the host does not wait for the device.
+
+    ```mlir
+    func.func @examples(%x: tensor<?x96xf32>, %labels: tensor<?xi32>, %n: index) {
+      %centres = red.grouped mean %x, %labels : tensor<?x96xf32>, tensor<?xi32> -> tensor<256x96xf32>
+      %first = red.grouped argmax %x, %labels, %n : tensor<?x96xf32>, tensor<?xi32>, index -> tensor<?x96xi64>
+      %state:2 = red.grouped max %x, %labels partial
+          : tensor<?x96xf32>, tensor<?xi32> -> tensor<8x96xi64>, tensor<8x96xf32>
+      return
+    }
+    ```
+
+    Constraints: (C1), (C2) and (C4) to (C10) above, and
+    - (C41) The labels or offsets are `i8`, `i16`, `i32` or `i64`, in a tensor of rank 1.
+      There is a label for each place along the one axis.
+    - (C42) The results have the input's shape, with the number of groups along the
+      axis. That number is below 2³¹. `size` is given just if they leave it dynamic.
+    - (C43) There is one result. With `partial` there are all the fields of the kind's
+      [state](states.md#the-layout), and neither `acc` nor `correction` is given.
+  }];
+}
+
+def Red_SegmentedOp : Red_GroupingOp<"segmented", (ins AnyRankedTensor:$offsets)> {
+  let summary = "Reduces the elements between each two offsets";
+  let description = [{
+    This is `red.grouped` for groups that lie one after another. Group g holds the
+    places from `offsets[g]` up to `offsets[g + 1]`, so there is one group less than
+    there are offsets.
+
+    Offsets that descend, or lie outside the axis, fail the call with `RedBadOffsets`.
+    With `memory=device` the results are then unspecified, but no kernel leaves its buffers.
+
+    ```mlir
+    func.func @bags(%rows: tensor<?x64xf32>, %offsets: tensor<101xi64>) -> tensor<100x64xf32> {
+      %sums = red.segmented sum %rows, %offsets : tensor<?x64xf32>, tensor<101xi64> -> tensor<100x64xf32>
+      return %sums : tensor<100x64xf32>
+    }
+    ```
+
+    Constraints: those of `red.grouped`, and
+    - (C44) There is at least one offset. The results may leave a known number of groups dynamic.
+  }];
+}
+
+//===----------------------------------------------------------------------===//
 // Internal ops
 //===----------------------------------------------------------------------===//
 
@@ -833,6 +921,7 @@ class Red_InternalOp<string mnemonic, list<Trait> traits = []>
     FormInfo getFormInfo() { return describe(getForm()); }
     bool isStaged() { return getForm() == Form::Staged; }
     bool isScan() { return getForm() == Form::Scan; }
+    bool isGrouped() { return getForm() == Form::Grouped; }
     /// Null unless the form is `window`.
     WindowAttr getWindow() { return findWindow(getForm(), *getBody()); }
   }];
@@ -868,6 +957,7 @@ def Red_GenericOp : Red_InternalOp<"generic",
     | `contraction` | as `reduction`. The elements meet in the [order of contractions](contractions.md#the-order-of-addition) | any |
     | `scan` | one combiner, whose results hold for the slice up to each point. The marks `red.reverse` and `red.exclusive` on it are the clauses of `red.scan`. There is no late input: the epilogue runs at each point, and may use the inputs | one is reduced, and the outputs use it too |
     | `window` | one combiner, with the attribute `red.window`. It takes only the elements of one window | each reduced loop runs over a whole axis of the inputs. The kept loop before it counts that axis's windows, and no input uses it |
+    | `grouped` | one `red.combine` with keys | one is reduced. The last is kept, and counts the groups |
     | `map` | no combiner, and only late inputs | none is reduced |
     | `sort` | one `red.rank` | one is reduced. The last is kept, and counts the places in the sorted order |
 
@@ -924,10 +1014,11 @@ def Red_StridedOp : Red_InternalOp<"strided"> {
     is an extent and one stride for each operand that moves along it; a reduced
     group also has a weight in the logical position. Strides may be zero or
     negative. The order of addition follows from the last groups. The first kept
-    group of a sort counts the places in its order. In a staged op or a scan, a
-    reduced group has strides for the outputs too, after those of the inputs. In
-    the form `window` the groups keep the order of the loops, and the weight of a
-    reduced group is the number of the kept group that counts its windows.
+    group of a sort or a `grouped` op is the last loop of its `red.generic`. In a
+    staged op or a scan, a reduced group has strides for the outputs too, after
+    those of the inputs. In the form `window` the groups keep the order of the
+    loops, and the weight of a reduced group is the number of the kept group that
+    counts its windows.
 
     An input that only the last stage reads, such as the weights of a group
     norm, must not split the reduced groups and so change the order of addition.
@@ -984,10 +1075,17 @@ def Red_CombineOp : Red_Op<"combine", [
     MemoryEffects<[MemWrite]>, ParentOneOf<["GenericOp", "StridedOp"]>,
     DeclareOpInterfaceMethods<Red_CombinerOpInterface>]> {
   let summary = "Reduces a term over the slice (internal)";
-  let arguments = (ins AnyType:$term, Red_CombinerAttr:$combiner);
+  let description = [{
+    In the form `grouped` it has *keys*, as in `red.combine %x by %label : i32 <...>`.
+    They say which elements each group takes. One key is a label, and changes only
+    along the reduced loop. Two are the offsets at which a group begins and ends,
+    and change only along the last loop.
+  }];
+  let arguments = (ins AnyType:$term, Variadic<AnyTypeOf<[I8, I16, I32, I64]>>:$keys,
+                       Red_CombinerAttr:$combiner);
   let results = (outs Variadic<AnyType>:$results);
   let builders = [OpBuilder<(ins "Value":$term, "CombinerAttr":$combiner), [{
-    build($_builder, $_state, combiner.getResultTypes(), term, combiner);
+    build($_builder, $_state, combiner.getResultTypes(), term, {}, combiner);
   }]>];
   let hasCustomAssemblyFormat = 1;
   let hasVerifier = 1;

@@ -22,6 +22,9 @@ enum RedStatus { // NOLINT(performance-enum-size)
   RedCompileError = 11,
   RedNotFound = 12,
   RedTooFewElements = 13,
+  RedBadLabel = 14,
+  RedBadOffsets = 15,
+  RedTooManyLabels = 16,
 };
 
 /// The cause of a status, as a phrase. Null for a number that is none.
@@ -56,6 +59,12 @@ static inline const char *redDescribeStatus(int32_t status) {
     return "nothing has that name";
   case RedTooFewElements:
     return "topk of more elements than a slice has: k exceeds the extent";
+  case RedBadLabel:
+    return "a label is not below the number of groups";
+  case RedBadOffsets:
+    return "the offsets of segments descend, or lie outside their axis";
+  case RedTooManyLabels:
+    return "a reduction by labels has to sort 2^31 or more of them";
   default:
     return 0; // NOLINT(modernize-use-nullptr)
   }

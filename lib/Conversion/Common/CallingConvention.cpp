@@ -1,6 +1,7 @@
 #include "CallingConvention.h"
 
 #include "Contraction.h"
+#include "Groups.h"
 #include "InOrder.h"
 #include "MergeSort.h"
 #include "Operands.h"
@@ -42,8 +43,11 @@ Value red::findMarkedArgument(func::FuncOp function, StringRef attrName) {
   return nullptr;
 }
 
-/// Windows over an empty input still have their padding to work on.
+/// Windows over an empty input still have their padding to work on. Without
+/// elements or without groups, offsets or labels must still be checked.
 static Condition hasWork(StridedOp op, const Layout &layout) {
+  if (op.isGrouped())
+    return GroupShape(op, layout).columns != 0;
   return countPoints(layout.kept) != 0 &&
          (op.getForm() == Form::Window || countPoints(layout.reduced) != 0);
 }
@@ -64,8 +68,9 @@ Index red::checkSlices(Block &body, Index elements) {
     if (CombinerAttr combiner = combine.getCombiner();
         combiner.findsPosition() && !combiner.getWithElement() &&
         !combiner.getPartial())
-      status = checkPositions(combiner.getResult(), elements,
-                              /*needsElement=*/true, status);
+      status =
+          checkPositions(combiner.getResult(), elements,
+                         /*needsElement=*/combine.getKeys().empty(), status);
   return status;
 }
 
@@ -73,7 +78,7 @@ Index red::checkLayout(Form form, Block &body, const Layout &layout) {
   WindowAttr window = findWindow(form, body);
   Index status = checkSlices(body, window ? window.countPlaces()
                                           : countPoints(layout.reduced));
-  if (!describe(form).layout.hasPlaces)
+  if (form != Form::Sort)
     return status;
   return select(layout.kept.front().extent > layout.reduced.back().extent,
                 RedTooFewElements, status);
@@ -131,6 +136,24 @@ void Backend::emitWindows(Emitter &emitter, const Core &core) {
       });
 }
 
+Index Backend::emitGroupWorkspaceBytes(StridedOp op, const Layout &layout,
+                                       Index) {
+  return countPlainGroupBytes(op, layout, getInstructions());
+}
+
+Index Backend::emitGroups(Emitter &emitter, const Core &core) {
+  struct OneThread final : Workers {
+    explicit OneThread(Emitter &emitter) : emitter(emitter) {}
+    void forEach(StringRef, Index count, Index,
+                 function_ref<void(Index)> body) override {
+      emitter.loop(count, body);
+    }
+    Emitter &emitter;
+  } workers(emitter);
+  GroupWork work(emitter, core, getInstructions(), workers);
+  return emitPlainGroups(work);
+}
+
 void Backend::emitMap(Emitter &emitter, const Core &core) {
   Operands operands(emitter, core.op, core.operands, getInstructions());
   emitForEach(
@@ -150,25 +173,35 @@ void Backend::emitSort(Emitter &emitter, const Core &core) {
   emitMergeSort(emitter, core, *this);
 }
 
-/// For a layout that is not empty.
-static void emitForm(Emitter &emitter, const Core &core, Backend &backend) {
+/// For a layout that is not empty. Gives a RedStatus.
+static Index emitForm(Emitter &emitter, const Core &core, Backend &backend) {
   switch (core.op.getForm()) {
   case Form::Reduction:
   case Form::Staged:
-    return backend.emitReduction(emitter, core);
+    backend.emitReduction(emitter, core);
+    break;
   case Form::InOrder:
-    return backend.emitInOrder(emitter, core);
+    backend.emitInOrder(emitter, core);
+    break;
   case Form::Contraction:
-    return backend.emitContraction(emitter, core);
+    backend.emitContraction(emitter, core);
+    break;
   case Form::Scan:
-    return backend.emitScan(emitter, core);
+    backend.emitScan(emitter, core);
+    break;
   case Form::Window:
-    return backend.emitWindows(emitter, core);
+    backend.emitWindows(emitter, core);
+    break;
+  case Form::Grouped:
+    return backend.emitGroups(emitter, core);
   case Form::Map:
-    return backend.emitMap(emitter, core);
+    backend.emitMap(emitter, core);
+    break;
   case Form::Sort:
-    return backend.emitSort(emitter, core);
+    backend.emitSort(emitter, core);
+    break;
   }
+  return RedSuccess;
 }
 
 /// For a layout that is not empty.
@@ -186,6 +219,8 @@ static Index countWorkspaceBytes(StridedOp op, const Layout &layout,
     return backend.emitScanWorkspaceBytes(op, layout, threads);
   case Form::Window:
     return backend.emitWindowWorkspaceBytes(op, layout, threads);
+  case Form::Grouped:
+    return backend.emitGroupWorkspaceBytes(op, layout, threads);
   case Form::Map:
     return 0;
   case Form::Sort:
@@ -194,13 +229,20 @@ static Index countWorkspaceBytes(StridedOp op, const Layout &layout,
   llvm_unreachable("every form has a workspace");
 }
 
-static void emitWork(Emitter &emitter, const Core &core, Backend &backend) {
-  emitter.when(
-      hasWork(core.op, core.layout), [&] { emitForm(emitter, core, backend); },
-      [&] {
-        if (core.op.getFormInfo().reducesSlices && !core.op.getWindow())
-          emitEmptySlices(emitter, core, backend);
-      });
+/// Does the work if it `isDue`. Gives `status`, or what the work has found.
+static Index emitWork(Emitter &emitter, const Core &core, Backend &backend,
+                      Condition isDue, Index status) {
+  auto work = [&] { return emitForm(emitter, core, backend); };
+  if (core.op.isGrouped())
+    return emitter.chooseIndex(isDue && hasWork(core.op, core.layout), work,
+                               [&] { return status; });
+  emitter.when(isDue, [&] {
+    emitter.when(hasWork(core.op, core.layout), work, [&] {
+      if (core.op.getFormInfo().reducesSlices && !core.op.getWindow())
+        emitEmptySlices(emitter, core, backend);
+    });
+  });
+  return status;
 }
 
 /// The word in the names of the op's functions, as in `red_sum_0`.
@@ -336,8 +378,8 @@ private:
         status = select(given < needed, RedWorkspaceTooSmall, status);
       }
       Condition isWanted = emitter.index(arguments.back()) != kOnlyCheck;
-      emitter.when(status == RedSuccess && isWanted,
-                   [&] { emitWork(emitter, core, backend); });
+      status = emitWork(emitter, core, backend,
+                        status == RedSuccess && isWanted, status);
       Index ofWork = backend.emitWorkStatus(emitter);
       status = ofWork.is(RedSuccess)
                    ? status

@@ -5,8 +5,8 @@
 //   core_workspace(layout..., threads) -> bytes
 //
 // `layout` is the op's dynamic extents, strides and offsets. A core allocates
-// nothing, and makes all its checks before it starts work. Only the call site
-// allocates, and it alone ends the process on a failure.
+// nothing, and makes all its checks before it writes a result. Only the call
+// site allocates, and it alone ends the process on a failure.
 
 #ifndef RED_LIB_CONVERSION_COMMON_CALLINGCONVENTION_H
 #define RED_LIB_CONVERSION_COMMON_CALLINGCONVENTION_H
@@ -82,6 +82,10 @@ public:
   virtual Index emitWindowWorkspaceBytes(StridedOp op, const Layout &layout,
                                          Index threads);
   virtual void emitWindows(Emitter &emitter, const Core &core);
+  virtual Index emitGroupWorkspaceBytes(StridedOp op, const Layout &layout,
+                                        Index threads);
+  /// Gives a RedStatus, since labels and offsets can be wrong.
+  virtual Index emitGroups(Emitter &emitter, const Core &core);
   virtual void emitMap(Emitter &emitter, const Core &core);
   virtual Index emitSortWorkspaceBytes(StridedOp op, const Layout &layout,
                                        Index threads);

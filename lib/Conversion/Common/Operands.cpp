@@ -241,6 +241,8 @@ Lanes Operands::loadGathered(GatherOp gather, Lanes offsets, Lanes shifts,
         emitter.toIndex(evaluate(gather.getIndices(), sources, loaded, 1)[0]);
     row.isAligned = false;
     row.testsStrides = true;
+    if (access->onGatheredRow)
+      access->onGatheredRow(table, row);
     return State{{loadElements(table, row)}};
   };
   return emitter.choose(haveOneIndex, loadRow, [&] {

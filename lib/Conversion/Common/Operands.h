@@ -26,6 +26,9 @@ struct Access {
   bool isStreamed = false;
   /// Whether to test at run time for strides that need no gathering.
   bool testsStrides = false;
+  /// If set, it is given the table and the access of each gather whose lanes
+  /// all have one index.
+  function_ref<void(size_t, const Access &)> onGatheredRow = nullptr;
 };
 
 /// The terms of all combiners for one step, and the lanes that hold an element.

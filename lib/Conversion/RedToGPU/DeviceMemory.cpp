@@ -29,6 +29,16 @@ static void copy(Emitter &emitter, Value target, Value source) {
   gpu::MemcpyOp::create(emitter, Type(), ValueRange(), target, source);
 }
 
+/// Whether operand `number` has no elements. The labels of no groups have some,
+/// and so have the offsets into an empty axis.
+static Condition movesAlongEmptyLoop(const Layout &layout, size_t number) {
+  Condition moves = countPoints(ArrayRef(layout.kept).drop_front()) == 0;
+  for (const Group *loop : {&layout.kept.front(), &layout.reduced.back()})
+    if (number < loop->strides.size())
+      moves = moves || (loop->extent == 0 && loop->strides[number] != 0);
+  return moves;
+}
+
 static void stage(StridedOp op, SymbolTable &symbols) {
   Emitter emitter(op, symbols);
   Layout layout = Layout::read(op, op.getDynamicLayout(), &emitter);
@@ -44,7 +54,8 @@ static void stage(StridedOp op, SymbolTable &symbols) {
         (i >= firstOutput && Stages(op).writesPoints(i - firstOutput));
     Index needed = countPoints(layout.kept) *
                    (isOfPoints ? countPoints(layout.reduced) : 1);
-    size = select(needed == 0, 0, size);
+    size = select(op.isGrouped() ? movesAlongEmptyLoop(layout, i) : needed == 0,
+                  0, size);
     SmallVector<Value> sizes;
     if (type.isDynamicDim(0))
       sizes.push_back(size.get(emitter));

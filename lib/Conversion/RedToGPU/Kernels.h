@@ -310,6 +310,9 @@ void launchScan(Emitter &emitter, Launcher &launcher, const Core &core);
 Index countGpuWindowBytes(StridedOp op, const Layout &layout);
 void launchWindows(Emitter &emitter, Launcher &launcher, const Core &core);
 
+/// Gives a RedStatus.
+Index launchGroups(Emitter &emitter, const Core &core);
+
 //===----------------------------------------------------------------------===//
 // Sorts
 //===----------------------------------------------------------------------===//

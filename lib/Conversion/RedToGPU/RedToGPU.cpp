@@ -74,6 +74,10 @@ private:
     launchWindows(emitter, launcher, core);
   }
 
+  Index emitGroups(Emitter &emitter, const Core &core) override {
+    return launchGroups(emitter, core);
+  }
+
   void emitMap(Emitter &emitter, const Core &core) override {
     Launcher launcher = createLauncher(emitter, core);
     launchMap(emitter, launcher, core);

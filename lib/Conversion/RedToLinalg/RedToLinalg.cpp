@@ -30,6 +30,7 @@ static bool hasLinalgTwin(Form form) {
   case Form::Staged:
   case Form::Scan:
   case Form::Window:
+  case Form::Grouped:
   case Form::Sort:
     return false;
   }
@@ -313,6 +314,7 @@ struct ConvertRedToLinalg final
       if (generic && !hasLinalgTwin(generic.getForm())) {
         op->emitError("expected a reduction or a gradient, found a ")
             << stringifyForm(generic.getForm())
+            << (generic.isGrouped() ? " op" : "")
             << ", which linalg cannot express";
         return signalPassFailure();
       }

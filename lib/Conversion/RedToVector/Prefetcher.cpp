@@ -11,6 +11,17 @@ using namespace mlir::red;
 /// memory by up to 40%, which outweighs the 5% that it gains on Zen 5.
 static constexpr uint32_t kIntoL2 = 2;
 
+static void fetchLines(Emitter &emitter, Value buffer, Index offset,
+                       Index stride, int64_t count) {
+  if (stride.is(0))
+    return;
+  for (int64_t i = 0; i < count; i += countPerLine(8 * getElementBytes(buffer)))
+    memref::PrefetchOp::create(emitter, buffer,
+                               (offset + stride * i).get(emitter),
+                               /*isWrite=*/false, kIntoL2,
+                               /*isDataCache=*/true);
+}
+
 Prefetcher::Prefetcher(Emitter &emitter, Operands &operands, int64_t bytes,
                        Offsets toNextStrip)
     : emitter(emitter), operands(operands),
@@ -19,13 +30,18 @@ Prefetcher::Prefetcher(Emitter &emitter, Operands &operands, int64_t bytes,
 
 void Prefetcher::fetch(size_t operand, Index offset, Index stride,
                        int64_t count) const {
-  if (!operands.isLoaded(operand) || stride.is(0))
-    return;
-  for (int64_t i = 0; i < count; i += countPerLine(operands.getBits(operand)))
-    memref::PrefetchOp::create(emitter, operands.getBuffer(operand),
-                               (offset + stride * i).get(emitter),
-                               /*isWrite=*/false, kIntoL2,
-                               /*isDataCache=*/true);
+  if (operands.isLoaded(operand))
+    fetchLines(emitter, operands.getBuffer(operand), offset, stride, count);
+}
+
+void Prefetcher::fetchGathered(Access access) const {
+  auto fetchRow = [&](size_t table, const Access &row) {
+    fetchLines(emitter, operands.getBuffer(table), row.offsets[table],
+               row.strides[table], row.lanes);
+  };
+  access.onGatheredRow = fetchRow;
+  // The terms are unused, so only the loads of the indices remain.
+  operands.read(access);
 }
 
 void Prefetcher::fetch(const Access &access) const {

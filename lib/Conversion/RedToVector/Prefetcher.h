@@ -26,7 +26,10 @@ public:
   void fetch(size_t operand, Index offset, Index stride, int64_t count) const;
   /// Fetches what `access` would read of the inputs, if prefetching is on.
   void fetch(const Access &access) const;
-  /// The same for the elements that lie `getDistance()` further on.
+  /// Fetches the rows that the gathers of `access` would read. That loads their
+  /// indices, so `access` must lie within those.
+  void fetchGathered(Access access) const;
+  /// `fetch` for the elements that lie `getDistance()` further on.
   void fetchAhead(const Access &access) const;
   /// Fetches the elements of the next strip that are at the same place in it as
   /// `access` is in this strip.

@@ -86,6 +86,15 @@ private:
     emitWindowTasks(emitter, core, target);
   }
 
+  Index emitGroupWorkspaceBytes(StridedOp op, const Layout &layout,
+                                Index available) override {
+    return countGroupBytes(op, layout, target, available);
+  }
+
+  Index emitGroups(Emitter &emitter, const Core &core) override {
+    return emitGroupTasks(emitter, core, target);
+  }
+
   void emitMap(Emitter &emitter, const Core &core) override {
     emitMapTasks(emitter, core, target);
   }

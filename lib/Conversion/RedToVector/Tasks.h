@@ -33,6 +33,12 @@ Index countWindowBytes(StridedOp op, const Layout &layout,
 void emitWindowTasks(Emitter &emitter, const Core &core,
                      const CpuTarget &target);
 
+Index countGroupBytes(StridedOp op, const Layout &layout,
+                      const CpuTarget &target, Index threads);
+/// Gives a RedStatus.
+Index emitGroupTasks(Emitter &emitter, const Core &core,
+                     const CpuTarget &target);
+
 void emitMapTasks(Emitter &emitter, const Core &core, const CpuTarget &target);
 
 Index countSortBytes(StridedOp op, const Layout &layout, Index threads);

@@ -2,6 +2,7 @@
 // still change no bit, because they fall on nodes of the order of addition.
 
 #include "red/Dialect/Stages.h"
+#include "red/Schedule/Common/GroupShape.h"
 #include "red/Schedule/Common/WindowGrid.h"
 #include "red/Schedule/Cpu/CpuSchedule.h"
 #include "red/Schedule/Cpu/CpuThresholds.h"
@@ -23,7 +24,12 @@ int64_t red::countElementBytes(ValueRange buffers) {
 }
 
 Index red::countBytes(StridedOp op, const Layout &layout) {
-  if (op.getFormInfo().layout.hasPlaces) {
+  if (op.isGrouped()) {
+    GroupShape shape(op, layout);
+    return shape.columns * (shape.length * countElementBytes(op.getInputs()) +
+                            shape.size * countElementBytes(op.getOutputs()));
+  }
+  if (op.getForm() == Form::Sort) {
     Index perSlice =
         layout.reduced.back().extent * countElementBytes(op.getInputs()) +
         layout.kept.front().extent * kBytesPerSortedPlace;

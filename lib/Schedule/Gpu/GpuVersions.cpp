@@ -231,7 +231,8 @@ bool red::fitsNarrowIndices(Form form, const Layout &layout,
   constexpr int64_t kLimit = int64_t{1} << 29;
   // A sort does not visit each element for each of its places.
   ArrayRef<Group> slices =
-      ArrayRef(layout.kept).drop_front(describe(form).layout.hasPlaces ? 1 : 0);
+      ArrayRef(layout.kept)
+          .drop_front(describe(form).layout.countsResults ? 1 : 0);
   Index most = form == Form::Contraction ? boundContractionIndices(layout)
                : form == Form::Window
                    ? max(countPoints(slices), countPoints(layout.reduced))

@@ -185,6 +185,6 @@ void red::registerBufferizableOpInterface(DialectRegistry &registry) {
                    SoftmaxOp, SoftmaxGradOp, NormalizeOp, NormalizeGradOp,
                    CrossEntropyOp, CrossEntropyGradOp, PartialOp, MergeOp,
                    FinishOp, ReduceWithOp, MatmulOp, ScanOp, ScanWithOp,
-                   WindowOp, WindowWithOp>(context);
+                   WindowOp, WindowWithOp, GroupedOp, SegmentedOp>(context);
   });
 }

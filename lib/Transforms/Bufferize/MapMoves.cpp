@@ -226,6 +226,7 @@ static bool canWriteTo(GenericOp kernel, Value target) {
   case Form::Reduction:
   case Form::Staged:
   case Form::InOrder:
+  case Form::Grouped:
   case Form::Sort:
     return false;
   }

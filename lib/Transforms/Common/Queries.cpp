@@ -69,8 +69,10 @@ bool red::countsWindows(GenericOp op, size_t loop) {
 bool red::coversSpace(GenericOp op, AffineMap map) {
   return llvm::all_of(llvm::enumerate(op.getStaticExtents()), [&](auto extent) {
     size_t loop = extent.index();
-    // An element serves several windows, but their kernel reads it once.
+    // An element serves several windows, but their kernel reads it once. Nor is
+    // it read for each group.
     return extent.value() == 1 || countsWindows(op, loop) ||
+           (op.isGrouped() && loop + 1 == map.getNumDims()) ||
            map.isFunctionOfDim(loop);
   });
 }

@@ -23,11 +23,11 @@ Slices::Slices(RewriterBase &rewriter, Operation *op,
                                                  rewriter.getIndexAttr(1));
 }
 
-void Slices::addPlaces(OpFoldResult places, int64_t axis) {
+void Slices::addResultLoop(OpFoldResult extent, int64_t axis) {
   result.insert(result.begin() + axis,
                 rewriter.getAffineDimExpr(extents.size()));
-  resultExtents.insert(resultExtents.begin() + axis, places);
-  extents.push_back(places);
+  resultExtents.insert(resultExtents.begin() + axis, extent);
+  extents.push_back(extent);
 }
 
 CombineOp Slices::combineInput(Draft &draft, CombinerAttr combiner) const {

@@ -16,9 +16,9 @@ struct Slices {
          const llvm::SmallBitVector &reduced, bool keepdim,
          Value input = nullptr);
 
-  /// Makes this the space of a sort. Its results get a further axis, number
-  /// `axis`, with so many `places`.
-  void addPlaces(OpFoldResult places, int64_t axis);
+  /// Makes this the space of a sort or of groups. Its results get a further
+  /// axis, number `axis`, with this `extent`.
+  void addResultLoop(OpFoldResult extent, int64_t axis);
 
   /// An op that works on these slices.
   Draft draft(Form form) const {
@@ -181,6 +181,8 @@ void expandScan(RewriterBase &rewriter, ScanOp op);
 void expandScan(RewriterBase &rewriter, ScanWithOp op);
 void expandWindows(RewriterBase &rewriter, WindowOp op);
 void expandWindows(RewriterBase &rewriter, WindowWithOp op);
+void expandGroups(RewriterBase &rewriter, GroupedOp op);
+void expandGroups(RewriterBase &rewriter, SegmentedOp op);
 void expandMatmul(RewriterBase &rewriter, MatmulOp op);
 
 /// These leave `quant.scast` between quantized and stored values.

@@ -33,7 +33,7 @@ static void expandSort(RewriterBase &rewriter, Op op, bool descends,
                        OpFoldResult k) {
   Slices slices(rewriter, op, op.getReducedAxes(), /*keepdim=*/false);
   int64_t axis = slices.reducedDims.front();
-  slices.addPlaces(k ? k : slices.extents[axis], axis);
+  slices.addResultLoop(k ? k : slices.extents[axis], axis);
 
   Draft draft = slices.draft(Form::Sort);
   Type position = getElementTypeOrSelf(op->getResults().back());
@@ -86,7 +86,9 @@ LogicalResult red::generalizePublicOps(RewriterBase &rewriter,
         .Case<ScanOp, ScanWithOp>(
             [&](auto scan) { expandScan(rewriter, scan); })
         .Case<WindowOp, WindowWithOp>(
-            [&](auto windowed) { expandWindows(rewriter, windowed); });
+            [&](auto windowed) { expandWindows(rewriter, windowed); })
+        .Case<GroupedOp, SegmentedOp>(
+            [&](auto grouping) { expandGroups(rewriter, grouping); });
   for (ReduceWithOp op : collectOps<ReduceWithOp>(root))
     expandOwnMerge(rewriter, op);
   for (MatmulOp op : collectOps<MatmulOp>(root))

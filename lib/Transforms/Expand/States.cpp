@@ -93,8 +93,8 @@ void red::replaceStateOp(RewriterBase &rewriter, Operation *op,
 GenericOp red::findTop(Slices &slices, CombinerAttr ranking, int64_t k) {
   ImplicitLocOpBuilder builder(slices.op->getLoc(), slices.op);
   Index length(&builder, slices.extents[slices.reducedDims.front()]);
-  slices.addPlaces((k == 0 ? 0 : min(length, k)).getFolded(builder),
-                   static_cast<int64_t>(slices.result.size()));
+  slices.addResultLoop((k == 0 ? 0 : min(length, k)).getFolded(builder),
+                       static_cast<int64_t>(slices.result.size()));
   Draft draft = slices.draft(Form::Sort);
   RankOp sorted =
       slices.rankInput(draft, ranking.getResult(), ranking.prefersLarger(),

@@ -191,8 +191,9 @@ std::optional<unsigned> red::findOwnAxis(AffineMap map, int64_t loop) {
 
 /// Whether `op` can do a range of its `loop` by itself, with the same bits.
 static bool canBeCut(const Nest &nest, GenericOp op, int64_t loop) {
-  // A window's number says where in the input it lies.
-  if (countsWindows(op, loop))
+  // A window's number says where in the input it lies. A label names one of all
+  // the groups, and their order of addition depends on the other extents.
+  if (countsWindows(op, loop) || op.isGrouped())
     return false;
   SmallVector<AffineMap> maps = op.getIndexingMaps();
   for (OpOperand &read : getReadOperands(op))

@@ -119,13 +119,13 @@ static LogicalResult normalize(RewriterBase &rewriter, GenericOp op) {
                                walksInOrder(buffer, map)));
   }
 
-  // The input of a sort does not move along the last loop, which counts places.
+  // No element moves along a last loop that counts the results of a slice.
+  size_t moving = extents.size() - op.getFormInfo().layout.countsResults;
   bool isOrdered =
       !op.getInputs().empty() &&
       walksInOrder(op.getInputs().front(), maps.front()) &&
-      (op.getFormInfo().layout.hasPlaces ? compressUnusedDims(maps.front())
-                                         : maps.front())
-          .isIdentity();
+      llvm::equal(maps.front().getResults(),
+                  builder.getMultiDimIdentityMap(moving).getResults());
   Layout layout =
       Layout::create(op, walks, extents, op.getReducedDims(), isOrdered);
   StridedOp strided = layout.createOp(builder, op, operands, op.getScalars());

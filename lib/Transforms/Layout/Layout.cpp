@@ -388,9 +388,9 @@ Layout Layout::create(GenericOp op, ArrayRef<Addressing> walks,
     }
     return layout;
   }
-  std::optional<Group> places;
-  if (rules.hasPlaces)
-    places = layout.kept.pop_back_val();
+  std::optional<Group> results;
+  if (rules.countsResults)
+    results = layout.kept.pop_back_val();
   normalizeGroups(layout.kept, Group{1, Offsets(walks.size(), 1)},
                   isOrdered || !rules.sortsKeptLoops);
   isOrdered |= !rules.sortsReducedLoops;
@@ -400,7 +400,7 @@ Layout Layout::create(GenericOp op, ArrayRef<Addressing> walks,
     normalizeStages(op, layout, unit, isOrdered);
   else
     normalizeGroups(layout.reduced, unit, isOrdered);
-  if (places)
-    layout.kept.insert(layout.kept.begin(), *places);
+  if (results)
+    layout.kept.insert(layout.kept.begin(), *results);
   return layout;
 }

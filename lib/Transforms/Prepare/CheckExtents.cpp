@@ -87,7 +87,8 @@ public:
     TypeSwitch<Operation *>(op)
         .Case<linalg::LinalgOp, linalg::PackOp, linalg::UnPackOp,
               tensor::ConcatOp, tensor::PadOp, tensor::ReshapeOp, ReduceGradOp,
-              MergeOp, FinishOp, MatmulOp>([&](auto typed) { check(typed); })
+              MergeOp, FinishOp, MatmulOp, GroupedOp, SegmentedOp>(
+            [&](auto typed) { check(typed); })
         .Case<CrossEntropyOp, CrossEntropyGradOp>(
             [&](auto loss) { checkLoss(loss.getReducedAxes()); })
         .Case<tensor::ExpandShapeOp, memref::ExpandShapeOp>(
@@ -366,6 +367,22 @@ private:
     if (IntegerAttr k = finish.getKAttr())
       requireEqual(k.getInt(), getExtents(finish.getFields()[1]).back(),
                    "`k` and for the places");
+  }
+
+  void requireFewGroups(Index groups) {
+    require(groups >= 0 && groups <= kMostGroups,
+            "a number of groups from 0 to the limit", groups, kMostGroups);
+  }
+
+  void check(GroupedOp grouped) {
+    requireEqual(
+        getExtents(grouped.getInput())[grouped.getReducedAxes().find_first()],
+        getExtents(grouped.getLabels()).front(), "the axis and the labels");
+    requireFewGroups(toIndex(grouped.countGroups(builder)));
+  }
+
+  void check(SegmentedOp segmented) {
+    requireFewGroups(toIndex(segmented.countGroups(builder)));
   }
 
   void checkLoss(const llvm::SmallBitVector &axes) {

@@ -195,14 +195,15 @@ private:
     return view.getSrc();
   }
 
-  /// A scan or a sort has just one dimension for the elements of a slice, and a
-  /// sort one for their places. Windows slide along just one dimension each.
+  /// A scan, a sort or a grouped op has just one dimension for the elements of
+  /// a slice, and the latter two have one for its results. Windows slide along
+  /// just one dimension each.
   bool staysWhole(unsigned dim) {
     if (op.getWindow())
       return isReduced[dim] || (dim + 1 < extents.size() && isReduced[dim + 1]);
-    bool hasPlaces = op.getFormInfo().layout.hasPlaces;
-    return isReduced[dim] ? hasPlaces || op.isScan()
-                          : hasPlaces && dim + 1 == extents.size();
+    bool countsResults = op.getFormInfo().layout.countsResults;
+    return isReduced[dim] ? countsResults || op.isScan()
+                          : countsResults && dim + 1 == extents.size();
   }
 
   bool checkWholeAxes(OpOperand &input) {
@@ -245,11 +246,12 @@ private:
   }
 
   /// The first input decides how memory is walked, so it should be neither a
-  /// broadcast nor a mask.
+  /// broadcast nor a mask, nor the offsets of segments.
   void putLargestInputFirst() {
     Block *body = op.getBody();
     auto getSize = [&](unsigned input) {
-      auto dims = llvm::count_if(llvm::seq(extents.size()), [&](unsigned dim) {
+      size_t loops = extents.size() - op.getFormInfo().layout.countsResults;
+      auto dims = llvm::count_if(llvm::seq(loops), [&](unsigned dim) {
         return llvm::any_of(indices[input], [&](AffineExpr index) {
           return index.isFunctionOfDim(dim);
         });

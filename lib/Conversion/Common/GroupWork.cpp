@@ -1,0 +1,89 @@
+#include "GroupWork.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace mlir::red;
+
+Span WorkspacePlan::take(Index bytes) {
+  // Each piece starts a cache line.
+  constexpr int64_t kAlignment = 64;
+  return {std::exchange(used, used + roundUp(bytes, kAlignment)), bytes};
+}
+
+GroupWork::GroupWork(Emitter &emitter, const Core &core,
+                     const Instructions &instructions, Workers &workers)
+    : emitter(emitter), core(core), shape(core.op, core.layout),
+      operands(emitter, core.op, core.operands, instructions),
+      workers(workers) {}
+
+Value GroupWork::view(Span bytes, Type element) const {
+  Value begin = bytes.begin.get(emitter);
+  Index size = bytes.size / (element.getIntOrFloatBitWidth() / 8);
+  return memref::ViewOp::create(emitter,
+                                MemRefType::get(ShapedType::kDynamic, element),
+                                core.workspace, begin, size.get(emitter));
+}
+
+// These two also load the element, but that load is unused and gets erased.
+Index GroupWork::readLabel(Index place) {
+  Terms terms =
+      operands.read({advance(core.layout.offsets, shape.along.strides, place)});
+  return emitter.toIndex(terms.values[1]);
+}
+
+std::pair<Index, Index> GroupWork::readOffsets(Index group) {
+  Terms terms = operands.read({locateResult(core.layout.offsets, group)});
+  Index begin = emitter.toIndex(terms.values[1]);
+  return {begin, emitter.toIndex(terms.values[2])};
+}
+
+void GroupWork::noteWrongKey(Condition isWrong) const {
+  emitter.when(workers.reportsKeys() && isWrong,
+               [&] { storeIndex(emitter, 1, viewFlag(), 0); });
+}
+
+Index GroupWork::runChecked(function_ref<void()> check,
+                            function_ref<void()> rest) {
+  if (workers.reportsKeys())
+    workers.forEach("start", 1, 1,
+                    [&](Index) { storeIndex(emitter, 0, viewFlag(), 0); });
+  check();
+  Condition isWrong =
+      workers.reportsKeys()
+          ? loadIndex(emitter, workers.bringToHost(viewFlag()), 0) != 0
+          : false;
+  emitter.when(!isWrong, rest);
+  return select(isWrong, shape.hasLabels ? RedBadLabel : RedBadOffsets,
+                RedSuccess);
+}
+
+Index red::findFirst(Emitter &emitter, Index begin, Index end,
+                     function_ref<Condition(Index)> holds) {
+  // Each step settles one bit of the answer's distance from `begin`. No branch
+  // depends on the data, so none is mispredicted.
+  Index bits = bitWidth(end - begin);
+  return emitter.loopIndex(0, bits, 1, begin, [&](Index step, Index found) {
+    Index next = min(found + powerOfTwo(bits - 1 - step), end);
+    return select(holds(next - 1), found, next);
+  });
+}
+
+void red::mergeInPlace(Emitter &emitter, Index count,
+                       function_ref<void(Index, Index)> merge) {
+  emitter.loop(bitWidth(count - 1), [&](Index level) {
+    Index distance = powerOfTwo(level);
+    emitter.loop(0, count, 2 * distance,
+                 [&](Index earlier) { merge(earlier, earlier + distance); });
+  });
+}
+
+Index red::loadIndex(Emitter &emitter, Value array, Index at) {
+  return emitter.toIndex(emitter.load(array, at));
+}
+
+void red::storeIndex(Emitter &emitter, Index number, Value array, Index at) {
+  emitter.store(Lanes::index(emitter, getElementTypeOrSelf(array), 1, number),
+                array, at);
+}

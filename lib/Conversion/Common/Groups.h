@@ -1,0 +1,22 @@
+// Groups by kernels whose threads each do a little scalar work and share
+// nothing. A GPU runs them in parallel, and the reference lowering in turn.
+//
+// Labels are sorted, which makes segments of the groups. Where the order of
+// addition has blocks, each block of each group is a segment, and a last kernel
+// merges the blocks.
+
+#ifndef RED_LIB_CONVERSION_COMMON_GROUPS_H
+#define RED_LIB_CONVERSION_COMMON_GROUPS_H
+
+#include "GroupWork.h"
+
+namespace mlir::red {
+
+Index countPlainGroupBytes(StridedOp op, const Layout &layout,
+                           const Instructions &instructions);
+/// Gives a RedStatus.
+Index emitPlainGroups(GroupWork &work);
+
+} // namespace mlir::red
+
+#endif // RED_LIB_CONVERSION_COMMON_GROUPS_H

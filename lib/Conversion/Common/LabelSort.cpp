@@ -1,0 +1,164 @@
+#include "LabelSort.h"
+
+using namespace mlir;
+using namespace mlir::red;
+
+static constexpr int64_t kNumberBytes = sizeof(int32_t);
+/// It takes so many counters, or so many starts, to be worth a task of a CPU.
+static constexpr int64_t kNumbersPerTask = 16384;
+
+static Value viewNumbers(const GroupWork &work, Span bytes) {
+  return work.view(bytes, work.emitter.getI32Type());
+}
+
+/// The label at `place`. If no group takes it, the number of groups.
+static Index readKey(GroupWork &work, Index place) {
+  Index label = work.readLabel(place);
+  work.noteWrongKey(label >= work.shape.size);
+  return select(label < 0, work.shape.size, min(label, work.shape.size));
+}
+
+LabelSort::LabelSort(const GroupShape &shape, WorkspacePlan &workspace,
+                     Index chunks, Index digitBits, Index blocks)
+    : chunkBits(bitWidth(chunks - 1)), keyBits(max(bitWidth(shape.size), 1)),
+      digitBits(min(digitBits, keyBits)),
+      passes(ceilDiv(keyBits, this->digitBits)), blocks(blocks) {
+  Index numCounters = chunks * min(powerOfTwo(this->digitBits), shape.size + 1);
+  // About as many pieces as each is long keep the serial part short.
+  pieceLength = powerOfTwo(bitWidth(numCounters) / 2);
+  orders = workspace.take(min(passes, 2) * shape.length * kNumberBytes);
+  counters = workspace.take(numCounters * kNumberBytes);
+  sums = workspace.take(ceilDiv(numCounters, pieceLength) * kNumberBytes);
+  starts = workspace.take((shape.size * blocks + 1) * kNumberBytes);
+}
+
+Index LabelSort::loadPlace(GroupWork &work, Index rank) const {
+  return loadIndex(work.emitter, viewNumbers(work, orders), rank);
+}
+
+Index LabelSort::loadStart(GroupWork &work, Index segment) const {
+  return loadIndex(work.emitter, viewNumbers(work, starts), segment);
+}
+
+/// The last pass takes the highest bits, and the first may overlap the second.
+LabelSort::Pass LabelSort::getPass(const GroupWork &work, Index number) const {
+  Index shift = max(keyBits - digitBits * (passes - number), 0);
+  return {number, shift,
+          min(powerOfTwo(digitBits), work.shape.size / powerOfTwo(shift) + 1)};
+}
+
+void LabelSort::walkChunk(GroupWork &work, const Pass &pass, Index chunk,
+                          function_ref<void(Index, Index)> take) const {
+  Emitter &emitter = work.emitter;
+  Index length = work.shape.length;
+  Index each = ceilDiv(length, powerOfTwo(chunkBits));
+  Index source = (passes - pass.number) % 2 * length;
+  emitter.loop(chunk * each, min((chunk + 1) * each, length), 1, [&](Index i) {
+    Index place = emitter.chooseIndex(
+        pass.number == 0, [&] { return i; },
+        [&] { return loadPlace(work, source + i); });
+    Index digit =
+        readKey(work, place) / powerOfTwo(pass.shift) % powerOfTwo(digitBits);
+    take(place, chunk * pass.buckets + digit);
+  });
+}
+
+/// Replaces each counter by the sum of those with a lower digit, or with the
+/// same digit and an earlier chunk.
+void LabelSort::sumCounters(GroupWork &work, const Pass &pass) const {
+  Emitter &emitter = work.emitter;
+  Index total = pass.buckets * powerOfTwo(chunkBits);
+  Index pieces = ceilDiv(total, pieceLength);
+  auto addUp = [&](Index piece, Index start, bool leavesSums) {
+    Value array = viewNumbers(work, counters);
+    Index chunks = powerOfTwo(chunkBits);
+    Span own = getPiece(total, pieceLength, piece);
+    return emitter.loopIndex(
+        own.begin, own.begin + own.size, 1, start, [&](Index i, Index sum) {
+          Index at = i % chunks * pass.buckets + i / chunks;
+          Index count = loadIndex(emitter, array, at);
+          if (leavesSums)
+            storeIndex(emitter, sum, array, at);
+          return sum + count;
+        });
+  };
+  Index perTask = ceilDiv(kNumbersPerTask, pieceLength);
+  work.workers.forEach("sums", pieces, perTask, [&](Index piece) {
+    Index sum = addUp(piece, 0, /*leavesSums=*/false);
+    storeIndex(emitter, sum, viewNumbers(work, sums), piece);
+  });
+  work.workers.forEach("carries", 1, 1, [&](Index) {
+    Value array = viewNumbers(work, sums);
+    emitter.loopIndex(0, pieces, 1, 0, [&](Index piece, Index sum) {
+      Index own = loadIndex(emitter, array, piece);
+      storeIndex(emitter, sum, array, piece);
+      return sum + own;
+    });
+  });
+  work.workers.forEach("ranks", pieces, perTask, [&](Index piece) {
+    addUp(piece, loadIndex(emitter, viewNumbers(work, sums), piece),
+          /*leavesSums=*/true);
+  });
+}
+
+void LabelSort::emitPass(GroupWork &work, const Pass &pass) const {
+  Emitter &emitter = work.emitter;
+  auto increment = [&](Index counter) {
+    Value array = viewNumbers(work, counters);
+    Index old = loadIndex(emitter, array, counter);
+    storeIndex(emitter, old + 1, array, counter);
+    return old;
+  };
+  Index chunks = powerOfTwo(chunkBits);
+  work.workers.forEach("count", chunks, 1, [&](Index chunk) {
+    emitter.loop(pass.buckets, [&](Index digit) {
+      storeIndex(emitter, 0, viewNumbers(work, counters),
+                 chunk * pass.buckets + digit);
+    });
+    walkChunk(work, pass, chunk,
+              [&](Index, Index counter) { increment(counter); });
+  });
+  sumCounters(work, pass);
+  // The passes take turns at the two orders, and the last writes the first.
+  Index target = (passes - 1 - pass.number) % 2 * work.shape.length;
+  work.workers.forEach("place", chunks, 1, [&](Index chunk) {
+    walkChunk(work, pass, chunk, [&](Index place, Index counter) {
+      Index rank = increment(counter);
+      storeIndex(emitter, place, viewNumbers(work, orders), target + rank);
+    });
+  });
+}
+
+/// After the last pass, the counters of the last chunk say where each bucket
+/// ends. A search is needed only if a bucket has several segments.
+void LabelSort::findStarts(GroupWork &work) const {
+  Emitter &emitter = work.emitter;
+  Pass last = getPass(work, passes - 1);
+  Index blockLength = ceilDiv(work.shape.length, blocks);
+  work.workers.forEach(
+      "starts", work.shape.size * blocks + 1, kNumbersPerTask,
+      [&](Index segment) {
+        auto loadEnd = [&](Index bucket) {
+          return loadIndex(emitter, viewNumbers(work, counters),
+                           (powerOfTwo(chunkBits) - 1) * last.buckets + bucket);
+        };
+        Index group = segment / blocks;
+        Index bucket = group / powerOfTwo(last.shift);
+        Index begin = select(bucket == 0, 0, loadEnd(max(bucket - 1, 0)));
+        Index end =
+            select(last.shift == 0 && blocks == 1, begin, loadEnd(bucket));
+        Index start = findFirst(emitter, begin, end, [&](Index rank) {
+          Index place = loadPlace(work, rank);
+          Index key = readKey(work, place);
+          return key > group ||
+                 (key == group && place >= segment % blocks * blockLength);
+        });
+        storeIndex(emitter, start, viewNumbers(work, starts), segment);
+      });
+}
+
+void LabelSort::emit(GroupWork &work) const {
+  work.emitter.loop(
+      passes, [&](Index number) { emitPass(work, getPass(work, number)); });
+  findStarts(work);
+}
