@@ -77,6 +77,10 @@ Fields GroupCombiner::finish(const State &state, Index count,
   if (attr.findsPosition())
     return finishPosition(state[0], count, length);
   auto [fields, exponent] = scales.choose(state, count);
+  // An infinite element must give NaN, but as the last of a strand it only
+  // makes the squares infinite.
+  if (attr.getInfo().merge == Merge::Moments)
+    fields.back() = fields.back() + (fields.back() - fields.back());
   if (attr.getPartial()) {
     Fields published = kind->publish(fields, count);
     if (exponent)
