@@ -1,4 +1,4 @@
-"""The order in which `red` adds the elements of a group, on every device. This is its definition."""
+"""The order in which `red` adds up a group, on every device. This file is its definition."""
 
 import numpy as np
 

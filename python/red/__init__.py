@@ -7,9 +7,11 @@ import importlib
 from types import ModuleType
 
 from red import _functions, _layers, _native, _scans
+from red._bins import bincount, histogram
 from red._functions import *  # noqa: F403
 from red._fuse import fuse
 from red._gradient import reduce_grad
+from red._groups import grouped, segmented
 from red._layers import *  # noqa: F403
 from red._matmul import matmul
 from red._module import Function, Module, compile
@@ -36,9 +38,12 @@ __all__ = [
     "TopK",
     "allmerge",
     "argsort",
+    "bincount",
     "compile",
     "fuse",
     "get_num_threads",
+    "grouped",
+    "histogram",
     "linear_recurrence",
     "matmul",
     "merge",
@@ -48,6 +53,7 @@ __all__ = [
     "reduce_grad",
     "reduce_with",
     "scan_with",
+    "segmented",
     "set_num_threads",
     "set_tuning",
     "topk",

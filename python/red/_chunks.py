@@ -7,7 +7,8 @@ from typing import Any
 
 from red._arrays import broadcast
 from red._broadcasting import join_shapes
-from red._graph_writer import write_call
+from red._graph_writer import write_call, write_function
+from red._group_writers import make_size, start_groups
 from red._jit import Call, Program, Result
 from red._merges import Merge, bind_start, fold_constants
 from red._recipe import Recipe
@@ -39,12 +40,23 @@ def write_start(recipe: Recipe, shape: tuple[int, ...]) -> Program:
     return Program(Starting(work), results, recipe.axis)
 
 
+def find_whole_shape(recipe: Recipe, arrays: Sequence[Any]) -> tuple[Any, ...]:
+    """The shape that the operands have together. Labels lie along one axis, and do not count."""
+    if len(arrays) == 1 or recipe.groups is not None:
+        return tuple(arrays[0].shape)
+    return join_shapes([each.shape for each in arrays], recipe.kind)
+
+
 def reduce_to_state(call: Call, recipe: Recipe, views: Sequence[Any]) -> State:
-    """`views` are the chunk and its mask, if it has one, or the members for a user's merge."""
-    shape = (
-        join_shapes([each.shape for each in views], recipe.kind) if views[1:] else views[0].shape
-    )
-    if isinstance(recipe.work, Merge):
+    """`views` are the chunk and its mask or its labels, if any, or the members for a merge."""
+    shape = find_whole_shape(recipe, views)
+    kept, length = split_shape(shape, recipe.axis)
+    if recipe.groups is not None:
+        arguments = [*views, call.view(make_size(recipe.groups))]
+        types = [(each.dtype, each.shape) for each in arguments]
+        program = write_function(start_groups, types, (recipe,))
+        kept = program.results[0].shape
+    elif isinstance(recipe.work, Merge):
         members, constants = fold_constants(recipe.work, views)
         program, arguments = write_call(bind_start(recipe.work, constants, recipe.axis), members)
     else:
@@ -53,4 +65,4 @@ def reduce_to_state(call: Call, recipe: Recipe, views: Sequence[Any]) -> State:
     fields = call.allocate_results(program)
     call.run(program, arguments, fields)
     fields = [call.download(each) for each in fields]
-    return State(recipe, *split_shape(shape, recipe.axis), fields, call.library.get_importer())
+    return State(recipe, kept, length, fields, call.library.get_importer())

@@ -16,8 +16,7 @@ import numpy as np
 from red import _native
 from red._arrays import find_library, is_instance, is_number
 from red._axes import reduce_shape, resolve_one_axis
-from red._broadcasting import join_shapes
-from red._chunks import reduce_to_state
+from red._chunks import find_whole_shape, reduce_to_state
 from red._dask_arrays import drop_empty_chunks, from_graph_array, to_graph_array
 from red._dask_scans import Resume, scan_chunks
 from red._dask_windows import slide_over_chunks
@@ -53,7 +52,7 @@ def has_dask_array(operands: Sequence[Any]) -> bool:
     return "dask" in sys.modules and any(_find_dask_array(each) is not None for each in operands)
 
 
-def _run_alone(task: Callable[..., _Result], *arguments: Any, **options: Any) -> _Result:
+def run_alone(task: Callable[..., _Result], *arguments: Any, **options: Any) -> _Result:
     """Runs `task` without the threads of `red`, since Dask has a task on each core already."""
     _native.set_works_alone(True)
     try:
@@ -104,9 +103,11 @@ class _Tree:
         axes = tuple(range(recipe.rank))
         first = next(place for place, each in enumerate(arrays) if not is_number(each))
         indexed = [(x, None if is_number(x) else axes[recipe.rank - x.ndim :]) for x in arrays]
+        if recipe.groups is not None:
+            indexed[1] = arrays[1], recipe.axis
         self._recipe = recipe
         self._states = core.blockwise(
-            functools.partial(_run_alone, _reduce_block, recipe, target, first),
+            functools.partial(run_alone, _reduce_block, recipe, target, first),
             axes,
             *itertools.chain(*indexed),
             token=f"red-{recipe.kind}-partial",
@@ -156,7 +157,7 @@ class _Tree:
         return leaves
 
     def _add(self, key: Any, task: Callable[..., Any], argument: Any) -> Any:
-        self._tasks[key] = functools.partial(_run_alone, task), argument
+        self._tasks[key] = functools.partial(run_alone, task), argument
         return key
 
     def _add_block(self, key: Any, kept: _Numbers) -> None:
@@ -177,19 +178,18 @@ class _Tree:
         from dask.highlevelgraph import HighLevelGraph
 
         recipe, chunks = self._recipe, self._states.chunks
-        keeps_axes = recipe.keepdims or recipe.k is not None
+        extent = recipe.groups if recipe.k is None else recipe.k
+        keeps_axes = recipe.keepdims or extent is not None
         for block in np.ndindex(reduce_shape(self._states.numblocks, recipe.axis, True, 1)):
             key = self._name, *reduce_shape(block, recipe.axis, keeps_axes, 0)
             self._add_block(key, reduce_shape(block, recipe.axis, False, 0))
-        chunks = reduce_shape(
-            chunks, recipe.axis, keeps_axes, (1 if recipe.k is None else recipe.k,)
-        )
+        chunks = reduce_shape(chunks, recipe.axis, keeps_axes, (1 if extent is None else extent,))
         graph = HighLevelGraph.from_collections(self._name, self._tasks, [self._states])
         meta = np.empty((0,) * len(chunks), recipe.result_types[0])
         return core.Array(graph, self._name, chunks, meta=meta)
 
 
-def _to_dask(x: Any) -> Any:
+def to_dask(x: Any) -> Any:
     if (lazy := _find_dask_array(x)) is None:
         refuse_lazy("an array beside a Dask array", x)
     return drop_empty_chunks(to_graph_array(x if lazy is None else lazy))
@@ -197,7 +197,7 @@ def _to_dask(x: Any) -> Any:
 
 def _flatten(x: Any) -> Any:
     """Flattens `x`, also if it is empty and has several chunks, which Dask cannot reshape."""
-    return _to_dask(np.empty(0, x.dtype)) if x.size == 0 else x.reshape(-1)
+    return to_dask(np.empty(0, x.dtype)) if x.size == 0 else x.reshape(-1)
 
 
 def _chunk_in_order(x: Any, recipe: Recipe) -> Any:
@@ -213,7 +213,7 @@ def _chunk_in_order(x: Any, recipe: Recipe) -> Any:
 
 
 def _reduce_to_results(recipe: Recipe, arrays: list[Any], target: str | None) -> list[Any]:
-    shape = join_shapes([each.shape for each in arrays], recipe.kind)
+    shape = find_whole_shape(recipe, arrays)
     extents = [shape[axis] for axis in recipe.axis]
     recipe.require_length(0 if 0 in extents else math.prod(extents))
     if isinstance(recipe.work, Merge) and not recipe.work.commutative:
@@ -228,7 +228,7 @@ def _reduce_to_results(recipe: Recipe, arrays: list[Any], target: str | None) ->
 
 
 def _run_on_block(op: Op, options: Options, target: str | None, block: Any) -> Any:
-    return _run_alone(_native.dispatch, op, (block,), options, None, target)
+    return run_alone(_native.dispatch, op, (block,), options, None, target)
 
 
 def _map_slices(op: Op, x: Any, options: Options, target: str | None) -> Any:
@@ -246,7 +246,7 @@ def _map_slices(op: Op, x: Any, options: Options, target: str | None) -> Any:
 
 def _resume(op: Op, options: Options, at: Resume, blocks: Sequence[Any]) -> Any:
     assert op.resume
-    return _run_alone(op.resume, at, blocks, *options)
+    return run_alone(op.resume, at, blocks, *options)
 
 
 def _find_result_types(bound: BoundOp, arrays: Sequence[Any]) -> list[DType]:
@@ -258,7 +258,7 @@ def _find_result_types(bound: BoundOp, arrays: Sequence[Any]) -> list[DType]:
 
 
 def _run_on_blocks(op: Op, options: Options, target: str | None, blocks: Sequence[Any]) -> Any:
-    found = _run_alone(_native.dispatch, op, tuple(blocks), options, None, target)
+    found = run_alone(_native.dispatch, op, tuple(blocks), options, None, target)
     return found if op.pack else [found]
 
 
@@ -290,10 +290,10 @@ def run_lazily(
         refuse_lazy(op.name, operands)
     refuse_lazy("`out`", out)
     output = None if out is None else Call((), "cpu").view_output(out)
-    x = _to_dask(operands[0])
+    x = to_dask(operands[0])
     x = _flatten(x) if op.flattens(options) else x
     others = op.read(to_supported(x.dtype), *operands[1:])
-    arrays = [x, *(y if y is None or is_number(y) else _to_dask(y) for y in others)]
+    arrays = [x, *(y if y is None or is_number(y) else to_dask(y) for y in others)]
     if op.resume:
         results = _scan(op, arrays, options, target)
     elif op.has_windows:

@@ -255,7 +255,7 @@ def fuse(function: Callable[..., _Result]) -> Callable[..., _Result]:
 
     Args:
         function: It may use `red`'s functions, Python's operators, NumPy's common ufuncs,
-            `np.where` and `astype`.
+            `np.where`, `astype` and `table[indices]`.
 
     Example:
         >>> distance = red.fuse(lambda a, b: red.l2(a - b, axis=-1))

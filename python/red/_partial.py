@@ -7,6 +7,7 @@ import numpy as np
 
 from red import _functions
 from red._chunks import Chunk, split_shape, write_start
+from red._groups import grouped
 from red._jit import Call, plain_calls, remember
 from red._lazy import refuse_lazy
 from red._native import HostCall, describe_call
@@ -27,7 +28,8 @@ def partial(
         kind: The name of a reduction, such as "var", or "topk". For `reduce_with`, the merge.
         x: The chunk.
         arguments: That function's further arguments.
-        options: Its keywords, all but `out`.
+        options: Its keywords, all but `out`. With `labels` and `size`, the state is that of
+            `grouped`, whose keywords these then are.
 
     Example:
         >>> states = [red.partial("mean", chunk) for chunk in ([1.0, 2.0], [6.0])]
@@ -37,6 +39,13 @@ def partial(
     if callable(kind) and kind not in _FUNCTIONS.values():
         refuse_lazy("partial", x)
         return cast(State, reduce_with(kind, Chunk(x), *arguments, **options))
+    if "labels" in options:
+        refuse_lazy("partial", (x, labels := options.pop("labels")))
+        if options.get("size") is None:
+            raise TypeError(
+                "expected `size` with `labels`, so that all chunks have the same groups"
+            )
+        return cast(State, grouped(cast(str, kind), Chunk(x), labels, *arguments, **options))
     key = None
     if type(x) is np.ndarray:
         key = describe_call(partial, (x,), (kind, arguments, *options.items()), None, None)

@@ -1,7 +1,7 @@
 """Says which function, with which options, a partial state belongs to."""
 
 import functools
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from red._dtypes import INT64, DType, from_name
@@ -33,10 +33,17 @@ class Recipe:
     largest: bool = True
     # For `reduce_with`, the fields of its `Merge`.
     merge: tuple[Any, ...] | None = None
+    # For `grouped`, the number of groups.
+    groups: int | None = None
 
     def describe(self) -> dict[str, Any]:
-        """Only a state of `reduce_with` mentions `merge`, so the others keep their stored form."""
-        return {name: x for name, x in asdict(self).items() if name != "merge" or x is not None}
+        """Leaves out the last options if they are absent, which keeps the others' stored form."""
+        options = asdict(self)
+        for name in ("groups", "merge"):
+            if options[name] is not None:
+                break
+            del options[name]
+        return options
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickles the fields alone, and not what the properties have cached."""
@@ -57,7 +64,8 @@ class Recipe:
             variant = self.tie
         elif kind.takes_correction:
             variant = result, self.ddof
-        return choose_slice(self.kind, variant, source, self.where, self.initial is not None)
+        wanted = choose_slice(self.kind, variant, source, self.where, self.initial is not None)
+        return replace(wanted, is_grouped=self.groups is not None)
 
     @functools.cached_property
     def field_types(self) -> list[DType]:
@@ -83,5 +91,5 @@ class Recipe:
         """Raises if the function has no result for slices of `length` elements."""
         if self.k is not None and self.k > length:
             raise ValueError(f"expected k from 0 to {length}, found {self.k}")
-        if length == 0 and isinstance(self.work, Slice):
+        if length == 0 and isinstance(self.work, Slice) and self.groups is None:
             require_elements(self.kind, self.initial is not None)

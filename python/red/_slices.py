@@ -42,11 +42,15 @@ class Slice:
     quantization: Quantization | None = None
     # For `ptp`, whose kind is `max`.
     subtracts_min: bool = False
+    # Whether the slices are groups, which differ in length, and give -1 for a missing position.
+    is_grouped: bool = False
 
     @property
     def reports_missing(self) -> bool:
         """Whether a second result says that the slice had no element to choose."""
-        return self.kind.finds_position and (self.ignores_nan or self.has_mask)
+        return (
+            self.kind.finds_position and (self.ignores_nan or self.has_mask) and not self.is_grouped
+        )
 
     def write(self) -> str:
         """The function that reduces one slice."""

@@ -2,7 +2,8 @@
 
 A function such as `ptp` needs several reducing ops, its *steps*, and its state has the fields of
 each. Each op's state starts with a count. That is stored only where it can differ among slices, as
-when NaNs are ignored. Otherwise it is the slices' length, which the code takes as a scalar.
+for groups, or when NaNs are ignored. Otherwise it is the slices' length, which the code takes as a
+scalar.
 """
 
 import functools
@@ -20,7 +21,7 @@ from red._writer import Axes, Axis, Tensor, Writer, spell_operands
 _ANY_EXTENT = Axis("?", 0)
 
 
-def _get_value_types(step: Step) -> list[DType]:
+def get_value_types(step: Step) -> list[DType]:
     """The types of a step's fields after the count, as docs/states.md lists them."""
     kind = step.kind
     if kind.finds_position:
@@ -35,26 +36,23 @@ def _get_value_types(step: Step) -> list[DType]:
     return [total] * (3 if kind.merge == "moments" else 1) + [INT64] * is_float(total)
 
 
-def _keeps_count(step: Step) -> bool:
-    return step.ignores_nan and step.kind.needs_count
-
-
-def _drop_even_count(step: Step, fields: list[Tensor]) -> list[Tensor]:
-    return fields if _keeps_count(step) else fields[1:]
+def _keeps_count(wanted: Slice, step: Step) -> bool:
+    return wanted.is_grouped or (step.ignores_nan and step.kind.needs_count)
 
 
 def _emit_state(
-    text: Writer, op: str, step: Step, operands: list[Tensor], axes: Axes
+    text: Writer, op: str, wanted: Slice, step: Step, operands: list[Tensor], axes: Axes
 ) -> list[Tensor]:
-    types = [(dtype, axes) for dtype in (INT64, *_get_value_types(step))]
+    types = [(dtype, axes) for dtype in (INT64, *get_value_types(step))]
     clauses = step.spell_clauses(finishes=False)
-    return _drop_even_count(step, text.emit_op(f"{op} {step.kind.name}", operands, clauses, *types))
+    fields = text.emit_op(f"{op} {step.kind.name}", operands, clauses, *types)
+    return fields if _keeps_count(wanted, step) else fields[1:]
 
 
-def _take_state(text: Writer, step: Step) -> list[Tensor]:
+def _take_state(text: Writer, wanted: Slice, step: Step) -> list[Tensor]:
     """Adds a state to the arguments, count last, and gives its fields, count first."""
-    values = [text.take_tensor(dtype, [0]) for dtype in _get_value_types(step)]
-    if _keeps_count(step):
+    values = [text.take_tensor(dtype, [0]) for dtype in get_value_types(step)]
+    if _keeps_count(wanted, step):
         return [text.take_tensor(INT64, [0]), *values]
     return [text.take_scalar(INT64, values[0].axes), *values]
 
@@ -91,7 +89,7 @@ def _visit_steps(text: Writer, wanted: Slice, visit: Callable[[Step, Tensor], No
 
     def write_step(step: Step, terms: Tensor) -> list[Tensor]:
         visit(step, terms)
-        types = [INT64, *_get_value_types(step)] if step.gives_state else [step.result]
+        types = [INT64, *get_value_types(step)] if step.gives_state else [step.result]
         return [_stand_in(dtype, ()) for dtype in types]
 
     x = text.take_tensor(wanted.input, [0])
@@ -112,7 +110,7 @@ def list_field_types(wanted: Slice) -> list[DType]:
     return [
         dtype
         for step in _list_steps(wanted)
-        for dtype in [INT64] * _keeps_count(step) + _get_value_types(step)
+        for dtype in [INT64] * _keeps_count(wanted, step) + get_value_types(step)
     ]
 
 
@@ -120,8 +118,8 @@ def order_arguments(wanted: Slice, fields: Sequence[Any], length: Any) -> list[l
     """For each step, a state's fields as `Merging` and `Finishing` take them."""
     rest, arguments = iter(fields), []
     for step in _list_steps(wanted):
-        count = next(rest) if _keeps_count(step) else length
-        arguments.append([*(next(rest) for _ in _get_value_types(step)), count])
+        count = next(rest) if _keeps_count(wanted, step) else length
+        arguments.append([*(next(rest) for _ in get_value_types(step)), count])
     return arguments
 
 
@@ -129,9 +127,9 @@ def complete_short_fields(wanted: Slice, fields: Sequence[bytes]) -> list[bytes]
     """Adds to the fields of a pickle of version 1 those that extend the range of floats."""
     rest, complete = iter(fields), []
     for step in _list_steps(wanted):
-        types = _get_value_types(step)
+        types = get_value_types(step)
         is_short = is_float(types[0]) and not (step.kind.is_extreme or step.kind.finds_position)
-        complete += [next(rest) for _ in range(_keeps_count(step) + len(types) - is_short)]
+        complete += [next(rest) for _ in range(_keeps_count(wanted, step) + len(types) - is_short)]
         if is_short:
             last = np.frombuffer(complete[-1], types[0])
             is_rest = step.kind.merge == "log_add_exp"
@@ -158,7 +156,9 @@ class Starting:
         _visit_steps(
             text,
             self.wanted,
-            lambda step, terms: fields.extend(_emit_state(text, "partial", step, [terms], ())),
+            lambda step, terms: fields.extend(
+                _emit_state(text, "partial", self.wanted, step, [terms], ())
+            ),
         )
         text.drop_unused(fields)
         return text.finish(fields)
@@ -174,8 +174,8 @@ class Merging:
         text = Writer()
         fields = []
         for step in _list_steps(self.wanted):
-            both = _take_state(text, step) + _take_state(text, step)
-            fields += _emit_state(text, "merge", step, both, both[0].axes)
+            both = _take_state(text, self.wanted, step) + _take_state(text, self.wanted, step)
+            fields += _emit_state(text, "merge", self.wanted, step, both, both[0].axes)
         return text.finish(fields)
 
 
@@ -196,7 +196,7 @@ class Finishing:
 
     def write(self) -> str:
         text, wanted = Writer(), self.wanted
-        states = iter([_take_state(text, step) for step in _list_steps(wanted)])
+        states = iter([_take_state(text, wanted, step) for step in _list_steps(wanted)])
 
         def write_step(step: Step, _terms: Tensor) -> list[Tensor]:
             state, clauses = next(states), step.spell_clauses()

@@ -1,7 +1,6 @@
 """The functions that write the programs of windows."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from red._dtypes import DType
@@ -10,7 +9,7 @@ from red._merges import Constants, Merge, restore_constants
 from red._slices import ReductionWriter, Step, choose_slice
 from red._traced import Traced
 from red._window_geometry import Windows
-from red._writer import UNIT_AXIS, Axis, Tensor, Writer
+from red._writer import Axis, Tensor, Writer
 
 
 def _emit(
@@ -29,13 +28,7 @@ def _emit(
         axes[number] = Axis("?", shape[number])
     results = [(dtype, tuple(axes)) for dtype in dtypes]
     spelled = f"{windows.spell_clauses()} {clauses}"
-    found = text.emit_op(op, inputs, spelled, *results, region=region)
-    for number in resized:
-        axes[number] = UNIT_AXIS if shape[number] == 1 else text.read_axis(found[0], number)
-    if any(shape[number] == 1 for number in resized):
-        # A single window may have to broadcast, for which its type must state the 1.
-        return [text.emit(f"tensor.cast {y.name} : {y.type} to", y.dtype, (*axes,)) for y in found]
-    return [replace(each, axes=tuple(axes)) for each in found]
+    return text.read_new_axes(text.emit_op(op, inputs, spelled, *results, region=region), resized)
 
 
 def reduce_windows(x: Traced, windows: Windows, name: str, variant: Any) -> Traced:

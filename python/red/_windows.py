@@ -1,17 +1,14 @@
 """`moving` and `pool`: reductions of the windows that slide over an array."""
 
 import math
-import operator
 from collections.abc import Callable, Sequence
 from typing import Any, SupportsIndex
 
-from red import _functions
 from red._dispatch import dispatch
 from red._documentation import PARAMETERS, describe_parameters
-from red._dtypes import to_supported
-from red._kinds import find_kind
 from red._members import read_members
 from red._memory_order import find_fastest_axis
+from red._named_kinds import find_name, list_names, read_integer, read_variant
 from red._op import Op
 from red._typing import Target
 from red._window_geometry import Slide, Windows
@@ -22,17 +19,8 @@ Numbers = SupportsIndex | Sequence[SupportsIndex]
 
 # The ops' own limit on each number, and on the elements that a window spans.
 _LARGEST = 2**29
-_ALIASES = {"amax": "max", "amin": "min"}
 _REDUCE = Op("window", reduce_windows, has_windows=True)
 _MERGE = Op("window_with", merge_windows, pack=tuple, has_windows=True)
-
-
-def _read_number(role: str, given: Any, least: int, most: int = _LARGEST) -> int:
-    if isinstance(given, bool) or not hasattr(given, "__index__"):
-        raise TypeError(f"expected an integer for {role}, found {given!r}")
-    if not least <= (number := operator.index(given)) <= most:
-        raise ValueError(f"expected {role} from {least} to {most}, found {number}")
-    return number
 
 
 def _read_list(role: str, given: Any, count: int, least: int) -> list[int]:
@@ -42,41 +30,19 @@ def _read_list(role: str, given: Any, count: int, least: int) -> list[int]:
         raise ValueError(
             f"expected one {role}, or one for each of the {count} axes; found {len(numbers)}"
         )
-    return [_read_number(role, each, least) for each in numbers]
-
-
-def _read_variant(name: str, options: dict[str, Any]) -> Any:
-    """Takes the options of the reduction `name` out of `options`, and gives its variant."""
-    kind = find_kind(name)
-    if kind.finds_position:
-        return options.pop("tie", "first")
-    if kind.is_extreme or kind.has_boolean_terms:
-        return None
-    dtype = options.pop("dtype", None)
-    dtype = None if dtype is None else to_supported(dtype).name
-    if not kind.takes_correction:
-        return dtype
-    return dtype, _functions.choose_correction(
-        options.pop("ddof", 0), options.pop("correction", None)
-    )
+    return [read_integer(role, each, least, _LARGEST) for each in numbers]
 
 
 def _run(kind: Kind, x: Any, windows: Windows, out: Any, target: Target, options: Any) -> Any:
     if math.prod(each.span for each in windows.slides) > _LARGEST:
         raise ValueError(f"expected a window that spans at most {_LARGEST} elements, found more")
-    name = getattr(kind, "__name__", "")
-    if callable(kind) and getattr(_functions, name, None) is not kind:
-        return _run_merge(kind, x, windows, out, target, **options)
-    name = kind if isinstance(kind, str) else name
-    if name not in _functions.__all__:
-        names = ", ".join(_functions.__all__)
-        raise ValueError(f"expected a merge or one of the names {names} for kind, found {kind!r}")
-    name = _ALIASES.get(name, name)
-    variant = _read_variant(name, options)
-    if options:
-        raise TypeError(
-            f"expected the options of {name} for a window, found `{next(iter(options))}`"
+    if (name := find_name(kind)) is None:
+        if callable(kind):
+            return _run_merge(kind, x, windows, out, target, **options)
+        raise ValueError(
+            f"expected a merge or one of the names {list_names()} for kind, found {kind!r}"
         )
+    variant = read_variant(name, options, "a window")
     windows = windows._replace(count_padding=windows.count_padding and name.endswith("mean"))
     if out is None and (fastest := find_fastest_axis(x)):
         # The vectors of a kernel run along the last axis, so the results take the order of x.
@@ -164,10 +130,10 @@ def moving(
         >>> red.moving("max", [3, 1, 2, 0], 2, min_count=1)
         array([3, 3, 2, 2])
     """
-    number = _read_number("axis", axis, -(2**31), 2**31)
-    whole = _read_number("window", window, 1, 2**63)
-    least = whole if min_count is None else _read_number("min_count", min_count, 0, whole)
-    size = _read_number("window", _shorten(whole, x, number), 1)
+    number = read_integer("axis", axis, -(2**31), 2**31)
+    whole = read_integer("window", window, 1, 2**63)
+    least = whole if min_count is None else read_integer("min_count", min_count, 0, whole)
+    size = read_integer("window", _shorten(whole, x, number), 1, _LARGEST)
     after = (size - 1) // 2 if center else 0
     slide = Slide(number, size, 1, 1, size - 1 - after, after)
     return _run(kind, x, Windows((slide,), min_count=min(least, size)), out, target, options)

@@ -44,9 +44,14 @@ class Tensor:
         return tuple(axis.extent for axis in self.axes)
 
 
-def spell_operands(tensors: Sequence[Tensor], clauses: str = "") -> str:
-    """Such as "%a, %b : tensor<f32>, tensor<i1>", with `clauses` before the colon."""
+def spell_operands(tensors: Sequence[Tensor], clauses: str = "", index: str | None = None) -> str:
+    """Such as "%a, %b : tensor<f32>, tensor<i1>", with `clauses` before the colon.
+
+    `index` names a last operand of the type `index`.
+    """
     names, types = ", ".join(x.name for x in tensors), ", ".join(x.type for x in tensors)
+    if index:
+        names, types = f"{names}, {index}", f"{types}, index"
     return f"{names} {clauses} : {types}" if clauses else f"{names} : {types}"
 
 
@@ -78,10 +83,11 @@ class Writer:
         clauses: str,
         *results: tuple[DType, Axes],
         region: str = "",
+        index: str | None = None,
     ) -> list[Tensor]:
         """Adds an op of `red`, such as "reduce sum", and gives its results."""
         given = ", ".join(_to_type(*each) for each in results)
-        spelled = f"red.{op} {spell_operands(operands, clauses)} -> {given}{region}"
+        spelled = f"red.{op} {spell_operands(operands, clauses, index)} -> {given}{region}"
         return self.define_several(spelled, results)
 
     def make_axis(self, extent: int) -> Axis:
@@ -131,6 +137,19 @@ class Writer:
             return UNIT_AXIS
         index = self.define(f"arith.constant {number} : index")
         return Axis(self.define(f"tensor.dim {x.name}, {index} : {x.type}"), x.shape[number])
+
+    def read_new_axes(self, results: Sequence[Tensor], numbers: Sequence[int]) -> list[Tensor]:
+        """The `results` of an op that decides their extents along the axes `numbers`."""
+        axes = list(results[0].axes)
+        for number in numbers:
+            is_unit = axes[number].extent == 1
+            axes[number] = UNIT_AXIS if is_unit else self.read_axis(results[0], number)
+        if any(axes[number] is UNIT_AXIS for number in numbers):
+            # An extent of 1 may have to broadcast, for which the type must state it.
+            return [
+                self.emit(f"tensor.cast {y.name} : {y.type} to", y.dtype, (*axes,)) for y in results
+            ]
+        return [replace(each, axes=tuple(axes)) for each in results]
 
     def finish(self, results: Sequence[Tensor]) -> str:
         types = ", ".join(each.type for each in results)
@@ -216,7 +235,22 @@ class Writer:
         )
 
     def _spread(self, x: Tensor, axes: Axes, places: Sequence[int]) -> Tensor:
-        kind = _to_type(x.dtype, axes)
+        return self.emit_generic(x, places, x.dtype, axes)
+
+    def emit_generic(
+        self,
+        x: Tensor,
+        places: Sequence[int],
+        dtype: DType,
+        axes: Axes,
+        body: str = "",
+        result: str = "%in",
+    ) -> Tensor:
+        """Adds a `linalg.generic` with a loop for each of `axes`. Those of `x` lie at `places`.
+
+        `body` takes the element of `x` as `%in`, and defines `result`.
+        """
+        kind = _to_type(dtype, axes)
         loops = ", ".join(f"d{number}" for number in range(len(axes)))
         read = ", ".join(
             f"d{place}" if axis.size else "0" for axis, place in zip(x.axes, places, strict=True)
@@ -224,11 +258,13 @@ class Writer:
         maps = f"affine_map<({loops}) -> ({read})>, affine_map<({loops}) -> ({loops})>"
         iterators = ", ".join(['"parallel"'] * len(axes))
         sizes = ", ".join(axis.size for axis in axes if axis.size)
-        empty, element = self.define(f"tensor.empty({sizes}) : {kind}"), to_mlir_type(x.dtype)
+        empty = self.define(f"tensor.empty({sizes}) : {kind}")
+        taken, given = to_mlir_type(x.dtype), to_mlir_type(dtype)
+        lines = " ".join(filter(None, [body, f"linalg.yield {result} : {given}"]))
         return self.emit(
             f"linalg.generic {{indexing_maps = [{maps}], iterator_types = [{iterators}]}} "
             f"ins({x.name} : {x.type}) outs({empty} : {kind}) "
-            f"{{ ^bb0(%in: {element}, %out: {element}): linalg.yield %in : {element} }} ->",
-            x.dtype,
+            f"{{ ^bb0(%in: {taken}, %out: {given}): {lines} }} ->",
+            dtype,
             axes,
         )

@@ -196,8 +196,8 @@ def test_views_and_neighbours_are_part_of_the_kernel(compiler, rng, target):
     source = """
     !x = tensor<37x10xf32>
     !y = tensor<4x10xf32>
-    func.func @f(%x: tensor<20x40xf32>, %w: !x, %all: tensor<80xi64>, %limits: !y) -> tensor<4x10xi1>
-        attributes {llvm.emit_c_interface} {
+    func.func @f(%x: tensor<20x40xf32>, %w: !x, %all: tensor<80xi64>, %limits: !y)
+        -> tensor<4x10xi1> attributes {llvm.emit_c_interface} {
       %some = tensor.extract_slice %x[0, 2] [10, 37] [2, 1] : tensor<20x40xf32> to tensor<10x37xf32>
       %labels = tensor.extract_slice %all[1] [37] [2] : tensor<80xi64> to tensor<37xi64>
       %empty = tensor.empty() : !x

@@ -26,6 +26,21 @@ def test_a_call_runs_on_the_array_s_stream_with_no_copy(capfd, monkeypatch):
     np.testing.assert_array_equal(result.download(), X.argmax(1), strict=True)
 
 
+def test_groups_on_a_device_skip_wrong_keys_and_copy_nothing_back(capfd, monkeypatch):
+    x, labels = CudaArray.upload(X), np.arange(37) % 6 - 1
+    keys = CudaArray.upload(labels)
+    monkeypatch.setenv("RED_EMULATOR_TRACE", "1")
+    found = red.grouped("sum", x, keys, size=3, target="emulator")
+    trace = capfd.readouterr().err
+    assert "cuLaunchKernel" in trace and "Memcpy" not in trace
+    np.testing.assert_array_equal(found.download(), [X[labels == g].sum(0) for g in range(3)])
+    assert red.grouped("sum", x, keys, target="emulator").download().shape == (5, 50)
+    found = red.segmented("sum", x, [2, 9, -(2**40), 2**40, 5], target="emulator").download()
+    np.testing.assert_array_equal(found[0], X[2:9].sum(0))
+    counts, _ = red.histogram(x, 4, target="emulator")
+    np.testing.assert_array_equal(counts.download(), np.histogram(X, 4)[0])
+
+
 def test_views_masks_and_initial_values():
     dense = CudaArray.upload(X).inner
     view = DeviceArray(dense.address + 4, X.dtype, (25, 37), (2, 50), 0, dense)

@@ -19,9 +19,10 @@ from red import _op_writers
 from red._broadcasting import stretch
 from red._dtypes import BOOL, FLOAT32, INT64, UINT64, DType, is_float
 from red._fusion.forms import Form, Number, try_out
+from red._gathering import take_rows
 from red._native import pack_number
 from red._op import BoundOp
-from red._traced import Graph, Traced, trace_reduction
+from red._traced import Graph, Traced, refuse, trace_reduction
 from red._ufuncs import COMPARISONS, RULES, SPECIAL_POWERS, Rule, select
 from red._writer import Tensor, Writer
 
@@ -272,6 +273,33 @@ def plan_transposition(name: str, x: Form) -> Plan:
         return y.graph.add(lambda text, whole: text.transpose(whole, order), [y], y.dtype, y.ndim)
 
     return Plan(form, build)
+
+
+def _verify_indices(shapes: Shapes, lowest: Any, highest: Any) -> None:
+    rows = shapes[0][0]
+    if all(shapes[1]) and (lowest < -rows or highest >= rows):
+        wrong = lowest if lowest < -rows else highest
+        raise IndexError(f"expected indices from {-rows} to {rows - 1}, found {wrong}")
+
+
+_INDEX_CHECK = Check(
+    lambda _, indices: [_reduce_all(name, indices, initial=0) for name in ("min", "max")],
+    _verify_indices,
+)
+
+
+def plan_indexing(table: Form, indices: Form) -> Plan:
+    """`table[indices]`, for an array of integers."""
+    if indices.is_scalar:
+        refuse("indexing by a scalar, which gives a view")
+    if indices.dtype == BOOL or (table.library == "torch" and indices.dtype == np.uint8):
+        refuse("indexing by a mask", "use np.where")
+    # The table of a trial has one element, whose index is 0.
+    form = try_out(lambda x, i: x[i - i], [table, indices], False).form
+    # JAX clamps an index that is out of range.
+    clamps = table.library == "jax"
+    build = functools.partial(take_rows, clamps=clamps)
+    return Plan(form, build, check=None if clamps else _INDEX_CHECK)
 
 
 def plan_op(bound: BoundOp, is_given: tuple[bool, ...], *operands: Any) -> Plan:

@@ -9,7 +9,7 @@ import numpy as np
 
 from red._dtypes import is_from_ml_dtypes, to_supported
 from red._fusion import operations
-from red._fusion.forms import NUMBER_TYPES, read
+from red._fusion.forms import NUMBER_TYPES, is_array, read
 from red._fusion.operations import plan_ufunc
 from red._fusion.recording import Recording, Value, active
 from red._fusion.updating import evaluate, update_now
@@ -18,6 +18,8 @@ from red._op import Op
 from red._ufuncs import COMPARISONS, RULES
 
 _OUTSIDE = "do that outside the fused function, and pass the result in"
+# If only the indices are a stand-in, NumPy asks for their data, and PyTorch for their length.
+_TABLE = "; to index a table, make that an argument"
 _MATMUL_IN_PLACE = "matmul in place, or with options", "write `a = a @ b`, or use red.matmul"
 
 # Python's binary operators, and the ufuncs that have their values.
@@ -137,6 +139,11 @@ class StandIn(Value):
             self.recording.refuse("`to` of anything but a dtype", _OUTSIDE)
         return self.astype(dtype, copy=False)
 
+    def __getitem__(self, indices: Any) -> Any:
+        if type(indices) is not StandIn and not is_array(indices):
+            self.recording.refuse("indexing by anything but an array of integers", _OUTSIDE)
+        return record(self.recording, (operations.plan_indexing,), (self, indices))
+
     def copy(self, _options: object = None) -> Any:
         return record(self.recording, (operations.plan_copy,), (self,))
 
@@ -205,11 +212,10 @@ class StandIn(Value):
     __float__ = __int__ = __index__ = __round__ = __hash__ = _refusal(
         "a conversion of data to a Python number", "keep it an array, or return it"
     )
-    __array__ = _refusal("a function that needs the data, such as np.asarray")
-    __getitem__ = _refusal("indexing")
+    __array__ = _refusal("a function that needs the data, such as np.asarray", _OUTSIDE + _TABLE)
     __setitem__ = _refusal("an assignment by indexing", "use np.where")
     __iter__ = _refusal("iteration over an array")
-    __len__ = _refusal("len", "pass the length as an argument")
+    __len__ = _refusal("len", "pass the length as an argument" + _TABLE)
 
 
 def _make_update(name: str, function: Any, in_place: Any) -> Callable[[StandIn, Any], Any]:

@@ -41,6 +41,7 @@ _PURE_MODULES = (
     "_operator",
     "red._functions",
     "red._gradient",
+    "red._groups",
     "red._layers",
     "red._reduce_with",
     "red._sorting",

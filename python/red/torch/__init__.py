@@ -8,6 +8,7 @@ PyTorch's own function runs.
 import torch
 
 from red.torch import _layers, _reductions
+from red.torch._groups import grouped, segmented
 from red.torch._layers import *  # noqa: F403
 from red.torch._losses import cross_entropy
 from red.torch._modules import GroupNorm, LayerNorm, RMSNorm, swap_norms
@@ -16,7 +17,7 @@ from red.torch._scans import cumprod, cumsum, linear_recurrence, logcumsumexp
 from red.torch._sorting import argsort, topk
 
 __all__ = ["GroupNorm", "LayerNorm", "RMSNorm", "argsort", "cross_entropy", "swap_norms", "topk"]
-__all__ += ["cumprod", "cumsum", "linear_recurrence", "logcumsumexp"]
+__all__ += ["cumprod", "cumsum", "grouped", "linear_recurrence", "logcumsumexp", "segmented"]
 __all__ += _reductions.__all__
 __all__ += _layers.__all__
 

@@ -22,6 +22,11 @@ described = describe_parameters(
         "initial": "The state before the first step: a number, or a tensor that broadcasts to the "
         "result without `dim`.",
         "reverse": "Whether to run from the last element to the first.",
+        "kind": 'The name of a reduction of `red`, such as "sum", "max" or "nanmean".',
+        "labels": "An integer for each place along `dim`. A negative one is skipped.",
+        "offsets": "Ascending places along `dim`. There is one segment less than offsets.",
+        "size": "The number of groups. By default it is the largest label plus 1.",
+        "ddof": "The divisor of a variance is the number of elements less this.",
         "normalized_shape": "The last extents of the input, over which it is normalized.",
         "num_groups": "Into how many equal groups the channels, along dimension 1, are divided.",
         "weight": "A factor for each normalized element or channel; in a loss, for each class.",

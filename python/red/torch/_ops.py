@@ -53,11 +53,12 @@ def define(
     function: _programs.Function | None = None,
     weights: _Axes = (),
     prepare: Callable[..., tuple[Any, ...] | None] = lambda *_: None,
+    run_batched: Callable[..., Any] = _run_batched,
 ) -> Any:
     """`infer` gives empty results. `function` is by default the program with the op's name.
 
     `prepare` sees the arguments of each run, with the extents and data that a trace may not know.
-    It may raise, or give other options for the program.
+    It may raise, or give other options for the program. `run_batched` is the rule for `vmap`.
     """
     name = schema.partition("(")[0]
     program = function or getattr(_programs, name)
@@ -72,12 +73,14 @@ def define(
     for device in ("CPU", "CUDA"):
         _LIBRARY.impl(name, compute, device)
     torch.library.register_fake(op, infer, lib=_LIBRARY)
-    torch.library.register_vmap(op, functools.partial(_run_batched, op, weights), lib=_LIBRARY)
+    torch.library.register_vmap(op, functools.partial(run_batched, op, weights), lib=_LIBRARY)
     return op
 
 
-def add_derivatives(op: Any, *rules: Callable[..., Any]) -> None:
-    differentiate(_LIBRARY, op, getattr(_formulas, op._opname), *rules)
+def add_derivatives(
+    op: Any, *rules: Callable[..., Any], formula: Callable[..., Any] | None = None
+) -> None:
+    differentiate(_LIBRARY, op, formula or getattr(_formulas, op._opname), *rules)
 
 
 def define_gradient(schema: str, infer: Callable[..., Any], **options: Any) -> Callable[..., Any]:

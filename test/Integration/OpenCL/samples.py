@@ -33,6 +33,8 @@ SAMPLES = {
     "scanned rows": lambda **where: red.cumsum(normal(2, 4200), 1, **where),
     "scanned columns": lambda **where: red.cummax(normal(300, 5), 0, exclusive=True, **where),
     "windows": lambda **where: red.moving("max", normal(3, 700), 40, min_count=1, **where),
+    "labels": lambda **where: red.grouped("var", normal(9000), RNG.integers(-1, 20, 9000), **where),
+    "offsets": lambda **where: red.segmented("sum", normal(5000, 2), [1, 4, 4, 5000], **where),
     "square tiles": lambda **where: multiply(9, 10, 20, **where),
     "thin tiles in parts": lambda **where: multiply(2, 9, 1030, **where),
 }
