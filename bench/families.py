@@ -16,12 +16,13 @@ from numpy.typing import NDArray
 
 from bench.contraction_formulas import CONTRACTION_FORMULAS
 from bench.formula import Formula, Row
+from bench.group_formulas import GROUP_FORMULAS
 from bench.scan_formulas import SCAN_FORMULAS
 from bench.support.reduction import DTYPES
 from bench.ways import Way, checked, from_torch, jit, to_torch
 from bench.window_formulas import WINDOW_FORMULAS
 
-FORMULAS = CONTRACTION_FORMULAS | SCAN_FORMULAS | WINDOW_FORMULAS
+FORMULAS = CONTRACTION_FORMULAS | SCAN_FORMULAS | WINDOW_FORMULAS | GROUP_FORMULAS
 # Each peer has the name of its top module.
 FAMILY_PEERS = {
     "linear": ("numpy", "torch", "jax"),
@@ -31,6 +32,8 @@ FAMILY_PEERS = {
     "scan-shapes": ("numpy", "torch", "jax"),
     "windows": ("bottleneck", "numbagg", "torch", "jax"),
     "window-shapes": ("bottleneck", "numbagg", "torch", "jax"),
+    "groups": ("numpy", "torch", "jax", "numbagg"),
+    "group-shapes": ("numpy", "torch", "jax", "numbagg"),
 }
 # These tables also time a copy of as many bytes as a case moves. Its result is as large as its
 # first operand.
@@ -49,7 +52,8 @@ class FamilyCase(Row):
 
     @property
     def input_bytes(self) -> int:
-        return sum(each.nbytes for each in _get_formula(self).operands)
+        formula = _get_formula(self)
+        return sum(each.nbytes for each in formula.operands[: -formula.unread or None])
 
     @property
     def moved_bytes(self) -> int:

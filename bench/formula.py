@@ -52,3 +52,5 @@ class Formula:
     # Whether each row of the result needs only that row of the first operand. Then a sample of
     # the rows is checked, which saves a reference that would take gigabytes.
     is_by_rows: bool = False
+    # So many of the last operands only restate another for some peers, and count as no input.
+    unread: int = 0

@@ -50,8 +50,8 @@ class GpuCase:
     torch_pass: str = ""
     # Whether it is timed early, and only beside the peers that compile nothing.
     is_first_look: bool = False
-    # For `pool`, the reduction of each window.
-    pooled: str = ""
+    # For `pool` and `grouped`, the reduction of each window or group.
+    reduction: str = ""
 
     @property
     def bytes(self) -> int:
@@ -84,7 +84,7 @@ class GpuCase:
         options = dict(self.options)
         if self.axes:
             options["axis"] = self.axes[0] if len(self.axes) == 1 else self.axes
-        first = [self.pooled] if self.pooled else []
+        first = [self.reduction] if self.reduction else []
         return functools.partial(getattr(red, self.kind), *first, target=target, **options)
 
 
@@ -159,7 +159,18 @@ def create_pool(
     """Its padding is half a window."""
     x = Operand("f32", shape)
     options = ("window", window), ("stride", stride), ("padding", window // 2)
-    return GpuCase(name, "pool", (x,), axes, x.bytes // stride ** len(axes), options, pooled=kind)
+    return GpuCase(
+        name, "pool", (x,), axes, x.bytes // stride ** len(axes), options, reduction=kind
+    )
+
+
+def create_groups(name: str, kind: str, shape: tuple[int, ...], size: int) -> GpuCase:
+    """Its labels lie along the first axis, in random order."""
+    x, labels = Operand("f32", shape), Operand("i64", shape[:1], classes=size)
+    result_bytes = x.bytes // shape[0] * size
+    return GpuCase(
+        name, "grouped", (x, labels), (0,), result_bytes, (("size", size),), reduction=kind
+    )
 
 
 def _through_torch(case: GpuCase) -> list[GpuCase]:
@@ -219,4 +230,8 @@ def list_cases(most_elements: int | None = None) -> list[GpuCase]:
         create_pool("series-mean", "mean", (1, 1, most_elements or 1 << 24), (2,), 101, 1),
         create_pool("max-pool", "max", (rows, 16, 112, 112), (2, 3), 3, 2),
     ]
-    return [*map(_from_plain, plain), *map(_from_layer, layers), *sorts, *scans, *pools]
+    groups = [
+        create_groups("graph-sum", "sum", (rows * 3125, 64), rows * 400),
+        create_groups("table-sum", "sum", (most_elements or 10_000_000,), 1000),
+    ]
+    return [*map(_from_plain, plain), *map(_from_layer, layers), *sorts, *scans, *pools, *groups]

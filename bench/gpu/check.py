@@ -50,6 +50,12 @@ _POOLS = [
     cases.create_pool("shared-windows", "nanstd", (300, 70), (0,), 31, 1),
     cases.create_pool("launched-windows", "sum", (30_000,), (0,), 9001, 3),
 ]
+# Groups with blocks, with several passes of the sort, and with two levels of parts.
+_GROUPS = [
+    cases.create_groups("narrow-groups", "var", (30_000,), 50),
+    cases.create_groups("wide-groups", "sum", (3000, 33), 2000),
+    cases.create_groups("long-groups", "argmax", (300_000,), 2),
+]
 # Its last position needs more than 32 bits, and its parts merge in several levels.
 _HUGE = GpuCase("huge-argmax", "argmax", (Operand("i8", (2**31 + 3,)),), (0,), 8)
 
@@ -80,7 +86,7 @@ def _list_gpu_cases(is_small: bool) -> list[GpuCase]:
         for (kind, dtype), shape in [*pairs, *(((kind, "f32"), shape) for kind, shape in _LONG)]
     ]
     static = [case for case in cases.list_cases(most_elements=100_000)[::5] if case.source]
-    return [*own, *_MATMULS, *_POOLS, *static, *([] if is_small else [_HUGE])]
+    return [*own, *_MATMULS, *_POOLS, *_GROUPS, *static, *([] if is_small else [_HUGE])]
 
 
 def _list_absent(is_emulated: bool) -> list[str]:

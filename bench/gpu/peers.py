@@ -48,14 +48,17 @@ def get_eager(case: GpuCase) -> Function:
 def _get_pool(case: GpuCase) -> Function:
     options = dict(case.options)
     numbers = options["window"], options["stride"], options["padding"]
-    if case.pooled == "max":
+    if case.reduction == "max":
         return lambda x: functional.max_pool2d(x, *numbers)
     return lambda x: functional.avg_pool1d(x, *numbers, count_include_pad=False)
 
 
 def _get_forward(case: GpuCase) -> Function:
-    if case.pooled:
+    if case.kind == "pool":
         return _get_pool(case)
+    if case.kind == "grouped":
+        size = dict(case.options)["size"]
+        return lambda x, labels: x.new_zeros(size, *x.shape[1:]).index_add_(0, labels, x)
     if case.is_staged:
         return _get_layer(case, functional)
     kind, axes, options = case.kind, case.axes, dict(case.options)

@@ -84,7 +84,7 @@ def _list_peers(
     found = [_Contender("eager", peers.get_eager(case), copies)]
     if has_time and not case.is_sort:
         found.append(_Contender("compile", peers.get_compiled(case), copies))
-    is_plain = not (case.is_sort or case.is_staged or case.pooled)
+    is_plain = not (case.is_sort or case.is_staged or case.reduction)
     if has_time and is_plain and importlib.util.find_spec("jax"):
         take = importlib.import_module("jax.numpy").from_dlpack
         own = [[take(x.T if case.operands[0].is_transposed else x)] for (x,) in copies]

@@ -130,12 +130,13 @@ private:
                 .getConstant();
   }
 
-  /// Merging strands pairwise in this order is merging lanes by halves.
+  /// Merging strands pairwise in this order is merging lanes by halves. It looks
+  /// the answer up, because not every OpenCL device can run the instruction that
+  /// its compiler would make of the arithmetic.
   static Index reverseBits(Index strand) {
-    Index reversed = 0;
-    for (int64_t bit = 1; bit < kSegmentLanes; bit *= 2)
-      reversed = reversed * 2 + strand / bit % 2;
-    return reversed;
+    static_assert(kSegmentLanes == 16, "each answer is one hexadecimal digit");
+    constexpr auto kAnswers = static_cast<int64_t>(0xf7b3'd591'e6a2'c480);
+    return kAnswers / powerOfTwo(4 * strand) % kSegmentLanes;
   }
 
   StateArray getSlot(Index slot) const {
