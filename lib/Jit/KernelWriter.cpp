@@ -26,6 +26,8 @@ using namespace mlir::red;
 
 /// A function forgets its patterns when it has this many.
 static constexpr size_t kMostPatterns = 256;
+/// With fewer elements, a call of groups is over before unrolling could pay.
+static constexpr int64_t kFewestUnrolledElements = 1 << 20;
 
 LogicalResult KernelWriter::configure(const CompileOptions &options,
                                       Location loc) {
@@ -109,12 +111,19 @@ static void visitWindows(Layout &layout,
 
 /// The vectors of groups run across the columns of a wide input, and otherwise
 /// along the axis. Keys stand still in most loops, which spares their loads.
+/// Many short rows are worth a kernel for their very length.
 static void visitGroups(Layout &layout,
                         function_ref<void(Index &, bool)> visit) {
+  Index width = layout.kept.back().extent;
+  bool hasManyShortRows =
+      (hasWideRows(layout) && width <= kLongestUnrolledRow &&
+       width * layout.reduced.back().extent >= kFewestUnrolledElements)
+          .isTrue();
   Group *vectors =
       &(hasWideRows(layout).isTrue() ? layout.kept : layout.reduced).back();
   for (Group &group : llvm::concat<Group>(layout.kept, layout.reduced)) {
-    visit(group.extent, &group == &layout.kept.back() && group.extent.is(1));
+    visit(group.extent, &group == &layout.kept.back() &&
+                            (group.extent.is(1) || hasManyShortRows));
     visit(group.weight, true);
     for (Index &stride : group.strides)
       visit(stride,

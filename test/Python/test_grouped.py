@@ -131,6 +131,7 @@ def test_a_large_group_is_accurate():
 def test_no_number_of_threads_changes_a_bit():
     before = red.get_num_threads()
     calls = [(draw(300_000), 9), (draw(300_000), 200_000), (draw(70_000, 8), 60_000)]
+    calls += [(draw(70_000, 17), 4000)]
     try:
         found = []
         for threads in 1, 7:

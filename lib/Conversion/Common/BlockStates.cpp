@@ -1,6 +1,6 @@
 #include "BlockStates.h"
 
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "StateArray.h"
 
 using namespace mlir;
 using namespace mlir::red;
@@ -68,10 +68,7 @@ void BlockStates::store(const GroupWork &work, const Record &record,
 }
 
 void BlockStates::prefetch(const GroupWork &work, Index address) const {
-  constexpr uint32_t kIntoL1 = 3;
-  memref::PrefetchOp::create(work.emitter, work.core.workspace,
-                             address.get(work.emitter), /*isWrite=*/false,
-                             kIntoL1, /*isDataCache=*/true);
+  prefetchState(work.emitter, work.core.workspace, address);
 }
 
 void BlockStates::finish(GroupWork &work) const {

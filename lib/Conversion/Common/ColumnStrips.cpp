@@ -8,6 +8,8 @@ static constexpr int64_t kStateRowBytes = 8 << 10;
 /// A step of the loop over a row takes so many vectors, which for `f32` are a
 /// cache line.
 static constexpr int64_t kVectorsPerStep = 2;
+/// The arithmetic of a larger state takes far longer than a loop's counting.
+static constexpr int64_t kLargestUnrolledState = 8;
 
 ColumnStrips::ColumnStrips(const GroupShape &shape,
                            const GroupCombiner &combiner, bool usesVectors)
@@ -42,8 +44,14 @@ Index ColumnStrip::countRowsAhead() const {
   return ceilDiv(work.getPrefetchDistance(), width);
 }
 
-void ColumnStrip::forEachVector(function_ref<void(Index)> body) const {
-  work.emitter.loop(0, width, lanes, body);
+void ColumnStrip::walk(int64_t step, function_ref<void(Index)> body) const {
+  Condition isUnrolled = width <= kLongestUnrolledRow &&
+                         combiner.getStateBytes() <= kLargestUnrolledState &&
+                         !combiner.hasScales();
+  if (!isUnrolled.isTrue())
+    return work.emitter.loop(0, width, step, body);
+  for (int64_t at = 0; (at < width).isTrue(); at += step)
+    body(at);
 }
 
 /// The vector whose states are `at` that place in a row. The last vectors of a
@@ -57,18 +65,18 @@ Access ColumnStrip::getAccess(const Offsets &row, Index at) const {
 
 void ColumnStrip::clear(const StateArray &states) const {
   int64_t step = lanes * kVectorsPerStep;
-  work.emitter.loop(0, width, step, [&](Index at) {
+  walk(step, [&](Index at) {
     states.store(combiner.identity(work.emitter, step), at);
   });
 }
 
 void ColumnStrip::copy(const StateArray &from, const StateArray &to) const {
-  forEachVector([&](Index at) { to.store(from.load(at, lanes), at); });
+  walk(lanes, [&](Index at) { to.store(from.load(at, lanes), at); });
 }
 
 void ColumnStrip::merge(const StateArray &earlier, const StateArray &later,
                         const StateArray &result) const {
-  forEachVector([&](Index at) {
+  walk(lanes, [&](Index at) {
     State state = earlier.load(at, lanes);
     result.store(combiner.merge(state, later.load(at, lanes)), at);
   });
@@ -80,10 +88,12 @@ void ColumnStrip::takeRow(const StateArray &states, Index place,
   Offsets laterRow = locateRow(later);
   ArrayRef<Index> strides = work.shape.across.back().strides;
   int64_t step = lanes * kVectorsPerStep;
-  work.emitter.loop(0, width, step, [&](Index begin) {
+  walk(step, [&](Index begin) {
     work.prefetch({advance(laterRow, strides, begin), strides, step});
     for (int64_t vector = 0; vector < kVectorsPerStep; ++vector) {
       Index at = begin + vector * lanes;
+      if ((at >= width).isTrue())
+        break;
       Lanes term = work.operands.read(getAccess(row, at)).values[0];
       states.store(combiner.take(states.load(at, lanes), term, place), at);
     }
@@ -94,7 +104,7 @@ void ColumnStrip::takeRow(const StateArray &states, Index place,
 
 void ColumnStrip::finish(const StateArray &states, Index group,
                          Index count) const {
-  forEachVector([&](Index at) {
+  walk(lanes, [&](Index at) {
     Access access = getAccess(work.locateResult(first, group), at);
     work.operands.write(access, combiner.finish(states.load(at, lanes), count,
                                                 work.shape.length));

@@ -48,7 +48,8 @@ public:
   void finish(const StateArray &states, Index group, Index count) const;
 
 private:
-  void forEachVector(function_ref<void(Index)> body) const;
+  /// Runs `body` on every `step`th column of the strip, from 0.
+  void walk(int64_t step, function_ref<void(Index)> body) const;
   Access getAccess(const Offsets &row, Index at) const;
 
   GroupWork &work;

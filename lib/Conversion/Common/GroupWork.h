@@ -36,6 +36,8 @@ public:
   /// kernel that this makes.
   virtual void forEach(StringRef role, Index count, Index perTask,
                        function_ref<void(Index)> body) = 0;
+  /// How many labels a sort should load before it counts any of them.
+  virtual int64_t countLabelsAtOnce() const { return 1; }
   /// Whether the host may wait to learn that a label or an offset is wrong.
   virtual bool reportsKeys() const { return true; }
   /// A buffer with the contents of `flag` that the host can read.

@@ -1,5 +1,6 @@
 #include "Groups.h"
 
+#include "BlockStates.h"
 #include "SegmentReducer.h"
 
 using namespace mlir;
@@ -65,11 +66,16 @@ static Index reduceByOffsets(GroupWork &work, const GroupCombiner &combiner) {
 
 static Index reduceByLabels(GroupWork &work, const GroupCombiner &combiner) {
   LabelPlan plan(work.shape, combiner);
+  auto store = [&](const BlockOfGroup &of, const StateArray &state,
+                   Index count) {
+    Index record = plan.blockStates.locateTable(of.block, of.strip) + of.group;
+    plan.blockStates.store(work, {state.load(0), count},
+                           plan.blockStates.getAddress(record));
+  };
   return work.runChecked(
       [&] { plan.sort.emit(work); },
       [&] {
-        reduceSegments(work, plan.segments,
-                       {&plan.sort, plan.blocks, &plan.blockStates});
+        reduceSegments(work, plan.segments, {&plan.sort, plan.blocks, store});
         work.emitter.when(plan.blocks > 1,
                           [&] { plan.blockStates.finish(work); });
       });

@@ -12,9 +12,9 @@ static Value viewNumbers(const GroupWork &work, Span bytes) {
 }
 
 /// The label at `place`. If no group takes it, the number of groups.
-static Index readKey(GroupWork &work, Index place) {
+static Index readKey(GroupWork &work, Index place, bool checks = false) {
   Index label = work.readLabel(place);
-  work.noteWrongKey(label >= work.shape.size);
+  work.noteWrongKey(checks && label >= work.shape.size);
   return select(label < 0, work.shape.size, min(label, work.shape.size));
 }
 
@@ -48,19 +48,39 @@ LabelSort::Pass LabelSort::getPass(const GroupWork &work, Index number) const {
 }
 
 void LabelSort::walkChunk(GroupWork &work, const Pass &pass, Index chunk,
-                          function_ref<void(Index, Index)> take) const {
+                          std::optional<Index> target) const {
   Emitter &emitter = work.emitter;
   Index length = work.shape.length;
-  Index each = ceilDiv(length, powerOfTwo(chunkBits));
   Index source = (passes - pass.number) % 2 * length;
-  emitter.loop(chunk * each, min((chunk + 1) * each, length), 1, [&](Index i) {
-    Index place = emitter.chooseIndex(
-        pass.number == 0, [&] { return i; },
-        [&] { return loadPlace(work, source + i); });
-    Index digit =
-        readKey(work, place) / powerOfTwo(pass.shift) % powerOfTwo(digitBits);
-    take(place, chunk * pass.buckets + digit);
-  });
+  Value array = viewNumbers(work, counters);
+  auto take = [&](Index first, int64_t count) {
+    SmallVector<Index> places;
+    SmallVector<Index> numbers;
+    for (int64_t i = 0; i < count; ++i) {
+      places.push_back(emitter.chooseIndex(
+          pass.number == 0, [&] { return first + i; },
+          [&] { return loadPlace(work, source + first + i); }));
+      Index key = readKey(work, places.back(), /*checks=*/!target);
+      numbers.push_back(chunk * pass.buckets +
+                        key / powerOfTwo(pass.shift) % powerOfTwo(digitBits));
+    }
+    // Each number of a counter now becomes that counter's old value.
+    for (Index &number : numbers) {
+      Index old = loadIndex(emitter, array, number);
+      storeIndex(emitter, old + 1, array, std::exchange(number, old));
+    }
+    for (auto [place, rank] : llvm::zip_equal(places, numbers))
+      if (target)
+        storeIndex(emitter, place, viewNumbers(work, orders), *target + rank);
+  };
+  Index each = ceilDiv(length, powerOfTwo(chunkBits));
+  Index begin = min(chunk * each, length);
+  Index end = min(begin + each, length);
+  int64_t atOnce = work.workers.countLabelsAtOnce();
+  Index rest = end - (end - begin) % atOnce;
+  emitter.loop(begin, rest, atOnce, [&](Index first) { take(first, atOnce); });
+  if (atOnce > 1)
+    emitter.loop(rest, end, 1, [&](Index first) { take(first, 1); });
 }
 
 /// Replaces each counter by the sum of those with a lower digit, or with the
@@ -103,29 +123,19 @@ void LabelSort::sumCounters(GroupWork &work, const Pass &pass) const {
 
 void LabelSort::emitPass(GroupWork &work, const Pass &pass) const {
   Emitter &emitter = work.emitter;
-  auto increment = [&](Index counter) {
-    Value array = viewNumbers(work, counters);
-    Index old = loadIndex(emitter, array, counter);
-    storeIndex(emitter, old + 1, array, counter);
-    return old;
-  };
   Index chunks = powerOfTwo(chunkBits);
   work.workers.forEach("count", chunks, 1, [&](Index chunk) {
     emitter.loop(pass.buckets, [&](Index digit) {
       storeIndex(emitter, 0, viewNumbers(work, counters),
                  chunk * pass.buckets + digit);
     });
-    walkChunk(work, pass, chunk,
-              [&](Index, Index counter) { increment(counter); });
+    walkChunk(work, pass, chunk, std::nullopt);
   });
   sumCounters(work, pass);
   // The passes take turns at the two orders, and the last writes the first.
   Index target = (passes - 1 - pass.number) % 2 * work.shape.length;
   work.workers.forEach("place", chunks, 1, [&](Index chunk) {
-    walkChunk(work, pass, chunk, [&](Index place, Index counter) {
-      Index rank = increment(counter);
-      storeIndex(emitter, place, viewNumbers(work, orders), target + rank);
-    });
+    walkChunk(work, pass, chunk, target);
   });
 }
 

@@ -41,9 +41,10 @@ private:
   };
 
   Pass getPass(const GroupWork &work, Index number) const;
-  /// Gives `take` each place of `chunk`, and the number of its counter.
+  /// Counts the places of `chunk`. If there is a `target`, it also stores each
+  /// place in that order, at the rank that its counter had.
   void walkChunk(GroupWork &work, const Pass &pass, Index chunk,
-                 function_ref<void(Index, Index)> take) const;
+                 std::optional<Index> target) const;
   void sumCounters(GroupWork &work, const Pass &pass) const;
   void emitPass(GroupWork &work, const Pass &pass) const;
   void findStarts(GroupWork &work) const;

@@ -113,11 +113,9 @@ public:
     emitter.when(
         source.blocks > 1,
         [&] {
-          Index table =
-              source.blockStates->locateTable(segment % source.blocks, number);
-          source.blockStates->store(
-              work, {stack.load(0), count},
-              source.blockStates->getAddress(table + segment / source.blocks));
+          source.store(
+              {segment % source.blocks, segment / source.blocks, number}, stack,
+              count);
         },
         [&] { strip.finish(stack, segment, count); });
   }
@@ -130,9 +128,9 @@ private:
                 .getConstant();
   }
 
-  /// Merging strands pairwise in this order is merging lanes by halves. It looks
-  /// the answer up, because not every OpenCL device can run the instruction that
-  /// its compiler would make of the arithmetic.
+  /// Merging strands pairwise in this order is merging lanes by halves. It
+  /// looks the answer up, because not every OpenCL device can run the
+  /// instruction that its compiler would make of the arithmetic.
   static Index reverseBits(Index strand) {
     static_assert(kSegmentLanes == 16, "each answer is one hexadecimal digit");
     constexpr auto kAnswers = static_cast<int64_t>(0xf7b3'd591'e6a2'c480);

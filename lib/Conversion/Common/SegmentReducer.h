@@ -15,7 +15,6 @@
 #ifndef RED_LIB_CONVERSION_COMMON_SEGMENTREDUCER_H
 #define RED_LIB_CONVERSION_COMMON_SEGMENTREDUCER_H
 
-#include "BlockStates.h"
 #include "ColumnStrips.h"
 #include "LabelSort.h"
 
@@ -54,14 +53,22 @@ struct SegmentPlan {
   Span bytes;
 };
 
+struct BlockOfGroup {
+  Index block;
+  Index group;
+  /// The number of a strip of columns.
+  Index strip;
+};
+
 /// Where the segments come from, and where their states go.
 struct SegmentSource {
   /// Null if the op has offsets.
   const LabelSort *sort = nullptr;
-  /// If there are several, each segment is one block of one group, and its
-  /// state goes to `blockStates`.
+  /// Each segment is one of so many blocks of a group.
   Index blocks = 1;
-  const BlockStates *blockStates = nullptr;
+  /// If there are several, this takes the states and the count of each.
+  function_ref<void(const BlockOfGroup &, const StateArray &, Index)> store =
+      nullptr;
 };
 
 void reduceSegments(GroupWork &work, const SegmentPlan &plan,

@@ -60,6 +60,17 @@ void StateArray::store(const State &state, Index at) const {
       emitter->store(Lanes(*emitter, field), array, index);
 }
 
+void StateArray::prefetch(Index at) const {
+  for (Value array : flatten(arrays))
+    prefetchState(*emitter, array, start + at);
+}
+
+void red::prefetchState(Emitter &emitter, Value array, Index at) {
+  constexpr uint32_t kIntoL1 = 3;
+  memref::PrefetchOp::create(emitter, array, at.get(emitter),
+                             /*isWrite=*/false, kIntoL1, /*isDataCache=*/true);
+}
+
 // Before node number n of a binary tree, one finished subtree waits for each
 // set bit of n. So the bit counts give the depth of the stack at every moment.
 void red::emitPairwise(Emitter &emitter, Index outer, Index inner,

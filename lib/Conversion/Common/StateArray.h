@@ -25,6 +25,8 @@ public:
   State load(Index at, int64_t lanes = 1) const;
   /// Skips the fields that are null.
   void store(const State &state, Index at) const;
+  /// Brings a state into the L1 cache of a CPU. It need not exist.
+  void prefetch(Index at) const;
 
 private:
   StateArray(Emitter &emitter, State arrays)
@@ -35,6 +37,9 @@ private:
   State arrays;
   Index start = 0;
 };
+
+/// The same prefetch for a field that is `at` that place in any `array`.
+void prefetchState(Emitter &emitter, Value array, Index at);
 
 /// Emits the pairwise merge of `inner` nodes in each of `outer` groups, and
 /// then of the groups, on a stack of slots. `produce(group, node, slot)` fills

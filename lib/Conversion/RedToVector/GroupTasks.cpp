@@ -2,14 +2,13 @@
 //
 //   keys      wide input                          narrow input
 //   offsets   vectors across the columns          vectors along each segment
-//   labels    RowTables.h; but for one block,     GroupTables.h
-//             a sort and then as for offsets
+//   labels    RowTables.h, or else a sort and     GroupTables.h
+//             then as for offsets
 //
 // Plain arithmetic is faster than unbounded, and right unless it leaves the
 // range. So it runs first, and the CPU's flags tell whether the call must be
 // run again.
 
-#include "Conversion/Common/SegmentReducer.h"
 #include "GroupTables.h"
 #include "Parallel.h"
 #include "Prefetcher.h"
@@ -22,9 +21,11 @@ using namespace mlir;
 using namespace mlir::red;
 
 /// A part is long enough that its state costs next to nothing.
-static constexpr int64_t kLeavesPerPart = 16;
+static constexpr int64_t kLeavesPerPart = 8;
 static constexpr int64_t kFewestLabelsPerChunk = 16384;
 static constexpr int64_t kFewestDigitBits = 8;
+/// Sorted rows are read at random, which takes about so many times as long.
+static constexpr int64_t kCostOfSorting = 2;
 
 namespace {
 class CpuWorkers final : public Workers {
@@ -42,6 +43,10 @@ public:
                flags.share();
              });
   }
+
+  /// A CPU may hold a load back until it knows the address of each earlier
+  /// store.
+  int64_t countLabelsAtOnce() const override { return 8; }
 
   void prefetch(Operands &operands, const Access &access) override {
     Prefetcher prefetcher(emitter, operands, kGroupPrefetchBytes);
@@ -65,15 +70,8 @@ struct CpuGroups {
         triesPlain(plain.minds({}).isTrue() && target.instructions.rangeFlags),
         first(triesPlain ? plain : unbounded) {}
 
-  /// A chunk's counters take at most twice the memory of its places.
-  LabelSort planSort(WorkspacePlan &workspace) const {
-    Index chunks = ceilPowerOfTwo(
-        max(min(threads, shape.length / kFewestLabelsPerChunk), 1));
-    return {shape, workspace, chunks,
-            max(bitWidth(shape.length / chunks), kFewestDigitBits)};
-  }
-
-  /// A second run is rare, so it uses scalars, which are quick to compile.
+  /// A second run is rare, so it takes narrow segments by scalars, which are
+  /// quick to compile.
   SegmentPlan planSegments(const GroupCombiner &combiner, bool isWide,
                            WorkspacePlan &workspace) const {
     return {shape, combiner,
@@ -84,29 +82,50 @@ struct CpuGroups {
             workspace};
   }
 
-  template <typename Tables>
-  Index countTableBytes(const GroupCombiner &combiner) const {
-    WorkspacePlan workspace;
-    Tables tables(shape, combiner, threads, workspace);
-    return workspace.getBytes();
+  /// A chunk's counters take at most twice the memory of its places.
+  LabelSort planSort(WorkspacePlan &workspace, Index blocks) const {
+    Index chunks = ceilPowerOfTwo(
+        max(min(threads, shape.length / kFewestLabelsPerChunk), 1));
+    return {shape, workspace, chunks,
+            max(bitWidth(shape.length / chunks), kFewestDigitBits), blocks};
   }
 
-  Index countSegmentBytes(const GroupCombiner &combiner, bool isWide) const {
-    WorkspacePlan workspace;
-    if (shape.hasLabels)
-      planSort(workspace);
-    planSegments(combiner, isWide, workspace);
-    return workspace.getBytes();
+  /// Whether a wide input that has blocks is sorted all the same, because its
+  /// tables would leave too many threads idle.
+  Condition sortsBlocks() const {
+    WorkspacePlan unused;
+    return threads > kCostOfSorting &&
+           threads >
+               kCostOfSorting * RowTables(shape, first, unused).countTables() &&
+           shape.length <= kMostSortedLabels;
   }
 
   Index countBytes(const GroupCombiner &combiner) const {
-    Index wide = countSegmentBytes(combiner, /*isWide=*/true);
+    auto measure = [](function_ref<void(WorkspacePlan &)> plan) {
+      WorkspacePlan workspace;
+      plan(workspace);
+      return workspace.getBytes();
+    };
+    Index segments = measure([&](WorkspacePlan &workspace) {
+      planSegments(combiner, /*isWide=*/true, workspace);
+    });
+    Index narrow = measure([&](WorkspacePlan &workspace) {
+      if (shape.hasLabels)
+        GroupTables tables(shape, combiner, threads, workspace);
+      else
+        planSegments(combiner, /*isWide=*/false, workspace);
+    });
     if (!shape.hasLabels)
-      return select(shape.isWide, wide,
-                    countSegmentBytes(combiner, /*isWide=*/false));
-    Index rows = countTableBytes<RowTables>(combiner);
-    wide = select(shape.hasWideBlocks(), rows, wide);
-    return select(shape.isWide, wide, countTableBytes<GroupTables>(combiner));
+      return select(shape.isWide, segments, narrow);
+    Index sorted = segments + measure([&](WorkspacePlan &workspace) {
+                     planSort(workspace, shape.countBlocks());
+                   });
+    Index rows = measure([&](WorkspacePlan &workspace) {
+      RowTables tables(shape, combiner, workspace);
+    });
+    Index inBlocks = rows + select(sortsBlocks(), sorted, 0);
+    return select(shape.isWide, select(shape.hasWideBlocks(), inBlocks, sorted),
+                  narrow);
   }
 
   GroupShape shape;
@@ -117,84 +136,94 @@ struct CpuGroups {
   const GroupCombiner &first;
 };
 
+/// Each of its methods gives a RedStatus.
 class GroupEmitter {
 public:
   GroupEmitter(Emitter &emitter, const Core &core, const CpuTarget &target)
       : emitter(emitter), groups(core.op, core.layout, target, core.threads),
+        shape(groups.shape),
         flags(emitter, target, groups.triesPlain, /*mindsInvalid=*/false),
         workers(emitter, core, flags),
         work(emitter, core, target.instructions, workers) {}
 
   Index emit() {
-    if (!groups.shape.hasLabels)
-      return reduceByOffsets();
-    return emitter.chooseIndex(
-        groups.shape.isWide,
-        [&] {
-          return emitter.chooseIndex(
-              groups.shape.hasWideBlocks(),
-              [&] { return reduceByTables<RowTables>(); },
-              [&] { return reduceBySorting(); });
-        },
-        [&] { return reduceByTables<GroupTables>(); });
+    Index status = run(groups.first);
+    if (groups.triesPlain)
+      emitter.when(status == RedSuccess &&
+                       groups.plain.minds(flags.readShared()),
+                   [&] { run(groups.unbounded); });
+    return status;
   }
 
 private:
-  /// Runs `again` if the work so far may have left the range of floats.
-  void ifOutOfRange(function_ref<void()> again) {
-    if (groups.triesPlain)
-      emitter.when(groups.plain.minds(flags.readShared()), again);
+  Index run(const GroupCombiner &combiner) {
+    if (!shape.hasLabels)
+      return reduceByOffsets(combiner);
+    return emitter.chooseIndex(
+        shape.isWide,
+        [&] {
+          return emitter.chooseIndex(
+              shape.hasWideBlocks(), [&] { return reduceInBlocks(combiner); },
+              [&] { return reduceBySorting(combiner); });
+        },
+        [&] { return reduceNarrow(combiner); });
   }
 
-  /// `workspace` has the pieces that a sort has taken.
-  void emitSegments(bool isWide, const WorkspacePlan &workspace,
-                    const SegmentSource &source) {
-    auto run = [&](const GroupCombiner &combiner) {
-      WorkspacePlan rest = workspace;
-      reduceSegments(work, groups.planSegments(combiner, isWide, rest), source);
+  Index reduceByOffsets(const GroupCombiner &combiner) {
+    auto reduce = [&](bool isWide) {
+      WorkspacePlan workspace;
+      reduceSegments(work, groups.planSegments(combiner, isWide, workspace),
+                     {});
     };
-    run(groups.first);
-    ifOutOfRange([&] { run(groups.unbounded); });
-  }
-
-  Index reduceByOffsets() {
     return work.runChecked([&] { checkOffsets(work); },
                            [&] {
                              emitter.when(
-                                 groups.shape.isWide,
-                                 [&] { emitSegments(true, {}, {}); },
-                                 [&] { emitSegments(false, {}, {}); });
+                                 shape.isWide, [&] { reduce(true); },
+                                 [&] { reduce(false); });
                            });
+  }
+
+  Index reduceNarrow(const GroupCombiner &combiner) {
+    WorkspacePlan workspace;
+    GroupTables tables(shape, combiner, groups.threads, workspace);
+    return work.runChecked([&] { tables.fill(work); },
+                           [&] { tables.finish(work); });
   }
 
   /// With one block, the number of labels fits in the 32 bits of the sort.
-  Index reduceBySorting() {
+  Index reduceBySorting(const GroupCombiner &combiner) {
     WorkspacePlan workspace;
-    LabelSort sort = groups.planSort(workspace);
-    return work.runChecked(
-        [&] { sort.emit(work); },
-        [&] { emitSegments(/*isWide=*/true, workspace, {&sort}); });
+    LabelSort sort = groups.planSort(workspace, 1);
+    SegmentPlan plan =
+        groups.planSegments(combiner, /*isWide=*/true, workspace);
+    return work.runChecked([&] { sort.emit(work); },
+                           [&] { reduceSegments(work, plan, {&sort}); });
   }
 
-  template <typename Tables> Index reduceByTables() {
-    auto plan = [&](const GroupCombiner &combiner) {
-      WorkspacePlan workspace;
-      return Tables(groups.shape, combiner, groups.threads, workspace);
+  Index reduceInBlocks(const GroupCombiner &combiner) {
+    WorkspacePlan workspace;
+    RowTables tables(shape, combiner, workspace);
+    auto store = [&](const BlockOfGroup &of, const StateArray &row,
+                     Index count) { tables.store(work, of, row, count); };
+    auto fillBySorting = [&] {
+      Index blocks = shape.countBlocks();
+      LabelSort sort = groups.planSort(workspace, blocks);
+      sort.emit(work);
+      reduceSegments(work,
+                     groups.planSegments(combiner, /*isWide=*/true, workspace),
+                     {&sort, blocks, store});
     };
-    Tables first = plan(groups.first);
-    return work.runChecked([&] { first.fill(work); },
-                           [&] {
-                             first.finish(work);
-                             ifOutOfRange([&] {
-                               Tables second = plan(groups.unbounded);
-                               second.fill(work);
-                               second.finish(work);
-                             });
-                           });
+    return work.runChecked(
+        [&] {
+          emitter.when(&combiner == &groups.first && groups.sortsBlocks(),
+                       fillBySorting, [&] { tables.fill(work); });
+        },
+        [&] { tables.finish(work); });
   }
 
   Emitter &emitter;
   CpuGroups groups;
+  const GroupShape &shape;
   RangeFlags flags;
   CpuWorkers workers;
   GroupWork work;

@@ -1,13 +1,17 @@
 #include "RowTables.h"
 
+#include "red/Schedule/Cpu/CpuThresholds.h"
+
 using namespace mlir;
 using namespace mlir::red;
 
 /// It takes so many states to be worth a task.
 static constexpr int64_t kStatesPerTask = 16384;
+/// States come from a cache, so their prefetches need not run further ahead.
+static constexpr int64_t kMostRowsAhead = 16;
 
 RowTables::RowTables(const GroupShape &shape, const GroupCombiner &combiner,
-                     Index, WorkspacePlan &workspace)
+                     WorkspacePlan &workspace)
     : combiner(combiner), strips(shape, combiner, /*usesVectors=*/true),
       blocks(shape.countBlocks()), blockLength(ceilDiv(shape.length, blocks)),
       tables(blocks * strips.count), records(tables * shape.size),
@@ -21,6 +25,15 @@ StateArray RowTables::getRow(const GroupWork &work, Index number) const {
                           (records + stacks.nodes) * strips.rowLength,
                           work.view(states, work.emitter.getI8Type()))
       .from(number * strips.rowLength);
+}
+
+void RowTables::prefetchRow(const GroupWork &work, Index number) const {
+  int64_t widest = 0;
+  for (Type type : combiner.getStateTypes())
+    widest = std::max<int64_t>(widest, type.getIntOrFloatBitWidth());
+  StateArray row = getRow(work, number);
+  work.emitter.loop(0, strips.rowLength, countPerLine(widest),
+                    [&](Index at) { row.prefetch(at); });
 }
 
 void RowTables::fillTable(GroupWork &work, Index table) const {
@@ -45,6 +58,9 @@ void RowTables::fillTable(GroupWork &work, Index table) const {
     StateArray own = getRow(work, record);
     Index count = loadIndex(emitter, countArray, record) + 1;
     storeIndex(emitter, count, countArray, record);
+    // If the later label is wrong, nothing but the prefetch is.
+    Index later = min(place + min(ahead, kMostRowsAhead), shape.length - 1);
+    prefetchRow(work, first + work.readLabel(later));
     strip.takeRow(own, place, min(place + ahead, shape.length - 1));
     emitter.when(!combiner.isExact() && count % kStrandLength == 0, [&] {
       stack.push(
@@ -71,6 +87,15 @@ void RowTables::fillTable(GroupWork &work, Index table) const {
 void RowTables::fill(GroupWork &work) const {
   work.workers.forEach("tables", tables, 1,
                        [&](Index table) { fillTable(work, table); });
+}
+
+void RowTables::store(GroupWork &work, const BlockOfGroup &of,
+                      const StateArray &row, Index count) const {
+  Index record =
+      (of.block * strips.count + of.strip) * work.shape.size + of.group;
+  ColumnStrip(work, strips, of.strip).copy(row, getRow(work, record));
+  storeIndex(work.emitter, count, work.view(counts, work.emitter.getI32Type()),
+             record);
 }
 
 void RowTables::finish(GroupWork &work) const {

@@ -5,7 +5,7 @@
 #ifndef RED_LIB_CONVERSION_REDTOVECTOR_ROWTABLES_H
 #define RED_LIB_CONVERSION_REDTOVECTOR_ROWTABLES_H
 
-#include "Conversion/Common/ColumnStrips.h"
+#include "Conversion/Common/SegmentReducer.h"
 #include "StrandStacks.h"
 
 namespace mlir::red {
@@ -13,10 +13,16 @@ namespace mlir::red {
 class RowTables {
 public:
   RowTables(const GroupShape &shape, const GroupCombiner &combiner,
-            Index threads, WorkspacePlan &workspace);
+            WorkspacePlan &workspace);
+
+  /// Each is the work of one task.
+  Index countTables() const { return tables; }
 
   /// Emits the tasks that fill the tables, and note wrong labels.
   void fill(GroupWork &work) const;
+  /// Fills one record from states that were found in another way.
+  void store(GroupWork &work, const BlockOfGroup &of, const StateArray &row,
+             Index count) const;
   /// Emits the tasks that merge the blocks, and write the results.
   void finish(GroupWork &work) const;
 
@@ -24,6 +30,7 @@ private:
   void fillTable(GroupWork &work, Index table) const;
   /// Row of states `number`: those of the records, and then those of the nodes.
   StateArray getRow(const GroupWork &work, Index number) const;
+  void prefetchRow(const GroupWork &work, Index number) const;
 
   const GroupCombiner &combiner;
   ColumnStrips strips;

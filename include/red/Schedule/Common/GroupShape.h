@@ -15,6 +15,8 @@ inline constexpr int64_t kStrandLength = 128;
 inline constexpr int64_t kSegmentLanes = 16;
 /// A *wide* input has at least so many neighbouring columns.
 inline constexpr int64_t kFewestWideColumns = 8;
+/// A CPU unrolls its loop over a row whose length is static, and at most this.
+inline constexpr int64_t kLongestUnrolledRow = 128;
 
 /// Whether `layout` has rows that fill vectors.
 Condition hasWideRows(const Layout &layout);
