@@ -9,6 +9,8 @@ GroupCombiner::GroupCombiner(StridedOp op, const Instructions &instructions,
       instructions(instructions),
       kind(KindCombiner::create(scales.getAttr(), {instructions})) {}
 
+bool GroupCombiner::isCheap() const { return getStateTypes().size() == 1; }
+
 bool GroupCombiner::needsCount() const {
   CombinerAttr attr = kind->getAttr();
   return !isExact() || attr.getPartial() || attr.ignoresNan() ||

@@ -127,7 +127,7 @@ static void visitGroups(Layout &layout,
     visit(group.weight, true);
     for (Index &stride : group.strides)
       visit(stride,
-            stride.is(0) ||
+            stride.is(0) || (&group == &layout.kept.front() && stride.is(1)) ||
                 (&group == vectors &&
                  (stride >= 1 && stride <= kLongestShuffledStride).isTrue()));
   }

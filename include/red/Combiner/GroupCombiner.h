@@ -21,6 +21,8 @@ public:
   bool findsPosition() const { return kind->getAttr().findsPosition(); }
   /// Whether a state is kept at several scales, and so is large.
   bool hasScales() const { return scales.size() > 1; }
+  /// Whether taking an element costs about as little as a loop's own counting.
+  bool isCheap() const;
   /// Whether `finish` needs the true number of a group's elements.
   bool needsCount() const;
   /// Which field of a state has that number, as a float, if one does.

@@ -32,8 +32,8 @@ public:
                      Index index);
   /// 0, 1, 2 and so on.
   static Lanes iota(ImplicitLocOpBuilder &builder, Type element, int64_t count);
-  /// True in the first `valid` lanes, which are at least one. It compares
-  /// integers of the type `element`.
+  /// True in the first `valid` lanes. It compares integers of the type
+  /// `element`, which must hold `valid` less 1.
   static Lanes tailMask(ImplicitLocOpBuilder &builder, Type element,
                         int64_t count, Index valid);
 

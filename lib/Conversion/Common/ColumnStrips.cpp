@@ -8,8 +8,6 @@ static constexpr int64_t kStateRowBytes = 8 << 10;
 /// A step of the loop over a row takes so many vectors, which for `f32` are a
 /// cache line.
 static constexpr int64_t kVectorsPerStep = 2;
-/// The arithmetic of a larger state takes far longer than a loop's counting.
-static constexpr int64_t kLargestUnrolledState = 8;
 
 ColumnStrips::ColumnStrips(const GroupShape &shape,
                            const GroupCombiner &combiner, bool usesVectors)
@@ -45,10 +43,7 @@ Index ColumnStrip::countRowsAhead() const {
 }
 
 void ColumnStrip::walk(int64_t step, function_ref<void(Index)> body) const {
-  Condition isUnrolled = width <= kLongestUnrolledRow &&
-                         combiner.getStateBytes() <= kLargestUnrolledState &&
-                         !combiner.hasScales();
-  if (!isUnrolled.isTrue())
+  if (!(width <= kLongestUnrolledRow).isTrue() || !combiner.isCheap())
     return work.emitter.loop(0, width, step, body);
   for (int64_t at = 0; (at < width).isTrue(); at += step)
     body(at);

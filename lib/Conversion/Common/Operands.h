@@ -15,7 +15,7 @@ struct Access {
   /// From one lane to the next.
   ArrayRef<Index> strides = {};
   int64_t lanes = 1;
-  /// If set, only this many lanes exist: at least one.
+  /// If set, only this many lanes count. The first exists even if none does.
   std::optional<Index> valid = std::nullopt;
   /// Whether contiguous lanes start at a multiple of their size.
   bool isAligned = false;

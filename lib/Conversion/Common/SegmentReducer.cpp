@@ -7,6 +7,9 @@ using namespace mlir::red;
 static constexpr int64_t kPartsPerMerge = 32;
 /// To start and finish a segment costs about as much as so many elements.
 static constexpr int64_t kSegmentCost = 8;
+/// Up to this length, a narrow segment gains more from fewer branches than it
+/// loses by masking each vector.
+static constexpr int64_t kLongestShortSegment = 128;
 /// It takes so many elements to be worth a task of a CPU.
 static constexpr int64_t kElementsPerTask = 32768;
 
@@ -84,9 +87,11 @@ public:
       return reduceAny();
     // A short segment takes less time than counting its leaves and parts would.
     emitter.when(
-        ranks.size <= kStrandLength * kSegmentLanes,
+        ranks.size <= kLongestShortSegment,
         [&] {
-          stack.store(reduceLanes(ranks.begin, ranks.begin + ranks.size), 0);
+          stack.store(reduceLanes(ranks.begin, ranks.begin + ranks.size,
+                                  /*isShort=*/true),
+                      0);
         },
         reduceAny);
   }
@@ -176,8 +181,9 @@ private:
     });
   }
 
-  /// All the strands of a leaf of one column, each in a lane.
-  State reduceLanes(Index begin, Index end) {
+  /// All the strands of a leaf of one column, each in a lane. If the leaf
+  /// `isShort`, all its vectors are masked.
+  State reduceLanes(Index begin, Index end, bool isShort = false) {
     State none = combiner.identity(emitter, kSegmentLanes);
     auto step = [&](Index place, const State &earlier,
                     std::optional<Index> valid) {
@@ -195,18 +201,29 @@ private:
         return select(terms.mask, field, old);
       });
     };
-    State state = emitter.choose(
-        begin < end,
-        [&] {
-          Index last = end - 1 - (end - 1 - begin) % kSegmentLanes;
-          return step(last,
-                      emitter.loop(begin, last, kSegmentLanes, none,
-                                   [&](Index place, const State &earlier) {
-                                     return step(place, earlier, std::nullopt);
-                                   }),
-                      end - last);
-        },
-        [&] { return none; });
+    Index rest = isShort ? begin : end - (end - begin) % kSegmentLanes;
+    State state = none;
+    if (!isShort)
+      state = emitter.loop(begin, rest, kSegmentLanes, state,
+                           [&](Index place, const State &earlier) {
+                             return step(place, earlier, std::nullopt);
+                           });
+    // A CPU cannot predict how many trips this loop makes. So cheap steps come
+    // two to a trip, unless most segments need only one.
+    Condition takesTwo = isShort && combiner.isCheap() &&
+                         shape.length >= shape.size * (kSegmentLanes * 3 / 4);
+    auto stepMasked = [&](Index place, const State &earlier) {
+      return step(min(place, end - 1), earlier,
+                  min(end - place, kSegmentLanes));
+    };
+    state = emitter.loop(
+        rest, end, select(takesTwo, 2, 1) * kSegmentLanes, state,
+        [&](Index place, const State &earlier) {
+          State next = stepMasked(place, earlier);
+          return emitter.choose(
+              takesTwo, [&] { return stepMasked(place + kSegmentLanes, next); },
+              [&] { return next; });
+        });
     for (int64_t half = kSegmentLanes / 2; half > 0; half /= 2) {
       auto getHalf = [&](int64_t from) {
         return mapFields(state,
