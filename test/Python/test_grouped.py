@@ -12,6 +12,7 @@ import torch
 
 import red
 from examples import k_means
+from examples.group_order import add_group
 from red_harness.opencl import needs_pocl
 
 INF, NAN = np.inf, np.nan
@@ -141,6 +142,14 @@ def test_no_number_of_threads_changes_a_bit():
         red.set_num_threads(before)
     for alone, shared in zip(*found, strict=True):
         assert_same(alone, shared)
+
+
+@pytest.mark.parametrize("size", [5, 20_000])
+def test_many_short_rows_have_the_bits_of_the_model(size):
+    """Such rows get a kernel for just their length."""
+    x, labels = draw(60_000, 21), draw_labels(60_000, 5)
+    expected = np.stack([add_group(x, labels == each, size, is_wide=True) for each in range(5)])
+    assert_same(red.grouped("sum", x, labels, size=size)[:5], expected)
 
 
 def test_views_other_libraries_and_out():

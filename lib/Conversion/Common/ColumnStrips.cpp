@@ -42,8 +42,16 @@ Index ColumnStrip::countRowsAhead() const {
   return ceilDiv(work.getPrefetchDistance(), width);
 }
 
+bool ColumnStrip::isUnrolled() const {
+  return (width <= kLongestUnrolledRow).isTrue() && combiner.isCheap();
+}
+
+int64_t ColumnStrip::countRowsAtOnce() const {
+  return lanes > 1 && !isUnrolled() && !combiner.hasScales() ? 4 : 1;
+}
+
 void ColumnStrip::walk(int64_t step, function_ref<void(Index)> body) const {
-  if (!(width <= kLongestUnrolledRow).isTrue() || !combiner.isCheap())
+  if (!isUnrolled())
     return work.emitter.loop(0, width, step, body);
   for (int64_t at = 0; (at < width).isTrue(); at += step)
     body(at);
@@ -77,24 +85,30 @@ void ColumnStrip::merge(const StateArray &earlier, const StateArray &later,
   });
 }
 
-void ColumnStrip::takeRow(const StateArray &states, Index place,
-                          Index later) const {
-  Offsets row = locateRow(place);
-  Offsets laterRow = locateRow(later);
+void ColumnStrip::takeRows(const StateArray &states, ArrayRef<Row> rows) const {
   ArrayRef<Index> strides = work.shape.across.back().strides;
+  auto prefetch = [&](Index at, int64_t count) {
+    for (const Row &row : rows)
+      work.prefetch(
+          {advance(locateRow(row.later), strides, at), strides, count});
+  };
   int64_t step = lanes * kVectorsPerStep;
   walk(step, [&](Index begin) {
-    work.prefetch({advance(laterRow, strides, begin), strides, step});
+    prefetch(begin, step);
     for (int64_t vector = 0; vector < kVectorsPerStep; ++vector) {
       Index at = begin + vector * lanes;
       if ((at >= width).isTrue())
         break;
-      Lanes term = work.operands.read(getAccess(row, at)).values[0];
-      states.store(combiner.take(states.load(at, lanes), term, place), at);
+      State state = states.load(at, lanes);
+      for (const Row &row : rows) {
+        Terms terms = work.operands.read(getAccess(locateRow(row.place), at));
+        state = combiner.take(state, terms.values[0], row.place);
+      }
+      states.store(state, at);
     }
   });
   // A row that is not aligned ends in one more cache line.
-  work.prefetch({advance(laterRow, strides, width - 1), strides, 2});
+  prefetch(width - 1, 2);
 }
 
 void ColumnStrip::finish(const StateArray &states, Index group,

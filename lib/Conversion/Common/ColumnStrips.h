@@ -36,18 +36,26 @@ public:
   }
   /// By how many rows prefetches should run ahead.
   Index countRowsAhead() const;
+  /// How many rows of one group are best taken together. A long row of states
+  /// is then loaded and stored once for all of them.
+  int64_t countRowsAtOnce() const;
 
   void clear(const StateArray &states) const;
   void copy(const StateArray &from, const StateArray &to) const;
   /// `result` may be one of the other two.
   void merge(const StateArray &earlier, const StateArray &later,
              const StateArray &result) const;
-  /// Adds the elements at `place`, and prefetches those at `later`.
-  void takeRow(const StateArray &states, Index place, Index later) const;
+  /// The place of a row to add, and that of one to prefetch meanwhile.
+  struct Row {
+    Index place;
+    Index later;
+  };
+  void takeRows(const StateArray &states, ArrayRef<Row> rows) const;
   /// Writes the results of `group`, which has `count` elements.
   void finish(const StateArray &states, Index group, Index count) const;
 
 private:
+  bool isUnrolled() const;
   /// Runs `body` on every `step`th column of the strip, from 0.
   void walk(int64_t step, function_ref<void(Index)> body) const;
   Access getAccess(const Offsets &row, Index at) const;

@@ -174,11 +174,22 @@ private:
   void reduceRows(Index begin, Index end, Index slot) {
     StateArray states = getSlot(slot);
     strip.clear(states);
-    emitter.loop(begin, end, 1, [&](Index rank) {
-      Index place = findPlace(rank);
-      strip.takeRow(states, place,
-                    findPlace(min(rank + rowsAhead, shape.length - 1)));
-    });
+    auto take = [&](Index from, Index to, int64_t atOnce) {
+      emitter.loop(from, to, atOnce, [&](Index first) {
+        SmallVector<ColumnStrip::Row> rows;
+        for (int64_t i = 0; i < atOnce; ++i) {
+          Index place = findPlace(first + i);
+          Index later = first + i + max(rowsAhead, atOnce);
+          rows.push_back({place, findPlace(min(later, shape.length - 1))});
+        }
+        strip.takeRows(states, rows);
+      });
+    };
+    int64_t atOnce = strip.countRowsAtOnce();
+    Index rest = atOnce == 1 ? begin : end - (end - begin) % atOnce;
+    if (atOnce > 1)
+      take(begin, rest, atOnce);
+    take(rest, end, 1);
   }
 
   /// All the strands of a leaf of one column, each in a lane. If the leaf

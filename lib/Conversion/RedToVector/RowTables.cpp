@@ -61,7 +61,7 @@ void RowTables::fillTable(GroupWork &work, Index table) const {
     // If the later label is wrong, nothing but the prefetch is.
     Index later = min(place + min(ahead, kMostRowsAhead), shape.length - 1);
     prefetchRow(work, first + work.readLabel(later));
-    strip.takeRow(own, place, min(place + ahead, shape.length - 1));
+    strip.takeRows(own, {{place, min(place + ahead, shape.length - 1)}});
     emitter.when(!combiner.isExact() && count % kStrandLength == 0, [&] {
       stack.push(
           record, [&](Index node) { prepend(node, own); },
