@@ -5,7 +5,7 @@ import pytest
 
 import pipelines
 from case import tensor
-from examples.group_order import add_group, add_segment
+from examples.group_order import add_group, add_segment, count_blocks
 from generate import pick
 from guarded import guarded
 from kind_cases import KINDS, draw_terms
@@ -216,3 +216,18 @@ def test_views_and_neighbours_are_part_of_the_kernel(compiler, rng, target):
     tops = np.full((5, 10), -np.inf)
     np.maximum.at(tops, labels[1:75:2], x[::2, 2:39].T * w)
     np.testing.assert_array_equal(found, tops[:4] < limits)
+
+
+@pytest.mark.parametrize("op", ["grouped", "segmented"])
+def test_the_workspace_is_two_indices_for_each_label_and_the_states(compiler, rng, op):
+    source = group_function("f", op, "max", 2, "f32", "f32")
+    module = compiler.module(source, ["--red-to-cpu=threads=64"])
+    function, peak = module.function("f", "f32", 2), compiler.libraries[0].counter("peakBytes")
+    length = 10**6
+    for columns, size in (1, 3), (1, length), (3, 1000), (32, 3), (32, 10_000), (32, 200_000):
+        keys, _ = draw_keys(rng, op, length, size)
+        peak.value = 0
+        x = np.ones((length, columns), np.float32)
+        found = function(x, keys.astype(np.int32), np.empty(size, np.int8))
+        blocks = count_blocks(length, size, 1 if columns >= 8 else columns)
+        assert found.nbytes <= peak.value <= found.nbytes * (1 + blocks) + 2 * 8 * length
