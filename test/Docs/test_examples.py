@@ -81,6 +81,8 @@ def test_the_reference_is_current(name):
     assert (ROOT / "docs" / name).read_text() == generated.read_text(), "run `make docs`"
 
 
-@pytest.mark.parametrize(("model", "page"), [("order", "order"), ("window_order", "windows")])
+@pytest.mark.parametrize(
+    ("model", "page"), [("order", "order"), ("window_order", "windows"), ("group_order", "groups")]
+)
 def test_the_manual_shows_the_model_of_the_order(model, page):
     assert (ROOT / f"examples/{model}.py").read_text() in (ROOT / f"docs/{page}.md").read_text()
