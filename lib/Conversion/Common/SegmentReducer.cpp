@@ -10,6 +10,9 @@ static constexpr int64_t kSegmentCost = 8;
 /// Up to this length, a narrow segment gains more from fewer branches than it
 /// loses by masking each vector.
 static constexpr int64_t kLongestShortSegment = 128;
+/// Sorted or gathered rows lie anywhere, so no hardware prefetcher finds them.
+/// Their prefetches run so many times as far ahead as those of a stream.
+static constexpr int64_t kPrefetchFactor = 2;
 /// It takes so many elements to be worth a task of a CPU.
 static constexpr int64_t kElementsPerTask = 32768;
 
@@ -41,7 +44,8 @@ public:
                const SegmentSource &source, Index number)
       : work(work), emitter(work.emitter), shape(work.shape), plan(plan),
         combiner(plan.combiner), source(source), number(number),
-        strip(work, plan.strips, number), rowsAhead(strip.countRowsAhead()),
+        strip(work, plan.strips, number),
+        rowsAhead(kPrefetchFactor * strip.countRowsAhead()),
         stack(StateArray::allocate(emitter, combiner.identity(emitter, 1),
                                    countSlots() * plan.strips.longestRow)),
         parts(StateArray::view(emitter, combiner.identity(emitter, 1),
