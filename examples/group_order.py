@@ -18,17 +18,18 @@ def add_segment(x: Array, is_wide: bool) -> Array:
     return pairwise([by_halves([add_strands(lane) for lane in leaf]) for leaf in leaves])
 
 
-def count_blocks(length: int, size: int, columns: int) -> int:
-    """For so many labels, groups and narrow columns. A wide input counts as one column."""
+def count_blocks(length: int, size: int, columns: int, is_wide: bool) -> int:
+    """For so many labels, groups and columns."""
     each = length // size
-    wanted = min(max(each // 32, min(each // 8, 4)), length // 4096, 64 // columns)
+    first, most = (each // 8, 64) if is_wide else (each // 4, 64 // columns)
+    wanted = min(max(each // 32, min(first, 4)), length // 4096, most)
     least = 1 << ((length - 1) >> 30).bit_length()
     return max(power_of_two_below(max(wanted, 1) + 1), least)
 
 
 def add_group(x: Array, is_member: Array, size: int, is_wide: bool) -> Array:
     """The sum along axis 0 of the members of one of `size` groups. That axis is not empty."""
-    blocks = count_blocks(len(x), size, 1 if is_wide else x[0].size)
+    blocks = count_blocks(len(x), size, x[0].size, is_wide)
     length = -(-len(x) // blocks)
     pairs = zip(cut(x, length), cut(is_member, length), strict=True)
     return pairwise([add_strands(block[members]) for block, members in pairs])

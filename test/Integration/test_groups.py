@@ -69,6 +69,7 @@ SHAPES = [
     (1_200_000, 1, 2),
     (9000, 3, 500),
     (3000, 1, 2500),
+    (18_000, 1, 2000),
     (20_000, 9, 40),
     (4000, 21, 1500),
     (40, 2100, 3),
@@ -229,5 +230,5 @@ def test_the_workspace_is_two_indices_for_each_label_and_the_states(compiler, rn
         peak.value = 0
         x = np.ones((length, columns), np.float32)
         found = function(x, keys.astype(np.int32), np.empty(size, np.int8))
-        blocks = count_blocks(length, size, 1 if columns >= 8 else columns)
+        blocks = count_blocks(length, size, columns, is_wide=columns >= 8)
         assert found.nbytes <= peak.value <= found.nbytes * (1 + blocks) + 2 * 8 * length

@@ -12,10 +12,13 @@ static constexpr int64_t kShortestBlock = 4096;
 /// A block counts the elements of each group in 32 bits.
 static constexpr int64_t kLongestBlock = int64_t{1} << 30;
 /// Starting and merging the states of a block costs as much as a few labels for
-/// each group. So a block has this many for each, and the first few blocks,
-/// which gain the most, have a quarter of that.
+/// each group. So a block has this many for each.
 static constexpr int64_t kLabelsPerState = 32;
+/// The first few blocks gain the most, and so need fewer labels. That is truest
+/// of a narrow input, since a wide one in one block still has a parallel sort.
 static constexpr int64_t kFirstBlocks = 4;
+static constexpr int64_t kLabelsPerFirstWideState = 8;
+static constexpr int64_t kLabelsPerFirstNarrowState = 4;
 
 Condition red::hasWideRows(const Layout &layout) {
   return layout.kept.back().extent >= kFewestWideColumns && isColumn(layout);
@@ -44,9 +47,9 @@ Condition GroupShape::hasWideBlocks() const {
 
 Index GroupShape::countBlocks() const {
   Index perGroup = length / max(size, 1);
-  Index wanted =
-      max(perGroup / kLabelsPerState,
-          min(perGroup / (kLabelsPerState / kFirstBlocks), kFirstBlocks));
+  Index first = select(isWide, perGroup / kLabelsPerFirstWideState,
+                       perGroup / kLabelsPerFirstNarrowState);
+  Index wanted = max(perGroup / kLabelsPerState, min(first, kFirstBlocks));
   Index most = min(length / kShortestBlock,
                    kMostBlocks / select(isWide, 1, max(columns, 1)));
   return max(floorPowerOfTwo(max(min(wanted, most), 1)),
