@@ -92,6 +92,17 @@ Fields GroupCombiner::finish(const State &state, Index count,
   if (std::optional<size_t> own = kind->findCountField())
     return {kind->finishCounted(fields, fields[*own], exponent)};
   ImplicitLocOpBuilder &builder = fields[0].getBuilder();
+  // An empty group's total is -0, and its result +0. Choosing between them
+  // would be a branch, which a CPU mispredicts where groups are often empty. So
+  // this adds +0 to such a total, and -0 to any other.
+  if (Lanes &total = fields[0];
+      attr.getInfo().merge == Merge::Add && total.isFloat() &&
+      attr.getInfo().finish != Finish::DivideByCount) {
+    Lanes sign = Lanes::index(builder, total.getElementType(), total.size(),
+                              0 - min(count, 1));
+    total = total + sign * total.like(0);
+    count = 1;
+  }
   return {kind->finishCounted(
       fields,
       Lanes::index(builder, builder.getI64Type(), fields[0].size(), count),
