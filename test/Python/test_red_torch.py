@@ -86,6 +86,7 @@ OPS = {
     "scan_grad": lambda x, w: (x.detach(), x.detach() * 2, "logsumexp", -1),
     "recurrence": lambda x, w: (x, w, x[:, :1], -1, True),
     "recurrence_grad": lambda x, w: (x.detach(), w.detach(), -1, False),
+    "grouped": lambda x, w: (x, LABELS, 6, "l2", -2, x.dtype, 0.0),
     "softmax": lambda x, w: (x.T, [-1], True, x.dtype),
     "softmax_grad": lambda x, w: (x.detach(), x.detach() * 2, [-1], False),
     "normalize": lambda x, w: (x, w, None, [-1], "rms", 1e-5),

@@ -75,7 +75,7 @@ def compare_results(op, sample, found, expected, message):
 
 def test_each_function_has_samples():
     functions = {name for name in red.torch.__all__ if name.islower()}
-    functions -= {"linear_recurrence", "swap_norms"}
+    functions -= {"grouped", "linear_recurrence", "segmented", "swap_norms"}
     assert {op.name.removeprefix("nn.functional.") for op in OPS} == functions
 
 
