@@ -1,6 +1,6 @@
-// Groups of a wide input that has many rows for each. Memory is quickest when
-// it is read in order, so a task reads one strip of one block, and adds each
-// row to its group's row of states, in a table that stays in the cache.
+// Groups of a wide input that has many rows in each group. Memory is quickest
+// when it is read in order, so a task reads one strip of one block, and adds
+// each row to its group's row of states, in a table that stays in the cache.
 
 #ifndef RED_LIB_CONVERSION_REDTOVECTOR_ROWTABLES_H
 #define RED_LIB_CONVERSION_REDTOVECTOR_ROWTABLES_H
@@ -15,7 +15,7 @@ public:
   RowTables(const GroupShape &shape, const GroupCombiner &combiner,
             WorkspacePlan &workspace);
 
-  /// Each is the work of one task.
+  /// Each table is the work of one task.
   Index countTables() const { return tables; }
 
   /// Emits the tasks that fill the tables, and note wrong labels.
