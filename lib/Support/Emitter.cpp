@@ -260,6 +260,26 @@ void Emitter::store(Lanes value, Value buffer, Index at) {
     vector::StoreOp::create(*this, value, buffer, index);
 }
 
+Index Emitter::findFirst(Index begin, Index end,
+                         function_ref<Condition(Index)> holds) {
+  // Each step settles one bit of the answer's distance from `begin`. No branch
+  // depends on the data, so none is mispredicted.
+  Index bits = bitWidth(end - begin);
+  return loopIndex(0, bits, 1, begin, [&](Index step, Index found) {
+    Index next = min(found + powerOfTwo(bits - 1 - step), end);
+    return select(holds(next - 1), found, next);
+  });
+}
+
+Index Emitter::loadIndex(Value buffer, Index at) {
+  return toIndex(load(buffer, at));
+}
+
+void Emitter::storeIndex(Index number, Value buffer, Index at) {
+  Type element = cast<MemRefType>(buffer.getType()).getElementType();
+  store(Lanes::index(*this, element, 1, number), buffer, at);
+}
+
 Index Emitter::toIndex(Value integer) {
   return index(
       Value(arith::IndexCastOp::create(*this, getIndexType(), integer)));

@@ -41,6 +41,9 @@ public:
   /// A loop with a state of one number.
   Index loopIndex(Index begin, Index end, Index step, Index start,
                   function_ref<Index(Index, Index)> body);
+  /// A binary search for the first number from `begin` on of which `holds` is
+  /// true, or else `end`. It must be true of all later numbers too.
+  Index findFirst(Index begin, Index end, function_ref<Condition(Index)> holds);
 
   void when(Condition condition, function_ref<void()> then,
             function_ref<void()> otherwise = nullptr);
@@ -76,6 +79,9 @@ public:
   /// address is a multiple of their size.
   Lanes load(Value buffer, Index at, int64_t lanes = 1, bool isAligned = false);
   void store(Lanes value, Value buffer, Index at);
+  /// Loads or stores one number of a buffer of integers.
+  Index loadIndex(Value buffer, Index at);
+  void storeIndex(Index number, Value buffer, Index at);
 
 private:
   SymbolTable &symbols;

@@ -1,7 +1,6 @@
 #include "GroupWork.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace mlir::red;
@@ -26,7 +25,8 @@ Value GroupWork::view(Span bytes, Type element) const {
                                 core.workspace, begin, size.get(emitter));
 }
 
-// These two also load the element, but that load is unused and gets erased.
+// Reading a label or an offset also loads an element, but that load is unused
+// and gets erased.
 Index GroupWork::readLabel(Index place) {
   Terms terms =
       operands.read({advance(core.layout.offsets, shape.along.strides, place)});
@@ -41,33 +41,22 @@ std::pair<Index, Index> GroupWork::readOffsets(Index group) {
 
 void GroupWork::noteWrongKey(Condition isWrong) const {
   emitter.when(workers.reportsKeys() && isWrong,
-               [&] { storeIndex(emitter, 1, viewFlag(), 0); });
+               [&] { emitter.storeIndex(1, viewFlag(), 0); });
 }
 
 Index GroupWork::runChecked(function_ref<void()> check,
                             function_ref<void()> rest) {
   if (workers.reportsKeys())
     workers.forEach("start", 1, 1,
-                    [&](Index) { storeIndex(emitter, 0, viewFlag(), 0); });
+                    [&](Index) { emitter.storeIndex(0, viewFlag(), 0); });
   check();
   Condition isWrong =
       workers.reportsKeys()
-          ? loadIndex(emitter, workers.bringToHost(viewFlag()), 0) != 0
+          ? emitter.loadIndex(workers.bringToHost(viewFlag()), 0) != 0
           : false;
   emitter.when(!isWrong, rest);
   return select(isWrong, shape.hasLabels ? RedBadLabel : RedBadOffsets,
                 RedSuccess);
-}
-
-Index red::findFirst(Emitter &emitter, Index begin, Index end,
-                     function_ref<Condition(Index)> holds) {
-  // Each step settles one bit of the answer's distance from `begin`. No branch
-  // depends on the data, so none is mispredicted.
-  Index bits = bitWidth(end - begin);
-  return emitter.loopIndex(0, bits, 1, begin, [&](Index step, Index found) {
-    Index next = min(found + powerOfTwo(bits - 1 - step), end);
-    return select(holds(next - 1), found, next);
-  });
 }
 
 void red::mergeInPlace(Emitter &emitter, Index count,
@@ -77,13 +66,4 @@ void red::mergeInPlace(Emitter &emitter, Index count,
     emitter.loop(0, count, 2 * distance,
                  [&](Index earlier) { merge(earlier, earlier + distance); });
   });
-}
-
-Index red::loadIndex(Emitter &emitter, Value array, Index at) {
-  return emitter.toIndex(emitter.load(array, at));
-}
-
-void red::storeIndex(Emitter &emitter, Index number, Value array, Index at) {
-  emitter.store(Lanes::index(emitter, getElementTypeOrSelf(array), 1, number),
-                array, at);
 }

@@ -89,19 +89,10 @@ private:
   }
 };
 
-/// The first number from `begin` on of which `holds` is true, or else `end`. It
-/// must be true of all later numbers too.
-Index findFirst(Emitter &emitter, Index begin, Index end,
-                function_ref<Condition(Index)> holds);
-
 /// Merges a power of two of states pairwise, into the first. `merge` takes the
 /// numbers of two, and leaves their state in the earlier.
 void mergeInPlace(Emitter &emitter, Index count,
                   function_ref<void(Index, Index)> merge);
-
-/// Loads and stores in an array of `i32` or `i64`.
-Index loadIndex(Emitter &emitter, Value array, Index at);
-void storeIndex(Emitter &emitter, Index number, Value array, Index at);
 
 } // namespace mlir::red
 

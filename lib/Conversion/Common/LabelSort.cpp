@@ -33,11 +33,11 @@ LabelSort::LabelSort(const GroupShape &shape, WorkspacePlan &workspace,
 }
 
 Index LabelSort::loadPlace(GroupWork &work, Index rank) const {
-  return loadIndex(work.emitter, viewNumbers(work, orders), rank);
+  return work.emitter.loadIndex(viewNumbers(work, orders), rank);
 }
 
 Index LabelSort::loadStart(GroupWork &work, Index segment) const {
-  return loadIndex(work.emitter, viewNumbers(work, starts), segment);
+  return work.emitter.loadIndex(viewNumbers(work, starts), segment);
 }
 
 /// The last pass takes the highest bits, and the first may overlap the second.
@@ -66,12 +66,12 @@ void LabelSort::walkChunk(GroupWork &work, const Pass &pass, Index chunk,
     }
     // Each number of a counter now becomes that counter's old value.
     for (Index &number : numbers) {
-      Index old = loadIndex(emitter, array, number);
-      storeIndex(emitter, old + 1, array, std::exchange(number, old));
+      Index old = emitter.loadIndex(array, number);
+      emitter.storeIndex(old + 1, array, std::exchange(number, old));
     }
     for (auto [place, rank] : llvm::zip_equal(places, numbers))
       if (target)
-        storeIndex(emitter, place, viewNumbers(work, orders), *target + rank);
+        emitter.storeIndex(place, viewNumbers(work, orders), *target + rank);
   };
   Index each = ceilDiv(length, powerOfTwo(chunkBits));
   Index begin = min(chunk * each, length);
@@ -96,27 +96,27 @@ void LabelSort::sumCounters(GroupWork &work, const Pass &pass) const {
     return emitter.loopIndex(
         own.begin, own.begin + own.size, 1, start, [&](Index i, Index sum) {
           Index at = i % chunks * pass.buckets + i / chunks;
-          Index count = loadIndex(emitter, array, at);
+          Index count = emitter.loadIndex(array, at);
           if (leavesSums)
-            storeIndex(emitter, sum, array, at);
+            emitter.storeIndex(sum, array, at);
           return sum + count;
         });
   };
   Index perTask = ceilDiv(kNumbersPerTask, pieceLength);
   work.workers.forEach("sums", pieces, perTask, [&](Index piece) {
     Index sum = addUp(piece, 0, /*leavesSums=*/false);
-    storeIndex(emitter, sum, viewNumbers(work, sums), piece);
+    emitter.storeIndex(sum, viewNumbers(work, sums), piece);
   });
   work.workers.forEach("carries", 1, 1, [&](Index) {
     Value array = viewNumbers(work, sums);
     emitter.loopIndex(0, pieces, 1, 0, [&](Index piece, Index sum) {
-      Index own = loadIndex(emitter, array, piece);
-      storeIndex(emitter, sum, array, piece);
+      Index own = emitter.loadIndex(array, piece);
+      emitter.storeIndex(sum, array, piece);
       return sum + own;
     });
   });
   work.workers.forEach("ranks", pieces, perTask, [&](Index piece) {
-    addUp(piece, loadIndex(emitter, viewNumbers(work, sums), piece),
+    addUp(piece, emitter.loadIndex(viewNumbers(work, sums), piece),
           /*leavesSums=*/true);
   });
 }
@@ -126,8 +126,8 @@ void LabelSort::emitPass(GroupWork &work, const Pass &pass) const {
   Index chunks = powerOfTwo(chunkBits);
   work.workers.forEach("count", chunks, 1, [&](Index chunk) {
     emitter.loop(pass.buckets, [&](Index digit) {
-      storeIndex(emitter, 0, viewNumbers(work, counters),
-                 chunk * pass.buckets + digit);
+      emitter.storeIndex(0, viewNumbers(work, counters),
+                         chunk * pass.buckets + digit);
     });
     walkChunk(work, pass, chunk, std::nullopt);
   });
@@ -149,21 +149,22 @@ void LabelSort::findStarts(GroupWork &work) const {
       "starts", work.shape.size * blocks + 1, kNumbersPerTask,
       [&](Index segment) {
         auto loadEnd = [&](Index bucket) {
-          return loadIndex(emitter, viewNumbers(work, counters),
-                           (powerOfTwo(chunkBits) - 1) * last.buckets + bucket);
+          return emitter.loadIndex(viewNumbers(work, counters),
+                                   (powerOfTwo(chunkBits) - 1) * last.buckets +
+                                       bucket);
         };
         Index group = segment / blocks;
         Index bucket = group / powerOfTwo(last.shift);
         Index begin = select(bucket == 0, 0, loadEnd(max(bucket - 1, 0)));
         Index end =
             select(last.shift == 0 && blocks == 1, begin, loadEnd(bucket));
-        Index start = findFirst(emitter, begin, end, [&](Index rank) {
+        Index start = emitter.findFirst(begin, end, [&](Index rank) {
           Index place = loadPlace(work, rank);
           Index key = readKey(work, place);
           return key > group ||
                  (key == group && place >= segment % blocks * blockLength);
         });
-        storeIndex(emitter, start, viewNumbers(work, starts), segment);
+        emitter.storeIndex(start, viewNumbers(work, starts), segment);
       });
 }
 

@@ -27,12 +27,9 @@ StateArray red::viewFirstRuns(Sorter &sorter, Index width) {
 static Index countBefore(Sorter &sorter, const StateArray &run, Index size,
                          Lanes key, Condition winsTies) {
   Emitter &emitter = sorter.emitter;
-  Index bits = bitWidth(size);
-  return emitter.loopIndex(0, bits, 1, 0, [&](Index step, Index count) {
-    Index more = min(count + powerOfTwo(bits - 1 - step), size);
-    Lanes other = getKey(run.load(more - 1));
-    Condition isBefore(emitter, select(winsTies, other <= key, other < key));
-    return select(isBefore, more, count);
+  return emitter.findFirst(0, size, [&](Index place) {
+    Lanes other = getKey(run.load(place));
+    return !Condition(emitter, select(winsTies, other <= key, other < key));
   });
 }
 

@@ -263,7 +263,7 @@ private:
   StateArray parts;
 };
 
-/// The three steps.
+/// Emits the steps "parts", "merges" and "groups" that SegmentReducer.h lists.
 struct SegmentSteps {
   Index countSegments() const { return work.shape.size * source.blocks; }
 
@@ -290,7 +290,7 @@ struct SegmentSteps {
         [&](Index task) {
           Index from = (task / plan.strips.count + 1) * length;
           Span ranks = getRanks(
-              findFirst(emitter, 0, countSegments() - 1, [&](Index segment) {
+              emitter.findFirst(0, countSegments() - 1, [&](Index segment) {
                 Span each = getRanks(segment);
                 return each.begin + each.size > from;
               }));
@@ -306,7 +306,7 @@ struct SegmentSteps {
   Span findSegments(Index task, Index tasks) const {
     Index each = ceilDiv(countCost(), tasks);
     auto findFrom = [&](Index cost) {
-      return findFirst(work.emitter, 0, countSegments(), [&](Index segment) {
+      return work.emitter.findFirst(0, countSegments(), [&](Index segment) {
         return getRanks(segment).begin + segment * kSegmentCost >= cost;
       });
     };

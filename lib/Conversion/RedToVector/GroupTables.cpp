@@ -73,7 +73,7 @@ public:
     emitter.loop(tables.size, [&](Index own) { placeCursor(own); });
     forEachRecord(
         [&](Index number) { clearRecord(plan.records.getAddress(number)); });
-    storeIndex(emitter, 0, numFull, 0);
+    emitter.storeIndex(0, numFull, 0);
     emitter.loopIndex(0, ceilDiv(plan.blockLength, kQueueLength) + 1, 1, 0,
                       [&](Index round, Index waiting) {
                         Index own = round % 2 * kQueueRoom;
@@ -103,8 +103,8 @@ private:
     cursor.truncate(work.operands.getNumInputs());
     cursor.push_back(table / shape.columns * plan.blockLength);
     for (auto [i, each] : llvm::enumerate(cursor))
-      storeIndex(emitter, each, cursors,
-                 own * numCursors + static_cast<int64_t>(i));
+      emitter.storeIndex(each, cursors,
+                         own * numCursors + static_cast<int64_t>(i));
   }
 
   /// The terms and the labels of one vector. A spare lane has a negative label.
@@ -131,7 +131,7 @@ private:
     auto takeTable = [&](Index own, Index before) {
       Offsets column;
       for (int64_t i = 0; i < numCursors; ++i)
-        column.push_back(loadIndex(emitter, cursors, own * numCursors + i));
+        column.push_back(emitter.loadIndex(cursors, own * numCursors + i));
       Index block = column.pop_back_val();
       Index end =
           min(block + min(step + kQueueLength, plan.blockLength), shape.length);
@@ -267,9 +267,9 @@ private:
     plan.records.store(work, {state, record.count + 1}, address);
     // Pushing a full strand is left for later, so that this loop stays small.
     emitter.when(!combiner.isExact() && record.count + 1 == kStrandLength, [&] {
-      Index full = loadIndex(emitter, numFull, 0);
-      storeIndex(emitter, full + 1, numFull, 0);
-      storeIndex(emitter, address, fullRecords, full);
+      Index full = emitter.loadIndex(numFull, 0);
+      emitter.storeIndex(full + 1, numFull, 0);
+      emitter.storeIndex(address, fullRecords, full);
       fullStrands.store(state, full);
       clearRecord(address);
     });
@@ -286,7 +286,7 @@ private:
   void pushFullStrands() {
     if (combiner.isExact())
       return;
-    emitter.loop(loadIndex(emitter, numFull, 0), [&](Index full) {
+    emitter.loop(emitter.loadIndex(numFull, 0), [&](Index full) {
       emitter.when(!stacks.hasNodes(), [&] {
         forEachRecord([&](Index number) { stacks.clear(number); });
       });
@@ -295,12 +295,11 @@ private:
         fullStrands.store(combiner.merge(earlier, fullStrands.load(full)),
                           full);
       };
-      stacks.push(plan.records.getNumber(loadIndex(emitter, fullRecords, full)),
-                  prepend, [&](Index node) {
-                    viewNodes().store(fullStrands.load(full), node);
-                  });
+      stacks.push(
+          plan.records.getNumber(emitter.loadIndex(fullRecords, full)), prepend,
+          [&](Index node) { viewNodes().store(fullStrands.load(full), node); });
     });
-    storeIndex(emitter, 0, numFull, 0);
+    emitter.storeIndex(0, numFull, 0);
   }
 
   void drainStack(Index number) {

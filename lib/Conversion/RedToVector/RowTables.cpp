@@ -46,7 +46,7 @@ void RowTables::fillTable(GroupWork &work, Index table) const {
   emitter.loop(first, first + shape.size, 1, [&](Index record) {
     strip.clear(getRow(work, record));
     stack.clear(record);
-    storeIndex(emitter, 0, countArray, record);
+    emitter.storeIndex(0, countArray, record);
   });
 
   auto prepend = [&](Index node, const StateArray &own) {
@@ -56,8 +56,8 @@ void RowTables::fillTable(GroupWork &work, Index table) const {
   Index ahead = strip.countRowsAhead();
   auto take = [&](Index place, Index record) {
     StateArray own = getRow(work, record);
-    Index count = loadIndex(emitter, countArray, record) + 1;
-    storeIndex(emitter, count, countArray, record);
+    Index count = emitter.loadIndex(countArray, record) + 1;
+    emitter.storeIndex(count, countArray, record);
     // If the later label is wrong, nothing but the prefetch is.
     Index later = min(place + min(ahead, kMostRowsAhead), shape.length - 1);
     prefetchRow(work, first + work.readLabel(later));
@@ -94,8 +94,8 @@ void RowTables::store(GroupWork &work, const BlockOfGroup &of,
   Index record =
       (of.block * strips.count + of.strip) * work.shape.size + of.group;
   ColumnStrip(work, strips, of.strip).copy(row, getRow(work, record));
-  storeIndex(work.emitter, count, work.view(counts, work.emitter.getI32Type()),
-             record);
+  work.emitter.storeIndex(count, work.view(counts, work.emitter.getI32Type()),
+                          record);
 }
 
 void RowTables::finish(GroupWork &work) const {
@@ -109,7 +109,7 @@ void RowTables::finish(GroupWork &work) const {
         Index count =
             emitter.loopIndex(0, blocks, 1, 0, [&](Index block, Index sum) {
               return sum +
-                     loadIndex(emitter, countArray, first + block * perBlock);
+                     emitter.loadIndex(countArray, first + block * perBlock);
             });
         mergeInPlace(emitter, blocks, [&](Index earlier, Index later) {
           StateArray own = getRow(work, first + earlier * perBlock);

@@ -17,13 +17,9 @@ struct Merger {
 
   /// How many pairs of `a` come before `place`, by a binary search.
   Index findStart(Index place) const {
-    Index least = max(place - b.size, 0);
-    Index most = min(place, a.size);
-    Index bits = bitWidth(most - least);
-    return emitter.loopIndex(0, bits, 1, least, [&](Index step, Index taken) {
-      Index more = min(taken + powerOfTwo(bits - 1 - step), most);
-      return select(comesFirst(more - 1, place - more), more, taken);
-    });
+    return emitter.findFirst(
+        max(place - b.size, 0), min(place, a.size),
+        [&](Index inA) { return !comesFirst(inA, place - 1 - inA); });
   }
 
   void copyStretch(const SortedRun &run, Index first, Index place) const {

@@ -14,39 +14,39 @@ StrandStacks::StrandStacks(GroupWork &work, const StackPlan &plan, Index task)
       heads(work.view(plan.heads, emitter.getI32Type())),
       links(work.view(plan.links, emitter.getI32Type())),
       used(emitter.allocateOnStack(emitter.getI64Type(), 1)) {
-  storeIndex(emitter, 0, used, 0);
+  emitter.storeIndex(0, used, 0);
 }
 
 void StrandStacks::clear(Index record) const {
-  storeIndex(emitter, 0, heads, 2 * record);
+  emitter.storeIndex(0, heads, 2 * record);
 }
 
 Condition StrandStacks::hasNodes() const {
-  return loadIndex(emitter, used, 0) != 0;
+  return emitter.loadIndex(used, 0) != 0;
 }
 
 Index StrandStacks::pop(Index record, Index count, Visit prepend) const {
-  Index top = loadIndex(emitter, heads, 2 * record + 1);
+  Index top = emitter.loadIndex(heads, 2 * record + 1);
   return emitter.loopIndex(0, count, 1, top, [&](Index, Index node) {
     prepend(firstNode + node);
-    return loadIndex(emitter, links, firstNode + node);
+    return emitter.loadIndex(links, firstNode + node);
   });
 }
 
 void StrandStacks::push(Index record, Visit prepend, Visit move) const {
-  Index strands = loadIndex(emitter, heads, 2 * record);
+  Index strands = emitter.loadIndex(heads, 2 * record);
   Index below =
       pop(record, popCount(strands) + 1 - popCount(strands + 1), prepend);
-  Index node = loadIndex(emitter, used, 0);
+  Index node = emitter.loadIndex(used, 0);
   move(firstNode + node);
-  storeIndex(emitter, node + 1, used, 0);
-  storeIndex(emitter, below, links, firstNode + node);
-  storeIndex(emitter, strands + 1, heads, 2 * record);
-  storeIndex(emitter, node, heads, 2 * record + 1);
+  emitter.storeIndex(node + 1, used, 0);
+  emitter.storeIndex(below, links, firstNode + node);
+  emitter.storeIndex(strands + 1, heads, 2 * record);
+  emitter.storeIndex(node, heads, 2 * record + 1);
 }
 
 Index StrandStacks::drain(Index record, Visit prepend) const {
-  Index strands = loadIndex(emitter, heads, 2 * record);
+  Index strands = emitter.loadIndex(heads, 2 * record);
   pop(record, popCount(strands), prepend);
   return strands * kStrandLength;
 }

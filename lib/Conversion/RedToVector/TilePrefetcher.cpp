@@ -23,33 +23,25 @@ TilePrefetcher::TilePrefetcher(Emitter &emitter, Operands &operands,
     notes.push_back(
         emitter.allocateOnStack(emitter.getI64Type(), kMostNotes / inputs));
     // A tile of padding alone loads nothing, and prefetches at this note.
-    write(0, notes.back(), 0);
+    emitter.storeIndex(0, notes.back(), 0);
   }
-  write(0, latest, 0);
-  write(0, cursor, 0);
-}
-
-Index TilePrefetcher::read(Value buffer, Index at) const {
-  return emitter.toIndex(emitter.load(buffer, at));
-}
-
-void TilePrefetcher::write(Index number, Value buffer, Index at) const {
-  emitter.store(Lanes::index(emitter, emitter.getI64Type(), 1, number), buffer,
-                at);
+  emitter.storeIndex(0, latest, 0);
+  emitter.storeIndex(0, cursor, 0);
 }
 
 void TilePrefetcher::noteLoad(const Offsets &offsets) const {
-  Index number = min(read(latest, 0) + 1,
+  Index number = min(emitter.loadIndex(latest, 0) + 1,
                      kMostNotes / static_cast<int64_t>(notes.size()) - 1);
-  write(number, latest, 0);
+  emitter.storeIndex(number, latest, 0);
   for (auto [input, own] : llvm::enumerate(notes))
-    write(offsets[input] + toNextTile[input], own, number);
+    emitter.storeIndex(offsets[input] + toNextTile[input], own, number);
 }
 
 void TilePrefetcher::takeTurn() const {
-  Index next = read(cursor, 0) + rate;
-  write(next, cursor, 0);
-  Index number = min(next / kFractions, read(latest, 0));
+  Index next = emitter.loadIndex(cursor, 0) + rate;
+  emitter.storeIndex(next, cursor, 0);
+  Index number = min(next / kFractions, emitter.loadIndex(latest, 0));
   for (auto [input, own] : llvm::enumerate(notes))
-    prefetcher.fetch(input, read(own, number), strides[input], lanes);
+    prefetcher.fetch(input, emitter.loadIndex(own, number), strides[input],
+                     lanes);
 }

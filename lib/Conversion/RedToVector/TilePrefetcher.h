@@ -25,9 +25,6 @@ public:
   void takeTurn() const;
 
 private:
-  Index read(Value buffer, Index at) const;
-  void write(Index number, Value buffer, Index at) const;
-
   Emitter &emitter;
   Prefetcher prefetcher;
   ArrayRef<Index> strides;
