@@ -61,6 +61,7 @@ red_layer(Dialect IN RedCompiler USES Support
   PublicOps.cpp
   RedAttrs.cpp
   RedDialect.cpp
+  SelectOps.cpp
   SortOps.cpp
   Stages.cpp
   StateOps.cpp
@@ -149,8 +150,10 @@ red_layer(Transforms/Expand IN RedCompiler USES Combiner Transforms/Views
   Merge.cpp
   Normalize.cpp
   OwnMerge.cpp
+  Quantiles.cpp
   Quantized.cpp
   Scan.cpp
+  Selection.cpp
   Softmax.cpp
   States.cpp
   StripQuantizedTypes.cpp
@@ -197,6 +200,7 @@ red_layer(Schedule/Common IN RedCompiler USES Combiner Order
   ContractionShape.cpp
   GroupShape.cpp
   Schedule.cpp
+  SelectShape.cpp
   SortShape.cpp
   Tuning.cpp
   TuningUpgrade.cpp
@@ -212,6 +216,7 @@ red_layer(Schedule/Cpu IN RedCompiler USES Schedule/Common
   CpuTiles.cpp
   CpuVersions.cpp
   ScanGrid.cpp
+  SelectMethod.cpp
   SortMethod.cpp
   TaskGrid.cpp
   TileCpu.cpp)
@@ -250,15 +255,19 @@ red_layer(Conversion/Common IN RedCompiler USES Schedule/Common
   LabelSort.cpp
   MergeSort.cpp
   Operands.cpp
+  PlainSelection.cpp
   Rescue.cpp
   Scan.cpp
   SegmentReducer.cpp
+  Selector.cpp
+  SlidingLists.cpp
   Sort.cpp
   StagePlan.cpp
   StateArray.cpp
   WholeBytes.cpp
   WindowPlaces.cpp
-  WindowTile.cpp)
+  WindowTile.cpp
+  WorkspacePlan.cpp)
 
 red_layer(Transforms/Tiling IN RedCompiler USES Transforms/Prepare Conversion/Common
   SOURCES
@@ -276,6 +285,7 @@ red_layer(Conversion/RedToLoops IN RedCompiler USES Conversion/Common
 red_layer(Conversion/RedToVector IN RedCompiler USES Conversion/Common Schedule/Cpu
   SOURCES
   Columns.cpp
+  CopiedKeys.cpp
   Crosswise.cpp
   EarlyExit.cpp
   GroupTables.cpp
@@ -286,6 +296,7 @@ red_layer(Conversion/RedToVector IN RedCompiler USES Conversion/Common Schedule/
   PackedRows.cpp
   Parallel.cpp
   Prefetcher.cpp
+  Quickselect.cpp
   RangeFlags.cpp
   RedToVector.cpp
   RollingColumns.cpp
@@ -295,6 +306,10 @@ red_layer(Conversion/RedToVector IN RedCompiler USES Conversion/Common Schedule/
   ScanStrips.cpp
   ScanTasks.cpp
   Segments.cpp
+  SelectCopies.cpp
+  SelectNetwork.cpp
+  SelectShared.cpp
+  SelectTasks.cpp
   Shuffles.cpp
   SmallWindows.cpp
   SortMerges.cpp

@@ -14,9 +14,10 @@ static constexpr StringLiteral kReduceClauses[] = {
 static constexpr StringLiteral kArgReduceClauses[] = {"axis", "keepdim",
                                                       "unsigned", "nan", "tie"};
 
-static constexpr StringLiteral kArgSortClauses[] = {"axis", "descending",
-                                                    "unsigned"};
+static constexpr StringLiteral kSortClauses[] = {"axis", "descending",
+                                                 "unsigned"};
 static constexpr StringLiteral kTopKClauses[] = {"axis", "k", "unsigned"};
+static constexpr StringLiteral kDynamicTopKClauses[] = {"axis", "unsigned"};
 
 static constexpr StringLiteral kSoftmaxClauses[] = {"axis", "log", "masked"};
 static constexpr StringLiteral kSoftmaxGradClauses[] = {"axis", "log"};
@@ -48,6 +49,14 @@ static constexpr StringLiteral kWindowWithClauses[] = {
 
 static constexpr StringLiteral kGroupClauses[] = {
     "axis", "partial", "unsigned", "acc", "nan", "correction", "tie"};
+
+static constexpr StringLiteral kSelectClauses[] = {"axis", "keepdim",
+                                                   "unsigned", "nan", "clamp"};
+static constexpr StringLiteral kQuantileClauses[] = {
+    "axis", "keepdim", "method", "unsigned", "nan", "clamp"};
+static constexpr StringLiteral kWindowQuantileClauses[] = {
+    "axis", "size",      "stride", "dilation", "before", "after",
+    "ceil", "min_count", "method", "unsigned", "nan",    "clamp"};
 
 /// For the number of an op's operands.
 static constexpr int kAnyNumber = -1;
@@ -140,6 +149,9 @@ static Attribute parseClauseValue(OpAsmParser &parser, StringRef clause) {
     return parseKeywordAttr<TieAttr>(parser, "first or last");
   if (clause == "masked")
     return parseKeywordAttr<MaskedAttr>(parser, "nan or zero");
+  if (clause == "method")
+    return parseKeywordAttr<QuantileMethodAttr>(
+        parser, "one of NumPy's methods for quantiles, such as linear");
   if (clause == "correction" || clause == "eps")
     return parseNumber(parser);
   StringRef what = StringSwitch<StringRef>(clause)
@@ -162,7 +174,7 @@ static ParseResult parseClause(OpAsmParser &parser, StringRef clause,
   Attribute value = parser.getBuilder().getUnitAttr();
   if (!llvm::is_contained<StringRef>(
           {"keepdim", "unsigned", "descending", "log", "commutative", "reverse",
-           "exclusive", "ceil", "count_padding", "partial"},
+           "exclusive", "ceil", "count_padding", "partial", "clamp"},
           clause)) {
     if (parser.parseEqual())
       return failure();
@@ -227,6 +239,7 @@ static ParseResult parsePublicOp(OpAsmParser &parser, OperationState &state,
   for (auto [op, clause] : {std::pair(TopKOp::getOperationName(), "k"),
                             {ReduceWithOp::getOperationName(), "identity"},
                             {WindowOp::getOperationName(), "size"},
+                            {WindowQuantileOp::getOperationName(), "size"},
                             {WindowWithOp::getOperationName(), "size"},
                             {WindowWithOp::getOperationName(), "identity"}})
     if (name == op && !seen.contains(clause))
@@ -274,6 +287,11 @@ static void printClause(OpAsmPrinter &printer, StringRef clause,
   if (auto tie = dyn_cast<TieAttr>(value)) {
     if (tie.getValue() != Tie::First)
       printer << " tie = " << stringifyEnum(tie.getValue());
+    return;
+  }
+  if (auto method = dyn_cast<QuantileMethodAttr>(value)) {
+    if (method.getValue() != QuantileMethod::Linear)
+      printer << " method = " << stringifyEnum(method.getValue());
     return;
   }
   printer << ' ' << clause << (isa<UnitAttr>(value) ? "" : " = ");
@@ -357,11 +375,11 @@ void ReduceGradOp::print(OpAsmPrinter &p) {
 }
 
 ParseResult ArgSortOp::parse(OpAsmParser &parser, OperationState &result) {
-  return parsePublicOp(parser, result, "", kArgSortClauses);
+  return parsePublicOp(parser, result, "", kSortClauses);
 }
 
 void ArgSortOp::print(OpAsmPrinter &p) {
-  printPublicOp(p, *this, getAxes(), kArgSortClauses);
+  printPublicOp(p, *this, getAxes(), kSortClauses);
 }
 
 ParseResult TopKOp::parse(OpAsmParser &parser, OperationState &result) {
@@ -370,6 +388,15 @@ ParseResult TopKOp::parse(OpAsmParser &parser, OperationState &result) {
 
 void TopKOp::print(OpAsmPrinter &p) {
   printPublicOp(p, *this, getAxes(), kTopKClauses);
+}
+
+ParseResult DynamicTopKOp::parse(OpAsmParser &parser, OperationState &result) {
+  return parsePublicOp(parser, result, "min or max", kDynamicTopKClauses,
+                       /*numOperands=*/2, /*takesAxesOperand=*/false);
+}
+
+void DynamicTopKOp::print(OpAsmPrinter &p) {
+  printPublicOp(p, *this, nullptr, kDynamicTopKClauses);
 }
 
 ParseResult SoftmaxOp::parse(OpAsmParser &parser, OperationState &result) {
@@ -515,4 +542,38 @@ ParseResult SegmentedOp::parse(OpAsmParser &parser, OperationState &result) {
 
 void SegmentedOp::print(OpAsmPrinter &p) {
   printPublicOp(p, *this, nullptr, kGroupClauses);
+}
+
+ParseResult SortOp::parse(OpAsmParser &parser, OperationState &result) {
+  return parseLayerOp(parser, result, kSortClauses, /*numOperands=*/1);
+}
+
+void SortOp::print(OpAsmPrinter &p) {
+  printPublicOp(p, *this, nullptr, kSortClauses);
+}
+
+ParseResult SelectOp::parse(OpAsmParser &parser, OperationState &result) {
+  return parseLayerOp(parser, result, kSelectClauses, /*numOperands=*/2);
+}
+
+void SelectOp::print(OpAsmPrinter &p) {
+  printPublicOp(p, *this, nullptr, kSelectClauses);
+}
+
+ParseResult QuantileOp::parse(OpAsmParser &parser, OperationState &result) {
+  return parseLayerOp(parser, result, kQuantileClauses, /*numOperands=*/2);
+}
+
+void QuantileOp::print(OpAsmPrinter &p) {
+  printPublicOp(p, *this, nullptr, kQuantileClauses);
+}
+
+ParseResult WindowQuantileOp::parse(OpAsmParser &parser,
+                                    OperationState &result) {
+  return parseLayerOp(parser, result, kWindowQuantileClauses,
+                      /*numOperands=*/2);
+}
+
+void WindowQuantileOp::print(OpAsmPrinter &p) {
+  printPublicOp(p, *this, nullptr, kWindowQuantileClauses);
 }

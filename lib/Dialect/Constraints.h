@@ -65,6 +65,13 @@ LogicalResult verifyFieldCount(Operation *op);
 /// (C30) and (C31), for an op whose results should have this `shape`.
 LogicalResult verifyFields(Operation *op, ArrayRef<int64_t> shape);
 
+/// (C19), for the first operand and the first result of `op`.
+LogicalResult verifyValuesOfInput(Operation *op);
+/// (C1), and (C4) and (C9) for the first operand of `op`.
+LogicalResult verifyOrderedInput(Operation *op, bool isUnsigned);
+/// (C47)
+LogicalResult verifyFractions(Operation *op, RankedTensorType q);
+
 /// What every public op checks. Axes that are an operand are checked once they
 /// are known.
 template <typename Op>

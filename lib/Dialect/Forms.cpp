@@ -49,8 +49,10 @@ FormInfo red::describe(Form form) {
              /*updatesInPlace=*/false},
             {/*sortsKeptLoops=*/false, /*sortsReducedLoops=*/false,
              /*countsResults=*/false, /*writesPoints=*/true,
-             /*keepsBroadcasts=*/false}};
+             /*keepsBroadcasts=*/false, /*hasWindows=*/false,
+             /*hasOneAxis=*/true}};
   case Form::Window:
+  case Form::WindowSelect:
     return {/*reducesSlices=*/true,
             /*hasVersions=*/false,
             {/*takesNeighbours=*/true, /*joinsSiblings=*/false,
@@ -66,6 +68,16 @@ FormInfo red::describe(Form form) {
              /*canBeStage=*/false, /*foldsPacking=*/false,
              /*updatesInPlace=*/false},
             {/*sortsKeptLoops=*/true, /*sortsReducedLoops=*/false,
+             /*countsResults=*/true, /*writesPoints=*/false,
+             /*keepsBroadcasts=*/false, /*hasWindows=*/false,
+             /*hasOneAxis=*/true}};
+  case Form::Select:
+    return {/*reducesSlices=*/true,
+            /*hasVersions=*/false,
+            {/*takesNeighbours=*/true, /*joinsSiblings=*/false,
+             /*canBeStage=*/false, /*foldsPacking=*/false,
+             /*updatesInPlace=*/false},
+            {/*sortsKeptLoops=*/true, /*sortsReducedLoops=*/true,
              /*countsResults=*/true, /*writesPoints=*/false,
              /*keepsBroadcasts=*/false}};
   case Form::Map:
@@ -85,7 +97,8 @@ FormInfo red::describe(Form form) {
              /*updatesInPlace=*/false},
             {/*sortsKeptLoops=*/true, /*sortsReducedLoops=*/true,
              /*countsResults=*/true, /*writesPoints=*/false,
-             /*keepsBroadcasts=*/false}};
+             /*keepsBroadcasts=*/false, /*hasWindows=*/false,
+             /*hasOneAxis=*/true}};
   }
   llvm_unreachable("every form has a description");
 }

@@ -42,7 +42,7 @@ bool red::dividesIntegers(Operation *op) {
 }
 
 bool red::takesWholeSlice(Operation *op) {
-  return isa<CombinerOpInterface, RankOp>(op);
+  return isa<CombinerOpInterface, RankOp, OrderOp>(op);
 }
 
 SmallVector<Value> red::getTerms(Block &body) {
@@ -54,10 +54,12 @@ SmallVector<Value> red::getTerms(Block &body) {
 }
 
 WindowAttr red::findWindow(Form form, Block &body) {
-  auto combiners = body.getOps<CombinerOpInterface>();
-  if (form != Form::Window || combiners.empty())
+  if (!describe(form).layout.hasWindows)
     return nullptr;
-  return (*combiners.begin())->getAttrOfType<WindowAttr>(kWindowAttrName);
+  for (Operation &inner : body)
+    if (takesWholeSlice(&inner))
+      return inner.getAttrOfType<WindowAttr>(kWindowAttrName);
+  return nullptr;
 }
 
 /// Checks that no value mixes those of a point with those of a slice.
@@ -113,6 +115,34 @@ template <typename Op> static LogicalResult verifyFirstStage(Op op) {
       "expected a staged op to start with a reduction of its inputs");
 }
 
+template <typename Op> static LogicalResult verifySelection(Op op) {
+  Block *body = op.getBody();
+  if (llvm::count_if(llvm::make_pointer_range(*body), takesWholeSlice) != 1 ||
+      body->getOps<OrderOp>().empty())
+    return op.emitOpError(
+               "expected one red.order and no combiner in the form `")
+           << stringifyForm(op.getForm()) << "`";
+  if (WindowAttr window = op.getWindow();
+      op.getForm() == Form::WindowSelect && (!window || window.getFill()))
+    return op.emitOpError("expected a red.order with the attribute "
+                          "`red.window`, which has no `fill`");
+  DenseSet<Value> picked;
+  auto isPicked = [&](Value value) { return picked.contains(value); };
+  for (Operation &inner : *body) {
+    bool needsPick = llvm::any_of(inner.getOperands(), isPicked);
+    auto pick = dyn_cast<PickOp>(inner);
+    if (pick && needsPick)
+      return pick.emitOpError("expected a rank that needs no other pick");
+    if (pick && !pick.getRank() &&
+        (op.getWindow() || !llvm::hasSingleElement(body->getOps<PickOp>())))
+      return pick.emitOpError(
+          "expected a rank, which only the one pick of a sort may lack");
+    if (pick || needsPick)
+      picked.insert_range(inner.getResults());
+  }
+  return verifyOneStage(op);
+}
+
 /// Checks that the body is what the op's form says.
 template <typename Op> static LogicalResult verifyForm(Op op) {
   size_t combiners = op.getCombiners().size();
@@ -125,6 +155,8 @@ template <typename Op> static LogicalResult verifyForm(Op op) {
            << "`, found " << op.getInputs().size() << " inputs, " << combiners
            << " combiners and " << ranks << " of red.rank";
   };
+  if (!op.selects() && !op.getBody()->template getOps<OrderOp>().empty())
+    return expect(false, "no red.order");
   auto expectCombiners = [&]() -> LogicalResult {
     for (CombinerOpInterface combiner : op.getCombiners())
       if (!combiner.isCommutative())
@@ -168,6 +200,9 @@ template <typename Op> static LogicalResult verifyForm(Op op) {
                                      isa<CombineOp>(*op.getCombiners().front()),
                                  "one red.combine and no other")) ||
                    failed(verifyOneStage(op)));
+  case Form::Select:
+  case Form::WindowSelect:
+    return verifySelection(op);
   case Form::Map:
     return failure(
         failed(expect(op.getInputs().empty() && combiners + ranks == 0,
@@ -199,7 +234,7 @@ template <typename Op> static LogicalResult verifyBody(Op op) {
     return op.emitOpError("expected a body of type ")
            << expected << ", found " << found;
   for (Operation &inner : body.without_terminator())
-    if (!takesWholeSlice(&inner) && !isa<PositionOp, GatherOp>(inner) &&
+    if (!takesWholeSlice(&inner) && !isa<PositionOp, GatherOp, PickOp>(inner) &&
         !isLaneWise(&inner))
       return inner.emitOpError("cannot be in a reduction: expected an "
                                "elementwise op on scalars");
@@ -342,11 +377,15 @@ LogicalResult GenericOp::verifyRegions() {
     return emitOpError("expected a reduced dimension for each axis of the "
                        "window, after a kept one that no input uses");
   auto last = static_cast<int64_t>(getStaticExtents().size()) - 1;
-  if (getFormInfo().layout.countsResults &&
-      (reduced.size() != 1 || reduced[0] == last))
+  if (getForm() == Form::Select) {
+    if (last < 0 || llvm::is_contained(reduced, last))
+      return emitOpError("expected a selection to end in a kept dimension");
+  } else if (getFormInfo().layout.countsResults &&
+             (reduced.size() != 1 || reduced[0] == last)) {
     return emitOpError("expected ")
            << (isGrouped() ? "a grouped op" : "a sort")
            << " to have one reduced dimension, which is not the last";
+  }
   return success();
 }
 
@@ -425,11 +464,16 @@ static bool hasGroupsOfWindows(StridedOp op) {
 LogicalResult StridedOp::verifyRegions() {
   if (failed(verifyBody(*this)))
     return failure();
-  if (getFormInfo().layout.countsResults &&
-      (getReduced().size() != 1 || getKept().size() < 2))
+  if (getForm() == Form::Select) {
+    if (getKept().size() < 2)
+      return emitOpError(
+          "expected a selection to have at least two kept groups");
+  } else if (getFormInfo().layout.countsResults &&
+             (getReduced().size() != 1 || getKept().size() < 2)) {
     return emitOpError("expected ")
            << (isGrouped() ? "a grouped op" : "a sort")
            << " to have one reduced group, and at least two kept ones";
+  }
   if (isScan() && getReduced().size() != 1)
     return emitOpError("expected one reduced group in a scan, found ")
            << getReduced().size();
@@ -518,6 +562,18 @@ SmallVector<Type> CombineOp::getAccumulatorTypes() {
 
 bool PositionOp::takes(Value argument) {
   return llvm::any_of(argument.getUsers(), llvm::IsaPred<PositionOp>);
+}
+
+LogicalResult PickOp::verify() {
+  auto order = getOrder().getDefiningOp<OrderOp>();
+  if (!order || order.getNumbers() != getOrder())
+    return emitOpError("expected the first result of a red.order");
+  if (getType() != order.getTerm().getType())
+    return emitOpError("expected the type of the terms, ")
+           << order.getTerm().getType() << ", found " << getType();
+  if (getRank() && getDescending())
+    return emitOpError("expected either a rank or `descending`, found both");
+  return success();
 }
 
 LogicalResult PositionOp::verify() {

@@ -1,5 +1,5 @@
-// Axes, shapes and verifiers of `red.argsort` and `red.topk`. (Cn) cites a
-// constraint in RedOps.td.
+// Axes, shapes and verifiers of `red.sort`, `red.argsort` and both ops of top
+// k. (Cn) cites a constraint in RedOps.td.
 
 #include "Constraints.h"
 
@@ -50,16 +50,35 @@ ArgSortOp::reifyResultShapes(OpBuilder &builder,
 }
 
 LogicalResult
+SortOp::reifyResultShapes(OpBuilder &builder,
+                          ReifiedRankedShapedTypeDims &reifiedReturnShapes) {
+  reifiedReturnShapes.push_back(
+      tensor::getMixedSizes(builder, getLoc(), getInput()));
+  return success();
+}
+
+template <typename Op>
+static LogicalResult reifyTop(Op op, OpBuilder &builder, OpFoldResult k,
+                              ReifiedRankedShapedTypeDims &shapes) {
+  SmallVector<OpFoldResult> extents =
+      tensor::getMixedSizes(builder, op.getLoc(), op.getInput());
+  extents[op.getReducedAxes().find_first()] = k;
+  shapes.append(2, extents);
+  return success();
+}
+
+LogicalResult
 TopKOp::reifyResultShapes(OpBuilder &builder,
                           ReifiedRankedShapedTypeDims &reifiedReturnShapes) {
   if (getAxes())
     return failure();
-  SmallVector<OpFoldResult> extents =
-      tensor::getMixedSizes(builder, getLoc(), getInput());
-  extents[getReducedAxes().find_first()] =
-      builder.getIndexAttr(getKAttr().getInt());
-  reifiedReturnShapes.append(2, extents);
-  return success();
+  return reifyTop(*this, builder, builder.getIndexAttr(getKAttr().getInt()),
+                  reifiedReturnShapes);
+}
+
+LogicalResult DynamicTopKOp::reifyResultShapes(
+    OpBuilder &builder, ReifiedRankedShapedTypeDims &reifiedReturnShapes) {
+  return reifyTop(*this, builder, getK(), reifiedReturnShapes);
 }
 
 /// The last result of `op` is the positions.
@@ -98,16 +117,36 @@ LogicalResult ArgSortOp::verify() {
   return verifyPublicOp(*this, [&] { return verifySortedTypes(*this); });
 }
 
+template <typename Op> static LogicalResult verifyTop(Op op) {
+  if (!describe(op.getKind()).isExtreme())
+    return op.emitOpError("expected min or max, found ")
+           << stringifyKind(op.getKind());
+  return verifyValuesOfInput(op);
+}
+
 LogicalResult TopKOp::verify() {
-  if (!describe(getKind()).isExtreme())
-    return emitOpError("expected min or max, found ")
-           << stringifyKind(getKind());
+  if (failed(verifyTop(*this)))
+    return failure();
   if (getKAttr().getInt() < 0)
     return emitOpError("expected `k` from 0 to the extent, found ")
            << getKAttr().getInt();
-  Type input = getElementTypeOrSelf(getInput());
-  if (getElementTypeOrSelf(getValues()) != input) // (C19)
-    return emitOpError("expected values of the input's type, ")
-           << input << ", found " << getValues().getType();
   return verifyPublicOp(*this, [&] { return verifySortedTypes(*this); });
+}
+
+LogicalResult DynamicTopKOp::verify() {
+  return failure(failed(verifyTop(*this)) ||
+                 failed(verifyTensors(*this, /*hasAxis=*/true, nullptr)) ||
+                 failed(verifySortedTypes(*this)) ||
+                 failed(verifySortedShapes(
+                     *this, [&] { return emitOpError(); }, getAxis(),
+                     ShapedType::kDynamic)));
+}
+
+LogicalResult SortOp::verify() {
+  auto error = [&] { return emitOpError(); };
+  RankedTensorType input = getInput().getType();
+  return failure(failed(verifyOrderedInput(*this, getIsUnsigned())) ||
+                 failed(verifyValuesOfInput(*this)) ||
+                 failed(resolveSortedAxis(error, input, getAxis())) ||
+                 failed(verifyResultShape(error, getType(), input.getShape())));
 }

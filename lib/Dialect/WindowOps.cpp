@@ -1,5 +1,5 @@
-// Shapes and verifiers of `red.window` and `red.window_with`, and the attribute
-// that describes their windows. (Cn) cites a constraint in RedOps.td.
+// Shapes and verifiers of the ops with windows, and the attribute that
+// describes those. (Cn) cites a constraint in RedOps.td.
 
 #include "Constraints.h"
 
@@ -169,7 +169,7 @@ static LogicalResult reifyShapes(Op op, OpBuilder &outer,
   return success();
 }
 
-/// Checks what both ops have, and gives the shape of their results.
+/// Checks what all these ops have, and gives the shape of their results.
 template <typename Op>
 static FailureOr<SmallVector<int64_t>> verifyWindows(Op op) {
   auto error = [&] { return op.emitOpError(); };
@@ -195,6 +195,7 @@ static FailureOr<SmallVector<int64_t>> verifyWindows(Op op) {
 
 WindowAttr WindowOp::getWindow() { return readWindow(*this); }
 WindowAttr WindowWithOp::getWindow() { return readWindow(*this); }
+WindowAttr WindowQuantileOp::getWindow() { return readWindow(*this); }
 
 LogicalResult
 WindowOp::reifyResultShapes(OpBuilder &builder,
@@ -203,6 +204,11 @@ WindowOp::reifyResultShapes(OpBuilder &builder,
 }
 
 LogicalResult WindowWithOp::reifyResultShapes(
+    OpBuilder &builder, ReifiedRankedShapedTypeDims &reifiedReturnShapes) {
+  return reifyShapes(*this, builder, reifiedReturnShapes);
+}
+
+LogicalResult WindowQuantileOp::reifyResultShapes(
     OpBuilder &builder, ReifiedRankedShapedTypeDims &reifiedReturnShapes) {
   return reifyShapes(*this, builder, reifiedReturnShapes);
 }
@@ -243,4 +249,18 @@ LogicalResult WindowWithOp::verify() {
     return failure();
   FailureOr<SmallVector<int64_t>> shape = verifyWindows(*this);
   return failure(failed(shape) || failed(verifyFields(*this, *shape)));
+}
+
+LogicalResult WindowQuantileOp::verify() {
+  auto error = [&] { return emitOpError(); };
+  Type result = getType().getElementType();
+  if (getQ().getType().getRank() != 0 || !result.isFloat()) // (C49)
+    return error() << "expected a q with no axis and a float result, found "
+                   << getQ().getType() << " and " << result;
+  FailureOr<SmallVector<int64_t>> shape = verifyWindows(*this);
+  return failure(failed(shape) ||
+                 failed(verifyOrderedInput(*this, getIsUnsigned())) ||
+                 failed(verifyFractions(*this, getQ().getType())) ||
+                 failed(verifyElementType(error, result, "result")) ||
+                 failed(verifyResultShape(error, getType(), *shape)));
 }

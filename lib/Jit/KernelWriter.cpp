@@ -12,6 +12,7 @@
 #include "red/Schedule/Common/WindowGrid.h"
 #include "red/Schedule/Cpu/CpuThresholds.h"
 #include "red/Schedule/Cpu/ScanGrid.h"
+#include "red/Schedule/Cpu/SelectMethod.h"
 #include "red/Schedule/Cpu/TileCpu.h"
 #include "red/Schedule/Gpu/GpuSchedule.h"
 
@@ -133,6 +134,25 @@ static void visitGroups(Layout &layout,
   }
 }
 
+/// The vectors of a selection run along its slices or across them, and those of
+/// a sort also along its results. Nothing here depends on how many ranks there
+/// are.
+static void visitSelection(Layout &layout, bool isSort,
+                           function_ref<void(Index &, bool)> visit) {
+  for (Group &group : llvm::concat<Group>(layout.kept, layout.reduced)) {
+    bool isOfResults = &group == &layout.kept.front();
+    bool hasVectors = &group == &layout.kept.back() ||
+                      &group == &layout.reduced.back() ||
+                      (isOfResults && isSort);
+    visit(group.extent, false);
+    visit(group.weight, true);
+    for (auto [operand, stride] : llvm::enumerate(group.strides)) {
+      bool mayMove = isOfResults && operand >= layout.getNumInputs();
+      visit(stride, (stride.is(0) && !mayMove) || (hasVectors && stride.is(1)));
+    }
+  }
+}
+
 /// Visits the entries of the layout of `item`, and says of each whether knowing
 /// it gives better code. Gives the layout as `visit` has left it.
 static Layout visitEntries(const Work::Item &item,
@@ -152,6 +172,10 @@ static Layout visitEntries(const Work::Item &item,
     visitWindows(layout, visit);
     return layout;
   }
+  if (item.op.selects()) {
+    visitSelection(layout, SelectShape(item.op, item.layout).isSort, visit);
+    return layout;
+  }
   if (item.op.isGrouped()) {
     visitGroups(layout, visit);
     return layout;
@@ -166,13 +190,9 @@ static Layout visitEntries(const Work::Item &item,
   bool isWhole = sortsWholeSlices(item.op);
 
   for (Group &group : llvm::concat<Group>(layout.kept, layout.reduced)) {
-    // A small k keeps a sort in registers, and a map reduces exactly one
-    // element.
-    if (&group != places)
+    // A map reduces exactly one element.
+    if (&group != places || !isWhole)
       visit(group.extent, isMap && &group == &layout.reduced.back());
-    else if (!isWhole)
-      visit(group.extent,
-            ShapedType::isStatic(item.op.getStaticExtents().back()));
     visit(group.weight,
           group.weight.is(0) ||
               (&group == &layout.reduced.back() && group.weight.is(1)));
@@ -302,6 +322,10 @@ void KernelWriter::createPattern(const Work &work, Pattern &pattern) {
       op->setAttr(kAssumeGroupsAttrName,
                   builder.getDenseBoolArrayAttr(
                       GroupShape(item.op, item.layout).listAssumptions()));
+    if (op.selects() && !isGpu)
+      op->setAttr(kAssumeMethodAttrName,
+                  builder.getI64IntegerAttr(
+                      *chooseSelectMethod(item.op, item.layout).getConstant()));
     if (isGpu && isSmall(work))
       op->setAttr(kAssumeSmallAttrName, builder.getUnitAttr());
     pattern.ops.push_back(op);
@@ -357,6 +381,8 @@ static SmallVector<int64_t> splitEntries(const Work &work,
     if (item.op.isGrouped())
       llvm::append_range(key,
                          GroupShape(item.op, item.layout).listAssumptions());
+    if (item.op.selects())
+      key.push_back(*chooseSelectMethod(item.op, item.layout).getConstant());
     visitEntries(item, [&](Index &entry, bool isStatic) {
       key.push_back(isStatic ? *entry.getConstant() : ShapedType::kDynamic);
       if (!isStatic)

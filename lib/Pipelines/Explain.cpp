@@ -1,5 +1,6 @@
 // Tells how each op will run, and why.
 
+#include "Conversion/Common/PlainSelection.h"
 #include "Conversion/Common/WindowPlaces.h"
 #include "PassDetail.h"
 #include "ScalarOps.h"
@@ -10,6 +11,7 @@
 #include "red/Schedule/Common/Tuning.h"
 #include "red/Schedule/Cpu/CpuSchedule.h"
 #include "red/Schedule/Cpu/CpuTarget.h"
+#include "red/Schedule/Cpu/SelectMethod.h"
 #include "red/Schedule/Cpu/SortMethod.h"
 #include "red/Schedule/Cpu/TileCpu.h"
 #include "red/Schedule/Gpu/GpuSchedule.h"
@@ -100,6 +102,33 @@ static void explainSort(raw_ostream &out, StridedOp op, const Layout &layout) {
            "the slice";
 }
 
+static void explainSelection(raw_ostream &out, StridedOp op,
+                             const Layout &layout) {
+  Index method = op.getCpuSchedule()
+                     ? chooseSelectMethod(op, layout)
+                     : static_cast<int64_t>(SelectMethod::Plain);
+  auto list = [&](SelectMethod own, StringRef text) {
+    if (!(method == own).isFalse())
+      out << "\n    strategy: " << text;
+  };
+  if (op.getWindow() || !op.getCpuSchedule())
+    list(SelectMethod::Plain,
+         usesSlidingLists(SelectShape(op, layout))
+             ? "two sorted lists, because neighbouring windows share all but "
+               "one element"
+             : "a sort of each slice, because its time does not depend on the "
+               "ranks");
+  list(SelectMethod::Network,
+       "a sorting network with a slice in each lane, where slices are short");
+  list(SelectMethod::Rows,
+       "quickselect on a copy of each slice, where slices fit in a cache");
+  list(SelectMethod::Columns, "quickselect on a copy of a strip of slices, "
+                              "where those are columns that fit in a cache");
+  list(SelectMethod::Shared,
+       "all threads on each slice, where slices are long; for a few ranks, in "
+       "one pass after a sample");
+}
+
 static void explainGroups(raw_ostream &out, StridedOp op,
                           const Layout &layout) {
   GroupShape shape(op, layout);
@@ -187,6 +216,12 @@ static void explainWork(raw_ostream &out, StridedOp op) {
     for (RankOp rank : op.getBody()->getOps<RankOp>())
       out << rank.getDirectionName() << " sort of " << rank.getTerm().getType();
     return;
+  case Form::Select:
+  case Form::WindowSelect:
+    for (OrderOp order : op.getBody()->getOps<OrderOp>())
+      out << "order statistics of " << (op.getWindow() ? "windows of " : "")
+          << order.getTerm().getType();
+    return;
   }
 }
 
@@ -230,6 +265,9 @@ static void explainStrategy(raw_ostream &out, StridedOp op,
     return;
   case Form::Sort:
     return explainSort(out, op, layout);
+  case Form::Select:
+  case Form::WindowSelect:
+    return explainSelection(out, op, layout);
   }
 }
 

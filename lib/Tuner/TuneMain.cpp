@@ -170,6 +170,8 @@ static llvm::Error tuneOp(StridedOp op, const Flags &flags,
     return skip("it is empty");
   if (op.getForm() == Form::Contraction)
     return skip("it is a contraction, whose tiles follow from the registers");
+  if (op.selects())
+    return skip("it selects, by a method that follows from its extents");
   if (op.getWindow())
     return skip("it has windows, whose tiles follow from the caches");
   if (op.isGrouped())

@@ -35,6 +35,7 @@ static PyObject *getExceptionType(int32_t status) {
   case RedBadOperand:
   case RedBadOffsets:
   case RedTooManyLabels:
+  case RedBadRank:
     return PyExc_ValueError;
   case RedBadLabel:
     return PyExc_IndexError;

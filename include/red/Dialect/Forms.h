@@ -39,8 +39,8 @@ struct LayoutRules {
   /// elements of a slice are visited.
   bool sortsReducedLoops;
   /// Each slice has several results, which the last loop counts: the *places*
-  /// of a sort, or one result for each label. That loop stays a group of its
-  /// own, the first of the kept ones.
+  /// of a sort or a selection, or one result for each label. That loop stays a
+  /// group of its own, the first of the kept ones.
   bool countsResults;
   /// An output may have an element for each element of a slice, so the reduced
   /// groups have strides for the outputs too.
@@ -52,6 +52,8 @@ struct LayoutRules {
   /// Each reduced loop has a kept one before it, which counts its windows. Both
   /// stay groups of their own.
   bool hasWindows = false;
+  /// It has just one reduced loop, which no view may split.
+  bool hasOneAxis = false;
 };
 
 struct FormInfo {

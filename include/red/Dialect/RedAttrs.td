@@ -15,6 +15,7 @@ def Red_KindAttr : Red_EnumAttr<Red_Kind, "kind">;
 def Red_NanPolicyAttr : Red_EnumAttr<Red_NanPolicy, "nan">;
 def Red_TieAttr : Red_EnumAttr<Red_Tie, "tie">;
 def Red_MaskedAttr : Red_EnumAttr<Red_Masked, "masked">;
+def Red_QuantileMethodAttr : Red_EnumAttr<Red_QuantileMethod, "quantile_method">;
 def Red_NormAttr : Red_EnumAttr<Red_Norm, "norm">;
 def Red_FormAttr : EnumAttr<Red_Dialect, Red_Form, "form">;
 
@@ -94,7 +95,8 @@ def Red_WindowAttr : Red_Attr<"Window", "window"> {
   let genVerifyDecl = 1;
   let description = [{
     The clauses of `red.window`, with a number for each reduced loop in each list.
-    It is the attribute `red.window` of the combiner in an op of the form `window`.
+    It is the attribute `red.window` of the combiner in an op of the form `window`,
+    and of the `red.order` in one of the form `window_select`.
 
     With `fill`, the padding counts as elements, whose terms are those constants.
     That is how a `tensor.pad` before a raised op is read without a copy.

@@ -62,7 +62,9 @@ def Red_Form : Red_Enum<"Form", "what an internal op does with its slices", [
   I32EnumCase<"Contraction", 5, "contraction">,
   I32EnumCase<"Scan", 6, "scan">,
   I32EnumCase<"Window", 7, "window">,
-  I32EnumCase<"Grouped", 8, "grouped">
+  I32EnumCase<"Grouped", 8, "grouped">,
+  I32EnumCase<"Select", 9, "select">,
+  I32EnumCase<"WindowSelect", 10, "window_select">
 ]>;
 
 def Red_NanPolicy : Red_Enum<"NanPolicy", "what a NaN in the input does", [
@@ -83,6 +85,23 @@ def Red_Masked : Red_Enum<"Masked", "what a softmax of -inf only gives", [
 def Red_Norm : Red_Enum<"Norm", "what a slice is divided by", [
   I32EnumCase<"Standard", 0, "standard">,
   I32EnumCase<"Rms", 1, "rms">
+]>;
+
+def Red_QuantileMethod : Red_Enum<"QuantileMethod",
+    "how a quantile follows from the sorted elements", [
+  I32EnumCase<"Linear", 0, "linear">,
+  I32EnumCase<"Lower", 1, "lower">,
+  I32EnumCase<"Higher", 2, "higher">,
+  I32EnumCase<"Nearest", 3, "nearest">,
+  I32EnumCase<"Midpoint", 4, "midpoint">,
+  I32EnumCase<"InvertedCdf", 5, "inverted_cdf">,
+  I32EnumCase<"AveragedInvertedCdf", 6, "averaged_inverted_cdf">,
+  I32EnumCase<"ClosestObservation", 7, "closest_observation">,
+  I32EnumCase<"InterpolatedInvertedCdf", 8, "interpolated_inverted_cdf">,
+  I32EnumCase<"Hazen", 9, "hazen">,
+  I32EnumCase<"Weibull", 10, "weibull">,
+  I32EnumCase<"MedianUnbiased", 11, "median_unbiased">,
+  I32EnumCase<"NormalUnbiased", 12, "normal_unbiased">
 ]>;
 
 def Red_CpuStrategy : Red_Enum<"CpuStrategy", "how a CPU walks a reduction", [

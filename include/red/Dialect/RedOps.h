@@ -53,7 +53,7 @@ inline constexpr StringLiteral kShiftAttrName = "red.shift";
 inline constexpr StringLiteral kReverseAttrName = "red.reverse";
 inline constexpr StringLiteral kExclusiveAttrName = "red.exclusive";
 
-/// The `WindowAttr` on the combiner of an op of the form `window`.
+/// The `WindowAttr` on the combiner or the `red.order` of an op with windows.
 inline constexpr StringLiteral kWindowAttrName = "red.window";
 
 /// (C24): positions are compared with labels as `i32`.
@@ -113,6 +113,9 @@ bool dividesIntegers(Operation *op);
 /// (C32): why `op` cannot be in a user's merge, as the end of a sentence that
 /// starts with its name. Empty if it can.
 StringRef findFlawInMerge(Operation *op);
+
+/// Whether `method` gives an element as it is, and so never interpolates.
+bool givesElement(QuantileMethod method);
 
 /// The form of an internal op whose combiner is a user's merge.
 inline Form getFormOfMerge(bool isCommutative) {

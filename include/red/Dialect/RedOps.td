@@ -235,6 +235,31 @@ def Red_TopKOp : Red_PublicOp<"topk",
   let results = (outs AnyRankedTensor:$values, AnyRankedTensor:$positions);
 }
 
+def Red_DynamicTopKOp : Red_Op<"dynamic_topk", [NoMemoryEffect, Red_ReifiesShapes]> {
+  let summary = "A `red.topk` whose `k` is known only at run time";
+  let description = [{
+    ```mlir
+    func.func @example(%x: tensor<8x40xf32>, %k: index) -> tensor<8x?xi64> {
+      %v, %j = red.dynamic_topk max %x, %k axis = 1 : tensor<8x40xf32>, index -> tensor<8x?xf32>, tensor<8x?xi64>
+      return %j : tensor<8x?xi64>
+    }
+    ```
+
+    Constraints: those of `red.topk`. The results' extent along the axis is dynamic.
+  }];
+  let arguments = !con((ins AnyRankedTensor:$input, Index:$k, Red_KindAttr:$kind),
+                       Red_SortClauses);
+  let results = (outs AnyRankedTensor:$values, AnyRankedTensor:$positions);
+  let hasCustomAssemblyFormat = 1;
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    /// One bit per axis of the input, set for the axis that is sorted.
+    ::llvm::SmallBitVector getReducedAxes() {
+      return getLayerAxes(*this, getAxis());
+    }
+  }];
+}
+
 //===----------------------------------------------------------------------===//
 // Softmax, norms and losses
 //===----------------------------------------------------------------------===//
@@ -898,6 +923,128 @@ def Red_SegmentedOp : Red_GroupingOp<"segmented", (ins AnyRankedTensor:$offsets)
 }
 
 //===----------------------------------------------------------------------===//
+// Order statistics
+//===----------------------------------------------------------------------===//
+
+def Red_SortOp : Red_LayerOp<"sort", Red_Input,
+    (ins UnitAttr:$descending, UnitAttr:$is_unsigned)> {
+  let summary = "Sorts each slice";
+  let description = [{
+    -0 comes before +0, and NaNs come after +inf. A NaN loses its sign and its payload.
+    The clauses `axis`, `descending` and `unsigned` are optional.
+
+    ```mlir
+    func.func @example(%x: tensor<8x?xf32>) -> tensor<8x?xf32> {
+      %sorted = red.sort %x axis = 1 descending : tensor<8x?xf32> -> tensor<8x?xf32>
+      return %sorted : tensor<8x?xf32>
+    }
+    ```
+
+    Constraints: (C1), (C2), (C4), (C9), (C16), (C17) and (C19) above.
+  }];
+}
+
+defvar Red_OrderClauses = (ins
+  UnitAttr:$is_unsigned,
+  DefaultValuedAttr<Red_NanPolicyAttr, "NanPolicy::Propagate">:$nan,
+  UnitAttr:$clamp
+);
+defvar Red_MethodClause = (ins
+  DefaultValuedAttr<Red_QuantileMethodAttr, "QuantileMethod::Linear">:$method);
+
+class Red_SelectingOp<string mnemonic, dag own>
+    : Red_Op<mnemonic, [NoMemoryEffect, Red_ReifiesShapes]> {
+  let arguments = !con(Red_Input, own, Red_OrderClauses, (ins
+    OptionalAttr<DenseI64ArrayAttr>:$axis, UnitAttr:$keepdim));
+  let results = (outs AnyRankedTensor:$result);
+  let hasCustomAssemblyFormat = 1;
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    /// One bit per axis of the input, set where the slices run along it.
+    ::llvm::SmallBitVector getReducedAxes();
+  }];
+}
+
+def Red_SelectOp : Red_SelectingOp<"select", (ins AnyRankedTensor:$ranks)> {
+  let summary = "Gives the elements that have given ranks in each slice";
+  let description = [{
+    The element of rank r is the one that `red.sort` puts at place r. A negative rank
+    counts from the end. The slices run along `axis`, by default along all axes, as for
+    `red.reduce`. [Order statistics](quantiles.md) has the promises.
+
+    | `ranks` | The result |
+    |---|---|
+    | a tensor with no axis | has the shape of a reduction's |
+    | a list of k ranks | has a further first axis, of extent k |
+    | a tensor of the result's shape | the same, but each slice has its own ranks |
+
+    A slice with a NaN gives NaN. With `nan = ignore`, only its numbers have ranks, and
+    a rank beyond those gives NaN.
+
+    For slices of n elements, a rank that is not from -n to n - 1 fails the call with
+    `RedBadRank`. With `clamp` it stands for the nearest one that is. It also does with
+    `memory=device`, since the host does not wait for the device.
+
+    ```mlir
+    func.func @example(%x: tensor<?x96xf32>, %ranks: tensor<?xi64>) -> tensor<?x96xf32> {
+      %y = red.select %x, %ranks axis = 0 nan = ignore : tensor<?x96xf32>, tensor<?xi64> -> tensor<?x96xf32>
+      return %y : tensor<?x96xf32>
+    }
+    ```
+
+    Constraints: (C1), (C2), (C4), (C9) and (C19) above, and
+    - (C45) The ranks are `i8`, `i16`, `i32` or `i64`.
+    - (C46) The ranks and the result have the shapes in the table. The result may leave a
+      known extent dynamic.
+  }];
+}
+
+def Red_QuantileOp : Red_SelectingOp<"quantile",
+    !con((ins AnyRankedTensor:$q), Red_MethodClause)> {
+  let summary = "Gives quantiles of each slice";
+  let description = [{
+    This is `red.select` with fractions from 0 to 1 in place of the ranks. `method` is one of
+    [NumPy's thirteen](quantiles.md#methods), by default `linear`. A median is the quantile
+    0.5 by `midpoint`. A slice with no number gives NaN.
+
+    ```mlir
+    func.func @median(%x: tensor<15x?xi8>) -> tensor<?xf32> {
+      %half = arith.constant dense<0.5> : tensor<f64>
+      %y = red.quantile %x, %half axis = 0 method = midpoint unsigned : tensor<15x?xi8>, tensor<f64> -> tensor<?xf32>
+      return %y : tensor<?xf32>
+    }
+    ```
+
+    Constraints: (C1), (C2), (C4), (C9) and (C46) above, and
+    - (C47) `q` is `f32` or `f64`.
+    - (C48) The result is a float. For a method that gives an element as it is, it may
+      also be the input's type. An empty slice then fails the call with `RedBadRank`.
+  }];
+}
+
+def Red_WindowQuantileOp : Red_WindowedOp<"window_quantile",
+    !con(Red_Input, (ins AnyRankedTensor:$q), Red_MethodClause, Red_OrderClauses)> {
+  let summary = "Gives a quantile of each window that slides over a tensor";
+  let description = [{
+    The windows and `min_count` are those of `red.window`, and the other clauses those of
+    `red.quantile`.
+
+    ```mlir
+    func.func @moving_median(%x: tensor<?xf32>) -> tensor<?xf32> {
+      %half = arith.constant dense<0.5> : tensor<f64>
+      %y = red.window_quantile %x, %half size = 31 before = 30 method = midpoint
+          : tensor<?xf32>, tensor<f64> -> tensor<?xf32>
+      return %y : tensor<?xf32>
+    }
+    ```
+
+    Constraints: (C1), (C2), (C4), (C9), (C37) to (C39) and (C47) above, and
+    - (C49) `q` has no axis, and the result is a float.
+  }];
+  let results = (outs AnyRankedTensor:$result);
+}
+
+//===----------------------------------------------------------------------===//
 // Internal ops
 //===----------------------------------------------------------------------===//
 
@@ -922,7 +1069,11 @@ class Red_InternalOp<string mnemonic, list<Trait> traits = []>
     bool isStaged() { return getForm() == Form::Staged; }
     bool isScan() { return getForm() == Form::Scan; }
     bool isGrouped() { return getForm() == Form::Grouped; }
-    /// Null unless the form is `window`.
+    /// Whether the body has a `red.order` in place of combiners.
+    bool selects() {
+      return getForm() == Form::Select || getForm() == Form::WindowSelect;
+    }
+    /// Null unless the form is `window` or `window_select`.
     WindowAttr getWindow() { return findWindow(getForm(), *getBody()); }
   }];
 }
@@ -960,6 +1111,8 @@ def Red_GenericOp : Red_InternalOp<"generic",
     | `grouped` | one `red.combine` with keys | one is reduced. The last is kept, and counts the groups |
     | `map` | no combiner, and only late inputs | none is reduced |
     | `sort` | one `red.rank` | one is reduced. The last is kept, and counts the places in the sorted order |
+    | `select` | one `red.order`, of which the epilogue picks elements | any are reduced. The last is kept, and counts the results of a slice |
+    | `window_select` | the same, with the attribute `red.window` on the `red.order` | as for `window` |
 
     ```mlir
     func.func @example(%x: tensor<4x8xf32>, %out: tensor<8xf32>) -> tensor<8xf32> {
@@ -1014,9 +1167,9 @@ def Red_StridedOp : Red_InternalOp<"strided"> {
     is an extent and one stride for each operand that moves along it; a reduced
     group also has a weight in the logical position. Strides may be zero or
     negative. The order of addition follows from the last groups. The first kept
-    group of a sort or a `grouped` op is the last loop of its `red.generic`. In a
-    staged op or a scan, a reduced group has strides for the outputs too, after
-    those of the inputs. In the form `window` the groups keep the order of the
+    group of a `sort`, `select` or `grouped` op is the last loop of its `red.generic`.
+    In a staged op or a scan, a reduced group has strides for the outputs too, after
+    those of the inputs. With windows, the groups keep the order of the
     loops, and the weight of a reduced group is the number of the kept group that
     counts its windows.
 
@@ -1134,6 +1287,35 @@ def Red_RankOp : Red_Op<"rank", [
       return getDescending() ? "descending" : "ascending";
     }
   }];
+}
+
+def Red_OrderOp : Red_Op<"order", [
+    // It adds its term to the slice that is being ordered.
+    MemoryEffects<[MemWrite]>, ParentOneOf<["GenericOp", "StridedOp"]>]> {
+  let summary = "Puts the terms of a slice in order, for `red.pick` (internal)";
+  let description = [{
+    The order is that of `red.sort`. The results count the terms that are no NaN, and all
+    terms. The epilogue can compute ranks from those.
+  }];
+  let arguments = (ins AnyTypeOf<[F16, BF16, F32, F64, I1, I8, I16, I32, I64]>:$term,
+                       UnitAttr:$is_unsigned);
+  let results = (outs I64:$numbers, I64:$elements);
+  let assemblyFormat = "$term (`unsigned` $is_unsigned^)? attr-dict `:` type($term)";
+}
+
+def Red_PickOp : Red_Op<"pick", [Pure, ParentOneOf<["GenericOp", "StridedOp"]>]> {
+  let summary = "Gives the term that has a rank in its slice (internal)";
+  let description = [{
+    `order` is the first result of a `red.order`. A rank outside the slice stands for
+    the nearest end, and must not depend on another pick. Without a rank, the op's last
+    loop gives it, which sorts the slice. With `descending`, that counts from the end.
+  }];
+  let arguments = (ins I64:$order, Optional<I64>:$rank, UnitAttr:$descending);
+  let results = (outs AnyType:$element);
+  let assemblyFormat = [{
+    $order (`[` $rank^ `]`)? (`descending` $descending^)? attr-dict `:` type($element)
+  }];
+  let hasVerifier = 1;
 }
 
 def Red_PositionOp : Red_Op<"position", [

@@ -25,6 +25,7 @@ enum RedStatus { // NOLINT(performance-enum-size)
   RedBadLabel = 14,
   RedBadOffsets = 15,
   RedTooManyLabels = 16,
+  RedBadRank = 17,
 };
 
 /// The cause of a status, as a phrase. Null for a number that is none.
@@ -65,6 +66,8 @@ static inline const char *redDescribeStatus(int32_t status) {
     return "the offsets of segments descend, or lie outside their axis";
   case RedTooManyLabels:
     return "a reduction by labels has to sort 2^31 or more of them";
+  case RedBadRank:
+    return "a rank lies outside its slice, or a quantile is not from 0 to 1";
   default:
     return 0; // NOLINT(modernize-use-nullptr)
   }

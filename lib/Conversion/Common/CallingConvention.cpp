@@ -5,6 +5,7 @@
 #include "InOrder.h"
 #include "MergeSort.h"
 #include "Operands.h"
+#include "PlainSelection.h"
 #include "Scan.h"
 #include "WindowTile.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -48,8 +49,8 @@ Value red::findMarkedArgument(func::FuncOp function, StringRef attrName) {
 static Condition hasWork(StridedOp op, const Layout &layout) {
   if (op.isGrouped())
     return GroupShape(op, layout).columns != 0;
-  return countPoints(layout.kept) != 0 &&
-         (op.getForm() == Form::Window || countPoints(layout.reduced) != 0);
+  return countPoints(layout.kept) != 0 && (op.getFormInfo().layout.hasWindows ||
+                                           countPoints(layout.reduced) != 0);
 }
 
 Index red::checkPositions(Type position, Index elements, bool needsElement,
@@ -78,14 +79,18 @@ Index red::checkLayout(Form form, Block &body, const Layout &layout) {
   WindowAttr window = findWindow(form, body);
   Index status = checkSlices(body, window ? window.countPlaces()
                                           : countPoints(layout.reduced));
-  if (form != Form::Sort)
+  if (form != Form::Sort &&
+      llvm::all_of(body.getOps<PickOp>(),
+                   [](PickOp pick) { return pick.getRank() != nullptr; }))
     return status;
-  return select(layout.kept.front().extent > layout.reduced.back().extent,
+  return select(layout.kept.front().extent > countPoints(layout.reduced),
                 RedTooFewElements, status);
 }
 
 static void emitEmptySlices(Emitter &emitter, const Core &core,
                             Backend &backend) {
+  if (core.op.selects())
+    return emitEmptySelection(emitter, core, backend);
   CombinerSet combiners(core.op, {});
   Operands operands(emitter, core.op, core.operands);
   backend.emitForEach(
@@ -173,6 +178,19 @@ void Backend::emitSort(Emitter &emitter, const Core &core) {
   emitMergeSort(emitter, core, *this);
 }
 
+Index Backend::emitSelectionWorkspaceBytes(StridedOp op, const Layout &layout,
+                                           Index threads) {
+  return countPlainSelectionBytes(op, layout, threads, *this, kDeviceBatch);
+}
+
+void Backend::emitSelection(Emitter &emitter, const Core &core) {
+  emitPlainSelection(
+      emitter, core, *this, kDeviceBatch,
+      [&](StringRef role, Index count, function_ref<void(Index)> body) {
+        emitForEach(emitter, core, role, count, body);
+      });
+}
+
 /// For a layout that is not empty. Gives a RedStatus.
 static Index emitForm(Emitter &emitter, const Core &core, Backend &backend) {
   switch (core.op.getForm()) {
@@ -200,6 +218,10 @@ static Index emitForm(Emitter &emitter, const Core &core, Backend &backend) {
   case Form::Sort:
     backend.emitSort(emitter, core);
     break;
+  case Form::Select:
+  case Form::WindowSelect:
+    backend.emitSelection(emitter, core);
+    break;
   }
   return RedSuccess;
 }
@@ -225,6 +247,9 @@ static Index countWorkspaceBytes(StridedOp op, const Layout &layout,
     return 0;
   case Form::Sort:
     return backend.emitSortWorkspaceBytes(op, layout, threads);
+  case Form::Select:
+  case Form::WindowSelect:
+    return backend.emitSelectionWorkspaceBytes(op, layout, threads);
   }
   llvm_unreachable("every form has a workspace");
 }

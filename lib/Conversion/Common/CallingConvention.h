@@ -90,6 +90,9 @@ public:
   virtual Index emitSortWorkspaceBytes(StridedOp op, const Layout &layout,
                                        Index threads);
   virtual void emitSort(Emitter &emitter, const Core &core);
+  virtual Index emitSelectionWorkspaceBytes(StridedOp op, const Layout &layout,
+                                            Index threads);
+  virtual void emitSelection(Emitter &emitter, const Core &core);
 
   /// Runs `body` on each number below `count`, in any order.
   virtual void emitForEach(Emitter &emitter, const Core &, StringRef /*role*/,

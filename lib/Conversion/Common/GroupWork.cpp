@@ -1,29 +1,13 @@
 #include "GroupWork.h"
 
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
-
 using namespace mlir;
 using namespace mlir::red;
-
-Span WorkspacePlan::take(Index bytes) {
-  // Each piece starts a cache line.
-  constexpr int64_t kAlignment = 64;
-  return {std::exchange(used, used + roundUp(bytes, kAlignment)), bytes};
-}
 
 GroupWork::GroupWork(Emitter &emitter, const Core &core,
                      const Instructions &instructions, Workers &workers)
     : emitter(emitter), core(core), shape(core.op, core.layout),
       operands(emitter, core.op, core.operands, instructions),
       workers(workers) {}
-
-Value GroupWork::view(Span bytes, Type element) const {
-  Value begin = bytes.begin.get(emitter);
-  Index size = bytes.size / (element.getIntOrFloatBitWidth() / 8);
-  return memref::ViewOp::create(emitter,
-                                MemRefType::get(ShapedType::kDynamic, element),
-                                core.workspace, begin, size.get(emitter));
-}
 
 // Reading a label or an offset also loads an element, but that load is unused
 // and gets erased.

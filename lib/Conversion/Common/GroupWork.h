@@ -3,8 +3,8 @@
 #ifndef RED_LIB_CONVERSION_COMMON_GROUPWORK_H
 #define RED_LIB_CONVERSION_COMMON_GROUPWORK_H
 
-#include "CallingConvention.h"
 #include "Operands.h"
+#include "WorkspacePlan.h"
 #include "red/Schedule/Common/GroupShape.h"
 
 namespace mlir::red {
@@ -12,18 +12,9 @@ namespace mlir::red {
 /// Prefetches run this far ahead, in the order in which elements are read.
 inline constexpr int64_t kGroupPrefetchBytes = 2048;
 
-/// Hands out the pieces of a workspace. The function that measures a workspace
-/// and the core that uses it take the same pieces, in the same order.
-class WorkspacePlan {
-public:
-  /// The first piece is the flag for wrong keys.
-  WorkspacePlan() { take(sizeof(int32_t)); }
-
-  Span take(Index bytes);
-  Index getBytes() const { return used; }
-
-private:
-  Index used = 0;
+/// The first piece of a workspace for groups is the flag for wrong keys.
+struct GroupWorkspace : WorkspacePlan {
+  GroupWorkspace() { take(sizeof(int32_t)); }
 };
 
 /// The threads of a CPU or of a GPU.
@@ -52,7 +43,9 @@ struct GroupWork {
             const Instructions &instructions, Workers &workers);
 
   /// A piece of the workspace, as an array of `element`.
-  Value view(Span bytes, Type element) const;
+  Value view(Span bytes, Type element) const {
+    return viewPiece(emitter, core, bytes, element);
+  }
 
   /// The label at `place` along the axis.
   Index readLabel(Index place);

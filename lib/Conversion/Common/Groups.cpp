@@ -21,7 +21,7 @@ struct LabelPlan {
         segments(shape, combiner, {}, workspace),
         blockStates(shape, combiner, workspace, blocks, blocks > 1) {}
 
-  WorkspacePlan workspace;
+  GroupWorkspace workspace;
   Index blocks;
   LabelSort sort;
   SegmentPlan segments;
@@ -42,7 +42,7 @@ Index red::countPlainGroupBytes(StridedOp op, const Layout &layout,
   if (shape.hasLabels)
     return LabelPlan(shape, combiner).workspace.getBytes();
   auto count = [&](int64_t strands) {
-    WorkspacePlan workspace;
+    GroupWorkspace workspace;
     SegmentPlan plan(shape, combiner, {strands}, workspace);
     return workspace.getBytes();
   };
@@ -52,7 +52,7 @@ Index red::countPlainGroupBytes(StridedOp op, const Layout &layout,
 
 static Index reduceByOffsets(GroupWork &work, const GroupCombiner &combiner) {
   auto reduce = [&](int64_t strands) {
-    WorkspacePlan workspace;
+    GroupWorkspace workspace;
     reduceSegments(work, {work.shape, combiner, {strands}, workspace}, {});
   };
   return work.runChecked([&] { checkOffsets(work); },

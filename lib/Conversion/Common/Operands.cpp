@@ -288,7 +288,7 @@ Fields Operands::evaluate(ValueRange roots, ValueRange leaves,
   };
   // The body is in order, so one pass finds all that the leaves determine.
   for (Operation &inner : op.getBody()->without_terminator()) {
-    if (!computes || takesWholeSlice(&inner) ||
+    if (!computes || takesWholeSlice(&inner) || isa<PickOp>(inner) ||
         !llvm::all_of(inner.getOperands(),
                       [&](Value operand) { return known.contains(operand); }))
       continue;
@@ -385,12 +385,14 @@ static SmallVector<size_t> getSliceOutputs(StridedOp op) {
   return outputs;
 }
 
-Fields Operands::runEpilogue(const Access &access, const Fields &results) {
+Fields Operands::evaluateInEpilogue(ValueRange roots, const Access &access,
+                                    const Fields &results) {
   Block *body = op.getBody();
   SmallVector<Value> leaves;
   for (Operation &inner : *body)
-    if (takesWholeSlice(&inner))
+    if (takesWholeSlice(&inner) || isa<PickOp>(inner))
       llvm::append_range(leaves, inner.getResults());
+  leaves.truncate(results.size());
   Fields values = results;
   // The epilogue of a scan runs at each point, and so may use the inputs too.
   for (size_t operand : llvm::seq(op.isScan() ? 0 : getNumInputs(),
@@ -398,10 +400,14 @@ Fields Operands::runEpilogue(const Access &access, const Fields &results) {
     leaves.push_back(body->getArgument(operand));
     values.push_back(load(operand, access));
   }
+  return evaluate(roots, leaves, values, access.lanes, &access);
+}
+
+Fields Operands::runEpilogue(const Access &access, const Fields &results) {
   SmallVector<Value> roots;
   for (size_t output : getSliceOutputs(op))
-    roots.push_back(body->getTerminator()->getOperand(output));
-  return evaluate(roots, leaves, values, access.lanes, &access);
+    roots.push_back(op.getBody()->getTerminator()->getOperand(output));
+  return evaluateInEpilogue(roots, access, results);
 }
 
 void Operands::write(const Access &access, const Fields &results) {

@@ -48,13 +48,17 @@ public:
 
   /// Loads the inputs and runs the prologue.
   Terms read(const Access &access);
-  /// Runs the epilogue on the combiners' `results` and stores the outputs.
+  /// Runs the epilogue on the combiners' `results` and stores the outputs. In a
+  /// selection, the results of the picks follow those of the `red.order`.
   void write(const Access &access, const Fields &results);
   /// `write` for several accesses of a map, computed as one wide vector.
   void writeTogether(ArrayRef<Access> accesses);
   /// The two halves of `write`.
   Fields runEpilogue(const Access &access, const Fields &results);
   void store(size_t operand, const Access &access, Lanes value);
+  /// Computes `roots` of the epilogue, which need no more than these `results`.
+  Fields evaluateInEpilogue(ValueRange roots, const Access &access,
+                            const Fields &results);
   /// `value` in the type that the operand's buffer holds.
   Lanes toStored(size_t operand, Lanes value);
 

@@ -32,6 +32,8 @@ static bool hasLinalgTwin(Form form) {
   case Form::Window:
   case Form::Grouped:
   case Form::Sort:
+  case Form::Select:
+  case Form::WindowSelect:
     return false;
   }
   llvm_unreachable("every form has a case");
@@ -314,7 +316,7 @@ struct ConvertRedToLinalg final
       if (generic && !hasLinalgTwin(generic.getForm())) {
         op->emitError("expected a reduction or a gradient, found a ")
             << stringifyForm(generic.getForm())
-            << (generic.isGrouped() ? " op" : "")
+            << (generic.isGrouped() || generic.selects() ? " op" : "")
             << ", which linalg cannot express";
         return signalPassFailure();
       }

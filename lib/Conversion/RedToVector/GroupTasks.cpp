@@ -93,7 +93,7 @@ struct CpuGroups {
   /// Whether a wide input that has blocks is sorted all the same, because its
   /// tables would leave too many threads idle.
   Condition sortsBlocks() const {
-    WorkspacePlan unused;
+    GroupWorkspace unused;
     return threads > kCostOfSorting &&
            threads >
                kCostOfSorting * RowTables(shape, first, unused).countTables() &&
@@ -102,7 +102,7 @@ struct CpuGroups {
 
   Index countBytes(const GroupCombiner &combiner) const {
     auto measure = [](function_ref<void(WorkspacePlan &)> plan) {
-      WorkspacePlan workspace;
+      GroupWorkspace workspace;
       plan(workspace);
       return workspace.getBytes();
     };
@@ -171,7 +171,7 @@ private:
 
   Index reduceByOffsets(const GroupCombiner &combiner) {
     auto reduce = [&](bool isWide) {
-      WorkspacePlan workspace;
+      GroupWorkspace workspace;
       reduceSegments(work, groups.planSegments(combiner, isWide, workspace),
                      {});
     };
@@ -184,7 +184,7 @@ private:
   }
 
   Index reduceNarrow(const GroupCombiner &combiner) {
-    WorkspacePlan workspace;
+    GroupWorkspace workspace;
     GroupTables tables(shape, combiner, groups.threads, workspace);
     return work.runChecked([&] { tables.fill(work); },
                            [&] { tables.finish(work); });
@@ -192,7 +192,7 @@ private:
 
   /// With one block, the number of labels fits in the 32 bits of the sort.
   Index reduceBySorting(const GroupCombiner &combiner) {
-    WorkspacePlan workspace;
+    GroupWorkspace workspace;
     LabelSort sort = groups.planSort(workspace, 1);
     SegmentPlan plan =
         groups.planSegments(combiner, /*isWide=*/true, workspace);
@@ -201,7 +201,7 @@ private:
   }
 
   Index reduceInBlocks(const GroupCombiner &combiner) {
-    WorkspacePlan workspace;
+    GroupWorkspace workspace;
     RowTables tables(shape, combiner, workspace);
     auto store = [&](const BlockOfGroup &of, const StateArray &row,
                      Index count) { tables.store(work, of, row, count); };

@@ -1,5 +1,7 @@
 #include "Parallel.h"
 
+#include "red/Schedule/Cpu/CpuThresholds.h"
+
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/IRMapping.h"
 
@@ -35,4 +37,17 @@ void red::runTasks(Emitter &emitter, const Twine &name, Index count,
           emitter.clone(parallel.getBody()->front(), mapping);
         });
       });
+}
+
+Span red::getShare(Index total, Index shares, Index which) {
+  Index larger = total % shares;
+  return {total / shares * which + min(which, larger),
+          total / shares + select(which < larger, 1, 0)};
+}
+
+void red::runShares(Emitter &emitter, const Twine &name, Index count,
+                    Index threads, function_ref<void(Span)> body) {
+  Index shares = min(count, select(threads == 1, 1, threads * kTasksPerThread));
+  runTasks(emitter, name, shares, threads > 1,
+           [&](Index share) { body(getShare(count, shares, share)); });
 }

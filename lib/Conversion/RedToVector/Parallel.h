@@ -12,6 +12,14 @@ namespace mlir::red {
 void runTasks(Emitter &emitter, const Twine &name, Index count,
               Condition isWorthThreads, function_ref<void(Index)> body);
 
+/// Share number `which` of `total` things. Their sizes differ by at most 1.
+Span getShare(Index total, Index shares, Index which);
+
+/// Cuts `count` things into enough shares to keep the `threads` busy, and runs
+/// `body` on each share as a task.
+void runShares(Emitter &emitter, const Twine &name, Index count, Index threads,
+               function_ref<void(Span)> body);
+
 } // namespace mlir::red
 
 #endif // RED_LIB_CONVERSION_REDTOVECTOR_PARALLEL_H

@@ -108,6 +108,17 @@ private:
     emitSortTasks(emitter, core, target);
   }
 
+  Index emitSelectionWorkspaceBytes(StridedOp op, const Layout &layout,
+                                    Index available) override {
+    return countSelectionBytes(op, layout, available, *this);
+  }
+
+  void emitSelection(Emitter &emitter, const Core &core) override {
+    emitSelectionTasks(emitter, core, target, *this);
+  }
+
+  Instructions getInstructions() const override { return target.instructions; }
+
   CpuTarget target;
   int64_t threads;
 };

@@ -26,12 +26,6 @@ static int64_t getMostMergedPairs(int64_t digits) {
   return kMostRanked * getMostMergedRuns(digits * 3 / 4);
 }
 
-Span red::getShare(Index total, Index shares, Index which) {
-  Index larger = total % shares;
-  return {total / shares * which + min(which, larger),
-          total / shares + select(which < larger, 1, 0)};
-}
-
 void red::forEachShare(Sorter &sorter, StringRef role, Index shares,
                        function_ref<void(Index)> body) {
   if (shares.is(1))

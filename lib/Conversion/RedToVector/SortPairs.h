@@ -43,9 +43,6 @@ Index countOrderedKeys(Sorter &sorter, ReadKeys read, Index count);
 void forEachShare(Sorter &sorter, StringRef role, Index shares,
                   function_ref<void(Index)> body);
 
-/// Share number `which` of `total` things. Their sizes differ by at most 1.
-Span getShare(Index total, Index shares, Index which);
-
 } // namespace mlir::red
 
 #endif // RED_LIB_CONVERSION_REDTOVECTOR_SORTPAIRS_H

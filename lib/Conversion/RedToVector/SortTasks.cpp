@@ -149,14 +149,15 @@ private:
   // A slice in each lane
   //===--------------------------------------------------------------------===//
 
-  /// Puts `key` into `best`, which has a pair for each place. Places from
-  /// `taken` on are empty.
-  State insert(const State &best, Lanes key, Index position, int64_t taken) {
+  /// Puts `key` into `best`, which has a pair for each place that is taken, up
+  /// to so many `places`.
+  State insert(const State &best, Lanes key, Index position, int64_t places) {
+    auto taken = static_cast<int64_t>(best.size());
     Lanes number =
         Lanes::index(emitter, key.getElementType(), key.size(), position);
     State next;
     Lanes pushesDown;
-    for (int64_t place = 0; place <= taken && !shape.k.is(place); ++place) {
+    for (int64_t place = 0; place <= taken && place < places; ++place) {
       Fields pair{key, number};
       Lanes wins;
       if (place < taken) {
@@ -173,30 +174,59 @@ private:
     return next;
   }
 
+  /// A dynamic k takes the first of these numbers of places that holds it.
+  SmallVector<int64_t> listPlaceCounts() const {
+    if (std::optional<int64_t> k = shape.k.getConstant())
+      return {*k};
+    return {1, 2, 3, 5, kMostPlacesInRegisters};
+  }
+
+  /// Stores the positions of the first keys that `read` gives, in order.
+  void findFirstPairs(function_ref<Lanes(Index)> read, ArrayRef<int64_t> counts,
+                      Value positions) {
+    int64_t places = counts.front();
+    auto find = [&] {
+      State best;
+      for (int64_t position = 0; position < places; ++position) {
+        // Spare places may outnumber the elements. They then get keys that rank
+        // last, since they lose every tie.
+        Lanes key = read(min(position, shape.length - 1));
+        key = select(position < shape.length, key,
+                     key.like(APInt::getSignedMaxValue(key.getBits())));
+        best = insert(best, key, position, places);
+      }
+      best = emitter.loop(places, shape.length, 1, best,
+                          [&](Index position, const State &previous) {
+                            return insert(previous, read(position), position,
+                                          places);
+                          });
+      for (auto [place, pair] : llvm::enumerate(best))
+        emitter.store(pair[1], positions,
+                      static_cast<int64_t>(place) * pair[1].size());
+    };
+    emitter.when(counts.size() == 1 || shape.k <= places, find,
+                 [&] { findFirstPairs(read, counts.drop_front(), positions); });
+  }
+
   void sortVector(const Offsets &first, int64_t lanes,
                   std::optional<Index> valid, Type type) {
     const Group &across = shape.batch.back();
-    int64_t k = *shape.k.getConstant();
     auto read = [&](Index position) {
       return readKeys(advance(first, shape.along.strides, position),
                       across.strides, lanes, valid)
           .cast<arith::ExtSIOp>(type);
     };
-    State best;
-    for (int64_t position = 0; position < k; ++position)
-      best = insert(best, read(position), position, position);
-    best = emitter.loop(k, shape.length, 1, best,
-                        [&](Index position, const State &previous) {
-                          return insert(previous, read(position), position, k);
-                        });
-    Value positions = emitter.allocateOnStack(type, k * lanes);
-    for (int64_t place = 0; place < k; ++place)
-      emitter.store(best[place][1], positions, place * lanes);
+    SmallVector<int64_t> counts = listPlaceCounts();
+    Value positions = emitter.allocateOnStack(type, counts.back() * lanes);
+    // At most one vector of each row is partial, so it is spared the choice.
+    findFirstPairs(read, ArrayRef(counts).take_back(valid ? 1 : counts.size()),
+                   positions);
     emitter.loop(valid.value_or(lanes), [&](Index lane) {
       Offsets slice = advance(first, across.strides, lane);
-      for (int64_t place = 0; place < k; ++place)
+      emitter.loop(shape.k, [&](Index place) {
         sorter.write(slice, place,
                      emitter.load(positions, lane + place * lanes));
+      });
     });
   }
 

@@ -44,6 +44,12 @@ void emitMapTasks(Emitter &emitter, const Core &core, const CpuTarget &target);
 Index countSortBytes(StridedOp op, const Layout &layout, Index threads);
 void emitSortTasks(Emitter &emitter, const Core &core, const CpuTarget &target);
 
+/// `backend` sorts the keys of large windows.
+Index countSelectionBytes(StridedOp op, const Layout &layout, Index threads,
+                          Backend &backend);
+void emitSelectionTasks(Emitter &emitter, const Core &core,
+                        const CpuTarget &target, Backend &backend);
+
 } // namespace mlir::red
 
 #endif // RED_LIB_CONVERSION_REDTOVECTOR_TASKS_H

@@ -12,8 +12,9 @@ SortMethod::SortMethod(StridedOp op, const Layout &layout,
   Index grains = countBytes(op, layout) / op.getCpuSchedule().getGrain();
   threads = availableThreads.is(1) ? 1 : min(max(grains, 1), availableThreads);
   const Group &across = shape.batch.back();
-  usesLanes =
-      shape.k.getConstant() && (shape.k <= kMostPlacesInRegisters).isTrue();
+  // An `argsort` of a dynamic length is spared the code.
+  usesLanes = (shape.k.getConstant() || op.getOutputs().size() > 1) &&
+              shape.k <= kMostPlacesInRegisters;
   usesLanes =
       usesLanes && across.extent >= kFewestSlicesForLanes &&
       shape.length <= llvm::maxIntN(32) &&

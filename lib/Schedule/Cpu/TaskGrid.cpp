@@ -3,6 +3,7 @@
 
 #include "red/Dialect/Stages.h"
 #include "red/Schedule/Common/GroupShape.h"
+#include "red/Schedule/Common/SelectShape.h"
 #include "red/Schedule/Common/WindowGrid.h"
 #include "red/Schedule/Cpu/CpuSchedule.h"
 #include "red/Schedule/Cpu/CpuThresholds.h"
@@ -28,6 +29,11 @@ Index red::countBytes(StridedOp op, const Layout &layout) {
     GroupShape shape(op, layout);
     return shape.columns * (shape.length * countElementBytes(op.getInputs()) +
                             shape.size * countElementBytes(op.getOutputs()));
+  }
+  if (op.selects()) {
+    SelectShape shape(op, layout);
+    return shape.slices * (shape.length + shape.places.extent) *
+           kBytesPerSelectedElement;
   }
   if (op.getForm() == Form::Sort) {
     Index perSlice =

@@ -234,7 +234,7 @@ bool red::fitsNarrowIndices(Form form, const Layout &layout,
       ArrayRef(layout.kept)
           .drop_front(describe(form).layout.countsResults ? 1 : 0);
   Index most = form == Form::Contraction ? boundContractionIndices(layout)
-               : form == Form::Window
+               : describe(form).layout.hasWindows
                    ? max(countPoints(slices), countPoints(layout.reduced))
                    : countPoints(slices) * max(countPoints(layout.reduced), 1);
   return largestBuffer < kLimit && (most < kLimit).isTrue();

@@ -185,6 +185,8 @@ void red::registerBufferizableOpInterface(DialectRegistry &registry) {
                    SoftmaxOp, SoftmaxGradOp, NormalizeOp, NormalizeGradOp,
                    CrossEntropyOp, CrossEntropyGradOp, PartialOp, MergeOp,
                    FinishOp, ReduceWithOp, MatmulOp, ScanOp, ScanWithOp,
-                   WindowOp, WindowWithOp, GroupedOp, SegmentedOp>(context);
+                   WindowOp, WindowWithOp, GroupedOp, SegmentedOp,
+                   DynamicTopKOp, SortOp, SelectOp, QuantileOp,
+                   WindowQuantileOp>(context);
   });
 }

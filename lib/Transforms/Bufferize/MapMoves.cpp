@@ -220,6 +220,8 @@ static bool canWriteTo(GenericOp kernel, Value target) {
   case Form::Contraction:
   case Form::Scan:
   case Form::Window:
+  case Form::WindowSelect:
+  case Form::Select:
     return hasLongRuns(target);
   // Gaps in an output keep groups from merging, and the groups of a reduction
   // decide its order of addition.

@@ -1,6 +1,7 @@
 #include "red/Transforms/Common/Assertions.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "red/Transforms/Common/Queries.h"
 
 using namespace mlir;
@@ -8,11 +9,24 @@ using namespace mlir::red;
 
 static constexpr StringLiteral kStatusAttrName = "red.status";
 
+static cf::AssertOp createAssertion(ImplicitLocOpBuilder &builder, Value holds,
+                                    RedStatus status) {
+  auto op = cf::AssertOp::create(builder, holds, redDescribeStatus(status));
+  op->setAttr(kStatusAttrName, builder.getI32IntegerAttr(status));
+  return op;
+}
+
 void red::assertOrFail(ImplicitLocOpBuilder &builder, Condition holds,
                        RedStatus status) {
   if (!holds.isTrue())
-    cf::AssertOp::create(builder, holds.get(builder), redDescribeStatus(status))
-        ->setAttr(kStatusAttrName, builder.getI32IntegerAttr(status));
+    createAssertion(builder, holds.get(builder), status);
+}
+
+void red::assertOfData(ImplicitLocOpBuilder &builder, Value flag,
+                       RedStatus status) {
+  createAssertion(
+      builder, tensor::ExtractOp::create(builder, flag, ValueRange()), status)
+      ->setAttr(kIndexCheckAttrName, builder.getUnitAttr());
 }
 
 std::optional<int32_t> red::getFailureStatus(cf::AssertOp op) {

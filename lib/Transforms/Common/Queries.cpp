@@ -70,9 +70,10 @@ bool red::coversSpace(GenericOp op, AffineMap map) {
   return llvm::all_of(llvm::enumerate(op.getStaticExtents()), [&](auto extent) {
     size_t loop = extent.index();
     // An element serves several windows, but their kernel reads it once. Nor is
-    // it read for each group.
+    // it read for each group or rank.
     return extent.value() == 1 || countsWindows(op, loop) ||
-           (op.isGrouped() && loop + 1 == map.getNumDims()) ||
+           (op.getFormInfo().layout.countsResults &&
+            loop + 1 == map.getNumDims()) ||
            map.isFunctionOfDim(loop);
   });
 }

@@ -30,6 +30,13 @@ void Slices::addResultLoop(OpFoldResult extent, int64_t axis) {
   extents.push_back(extent);
 }
 
+Index Slices::countElements(ImplicitLocOpBuilder &outside) const {
+  Index elements = 1;
+  for (int64_t dim : reducedDims)
+    elements = elements * Index(&outside, extents[dim]);
+  return elements;
+}
+
 CombineOp Slices::combineInput(Draft &draft, CombinerAttr combiner) const {
   combiner = combiner.withCombinerTypes();
   Lanes term(draft.getBuilder(), draft.read(input, whole, /*isLate=*/false));
@@ -92,10 +99,7 @@ ScaledState StageBody::reduceScaled(Kind kind, Lanes term, NanPolicy nan) {
 
 Value StageBody::countOutside(Type type) {
   ImplicitLocOpBuilder outside(slices.op->getLoc(), slices.op);
-  Index elements = 1;
-  for (int64_t dim : slices.reducedDims)
-    elements = elements * Index(&outside, slices.extents[dim]);
-  return Lanes::index(outside, type, 1, elements);
+  return Lanes::index(outside, type, 1, slices.countElements(outside));
 }
 
 Lanes StageBody::getShare(Type type) {

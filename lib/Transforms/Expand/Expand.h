@@ -16,9 +16,15 @@ struct Slices {
          const llvm::SmallBitVector &reduced, bool keepdim,
          Value input = nullptr);
 
-  /// Makes this the space of a sort or of groups. Its results get a further
-  /// axis, number `axis`, with this `extent`.
+  /// Makes this the space of a sort, a selection or groups. Its results get a
+  /// further axis, number `axis`, with this `extent`.
   void addResultLoop(OpFoldResult extent, int64_t axis);
+  /// Makes this the space of windows: before each reduced loop comes one over
+  /// its windows. The results must have kept their axes.
+  void addWindowLoops(WindowAttr window);
+
+  /// The length of a slice. Ops that compute it go to `outside`.
+  Index countElements(ImplicitLocOpBuilder &outside) const;
 
   /// An op that works on these slices.
   Draft draft(Form form) const {
@@ -183,6 +189,10 @@ void expandWindows(RewriterBase &rewriter, WindowOp op);
 void expandWindows(RewriterBase &rewriter, WindowWithOp op);
 void expandGroups(RewriterBase &rewriter, GroupedOp op);
 void expandGroups(RewriterBase &rewriter, SegmentedOp op);
+void expandSelection(RewriterBase &rewriter, SortOp op);
+void expandSelection(RewriterBase &rewriter, SelectOp op);
+void expandSelection(RewriterBase &rewriter, QuantileOp op);
+void expandSelection(RewriterBase &rewriter, WindowQuantileOp op);
 void expandMatmul(RewriterBase &rewriter, MatmulOp op);
 
 /// These leave `quant.scast` between quantized and stored values.

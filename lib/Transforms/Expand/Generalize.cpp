@@ -87,6 +87,12 @@ LogicalResult red::generalizePublicOps(RewriterBase &rewriter,
             [&](auto scan) { expandScan(rewriter, scan); })
         .Case<WindowOp, WindowWithOp>(
             [&](auto windowed) { expandWindows(rewriter, windowed); })
+        .Case([&](DynamicTopKOp top) {
+          expandSort(rewriter, top, top.getKind() == Kind::Max,
+                     getAsOpFoldResult(top.getK()));
+        })
+        .Case<SortOp, SelectOp, QuantileOp, WindowQuantileOp>(
+            [&](auto selection) { expandSelection(rewriter, selection); })
         .Case<GroupedOp, SegmentedOp>(
             [&](auto grouping) { expandGroups(rewriter, grouping); });
   for (ReduceWithOp op : collectOps<ReduceWithOp>(root))

@@ -10,29 +10,23 @@
 using namespace mlir;
 using namespace mlir::red;
 
-/// The space of `op`: before each of its axes comes a loop over the windows.
-template <typename Op>
-static Slices sliceWindows(RewriterBase &rewriter, Op op, Value input) {
-  llvm::SmallBitVector axes = op.getReducedAxes();
-  Slices slices(rewriter, op, axes, /*keepdim=*/true, input);
-  SmallVector<WindowAxis> windows = op.getWindow().getAxes();
-  ImplicitLocOpBuilder outside(op.getLoc(), op);
-  slices.reducedDims.clear();
-  for (auto [axis, extent] :
-       llvm::enumerate(std::exchange(slices.extents, {}))) {
-    slices.result[axis] = rewriter.getAffineDimExpr(slices.extents.size());
-    if (axes[axis]) {
-      slices.resultExtents[axis] =
-          windows[slices.reducedDims.size()]
-              .countWindows({&outside, extent}, op.getCeil())
+void Slices::addWindowLoops(WindowAttr window) {
+  SmallVector<WindowAxis> windows = window.getAxes();
+  SmallVector<int64_t> axes = std::exchange(reducedDims, {});
+  ImplicitLocOpBuilder outside(op->getLoc(), op);
+  for (auto [axis, extent] : llvm::enumerate(std::exchange(extents, {}))) {
+    result[axis] = rewriter.getAffineDimExpr(extents.size());
+    if (llvm::is_contained(axes, axis)) {
+      resultExtents[axis] =
+          windows[reducedDims.size()]
+              .countWindows({&outside, extent}, window.getCeil())
               .getFolded(outside);
-      slices.extents.push_back(slices.resultExtents[axis]);
-      slices.reducedDims.push_back(static_cast<int64_t>(slices.extents.size()));
+      extents.push_back(resultExtents[axis]);
+      reducedDims.push_back(static_cast<int64_t>(extents.size()));
     }
-    slices.whole[axis] = rewriter.getAffineDimExpr(slices.extents.size());
-    slices.extents.push_back(extent);
+    whole[axis] = rewriter.getAffineDimExpr(extents.size());
+    extents.push_back(extent);
   }
-  return slices;
 }
 
 template <typename Op>
@@ -46,7 +40,8 @@ static ValueRange finishWindows(const Slices &slices, Draft &draft, Op op,
 }
 
 void red::expandWindows(RewriterBase &rewriter, WindowOp op) {
-  Slices slices = sliceWindows(rewriter, op, op.getInput());
+  Slices slices(rewriter, op, op.getReducedAxes(), /*keepdim=*/true);
+  slices.addWindowLoops(op.getWindow());
   Draft draft = slices.draft(Form::Window);
   replaceRefined(rewriter, op,
                  finishWindows(slices, draft, op,
@@ -54,7 +49,9 @@ void red::expandWindows(RewriterBase &rewriter, WindowOp op) {
 }
 
 void red::expandWindows(RewriterBase &rewriter, WindowWithOp op) {
-  Slices slices = sliceWindows(rewriter, op, findLeadingField(op));
+  Slices slices(rewriter, op, op.getReducedAxes(), /*keepdim=*/true,
+                findLeadingField(op));
+  slices.addWindowLoops(op.getWindow());
   Draft draft = slices.draft(Form::Window);
   replaceStateOp(
       rewriter, op,

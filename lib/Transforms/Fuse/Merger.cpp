@@ -236,11 +236,11 @@ static std::optional<Indices> findLoops(GenericOp producer,
 
 /// A reduction takes only a gather, since other elementwise work has reached it
 /// as producers, or will as a stage. A contraction would gather each element
-/// many times. Scans, windows and groups have no stages, so they take any map,
-/// such as the quotients of a softmax.
+/// many times. Scans, windows, groups and selections have no stages, so they
+/// take any map, such as the quotients of a softmax.
 static bool takesMap(GenericOp op, unsigned operand, GenericOp map) {
   return op.getForm() == Form::Map || op.isScan() || op.getWindow() ||
-         op.isGrouped() ||
+         op.isGrouped() || op.selects() ||
          (op.getForm() != Form::Contraction &&
           operand < op.getInputs().size() &&
           !map.getBody()->getOps<GatherOp>().empty());

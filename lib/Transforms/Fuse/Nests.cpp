@@ -195,6 +195,10 @@ static bool canBeCut(const Nest &nest, GenericOp op, int64_t loop) {
   // the groups, and their order of addition depends on the other extents.
   if (countsWindows(op, loop) || op.isGrouped())
     return false;
+  // A place in a sorted slice says which element belongs there.
+  if (op.getFormInfo().layout.countsResults &&
+      loop + 1 == static_cast<int64_t>(op.getStaticExtents().size()))
+    return false;
   SmallVector<AffineMap> maps = op.getIndexingMaps();
   for (OpOperand &read : getReadOperands(op))
     if (PositionOp::takes(op.getBody()->getArgument(read.getOperandNumber())) &&

@@ -87,8 +87,10 @@ public:
     TypeSwitch<Operation *>(op)
         .Case<linalg::LinalgOp, linalg::PackOp, linalg::UnPackOp,
               tensor::ConcatOp, tensor::PadOp, tensor::ReshapeOp, ReduceGradOp,
-              MergeOp, FinishOp, MatmulOp, GroupedOp, SegmentedOp>(
-            [&](auto typed) { check(typed); })
+              MergeOp, FinishOp, MatmulOp, GroupedOp, SegmentedOp,
+              DynamicTopKOp>([&](auto typed) { check(typed); })
+        .Case<SelectOp, QuantileOp>(
+            [&](auto selection) { checkSelection(selection); })
         .Case<CrossEntropyOp, CrossEntropyGradOp>(
             [&](auto loss) { checkLoss(loss.getReducedAxes()); })
         .Case<tensor::ExpandShapeOp, memref::ExpandShapeOp>(
@@ -383,6 +385,25 @@ private:
 
   void check(SegmentedOp segmented) {
     requireFewGroups(toIndex(segmented.countGroups(builder)));
+  }
+
+  void check(DynamicTopKOp top) {
+    Index k = toIndex(top.getK());
+    Index extent =
+        getExtents(top.getInput())[top.getReducedAxes().find_first()];
+    require(k >= 0 && k <= extent, "a k from 0 to the extent", k, extent);
+  }
+
+  template <typename Op> void checkSelection(Op selection) {
+    Extents wanted = getExtents(op->getOperand(1));
+    if (wanted.size() <= 1)
+      return;
+    for (auto [slices, own] : llvm::zip_equal(
+             getResultExtents<Index>(getExtents(selection.getInput()),
+                                     selection.getReducedAxes(),
+                                     selection.getKeepdim(), 1),
+             llvm::drop_begin(wanted)))
+      requireEqual(slices, own, "the slices and their ranks");
   }
 
   void checkLoss(const llvm::SmallBitVector &axes) {

@@ -196,14 +196,14 @@ private:
   }
 
   /// A scan, a sort or a grouped op has just one dimension for the elements of
-  /// a slice, and the latter two have one for its results. Windows slide along
-  /// just one dimension each.
+  /// a slice. An op that counts a slice's results has one for those. Windows
+  /// slide along just one dimension each.
   bool staysWhole(unsigned dim) {
     if (op.getWindow())
       return isReduced[dim] || (dim + 1 < extents.size() && isReduced[dim + 1]);
-    bool countsResults = op.getFormInfo().layout.countsResults;
-    return isReduced[dim] ? countsResults || op.isScan()
-                          : countsResults && dim + 1 == extents.size();
+    LayoutRules rules = op.getFormInfo().layout;
+    return isReduced[dim] ? rules.hasOneAxis
+                          : rules.countsResults && dim + 1 == extents.size();
   }
 
   bool checkWholeAxes(OpOperand &input) {

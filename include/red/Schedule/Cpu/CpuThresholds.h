@@ -245,6 +245,30 @@ inline constexpr int64_t kSmallBuffer = 4096;
 /// `topk` cuts a slice only into parts of at least this many times its buffer.
 inline constexpr int64_t kBuffersPerPart = 64;
 
+//===----------------------------------------------------------------------===//
+// Selections
+//===----------------------------------------------------------------------===//
+
+/// Selecting among the elements of a slice takes as long as reading this many
+/// bytes for each.
+inline constexpr int64_t kBytesPerSelectedElement = 16;
+/// The work of a network for each key grows with the square of the logarithm of
+/// the length, but it never mispredicts a branch. Up to these lengths it beats
+/// quickselect, quicksort, and the lists of a window that slides by one.
+inline constexpr int64_t kLongestSelectingNetwork = 256;
+inline constexpr int64_t kLongestSortingNetwork = 2048;
+inline constexpr int64_t kLongestSlidingNetwork = 64;
+/// With keys of 64 bits, those lengths are this many times shorter.
+inline constexpr int64_t kCostOfWideKeys = 4;
+/// From this length on, sampling a slice costs less than copying it.
+inline constexpr int64_t kShortestSampledSlice = 1 << 17;
+/// Threads share such slices unless they could copy at least this many each by
+/// itself. About kColumnsPerCopy columns are copied together.
+inline constexpr int64_t kFewestCopiedSlices = 16;
+inline constexpr int64_t kColumnsPerCopy = 8;
+/// They share every longer slice, whose copy would leave the caches.
+inline constexpr int64_t kLongestCopiedSlice = 1 << 20;
+
 } // namespace mlir::red
 
 #endif // RED_SCHEDULE_CPU_CPUTHRESHOLDS_H

@@ -19,13 +19,16 @@ void assertOrFail(ImplicitLocOpBuilder &builder, Condition holds,
 /// The status of `op`, if `assertOrFail` made it.
 std::optional<int32_t> getFailureStatus(cf::AssertOp op);
 
-/// Marks a `cf.assert` that stood in the body of a gather. Its condition is now
-/// the one element of a tensor, which a reduction of the indices writes.
+/// Marks a `cf.assert` that checks the indices of a gather, or ranks. Its
+/// condition is the one element of a tensor, which a reduction of those writes.
 inline constexpr StringLiteral kIndexCheckAttrName = "red.checks_indices";
+
+/// Emits such an assertion, of the tensor `flag`.
+void assertOfData(ImplicitLocOpBuilder &builder, Value flag, RedStatus status);
 
 /// Erases those assertions and their reductions from code in the normal form.
 /// To read a flag in a device's memory, the host would have to wait for the
-/// device. The gathers are safe without them, since they clamp their indices.
+/// device. The kernels are safe without them, since they clamp their indices.
 void eraseIndexChecks(Operation *root);
 
 } // namespace mlir::red
