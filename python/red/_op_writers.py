@@ -195,22 +195,30 @@ def argsort(x: Traced, axis: Any, descending: bool, dtype: str) -> Traced:
     return add_op("argsort", clauses + " descending" * bool(descending), from_name(dtype), x)
 
 
+def sort(x: Traced, axis: Any, descending: bool) -> Traced:
+    x, _, clauses = _resolve_sort(x, axis)
+    return add_op("sort", clauses + " descending" * bool(descending), x.dtype, x)
+
+
 def topk(x: Traced, k: Any, axis: Any, largest: bool, dtype: str) -> tuple[Traced, ...]:
-    """`dtype` is that of the positions."""
+    """`k` is a number, or comes from `make_size`. `dtype` is that of the positions."""
     slices, number, clauses = _resolve_sort(x, axis)
-    k, types = operator.index(k), (x.dtype, from_name(dtype))
+    op, types = f"topk {'max' if largest else 'min'}", (x.dtype, from_name(dtype))
     # As in PyTorch, the top of a scalar is a scalar.
-    if x.ndim == 0 and axis is not None and k == 1:
+    if x.ndim == 0 and axis is not None and not isinstance(k, Traced) and k == 1:
         return x, x.graph.add_constant(0, types[1])
 
-    def write(text: Writer, whole: Tensor) -> list[Tensor]:
-        if not 0 <= k <= whole.shape[number]:
-            raise ValueError(f"expected k from 0 to {whole.shape[number]}, found {k}")
-        axes = reduce_shape(whole.axes, [number], True, text.make_axis(k))
-        op = f"topk {'max' if largest else 'min'}"
-        return text.emit_op(op, [whole], f"{clauses} k = {k}", *((each, axes) for each in types))
+    def write(text: Writer, whole: Tensor, size: Tensor | None = None) -> list[Tensor]:
+        own = size.axes[0] if size else text.make_axis(operator.index(k))
+        if not 0 <= own.extent <= whole.shape[number]:
+            raise ValueError(f"expected k from 0 to {whole.shape[number]}, found {own.extent}")
+        results = [(each, reduce_shape(whole.axes, [number], True, own)) for each in types]
+        if size and own.size:
+            return text.emit_op(f"dynamic_{op}", [whole], clauses, *results, index=own.size)
+        return text.emit_op(op, [whole], f"{clauses} k = {own.extent}", *results)
 
-    return x.graph.add_several(write, [slices], types, slices.ndim)
+    operands = [slices, k] if isinstance(k, Traced) else [slices]
+    return x.graph.add_several(write, operands, types, slices.ndim)
 
 
 def _choose_matmul_types(a: DType, b: DType, dtype: DType | None) -> tuple[DType, DType]:

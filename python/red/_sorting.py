@@ -1,4 +1,4 @@
-"""`argsort` and `topk`."""
+"""`sort`, `argsort` and `topk`."""
 
 import functools
 import operator
@@ -13,41 +13,90 @@ from red._axes import resolve_one_axis
 from red._dispatch import dispatch
 from red._documentation import PARAMETERS, describe_parameters
 from red._dtypes import to_supported
+from red._group_writers import make_size
 from red._op import Op
 from red._recipe import Recipe
 from red._top_k import TopK
+from red._traced import Traced
 from red._typing import Target, gives_array, gives_top
 
 _SORT_KINDS = "quicksort", "mergesort", "heapsort", "stable"
 
 
+def _write_top(x: Traced, size: Traced | None, axis: Any, largest: Any, small_k: int) -> Any:
+    """`small_k` is k, or 2 for any above 1. It tells whether the top of a scalar has an axis."""
+    k = small_k if size is None or (small_k == 1 and not x.ndim) else size
+    return _op_writers.topk(x, k, axis, largest, "int64")
+
+
 def _split_top(
-    operands: Sequence[Any], _out: None, k: Any, axis: Any, largest: Any, _dtype: str
+    operands: Sequence[Any], _out: None, axis: Any, largest: Any, small_k: int
 ) -> tuple[Recipe, list[Any]]:
     x = operands[0] if operands[0].shape else flatten(operands[0])
-    source, rank, k = to_supported(x.dtype).name, len(x.shape), operator.index(k)
+    if small_k < 0:
+        raise ValueError(f"expected a k that is not negative, found {small_k}")
+    source, rank, k = to_supported(x.dtype).name, len(x.shape), operands[1].shape[0]
     axes = (resolve_one_axis(axis, rank),)
-    if k < 0:
-        raise ValueError(f"expected a k that is not negative, found {k}")
     return Recipe("topk", source, rank, axes, source, k=k, largest=bool(largest)), [x]
 
 
 # `TopK._make` would take a sixth of the time of a small call.
 _make_top = functools.partial(tuple.__new__, TopK)
 _ARGSORT = Op("argsort", _op_writers.argsort, axis_place=0)
-_TOPK = Op("topk", _op_writers.topk, pack=_make_top, axis_place=1, split=_split_top)
+_TOPK = Op("topk", _write_top, pack=_make_top, axis_place=0, split=_split_top)
+_SORT = Op("sort", _op_writers.sort, axis_place=0)
 
 _described = describe_parameters(
     PARAMETERS
     | {
         "axis": "The axis along which to sort. None flattens x first.",
         "kind": "NumPy's name for an algorithm. It changes nothing: a stable order suits all.",
+        "order": "NumPy's fields of a structured array. It must be None.",
         "stable": "Changes nothing either. As in NumPy, it cannot be given with `kind`.",
         "descending": "Whether the largest elements come first.",
-        "k": "How many elements to take from each slice. Each value compiles a kernel.",
+        "k": "How many elements to take from each slice.",
         "largest": "Whether to take the largest elements, and not the smallest.",
     }
 )
+
+
+def _check_kind(kind: str | None, stable: bool | None) -> None:
+    # NumPy also takes the start of a name, such as "quick".
+    is_known = (
+        isinstance(kind, str)
+        and kind
+        and any(each.startswith(kind.lower()) for each in _SORT_KINDS)
+    )
+    if kind is not None and (not is_known or stable is not None):
+        raise ValueError(
+            f"expected `stable`, or a `kind` of {', '.join(_SORT_KINDS)}; found {kind!r}"
+        )
+
+
+@gives_array
+@_described
+def sort(
+    x: Any,
+    axis: SupportsIndex | None = -1,
+    kind: str | None = None,
+    order: None = None,
+    *,
+    stable: bool | None = None,
+    descending: bool = False,
+    target: Target = None,
+) -> Any:
+    """A copy of x in which each slice ascends. -0 comes before +0, and NaNs after all numbers.
+
+    Example:
+        >>> red.sort([3.0, np.nan, 1.0])
+        array([ 1.,  3., nan])
+    """
+    _check_kind(kind, stable)
+    if order is not None:
+        raise ValueError(f"expected no `order` for an array without fields, found {order!r}")
+    if axis is None and type(x) is np.ndarray:
+        x, axis = x.reshape(-1), 0
+    return dispatch(_SORT, (x,), (axis, descending), None, target)
 
 
 @gives_array
@@ -69,10 +118,7 @@ def argsort(
         >>> red.argsort([3, 1, 3, 2], descending=True)
         array([0, 2, 3, 1])
     """
-    if kind is not None and (kind not in _SORT_KINDS or stable is not None):
-        raise ValueError(
-            f"expected `stable`, or a `kind` of {', '.join(_SORT_KINDS)}; found {kind!r}"
-        )
+    _check_kind(kind, stable)
     if axis is None and type(x) is np.ndarray:
         x, axis = x.reshape(-1), 0
     return dispatch(_ARGSORT, (x,), (axis, descending, "int64"), None, target)
@@ -98,4 +144,7 @@ def topk(
     """
     if axis is None and type(x) is np.ndarray:
         x, axis = x.reshape(-1), 0
-    return dispatch(_TOPK, (x,), (k, axis, largest, "int64"), None, target)
+    count = operator.index(k)
+    # The program refuses a negative k, where it knows the extent to name.
+    size = make_size(count) if count >= 0 else None
+    return dispatch(_TOPK, (x, size), (axis, largest, min(count, 2)), None, target)

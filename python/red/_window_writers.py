@@ -12,7 +12,7 @@ from red._window_geometry import Windows
 from red._writer import Axis, Tensor, Writer
 
 
-def _emit(
+def emit_windows(
     text: Writer,
     windows: Windows,
     op: str,
@@ -39,7 +39,7 @@ def reduce_windows(x: Traced, windows: Windows, name: str, variant: Any) -> Trac
     def write(text: Writer, whole: Tensor) -> Tensor:
         def write_step(step: Step, terms: Tensor) -> list[Tensor]:
             op, clauses = f"window {step.kind.name}", step.spell_clauses()
-            return _emit(text, windows, op, [terms], clauses, [step.result])
+            return emit_windows(text, windows, op, [terms], clauses, [step.result])
 
         return ReductionWriter(text, wanted, (), False, write_step).write(whole, None, None)[0]
 
@@ -59,6 +59,8 @@ def merge_windows(*given: Any) -> tuple[Traced, ...]:
     def write(text: Writer, *tensors: Tensor) -> list[Tensor]:
         inputs = merge.spread_members(text, tensors, "window_with")
         clauses = merge.spell_identity()
-        return _emit(text, windows, "window_with", inputs, clauses, merge.dtypes, merge.region)
+        return emit_windows(
+            text, windows, "window_with", inputs, clauses, merge.dtypes, merge.region
+        )
 
     return members[0].graph.add_several(write, members, merge.dtypes, rank)

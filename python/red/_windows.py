@@ -4,12 +4,15 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, SupportsIndex
 
+from red import _quantiles
 from red._dispatch import dispatch
 from red._documentation import PARAMETERS, describe_parameters
 from red._members import read_members
 from red._memory_order import find_fastest_axis
 from red._named_kinds import find_name, list_names, read_integer, read_variant
 from red._op import Op
+from red._quantile_writers import Quantiles, find_window_quantiles
+from red._quantiles import MEDIAN, NAN_MEDIAN, read_quantiles
 from red._typing import Target
 from red._window_geometry import Slide, Windows
 from red._window_writers import merge_windows, reduce_windows
@@ -21,6 +24,8 @@ Numbers = SupportsIndex | Sequence[SupportsIndex]
 _LARGEST = 2**29
 _REDUCE = Op("window", reduce_windows, has_windows=True)
 _MERGE = Op("window_with", merge_windows, pack=tuple, has_windows=True)
+_SELECT = Op("window_quantile", find_window_quantiles, has_windows=True)
+_ORDER_KINDS = "median", "nanmedian", "quantile", "nanquantile"
 
 
 def _read_list(role: str, given: Any, count: int, least: int) -> list[int]:
@@ -36,21 +41,48 @@ def _read_list(role: str, given: Any, count: int, least: int) -> list[int]:
 def _run(kind: Kind, x: Any, windows: Windows, out: Any, target: Target, options: Any) -> Any:
     if math.prod(each.span for each in windows.slides) > _LARGEST:
         raise ValueError(f"expected a window that spans at most {_LARGEST} elements, found more")
-    if (name := find_name(kind)) is None:
-        if callable(kind):
-            return _run_merge(kind, x, windows, out, target, **options)
-        raise ValueError(
-            f"expected a merge or one of the names {list_names()} for kind, found {kind!r}"
-        )
-    variant = read_variant(name, options, "a window")
+    if name := find_name(kind):
+        op, others, own = _REDUCE, [], [name, read_variant(name, options, "a window")]
+    elif name := _find_order_kind(kind):
+        q, wanted = _read_order_options(name, options)
+        op, others, own = _SELECT, [q], [wanted]
+    elif callable(kind):
+        return _run_merge(kind, x, windows, out, target, **options)
+    else:
+        names = ", ".join([list_names(), *_ORDER_KINDS])
+        raise ValueError(f"expected a merge or one of the names {names} for kind, found {kind!r}")
     windows = windows._replace(count_padding=windows.count_padding and name.endswith("mean"))
     if out is None and (fastest := find_fastest_axis(x)):
         # The vectors of a kernel run along the last axis, so the results take the order of x.
         axis, move = fastest
         if turned := windows.move_to_end(axis, x.shape):
-            found = dispatch(_REDUCE, (move(x, axis, -1),), (turned, name, variant), None, target)
+            found = dispatch(op, (move(x, axis, -1), *others), (turned, *own), None, target)
             return move(found, -1, axis)
-    return dispatch(_REDUCE, (x,), (windows, name, variant), out, target)
+    return dispatch(op, (x, *others), (windows, *own), out, target)
+
+
+def _find_order_kind(kind: Any) -> str | None:
+    """The name of `kind`, if that is a median or a quantile, by its name or as `red`'s function."""
+    for name in _ORDER_KINDS:
+        if kind is getattr(_quantiles, name) or (isinstance(kind, str) and kind == name):
+            return name
+    return None
+
+
+def _read_order_options(name: str, options: dict[str, Any]) -> tuple[Any, Quantiles]:
+    ignores_nan = name.startswith("nan")
+    q, wanted = None, NAN_MEDIAN if ignores_nan else MEDIAN
+    if name.endswith("quantile"):
+        if "q" not in options:
+            raise TypeError(f"expected the option `q` for a window's {name}, found none")
+        q, wanted = read_quantiles(options.pop("q"), options.pop("method", "linear"), ignores_nan)
+        if q.ndim:
+            raise ValueError(f"expected one number as the q of a window, found {q.ndim} axes")
+    if options:
+        raise TypeError(
+            f"expected the options of {name} for a window, found `{next(iter(options))}`"
+        )
+    return q, wanted
 
 
 def _run_merge(
@@ -89,7 +121,7 @@ def _shorten(window: int, x: Any, axis: int) -> int:
 _described = describe_parameters(
     PARAMETERS
     | {
-        "kind": 'The name of a reduction, such as "mean", "nanstd" or "argmax". Or a merge, as '
+        "kind": 'The name of a reduction, such as "mean", "nanstd", "argmax" or "median". Or a merge, as '
         "for `reduce_with`; x may then be a tuple.",
         "window": "The number of places in a window.",
         "axis": "The axis along which the windows slide.",
@@ -101,7 +133,8 @@ _described = describe_parameters(
         "dilation": "The distance between the places of a window.",
         "ceil_mode": "Whether a last window may reach past the padding, as in PyTorch.",
         "count_padding": "Whether the divisor of a mean counts the padding.",
-        "options": "Those of the reduction: `dtype`, `ddof`, `correction` or `tie`. For a merge, "
+        "options": "Those of the reduction: `dtype`, `ddof`, `correction` or `tie`. For a "
+        "quantile, `q` and `method`. For a merge, "
         "`identity`.",
     }
 )

@@ -96,15 +96,19 @@ class Writer:
             return UNIT_AXIS
         return Axis(self.define(f"arith.constant {extent} : index"), extent)
 
-    def flatten(self, x: Tensor) -> Tensor:
-        if not x.axes:
-            return self.broadcast(x, (UNIT_AXIS,))
-        sizes, axis = [each.size for each in x.axes if each.size], UNIT_AXIS
+    def flatten(self, x: Tensor, kept: int = 0) -> Tensor:
+        """Joins all axes of `x` into one, but for the first `kept`."""
+        if len(x.axes) == kept:
+            return self.broadcast(x, (*x.axes, UNIT_AXIS), range(kept))
+        if len(x.axes) == kept + 1:
+            return x
+        sizes, axis = [each.size for each in x.axes[kept:] if each.size], UNIT_AXIS
         if sizes:
             size = functools.reduce(lambda a, b: self.define(f"arith.muli {a}, {b} : index"), sizes)
-            axis = Axis(size, math.prod(x.shape))
-        op = f"tensor.collapse_shape {x.name} [{list(range(len(x.axes)))}] : {x.type} into"
-        return self.emit(op, x.dtype, (axis,))
+            axis = Axis(size, math.prod(x.shape[kept:]))
+        groups = [*([number] for number in range(kept)), list(range(kept, len(x.axes)))]
+        op = f"tensor.collapse_shape {x.name} {groups} : {x.type} into"
+        return self.emit(op, x.dtype, (*x.axes[:kept], axis))
 
     def drop_unused(self, results: Sequence[Tensor]) -> None:
         """Keeps only the ops that `results` depend on. Nothing but `finish` may follow."""

@@ -162,6 +162,16 @@ def test_a_long_slice_that_is_sorted_or_nearly(step):
         np.testing.assert_array_equal(values, x[positions])
 
 
+def test_each_small_k():
+    """A kernel rounds k up to a number of places, which may exceed the elements of a slice."""
+    x = RNG.integers(-3, 4, (6, 13)).astype(np.int16)
+    x[:, 4] = np.iinfo(np.int16).min
+    for length in (6, 13):
+        order = stable_order(x[:, :length], 1, True)
+        for k in range(length + 1):
+            np.testing.assert_array_equal(red.topk(x[:, :length], k).indices, order[:, :k])
+
+
 def test_sorting_options_and_libraries():
     x = np.float32([[2, 5], [2, 5]])
     assert red.argsort(x, None, descending=True).tolist() == [1, 3, 0, 2]
@@ -182,11 +192,20 @@ def test_a_module_reports_what_only_a_run_shows():
       %v, %p = red.topk max %x k = 3 : tensor<?xf32> -> tensor<3xf32>, tensor<3xi64>
       return %p : tensor<3xi64>
     }
+    func.func @any_top(%x: tensor<?xf32>, %k: i64) -> tensor<?xi64> {
+      %n = arith.index_cast %k : i64 to index
+      %v, %p = red.dynamic_topk max %x, %n : tensor<?xf32>, index -> tensor<?xf32>, tensor<?xi64>
+      return %p : tensor<?xi64>
+    }
     func.func @spread(%x: tensor<?x2xf32>, %dy: tensor<?xf32>) -> tensor<?x2xf32> {
       %g = red.reduce_grad sum %x, %dy axis = 1 : tensor<?x2xf32>, tensor<?xf32> -> tensor<?x2xf32>
       return %g : tensor<?x2xf32>
     }""")
     with pytest.raises(ValueError, match="k exceeds the extent"):
         module.top(np.float32([1, 2]))
+    assert module.any_top(np.float32([1, 5, 3]), 2).tolist() == [1, 2]
+    for k in (-1, 4, 2**60):
+        with pytest.raises(ValueError, match=f"a k from 0 to the extent .* found {k} and 3"):
+            module.any_top(np.float32([1, 5, 3]), k)
     with pytest.raises(ValueError, match=r"equal extents for axis 0 .* found 3 and 1"):
         module.spread(np.ones((3, 2), np.float32), np.float32([1]))
