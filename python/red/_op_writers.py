@@ -201,24 +201,21 @@ def sort(x: Traced, axis: Any, descending: bool) -> Traced:
 
 
 def topk(x: Traced, k: Any, axis: Any, largest: bool, dtype: str) -> tuple[Traced, ...]:
-    """`k` is a number, or comes from `make_size`. `dtype` is that of the positions."""
+    """`dtype` is that of the positions."""
     slices, number, clauses = _resolve_sort(x, axis)
-    op, types = f"topk {'max' if largest else 'min'}", (x.dtype, from_name(dtype))
+    k, types = operator.index(k), (x.dtype, from_name(dtype))
     # As in PyTorch, the top of a scalar is a scalar.
-    if x.ndim == 0 and axis is not None and not isinstance(k, Traced) and k == 1:
+    if x.ndim == 0 and axis is not None and k == 1:
         return x, x.graph.add_constant(0, types[1])
 
-    def write(text: Writer, whole: Tensor, size: Tensor | None = None) -> list[Tensor]:
-        own = size.axes[0] if size else text.make_axis(operator.index(k))
-        if not 0 <= own.extent <= whole.shape[number]:
-            raise ValueError(f"expected k from 0 to {whole.shape[number]}, found {own.extent}")
-        results = [(each, reduce_shape(whole.axes, [number], True, own)) for each in types]
-        if size and own.size:
-            return text.emit_op(f"dynamic_{op}", [whole], clauses, *results, index=own.size)
-        return text.emit_op(op, [whole], f"{clauses} k = {own.extent}", *results)
+    def write(text: Writer, whole: Tensor) -> list[Tensor]:
+        if not 0 <= k <= whole.shape[number]:
+            raise ValueError(f"expected k from 0 to {whole.shape[number]}, found {k}")
+        axes = reduce_shape(whole.axes, [number], True, text.make_axis(k))
+        op = f"topk {'max' if largest else 'min'}"
+        return text.emit_op(op, [whole], f"{clauses} k = {k}", *((each, axes) for each in types))
 
-    operands = [slices, k] if isinstance(k, Traced) else [slices]
-    return x.graph.add_several(write, operands, types, slices.ndim)
+    return x.graph.add_several(write, [slices], types, slices.ndim)
 
 
 def _choose_matmul_types(a: DType, b: DType, dtype: DType | None) -> tuple[DType, DType]:

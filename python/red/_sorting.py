@@ -13,37 +13,29 @@ from red._axes import resolve_one_axis
 from red._dispatch import dispatch
 from red._documentation import PARAMETERS, describe_parameters
 from red._dtypes import to_supported
-from red._group_writers import make_size
 from red._op import Op
 from red._recipe import Recipe
 from red._top_k import TopK
-from red._traced import Traced
 from red._typing import Target, gives_array, gives_top
 
 _SORT_KINDS = "quicksort", "mergesort", "heapsort", "stable"
 
 
-def _write_top(x: Traced, size: Traced | None, axis: Any, largest: Any, small_k: int) -> Any:
-    """`small_k` is k, or 2 for any above 1. It tells whether the top of a scalar has an axis."""
-    k = small_k if size is None or (small_k == 1 and not x.ndim) else size
-    return _op_writers.topk(x, k, axis, largest, "int64")
-
-
 def _split_top(
-    operands: Sequence[Any], _out: None, axis: Any, largest: Any, small_k: int
+    operands: Sequence[Any], _out: None, k: Any, axis: Any, largest: Any, _dtype: str
 ) -> tuple[Recipe, list[Any]]:
     x = operands[0] if operands[0].shape else flatten(operands[0])
-    if small_k < 0:
-        raise ValueError(f"expected a k that is not negative, found {small_k}")
-    source, rank, k = to_supported(x.dtype).name, len(x.shape), operands[1].shape[0]
+    source, rank, k = to_supported(x.dtype).name, len(x.shape), operator.index(k)
     axes = (resolve_one_axis(axis, rank),)
+    if k < 0:
+        raise ValueError(f"expected a k that is not negative, found {k}")
     return Recipe("topk", source, rank, axes, source, k=k, largest=bool(largest)), [x]
 
 
 # `TopK._make` would take a sixth of the time of a small call.
 _make_top = functools.partial(tuple.__new__, TopK)
 _ARGSORT = Op("argsort", _op_writers.argsort, axis_place=0)
-_TOPK = Op("topk", _write_top, pack=_make_top, axis_place=0, split=_split_top)
+_TOPK = Op("topk", _op_writers.topk, pack=_make_top, axis_place=1, split=_split_top)
 _SORT = Op("sort", _op_writers.sort, axis_place=0)
 
 _described = describe_parameters(
@@ -144,7 +136,4 @@ def topk(
     """
     if axis is None and type(x) is np.ndarray:
         x, axis = x.reshape(-1), 0
-    count = operator.index(k)
-    # The program refuses a negative k, where it knows the extent to name.
-    size = make_size(count) if count >= 0 else None
-    return dispatch(_TOPK, (x, size), (axis, largest, min(count, 2)), None, target)
+    return dispatch(_TOPK, (x,), (k, axis, largest, "int64"), None, target)
