@@ -26,6 +26,17 @@ def test_a_call_runs_on_the_array_s_stream_with_no_copy(capfd, monkeypatch):
     np.testing.assert_array_equal(result.download(), X.argmax(1), strict=True)
 
 
+def test_quantiles_on_a_device_copy_nothing_back(capfd, monkeypatch):
+    x, q = CudaArray.upload(X), CudaArray.upload(np.array([0.25, 7.0]))
+    clamping = red.fuse(lambda x, q: red.quantile(x, q, 0))
+    monkeypatch.setenv("RED_EMULATOR_TRACE", "1")
+    found = red.median(x, 1, target="emulator"), clamping(x, q, target="emulator")
+    trace = capfd.readouterr().err
+    assert "cuLaunchKernel" in trace and "Memcpy" not in trace
+    np.testing.assert_array_equal(found[0].download(), np.median(X, 1))
+    np.testing.assert_array_equal(found[1].download(), np.quantile(X, [0.25, 1], 0))
+
+
 def test_groups_on_a_device_skip_wrong_keys_and_copy_nothing_back(capfd, monkeypatch):
     x, labels = CudaArray.upload(X), np.arange(37) % 6 - 1
     keys = CudaArray.upload(labels)

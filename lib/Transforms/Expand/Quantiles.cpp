@@ -5,9 +5,11 @@
 using namespace mlir;
 using namespace mlir::red;
 
-/// From this `f64` on, each whole number adds 1 to the bits. That converts to
-/// and from `i64`, for which AVX2 has no instruction.
-static constexpr double kWholeNumbers = 0x1p52;
+/// For 2^51 to each side of this `f64`, there are only whole numbers, and each
+/// adds 1 to the bits. So a sum with it rounds, and converts to or from `i64`.
+/// AVX2 has no instruction for the latter, and SSE2 and OpenCL's `f64` in
+/// software have none for the former.
+static constexpr double kWholeNumbers = 0x1.8p52;
 
 static Lanes toDouble(Lanes count) {
   Lanes base = Lanes::number(count.getBuilder(),
@@ -18,6 +20,23 @@ static Lanes toDouble(Lanes count) {
 static Lanes toInteger(Lanes whole) {
   Lanes base = whole.like(kWholeNumbers);
   return (whole + base).bitcast() - base.bitcast();
+}
+
+static Lanes roundToEven(Lanes x) {
+  Lanes base = x.like(kWholeNumbers);
+  return x + base - base;
+}
+
+static Lanes findFloor(Lanes x) {
+  Lanes nearest = roundToEven(x);
+  Lanes lower = nearest - x.like(1);
+  return select(nearest > x, lower, nearest);
+}
+
+static Lanes findCeiling(Lanes x) {
+  Lanes nearest = roundToEven(x);
+  Lanes higher = nearest + x.like(1);
+  return select(nearest < x, higher, nearest);
 }
 
 /// Where the quantile lies among `n` sorted elements, counted from 0. It may
@@ -34,15 +53,15 @@ static Lanes findPosition(QuantileMethod method, Lanes q, Lanes n) {
   case QuantileMethod::Midpoint:
     return (n - one) * q;
   case QuantileMethod::Lower:
-    return ((n - one) * q).apply<math::FloorOp>();
+    return findFloor((n - one) * q);
   case QuantileMethod::Higher:
-    return ((n - one) * q).apply<math::CeilOp>();
+    return findCeiling((n - one) * q);
   case QuantileMethod::Nearest:
-    return ((n - one) * q).apply<math::RoundEvenOp>();
+    return roundToEven((n - one) * q);
   case QuantileMethod::InvertedCdf:
-    return (n * q).apply<math::CeilOp>() - one;
+    return findCeiling(n * q) - one;
   case QuantileMethod::ClosestObservation:
-    return (n * q).apply<math::RoundEvenOp>() - one;
+    return roundToEven(n * q) - one;
   case QuantileMethod::AveragedInvertedCdf:
     return n * q - one;
   case QuantileMethod::InterpolatedInvertedCdf:
@@ -102,10 +121,10 @@ Lanes red::computeQuantile(QuantileMethod method, Lanes q, Lanes count,
   if (givesElement(method))
     return pickAt(position);
 
-  Lanes below = position.apply<math::FloorOp>();
+  Lanes below = findFloor(position);
   Lanes a = pickAt(below);
   if (method == QuantileMethod::Midpoint)
-    return average(a, pickAt(position.apply<math::CeilOp>()));
+    return average(a, pickAt(findCeiling(position)));
   Lanes fraction = position - below;
   if (method == QuantileMethod::AveragedInvertedCdf) {
     Lanes isOnElement = fraction == n.like(0);

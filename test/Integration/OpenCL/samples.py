@@ -35,6 +35,8 @@ SAMPLES = {
     "windows": lambda **where: red.moving("max", normal(3, 700), 40, min_count=1, **where),
     "labels": lambda **where: red.grouped("var", normal(9000), RNG.integers(-1, 20, 9000), **where),
     "offsets": lambda **where: red.segmented("sum", normal(5000, 2), [1, 4, 4, 5000], **where),
+    "quantile": lambda **where: red.quantile(normal(5, 70), 0.3, 1, method="hazen", **where),
+    "moving median": lambda **where: red.moving("median", normal(2, 90), 20, min_count=1, **where),
     "square tiles": lambda **where: multiply(9, 10, 20, **where),
     "thin tiles in parts": lambda **where: multiply(2, 9, 1030, **where),
 }
