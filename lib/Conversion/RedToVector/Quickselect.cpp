@@ -16,7 +16,7 @@ using namespace mlir::red;
 
 /// AVX2 shuffles so many lanes of 32 bits. A wider key takes two of them.
 static constexpr int64_t kWords = 8;
-static constexpr StringLiteral kShufflesName = "red_split_shuffles";
+static constexpr StringLiteral kShufflesName = "red.split_shuffles";
 
 /// For each mask of words, their numbers with those in the mask last.
 static Value getShuffles(Emitter &emitter) {
@@ -72,8 +72,10 @@ KeySplitter::Split KeySplitter::split(Lanes keys, Lanes goesBack) const {
 // One step
 //===----------------------------------------------------------------------===//
 
-/// A range of up to so many bytes is sorted in registers.
+/// A range of up to so many bytes is sorted in registers. A sort needs every
+/// key of it, so there a larger one pays.
 static constexpr int64_t kSmallRangeBytes = 128;
+static constexpr int64_t kSmallSortedBytes = 256;
 /// A range of at least so many small ones pays for a pivot from a sample.
 static constexpr int64_t kSmallRangesPerSample = 8;
 /// A pivot that should leave all wanted ranks on its smaller side lies so many
@@ -129,7 +131,8 @@ public:
             const Quickselect::Job &job, const KeyRange &range)
       : selector(selector), emitter(selector.emitter),
         keyType(selector.shape.keyType), isSort(selector.shape.isSort),
-        small(kSmallRangeBytes / selector.shape.getKeyBytes()),
+        small((isSort ? kSmallSortedBytes : kSmallRangeBytes) /
+              selector.shape.getKeyBytes()),
         lanes(std::min(target.vectorBits / keyType.getWidth(), small)),
         splitter(emitter, target, keyType), job(job), range(range),
         source(range.from + range.begin) {}
@@ -197,14 +200,14 @@ private:
                  [&](Index i) { store(emitter.loadIndex(job.ranks, i)); });
   }
 
-  /// The key of stretch `number` among `count` of the range. The places within
-  /// the stretches follow no period.
+  /// A key from stretch `number` among `count` of the range. Each stretch has
+  /// an irregular fraction of its own, so that no period of the keys shows.
   Lanes sample(int64_t number, int64_t count) const {
-    constexpr int64_t kSteps = 64;
-    int64_t step = (number * (number + 1) / 2 * 23 + 29) % kSteps;
-    return emitter.load(job.keys, source + range.size() *
-                                               (number * kSteps + step) /
-                                               (count * kSteps));
+    constexpr int64_t kWhole = int64_t{1} << 32;
+    int64_t fraction = (number + 1) * (number + 1) * 0x9E3779B9 % kWhole;
+    Index stretch = range.size() / count;
+    Index within = stretch * fraction / kWhole;
+    return emitter.load(job.keys, source + stretch * number + within);
   }
 
   /// The place in a sorted sample of the pivot that leaves the least to do.
