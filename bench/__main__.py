@@ -31,6 +31,7 @@ from bench.instructions import COUNTED_CASES, report_instructions
 from bench.layer_cases import BACKWARD_CASES, LAYER_CASES, LAYER_SHAPE_CASES
 from bench.merges import MERGE_CASES, report_merges
 from bench.opencl import OPENCL_CASES, report_opencl
+from bench.patterns import PATTERN_CASES, report_patterns
 from bench.plots import plot_cases, plot_sweep
 from bench.speed import report_speed
 from bench.states import DASK_CASES, PARTIAL_CASES, report_dask, report_partial
@@ -77,6 +78,7 @@ OWN_TABLES: dict[str, tuple[Sequence[Any], Callable[[Any, int], None]]] = {
     "training": (TRAINING_CASES, report_torch),
     "torch-calls": (TINY_CASES, report_torch),
     "dask": (DASK_CASES, report_dask),
+    "patterns": (PATTERN_CASES, report_patterns),
 }
 TABLES = [*SPEED_TABLES, "costs", "tuning", "sweep", "instructions", *GPU_TABLES, *OWN_TABLES]
 

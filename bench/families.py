@@ -17,12 +17,15 @@ from numpy.typing import NDArray
 from bench.contraction_formulas import CONTRACTION_FORMULAS
 from bench.formula import Formula, Row
 from bench.group_formulas import GROUP_FORMULAS
+from bench.quantile_formulas import QUANTILE_FORMULAS
 from bench.scan_formulas import SCAN_FORMULAS
 from bench.support.reduction import DTYPES
 from bench.ways import Way, checked, from_torch, jit, to_torch
 from bench.window_formulas import WINDOW_FORMULAS
 
-FORMULAS = CONTRACTION_FORMULAS | SCAN_FORMULAS | WINDOW_FORMULAS | GROUP_FORMULAS
+FORMULAS = (
+    CONTRACTION_FORMULAS | SCAN_FORMULAS | WINDOW_FORMULAS | GROUP_FORMULAS | QUANTILE_FORMULAS
+)
 # Each peer has the name of its top module.
 FAMILY_PEERS = {
     "linear": ("numpy", "torch", "jax"),
@@ -34,6 +37,8 @@ FAMILY_PEERS = {
     "window-shapes": ("bottleneck", "numbagg", "torch", "jax"),
     "groups": ("numpy", "torch", "jax", "numbagg"),
     "group-shapes": ("numpy", "torch", "jax", "numbagg"),
+    "quantiles": ("numpy", "torch", "bottleneck", "numbagg"),
+    "quantile-shapes": ("numpy", "torch", "bottleneck", "numbagg"),
 }
 # These tables also time a copy of as many bytes as a case moves. Its result is as large as its
 # first operand.
@@ -71,7 +76,7 @@ class FamilyCase(Row):
 
     def agrees(self, result: NDArray[Any], reference: NDArray[Any]) -> bool:
         dtype = DTYPES[self.dtype]
-        is_exact = "i" in (dtype.kind, reference.dtype.kind)
+        is_exact = dtype.kind in "iu" or reference.dtype.kind == "i"
         tolerance = 0 if is_exact else {2: 1e-2, 4: 1e-5, 8: 1e-13}[dtype.itemsize]
         bound = tolerance * np.nanmax(abs(reference))
         return result.shape == reference.shape and np.allclose(result, reference, 0, bound, True)

@@ -64,7 +64,7 @@ class GpuCase:
 
     @property
     def is_sort(self) -> bool:
-        return self.kind in ("argsort", "topk")
+        return self.kind in ("argsort", "topk", "median")
 
     @property
     def is_scan(self) -> bool:
@@ -153,6 +153,12 @@ def _scan(name: str, kind: str, dtype: str, shape: tuple[int, ...], axis: int) -
     return GpuCase(name, kind, (x,), (axis,), x.bytes)
 
 
+def _median(name: str, shape: tuple[int, ...], axis: int) -> GpuCase:
+    """The extent along `axis` is made odd, since of two middle elements PyTorch gives the lower."""
+    x = Operand("f32", tuple(n | (own == axis) for own, n in enumerate(shape)))
+    return GpuCase(name, "median", (x,), (axis,), x.bytes // x.shape[axis])
+
+
 def create_pool(
     name: str, kind: str, shape: tuple[int, ...], axes: tuple[int, ...], window: int, stride: int
 ) -> GpuCase:
@@ -219,6 +225,8 @@ def list_cases(most_elements: int | None = None) -> list[GpuCase]:
         _sort("router-top-2", "f32", rows * rows * 16, 64, k=2),
         _sort("argsort", "f32", rows * 8, 4096),
         _sort("long-argsort", "f32", 1, most_elements or 1 << 24),
+        _median("series-median", (most_elements or 1 << 24,), 0),
+        _median("stack-median", (15, rows * rows * 64), 0),
     ]
     scans = [
         _scan("series-cumsum", "cumsum", "f32", (most_elements or 1 << 24,), 0),

@@ -44,11 +44,14 @@ _MATMULS = [
 _LONG = [("softmax", (5, 40_000, 1)), ("layer_norm", (1, 600, 260)), ("argsort", (2, 30_000, 1))]
 # Scans of whole slices, with two chains of mail, and with launches for their carries.
 _LONG += [("cummax", (37, 300, 1)), ("cumsum", (1, 300_000, 1)), ("cumsum", (1, 9000, 20))]
-# Windows for one thread each, in shared memory, and with a launch for each pass.
+# Selections after a merge sort and after a radix sort.
+_LONG += [("nanmedian", (3, 100, 7)), ("sort", (1, 30_000, 2))]
+# Windows for one thread each, in shared memory, with a launch for each pass, and in lists.
 _POOLS = [
     cases.create_pool("small-windows", "max", (3, 37, 50), (1, 2), 3, 2),
     cases.create_pool("shared-windows", "nanstd", (300, 70), (0,), 31, 1),
     cases.create_pool("launched-windows", "sum", (30_000,), (0,), 9001, 3),
+    cases.create_pool("sliding-lists", "median", (3, 2000), (1,), 101, 1),
 ]
 # Groups with blocks, with several passes of the sort, and with two levels of parts.
 _GROUPS = [

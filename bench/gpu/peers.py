@@ -69,6 +69,7 @@ def _get_forward(case: GpuCase) -> Function:
         "var": lambda x: x.var(axes, correction=0),
         "max": lambda x: x.amax(axes),
         "argsort": lambda x: x.argsort(stable=True),
+        "median": lambda x: x.median(axes[0]).values,
         "topk": lambda x: tuple(x.topk(options["k"])),
     }
     return functions.get(kind, lambda x: getattr(x, kind)(axes if len(axes) > 1 else axes[0]))
