@@ -73,7 +73,7 @@ def ConvertRedToLinalg : Pass<"convert-red-to-linalg"> {
     NaNs, ties and empty slices keep their meaning, and the run-time checks of
     `red.argreduce` become `cf.assert`. The order of addition is the back end's,
     so the promises of accuracy and of equal bits are up to it. linalg has no
-    sort, so `red.argsort` and `red.topk` are an error.
+    sort, so the ops that sort or select are an error.
   }];
   let dependentDialects = GeneralizeDialects;
 }
