@@ -309,8 +309,10 @@ red_layer(Conversion/RedToVector IN RedCompiler USES Conversion/Common Schedule/
   SelectCopies.cpp
   SelectNetwork.cpp
   SelectShared.cpp
+  SelectSliding.cpp
   SelectTasks.cpp
   Shuffles.cpp
+  SliceLanes.cpp
   SmallWindows.cpp
   SortMerges.cpp
   SortPairs.cpp

@@ -120,6 +120,9 @@ static void explainSelection(raw_ostream &out, StridedOp op,
                "ranks");
   list(SelectMethod::Network,
        "a sorting network with a slice in each lane, where slices are short");
+  if (op.getWindow())
+    list(SelectMethod::Sliding,
+         "a window in order in each lane, because each step changes one key");
   list(SelectMethod::Rows,
        "quickselect on a copy of each slice, where slices fit in a cache");
   list(SelectMethod::Columns, "quickselect on a copy of a strip of slices, "

@@ -152,12 +152,13 @@ WINDOWS = {
     "down columns": [(9, 1, 1, 8), (1, 1, 1, 0)],
     "image": [(3, 2, 1, 1), (3, 3, 2, 4)],
     "long": [(1, 1, 1, 0), (70, 1, 1, 69)],
-    "long down columns": [(101, 1, 1, 120), (1, 1, 1, 0)],
-    "huge patch": [(46, 9, 1, 20), (46, 40, 1, 20)],
+    "long down columns": [(801, 1, 1, 400), (1, 1, 1, 0)],
+    "all padding at first": [(21, 1, 1, 30), (1, 1, 1, 0)],
+    "huge patch": [(46, 9, 1, 23), (46, 40, 1, 23)],
 }
 
 
-@pytest.mark.sampled(8)
+@pytest.mark.sampled
 @pytest.mark.parametrize("name", ["f32", "f64", "i16"])
 @pytest.mark.parametrize("window", WINDOWS)
 @pytest.mark.parametrize("target", TARGETS)
@@ -168,9 +169,9 @@ def test_windows(compiler, rng, target, window, name):
     clauses += f"after = {margin} method = lower nan = ignore min_count = 2"
     source = function("window_quantile", clauses, name, 2, 2, "tensor<f64>", result="f64")
     slide = compiler.module(source, target).function("f", "f64", 2)
-    # The last shape takes several batches on a CPU.
-    large = [(2, 70_000) if window == "long" else (300, 150)] * (target not in GPUS)
-    for shape in [(7, 11), (35, 150), (120, 9), *large]:
+    # On a CPU, these take several batches, and several pieces of a line.
+    large = [(100, 100), (2, 20_011) if slides.keys() == {1} else (2100, 9)] * (target not in GPUS)
+    for shape in [(7, 11), (35, 150), (1700, 3), *large]:
         x, q = draw(rng, shape, name), pick(rng, [0, 0.3, 0.5, 0.5, 1])
         size, stride, dilation, margin = np.transpose(WINDOWS[window])
         with np.errstate(invalid="ignore"):

@@ -211,14 +211,14 @@ def list_windows(x, window, after=0):
     return sliding_window_view(padded, window, 0)
 
 
-@pytest.mark.parametrize("window", [4, 101])
+@pytest.mark.parametrize("window", [4, 801])
 def test_moving(window):
-    x = draw(400, 9, gaps=0.003)
+    x = draw(1900, 3, gaps=0.0005)
     assert_same(red.moving("median", x, window, 0), np.median(list_windows(x, window), -1))
     centred = list_windows(x, window, (window - 1) // 2)
     expected = np.nanquantile(centred, 0.3, -1)
     expected[(centred == centred).sum(-1) < 3] = NAN
-    for each in (x, da.from_array(x, (70, 5))):
+    for each in (x, da.from_array(x, (700, 2))):
         found = red.moving(red.nanquantile, each, window, 0, min_count=3, center=True, q=0.3)
         assert_same(np.asarray(found), expected)
 

@@ -10,14 +10,14 @@ Selector::Selector(Emitter &emitter, const Core &core,
       termType(shape.order.getTerm().getType()) {}
 
 Selector::Slice Selector::locateSlice(Index number,
-                                      std::optional<size_t> skipped) const {
+                                      ArrayRef<size_t> skipped) const {
   Slice slice{core.layout.offsets, SmallVector<Index>(shape.batch.size())};
-  size_t slowest = skipped == 0U ? 1 : 0;
+  size_t left = shape.batch.size() - skipped.size();
   for (size_t group = shape.batch.size(); group-- > 0;) {
-    if (group == skipped)
+    if (llvm::is_contained(skipped, group))
       continue;
     Index extent = shape.batch[group].extent;
-    slice = move(slice, group, group == slowest ? number : number % extent);
+    slice = move(slice, group, --left == 0 ? number : number % extent);
     number = number / extent;
   }
   return slice;

@@ -24,10 +24,9 @@ public:
     /// Its index along each group of the batch.
     SmallVector<Index> numbers;
   };
-  /// Slice `number`, counting row-major. With a `skipped` group of the batch,
-  /// only the first slices along that group count.
-  Slice locateSlice(Index number,
-                    std::optional<size_t> skipped = std::nullopt) const;
+  /// Slice `number`, counting row-major. Along the `skipped` groups of the
+  /// batch, only the first slice counts.
+  Slice locateSlice(Index number, ArrayRef<size_t> skipped = {}) const;
   /// The slice that lies so many `steps` further along `group` of the batch.
   Slice move(Slice slice, size_t group, Index steps) const;
   /// The group of the batch that counts the windows along their `axis`.

@@ -8,6 +8,7 @@
 namespace mlir::red {
 
 void selectByNetwork(Selector &selector);
+void selectBySliding(Selector &selector);
 
 Index countCopiedSliceBytes(StridedOp op, const Layout &layout, Index threads,
                             Condition areColumns);

@@ -1,7 +1,7 @@
 // Short slices and small windows. Each lane takes a slice, and a bitonic
 // network sorts them all at once. What it does is the same for any keys.
 //
-// The keys of a vector of slices lie on the stack, in a *row* for each place. A
+// The keys of a vector of slices lie on the stack, in a row for each place. A
 // *pack* is as many rows as are sorted in registers.
 
 #include "CopiedKeys.h"
@@ -9,6 +9,7 @@
 #include "Prefetcher.h"
 #include "SelectMethods.h"
 #include "Shuffles.h"
+#include "SliceLanes.h"
 #include "red/Schedule/Cpu/CpuThresholds.h"
 #include "red/Schedule/Cpu/SelectMethod.h"
 
@@ -77,8 +78,9 @@ public:
       emitter.loop(shape.length, rows, 1, [&](Index row) {
         emitter.store(selector.getLastKey(lanes), keys, locate(left, row));
       });
-      Lanes lastKeys = sort(left);
-      write(left, lastKeys);
+      Lanes numbers =
+          Lanes::index(emitter, shape.keyType, lanes, rows) - sort(left);
+      getLanes(left).write(keys, locate(left, 0), numbers);
     });
   }
 
@@ -90,6 +92,11 @@ private:
   /// Slices beyond the strip stand for its last.
   Selector::Slice getSlice(Index number) const {
     return selector.move(first, across, min(number, count - 1));
+  }
+
+  SliceLanes getLanes(Index left) const {
+    return {selector, selector.move(first, across, left), across, 1,
+            min(count - left, lanes)};
   }
 
   void copyByTransposing() {
@@ -115,43 +122,11 @@ private:
     });
   }
 
-  /// How far the inputs move from one slice of the strip to the next.
-  Offsets getStridesAcross() const {
-    const Layout &layout = selector.core.layout;
-    if (!shape.window ||
-        selector.getGroupOfWindows(layout.reduced.size() - 1) != across)
-      return shape.batch.back().strides;
-    return advance(Offsets(layout.getNumInputs(), 0),
-                   layout.reduced.back().strides,
-                   shape.window.getAxes().back().stride);
-  }
-
   void copyByPlaces() {
-    Offsets strides = getStridesAcross();
     emitter.loop(shape.length, [&](Index row) {
-      auto getPlace = [&](Index number) {
-        return selector.locatePlace(selector.move(first, across, number), row);
-      };
       emitter.loop(0, count, lanes, [&](Index left) {
-        Selector::Place place = getPlace(left);
-        auto copyVector = [&] {
-          Access access{place.offsets, strides, lanes};
-          access.testsStrides = true;
-          prefetcher.fetch(
-              {advance(place.offsets, strides, count), strides, lanes});
-          emitter.store(selector.readKeys(access), keys, locate(left, row));
-        };
-        auto copyEach = [&] {
-          emitter.store(selector.getLastKey(lanes), keys, locate(left, row));
-          emitter.loop(min(count - left, lanes), [&](Index lane) {
-            emitter.store(selector.readKey(getPlace(left + lane)), keys,
-                          locate(left, row) + lane);
-          });
-        };
-        Condition isLastInside = getPlace(left + (lanes - 1)).holdsElement;
-        emitter.when(left + lanes <= count && place.holdsElement &&
-                         isLastInside,
-                     copyVector, copyEach);
+        prefetcher.fetch(getLanes(left + count).locateRow(row));
+        emitter.store(getLanes(left).readRow(row), keys, locate(left, row));
       });
     });
   }
@@ -218,67 +193,6 @@ private:
                    [&](Index pack) { runOnPack(left, pack, kMergePack); });
     });
     return lastKeys[0][0];
-  }
-
-  Lanes countElements(Index left) {
-    auto countOf = [&](Index lane) {
-      return selector.countElements(getSlice(left + lane));
-    };
-    Condition isFirstFull = countOf(0) == shape.length;
-    return emitter.choose(
-        !shape.window || (isFirstFull && countOf(lanes - 1) == shape.length),
-        [&] {
-          return State{
-              {Lanes::index(emitter, shape.keyType, lanes, shape.length)}};
-        },
-        [&] {
-          Value each = emitter.allocateOnStack(shape.keyType, lanes);
-          emitter.loop(lanes, [&](Index lane) {
-            emitter.storeIndex(countOf(lane), each, lane);
-          });
-          return State{{emitter.load(each, 0, lanes)}};
-        })[0][0];
-  }
-
-  /// The key that each lane has in the row that `ranks` names for it.
-  Lanes pick(Index left, Lanes ranks) {
-    ranks = ranks.cast<arith::TruncIOp>(shape.keyType);
-    auto locateLane = [&](int64_t lane) {
-      return locate(left, emitter.toIndex(ranks.extract(lane))) + lane;
-    };
-    return emitter.choose(
-        holdsInEachLane(ranks == ranks.extract(0).splat(lanes)),
-        [&] { return State{{emitter.load(keys, locateLane(0), lanes)}}; },
-        [&] {
-          auto each =
-              llvm::map_to_vector(llvm::seq(lanes), [&](int64_t lane) -> Value {
-                return emitter.load(keys, locateLane(lane));
-              });
-          return State{{fromScalars(emitter, each)}};
-        })[0][0];
-  }
-
-  void write(Index left, Lanes lastKeys) {
-    Lanes elements = countElements(left);
-    Selector::Counts counts{
-        selector.hasNans()
-            ? Lanes::index(emitter, shape.keyType, lanes, rows) - lastKeys
-            : elements,
-        elements};
-    Offsets start = selector.move(first, across, left).offsets;
-    emitter.loop(shape.places.extent, [&](Index place) {
-      Access access{advance(start, shape.places.strides, place),
-                    shape.batch.back().strides, lanes,
-                    min(count - left, lanes)};
-      Fields picked;
-      if (shape.isSort)
-        picked.push_back(emitter.load(
-            keys, locate(left, selector.findSortedRank(place)), lanes));
-      else
-        for (Lanes ranks : selector.findRanks(access, counts))
-          picked.push_back(pick(left, ranks));
-      selector.write(access, counts, picked);
-    });
   }
 
   Selector &selector;

@@ -16,7 +16,8 @@ static constexpr BatchLimits kCpuBatch{1 << 17, 256};
 Index red::countSelectionBytes(StridedOp op, const Layout &layout,
                                Index threads, Backend &backend) {
   Index method = chooseSelectMethod(op, layout);
-  if ((method == SelectMethod::Network).isTrue())
+  if ((method == SelectMethod::Network || method == SelectMethod::Sliding)
+          .isTrue())
     return 0;
   if ((method == SelectMethod::Plain).isTrue())
     return countPlainSelectionBytes(op, layout, threads, backend, kCpuBatch);
@@ -41,6 +42,8 @@ void red::emitSelectionTasks(Emitter &emitter, const Core &core,
         });
 
   Selector selector(emitter, core, target.instructions, target.maskedLoadBits);
+  if ((method == SelectMethod::Sliding).isTrue())
+    return selectBySliding(selector);
   emitter.when(
       method == SelectMethod::Network, [&] { selectByNetwork(selector); },
       [&] {

@@ -10,23 +10,36 @@ static Index getNumber(SelectMethod method) {
   return static_cast<int64_t>(method);
 }
 
-int64_t red::getLongestNetwork(const SelectShape &shape) {
-  // A window that does not slide by one would otherwise be sorted whole.
-  int64_t longest = shape.slidesByOne()            ? kLongestSlidingNetwork
-                    : shape.isSort || shape.window ? kLongestSortingNetwork
-                                                   : kLongestSelectingNetwork;
+/// What a limit on the length of slices becomes for the keys of `shape`.
+static int64_t scaleForKeys(const SelectShape &shape, int64_t longest) {
   return shape.keyType.isInteger(64) ? longest / kCostOfWideKeys : longest;
+}
+
+int64_t red::getLongestNetwork(const SelectShape &shape) {
+  // A window would otherwise be sorted whole.
+  return scaleForKeys(shape, shape.isSort || shape.window
+                                 ? kLongestSortingNetwork
+                                 : kLongestSelectingNetwork);
+}
+
+static SelectMethod chooseForWindows(const SelectShape &shape) {
+  int64_t places = shape.window.countPlaces();
+  if (shape.slidesByOne())
+    return places <= scaleForKeys(shape, kLongestWindowInLane)
+               ? SelectMethod::Sliding
+               : SelectMethod::Plain;
+  return places <= getLongestNetwork(shape) ? SelectMethod::Network
+                                            : SelectMethod::Plain;
 }
 
 Index red::chooseSelectMethod(Operation *op, const Layout &layout) {
   if (auto assumed = op->getAttrOfType<IntegerAttr>(kAssumeMethodAttrName))
     return assumed.getInt();
   SelectShape shape(op, layout);
-  Condition isShort = shape.length <= getLongestNetwork(shape);
   if (shape.window)
-    return select(isShort, getNumber(SelectMethod::Network),
-                  getNumber(SelectMethod::Plain));
+    return getNumber(chooseForWindows(shape));
 
+  Condition isShort = shape.length <= getLongestNetwork(shape);
   Condition fillsLanes = shape.batch.back().extent >= kFewestSlicesForLanes;
   Condition areColumns = fillsLanes && isColumn(layout);
   Index copies =

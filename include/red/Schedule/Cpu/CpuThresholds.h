@@ -254,10 +254,12 @@ inline constexpr int64_t kBuffersPerPart = 64;
 inline constexpr int64_t kBytesPerSelectedElement = 16;
 /// The work of a network for each key grows with the square of the logarithm of
 /// the length, but it never mispredicts a branch. Up to these lengths it beats
-/// quickselect, quicksort, and the lists of a window that slides by one.
+/// quickselect, and quicksort.
 inline constexpr int64_t kLongestSelectingNetwork = 256;
 inline constexpr int64_t kLongestSortingNetwork = 2048;
-inline constexpr int64_t kLongestSlidingNetwork = 64;
+/// Keeping a window in order takes work in proportion to its length. Up to this
+/// one it beats the linked lists, whose work is constant but scalar.
+inline constexpr int64_t kLongestWindowInLane = 768;
 /// With keys of 64 bits, those lengths are this many times shorter.
 inline constexpr int64_t kCostOfWideKeys = 4;
 /// From this length on, sampling a slice costs less than copying it.

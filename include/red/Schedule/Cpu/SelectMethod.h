@@ -11,6 +11,8 @@ namespace mlir::red {
 enum class SelectMethod : uint8_t {
   /// A sorting network, with a slice in each lane.
   Network,
+  /// Each lane keeps a window in order while that slides by one.
+  Sliding,
   /// A thread copies a slice, and runs quickselect on it.
   Rows,
   /// The same, but it copies several neighbouring slices at once.
