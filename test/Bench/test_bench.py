@@ -74,14 +74,17 @@ def test_an_feature_case_is_checked(contender, case, tmp_path):
     "case", [case for table in FAMILY_CASES.values() for case in table], ids=lambda case: case.name
 )
 def test_each_spelling_of_a_family_case_is_checked(case):
-    shape = tuple(min(extent, 20) for extent in case.shape)
-    small = replace(case, shape=shape, size=min(case.size, 24))
+    if case.op == "moving_median":
+        pytest.importorskip("bottleneck")
+    # Of two middle elements PyTorch gives the lower, so slices are odd, or it is left out.
+    shape = tuple(min(extent, 21) for extent in case.shape)
+    small = replace(case, shape=shape, size=min(case.size, 16))
     reference = small.reference()
-    for library in ("red", "numpy", "torch", "sklearn"):
+    for library in ("red", "numpy", "sklearn", *["torch"] * (case.op != "nanmedian")):
         for way in small.list_ways(library, ""):
-            result = small.sample(way.result()).astype(reference.dtype)
+            result = np.array(small.sample(way.result()), reference.dtype)
             assert small.agrees(result, reference), library
-            result[-1] += 1
+            result.flat[-1] = np.nan_to_num(result.flat[-1]) + 1
             assert not small.agrees(result, reference)
 
 
