@@ -35,7 +35,7 @@ def report_patterns(cases: Sequence[FamilyCase], rounds: int) -> None:
     for case in cases:
         formula = FORMULAS[case.op](case)
         (x,), call = formula.operands, functools.partial(formula.spellings["red"][0], red)
-        places = np.indices(x.shape, sparse=True)[case.axis]
+        places: NDArray[Any] = np.indices(x.shape, sparse=True)[case.axis]
         inputs = [x, *(np.full(x.shape, each(x, places), x.dtype) for each in _PATTERNS.values())]
         # The first round compiles, and is dropped.
         times = [

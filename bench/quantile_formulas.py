@@ -1,5 +1,6 @@
 """Medians, quantiles and sorts, as each library's users write them."""
 
+import importlib
 from collections.abc import Callable
 from typing import Any
 
@@ -88,9 +89,7 @@ def _moving_median(row: Row) -> Formula:
         return bn.move_median(x, row.size, axis=row.axis)
 
     def reference(x: NDArray[Any]) -> NDArray[Any]:
-        import bottleneck
-
-        return np.asarray(in_bottleneck(bottleneck, x))
+        return np.asarray(in_bottleneck(importlib.import_module("bottleneck"), x))
 
     spellings: dict[str, list[Spelling]] = {
         "red": [lambda red, x: red.moving("median", x, row.size, row.axis)],

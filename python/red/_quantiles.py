@@ -100,7 +100,7 @@ def _find(
     request = q.reshape(-1) if has_grid else q, axis, bool(keepdims), wanted, target
     is_lazy = has_dask_array([x, weights])
     # NumPy lets one number go into an `out` of any rank.
-    is_lone = type(out) is np.ndarray and out.size == 1
+    is_lone = type(out) is np.ndarray and out.size == 1 and type(x) is not StandIn
     if not (is_lazy or has_grid or is_lone):
         return _find_in_memory(*request, x, weights, out)
 

@@ -121,8 +121,8 @@ def _shorten(window: int, x: Any, axis: int) -> int:
 _described = describe_parameters(
     PARAMETERS
     | {
-        "kind": 'The name of a reduction, such as "mean", "nanstd", "argmax" or "median". Or a merge, as '
-        "for `reduce_with`; x may then be a tuple.",
+        "kind": 'The name of a reduction, such as "mean", "nanstd", "argmax" or "median". Or a '
+        "merge, as for `reduce_with`; x may then be a tuple.",
         "window": "The number of places in a window.",
         "axis": "The axis along which the windows slide.",
         "min_count": "The result is NaN where fewer elements count. By default the whole window "

@@ -4,11 +4,11 @@ import dask
 import dask.array as da
 import ml_dtypes
 import numpy as np
+import processes
 import pytest
 import torch
 from numpy.lib.stride_tricks import sliding_window_view
 
-import processes
 import red
 from red._quantile_writers import METHODS
 
@@ -200,10 +200,10 @@ def test_a_fused_function_sees_each_q():
             quantile(x, q)
 
 
-def test_the_sort_of_a_product_is_not_cut_along_its_places():
-    x, a, b = draw(3000, 2000), draw(3000, 3), draw(3, 2000)
-    found = red.fuse(lambda x, a, b: red.max(red.sort(x, 0) + a @ b, 1))(x, a, b)
-    np.testing.assert_allclose(found, (np.sort(x, 0) + a @ b).max(1), 1e-5, 1e-5)
+def test_the_bands_of_a_product_do_not_cut_a_sort_along_its_places():
+    x, a, b = draw(3000, 2000), draw(3000, 30), draw(30, 2000)
+    found = red.fuse(lambda x, a, b: red.topk(red.sort(x, 0) + a @ b, 1).values)(x, a, b)
+    np.testing.assert_allclose(found[:, 0], (np.sort(x, 0) + a @ b).max(1), 1e-5, 1e-5)
 
 
 def list_windows(x, window, after=0):
