@@ -146,6 +146,25 @@ def test_a_sample_that_misleads(compiler, rng, name):
         assert_same_bytes(select(x, ranks), np.sort(x)[ranks], lure)
 
 
+@pytest.mark.sampled(1)
+@pytest.mark.parametrize("name", ["i64", "i32"])
+def test_pivots_that_mislead(compiler, rng, name):
+    """Each sample of `RangeStep` holds only the largest keys, until it stops trusting samples."""
+    source = function("select", "", name, 1, 1, "tensor<?xi64>")
+    select = compiler.module(source, pipelines.SPLIT).function("f", name, 1)
+    dtype, length, ranks = DTYPES[name], 5000, np.array([0, 1234, 2500, 4000])
+    limits, count = np.iinfo(dtype), 128 // dtype.itemsize
+    x = rng.integers(limits.min, limits.max - length, length, dtype)
+    fractions = np.arange(1, count + 1) ** 2 * 0x9E3779B9 % 2**32
+    # A split keeps its lower side in order, so the places of the next sample are known.
+    left = np.arange(length)
+    for lure in limits.max - 2 * np.arange(1, 2 * length.bit_length()):
+        stretch = len(left) // count
+        places = stretch * np.arange(count) + (stretch * fractions >> 32)
+        x[left[places]], left = lure, np.delete(left, places)
+    assert_same_bytes(select(x, ranks), np.sort(x)[ranks], name)
+
+
 # The size, the stride, the dilation and the padding along each of two axes.
 WINDOWS = {
     "short": [(1, 1, 1, 0), (4, 1, 1, 2)],
