@@ -118,6 +118,7 @@ red_layer(Combiner IN RedCompiler USES Dialect
 red_layer(Transforms/Common IN RedCompiler USES Dialect
   SOURCES
   Assertions.cpp
+  Counters.cpp
   Draft.cpp
   Elementwise.cpp
   Extents.cpp

@@ -41,7 +41,7 @@ func.func @others(%v: !V, %at: tensor<8xi32>, %z: tensor<8xcomplex<f32>>, %m: me
     linalg.yield %e : f32
   } -> !V
   // expected-remark@+1 {{stays scalar, because the indices of operand 0 are not simply its loops}}
-  %reversed = linalg.generic {indexing_maps = [affine_map<(i) -> (7 - i)>, #same], iterator_types = ["parallel"]}
+  %repeated = linalg.generic {indexing_maps = [affine_map<(i) -> (i floordiv 2)>, #same], iterator_types = ["parallel"]}
       ins(%v : !V) outs(%v : !V) {
   ^bb0(%e: f32, %out: f32):
     linalg.yield %e : f32
@@ -62,7 +62,7 @@ func.func @others(%v: !V, %at: tensor<8xi32>, %z: tensor<8xcomplex<f32>>, %m: me
     %next = arith.addf %sum, %e : f32
     scf.yield %next : f32
   }
-  return %gathered, %reversed, %negated, %joined, %total : !V, !V, tensor<8xcomplex<f32>>, tensor<16xf32>, f32
+  return %gathered, %repeated, %negated, %joined, %total : !V, !V, tensor<8xcomplex<f32>>, tensor<16xf32>, f32
 }
 
 func.func @moves(%x: !M, %z: tensor<8xcomplex<f32>>, %wide: tensor<8x100xf32>)

@@ -94,7 +94,8 @@ private:
     Value element = elementwise
                         ? elementwise->emit(draft, whole, /*isLate=*/true)
                         : readSlice(builder, draft, op, whole);
-    draft.write(element, getMapDestination(builder, op, extents), whole);
+    draft.write(element,
+                getMapDestination(builder, op->getOpResult(0), extents), whole);
     return merger.replace(draft, result);
   }
 

@@ -35,11 +35,33 @@ static bool suitsKernel(Operation &inner) {
           isMemoryEffectFree(&inner) && !usesTensors(&inner));
 }
 
+/// Whether each point of `op` writes an element of `result`, and none is left.
+static bool isWrittenWhole(linalg::GenericOp op, OpResult result) {
+  AffineMap map = op.getIndexingMapMatchingResult(result);
+  auto type = cast<ShapedType>(result.getType());
+  for (auto [index, extent] : llvm::zip(map.getResults(), type.getShape()))
+    if (index == 0 && extent != 1)
+      return false;
+  return map.dropZeroResults().isPermutation();
+}
+
+/// Whether `op` computes where it reads: in its body, or as a flip does, in the
+/// map of an input.
+static bool computesIndices(linalg::GenericOp op) {
+  return !op.getBody()->getOps<tensor::ExtractOp>().empty() ||
+         llvm::any_of(op.getDpsInputOperands(), [&](OpOperand *input) {
+           return op.payloadUsesValueFromOperand(input) &&
+                  llvm::any_of(op.getMatchingIndexingMap(input).getResults(),
+                               llvm::IsaPred<AffineBinaryOpExpr>);
+         });
+}
+
 static bool isGather(linalg::GenericOp op) {
   return op.hasPureTensorSemantics() && op.getNumReductionLoops() == 0 &&
-         op.getNumResults() == 1 && op.getNumLoops() <= red_abi::kMaxRank &&
-         !op.getBody()->getOps<tensor::ExtractOp>().empty() &&
-         op.getIndexingMapsArray().back().isPermutation() &&
+         op.getNumLoops() <= red_abi::kMaxRank && computesIndices(op) &&
+         llvm::all_of(
+             op->getResults(),
+             [&](OpResult each) { return isWrittenWhole(op, each); }) &&
          llvm::all_of(op.getIndexingMapsArray(), isLinear) &&
          llvm::all_of(op->getOperandTypes(), isSupported) &&
          llvm::all_of(op.getBody()->without_terminator(), suitsKernel);
@@ -71,14 +93,14 @@ namespace {
 /// `index` becomes an `i64`.
 class GatherDraft {
 public:
-  /// A reduction reduces all its loops.
-  GatherDraft(RewriterBase &rewriter, linalg::GenericOp op, Form form,
-              ArrayRef<OpFoldResult> extents)
+  /// A map computes `result`. A reduction reduces all its loops.
+  GatherDraft(RewriterBase &rewriter, linalg::GenericOp op, OpResult result,
+              Form form, ArrayRef<OpFoldResult> extents)
       : draft(rewriter, op, form, extents,
               llvm::to_vector(llvm::seq<int64_t>(
                   form == Form::Map ? 0 : op.getNumLoops()))),
-        op(op), outside(op.getLoc(), op), extents(extents),
-        isLate(form == Form::Map) {}
+        op(op), written(op.getIndexingMapMatchingResult(result)),
+        outside(op.getLoc(), op), extents(extents), isLate(form == Form::Map) {}
 
   Value import(Value value) {
     if (Value copy = known.lookupOrNull(value))
@@ -94,14 +116,15 @@ public:
   }
 
   /// The indices of the result, in terms of the loops.
-  Indices getWritten() {
-    return Indices(op.getIndexingMapsArray().back().getResults());
-  }
+  Indices getWritten() { return Indices(written.getResults()); }
 
   /// The extents of the result.
   SmallVector<OpFoldResult> getShape() {
-    return applyPermutationMap<OpFoldResult>(op.getIndexingMapsArray().back(),
-                                             extents);
+    return llvm::map_to_vector(
+        written.getResults(), [&](AffineExpr index) -> OpFoldResult {
+          auto loop = dyn_cast<AffineDimExpr>(index);
+          return loop ? extents[loop.getPosition()] : outside.getIndexAttr(1);
+        });
   }
 
   Draft draft;
@@ -229,6 +252,7 @@ private:
   }
 
   linalg::GenericOp op;
+  AffineMap written;
   /// Inserts before `op`.
   ImplicitLocOpBuilder outside;
   SmallVector<OpFoldResult> extents;
@@ -256,7 +280,7 @@ static LogicalResult hoistAssertions(RewriterBase &rewriter,
   for (unsigned loop : unneeded.set_bits())
     extents[loop] = min(Index(&outside, extents[loop]), 1).getFolded(outside);
 
-  GatherDraft check(rewriter, op, Form::Reduction, extents);
+  GatherDraft check(rewriter, op, op->getOpResult(0), Form::Reduction, extents);
   Type flag = outside.getI1Type();
   for (Value condition : conditions)
     check.draft.write(
@@ -284,15 +308,23 @@ static void mapGather(RewriterBase &rewriter, linalg::GenericOp op) {
       });
   if (failed(hoistAssertions(rewriter, op, extents)))
     return;
-  GatherDraft map(rewriter, op, Form::Map, extents);
-  Value element = map.import(op.getBody()->getTerminator()->getOperand(0));
-  map.draft.write(element, getMapDestination(outside, op, map.getShape()),
-                  map.getWritten());
+  SmallVector<GenericOp> kernels;
+  for (auto [result, yielded] : llvm::zip_equal(
+           op->getResults(), op.getBody()->getTerminator()->getOperands())) {
+    if (result.use_empty())
+      continue;
+    GatherDraft map(rewriter, op, result, Form::Map, extents);
+    Value element = map.import(yielded);
+    map.draft.write(element, getMapDestination(outside, result, map.getShape()),
+                    map.getWritten());
+    kernels.push_back(map.draft.build());
+    rewriter.replaceAllUsesWith(result, kernels.back().getResult(0));
+  }
   SmallVector<Value> operands = op->getOperands();
-  GenericOp kernel = map.draft.build();
-  rewriter.replaceOp(op, kernel);
+  rewriter.eraseOp(op);
   eraseIfUnread(rewriter, operands);
-  foldViews(rewriter, kernel);
+  for (GenericOp kernel : kernels)
+    foldViews(rewriter, kernel);
 }
 
 void red::mapGathers(Operation *root) {

@@ -1,5 +1,6 @@
 #include "Indexing.h"
 
+#include "red/Transforms/Common/Counters.h"
 #include "red/Transforms/Common/Elementwise.h"
 #include "red/Transforms/Common/Extents.h"
 #include "red/Transforms/Common/Queries.h"
@@ -19,57 +20,23 @@ static bool isParallelOnTensors(linalg::GenericOp op, Operation *root) {
          isInHostFunction(op, root);
 }
 
-/// 0, 1, 2 and so on.
-static Value createPositions(RewriterBase &rewriter, Operation *user,
-                             OpFoldResult extent) {
-  rewriter.setInsertionPoint(user);
-  Value empty = tensor::EmptyOp::create(rewriter, user->getLoc(), extent,
-                                        rewriter.getI64Type());
-  Draft draft(rewriter, user, Form::Map, {extent}, {});
-  draft.write(draft.readPosition(0), empty, {rewriter.getAffineDimExpr(0)});
-  return draft.build().getResult(0);
-}
-
-static void readPositions(RewriterBase &rewriter, linalg::GenericOp op) {
-  Block *body = op.getBlock();
-  SmallVector<Extent> extents = getLoopExtents(op);
-  for (auto index : llvm::to_vector(body->getOps<linalg::IndexOp>())) {
-    ImplicitLocOpBuilder outside(op.getLoc(), op);
-    Value positions =
-        createPositions(rewriter, op, extents[index.getDim()].get(outside));
-    auto number = static_cast<unsigned>(op.getNumDpsInputs());
-    SmallVector<AffineMap> maps = op.getIndexingMapsArray();
-    maps.insert(maps.begin() + number,
-                AffineMap::get(op.getNumLoops(), 0,
-                               rewriter.getAffineDimExpr(index.getDim())));
-    op.getInputsMutable().append(positions);
-    op.setIndexingMapsAttr(rewriter.getAffineMapArrayAttr(maps));
-    rewriter.setInsertionPoint(index);
-    Value position =
-        body->insertArgument(number, rewriter.getI64Type(), op.getLoc());
-    // Front ends cast a position at once, and two casts would not fold.
-    for (Operation *user : llvm::to_vector(index->getUsers()))
-      if (isa<arith::IndexCastOp>(user) &&
-          user->getResult(0).getType() == position.getType())
-        rewriter.replaceOp(user, position);
-    if (index->use_empty())
-      rewriter.eraseOp(index);
-    else
-      rewriter.replaceOpWithNewOp<arith::IndexCastOp>(index, index.getType(),
-                                                      position);
-  }
-}
-
 void red::readPositionsFromVectors(Operation *root) {
   IRRewriter rewriter(root->getContext());
-  for (linalg::GenericOp op : collectOps<linalg::GenericOp>(root))
-    if (op.hasIndexSemantics() && isParallelOnTensors(op, root) &&
-        !op->use_empty() &&
-        llvm::all_of(op.getBlock()->without_terminator(), [](Operation &inner) {
-          return isa<linalg::IndexOp, arith::ConstantOp>(inner) ||
-                 OpTrait::hasElementwiseMappableTraits(&inner);
-        }))
-      readPositions(rewriter, op);
+  for (linalg::GenericOp op : collectOps<linalg::GenericOp>(root)) {
+    auto createPositions = [&](ImplicitLocOpBuilder &builder,
+                               OpFoldResult extent) -> Value {
+      OpBuilder::InsertionGuard guard(rewriter);
+      Value empty =
+          tensor::EmptyOp::create(builder, extent, builder.getI64Type());
+      Draft draft(rewriter, op, Form::Map, {extent}, {});
+      draft.write(draft.readPosition(0), empty, {builder.getAffineDimExpr(0)});
+      return draft.build().getResult(0);
+    };
+    auto castsIndex = llvm::IsaPred<arith::IndexCastOp, arith::IndexCastUIOp>;
+    if (isParallelOnTensors(op, root) && !op->use_empty() &&
+        (op.hasIndexSemantics() || llvm::any_of(*op.getBlock(), castsIndex)))
+      replaceCounters(rewriter, op, createPositions);
+  }
 }
 
 static int64_t countLongAxes(ArrayRef<int64_t> shape) {

@@ -9,7 +9,8 @@
 namespace mlir::red {
 
 /// An op that would be elementwise but for `linalg.index` reads each position
-/// from a vector instead, as an input like any other.
+/// from a vector instead, as an input like any other. Its arithmetic on `index`
+/// becomes that on `i64`.
 void readPositionsFromVectors(Operation *root);
 
 /// A gather of a few elements from an elementwise result computes just those,

@@ -205,13 +205,13 @@ bool red::isPlainMap(Operation *op) {
          generic.hasPureTensorSemantics() && generic.getNumResults() == 1;
 }
 
-Value red::getMapDestination(ImplicitLocOpBuilder &builder, Operation *op,
+Value red::getMapDestination(ImplicitLocOpBuilder &builder, OpResult result,
                              ArrayRef<OpFoldResult> extents) {
-  if (auto filled = dyn_cast<DestinationStyleOpInterface>(op))
-    if (Value own = filled.getDpsInits().front();
+  if (auto filled = result.getDefiningOp<DestinationStyleOpInterface>())
+    if (Value own = filled.getTiedOpOperand(result)->get();
         own.getDefiningOp<tensor::ExtractSliceOp>())
       return own;
-  auto type = cast<RankedTensorType>(op->getResult(0).getType());
+  auto type = cast<RankedTensorType>(result.getType());
   SmallVector<Value> sizes;
   for (auto [axis, extent] : llvm::enumerate(extents))
     if (type.isDynamicDim(axis))

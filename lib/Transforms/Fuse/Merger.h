@@ -19,9 +19,9 @@ bool hasRoom(GenericOp op, Operation *other);
 /// Whether `op`, which may be null, is a map on tensors with one result.
 bool isPlainMap(Operation *op);
 
-/// Where a map that replaces `op` writes its result, which has these `extents`.
+/// Where a map writes that replaces `result`, which has these `extents`.
 /// A tile of a larger tensor is written in its place.
-Value getMapDestination(ImplicitLocOpBuilder &builder, Operation *op,
+Value getMapDestination(ImplicitLocOpBuilder &builder, OpResult result,
                         ArrayRef<OpFoldResult> extents);
 
 /// The inputs and the late inputs.
