@@ -242,6 +242,21 @@ red_layer(Conversion/LinalgToRed IN RedCompiler USES Transforms/Prepare Transfor
   Selection.cpp
   Windows.cpp)
 
+red_layer(Conversion/FrontEnds IN RedCompiler USES Conversion/LinalgToRed
+  SOURCES
+  Attention.cpp
+  Comparators.cpp
+  ControlFlow.cpp
+  ForeignOp.cpp
+  Import.cpp
+  Maps.cpp
+  Scans.cpp
+  Scatters.cpp
+  ScatterSyntax.cpp
+  Sorts.cpp
+  Syntax.cpp
+  Tosa.cpp)
+
 red_layer(Conversion/Common IN RedCompiler USES Schedule/Common
   SOURCES
   Arithmetic.cpp
@@ -392,7 +407,7 @@ red_layer(Conversion/ToLLVM IN RedCompiler USES Conversion/Common Schedule/Cpu S
   Vectors.cpp)
 
 red_layer(Pipelines IN RedCompiler
-  USES Transforms/Fuse Conversion/LinalgToRed Schedule/Cpu Schedule/Gpu Transforms/Tiling
+  USES Transforms/Fuse Conversion/FrontEnds Schedule/Cpu Schedule/Gpu Transforms/Tiling
   SOURCES
   Explain.cpp
   Pipelines.cpp

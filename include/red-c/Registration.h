@@ -19,6 +19,10 @@ MLIR_CAPI_EXPORTED void mlirRegisterRedPasses(void);
 /// pipelines need.
 MLIR_CAPI_EXPORTED void redRegisterAll(MlirDialectRegistry registry);
 
+/// Lets MLIR parse the text of torch-mlir and JAX without their dialects. Call
+/// it last: it adds a stand-in only for each dialect that `registry` lacks.
+MLIR_CAPI_EXPORTED void redRegisterFrontEnds(MlirDialectRegistry registry);
+
 #ifdef __cplusplus
 }
 #endif

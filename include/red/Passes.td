@@ -25,6 +25,21 @@ defvar ConversionDialects = LayoutDialects # [
 defvar TuningOption = Option<"tuning", "tuning", "std::string", "",
                              "A file of schedules that red-tune wrote">;
 
+def RedImport : Pass<"red-import", "::mlir::ModuleOp"> {
+  let summary = "Rewrite what torch-mlir, JAX and TOSA emit beside linalg";
+  let description = [{
+    Lowers TOSA with upstream's passes. Turns the scans, sorts, top-ks, scatters
+    and attention of `tm_tensor`, and the sorts and scatters of `stablehlo`, into
+    ops of `red` and linalg, and the control flow of `stablehlo` into `scf`. It
+    knows those ops by their names, so it also runs in a host that links the real
+    dialects. Any other op of a front end is an error, which names
+    [the recipe](frameworks.md) to use. The pipelines start with this.
+  }];
+  let dependentDialects = LayoutDialects # [
+    "::mlir::index::IndexDialect", "::mlir::ub::UBDialect"
+  ];
+}
+
 def RedPrepare : Pass<"red-prepare", "::mlir::ModuleOp"> {
   let summary = "Make a front end's module one that the later passes can take";
   let description = [{
@@ -33,7 +48,7 @@ def RedPrepare : Pass<"red-prepare", "::mlir::ModuleOp"> {
     tensors, turns branches between blocks into `scf` ops. Rewrites
     `linalg.softmax`, `tensor.gather`, `tensor.scatter` and `tensor.bitcast`,
     which upstream cannot lower. What is beyond the [limits](limits.md) is an
-    error. The pipelines start with this.
+    error.
   }];
   let dependentDialects = LayoutDialects # ["::mlir::ub::UBDialect"];
 }

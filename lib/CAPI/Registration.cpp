@@ -26,3 +26,7 @@ void mlirRegisterRedPasses() { mlir::red::registerPasses(); }
 void redRegisterAll(MlirDialectRegistry registry) {
   mlir::red::registerAll(*unwrap(registry));
 }
+
+void redRegisterFrontEnds(MlirDialectRegistry registry) {
+  mlir::red::registerFrontEnds(*unwrap(registry));
+}

@@ -9,6 +9,7 @@
 static int run(int argc, char **argv) {
   mlir::DialectRegistry registry;
   mlir::red::registerAll(registry);
+  mlir::red::registerFrontEnds(registry);
   return succeeded(mlir::MlirLspServerMain(argc, argv, registry))
              ? EXIT_SUCCESS
              : EXIT_FAILURE;

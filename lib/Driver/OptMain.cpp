@@ -11,6 +11,7 @@ static int run(int argc, char **argv) {
   mlir::registerAllPasses();
   mlir::DialectRegistry registry;
   mlir::red::registerAll(registry);
+  mlir::red::registerFrontEnds(registry);
   return mlir::asMainReturnCode(
       mlir::MlirOptMain(argc, argv, "red optimizer driver\n", registry));
 }

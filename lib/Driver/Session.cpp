@@ -34,6 +34,7 @@ static const DialectRegistry &getRegistry() {
   static const DialectRegistry &registry = *[] {
     auto *all = new DialectRegistry;
     registerAll(*all);
+    registerFrontEnds(*all);
     registerBuiltinDialectTranslation(*all);
     registerLLVMDialectTranslation(*all);
     return all;

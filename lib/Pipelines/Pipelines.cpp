@@ -7,6 +7,7 @@ using namespace mlir::red;
 
 void red::addFusion(OpPassManager &passes, Raising raising, bool fuse,
                     Staging staging) {
+  passes.addPass(createRedImport());
   passes.addPass(createRedPrepare());
   passes.addPass(createRedStripQuantizedTypes());
   if (raising != Raising::Off)

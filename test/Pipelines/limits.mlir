@@ -33,7 +33,7 @@ func.func @small_float(%x: f8E3M4) -> f8E3M4 {
 func.func @foreign(%x: tensor<4xf32>) -> tensor<4xf32> {
   // expected-error@+2 {{expected a use of tensors that MLIR can bufferize}}
   // expected-note@+1 {{MLIR says: op was not bufferized}}
-  %y = "tm_tensor.scan"(%x) : (tensor<4xf32>) -> tensor<4xf32>
+  %y = "mine.scan"(%x) : (tensor<4xf32>) -> tensor<4xf32>
   return %y : tensor<4xf32>
 }
 

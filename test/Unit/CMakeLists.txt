@@ -4,7 +4,7 @@ if(NOT GTest_FOUND)
   return()
 endif()
 
-add_executable(red-unit-tests CombinerTest.cpp IndexTest.cpp LayoutTest.cpp)
+add_executable(red-unit-tests CombinerTest.cpp FrontEndTest.cpp IndexTest.cpp LayoutTest.cpp)
 target_link_libraries(red-unit-tests PRIVATE RedCompiler GTest::gtest_main)
 set_target_properties(red-unit-tests PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test/bin)

@@ -9,6 +9,7 @@ extern "C" mlir::DialectPluginLibraryInfo mlirGetDialectPluginInfo() {
   return {MLIR_PLUGIN_API_VERSION, "red", RED_VERSION,
           [](mlir::DialectRegistry *registry) {
             mlir::red::registerDialect(*registry);
+            mlir::red::registerFrontEnds(*registry);
             mlir::red::registerPasses();
           }};
 }

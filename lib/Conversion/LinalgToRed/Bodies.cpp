@@ -1,9 +1,8 @@
 #include "Bodies.h"
 
-#include "red/Transforms/Common/Extents.h"
+#include "red/Transforms/Common/Counters.h"
 #include "red/Transforms/Common/Queries.h"
 
-#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IRMapping.h"
@@ -25,7 +24,7 @@ static bool isHarmless(Operation &op) {
 namespace {
 class Flattener {
 public:
-  Flattener(RewriterBase &rewriter, linalg::LinalgOp owner)
+  Flattener(RewriterBase &rewriter, Operation *owner)
       : rewriter(rewriter), owner(owner) {}
 
   /// Returns whether `op` was replaced.
@@ -61,9 +60,10 @@ private:
   Value unwrap(Value value) {
     if (!wrapsScalar(value.getType()))
       return value;
-    // A reduction can take a scalar from outside, but cannot load one.
+    // Only a map can load a scalar from outside. Other ops have to capture it.
     OpBuilder::InsertionGuard guard(rewriter);
-    if (owner.getNumReductionLoops() != 0 &&
+    auto structured = dyn_cast<linalg::LinalgOp>(owner);
+    if ((!structured || structured.getNumReductionLoops() != 0) &&
         !owner->getRegion(0).isAncestor(value.getParentRegion()))
       rewriter.setInsertionPoint(owner);
     return rewriter.createOrFold<tensor::ExtractOp>(value.getLoc(), value,
@@ -113,17 +113,17 @@ private:
   }
 
   RewriterBase &rewriter;
-  linalg::LinalgOp owner;
+  Operation *owner;
 };
 } // namespace
 
-void red::flattenBody(RewriterBase &rewriter, linalg::LinalgOp op) {
+void red::flattenBody(RewriterBase &rewriter, Operation *op) {
   Flattener flattener(rewriter, op);
+  Block &body = op->getRegion(0).front();
   bool hasChanged = false;
-  op.getBlock()->walk(
-      [&](Operation *inner) { hasChanged |= flattener.flatten(inner); });
+  body.walk([&](Operation *inner) { hasChanged |= flattener.flatten(inner); });
   if (hasChanged)
-    eraseUnusedOpsBetween(nullptr, op.getBlock()->getTerminator());
+    eraseUnusedOpsBetween(nullptr, &body.back());
 }
 
 /// A tensor of 0, 1, 2 and so on.
@@ -142,57 +142,8 @@ static Value createPositions(ImplicitLocOpBuilder &builder,
       .getResult(0);
 }
 
-/// Adds an input that counts along `loop`, and returns its element.
-static Value addPositions(linalg::GenericOp op, unsigned loop) {
-  ImplicitLocOpBuilder outside(op.getLoc(), op);
-  Value positions =
-      createPositions(outside, getLoopExtents(op)[loop].get(outside));
-  auto number = static_cast<unsigned>(op.getNumDpsInputs());
-  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
-  maps.insert(
-      maps.begin() + number,
-      AffineMap::get(op.getNumLoops(), 0, outside.getAffineDimExpr(loop)));
-  op.getInputsMutable().append(positions);
-  op.setIndexingMapsAttr(outside.getAffineMapArrayAttr(maps));
-  return op.getBlock()->insertArgument(number, outside.getI64Type(),
-                                       op.getLoc());
-}
-
 void red::readPositionsFromTensors(RewriterBase &rewriter,
                                    linalg::LinalgOp op) {
-  auto generic = dyn_cast<linalg::GenericOp>(*op);
-  Block *body = op.getBlock();
-  auto isPlain = [](Operation &inner) {
-    return isa<linalg::IndexOp, arith::ConstantOp>(inner) ||
-           (OpTrait::hasElementwiseMappableTraits(&inner) &&
-            llvm::all_of(inner.getResultTypes(),
-                         [](Type type) { return type.isIntOrIndexOrFloat(); }));
-  };
-  if (!generic || !op.hasPureTensorSemantics() ||
-      llvm::any_of(body->getArgumentTypes(), llvm::IsaPred<IndexType>) ||
-      !llvm::all_of(body->without_terminator(), isPlain))
-    return;
-
-  Type i64 = rewriter.getI64Type();
-  for (Operation &inner : llvm::make_early_inc_range(*body)) {
-    rewriter.setInsertionPoint(&inner);
-    if (auto index = dyn_cast<linalg::IndexOp>(inner)) {
-      rewriter.replaceOp(index, addPositions(generic, index.getDim()));
-      continue;
-    }
-    // What is still an `index` here is a constant, or comes from outside.
-    for (OpOperand &operand : inner.getOpOperands())
-      if (operand.get().getType().isIndex())
-        operand.set(rewriter.createOrFold<arith::IndexCastOp>(
-            inner.getLoc(), i64, operand.get()));
-    for (Value result : inner.getResults())
-      if (result.getType().isIndex() && !isa<arith::ConstantOp>(inner))
-        result.setType(i64);
-    if (isa<arith::IndexCastOp, arith::IndexCastUIOp>(inner))
-      rewriter.replaceOp(
-          &inner,
-          convertScalarToDtype(rewriter, inner.getLoc(), inner.getOperand(0),
-                               inner.getResult(0).getType(),
-                               isa<arith::IndexCastUIOp>(inner)));
-  }
+  if (auto generic = dyn_cast<linalg::GenericOp>(*op))
+    replaceCounters(rewriter, generic, createPositions);
 }

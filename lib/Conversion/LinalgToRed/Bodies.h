@@ -10,11 +10,10 @@ namespace mlir::red {
 
 /// Takes the scalars in the body of `op` out of the tensors of rank 0 in which
 /// StableHLO wraps them, and turns each harmless `scf.if` into a `select`.
-void flattenBody(RewriterBase &rewriter, linalg::LinalgOp op);
+void flattenBody(RewriterBase &rewriter, Operation *op);
 
-/// Makes a body that uses `linalg.index` read its positions from tensors of
-/// `i64`, and compute in that type, since a kernel has no lanes of `index`.
-/// Does nothing unless `op` is on tensors and its body is plain arithmetic.
+/// Runs `replaceCounters` with positions that linalg ops compute, so that
+/// `findCounter` still knows them.
 void readPositionsFromTensors(RewriterBase &rewriter, linalg::LinalgOp op);
 
 } // namespace mlir::red

@@ -165,7 +165,7 @@ public:
       starts.map(op.getMatchingBlockArgument(&init), readStart(draft, init));
     if (isOwnMerge)
       elements = emitOwnMerge(draft.getBuilder(), op,
-                              lookUp(atPoint, op.getRegionInputArgs()),
+                              lookUp(atPoint, getLaterFields(op)),
                               lookUp(starts, op.getRegionOutputArgs()));
     for (auto &[output, accumulation] : accumulations)
       emit(draft, output, accumulation);

@@ -13,8 +13,15 @@ static SetVector<Value> getCaptures(linalg::LinalgOp op) {
   return captures;
 }
 
+ValueRange red::getLaterFields(linalg::LinalgOp op) {
+  ValueRange inputs = op.getRegionInputArgs();
+  bool hasShapeInput = inputs.size() == op.getRegionOutputArgs().size() + 1 &&
+                       inputs.back().use_empty();
+  return inputs.drop_back(hasShapeInput);
+}
+
 std::string red::explainNoMerge(linalg::LinalgOp op) {
-  if (!llvm::equal(ValueRange(op.getRegionInputArgs()).getTypes(),
+  if (!llvm::equal(getLaterFields(op).getTypes(),
                    ValueRange(op.getRegionOutputArgs()).getTypes()))
     return "a merge needs one input for each output, of the same element type";
   if (op.getRegionOutputArgs().size() > kMostFields)
@@ -35,7 +42,7 @@ static SmallVector<Value> copyBody(OpBuilder &builder, linalg::LinalgOp op,
                                    ValueRange earlier, ValueRange later) {
   IRMapping known;
   known.map(op.getRegionOutputArgs(), earlier);
-  known.map(op.getRegionInputArgs(), later);
+  known.map(getLaterFields(op), later);
   for (Value constant : getCaptures(op))
     builder.clone(*constant.getDefiningOp(), known);
   for (Operation &inner : op.getBlock()->without_terminator())

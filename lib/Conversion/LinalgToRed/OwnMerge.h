@@ -22,6 +22,10 @@ inline bool claimsAssociativity(Operation *op) {
   return op->hasAttr(kAssociativeAttrName) || claimsCommutativity(op);
 }
 
+/// The arguments that hold the fields of the later state. A window has one more
+/// input, which it does not read: its shape is the size of the window.
+ValueRange getLaterFields(linalg::LinalgOp op);
+
 /// Why the body of `op` is no merge of two states. Empty if it is one.
 std::string explainNoMerge(linalg::LinalgOp op);
 

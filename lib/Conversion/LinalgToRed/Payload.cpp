@@ -5,8 +5,8 @@
 using namespace mlir;
 using namespace mlir::red;
 
-Payload::Payload(linalg::LinalgOp op)
-    : body(op.getBlock()), accumulators(op.getRegionOutputArgs()) {
+Payload::Payload(Block *body, ArrayRef<BlockArgument> accumulators)
+    : body(body), accumulators(accumulators) {
   for (auto [output, accumulator] : llvm::enumerate(accumulators))
     dependences[accumulator] = getDependences(accumulator).set(output);
   for (Operation &inner : *body) {

@@ -18,8 +18,7 @@ static std::optional<unsigned> getDim(AffineMap map, unsigned axis) {
   return std::nullopt;
 }
 
-/// The `loop` of the result is the axis along which `tensor` counts.
-static std::optional<Counter> findCountedAxis(Value tensor) {
+std::optional<Counter> red::findCountedAxis(Value tensor) {
   DenseIntElementsAttr constant;
   if (matchPattern(tensor, m_Constant(&constant))) {
     int64_t stride = constant.getNumElements();

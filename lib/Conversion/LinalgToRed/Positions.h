@@ -18,6 +18,9 @@ struct Counter {
 /// as an element of a tensor that holds 0, 1, 2 and so on.
 std::optional<Counter> findCounter(linalg::LinalgOp op, Value value);
 
+/// The same for a whole `tensor`. The `loop` is the axis along which it counts.
+std::optional<Counter> findCountedAxis(Value tensor);
+
 /// `positions`, which is result `output` of `op` but for the slices that
 /// `isWrong` marks. Those are computed again by the body of `op`, in its order.
 /// `op` has one reduction loop, and `extents` for its loops.

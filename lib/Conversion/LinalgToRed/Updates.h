@@ -26,7 +26,9 @@ struct Update {
 /// The body of a linalg op, seen as a step from accumulators to accumulators.
 class Payload {
 public:
-  explicit Payload(linalg::LinalgOp op);
+  Payload(Block *body, ArrayRef<BlockArgument> accumulators);
+  explicit Payload(linalg::LinalgOp op)
+      : Payload(op.getBlock(), op.getRegionOutputArgs()) {}
 
   BlockArgument getAccumulator(unsigned output) const {
     return accumulators[output];
