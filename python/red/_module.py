@@ -1,8 +1,11 @@
 """Whole MLIR modules, whose functions take and return arrays."""
 
 import functools
+import os
+import re
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from pathlib import Path
+from typing import Any, Literal, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -285,8 +288,32 @@ class Module:
         return dict(program.list_stages())["opencl"]
 
 
+@runtime_checkable
+class _MlirModule(Protocol):
+    """A module or an op of MLIR's Python bindings, of which each front end has its own copy."""
+
+    @property
+    def operation(self) -> Any: ...
+
+
+def _read_source(source: object) -> bytes:
+    if isinstance(source, str) and re.fullmatch(r"[^\n{]*\.mlir(bc)?", source):
+        source = Path(source)
+    if isinstance(source, os.PathLike):
+        return Path(source).read_bytes()
+    if isinstance(source, _MlirModule):
+        # Bytecode of a later MLIR does not open, but its text does.
+        source = source.operation.get_asm()
+    if not isinstance(source, str | bytes):
+        raise TypeError(
+            "expected MLIR as str or bytes, a path, or a module of MLIR, found "
+            f"{type(source).__name__}; docs/frameworks.md shows how to get it from a framework"
+        )
+    return source.encode() if isinstance(source, str) else source
+
+
 def compile(
-    source: str | bytes,
+    source: str | bytes | os.PathLike[str] | _MlirModule,
     target: Literal["cpu", "cuda", "opencl", "emulator"] | None = None,
     *,
     options: str = "",
@@ -294,7 +321,9 @@ def compile(
     """Compiles MLIR to a `Module`, or raises a `CompileError`.
 
     Args:
-        source: Text or bytecode.
+        source: Text, bytecode, the path of a file with either, or a module of any MLIR Python
+            package, such as torch-mlir's. A `str` of one line that ends in ".mlir" or ".mlirbc"
+            is a path.
         target: Where the functions run. By default, each call runs where its arrays are.
         options: Those of `--red-to-cpu`, or for another target of `--red-to-nvvm` or `--red-to-
             opencl`.
@@ -309,6 +338,4 @@ def compile(
         np.float64(3.0)
     """
     check_target(target)
-    if not isinstance(source, str | bytes):
-        raise TypeError(f"expected MLIR as str or bytes, found {type(source).__name__}")
-    return Module(source.encode() if isinstance(source, str) else source, target, options)
+    return Module(_read_source(source), target, options)

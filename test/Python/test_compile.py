@@ -36,6 +36,17 @@ def test_functions_take_and_return_arrays(target):
         np.testing.assert_array_equal(positions, np.asarray(x).argmax(1), strict=True)
 
 
+def test_a_path(tmp_path):
+    path = tmp_path / "pics d'été.mlir"
+    path.write_text(SOURCE)
+    for source in path, str(path):
+        assert red.compile(source).peaks(X)[1].tolist() == X.argmax(1).tolist()
+    with pytest.raises(FileNotFoundError):
+        red.compile(str(tmp_path / "missing.mlir"))
+    with pytest.raises(TypeError, match=r"found Identity; docs/frameworks\.md"):
+        red.compile(torch.nn.Identity())
+
+
 def test_bytecode():
     bytecode = subprocess.check_output(
         [Toolchain.find().red_opt, "--emit-bytecode"], input=SOURCE.encode()
