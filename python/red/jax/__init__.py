@@ -6,9 +6,10 @@ under `jit`, `grad`, `jvp` and `vmap`.
 
 from red.jax import _layers, _reductions
 from red.jax._layers import *  # noqa: F403
+from red.jax._lower import lower
 from red.jax._reductions import *  # noqa: F403
 from red.jax._sorting import argsort, top_k
 
-__all__ = ["argsort", "top_k"]
+__all__ = ["argsort", "lower", "top_k"]
 __all__ += _reductions.__all__
 __all__ += _layers.__all__

@@ -24,8 +24,8 @@ from red._settings import get_cache_folder, get_pipeline_options
 from red.jax import _sharding
 from red.jax._programs import Axes
 
-_TARGET = "red_call"
-jax.ffi.register_ffi_target(_TARGET, _native.get_xla_handler(), platform="cpu")
+FFI_TARGET = "red_call"
+jax.ffi.register_ffi_target(FFI_TARGET, _native.get_xla_handler(), platform="cpu")
 
 _primitive = Primitive("red")
 _primitive.multiple_results = True
@@ -161,7 +161,7 @@ def _lower(context: Any, *operands: Any, call: _Call) -> Any:
     # Inside `shard_map` or `custom_partitioning` there is no such list: arrays are a device's own.
     devices = getattr(place, "device_assignment", None) or ()
     if len(devices) < 2:
-        return jax.ffi.ffi_lowering(_TARGET)(context, *operands, source=source)
+        return jax.ffi.ffi_lowering(FFI_TARGET)(context, *operands, source=source)
 
     def run_on_shards(*arrays: Any) -> Any:
         shapes = ([each.shape for each in side] for side in types)
