@@ -211,6 +211,19 @@ RedError *redFunctionCall(const RedFunction *function,
                           const RedCall *call) {
   if (RedError *error = checkCounts(function, argumentCount, resultCount))
     return error;
+  // The runtime does not know which arguments are written.
+  for (int64_t number = 0; arguments && number < argumentCount; ++number)
+    if (function->passings[number] == RedWritten &&
+        reinterpret_cast<uintptr_t>(arguments[number].data) %
+                red_abi::describeType(
+                    redFunctionGetArgument(function, number).type)
+                    .bytes !=
+            0)
+      return toError(createFailure(
+          RedBadOperand, "argument " + Twine(number) + " of @" +
+                             function->entry->name +
+                             " is written: expected data that is aligned to "
+                             "its elements, found an address that is not"));
   const Runtime &runtime = *function->runtime;
   return toError(
       runtime.check(runtime.call(function->entry, arguments, results, call)));

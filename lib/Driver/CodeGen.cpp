@@ -4,6 +4,8 @@
 #include "mlir/IR/Diagnostics.h"
 #include "mlir/Support/DebugStringHelper.h"
 #include "red/Schedule/Cpu/CpuTarget.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -69,6 +71,25 @@ static void hideFunctions(llvm::Module &module) {
   }
 }
 
+/// Lets a module read arrays that start at any address, as the weights in a
+/// memory-mapped checkpoint do. x86 and AArch64 need no other instructions for
+/// that. A load that promises more than its element's alignment keeps it.
+static void allowAnyAddress(llvm::Module &module) {
+  const llvm::DataLayout &layout = module.getDataLayout();
+  for (llvm::Function &function : module)
+    for (llvm::Instruction &each : llvm::instructions(function)) {
+      if (auto *load = dyn_cast<llvm::LoadInst>(&each);
+          load && !load->isAtomic() &&
+          load->getAlign() <=
+              layout.getABITypeAlign(load->getType()->getScalarType()))
+        load->setAlignment(llvm::Align(1));
+      if (auto *call = dyn_cast<llvm::IntrinsicInst>(&each);
+          call && (call->getIntrinsicID() == llvm::Intrinsic::masked_load ||
+                   call->getIntrinsicID() == llvm::Intrinsic::masked_gather))
+        call->removeParamAttr(0, llvm::Attribute::Alignment);
+    }
+}
+
 /// What kernels need of -O3, in a third of its time. The last `instcombine`
 /// splits addresses inside loops, so their invariant parts are hoisted again.
 static constexpr const char *kKernelPasses =
@@ -121,6 +142,8 @@ LogicalResult red::generateCode(llvm::Module &module, StringRef cpu,
   module.setTargetTriple(machine->getTargetTriple());
   module.setDataLayout(machine->createDataLayout());
   hideFunctions(module);
+  if (!options.isKernelOnly)
+    allowAnyAddress(module);
   if (options.isAheadOfTime)
     isolateWrappers(module);
   optimize(module, *machine,

@@ -179,8 +179,8 @@ void *ActiveCall::getResult(int64_t number) {
   RedArray &result = results[number];
   int32_t rank = type.getRank();
   if (mode != Plan && result.data) {
-    if (int32_t status =
-            checkOperand(entry, "result", number, type, extents, result))
+    if (int32_t status = checkOperand(entry, /*isArgument=*/false, number, type,
+                                      extents, result))
       fail(status);
     return result.data;
   }

@@ -89,9 +89,9 @@ std::string red::findMismatch(const ExpectedArray &expected,
                     spellType(array.type, array.rank, array.shape));
   if (!array.data && expected.needsData)
     return refuse("data", "null");
-  if (reinterpret_cast<uintptr_t>(array.data) %
-          describeType(array.type).bytes !=
-      0)
+  if (expected.needsAlignment && reinterpret_cast<uintptr_t>(array.data) %
+                                         describeType(array.type).bytes !=
+                                     0)
     return refuse("data that is aligned to its elements",
                   "an address that is not");
   return findStrideMismatch(expected, array);

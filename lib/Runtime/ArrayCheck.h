@@ -19,6 +19,7 @@ struct ExpectedArray {
   Layout layout = Dense;
   const int64_t *strides = nullptr;
   bool needsData = true;
+  bool needsAlignment = true;
 };
 
 /// Whether the extents and strides of `array` can be read at all.

@@ -11,21 +11,25 @@
 
 using namespace red;
 
-int32_t red::checkOperand(const RedEntry &entry, const char *role,
+int32_t red::checkOperand(const RedEntry &entry, bool isArgument,
                           int64_t number, OperandType type,
                           const int64_t *shape, const RedArray &array,
                           bool needsData) {
   bool isStrided = type.getForm() == OperandType::Strided;
+  bool isScalar = type.getForm() == OperandType::Scalar;
+  // A module's code for the CPU reads from any address; see `allowAnyAddress`.
+  bool needsAlignment =
+      isScalar || Signature(entry).isOnDevice() || !isArgument;
   std::string mismatch = findMismatch(
       {type.getType(), type.getRank(), shape,
        isStrided ? ExpectedArray::GivenStrides : ExpectedArray::Dense,
-       type.getStrides(), needsData || type.getForm() == OperandType::Scalar},
+       type.getStrides(), needsData || isScalar, needsAlignment},
       array);
   if (mismatch.empty())
     return RedSuccess;
-  return reportFailure(RedBadOperand, "%s %lld of @%s: %s", role,
-                       static_cast<long long>(number), entry.name,
-                       mismatch.c_str());
+  return reportFailure(
+      RedBadOperand, "%s %lld of @%s: %s", isArgument ? "argument" : "result",
+      static_cast<long long>(number), entry.name, mismatch.c_str());
 }
 
 static int32_t checkArguments(const RedEntry &entry, const RedArray *arguments,
@@ -38,7 +42,7 @@ static int32_t checkArguments(const RedEntry &entry, const RedArray *arguments,
   OperandType type = signature.getArgument(0);
   for (int64_t i = 0; i < signature.countArguments();
        ++i, type = type.getNext())
-    if (int32_t status = checkOperand(entry, "argument", i, type,
+    if (int32_t status = checkOperand(entry, /*isArgument=*/true, i, type,
                                       type.getShape(), arguments[i], needsData))
       return status;
   return RedSuccess;

@@ -45,12 +45,6 @@ def is_instance(x: object, module: str, name: str) -> bool:
     return kind is not None and isinstance(x, kind)
 
 
-def _make_readable(array: NDArray[Any]) -> NDArray[Any]:
-    """An array that a kernel can read: `array`, or a copy if it is byte-swapped or misaligned."""
-    dtype = to_supported(array.dtype)
-    return array if array.dtype.isnative and array.flags.aligned else array.astype(dtype)
-
-
 def _get_cuda_interface(x: Any) -> dict[str, Any] | None:
     """`x.__cuda_array_interface__`, or None. Libraries raise for it if `x` is on the host."""
     try:
@@ -117,8 +111,17 @@ class Library:
     is the caller's array that an instance is about.
     """
 
+    # Whether `view` copies elements that are not aligned to their size.
+    aligns = True
+
     def __init__(self, like: Any) -> None:
         self._like = like
+
+    def _make_readable(self, array: NDArray[Any]) -> NDArray[Any]:
+        """An array that a kernel can read: `array`, or a copy if it is swapped or misaligned."""
+        dtype = to_supported(array.dtype)
+        is_readable = array.dtype.isnative and (array.flags.aligned or not self.aligns)
+        return array if is_readable else array.astype(dtype)
 
     def get_queue(self, target: str) -> Queue | None:
         """The stream or queue on which work on `like` runs. None if it is in host memory."""
@@ -126,7 +129,7 @@ class Library:
 
     def view(self, queue: Queue | None) -> Operand:
         """A view of `like` for a kernel to read. Work on `queue` sees all earlier writes to it."""
-        return _make_readable(self._to_numpy(copy=None))
+        return self._make_readable(self._to_numpy(copy=None))
 
     def view_to_write(self, queue: Queue | None) -> Operand | None:
         """A view of `like` for a kernel to write, or None if it cannot be written.
@@ -200,7 +203,7 @@ class _Dlpack(Library):
             if queue or not hasattr(self._like, "__array__"):
                 raise
             return super().view(queue)
-        return array if queue else _make_readable(imported.view(array.dtype))
+        return array if queue else self._make_readable(imported.view(array.dtype))
 
     def view_to_write(self, queue: Queue | None) -> Operand | None:
         # The first version of DLPack cannot say that an array is read-only.
@@ -309,7 +312,7 @@ class _Torch(Library):
         # PyTorch leaves a negation, and a tensor of zeros, unwritten for as long as it can.
         x = self._like
         array = self._view_memory(x.clone() if x.is_neg() or x._is_zerotensor() else x, queue)
-        return _make_readable(array) if isinstance(array, np.ndarray) else array
+        return self._make_readable(array) if isinstance(array, np.ndarray) else array
 
     def view_to_write(self, queue: Queue | None) -> Operand | None:
         x = self._like
@@ -473,9 +476,10 @@ def _find_beside(x: object, queue: Queue | None, role: str) -> tuple[Library, Qu
     return library, queue if own else None
 
 
-def view_beside(x: object, queue: Queue | None, role: str) -> Operand:
+def view_beside(x: object, queue: Queue | None, role: str, aligns: bool = True) -> Operand:
     """Views an operand after the first. It is on the device of `queue`, or in host memory."""
     library, own = _find_beside(x, queue, role)
+    library.aligns = aligns
     return library.view(own)
 
 

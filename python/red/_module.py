@@ -46,13 +46,19 @@ class _OperandType:
         return has_sign and to_mlir_type(to_supported(dtype)) == to_mlir_type(self.dtype)
 
     def takes_as_it_is(self, x: object) -> bool:
-        is_plain = type(x) is np.ndarray and x.dtype == self.dtype and x.flags.carray
-        return is_plain and self.passing != _WRITTEN
+        if type(x) is not np.ndarray or x.dtype != self.dtype or self.passing == _WRITTEN:
+            return False
+        return x.flags.c_contiguous and self._takes_address(x)
+
+    def _takes_address(self, array: NDArray[Any]) -> bool:
+        """The weights in a memory-mapped checkpoint are often misaligned, and too large to copy."""
+        is_only_read = self.passing != _WRITTEN and not self.is_scalar
+        return array.flags.aligned or (is_only_read and array.flags.c_contiguous)
 
     def fit(self, array: NDArray[Any]) -> NDArray[Any]:
         """`array`, or a copy if the function cannot take its layout."""
         has_layout = self.is_strided or array.flags.c_contiguous
-        if has_layout and array.dtype.isnative and array.flags.aligned:
+        if has_layout and array.dtype.isnative and self._takes_address(array):
             return array
         return array.astype(to_supported(array.dtype), order="C")
 
@@ -135,8 +141,11 @@ class Function:
 
     def _view(self, number: int, given: Any, kind: _OperandType, queue: Queue | None) -> Any:
         role = f"argument {number} of @{self.name}"
-        view = view_to_write if kind.passing == _WRITTEN else view_beside
-        array = view(given, None if kind.is_scalar else queue, role)
+        place = None if kind.is_scalar else queue
+        if kind.passing == _WRITTEN:
+            array = view_to_write(given, place, role)
+        else:
+            array = view_beside(given, place, role, aligns=queue is not None)
         # Python's numbers have no type of their own, but a float is no integer.
         integers = "b" if kind.dtype.kind == "b" else "biu" if kind.sign else "bi"
         if type(given) in (list, tuple, bool, int, float) and (

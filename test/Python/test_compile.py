@@ -1,6 +1,7 @@
 """`red.compile`, and through it the entries of the C API."""
 
 import subprocess
+import tracemalloc
 
 import ml_dtypes
 import numpy as np
@@ -34,6 +35,20 @@ def test_functions_take_and_return_arrays(target):
         assert isinstance(values, torch.Tensor) == isinstance(x, torch.Tensor)
         np.testing.assert_array_equal(values, np.asarray(x, np.float32).max(1), strict=True)
         np.testing.assert_array_equal(positions, np.asarray(x).argmax(1), strict=True)
+
+
+@pytest.mark.parametrize("convert", [np.asarray, torch.from_numpy])
+def test_misaligned_weights_are_read_in_place(module, convert):
+    """That is how a checkpoint whose header has an odd length is mapped into memory."""
+    x = np.random.default_rng(0).random((1 << 18, 4), np.float32)
+    misaligned = np.frombuffer(bytearray(b"." + x.tobytes()), np.float32, offset=1).reshape(x.shape)
+    tracemalloc.start()
+    values, positions = module.peaks(convert(misaligned))
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < x.nbytes
+    np.testing.assert_array_equal(values, x.max(1))
+    np.testing.assert_array_equal(positions, x.argmax(1))
 
 
 def test_a_path(tmp_path):

@@ -105,7 +105,8 @@ enum RedType { // NOLINT(performance-enum-size)
 
 /// An argument or a result. A scalar has rank 0, and is always in host memory.
 typedef struct RedArray {
-  /// The element whose indices are all 0, aligned to its size.
+  /// The element whose indices are all 0, aligned to its size. An array in host
+  /// memory that a module's function only reads may have any address.
   void *data;
   /// A RedType.
   int32_t type;
