@@ -1,15 +1,12 @@
 """Every node test that the installed `onnx` package ships for an op that `red` has."""
 
-import importlib
-import pkgutil
 import re
-import warnings
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
-from onnx.backend.test.case import node
+from onnx_cases import collect
 
 import red
 
@@ -79,6 +76,69 @@ def loss(x, labels, weight=None, *, reduction=b"mean", ignore_index=None, target
     return losses, red.log_softmax(x, 1, target=target)
 
 
+def scanning(function):
+    def scan(x, axis, *, exclusive=0, reverse=0, target):
+        options = {"exclusive": bool(exclusive), "reverse": bool(reverse), "target": target}
+        return function(x, int(axis), dtype=x.dtype, **options)
+
+    return scan
+
+
+def pool(kind, x, fill, *, kernel_shape, auto_pad=b"", target, **given):
+    """`red.pool` pads both ends alike, so what one end has more is added first, as `fill`."""
+    count = len(kernel_shape)
+    strides, dilations = (np.array(given.get(key, [1] * count)) for key in ("strides", "dilations"))
+    pads = np.reshape(given.get("pads", [0] * 2 * count), (2, count))
+    if auto_pad.startswith(b"SAME"):
+        extents = np.array(x.shape[2:])
+        spans = (np.array(kernel_shape) - 1) * dilations + 1
+        total = np.maximum((-(-extents // strides) - 1) * strides + spans - extents, 0)
+        pads = np.array([total // 2, total - total // 2])[:: 1 if b"UPPER" in auto_pad else -1]
+    shared = pads.min(0)
+    return red.pool(
+        kind,
+        np.pad(x, [(0, 0), (0, 0), *(pads - shared).T], constant_values=fill),
+        kernel_shape,
+        tuple(range(2, x.ndim)),
+        stride=strides.tolist(),
+        padding=shared.tolist(),
+        dilation=dilations.tolist(),
+        ceil_mode=given.get("ceil_mode", False),
+        target=target,
+    )
+
+
+def average_pool(x, **given):
+    if given.get("count_include_pad"):
+        # Unlike PyTorch, ONNX's tests also count the places that `ceil_mode` adds.
+        return pool("sum", x, 0, **given) / np.float32(np.prod(given["kernel_shape"]))
+    return pool("nanmean", x, np.nan, **given)
+
+
+def max_pool(x, *, storage_order=0, **given):
+    peaks = pool("max", x, 0 if x.dtype.kind == "u" else -np.inf, **given)
+    # The tests that ask for positions have one image, and no element twice.
+    flat = x.ravel("F" if storage_order else "C")
+    return peaks, red.argmax(peaks[..., None] == flat, -1) if flat.size < 99 else None
+
+
+def lp_pool(x, *, p=2, **given):
+    return pool("sum", abs(x) ** p, 0, **given) ** (1 / p)
+
+
+def scatter_elements(x, indices, updates, *, axis=0, reduction=None, target):
+    places = list(np.indices(indices.shape))
+    places[axis] = indices
+    labels = np.append(np.arange(x.size), np.ravel_multi_index(places, x.shape, "wrap"))
+    terms = np.append(x, updates)
+    if reduction is None:
+        last = red.grouped("max", np.arange(labels.size), labels, target=target)
+        return terms[last].reshape(x.shape)
+    kind = {b"add": "sum", b"mul": "prod"}.get(reduction, reduction.decode())
+    results = red.grouped(kind, terms, labels, target=target)
+    return (results if x.dtype.kind == "f" else np.floor(results)).astype(x.dtype).reshape(x.shape)
+
+
 # These take ONNX's inputs and attributes.
 LAYERS = {
     "Softmax": softmax,
@@ -88,23 +148,21 @@ LAYERS = {
     "GroupNormalization": group_normalization,
     "InstanceNormalization": instance_normalization,
     "SoftmaxCrossEntropyLoss": loss,
+    "CumSum": scanning(red.cumsum),
+    "CumProd": scanning(red.cumprod),
+    "AveragePool": average_pool,
+    "MaxPool": max_pool,
+    "LpPool": lp_pool,
+    "ScatterElements": scatter_elements,
+    "MatMul": red.matmul,
 }
 
 
-def collect():
-    """Importing a module of cases records them. All of ONNX's would take a minute."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        for module in pkgutil.iter_modules(node.__path__):
-            if re.match(
-                r"reduce|argm|topk|(log)?softmax|(layer|rms|group|instance_?)norm", module.name
-            ):
-                importlib.import_module(f"{node.__name__}.{module.name}")
-    # The expanded ones test ONNX's own decompositions.
-    return [case for case in node._NodeTestCases if "_expanded" not in case.name]
-
-
-CASES = collect()
+CASES = collect(
+    r"reduce|argm|topk|(log)?softmax|(layer|rms|group|instance_?)norm|cum|(average|max|lp)pool"
+    r"|scatterelements|matmul$",
+    {*FUNCTIONS, *LAYERS},
+)
 
 
 def get_identity(op, dtype):
