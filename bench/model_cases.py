@@ -30,7 +30,15 @@ _TASKS = {
     "encode": ("AutoModel", "last_hidden_state"),
     "classify": ("AutoModelForImageClassification", "logits"),
     "generate": ("AutoModelForCausalLM", "logits"),
+    "sample": ("AutoModelForCausalLM", "logits"),
 }
+
+
+def _sample_top_k(logits: Any, draws: Any, k: int = 50) -> Any:
+    """A token for each row of logits, chosen among the k best by a uniform number in `draws`."""
+    best, tokens = logits.topk(k)
+    passed = (best.softmax(-1).cumsum(-1) < draws).sum(-1, keepdim=True)
+    return tokens.gather(-1, passed.clamp(max=k - 1))
 
 
 @dataclass(frozen=True)
@@ -38,7 +46,7 @@ class ModelCase:
     name: str
     # Its name on the Hugging Face hub.
     repository: str
-    task: Literal["encode", "classify", "generate"]
+    task: Literal["encode", "classify", "generate", "sample"]
     # Of the tokens, or of the images.
     shape: tuple[int, ...]
     # Whether `red` gets the weights as arguments, because as constants they are too much text.
@@ -51,6 +59,9 @@ class ModelCase:
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         loader = getattr(transformers, _TASKS[self.task][0])
+        if self.task == "sample":
+            # This model is taken just as it is published.
+            return loader.from_pretrained(self.repository).requires_grad_(False)
         model = loader.from_pretrained(self.repository, dtype=torch.float32, **options)
         model.config.use_cache = False
         # torch-mlir finds only the buffers that a checkpoint would have.
@@ -60,18 +71,25 @@ class ModelCase:
         return model.eval().requires_grad_(False)
 
     def _draw_inputs(self) -> list[NDArray[Any]]:
-        """Images, or tokens and the mask that is added to their attention scores."""
+        """Images; tokens and a sampler's draws; or tokens and the mask of their attention."""
         rng = np.random.default_rng(0)
         if self.task == "classify":
             return [rng.random(self.shape, np.float32)]
         batch, length = self.shape
+        if self.task == "sample":
+            return [
+                rng.integers(1000, 30000, self.shape),
+                rng.random((batch, length, 1), np.float32),
+            ]
         mask = np.zeros((batch, 1, length, length), np.float32)
         if self.task == "generate":
             mask = np.triu(mask + np.finfo(np.float32).min, 1)
         return [rng.integers(1000, 30000, self.shape), mask]
 
-    def _run(self, model: Callable[..., Any], x: Any, mask: Any = None) -> Any:
-        output = model(x) if mask is None else model(x, attention_mask=mask)
+    def _run(self, model: Callable[..., Any], x: Any, second: Any = None) -> Any:
+        if self.task == "sample":
+            return _sample_top_k(model(x, use_cache=False).logits, second)
+        output = model(x) if second is None else model(x, attention_mask=second)
         return getattr(output, _TASKS[self.task][1])
 
     def _get_file(self, name: str, write: Callable[[Path], object]) -> Path:
@@ -132,6 +150,8 @@ class ModelCase:
         return np.asarray(np.load(path))
 
     def agrees(self, result: NDArray[Any], reference: NDArray[Any]) -> bool:
+        if self.task == "sample":
+            return np.array_equal(result, reference)
         return result.shape == reference.shape and bool(
             abs(result - reference).max() <= TOLERANCE * abs(reference).max()
         )
@@ -140,8 +160,8 @@ class ModelCase:
         """With its default attention. That needs no mask here, and is fastest without one."""
         import torch
 
-        x = torch.from_numpy(self._draw_inputs()[0])
-        return checked(functools.partial(torch.inference_mode()(self._run), self._load(), x))
+        inputs = map(torch.from_numpy, self._draw_inputs()[: 2 if self.task == "sample" else 1])
+        return checked(functools.partial(torch.inference_mode()(self._run), self._load(), *inputs))
 
     def _in_red(self, flags: str) -> Way:
         arguments = self._draw_inputs()
@@ -177,9 +197,12 @@ def _find_weights(model: Any) -> dict[str, Any]:
 
 
 _LLAMA = "HuggingFaceTB/SmolLM2-135M-Instruct"
+_GPT2 = "distilbert/distilgpt2"
 MODEL_CASES = [
     ModelCase("minilm", "sentence-transformers/all-MiniLM-L6-v2", "encode", (1, 128)),
     ModelCase("resnet", "microsoft/resnet-18", "classify", (1, 3, 224, 224)),
     ModelCase("llama-1", _LLAMA, "generate", (1, 1), passes_weights=True),
     ModelCase("llama-128", _LLAMA, "generate", (1, 128), passes_weights=True),
+    ModelCase("gpt2-1", _GPT2, "sample", (1, 1), passes_weights=True),
+    ModelCase("gpt2-32", _GPT2, "sample", (1, 32), passes_weights=True),
 ]
