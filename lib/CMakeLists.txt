@@ -170,9 +170,11 @@ red_layer(Transforms/Fuse IN RedCompiler USES Transforms/Expand
   Gathers.cpp
   Indexing.cpp
   KeepsOrder.cpp
+  MaskedKeys.cpp
   Merger.cpp
   Nests.cpp
   Reshaping.cpp
+  SharedLoops.cpp
   SplitRows.cpp
   TileNests.cpp)
 

@@ -174,7 +174,9 @@ def RedTileNests : Pass<"red-tile-nests"> {
   }];
   let options = [
     Option<"bytes", "bytes", "int64_t", "::mlir::red::kCpuBandBytes",
-           "About how much a band's results may take">
+           "About how much a band's results may take">,
+    Option<"skipsMasked", "skip-masked", "bool", "false",
+           "In an attention, leave out the last keys that the mask hides from a whole band. The host must be able to read the data">
   ];
   let dependentDialects = GeneralizeDialects;
 }

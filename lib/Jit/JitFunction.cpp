@@ -8,6 +8,7 @@
 #include "LoadedKernels.h"
 #include "Runtime/ArrayCheck.h"
 #include "Runtime/Stack.h"
+#include "red/Transforms/Fuse/Bands.h"
 
 #include "llvm/ADT/StringMap.h"
 

@@ -201,7 +201,7 @@ private:
     for (const Nest::Member &member : bands.nest.members) {
       Work::Repeat own = ofHead;
       own.isHead = member.op == bands.nest.getHead();
-      own.loop = member.loops[bands.loop];
+      own.loop = member.loops[ofHead.loop];
       if (failed(addItem(member.op, own, bands.nest.inner.getArrayRef())))
         return failure();
     }
@@ -209,23 +209,28 @@ private:
   }
 
   /// Sets `waiting` if `op` is the head of a nest with several bands. It fails
-  /// for one that starts amid another.
+  /// for one that starts amid another, or that is cut along several loops.
   LogicalResult startNest(GenericOp op) {
     std::optional<Bands> bands = Bands::find(op);
     SmallVector<int64_t> extents;
     if (!bands || failed(evaluateAll(op.getMixedExtents(), extents)))
       return success(!bands);
-    int64_t height =
-        *bands->chooseHeight(SmallVector<Index>(ArrayRef(extents)), bandBytes)
-             .getConstant();
-    if (height == extents[bands->loop])
-      return success();
+    SmallVector<Work::Repeat> cuts;
+    for (auto [loop, height] :
+         llvm::zip_equal(bands->loops,
+                         bands->chooseHeights(
+                             SmallVector<Index>(ArrayRef(extents)), bandBytes)))
+      if (!height.is(extents[loop]))
+        cuts.push_back(
+            {/*isHead=*/true, loop, extents[loop], *height.getConstant()});
+    if (cuts.size() != 1)
+      return success(cuts.empty());
     if (waiting)
       return success(
           llvm::any_of(waiting->nest.members,
                        [&](const auto &member) { return member.op == op; }));
     waiting = bands;
-    ofHead = {/*isHead=*/true, bands->loop, extents[bands->loop], height};
+    ofHead = cuts.front();
     return success();
   }
 

@@ -338,7 +338,7 @@ struct Explain final : red::impl::RedExplainBase<Explain> {
     explainScalarOps(module);
 
     OpPassManager passes(ModuleOp::getOperationName());
-    addLayout(passes, /*fuse=*/true, isForGpu ? kGpuBandBytes : kCpuBandBytes);
+    addLayout(passes, /*fuse=*/true, isForGpu);
     RedTileCpuOptions cpuOptions;
     RedTileGpuOptions gpuOptions;
     cpuOptions.cpu = cpu;

@@ -21,10 +21,11 @@ void red::addFusion(OpPassManager &passes, Raising raising, bool fuse,
     passes.addPass(createRedFuseContractions());
 }
 
-void red::addLayout(OpPassManager &passes, bool fuse, int64_t bandBytes,
+void red::addLayout(OpPassManager &passes, bool fuse, bool isForGpu,
                     bool mapsMoves) {
   if (fuse)
-    passes.addPass(createRedTileNests({bandBytes}));
+    passes.addPass(createRedTileNests(
+        {isForGpu ? kGpuBandBytes : kCpuBandBytes, /*skipsMasked=*/!isForGpu}));
   passes.addPass(createRedBufferize());
   if (fuse && mapsMoves)
     passes.addPass(createRedMapMoves());
@@ -34,7 +35,7 @@ void red::addLayout(OpPassManager &passes, bool fuse, int64_t bandBytes,
 void red::addNormalization(OpPassManager &passes, Raising raising, bool fuse,
                            Staging staging) {
   addFusion(passes, raising, fuse, staging);
-  addLayout(passes, fuse, kCpuBandBytes);
+  addLayout(passes, fuse, /*isForGpu=*/false);
 }
 
 void red::buildCpuPipeline(OpPassManager &passes,
@@ -64,7 +65,7 @@ static void addGpuKernels(OpPassManager &passes, const FrontOptions &front,
                           const std::string &memory, bool exportsFunctions) {
   addFusion(passes, front.getRaising(), front.fuse, Staging::On);
   // The host copies its own memory faster than a trip through the device would.
-  addLayout(passes, front.fuse, kGpuBandBytes,
+  addLayout(passes, front.fuse, /*isForGpu=*/true,
             /*mapsMoves=*/memory == "device");
   RedTileGpuOptions tileOptions;
   tileOptions.tuning = front.tuning;

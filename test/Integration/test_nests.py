@@ -95,6 +95,35 @@ def test_bands_change_no_bit(compiler, passes, is_dynamic, rng):
         np.testing.assert_array_equal(found, nest.load(whole, f"f{i}")(a, b, v), name)
 
 
+BATCHED = """
+func.func @f(%q: !Q, %k: !K, %v: !V) -> !Q attributes {llvm.emit_c_interface} {
+  %p = red.matmul %q, %k : !Q, !K -> !P
+  %w = red.softmax %p : !P -> !P
+  %y = red.matmul %w, %v : !P, !V -> !Q
+  return %y : !Q
+}"""
+
+
+@pytest.mark.sampled(3)
+@pytest.mark.parametrize("passes", [pipelines.CPU, pipelines.GPU], ids=["cpu", "gpu"])
+@pytest.mark.parametrize("is_dynamic", [False, True])
+@pytest.mark.parametrize("extents", [(3, 2, 50, 40), (2, 37, 6, 7), (19, 3, 5, 4)], ids=str)
+def test_a_batch_is_cut_too(compiler, passes, is_dynamic, extents, rng):
+    def get_shapes(b, h, m, n):
+        return {"Q": (b, h, m, 3), "K": (b, h, 3, n), "V": (b, h, n, 3), "P": (b, h, m, n)}
+
+    def write(extents):
+        shapes = get_shapes(*extents).items()
+        aliases = (f"!{name} = tensor<{'x'.join(map(str, own))}xf32>\n" for name, own in shapes)
+        return "".join(aliases) + BATCHED
+
+    whole = compiler.module(write(extents), pipelines.CPU)
+    in_bands = compiler.module(write("????" if is_dynamic else extents), (*SMALL_BANDS, *passes))
+    arrays = [guarded(rng.standard_normal(get_shapes(*extents)[x], np.float32)) for x in "QKV"]
+    found, expected = (each.function("f", "f32", 4)(*arrays) for each in (in_bands, whole))
+    np.testing.assert_array_equal(found, expected)
+
+
 def test_memory_does_not_grow_with_the_product(compiler, rng):
     m, n = 6000, 5000
     library = compiler.module(_write_all(m, n, 3))

@@ -5,7 +5,6 @@
 
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Pass/PassOptions.h"
-#include "red/Transforms/Fuse/Bands.h"
 
 namespace mlir::red {
 
@@ -96,10 +95,9 @@ enum class Staging : uint8_t { Off, On, Explained };
 void addFusion(OpPassManager &passes, Raising raising, bool fuse,
                Staging staging = Staging::Off);
 
-/// From fused ops on tensors to `red.strided` ops on buffers. `bandBytes` is
-/// the option of `red-tile-nests`. Without `mapsMoves`, copies and fills stay
-/// loops on the host.
-void addLayout(OpPassManager &passes, bool fuse, int64_t bandBytes,
+/// From fused ops on tensors to `red.strided` ops on buffers. Without
+/// `mapsMoves`, copies and fills stay loops on the host.
+void addLayout(OpPassManager &passes, bool fuse, bool isForGpu,
                bool mapsMoves = true);
 
 /// What a pipeline starts with: `addFusion`, and `addLayout` as for a CPU.

@@ -7,7 +7,7 @@
 #include "red/Dialect/RedOps.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/IR/TypeUtilities.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
 using namespace mlir::red;
@@ -30,24 +30,60 @@ static Lanes applyMask(Lanes score, Lanes mask) {
   return score + select(mask, score.like(0), score.like(-INFINITY));
 }
 
+/// torch-mlir joins the axes of a batch. A mask that is broadcast along some of
+/// them would then have to be stored, so this gives each operand the batch that
+/// the queries had before. Returns how the axes were joined, if they were.
+static SmallVector<ReassociationIndices>
+splitBatch(ImplicitLocOpBuilder &builder, MutableArrayRef<Tensor> operands) {
+  auto model = operands.front().getDefiningOp<tensor::CollapseShapeOp>();
+  if (!model || model.getResultType().getRank() != 3 ||
+      model.getReassociationIndices()[1].size() != 1 ||
+      model.getReassociationIndices()[2].size() != 1)
+    return {};
+  SmallVector<ReassociationIndices> groups = model.getReassociationIndices();
+  ArrayRef<int64_t> batch = model.getSrcType().getShape().drop_back(2);
+  for (Tensor &operand : operands) {
+    auto joined = operand.getDefiningOp<tensor::CollapseShapeOp>();
+    if (joined && joined.getReassociationIndices() == groups &&
+        joined.getSrcType().getShape().drop_back(2) == batch) {
+      operand = cast<Tensor>(Value(joined.getSrc()));
+      continue;
+    }
+    Shape shape = getShape(builder, model.getSrc());
+    llvm::copy(llvm::drop_begin(getShape(builder, operand)), shape.end() - 2);
+    RankedTensorType type =
+        getTensorType(shape, operand.getType().getElementType());
+    Value same = builder.createOrFold<tensor::CastOp>(
+        tensor::CollapseShapeOp::inferCollapsedType(type, groups), operand);
+    operand = cast<Tensor>(Value(
+        tensor::ExpandShapeOp::create(builder, type, same, groups, shape)));
+  }
+  return groups;
+}
+
 LogicalResult red::importTmTensorAttention(Operation *op) {
   FailureOr<SmallVector<Tensor>> operands = getTensors(op, 4, 5);
   if (failed(operands))
     return failure();
+  for (auto [number, each] : llvm::enumerate(*operands)) {
+    RankedTensorType type = each.getType();
+    bool isMask = number == 3 && operands->size() == 5;
+    if (type.getRank() < 2 ||
+        type.getRank() != operands->front().getType().getRank() ||
+        !isSupportedElementType(type.getElementType()) ||
+        !(type.getElementType().isFloat() ||
+          (isMask && type.getElementType().isInteger(1))))
+      return expected(op, "matrices of floats, or stacks of them of one rank");
+  }
+
+  ImplicitLocOpBuilder builder(op->getLoc(), op);
+  Type element = operands->pop_back_val().getType().getElementType();
+  SmallVector<ReassociationIndices> batch = splitBatch(builder, *operands);
   Tensor queries = (*operands)[0];
   Tensor keys = (*operands)[1];
   Tensor values = (*operands)[2];
-  Tensor mask = operands->size() == 5 ? (*operands)[3] : Tensor();
+  Tensor mask = operands->size() == 4 ? operands->back() : Tensor();
   int64_t rank = queries.getType().getRank();
-  for (Tensor each : *operands)
-    if (Type type = each.getType().getElementType();
-        rank < 2 || each.getType().getRank() != rank ||
-        !isSupportedElementType(type) ||
-        !(type.isFloat() || (each == mask && type.isInteger(1))))
-      return expected(op, "matrices of floats, or stacks of them of one rank");
-
-  ImplicitLocOpBuilder builder(op->getLoc(), op);
-  Type element = operands->back().getType().getElementType();
   Type working = element.isF64() ? element : builder.getF32Type();
   auto widen = [&](Tensor tensor, bool transposes) {
     Shape shape = getShape(builder, tensor);
@@ -79,7 +115,15 @@ LogicalResult red::importTmTensorAttention(Operation *op) {
   Value weights = SoftmaxOp::create(builder, type, scores, nullptr,
                                     /*log=*/false, Masked::Zero);
   shape.back() = getShape(builder, values).back();
-  return replace(op,
-                 {MatmulOp::create(builder, getTensorType(shape, element),
-                                   weights, widen(values, false), nullptr)});
+  Value sums = MatmulOp::create(builder, getTensorType(shape, working), weights,
+                                widen(values, false), nullptr);
+  // As in PyTorch, each sum starts from +0.
+  Value result =
+      createMap(builder, shape, element, {{sums}}, [&](ValueRange x) {
+        Lanes sum(builder, x[0]);
+        return convertFloat(sum.like(0) + sum, element);
+      });
+  if (!batch.empty())
+    result = tensor::CollapseShapeOp::create(builder, result, batch);
+  return replace(op, {result});
 }

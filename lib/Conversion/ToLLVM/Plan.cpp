@@ -2,6 +2,7 @@
 
 #include "Conversion/Common/CallingConvention.h"
 #include "Steps.h"
+#include "red/Transforms/Common/Queries.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -38,15 +39,22 @@ public:
         onlyCheck(call, callee);
       callsUsersCode |= !callee.isExternal() && !isBookkeeping(call);
     });
+    for (auto test : collectOps<arith::CmpIOp>(plan))
+      if (test->hasAttr(kTrueInPlanAttrName)) {
+        ImplicitLocOpBuilder builder(test.getLoc(), test);
+        test.replaceAllUsesWith(Condition(true).get(builder));
+      }
     bool needsData = false;
-    plan.getBody().walk<WalkOrder::PostOrder, ReverseIterator>(
-        [&](Operation *op) {
-          bool isControl = op->hasTrait<OpTrait::IsTerminator>() ||
-                           isa<RegionBranchOpInterface>(op);
-          if (isOpTriviallyDead(op) ||
-              (op->use_empty() && !isControl && !isBookkeeping(op)))
-            op->erase();
-        });
+    // The walk of a region would take the ops of its own blocks in their order.
+    plan->walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
+      if (op == plan)
+        return;
+      bool isControl = op->hasTrait<OpTrait::IsTerminator>() ||
+                       isa<RegionBranchOpInterface>(op);
+      if (isOpTriviallyDead(op) ||
+          (op->use_empty() && !isControl && !isBookkeeping(op)))
+        op->erase();
+    });
     plan.getBody().walk([&](Operation *op) {
       needsData |= !isa<RegionBranchOpInterface>(op) && !isBookkeeping(op) &&
                    !isMemoryEffectFree(op);

@@ -1,8 +1,10 @@
 // Finds the contractions that were spelled as reductions of broadcasts, and
 // prepares the nests (Nests.h) for being cut into bands.
 
+#include "Merger.h"
 #include "Nests.h"
 #include "PassDetail.h"
+#include "SharedLoops.h"
 #include "SplitRows.h"
 #include "red/Transforms/Common/Draft.h"
 #include "red/Transforms/Common/Extents.h"
@@ -52,15 +54,6 @@ static bool givesStates(GenericOp op) {
   });
 }
 
-static void setIndices(OpOperand &operand, const Indices &indices) {
-  auto op = cast<GenericOp>(operand.getOwner());
-  SmallVector<AffineMap> maps = op.getIndexingMaps();
-  AffineMap &map = maps[operand.getOperandNumber()];
-  map = AffineMap::get(map.getNumDims(), map.getNumSymbols(), indices,
-                       op.getContext());
-  op.setMapsAttr(Builder(op).getAffineMapArrayAttr(maps));
-}
-
 /// Gives an inner `result` of `member` an axis for each loop, with those that
 /// the nest keeps first. A band of it is then dense, and its readers reduce
 /// rows, whose order of addition does not depend on how many there are.
@@ -107,6 +100,7 @@ static void putKeptAxesFirst(RewriterBase &rewriter, const Nest &nest,
 /// loop for that are split first.
 static std::optional<Nest> findCuttableNest(RewriterBase &rewriter,
                                             GenericOp head) {
+  shareLoops(rewriter, head);
   std::optional<Nest> nest = Nest::find(head);
   if (nest && !nest->chooseBandLoop() && pairsUpInputs(head)) {
     for (const Nest::Member &member : nest->members)
@@ -128,6 +122,10 @@ static bool prepareNest(RewriterBase &rewriter, GenericOp head) {
     for (OpResult result : member.op.getResults())
       if (nest->inner.contains(result))
         putKeptAxesFirst(rewriter, *nest, member, result);
+      else if (llvm::none_of(nest->members, [&](const Nest::Member &each) {
+                 return llvm::is_contained(each.op->getOperands(), result);
+               }))
+        separateAxes(rewriter, member.op, result);
   return true;
 }
 

@@ -125,6 +125,11 @@ public:
     for (GenericOp op : collectOps<GenericOp>(root))
       while (canBeStage(op))
         op = fuseAnyProducer(op);
+    for (GenericOp op : collectOps<GenericOp>(root))
+      if (op.hasPureTensorSemantics() &&
+          (op.isStaged() || op.getForm() == Form::Contraction))
+        while ((op = merger.fuseMask(op)))
+          listPointOutputs(op);
   }
 
   void explain() {

@@ -76,6 +76,29 @@ static bool followsReduction(Value tensor, int depth = 0) {
          llvm::any_of(maker->getSources(), follows);
 }
 
+/// Whether a chain of elementwise ops leads from a contraction to `tensor`,
+/// with no other reader on the way. It will become the contraction's epilogue.
+/// If a reader computed the last op again, the contraction would store two
+/// results.
+static bool followsContraction(Value tensor, int depth = 0) {
+  constexpr int kDeepest = 6;
+  if (auto maker = tensor.getDefiningOp<GenericOp>())
+    return maker.getForm() == Form::Contraction;
+  std::optional<Elementwise> maker = Elementwise::match(tensor);
+  auto follows = [&](Value source) {
+    return isOnlyReader(tensor.getDefiningOp(), source) &&
+           followsContraction(source, depth + 1);
+  };
+  if (auto split = tensor.getDefiningOp<tensor::ExpandShapeOp>())
+    return follows(split.getSrc());
+  return depth < kDeepest && maker &&
+         llvm::any_of(
+             maker->getSources(),
+             [&](const Elementwise::Source &each) {
+               return each.map.isPermutation() && follows(each.tensor);
+             });
+}
+
 /// Whether a contraction should take the `producer` of an operand that it reads
 /// more than once. It would compute each element many times, so only cheap work
 /// qualifies. Even that is better left to a kernel that comes before it.
@@ -100,6 +123,15 @@ static bool suitsContraction(GenericOp op, OpOperand &operand,
 MutableArrayRef<OpOperand> red::getReadOperands(GenericOp op) {
   return op->getOpOperands().take_front(op.getInputs().size() +
                                         op.getLateInputs().size());
+}
+
+void red::setIndices(OpOperand &operand, const Indices &indices) {
+  auto op = cast<GenericOp>(operand.getOwner());
+  SmallVector<AffineMap> maps = op.getIndexingMaps();
+  AffineMap &map = maps[operand.getOperandNumber()];
+  map = AffineMap::get(map.getNumDims(), map.getNumSymbols(), indices,
+                       op.getContext());
+  op.setMapsAttr(Builder(op).getAffineMapArrayAttr(maps));
 }
 
 Merger::Merger(Operation *root, RewriterBase::Listener *listener)
@@ -177,7 +209,8 @@ bool Merger::isWorthFusing(GenericOp op, OpOperand &operand,
     return followsReduction(tensor);
   if (isOnlyReader(op, tensor))
     return isComputedOnce;
-  return isComputedOnce && producer.isCheap() && readsNoMore(producer, tensor);
+  return isComputedOnce && producer.isCheap() &&
+         readsNoMore(producer, tensor) && !followsContraction(tensor);
 }
 
 GenericOp Merger::fuseProducer(GenericOp op) {
@@ -247,15 +280,54 @@ static bool takesMap(GenericOp op, unsigned operand, GenericOp map) {
 }
 
 GenericOp Merger::fuseMap(GenericOp op) {
+  return fuseMapIf(op, [&](OpOperand &operand, GenericOp map) {
+    unsigned number = operand.getOperandNumber();
+    return takesMap(op, number, map) && isOnlyReader(op, operand.get()) &&
+           coversSpace(op, op.getIndexingMaps()[number]);
+  });
+}
+
+/// Whether a few cheap ops make the result of `map`, which would not stay in
+/// the cache, of less data.
+static bool isLargeMask(GenericOp map) {
+  constexpr int64_t kSmallestBytes = 1 << 20;
+  constexpr unsigned kMostOps = 16;
+  auto type = cast<ShapedType>(map.getType(0));
+  int64_t bytesRead = 0;
+  for (auto [read, indices] :
+       llvm::zip(getReadOperands(map), map.getIndexingMaps()))
+    if (coversSpace(map, indices))
+      bytesRead += getElementBytes(read.get());
+  auto isCheap = [](Operation &op) {
+    return isa<arith::ArithDialect>(op.getDialect()) && !dividesIntegers(&op) &&
+           !isa<arith::DivFOp, arith::RemFOp>(op);
+  };
+  return (!type.hasStaticShape() ||
+          type.getNumElements() >=
+              kSmallestBytes / getElementBytes(map.getResult(0))) &&
+         bytesRead < getElementBytes(map.getResult(0)) &&
+         llvm::hasNItemsOrLess(*map.getBody(), kMostOps) &&
+         llvm::all_of(map.getBody()->without_terminator(), isCheap);
+}
+
+GenericOp Merger::fuseMask(GenericOp op) {
+  return fuseMapIf(op, [&](OpOperand &operand, GenericOp map) {
+    bool isReadOnce =
+        op.isStaged() || operand.getOperandNumber() >= op.getInputs().size();
+    return isReadOnce && isLargeMask(map);
+  });
+}
+
+GenericOp
+Merger::fuseMapIf(GenericOp op,
+                  function_ref<bool(OpOperand &, GenericOp)> isWanted) {
   for (OpOperand &operand : getReadOperands(op)) {
     unsigned number = operand.getOperandNumber();
     auto map = operand.get().getDefiningOp<GenericOp>();
-    if (!isPlainMap(map) || !takesMap(op, number, map) ||
-        !isOnlyReader(op, operand.get()) ||
+    if (!isPlainMap(map) || !isWanted(operand, map) ||
         isGathered(op.getBody()->getArgument(number)) ||
         llvm::count(op->getOperands(), operand.get()) > 1 ||
-        !coversSpace(op, op.getIndexingMaps()[number]) || !hasRoom(op, map) ||
-        !canReadLater(map, op))
+        !hasRoom(op, map) || !canReadLater(map, op))
       continue;
     Draft draft(rewriter, op, op);
     std::optional<Indices> loops = findLoops(map, draft.getIndices(op, number));

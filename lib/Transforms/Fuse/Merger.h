@@ -27,6 +27,8 @@ Value getMapDestination(ImplicitLocOpBuilder &builder, OpResult result,
 /// The inputs and the late inputs.
 MutableArrayRef<OpOperand> getReadOperands(GenericOp op);
 
+void setIndices(OpOperand &operand, const Indices &indices);
+
 class Merger {
 public:
   explicit Merger(Operation *root, RewriterBase::Listener *listener = nullptr);
@@ -53,9 +55,15 @@ public:
   /// of a norm.
   GenericOp fuseMap(GenericOp op);
 
+  /// The same for a large mask that follows from vectors, as a causal one does
+  /// from the positions of its rows and columns. Each reader computes it again.
+  GenericOp fuseMask(GenericOp op);
+
   IRRewriter rewriter;
 
 private:
+  GenericOp fuseMapIf(GenericOp op,
+                      function_ref<bool(OpOperand &, GenericOp)> isWanted);
   bool isWorthFusing(GenericOp op, OpOperand &operand,
                      const Elementwise &producer) const;
 

@@ -10,23 +10,26 @@
 using namespace mlir;
 using namespace mlir::red;
 
-/// Without a limit, a nest would follow the residuals through a whole model.
-static constexpr size_t kMostMembers = 8;
-
 /// Each band reads the input of the columns again. To pay for that, it has at
 /// least as many rows as a slice has elements, within these bounds. Its results
 /// are then still no larger than that input.
 static constexpr int64_t kFewestBandRows = 8;
 static constexpr int64_t kEnoughBandRows = 256;
 
+/// A band takes all the keys that any of its rows needs. So with a mask, the
+/// rows are cut into this many bands, unless those would be lower than this.
+static constexpr int64_t kMaskedBands = 16;
+static constexpr int64_t kFewestMaskedRows = 64;
+
+/// A band takes one step of a batch if higher ones would compute more than one
+/// in so many results twice.
+static constexpr int64_t kMostOverlap = 16;
+
 static bool isUnit(GenericOp op, int64_t loop) {
   return op.getStaticExtents()[loop] == 1;
 }
 
-/// The loops in an index such as `i * 8 + j`, each after its factor, by rising
-/// factors. Fails if the index has an offset or a symbol.
-static FailureOr<SmallVector<std::pair<int64_t, int64_t>>>
-listTerms(GenericOp op, AffineExpr index) {
+FailureOr<IndexTerms> red::listTerms(GenericOp op, AffineExpr index) {
   size_t loops = op.getStaticExtents().size();
   bool hasSymbol = false;
   index.walk(
@@ -35,13 +38,19 @@ listTerms(GenericOp op, AffineExpr index) {
   if (hasSymbol || failed(flattener.walkPostOrder(index)) ||
       flattener.operandExprStack.back().back() != 0)
     return failure();
-  SmallVector<std::pair<int64_t, int64_t>> terms;
+  IndexTerms terms;
   for (int64_t loop = 0; loop < static_cast<int64_t>(loops); ++loop)
     if (int64_t factor = flattener.operandExprStack.back()[loop];
         factor != 0 && !isUnit(op, loop))
       terms.emplace_back(factor, loop);
   llvm::sort(terms);
   return terms;
+}
+
+/// A check may name either extent through a later tensor, and is then found
+/// only from the other.
+static bool areEqualAt(const Extent &a, const Extent &b, Operation *op) {
+  return a.equalsAt(b, op) || b.equalsAt(a, op);
 }
 
 FailureOr<SmallVector<int64_t>> red::pairLoops(OpOperand &read) {
@@ -60,9 +69,8 @@ FailureOr<SmallVector<int64_t>> red::pairLoops(OpOperand &read) {
     for (auto [own, other] : llvm::zip_equal(*ofWriter, *ofReader)) {
       if (own.first != other.first || partners[own.second] >= 0 ||
           llvm::is_contained(partners, other.second) ||
-          !Extent(writer.getMixedExtents()[own.second])
-               .equalsAt(Extent(reader.getMixedExtents()[other.second]),
-                         reader))
+          !areEqualAt(Extent(writer.getMixedExtents()[own.second]),
+                      Extent(reader.getMixedExtents()[other.second]), reader))
         return failure();
       partners[own.second] = other.second;
     }
@@ -215,15 +223,24 @@ static bool canBeCut(const Nest &nest, GenericOp op, int64_t loop) {
          nest.inner.contains(op.getInputs().front());
 }
 
+static bool canCutAll(const Nest &nest, int64_t loop) {
+  return nest.isKeptByAll(loop) &&
+         llvm::all_of(nest.members, [&](const Nest::Member &member) {
+           return canBeCut(nest, member.op, member.loops[loop]);
+         });
+}
+
+/// Whether the results along `loop` share an input. Along a batch they do not,
+/// so there they grow no faster than the inputs.
+static bool reusesInput(GenericOp head, int64_t loop) {
+  SmallVector<AffineMap> maps = head.getIndexingMaps();
+  return llvm::any_of(
+      ArrayRef(maps).take_front(head.getInputs().size()),
+      [&](AffineMap map) { return !map.isFunctionOfDim(loop); });
+}
+
 std::optional<int64_t> Nest::chooseBandLoop() const {
   GenericOp head = getHead();
-  SmallVector<AffineMap> maps = head.getIndexingMaps();
-  // Along a batch, the results grow no faster than the inputs.
-  auto reusesInput = [&](int64_t loop) {
-    return llvm::any_of(
-        ArrayRef(maps).take_front(head.getInputs().size()),
-        [&](AffineMap map) { return !map.isFunctionOfDim(loop); });
-  };
   // A dynamic extent counts as the longest. Of two, the later is seldom a
   // batch.
   auto getLength = [&](int64_t loop) {
@@ -231,43 +248,84 @@ std::optional<int64_t> Nest::chooseBandLoop() const {
   };
   std::optional<int64_t> best;
   for (int64_t loop : llvm::seq<int64_t>(head.getStaticExtents().size()))
-    if (isKeptByAll(loop) && reusesInput(loop) &&
-        llvm::all_of(members,
-                     [&](const Member &member) {
-                       return canBeCut(*this, member.op, member.loops[loop]);
-                     }) &&
+    if (reusesInput(head, loop) && canCutAll(*this, loop) &&
         (!best || getLength(loop) >= getLength(*best)))
       best = loop;
   return best;
 }
 
-std::optional<Bands> Bands::find(GenericOp head) {
-  std::optional<Nest> nest = Nest::find(head);
-  std::optional<int64_t> loop = nest ? nest->chooseBandLoop() : std::nullopt;
-  if (!loop)
-    return std::nullopt;
-  for (const Nest::Member &member : nest->members)
+/// Whether each inner result has an axis for `loop`, which a band can shorten.
+static bool canShortenInner(const Nest &nest, int64_t loop) {
+  for (const Nest::Member &member : nest.members)
     for (OpOperand &output : member.op.getOutputsMutable())
-      if (nest->inner.contains(member.op.getTiedOpResult(&output)) &&
+      if (nest.inner.contains(member.op.getTiedOpResult(&output)) &&
           !(output.get().getDefiningOp<tensor::EmptyOp>() &&
             findOwnAxis(member.op.getIndexingMaps()[output.getOperandNumber()],
-                        member.loops[*loop])))
-        return std::nullopt;
-  return Bands{*nest, *loop};
+                        member.loops[loop])))
+        return false;
+  return true;
 }
 
-Index Bands::chooseHeight(ArrayRef<Index> extents, int64_t bytes) const {
+/// Whether an input that all `rows` share differs along `loop`. To cut such a
+/// loop reads nothing twice.
+static bool movesColumns(GenericOp head, int64_t rows, int64_t loop) {
+  SmallVector<AffineMap> maps = head.getIndexingMaps();
+  return llvm::any_of(
+      ArrayRef(maps).take_front(head.getInputs().size()), [&](AffineMap map) {
+        return !map.isFunctionOfDim(rows) && map.isFunctionOfDim(loop);
+      });
+}
+
+std::optional<Bands> Bands::find(GenericOp head) {
+  std::optional<Nest> nest = Nest::find(head);
+  std::optional<int64_t> rows = nest ? nest->chooseBandLoop() : std::nullopt;
+  if (!rows || !canShortenInner(*nest, *rows))
+    return std::nullopt;
+  Bands bands{*nest, {}};
+  for (int64_t loop : llvm::seq<int64_t>(head.getStaticExtents().size()))
+    if (movesColumns(head, *rows, loop) && canCutAll(*nest, loop) &&
+        canShortenInner(*nest, loop))
+      bands.loops.push_back(loop);
+  bands.loops.push_back(*rows);
+  return bands;
+}
+
+/// A batch is cut before the rows are, since each band of rows reads the input
+/// of the columns again.
+SmallVector<Index> Bands::chooseHeights(ArrayRef<Index> extents, int64_t bytes,
+                                        bool leavesOutKeys) const {
   GenericOp head = nest.getHead();
-  Index rowBytes = 0;
-  for (Value result : head.getResults())
-    rowBytes = rowBytes + getElementBytes(result);
-  Index length = 1;
-  for (auto [number, extent] : llvm::enumerate(extents))
-    if (llvm::is_contained(head.getReducedDims(), number))
-      length = length * extent;
-    else if (static_cast<int64_t>(number) != loop)
-      rowBytes = rowBytes * extent;
-  Index highest = max(bytes / max(rowBytes, 1),
-                      min(max(length, kFewestBandRows), kEnoughBandRows));
-  return ceilDiv(extents[loop], count(extents[loop], highest));
+  Index mostRows = extents[loops.back()];
+  if (leavesOutKeys)
+    mostRows =
+        min(mostRows, min(max(mostRows / kMaskedBands, kFewestMaskedRows),
+                          kEnoughBandRows));
+  SmallVector<Index> heights;
+  for (auto [number, loop] : llvm::enumerate(loops)) {
+    Index stepBytes = 0;
+    for (Value result : head.getResults())
+      stepBytes = stepBytes + getElementBytes(result);
+    Index length = 1;
+    for (auto [other, extent] : llvm::enumerate(extents))
+      if (llvm::is_contained(head.getReducedDims(), other))
+        length = length * extent;
+      else if (!llvm::is_contained(ArrayRef(loops).take_front(number + 1),
+                                   other))
+        stepBytes =
+            stepBytes *
+            (static_cast<int64_t>(other) == loops.back() ? mostRows : extent);
+    for (Index height : heights)
+      stepBytes = stepBytes * height;
+    bool isBatch = loop != loops.back();
+    Index highest =
+        max(bytes / max(stepBytes, 1),
+            isBatch ? 1 : min(max(length, kFewestBandRows), kEnoughBandRows));
+    Index bands =
+        count(extents[loop], isBatch ? highest : min(highest, mostRows));
+    Index height = ceilDiv(extents[loop], bands);
+    Index overlap = bands * height - extents[loop];
+    heights.push_back(
+        select(isBatch && overlap * kMostOverlap > extents[loop], 1, height));
+  }
+  return heights;
 }

@@ -12,6 +12,9 @@
 
 namespace mlir::red {
 
+/// Without a limit, a nest would follow the residuals through a whole model.
+inline constexpr size_t kMostMembers = 8;
+
 struct Nest {
   struct Member {
     mutable GenericOp op;
@@ -43,9 +46,11 @@ struct Nest {
 struct Bands {
   static std::optional<Bands> find(GenericOp head);
 
-  /// The rows of a band whose results take about so many `bytes`, if the head
-  /// has these `extents`.
-  Index chooseHeight(ArrayRef<Index> extents, int64_t bytes) const;
+  /// For each of `loops`, its height in a band whose results take about so many
+  /// `bytes`, if the head has these `extents`. For `leavesOutKeys`, see
+  /// MaskedKeys.h.
+  SmallVector<Index> chooseHeights(ArrayRef<Index> extents, int64_t bytes,
+                                   bool leavesOutKeys = false) const;
   /// There is one band even of no rows, so that its kernels make their checks.
   static Index count(Index rows, Index height) {
     return max(ceilDiv(rows, max(height, 1)), 1);
@@ -55,9 +60,17 @@ struct Bands {
   }
 
   Nest nest;
-  /// The loop of the head that counts the rows.
-  int64_t loop;
+  /// The loops of the head that are cut. The last counts the rows. Any others
+  /// run through a batch, such as the heads of an attention.
+  SmallVector<int64_t> loops;
 };
+
+/// The loops in an index such as `i * 8 + j`, each after its factor, by rising
+/// factors.
+using IndexTerms = SmallVector<std::pair<int64_t, int64_t>>;
+/// Leaves out the loops of extent 1. Fails if `index` has an offset or a
+/// symbol.
+FailureOr<IndexTerms> listTerms(GenericOp op, AffineExpr index);
 
 /// `read` is an operand of a `red.generic` that another one has written. For
 /// each loop of the writer, this gives the loop of the reader that walks the

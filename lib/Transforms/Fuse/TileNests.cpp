@@ -1,5 +1,6 @@
 // Runs a nest (Nests.h) in a loop over bands of its rows.
 
+#include "MaskedKeys.h"
 #include "Merger.h"
 #include "Nests.h"
 #include "PassDetail.h"
@@ -50,18 +51,22 @@ static FailureOr<SmallVector<Operation *>> findFollowers(const Nest &nest) {
 namespace {
 class BandLoop {
 public:
-  BandLoop(const Bands &bands, int64_t bytes)
-      : nest(bands.nest), bandLoop(bands.loop),
+  BandLoop(const Bands &bands, int64_t bytes, std::optional<MaskedKeys> found)
+      : nest(bands.nest), masked(std::move(found)),
         builder(nest.getHead().getLoc(), nest.members.back().op) {
     auto extents = llvm::map_to_vector(
         nest.getHead().getMixedExtents(),
         [&](OpFoldResult extent) { return Index(&builder, extent); });
-    rows = extents[bandLoop];
-    height = bands.chooseHeight(extents, bytes);
-    count = Bands::count(rows, height);
+    for (auto [loop, height] :
+         llvm::zip_equal(bands.loops, bands.chooseHeights(extents, bytes,
+                                                          masked.has_value())))
+      if (Index own = Bands::count(extents[loop], height); !own.is(1)) {
+        cuts.push_back({loop, extents[loop], height, own});
+        count = count * own;
+      }
   }
 
-  bool hasOneBand() const { return count.is(1); }
+  bool hasOneBand() const { return cuts.empty(); }
 
   scf::ForOp createLoop() {
     SmallVector<Value> outer;
@@ -72,51 +77,115 @@ public:
           outer.push_back(result);
           destinations.push_back(member.op.getTiedOpOperand(result)->get());
         }
+    if (masked)
+      masked->emitSearch(nest.members.back().op);
     Value zero = Index(0).get(builder);
     Value one = Index(1).get(builder);
     auto loop = scf::ForOp::create(builder, zero, count.get(builder), one,
                                    destinations);
+    bandLoop = loop;
     builder.setInsertionPointToStart(loop.getBody());
-    start =
-        Bands::findFirstRow({&builder, loop.getInductionVar()}, rows, height)
-            .get(builder);
-    wholes.map(outer, loop.getRegionIterArgs());
-    for (const Nest::Member &member : nest.members)
-      copyIntoLoop(member.op, member.loops[bandLoop]);
-    scf::YieldOp::create(builder, llvm::map_to_vector(outer, [&](Value result) {
-                           return wholes.lookup(result);
-                         }));
+    Index band(&builder, loop.getInductionVar());
+    for (Cut &cut : llvm::reverse(cuts)) {
+      Index own = &cut == cuts.begin() ? band : band % cut.count;
+      cut.start = Bands::findFirstRow(own, cut.extent, cut.height).get(builder);
+      if (&cut != cuts.begin())
+        band = band / cut.count;
+    }
+    auto emitBand = [&](ValueRange earlier) {
+      wholes.map(outer, earlier);
+      for (size_t number : llvm::seq(nest.members.size()))
+        copyIntoLoop(number);
+      return llvm::map_to_vector(
+          outer, [&](Value result) { return wholes.lookup(result); });
+    };
+    ValueRange earlier = loop.getRegionIterArgs();
+    scf::YieldOp::create(builder, masked ? withFewerKeys(earlier, emitBand)
+                                         : emitBand(earlier));
     for (auto [old, result] : llvm::zip_equal(outer, loop.getResults()))
       old.replaceAllUsesWith(result);
     return loop;
   }
 
 private:
+  /// How one loop of the head is cut.
+  struct Cut {
+    int64_t loop;
+    Index extent;
+    Index height;
+    Index count;
+    /// Where the present band starts.
+    Value start = nullptr;
+  };
+
+  /// Runs `emitBand` once, on the keys that the band needs. Their number
+  /// depends on data, but a plan must find the largest workspace without any.
+  /// So this loops over all the numbers, and a plan takes each of them.
+  SmallVector<Value>
+  withFewerKeys(ValueRange earlier,
+                function_ref<SmallVector<Value>(ValueRange)> emitBand) {
+    DenseMap<int64_t, Span> spans;
+    for (const Cut &cut : cuts)
+      spans[cut.loop] = {{&builder, cut.start}, cut.height};
+    auto countSteps = [](Index keys) {
+      return ceilDiv(max(keys, 1), MaskedKeys::kStep);
+    };
+    Index needed = countSteps(masked->countNeeded(builder, spans));
+    Index all(&builder,
+              nest.getHead().getMixedExtents()[masked->getKeyLoop(0)]);
+    Value one = Index(1).get(builder);
+    auto loop = scf::ForOp::create(
+        builder, one, (countSteps(all) + 1).get(builder), one, earlier);
+    OpBuilder::InsertionGuard guard(builder);
+    builder.setInsertionPointToStart(loop.getBody());
+    Index steps(&builder, loop.getInductionVar());
+    keys = min(steps * MaskedKeys::kStep, all);
+    Value isNeeded = (steps == needed).get(builder);
+    isNeeded.getDefiningOp()->setAttr(kTrueInPlanAttrName,
+                                      builder.getUnitAttr());
+    auto branch = scf::IfOp::create(builder, earlier.getTypes(), isNeeded,
+                                    /*withElseRegion=*/true);
+    scf::YieldOp::create(builder, branch.getResults());
+    builder.setInsertionPointToStart(branch.thenBlock());
+    scf::YieldOp::create(builder, emitBand(loop.getRegionIterArgs()));
+    builder.setInsertionPointToStart(branch.elseBlock());
+    scf::YieldOp::create(builder, loop.getRegionIterArgs());
+    return loop.getResults();
+  }
+
   /// The copy reads a band of what other members give, and reads all else at an
   /// offset.
-  void copyIntoLoop(GenericOp op, int64_t loop) {
+  void copyIntoLoop(size_t memberNumber) {
+    const Nest::Member &member = nest.members[memberNumber];
+    GenericOp op = member.op;
+    SmallVector<OpFoldResult> extents = op.getMixedExtents();
+    if (masked)
+      extents[masked->getKeyLoop(memberNumber)] = keys.get(builder);
+    SmallVector<Value> allSymbols = op.getSymbols();
+    DenseMap<AffineExpr, AffineExpr> shifts;
+    for (const Cut &cut : cuts) {
+      AffineExpr counter = builder.getAffineDimExpr(member.loops[cut.loop]);
+      shifts[counter] =
+          counter + builder.getAffineSymbolExpr(allSymbols.size());
+      allSymbols.push_back(cut.start);
+      extents[member.loops[cut.loop]] = cut.height.getFolded(builder);
+    }
     SmallVector<AffineMap> maps = op.getIndexingMaps();
-    unsigned symbols = op.getSymbols().size();
-    AffineExpr counter = builder.getAffineDimExpr(loop);
-    AffineExpr shifted = counter + builder.getAffineSymbolExpr(symbols);
     SmallVector<Value> operands = op.getShapedOperands();
     size_t firstOutput = getReadOperands(op).size();
+    DenseMap<AffineExpr, AffineExpr> noShifts;
     for (auto [number, operand, map] : llvm::enumerate(operands, maps)) {
       bool isWhole = number < firstOutput && !bands.contains(operand);
-      map = map.replace(counter, isWhole ? shifted : counter, map.getNumDims(),
-                        symbols + 1);
+      map = map.replace(isWhole ? shifts : noShifts, map.getNumDims(),
+                        allSymbols.size());
       if (number < firstOutput)
         operand = bands.lookupOrDefault(operand);
       else
-        operand = createDestination(op.getResult(number - firstOutput), operand,
-                                    *findOwnAxis(map, loop));
+        operand = createDestination(member, op.getResult(number - firstOutput),
+                                    operand, map);
     }
 
-    SmallVector<OpFoldResult> extents = op.getMixedExtents();
-    extents[loop] = height.getFolded(builder);
     auto [staticExtents, dynamicExtents] = decomposeMixedValues(extents);
-    SmallVector<Value> allSymbols = op.getSymbols();
-    allSymbols.push_back(start);
     ValueRange outputs = ArrayRef(operands).drop_front(firstOutput);
     auto copy = GenericOp::create(
         builder, outputs.getTypes(),
@@ -139,36 +208,41 @@ private:
                             slice.getMixedStrides()));
   }
 
-  /// Where the band of `result` goes, whose rows run along `axis` of `whole`.
-  Value createDestination(Value result, Value whole, unsigned axis) {
-    if (nest.inner.contains(result)) {
+  /// Where the band of `result` goes, which `member` writes to `whole` by
+  /// `map`.
+  Value createDestination(const Nest::Member &member, Value result, Value whole,
+                          AffineMap map) {
+    bool isInner = nest.inner.contains(result);
+    SmallVector<OpFoldResult> sizes =
+        isInner ? whole.getDefiningOp<tensor::EmptyOp>().getMixedSizes()
+                : tensor::getMixedSizes(builder, builder.getLoc(), whole);
+    SmallVector<OpFoldResult> offsets(sizes.size(), builder.getIndexAttr(0));
+    for (const Cut &cut : cuts) {
+      unsigned axis = *findOwnAxis(map, member.loops[cut.loop]);
+      sizes[axis] = cut.height.getFolded(builder);
+      offsets[axis] = cut.start;
+    }
+    if (isInner) {
       // Outside the loop, it is allocated once.
-      OpBuilder outside(builder.getInsertionBlock()->getParentOp());
-      SmallVector<OpFoldResult> sizes =
-          whole.getDefiningOp<tensor::EmptyOp>().getMixedSizes();
-      sizes[axis] = height.getFolded(builder);
+      OpBuilder outside(bandLoop);
       return tensor::EmptyOp::create(outside, builder.getLoc(), sizes,
                                      getElementTypeOrSelf(whole));
     }
-    SmallVector<OpFoldResult> sizes =
-        tensor::getMixedSizes(builder, builder.getLoc(), whole);
-    sizes[axis] = height.getFolded(builder);
-    SmallVector<OpFoldResult> offsets(sizes.size(), builder.getIndexAttr(0));
-    offsets[axis] = start;
     return tensor::ExtractSliceOp::create(
         builder, wholes.lookup(result), offsets, sizes,
         SmallVector<OpFoldResult>(sizes.size(), builder.getIndexAttr(1)));
   }
 
   const Nest &nest;
-  int64_t bandLoop;
+  std::optional<MaskedKeys> masked;
   ImplicitLocOpBuilder builder;
-  Index rows;
-  Index count;
-  Index height;
+  Operation *bandLoop = nullptr;
+  /// With `masked`, how many keys the present band takes.
+  Index keys;
+  SmallVector<Cut> cuts;
+  /// Of the bands.
+  Index count = 1;
 
-  /// The first row of the present band.
-  Value start;
   /// For each result of a member, its present band. For each that is not an
   /// inner one, the tensor that collects all bands.
   IRMapping bands;
@@ -205,7 +279,8 @@ struct TileNests final : red::impl::RedTileNestsBase<TileNests> {
     FailureOr<SmallVector<Operation *>> followers = findFollowers(nest);
     if (failed(followers))
       return false;
-    BandLoop writer(bands, bytes);
+    BandLoop writer(bands, bytes,
+                    skipsMasked ? MaskedKeys::find(nest) : std::nullopt);
     if (writer.hasOneBand())
       return false;
 

@@ -80,6 +80,13 @@ public:
     return true;
   }
 
+  void splitLoop(unsigned loop, int64_t inner) {
+    split(loop,
+          getAsIndexOpFoldResult(op.getContext(),
+                                 {op.getStaticExtents()[loop] / inner, inner}));
+    rewriter.modifyOpInPlace(op, [&] { writeBack(); });
+  }
+
 private:
   using Indices = SmallVector<AffineExpr>;
 
@@ -308,6 +315,11 @@ private:
 
 void red::foldViews(RewriterBase &rewriter, GenericOp op) {
   ViewFolder(rewriter, op).run();
+}
+
+void red::splitLoop(RewriterBase &rewriter, GenericOp op, unsigned loop,
+                    int64_t inner) {
+  ViewFolder(rewriter, op).splitLoop(loop, inner);
 }
 
 bool red::writeExpanded(RewriterBase &rewriter, GenericOp op,

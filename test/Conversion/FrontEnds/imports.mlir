@@ -82,7 +82,8 @@ func.func @rows(%x: !x, %at: tensor<9xi32>, %rows: tensor<9x60xf32>) -> !x {
 // CHECK-LABEL: @attention
 // CHECK: red.matmul {{.*}} -> tensor<2x5x5xf32>
 // CHECK: red.softmax %{{.*}} masked = zero
-// CHECK: red.matmul {{.*}} -> tensor<2x5x8xbf16>
+// CHECK: red.matmul {{.*}} -> tensor<2x5x8xf32>
+// CHECK: arith.truncf
 !heads = tensor<2x5x8xbf16>
 func.func @attention(%q: !heads, %k: !heads, %v: !heads) -> !heads {
   %y = tm_tensor.attention {scale = 0.5} ins(%q, %k, %v : !heads, !heads, !heads) outs(%q : !heads) -> !heads

@@ -14,6 +14,10 @@ inline constexpr StringLiteral kOperandCheckAttrName = "red.checks_operand";
 /// Marks the `memref.alloc` of a tensor, which `red-bufferize` is to free.
 inline constexpr StringLiteral kTensorStorageAttrName = "red.tensor_storage";
 
+/// On a comparison that needs data. The plan of a function, which has none,
+/// takes it as true.
+inline constexpr StringLiteral kTrueInPlanAttrName = "red.true_in_plan";
+
 /// A splat of more elements is filled at run time, not written out in the code.
 inline constexpr int64_t kLargestStoredSplat = 1 << 16;
 

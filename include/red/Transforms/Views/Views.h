@@ -21,6 +21,11 @@ bool isView(Operation *op);
 bool writeExpanded(RewriterBase &rewriter, GenericOp op,
                    tensor::ExpandShapeOp expansion);
 
+/// Replaces a `loop` of `op` by two, the second of which has the extent
+/// `inner`. That divides the loop's static extent.
+void splitLoop(RewriterBase &rewriter, GenericOp op, unsigned loop,
+               int64_t inner);
+
 /// Makes the ops under `root` read and write packed tensors in place. That
 /// hides their axes, so it comes after any fusion.
 void foldPacking(Operation *root);
