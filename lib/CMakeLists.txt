@@ -249,6 +249,7 @@ red_layer(Conversion/FrontEnds IN RedCompiler USES Conversion/LinalgToRed
   Attention.cpp
   Comparators.cpp
   ControlFlow.cpp
+  FlatScatters.cpp
   ForeignOp.cpp
   Import.cpp
   Maps.cpp

@@ -25,6 +25,10 @@ def scatter(reduction, include_self=True):
     return function, x, places, updates
 
 
+def add_rows(x, rows, updates):
+    return x.scatter_add(0, rows[:, None].expand_as(updates), updates)
+
+
 CASES = {
     "cumsum": (lambda x: x.cumsum(1), x),
     "cumsum-of-a-mask": (lambda x: (x > 0).cumsum(0), x),
@@ -43,6 +47,11 @@ CASES = {
     "kthvalue-of-integers": (lambda x: x.kthvalue(4, 0)[0], places),
     "scatter": (lambda x, at: x.scatter(1, at, x[:, :1] + 1), x, places[:20, :1].copy()),
     "scatter-add": (lambda x, at, y: x.scatter_add(0, at, y), x, places, updates),
+    "scatter-add-of-rows": (add_rows, x, rows, updates),
+    "scatter-add-of-a-corner": (
+        lambda x, at, y: x[None].scatter_add(1, at[None], y[None]),
+        *(x, places[:9, :30].astype(np.int32), updates),
+    ),
     "scatter-max": scatter("amax"),
     "scatter-min-alone": scatter("amin", include_self=False),
     "scatter-prod": scatter("prod"),
@@ -113,7 +122,12 @@ def test_only_the_first_elements_of_a_sort_are_found():
     assert "red.argsort" not in imported
 
 
-@pytest.mark.parametrize("name", ["index-add", "index-put", "index-put-one"])
+def test_rows_that_share_an_index_share_a_label():
+    imported = red.compile(export_case("scatter-add-of-rows")).ir("red-import")
+    assert "tensor<50x33xf32>, tensor<50xi32> -> tensor<20x33xf32>" in imported
+
+
+@pytest.mark.parametrize("name", ["index-add", "index-put", "index-put-one", "scatter-add"])
 @pytest.mark.parametrize("wrong", [20, -21, 2**32])
 def test_an_index_out_of_range_is_an_error(name, wrong):
     _, x, at, updates = CASES[name]

@@ -344,14 +344,25 @@ private:
     // An empty group's sum is +0, and adding that would change a -0 which no
     // update touches. Subtracting it does not, so the terms are negated.
     bool negates = accumulation.join == arith::AtomicRMWKind::addf;
-    Tensor terms = arrangeUpdates([&](Value update) -> Value {
+    auto computeTerm = [&](Value update) -> Value {
       IRMapping known;
       known.map(merge->getArgument(1 - currentArgument), update);
       for (Value term : accumulation.update.terms)
         known.map(term, copyValue(builder, merge, term, known));
       Lanes term(builder, accumulation.emitTerm(builder, known));
       return negates ? term.apply<arith::NegFOp>() : term;
-    });
+    };
+    // A count adds the same term for each update, and a map must read
+    // something.
+    bool counts = merge->getArgument(1 - currentArgument).use_empty();
+    if (counts) {
+      Value same = computeTerm(nullptr);
+      Value empty = tensor::EmptyOp::create(builder, updateShape, element);
+      updates = cast<Tensor>(
+          linalg::FillOp::create(builder, same, empty).getResult(0));
+    }
+    Tensor terms = arrangeUpdates(
+        [&](Value update) { return counts ? update : computeTerm(update); });
     MapInput totals = reduce(terms, clauses, places, targetColumns);
     auto join = [&](ValueRange x) -> Value {
       if (negates)
@@ -402,8 +413,12 @@ private:
 };
 } // namespace
 
-LogicalResult red::replaceByScatter(Operation *op, const Scatter &scatter) {
+LogicalResult red::replaceByScatter(Operation *op, Scatter scatter) {
   if (!fitsTogether(scatter))
     return expected(op, "indices and updates that fit its target");
+  OpBuilder builder(op);
+  if (scatter.followsPyTorch)
+    unflatten(builder, scatter);
+  skipBroadcast(scatter);
   return replace(op, {Scatterer(op, scatter).run()});
 }

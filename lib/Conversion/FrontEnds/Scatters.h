@@ -42,8 +42,15 @@ struct Scatter {
   bool followsPyTorch = false;
 };
 
+/// If `scatter` is the list of single elements that torch-mlir makes of a
+/// `torch.scatter`, gives it back that op's operands.
+void unflatten(OpBuilder &builder, Scatter &scatter);
+
+/// If the indices are a broadcast along axes of the window, takes its source.
+void skipBroadcast(Scatter &scatter);
+
 /// Checks that the parts of `scatter` fit together, and replaces `op` by it.
-LogicalResult replaceByScatter(Operation *op, const Scatter &scatter);
+LogicalResult replaceByScatter(Operation *op, Scatter scatter);
 
 } // namespace mlir::red
 
