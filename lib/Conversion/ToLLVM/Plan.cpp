@@ -24,6 +24,26 @@ static void onlyCheck(func::CallOp call, func::FuncOp core) {
   call->setOperand(threads.getArgNumber(), Index(kOnlyCheck).get(builder));
 }
 
+/// Replaces each comparison that a plan takes as true, and erases the loads and
+/// the arithmetic that only it needed.
+static void assumeTrue(func::FuncOp plan) {
+  SetVector<Operation *> unneeded;
+  for (auto test : collectOps<arith::CmpIOp>(plan))
+    if (test->hasAttr(kTrueInPlanAttrName)) {
+      ImplicitLocOpBuilder builder(test.getLoc(), test);
+      test.replaceAllUsesWith(Condition(true).get(builder));
+      unneeded.insert(test);
+    }
+  while (!unneeded.empty())
+    if (Operation *op = unneeded.pop_back_val();
+        op->use_empty() && (isa<memref::LoadOp>(op) || isMemoryEffectFree(op))) {
+      for (Value operand : op->getOperands())
+        if (Operation *maker = operand.getDefiningOp())
+          unneeded.insert(maker);
+      op->erase();
+    }
+}
+
 namespace {
 class Stripper {
 public:
@@ -32,6 +52,7 @@ public:
 
   /// Fails if an allocation or an extent needs data.
   LogicalResult strip() {
+    assumeTrue(plan);
     bool callsUsersCode = false;
     plan.walk([&](func::CallOp call) {
       func::FuncOp callee = getCallee(call);
@@ -39,22 +60,15 @@ public:
         onlyCheck(call, callee);
       callsUsersCode |= !callee.isExternal() && !isBookkeeping(call);
     });
-    for (auto test : collectOps<arith::CmpIOp>(plan))
-      if (test->hasAttr(kTrueInPlanAttrName)) {
-        ImplicitLocOpBuilder builder(test.getLoc(), test);
-        test.replaceAllUsesWith(Condition(true).get(builder));
-      }
     bool needsData = false;
-    // The walk of a region would take the ops of its own blocks in their order.
-    plan->walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
-      if (op == plan)
-        return;
-      bool isControl = op->hasTrait<OpTrait::IsTerminator>() ||
-                       isa<RegionBranchOpInterface>(op);
-      if (isOpTriviallyDead(op) ||
-          (op->use_empty() && !isControl && !isBookkeeping(op)))
-        op->erase();
-    });
+    plan.getBody().walk<WalkOrder::PostOrder, ReverseIterator>(
+        [&](Operation *op) {
+          bool isControl = op->hasTrait<OpTrait::IsTerminator>() ||
+                           isa<RegionBranchOpInterface>(op);
+          if (isOpTriviallyDead(op) ||
+              (op->use_empty() && !isControl && !isBookkeeping(op)))
+            op->erase();
+        });
     plan.getBody().walk([&](Operation *op) {
       needsData |= !isa<RegionBranchOpInterface>(op) && !isBookkeeping(op) &&
                    !isMemoryEffectFree(op);
