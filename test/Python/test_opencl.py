@@ -34,6 +34,13 @@ def test_the_source_needs_no_extension(dtype):
 
 
 @needs_pocl
+@pytest.mark.parametrize(("function", "length"), [(red.argmax, 9), (red.count_nonzero, 3)])
+def test_comparisons_in_short_rows(function, length):
+    x = np.random.default_rng(0).integers(-2, 3, (120, length)).astype(np.float32)
+    np.testing.assert_array_equal(function(x, 1, target="opencl"), function(x, 1))
+
+
+@needs_pocl
 def test_arrays_stay_on_the_device(queue):
     x = cl.array.to_device(queue, X)
     for view in (lambda x: x, lambda x: x[2:, 1::2], lambda x: x[::-1].T):

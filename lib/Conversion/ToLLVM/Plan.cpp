@@ -36,7 +36,8 @@ static void assumeTrue(func::FuncOp plan) {
     }
   while (!unneeded.empty())
     if (Operation *op = unneeded.pop_back_val();
-        op->use_empty() && (isa<memref::LoadOp>(op) || isMemoryEffectFree(op))) {
+        op->use_empty() &&
+        (isa<memref::LoadOp>(op) || isMemoryEffectFree(op))) {
       for (Value operand : op->getOperands())
         if (Operation *maker = operand.getDefiningOp())
           unneeded.insert(maker);

@@ -257,6 +257,11 @@ private:
     Index threads = ceilDiv(slices * leaves, atOnce) * kWarpLanes;
     if (leaves != 0 && (threads < kThreadsToFillDevice).isTrue())
       turns = 1;
+    // Where shuffles are barriers, the comparisons of several turns would live
+    // across them. PoCL 3.1 packs those into a mask, and then misreads its
+    // bits.
+    if (isRows && !target.hasShuffles)
+      turns = 1;
     if (isRows && leaves != 1)
       turns = llvm::bit_floor<uint64_t>(turns);
     int64_t rowsPerWarp = atOnce * turns;
