@@ -24,6 +24,11 @@ def filled(q, k, v):
     return (q @ k.mT / 3).masked_fill(~shown, -torch.inf).softmax(-1) @ v
 
 
+def rotated(q, k, v):
+    """The contraction also computes its operands, as with rotary embeddings."""
+    return causal(q * v + k * v, k * v - q * v, v)
+
+
 def export_dynamic(*arrays):
     extents = dict.fromkeys([0, 2], torch.export.Dim.AUTO)
     return export(causal, *arrays, **FUSED, dynamic_shapes=((extents,) * 3,))
@@ -47,6 +52,7 @@ SPELLINGS = {
     "spelled": functools.partial(export, causal),
     "fused": functools.partial(export, causal, **FUSED),
     "filled": functools.partial(export, filled),
+    "rotated": functools.partial(export, rotated),
     "grouped": export_grouped,
     "grouped-fused": functools.partial(export_grouped, **FUSED),
     "dynamic": export_dynamic,

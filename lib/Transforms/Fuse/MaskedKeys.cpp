@@ -65,6 +65,18 @@ static int64_t findLongReduction(GenericOp op) {
   return loops.size() == 1 ? loops.front() : -1;
 }
 
+/// How many terms a combiner may take. A dynamic extent counts as 2^31.
+static double countMostTerms(Operation *combiner) {
+  auto op = cast<GenericOp>(combiner->getParentOp());
+  double terms = 1;
+  for (int64_t loop : op.getReducedDims()) {
+    int64_t extent = op.getStaticExtents()[loop];
+    terms *=
+        ShapedType::isDynamic(extent) ? 0x1p31 : static_cast<double>(extent);
+  }
+  return terms;
+}
+
 namespace mlir::red {
 class MaskFinder {
 public:
@@ -195,7 +207,7 @@ private:
       size = bound(op->getOperand(0)) /
              std::abs(toNumber(getConstant(op->getOperand(1))).value_or(0));
     else if (isKind(op, Kind::Sum))
-      size = bound(op->getOperand(0)) * static_cast<double>(INT32_MAX);
+      size = bound(op->getOperand(0)) * countMostTerms(op);
     return size <= kLargestScore ? size : HUGE_VAL;
   }
 
