@@ -157,7 +157,14 @@ ATTENTIONS = {
     "added-mask": ({}, queries, keys, values, np.where(counts, floats(41), -np.inf)),
     "halves": ({}, *(each.astype(np.float16) for each in (queries, keys, values))),
 }
-FUSED = {"decomposition_table": {}, "backend_legal_ops": ["aten.scaled_dot_product_attention"]}
+FUSED = {
+    "backend_legal_ops": ["aten.scaled_dot_product_attention"],
+    "decomposition_table": {
+        op: parts
+        for op, parts in fx.get_decomposition_table().items()
+        if "scaled_dot_product" not in str(op)
+    },
+}
 
 
 @pytest.mark.parametrize("options", [{}, FUSED], ids=["spelled", "fused"])
