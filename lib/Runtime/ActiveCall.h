@@ -80,7 +80,6 @@ private:
 };
 
 /// Checks a caller's array against `type`, but with `shape` for its extents.
-/// `role` is "argument" or "result".
 int32_t checkOperand(const RedEntry &entry, bool isArgument, int64_t number,
                      OperandType type, const int64_t *shape,
                      const RedArray &array, bool needsData = true);

@@ -58,9 +58,9 @@ static SmallVector<Operation *> collectImported(ModuleOp module,
   return ops;
 }
 
+/// Each of `ops` must come after the ops that compute its operands, since an
+/// import erases those if nothing else reads them.
 static LogicalResult importAll(ArrayRef<Operation *> ops) {
-  // Importing an op erases its producers if nothing else reads them. With the
-  // real dialects, those could be ops of this list, so they must come first.
   for (Operation *op : ops)
     if (failed(findImporter(op)(op)))
       return failure();

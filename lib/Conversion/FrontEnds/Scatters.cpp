@@ -352,8 +352,8 @@ private:
       Lanes term(builder, accumulation.emitTerm(builder, known));
       return negates ? term.apply<arith::NegFOp>() : term;
     };
-    // A count adds the same term for each update, and a map must read
-    // something.
+    // A count ignores the updates, and a map that reads nothing is no kernel.
+    // So its one term takes their place.
     bool counts = merge->getArgument(1 - currentArgument).use_empty();
     if (counts) {
       Value same = computeTerm(nullptr);
@@ -393,8 +393,7 @@ private:
       return select(number < number.like(0), {builder, x[0]},
                     {builder, applyMerge(x[0], update)});
     };
-    // The gather reads an update even where it takes none, so there must be
-    // one.
+    // The gather also reads an update for an empty place, so it needs one.
     return computeIf(builder, points > 0, target, [&] {
       return createMap(builder, targetShape, element, {{target}, last}, choose);
     });
