@@ -12,7 +12,7 @@ import red.jax
 SHAPE = (4, 6, 8)
 POSITIONS = ("argmin", "argmax", "nanargmin", "nanargmax")
 DISCRETE = (*POSITIONS, "all", "any", "count_nonzero", "argsort")
-NAMES = sorted(red.jax.__all__)
+NAMES = sorted(set(red.jax.__all__) - {"lower"})
 SMOOTH = [name for name in NAMES if name not in DISCRETE]
 
 

@@ -113,7 +113,7 @@ def lower(function: Callable[..., Any], *examples: Any) -> str:
     Args:
         function: Anything that `jax.jit` takes. Arrays that it closes over are written into the
             text, so pass large ones as arguments.
-        *examples: Its arguments, or a `jax.ShapeDtypeStruct` in place of each array.
+        examples: Its arguments, or a `jax.ShapeDtypeStruct` in place of each array.
 
     Example:
         >>> import jax.numpy as jnp
