@@ -211,7 +211,8 @@ RedError *redFunctionCall(const RedFunction *function,
                           const RedCall *call) {
   if (RedError *error = checkCounts(function, argumentCount, resultCount))
     return error;
-  // The runtime does not know which arguments are written.
+  // An argument may be misaligned only if the function just reads it. That is
+  // checked here, since the runtime does not know which arguments are written.
   for (int64_t number = 0; arguments && number < argumentCount; ++number)
     if (function->passings[number] == RedWritten &&
         reinterpret_cast<uintptr_t>(arguments[number].data) %

@@ -122,7 +122,8 @@ private:
     return true;
   }
 
-  /// If so, this also notes the direction of `key`.
+  /// Whether the order of `key` alone decides the comparator's result. If so,
+  /// this also notes whether `key` sorts in descending order.
   bool settlesResult(Key &key) {
     key.relation = -1;
     Truth ifBelow = run();

@@ -174,7 +174,8 @@ private:
     return copyBody(builder, merge, arguments);
   }
 
-  /// For the update at `point`, which has an index for each of `indexAxes`.
+  /// Where the window of the update at `point` starts. `point` must have an
+  /// index for each of `indexAxes`.
   Start findStart(ValueRange point) {
     Lanes zero = toI64(builder.getIndexAttr(0));
     Start start{SmallVector<Lanes>(targetShape.size(), zero),

@@ -69,7 +69,7 @@ public:
     }
   }
 
-  /// Finds just the first `count` elements. For a comparator with one key.
+  /// Finds just the first `count` elements. The comparator must have one key.
   void sortFirst(OpFoldResult count) {
     const SortKey &key = keys.front();
     sortedSource = computeKeys(key);

@@ -25,8 +25,7 @@ struct FrontEnd {
 
 static constexpr StringLiteral kTorchRecipe =
     "lower it with torch-mlir to linalg-on-tensors, as docs/frameworks.md "
-    "shows "
-    "for PyTorch and for ONNX";
+    "shows for PyTorch and for ONNX";
 static constexpr StringLiteral kJaxRecipe =
     "lower it with red.jax.lower or stablehlo-legalize-to-linalg, as "
     "docs/frameworks.md shows for JAX";

@@ -111,7 +111,8 @@ private:
            (ShapedType::isDynamic(keys) || keys >= kFewestKeys);
   }
 
-  /// The scores, before their mask, are what the head reduces.
+  /// Whether `value` depends on the scores, which are the products of queries
+  /// and keys that the head sums.
   bool isOfScores(Value value) {
     Block *body = value.getParentBlock();
     return needs(value, [&](Value argument) {
@@ -230,7 +231,8 @@ private:
     return true;
   }
 
-  /// For a slice of two masked scores.
+  /// Whether the softmax of two masked scores gives the `hidden` one a weight
+  /// of 0, and reduces to what the `shown` one would give alone.
   bool ignoresHidden(double shown, double hidden) {
     Evaluator *ofShown = nullptr;
     Evaluator *ofHidden = nullptr;

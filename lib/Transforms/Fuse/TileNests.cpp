@@ -240,7 +240,7 @@ private:
   /// With `masked`, how many keys the present band takes.
   Index keys;
   SmallVector<Cut> cuts;
-  /// Of the bands.
+  /// The number of bands: the product of the counts of all `cuts`.
   Index count = 1;
 
   /// For each result of a member, its present band. For each that is not an
