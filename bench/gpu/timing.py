@@ -8,7 +8,7 @@ import importlib.util
 import itertools
 import statistics
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -59,14 +59,20 @@ class _Contender:
     copies: Sequence[Sequence[Any]]
     seconds: list[float] = field(default_factory=list)
 
-    def take_turn(self, calls: int) -> float:
-        start = time.perf_counter()
-        for operands in itertools.islice(itertools.cycle(self.copies), calls):
+    def _call_and_wait(self, copies: Iterable[Sequence[Any]]) -> None:
+        for operands in copies:
             result = self.function(*operands)
         if self.name == "jax":
             result.block_until_ready()
         elif self.copies[0][0].is_cuda:
             torch.cuda.synchronize()
+
+    def take_turn(self, calls: int) -> float:
+        # After the others' turns the host's caches are cold, and a first call takes up to 400 µs.
+        # The GPU would wait for it, which adds a quarter to the time of a short kernel.
+        self._call_and_wait(self.copies[-1:])
+        start = time.perf_counter()
+        self._call_and_wait(itertools.islice(itertools.cycle(self.copies), calls))
         return (time.perf_counter() - start) / calls
 
 
