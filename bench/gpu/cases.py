@@ -134,7 +134,10 @@ def create_matmul(dtype: str, m: int, n: int, k: int, is_transposed: bool = Fals
     """`is_transposed` is about the second operand."""
     a, b = Operand(dtype, (m, k)), Operand(dtype, (k, n), is_transposed)
     y = Operand(dtype, (m, n))
-    source = f"""func.func @f(%a: {_spell(a)}, %b: {_spell(b)}) -> {_spell(y)} {{
+    # An argument that is a tensor must be contiguous.
+    strided = f"memref<{k}x{n}x{dtype}, strided<{list(b.strides)}, offset: ?>>"
+    source = f"""func.func @f(%a: {_spell(a)}, %m: {strided}) -> {_spell(y)} {{
+  %b = bufferization.to_tensor %m restrict : {strided} to {_spell(b)}
   %y = red.matmul %a, %b : {_spell(a)}, {_spell(b)} -> {_spell(y)}
   return %y : {_spell(y)}
 }}"""

@@ -7,6 +7,9 @@ from pathlib import Path
 
 import pytest
 
+import red
+from bench.gpu.arrays import draw
+from bench.gpu.check import list_cases
 from bench.support.toolchain import find_cuda
 
 pytestmark = pytest.mark.exhaustive
@@ -45,6 +48,14 @@ def test_it_checks_and_times_its_own_package(bundle):
     assert "2 passed, 0 failed" in times
     commit = subprocess.check_output(["git", "rev-parse", "--short", "HEAD"], cwd=ROOT, text=True)
     assert re.search(f"## time: EMULATED.*, commit {commit.strip()}", times)
+
+
+def test_every_check_of_static_extents_takes_its_operands():
+    for check in list_cases(True, False):
+        if check.way == "static extents":
+            operands = draw(check.case, is_emulated=True)
+            found = red.compile(check.case.source).f(*operands)
+            assert found.shape == check.case.bind()(*operands).shape, check.name
 
 
 def test_it_starts_with_six_cases_and_times_both_passes_of_red_torch(bundle):
