@@ -154,17 +154,22 @@ private:
 
   void copyKeys(Span batch) {
     Index turns = ceilDiv(shape.length, limits.keysPerTurn);
-    forEach(
-        "keys", batches.countSortedRuns(batch.size) * turns, [&](Index turn) {
-          Index run = turn / turns;
-          Selector::Slice slice = locateRun(batch.begin + run);
-          Span own = getPiece(shape.length, limits.keysPerTurn, turn % turns);
-          emitter.loop(own.size, [&](Index i) {
-            Index place = own.begin + i;
-            Lanes key = selector.readKey(selector.locatePlace(slice, place));
-            emitter.store(key, keys, run * shape.length + place);
-          });
-        });
+    Index runs = batches.countSortedRuns(batch.size);
+    forEach("keys", runs * turns, [&](Index turn) {
+      // The lists ignore the key past their runs, but a sanitizer would
+      // report that they read what nothing has written.
+      emitter.when(batches.slides && turn == 0, [&] {
+        emitter.store(selector.getLastKey(), sorted, runs * shape.length);
+      });
+      Index run = turn / turns;
+      Selector::Slice slice = locateRun(batch.begin + run);
+      Span own = getPiece(shape.length, limits.keysPerTurn, turn % turns);
+      emitter.loop(own.size, [&](Index i) {
+        Index place = own.begin + i;
+        Lanes key = selector.readKey(selector.locatePlace(slice, place));
+        emitter.store(key, keys, run * shape.length + place);
+      });
+    });
   }
 
   void sortKeys(Span batch) {
