@@ -105,6 +105,14 @@ Fields ScanCombiner::getState(const State &carry) const {
   return Fields(ArrayRef(carry[0]).drop_back(addsFloats ? 1 : 0));
 }
 
+/// What `total`, the float sum of `before` and `due`, has lost to rounding.
+/// Knuth's two-sum finds that exactly. So the total plus the error rounds to
+/// the total again, and a sum does not move at a zero.
+static Lanes findRoundingError(Lanes before, Lanes due, Lanes total) {
+  Lanes taken = total - before;
+  return (before - (total - taken)) + (due - taken);
+}
+
 State ScanCombiner::extendCarry(const State &carry, const State &state) const {
   if (!addsFloats)
     return merge(carry, state);
@@ -114,12 +122,39 @@ State ScanCombiner::extendCarry(const State &carry, const State &state) const {
     lost.push_back(UnboundedSum::scaleDown(lost[0]));
   Fields due = own->merge(lost, state[0]);
   Fields total = own->merge(before, due);
-  // Knuth's two-sum finds the rounding error exactly. So the total plus that
-  // error rounds to the total again, and a sum does not move at a zero.
-  Lanes taken = total[0] - before[0];
-  Lanes error = (before[0] - (total[0] - taken)) + (due[0] - taken);
+  Lanes error = findRoundingError(before[0], due[0], total[0]);
   total.push_back(select(isFinite(error), error, error.like(0)));
   return {total};
+}
+
+State ScanCombiner::extendCarry(Emitter &emitter, const State &carry,
+                                Index count,
+                                function_ref<State(Index)> loadState) const {
+  auto extendWithChecks = [&] {
+    return emitter.loop(0, count, 1, carry,
+                        [&](Index number, const State &before) {
+                          return extendCarry(before, loadState(number));
+                        });
+  };
+  if (!addsFloats)
+    return extendWithChecks();
+  Fields unchecked = emitter.loop(
+      0, count, 1, {{carry[0].front(), carry[0].back()}},
+      [&](Index number, const State &before) {
+        Lanes due = before[0][1] + loadState(number)[0][0];
+        Lanes total = before[0][0] + due;
+        return State{{total, findRoundingError(before[0][0], due, total)}};
+      })[0];
+  // Once the total or its error is not finite, the total stays so.
+  Lanes total = unchecked[0];
+  return emitter.choose(
+      Condition(emitter, isFinite(total) & isFinite(unchecked[1])),
+      [&] {
+        if (getState(carry).size() > 1)
+          return State{{total, UnboundedSum::scaleDown(total), unchecked[1]}};
+        return State{unchecked};
+      },
+      extendWithChecks);
 }
 
 Fields ScanCombiner::finish(const State &carry) const {

@@ -9,6 +9,7 @@
 #define RED_COMBINER_SCANCOMBINER_H
 
 #include "red/Combiner/KindCombiner.h"
+#include "red/Support/Emitter.h"
 
 namespace mlir::red {
 
@@ -38,6 +39,11 @@ public:
   State startCarry(const State &state) const;
   /// The carry of the elements of `carry`, and then of those of `state`.
   State extendCarry(const State &carry, const State &state) const;
+  /// The same for `count` states in turn. This is the part of a scan that
+  /// cannot run in parallel, so a float sum first tries it with no checks for
+  /// overflow, which would triple the latency of each step.
+  State extendCarry(Emitter &emitter, const State &carry, Index count,
+                    function_ref<State(Index)> loadState) const;
   /// The results for the elements of `carry`, and for no elements.
   Fields finish(const State &carry) const;
   Fields finishEmpty(ImplicitLocOpBuilder &builder, int64_t lanes) const;

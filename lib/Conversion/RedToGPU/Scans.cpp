@@ -425,7 +425,7 @@ private:
     State none = scanner.getEmptyCarry();
     Index earlier = own.leaf % kChainLeaves;
     Index start = own.leaf - earlier;
-    emitter.when(own.thread == kChainLeaves, [&] {
+    emitter.when(own.thread == grid.threads - 1, [&] {
       getBoxes(own.slice, own.leaf, /*isCarry=*/false).send(total);
     });
     StateArray totals = allocateShared(total, kChainLeaves);
@@ -437,17 +437,18 @@ private:
     gpu::BarrierOp::create(emitter);
 
     StateArray found = allocateShared(none, 1);
-    emitter.when(own.thread == 0, [&] {
-      State carry = emitter.choose(
-          start == 0, [&] { return none; },
+    emitter.when(own.thread == 0 && own.leaf != 0, [&] {
+      // The carry of the first chain starts as the state of its first leaf.
+      State given = emitter.choose(
+          start == 0,
+          [&] { return scanner.combiner.startCarry(totals.load(0)); },
           [&] {
             return getBoxes(own.slice, start - 1, /*isCarry=*/true).read(none);
           });
-      carry = emitter.loop(
-          0, earlier, 1, carry, [&](Index leaf, const State &before) {
-            return scanner.followCarry(
-                start + leaf != 0, [&] { return before; }, totals.load(leaf));
-          });
+      Index first = select(start == 0, 1, 0);
+      State carry = scanner.combiner.extendCarry(
+          emitter, given, earlier - first,
+          [&](Index leaf) { return totals.load(first + leaf); });
       emitter.when(earlier == kChainLeaves - 1, [&] {
         getBoxes(own.slice, own.leaf, /*isCarry=*/true)
             .send(scanner.combiner.extendCarry(carry, total));
@@ -455,7 +456,8 @@ private:
       found.store(carry, 0);
     });
     gpu::BarrierOp::create(emitter);
-    return found.load(0);
+    return emitter.choose(
+        own.leaf != 0, [&] { return found.load(0); }, [&] { return none; });
   }
 
   Emitter &emitter;
