@@ -271,6 +271,7 @@ red_layer(Conversion/Common IN RedCompiler USES Schedule/Common
   Groups.cpp
   GroupWork.cpp
   InOrder.cpp
+  LabelOrder.cpp
   LabelSort.cpp
   MergeSort.cpp
   Operands.cpp

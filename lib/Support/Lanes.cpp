@@ -267,6 +267,12 @@ State red::zipFields(const State &a, const State &b,
   return result;
 }
 
+State red::selectState(Condition condition, const State &ifTrue,
+                       const State &ifFalse) {
+  return zipFields(ifTrue, ifFalse,
+                   [&](Lanes a, Lanes b) { return select(condition, a, b); });
+}
+
 State red::unflatten(const State &model, ValueRange values) {
   size_t next = 0;
   return mapFields(model, [&](Lanes field) {

@@ -131,6 +131,8 @@ SmallVector<Value> flatten(const State &state);
 State mapFields(const State &state, function_ref<Lanes(Lanes)> fn);
 State zipFields(const State &a, const State &b,
                 function_ref<Lanes(Lanes, Lanes)> fn);
+State selectState(Condition condition, const State &ifTrue,
+                  const State &ifFalse);
 /// `values` in the structure of `model`.
 State unflatten(const State &model, ValueRange values);
 

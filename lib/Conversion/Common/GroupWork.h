@@ -29,6 +29,8 @@ public:
                        function_ref<void(Index)> body) = 0;
   /// How many labels a sort should load before it counts any of them.
   virtual int64_t countLabelsAtOnce() const { return 1; }
+  /// How many elements a scalar strand should load before it adds any of them.
+  virtual int64_t countElementsAtOnce() const { return 1; }
   /// Whether the host may wait to learn that a label or an offset is wrong.
   virtual bool reportsKeys() const { return true; }
   /// A buffer with the contents of `flag` that the host can read.

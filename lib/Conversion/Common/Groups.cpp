@@ -1,29 +1,33 @@
 #include "Groups.h"
 
 #include "BlockStates.h"
+#include "LabelSort.h"
 #include "SegmentReducer.h"
 
 using namespace mlir;
 using namespace mlir::red;
 
-/// A thread sorts up to so many labels, by digits of so many bits. Its counters
-/// then take an eighth of the memory that its places do.
-static constexpr int64_t kLabelsPerChunk = 256;
-static constexpr int64_t kDigitBits = 4;
+std::unique_ptr<LabelOrder> red::planSerialSort(StridedOp,
+                                                const GroupShape &shape,
+                                                WorkspacePlan &workspace,
+                                                Index blocks) {
+  constexpr int64_t kDigitBits = 8;
+  return std::make_unique<LabelSort>(shape, workspace, /*chunks=*/1, kDigitBits,
+                                     blocks);
+}
 
 namespace {
 struct LabelPlan {
-  LabelPlan(const GroupShape &shape, const GroupCombiner &combiner)
+  LabelPlan(StridedOp op, const GroupShape &shape,
+            const GroupCombiner &combiner, PlanLabelSort *planSort)
       : blocks(combiner.isExact() ? 1 : shape.countBlocks()),
-        sort(shape, workspace,
-             ceilPowerOfTwo(max(ceilDiv(shape.length, kLabelsPerChunk), 1)),
-             kDigitBits, blocks),
+        sort(planSort(op, shape, workspace, blocks)),
         segments(shape, combiner, {}, workspace),
         blockStates(shape, combiner, workspace, blocks, blocks > 1) {}
 
   GroupWorkspace workspace;
   Index blocks;
-  LabelSort sort;
+  std::unique_ptr<LabelOrder> sort;
   SegmentPlan segments;
   BlockStates blockStates;
 };
@@ -36,11 +40,12 @@ static Condition hasLanes(const GroupShape &shape,
 }
 
 Index red::countPlainGroupBytes(StridedOp op, const Layout &layout,
-                                const Instructions &instructions) {
+                                const Instructions &instructions,
+                                PlanLabelSort *planSort) {
   GroupShape shape(op, layout);
   GroupCombiner combiner(op, instructions);
   if (shape.hasLabels)
-    return LabelPlan(shape, combiner).workspace.getBytes();
+    return LabelPlan(op, shape, combiner, planSort).workspace.getBytes();
   auto count = [&](int64_t strands) {
     GroupWorkspace workspace;
     SegmentPlan plan(shape, combiner, {strands}, workspace);
@@ -64,8 +69,9 @@ static Index reduceByOffsets(GroupWork &work, const GroupCombiner &combiner) {
                          });
 }
 
-static Index reduceByLabels(GroupWork &work, const GroupCombiner &combiner) {
-  LabelPlan plan(work.shape, combiner);
+static Index reduceByLabels(GroupWork &work, const GroupCombiner &combiner,
+                            PlanLabelSort *planSort) {
+  LabelPlan plan(work.core.op, work.shape, combiner, planSort);
   auto store = [&](const BlockOfGroup &of, const StateArray &state,
                    Index count) {
     Index record = plan.blockStates.locateTable(of.block, of.strip) + of.group;
@@ -73,20 +79,21 @@ static Index reduceByLabels(GroupWork &work, const GroupCombiner &combiner) {
                            plan.blockStates.getAddress(record));
   };
   return work.runChecked(
-      [&] { plan.sort.emit(work); },
+      [&] { plan.sort->emit(work); },
       [&] {
-        reduceSegments(work, plan.segments, {&plan.sort, plan.blocks, store});
+        reduceSegments(work, plan.segments,
+                       {plan.sort.get(), plan.blocks, store});
         work.emitter.when(plan.blocks > 1,
                           [&] { plan.blockStates.finish(work); });
       });
 }
 
-Index red::emitPlainGroups(GroupWork &work) {
+Index red::emitPlainGroups(GroupWork &work, PlanLabelSort *planSort) {
   GroupCombiner combiner(work.core.op, work.operands.getInstructions());
   if (!work.shape.hasLabels)
     return reduceByOffsets(work, combiner);
   return work.emitter.chooseIndex(
       work.shape.length > kMostSortedLabels,
       [] { return Index(RedTooManyLabels); },
-      [&] { return reduceByLabels(work, combiner); });
+      [&] { return reduceByLabels(work, combiner, planSort); });
 }

@@ -8,14 +8,24 @@
 #ifndef RED_LIB_CONVERSION_COMMON_GROUPS_H
 #define RED_LIB_CONVERSION_COMMON_GROUPS_H
 
-#include "GroupWork.h"
+#include "LabelOrder.h"
 
 namespace mlir::red {
 
+/// Takes the workspace for a device's sort of the labels, whose groups have a
+/// segment for each of so many `blocks`.
+using PlanLabelSort = std::unique_ptr<LabelOrder>(StridedOp, const GroupShape &,
+                                                  WorkspacePlan &,
+                                                  Index blocks);
+/// The sort for a single thread.
+PlanLabelSort planSerialSort;
+
 Index countPlainGroupBytes(StridedOp op, const Layout &layout,
-                           const Instructions &instructions);
+                           const Instructions &instructions,
+                           PlanLabelSort *planSort = planSerialSort);
 /// Gives a RedStatus.
-Index emitPlainGroups(GroupWork &work);
+Index emitPlainGroups(GroupWork &work,
+                      PlanLabelSort *planSort = planSerialSort);
 
 } // namespace mlir::red
 

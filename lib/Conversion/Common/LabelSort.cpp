@@ -3,41 +3,18 @@
 using namespace mlir;
 using namespace mlir::red;
 
-static constexpr int64_t kNumberBytes = sizeof(int32_t);
-/// It takes so many counters, or so many starts, to be worth a task of a CPU.
-static constexpr int64_t kNumbersPerTask = 16384;
-
-static Value viewNumbers(const GroupWork &work, Span bytes) {
-  return work.view(bytes, work.emitter.getI32Type());
-}
-
-/// The label at `place`. If no group takes it, the number of groups.
-static Index readKey(GroupWork &work, Index place, bool checks = false) {
-  Index label = work.readLabel(place);
-  work.noteWrongKey(checks && label >= work.shape.size);
-  return select(label < 0, work.shape.size, min(label, work.shape.size));
-}
-
+/// Several passes take turns at two copies of the order.
 LabelSort::LabelSort(const GroupShape &shape, WorkspacePlan &workspace,
                      Index chunks, Index digitBits, Index blocks)
-    : chunkBits(bitWidth(chunks - 1)), keyBits(max(bitWidth(shape.size), 1)),
-      digitBits(min(digitBits, keyBits)),
-      passes(ceilDiv(keyBits, this->digitBits)), blocks(blocks) {
+    : LabelOrder(shape, workspace, blocks,
+                 select(digitBits < countKeyBits(shape), 2, 1)),
+      chunkBits(bitWidth(chunks - 1)), digitBits(min(digitBits, keyBits)),
+      passes(ceilDiv(keyBits, this->digitBits)) {
   Index numCounters = chunks * min(powerOfTwo(this->digitBits), shape.size + 1);
   // About as many pieces as each is long keep the serial part short.
   pieceLength = powerOfTwo(bitWidth(numCounters) / 2);
-  orders = workspace.take(min(passes, 2) * shape.length * kNumberBytes);
   counters = workspace.take(numCounters * kNumberBytes);
   sums = workspace.take(ceilDiv(numCounters, pieceLength) * kNumberBytes);
-  starts = workspace.take((shape.size * blocks + 1) * kNumberBytes);
-}
-
-Index LabelSort::loadPlace(GroupWork &work, Index rank) const {
-  return work.emitter.loadIndex(viewNumbers(work, orders), rank);
-}
-
-Index LabelSort::loadStart(GroupWork &work, Index segment) const {
-  return work.emitter.loadIndex(viewNumbers(work, starts), segment);
 }
 
 /// The last pass takes the highest bits, and the first may overlap the second.
@@ -71,7 +48,7 @@ void LabelSort::walkChunk(GroupWork &work, const Pass &pass, Index chunk,
     }
     for (auto [place, rank] : llvm::zip_equal(places, numbers))
       if (target)
-        emitter.storeIndex(place, viewNumbers(work, orders), *target + rank);
+        emitter.storeIndex(place, viewNumbers(work, order), *target + rank);
   };
   Index each = ceilDiv(length, powerOfTwo(chunkBits));
   Index begin = min(chunk * each, length);
@@ -141,35 +118,21 @@ void LabelSort::emitPass(GroupWork &work, const Pass &pass) const {
 
 /// After the last pass, the counters of the last chunk say where each bucket
 /// ends. A search is needed only if a bucket has several segments.
-void LabelSort::findStarts(GroupWork &work) const {
-  Emitter &emitter = work.emitter;
+Span LabelSort::findBucket(GroupWork &work, Index group) const {
   Pass last = getPass(work, passes - 1);
-  Index blockLength = ceilDiv(work.shape.length, blocks);
-  work.workers.forEach(
-      "starts", work.shape.size * blocks + 1, kNumbersPerTask,
-      [&](Index segment) {
-        auto loadEnd = [&](Index bucket) {
-          return emitter.loadIndex(viewNumbers(work, counters),
-                                   (powerOfTwo(chunkBits) - 1) * last.buckets +
-                                       bucket);
-        };
-        Index group = segment / blocks;
-        Index bucket = group / powerOfTwo(last.shift);
-        Index begin = select(bucket == 0, 0, loadEnd(max(bucket - 1, 0)));
-        Index end =
-            select(last.shift == 0 && blocks == 1, begin, loadEnd(bucket));
-        Index start = emitter.findFirst(begin, end, [&](Index rank) {
-          Index place = loadPlace(work, rank);
-          Index key = readKey(work, place);
-          return key > group ||
-                 (key == group && place >= segment % blocks * blockLength);
-        });
-        emitter.storeIndex(start, viewNumbers(work, starts), segment);
-      });
+  auto loadEnd = [&](Index bucket) {
+    return work.emitter.loadIndex(viewNumbers(work, counters),
+                                  (powerOfTwo(chunkBits) - 1) * last.buckets +
+                                      bucket);
+  };
+  Index bucket = group / powerOfTwo(last.shift);
+  Index begin = select(bucket == 0, 0, loadEnd(max(bucket - 1, 0)));
+  return {begin,
+          select(last.shift == 0 && blocks == 1, 0, loadEnd(bucket) - begin)};
 }
 
 void LabelSort::emit(GroupWork &work) const {
   work.emitter.loop(
       passes, [&](Index number) { emitPass(work, getPass(work, number)); });
-  findStarts(work);
+  findStarts(work, [&](Index group) { return findBucket(work, group); });
 }

@@ -1,5 +1,4 @@
-// Sorts the places along an axis by their labels, so that each group becomes a
-// segment of that order. The elements stay where they are.
+// The sort of labels on a CPU, and in the reference lowering.
 //
 // It is a stable counting sort, a digit of the labels at a time. The places are
 // cut into *chunks*. For each digit, each chunk counts its labels, the counts
@@ -9,28 +8,17 @@
 #ifndef RED_LIB_CONVERSION_COMMON_LABELSORT_H
 #define RED_LIB_CONVERSION_COMMON_LABELSORT_H
 
-#include "GroupWork.h"
+#include "LabelOrder.h"
 
 namespace mlir::red {
 
-/// Places are stored in 32 bits.
-inline constexpr int64_t kMostSortedLabels = llvm::maxIntN(32);
-
-class LabelSort {
+class LabelSort final : public LabelOrder {
 public:
-  /// `chunks` is a power of two. With several `blocks`, each group gets a
-  /// segment for each, so there are `size * blocks` segments.
+  /// `chunks` is a power of two.
   LabelSort(const GroupShape &shape, WorkspacePlan &workspace, Index chunks,
             Index digitBits, Index blocks = 1);
 
-  /// Emits the kernels that fill the arrays below, and note wrong labels.
-  void emit(GroupWork &work) const;
-
-  /// The place along the axis that is number `rank` in the sorted order.
-  /// Skipped labels come last.
-  Index loadPlace(GroupWork &work, Index rank) const;
-  /// The rank at which `segment` begins. The one after the last has one too.
-  Index loadStart(GroupWork &work, Index segment) const;
+  void emit(GroupWork &work) const override;
 
 private:
   /// The sort by one digit.
@@ -47,20 +35,17 @@ private:
                  std::optional<Index> target) const;
   void sumCounters(GroupWork &work, const Pass &pass) const;
   void emitPass(GroupWork &work, const Pass &pass) const;
-  void findStarts(GroupWork &work) const;
+  /// The ranks among which the segments of `group` begin.
+  Span findBucket(GroupWork &work, Index group) const;
 
   Index chunkBits;
-  Index keyBits;
   Index digitBits;
   Index passes;
-  Index blocks;
   /// The counters are summed in pieces of this length.
   Index pieceLength;
-  /// Pieces of the workspace. With several passes, there are two orders.
-  Span orders;
+  /// Pieces of the workspace.
   Span counters;
   Span sums;
-  Span starts;
 };
 
 } // namespace mlir::red

@@ -163,14 +163,26 @@ private:
     return source.sort ? source.sort->loadPlace(work, rank) : rank;
   }
 
-  /// One strand of one column.
+  /// One strand of one column. Loads past its end repeat the first of their
+  /// trip, which needs no branch.
   State reduceStrand(Index begin, Index end) {
+    int64_t step = plan.method.strands;
+    int64_t atOnce = work.workers.countElementsAtOnce();
     return emitter.loop(
-        begin, end, plan.method.strands, combiner.identity(emitter, 1),
-        [&](Index rank, const State &earlier) {
-          Index place = findPlace(rank);
-          Lanes term = work.operands.read({strip.locateRow(place)}).values[0];
-          return combiner.take(earlier, term, place);
+        begin, end, step * atOnce, combiner.identity(emitter, 1),
+        [&](Index first, State state) {
+          SmallVector<std::tuple<Condition, Index, Lanes>> loads;
+          for (int64_t i = 0; i < atOnce; ++i) {
+            Condition exists = i == 0 || first + i * step < end;
+            Index place = findPlace(select(exists, first + i * step, first));
+            loads.emplace_back(
+                exists, place,
+                work.operands.read({strip.locateRow(place)}).values[0]);
+          }
+          for (auto &[exists, place, term] : loads)
+            state =
+                selectState(exists, combiner.take(state, term, place), state);
+          return state;
         });
   }
 

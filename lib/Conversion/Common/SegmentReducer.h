@@ -16,7 +16,7 @@
 #define RED_LIB_CONVERSION_COMMON_SEGMENTREDUCER_H
 
 #include "ColumnStrips.h"
-#include "LabelSort.h"
+#include "LabelOrder.h"
 
 namespace mlir::red {
 
@@ -63,7 +63,7 @@ struct BlockOfGroup {
 /// Where the segments come from, and where their states go.
 struct SegmentSource {
   /// Null if the op has offsets.
-  const LabelSort *sort = nullptr;
+  const LabelOrder *sort = nullptr;
   /// Each segment is one of so many blocks of a group.
   Index blocks = 1;
   /// If there are several, this takes the states and the count of each.

@@ -33,9 +33,10 @@ Lanes Sorter::readKeys(const Access &access) {
 
 void Sorter::write(const Offsets &slice, Index place, Lanes position) {
   // A key has lost the sign of a zero and the bits of a NaN.
-  Lanes element =
-      operands.read({advance(slice, shape.along.strides, toIndex(position))})
-          .values.front();
+  Lanes element = operands
+                      .read({advance(slice, shape.along.strides,
+                                     toUnsignedIndex(position))})
+                      .values.front();
   operands.write(
       {advance(slice, shape.places.strides, place)},
       {convert(position, rank.getPosition().getType(), {}, /*isUnsigned=*/true),
@@ -53,7 +54,8 @@ Lanes Sorter::getPositions(Index first, int64_t lanes) {
          Lanes::iota(emitter, shape.positionType, lanes);
 }
 
-Index Sorter::toIndex(Lanes number) {
-  return emitter.index(
-      Value(number.cast<arith::IndexCastUIOp>(emitter.getIndexType())));
+Index red::toUnsignedIndex(Lanes number) {
+  ImplicitLocOpBuilder &builder = number.getBuilder();
+  return {&builder,
+          Value(number.cast<arith::IndexCastUIOp>(builder.getIndexType()))};
 }

@@ -29,8 +29,6 @@ public:
   StateArray viewPairs(Value bytes, Index size);
   /// `first`, and in further lanes the positions after it.
   Lanes getPositions(Index first, int64_t lanes);
-  /// A scalar integer that is not negative.
-  Index toIndex(Lanes number);
 
   Emitter &emitter;
   const Core &core;
@@ -40,6 +38,9 @@ public:
 private:
   RankOp rank;
 };
+
+/// Casts a scalar integer of any width, which is read as unsigned.
+Index toUnsignedIndex(Lanes number);
 
 inline Lanes getKey(const State &pair) { return pair[0][0]; }
 inline Lanes getPosition(const State &pair) { return pair[0][1]; }

@@ -1,7 +1,9 @@
-// Groups on a GPU: a launch for each step of Conversion/Common/Groups.h.
+// Groups on a GPU: a radix sort of the labels, and then a launch for each step
+// of Conversion/Common/Groups.h.
 
 #include "Conversion/Common/Groups.h"
 #include "Kernels.h"
+#include "RadixSort.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
@@ -20,6 +22,9 @@ public:
     launcher.launchForEach(role, count, body);
   }
 
+  /// A thread stops at the first use of a load, and does not run ahead.
+  int64_t countElementsAtOnce() const override { return 4; }
+
   bool reportsKeys() const override { return hasHostMemory; }
 
   Value bringToHost(Value flag) override {
@@ -34,12 +39,56 @@ private:
   Launcher launcher;
   bool hasHostMemory;
 };
+
+class RadixLabelSort final : public LabelOrder {
+public:
+  RadixLabelSort(StridedOp op, const GroupShape &shape,
+                 WorkspacePlan &workspace, Index blocks)
+      : LabelOrder(shape, workspace, blocks),
+        radix{1, shape.length, IntegerType::get(op.getContext(), 32),
+              IntegerType::get(op.getContext(), 32), keyBits},
+        scratch(workspace.take(countRadixSortBytes(radix, GpuTarget::of(op)))) {
+  }
+
+  void emit(GroupWork &work) const override {
+    Emitter &emitter = work.emitter;
+    Launcher launcher(emitter, work.core.op, work.core.name);
+    auto read = [&](Index, Index place) {
+      return Lanes::index(emitter, radix.keyType, 1,
+                          readKey(work, place, /*checks=*/true));
+    };
+    auto write = [&](Index, Index rank, Lanes place) {
+      emitter.store(place, viewNumbers(work, order), rank);
+    };
+    emitter.when(radix.length != 0, [&] {
+      launchRadixSort(emitter, launcher, radix,
+                      work.view(scratch, emitter.getI8Type()), {read, write});
+    });
+    findStarts(work, [&](Index) { return Span{0, radix.length}; });
+  }
+
+private:
+  RadixShape radix;
+  Span scratch;
+};
 } // namespace
+
+static std::unique_ptr<LabelOrder> planRadixSort(StridedOp op,
+                                                 const GroupShape &shape,
+                                                 WorkspacePlan &workspace,
+                                                 Index blocks) {
+  return std::make_unique<RadixLabelSort>(op, shape, workspace, blocks);
+}
+
+Index red::countGpuGroupBytes(StridedOp op, const Layout &layout) {
+  return countPlainGroupBytes(op, layout, GpuTarget::of(op).instructions,
+                              planRadixSort);
+}
 
 Index red::launchGroups(Emitter &emitter, const Core &core) {
   auto memory = core.op->getParentOfType<ModuleOp>()->getAttrOfType<StringAttr>(
       kMemoryAttrName);
   GpuWorkers workers(emitter, core, memory.getValue() == "host");
   GroupWork work(emitter, core, GpuTarget::of(core.op).instructions, workers);
-  return emitPlainGroups(work);
+  return emitPlainGroups(work, planRadixSort);
 }

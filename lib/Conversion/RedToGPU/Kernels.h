@@ -120,9 +120,6 @@ SmallVector<State> sweepColumns(const GpuReduction &reduction,
 void forEachSliceBelow(Emitter &emitter, ArrayRef<Index> slices, Index warpEnd,
                        Index end, function_ref<void(size_t)> store);
 
-State selectState(Condition condition, const State &ifTrue,
-                  const State &ifFalse);
-
 /// The state of the lane whose number differs in the bits of `mask`. Every lane
 /// of the warp must get here.
 State shuffleXor(Emitter &emitter, const State &state, int64_t mask);
@@ -310,6 +307,11 @@ void launchScan(Emitter &emitter, Launcher &launcher, const Core &core);
 Index countGpuWindowBytes(StridedOp op, const Layout &layout);
 void launchWindows(Emitter &emitter, Launcher &launcher, const Core &core);
 
+//===----------------------------------------------------------------------===//
+// Groups
+//===----------------------------------------------------------------------===//
+
+Index countGpuGroupBytes(StridedOp op, const Layout &layout);
 /// Gives a RedStatus.
 Index launchGroups(Emitter &emitter, const Core &core);
 
@@ -321,9 +323,6 @@ Index countSortBytes(StridedOp op, const Layout &layout);
 /// `backend` merges what is too long for one block.
 void launchSort(Emitter &emitter, Launcher &launcher, const Core &core,
                 Backend &backend);
-
-Index countRadixSortBytes(const SortShape &shape, const GpuTarget &target);
-void launchRadixSort(Sorter &sorter, Launcher &launcher);
 
 } // namespace mlir::red
 

@@ -1,4 +1,4 @@
-// Long sorts on a GPU. Each *pass* sorts the pairs by one byte of their keys,
+// Each *pass* sorts the pairs by one byte of their keys,
 // its *digit*, from the lowest byte on. A pass keeps the order of equal digits,
 // so ties end up in the order of their positions.
 //
@@ -8,6 +8,8 @@
 //   scan      for each digit and tile, how often it occurs in the earlier tiles
 //   scatter   sorts each tile in shared memory, and moves its pairs to their
 //             places. Pairs with the same digit are neighbours in both.
+
+#include "RadixSort.h"
 
 #include "Kernels.h"
 
@@ -29,30 +31,35 @@ static constexpr int64_t kCounterPitch = kHalves + 2;
 static constexpr int64_t kBytesOfCounters = 12 << 10;
 static constexpr int64_t kMostPairsPerThread = 15;
 /// A thread of the scan takes this many tiles, or more if a block is too small.
-static constexpr int64_t kTilesPerThread = 8;
+static constexpr int64_t kTilesPerThread = 2;
 static constexpr int64_t kAlignment = 8;
 
 namespace {
 struct RadixGrid {
-  RadixGrid(const SortShape &shape, const GpuTarget &target)
-      : threads(std::min(kDigits, target.blockThreads)) {
-    int64_t fitting = (target.sharedBytes - kBytesOfCounters) /
-                      (threads * shape.getPairBytes());
+  RadixGrid(const RadixShape &shape, const GpuTarget &target)
+      : threads(std::min(kDigits, target.blockThreads)),
+        passes(ceilDiv(shape.keyBits, kDigitBits)),
+        pairs(min(passes - 1, 2) * shape.slices * shape.length) {
+    int64_t bytesOfPair =
+        (shape.keyType.getWidth() + shape.positionType.getWidth()) / 8;
+    int64_t fitting =
+        (target.sharedBytes - kBytesOfCounters) / (threads * bytesOfPair);
     // An odd number of pairs puts the threads of a warp on different banks of
     // shared memory.
     pairsPerThread = (std::min(fitting, kMostPairsPerThread) - 1) | 1;
     tiles = ceilDiv(shape.length, threads * pairsPerThread);
-    pairBytes = roundUp(2 * shape.slices * shape.length * shape.getPairBytes(),
-                        kAlignment);
+    pairBytes = roundUp(pairs * bytesOfPair, kAlignment);
     counts = shape.slices * tiles * kDigits;
   }
 
   int64_t threads;
+  Index passes;
   int64_t pairsPerThread;
   /// The number of tiles in a slice.
   Index tiles;
-  /// The workspace has two copies of all pairs, between which the passes take
-  /// turns. Then come two tables with so many counts each.
+  /// The workspace has up to two copies of all pairs, between which the passes
+  /// take turns. Then come two tables with so many counts each.
+  Index pairs;
   Index pairBytes;
   Index counts;
 };
@@ -65,18 +72,19 @@ struct TeamSums {
 
 class RadixSorter {
 public:
-  RadixSorter(Sorter &sorter, Launcher &launcher)
-      : sorter(sorter), emitter(sorter.emitter), launcher(launcher),
-        shape(sorter.shape), grid(shape, launcher.getTarget()),
+  RadixSorter(Emitter &emitter, Launcher &launcher, const RadixShape &shape,
+              Value workspace, const RadixEnds &ends)
+      : emitter(emitter), launcher(launcher), shape(shape),
+        workspace(workspace), ends(ends), grid(shape, launcher.getTarget()),
         tileLength(grid.threads * grid.pairsPerThread),
-        passes(shape.keyType.getWidth() / kDigitBits),
         // Made on the host, since a kernel may count bytes in 32 bits.
-        pairs(sorter.viewPairs(sorter.core.workspace,
-                               2 * shape.slices * shape.length)),
+        pairs(StateArray::view(
+            emitter, createPair(Lanes::number(emitter, shape.keyType, 1, 0), 0),
+            grid.pairs, workspace)),
         inEarlierTiles(viewTable(0)), inOtherTiles(viewTable(1)) {}
 
   void launch() {
-    emitter.loop(passes, [&](Index pass) {
+    emitter.loop(grid.passes, [&](Index pass) {
       auto launchTiles = [&](StringRef role, auto work) {
         launcher.launch(role, shape.slices * grid.tiles, grid.threads,
                         [&](Index block, Index thread) {
@@ -98,13 +106,17 @@ private:
     Index thread;
   };
 
+  State createPair(Lanes key, Index position) const {
+    return {{key, Lanes::index(emitter, shape.positionType, 1, position)}};
+  }
+
   Value viewTable(int64_t number) {
     Index shift = grid.pairBytes +
                   grid.counts * (number * shape.positionType.getWidth() / 8);
     Value at = shift.get(emitter);
     return memref::ViewOp::create(
         emitter, MemRefType::get(ShapedType::kDynamic, shape.positionType),
-        sorter.core.workspace, at, grid.counts.get(emitter));
+        workspace, at, grid.counts.get(emitter));
   }
 
   Index locateCount(const TileThread &own, Index digit) const {
@@ -122,8 +134,8 @@ private:
     key = key ^ key.like(APInt::getSignMask(key.getBits()));
     Lanes shifted = key.apply<arith::ShRUIOp>(
         Lanes::index(emitter, shape.keyType, 1, first));
-    return sorter.toIndex(shifted &
-                          key.like(APInt::getLowBitsSet(key.getBits(), bits)));
+    return toUnsignedIndex(shifted &
+                           key.like(APInt::getLowBitsSet(key.getBits(), bits)));
   }
 
   Span getSpan(const TileThread &own) const {
@@ -149,11 +161,8 @@ private:
     return emitter.choose(
         own.pass == 0,
         [&] {
-          Offsets slice = sorter.locateSlice(own.slice);
           return collect([&](Index position) {
-            Lanes key = sorter.readKeys(
-                {advance(slice, shape.along.strides, position)});
-            return State{{key, sorter.getPositions(position, 1)}};
+            return createPair(ends.readKey(own.slice, position), position);
           });
         },
         [&] {
@@ -219,29 +228,40 @@ private:
   void launchScan() {
     Index team =
         min(ceilPowerOfTwo(ceilDiv(grid.tiles, kTilesPerThread)), grid.threads);
-    Index perThread = ceilDiv(grid.tiles, team);
     launcher.launch(
         "scan", shape.slices * (kDigits / grid.threads) * team, grid.threads,
         [&](Index block, Index thread) {
           Index row =
               (block * (grid.threads / team) + thread / team) * grid.tiles;
-          Index begin = row + thread % team * perThread;
-          Index end = min(begin + perThread, row + grid.tiles);
-          auto walk = [&](Lanes start,
-                          function_ref<void(Index, Lanes, Lanes)> visit) {
-            return emitter.loop(begin, end, 1, {{start}},
-                                [&](Index at, const State &sum) {
-                                  Lanes own = emitter.load(inOtherTiles, at);
-                                  if (visit)
-                                    visit(at, sum[0][0], own);
-                                  return State{{sum[0][0] + own}};
-                                })[0][0];
-          };
           Lanes zero = Lanes::number(emitter, shape.positionType, 1, 0);
-          TeamSums sums = addUpTeams(walk(zero, nullptr), thread, team);
-          walk(sums.before, [&](Index at, Lanes before, Lanes own) {
-            emitter.store(before, inEarlierTiles, at);
-            emitter.store(sums.all - own, inOtherTiles, at);
+          // Neighbouring threads take neighbouring tiles, so their loads and
+          // stores coalesce.
+          auto walk = [&](function_ref<Lanes(Index, Lanes, Lanes)> add) {
+            return emitter.loop(
+                0, grid.tiles, team, {{zero}},
+                [&](Index first, const State &sum) {
+                  Index tile = first + thread % team;
+                  State own = emitter.choose(
+                      tile < grid.tiles,
+                      [&] {
+                        return State{{emitter.load(inOtherTiles, row + tile)}};
+                      },
+                      [&] { return State{{zero}}; });
+                  return State{{add(tile, sum[0][0], own[0][0])}};
+                })[0][0];
+          };
+          Lanes ofThread =
+              walk([](Index, Lanes sum, Lanes own) { return sum + own; });
+          Lanes total = addUpTeams(ofThread, thread, team).all;
+          walk([&](Index tile, Lanes earlier, Lanes own) {
+            TeamSums sums = addUpTeams(own, thread, team);
+            emitter.when(tile < grid.tiles, [&] {
+              emitter.store(earlier + sums.before, inEarlierTiles, row + tile);
+              emitter.store(total - own, inOtherTiles, row + tile);
+            });
+            // The next trip overwrites what some warp may still be reading.
+            gpu::BarrierOp::create(emitter);
+            return earlier + sums.all;
           });
         });
   }
@@ -290,7 +310,7 @@ private:
     });
     gpu::BarrierOp::create(emitter);
     for (const auto &[pair, counter, rank] : own)
-      tile.store(pair, sorter.toIndex(emitter.load(counters, counter) + rank));
+      tile.store(pair, toUnsignedIndex(emitter.load(counters, counter) + rank));
     gpu::BarrierOp::create(emitter);
   }
 
@@ -341,17 +361,14 @@ private:
         State pair = tile.load(number);
         Lanes shift = emitter.load(
             shifts, getBits(pair, own.pass * kDigitBits, kDigitBits));
-        move(number + sorter.toIndex(shift), pair);
+        move(number + toUnsignedIndex(shift), pair);
       });
     };
     emitter.when(
-        own.pass + 1 == passes,
+        own.pass + 1 == grid.passes,
         [&] {
-          Offsets slice = sorter.locateSlice(own.slice);
           moveAll([&](Index place, const State &pair) {
-            emitter.when(place < shape.k, [&] {
-              sorter.write(slice, place, getPosition(pair));
-            });
+            ends.write(own.slice, place, getPosition(pair));
           });
         },
         [&] {
@@ -362,13 +379,13 @@ private:
         });
   }
 
-  Sorter &sorter;
   Emitter &emitter;
   Launcher &launcher;
-  const SortShape &shape;
+  const RadixShape &shape;
+  Value workspace;
+  const RadixEnds &ends;
   RadixGrid grid;
   int64_t tileLength;
-  int64_t passes;
   StateArray pairs;
   /// By slice, digit and tile: how often the digit occurs in the slice's
   /// earlier tiles, and in all its other tiles.
@@ -377,12 +394,14 @@ private:
 };
 } // namespace
 
-Index red::countRadixSortBytes(const SortShape &shape,
+Index red::countRadixSortBytes(const RadixShape &shape,
                                const GpuTarget &target) {
   RadixGrid grid(shape, target);
   return grid.pairBytes + grid.counts * (2 * shape.positionType.getWidth() / 8);
 }
 
-void red::launchRadixSort(Sorter &sorter, Launcher &launcher) {
-  RadixSorter(sorter, launcher).launch();
+void red::launchRadixSort(Emitter &emitter, Launcher &launcher,
+                          const RadixShape &shape, Value workspace,
+                          const RadixEnds &ends) {
+  RadixSorter(emitter, launcher, shape, workspace, ends).launch();
 }

@@ -74,6 +74,11 @@ private:
     launchWindows(emitter, launcher, core);
   }
 
+  Index emitGroupWorkspaceBytes(StridedOp op, const Layout &layout,
+                                Index) override {
+    return countGpuGroupBytes(op, layout);
+  }
+
   Index emitGroups(Emitter &emitter, const Core &core) override {
     return launchGroups(emitter, core);
   }

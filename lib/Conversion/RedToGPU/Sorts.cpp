@@ -11,6 +11,7 @@
 
 #include "Conversion/Common/MergeSort.h"
 #include "Kernels.h"
+#include "RadixSort.h"
 
 using namespace mlir;
 using namespace mlir::red;
@@ -171,7 +172,7 @@ private:
     Index chunkLength = max(grid.pieces, 1) * kPieceLength;
     Pairs pairs = collect([&](Index slot) {
       Index rank = slot / chunkLength;
-      Index best = sorter.toIndex(getPosition(shared.load(rank))) - run.begin;
+      Index best = toUnsignedIndex(getPosition(shared.load(rank))) - run.begin;
       Index inChunk = slot % chunkLength;
       return read(
           select(rank < min(shape.k, ceilDiv(run.size, kPieceLength)),
@@ -267,11 +268,17 @@ private:
 };
 } // namespace
 
+static RadixShape getRadixShape(const SortShape &shape) {
+  return {shape.slices, shape.length, shape.keyType, shape.positionType,
+          shape.keyType.getWidth()};
+}
+
 Index red::countSortBytes(StridedOp op, const Layout &layout) {
   SortShape shape(op, layout);
   SortGrid grid(shape, GpuTarget::of(op));
   return select(
-      grid.takesRadixSort, countRadixSortBytes(shape, GpuTarget::of(op)),
+      grid.takesRadixSort,
+      countRadixSortBytes(getRadixShape(shape), GpuTarget::of(op)),
       select(grid.runs == 1, 0, countMergeBytes(shape, grid.runLength)));
 }
 
@@ -291,11 +298,26 @@ static void launchMergeSort(Sorter &sorter, Launcher &launcher,
                       [&] { emitMerges(sorter, backend, grid.runLength); });
 }
 
+static void launchLongSort(Sorter &sorter, Launcher &launcher) {
+  const SortShape &shape = sorter.shape;
+  auto readKey = [&](Index slice, Index position) {
+    return sorter.readKeys(
+        {advance(sorter.locateSlice(slice), shape.along.strides, position)});
+  };
+  auto write = [&](Index slice, Index place, Lanes position) {
+    Offsets first = sorter.locateSlice(slice);
+    sorter.emitter.when(place < shape.k,
+                        [&] { sorter.write(first, place, position); });
+  };
+  launchRadixSort(sorter.emitter, launcher, getRadixShape(shape),
+                  sorter.core.workspace, {readKey, write});
+}
+
 void red::launchSort(Emitter &emitter, Launcher &launcher, const Core &core,
                      Backend &backend) {
   Sorter sorter(emitter, core, launcher.getTarget().instructions);
   SortGrid grid(sorter.shape, launcher.getTarget());
   emitter.when(
-      grid.takesRadixSort, [&] { launchRadixSort(sorter, launcher); },
+      grid.takesRadixSort, [&] { launchLongSort(sorter, launcher); },
       [&] { launchMergeSort(sorter, launcher, grid, backend); });
 }

@@ -131,12 +131,6 @@ void red::forEachSliceBelow(Emitter &emitter, ArrayRef<Index> slices,
       });
 }
 
-State red::selectState(Condition condition, const State &ifTrue,
-                       const State &ifFalse) {
-  return zipFields(ifTrue, ifFalse,
-                   [&](Lanes a, Lanes b) { return select(condition, a, b); });
-}
-
 State red::shuffleXor(Emitter &emitter, const State &state, int64_t mask) {
   Type i32 = emitter.getI32Type();
   // A narrower width would name only the first lanes, not groups of them.

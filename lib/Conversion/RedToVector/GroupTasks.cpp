@@ -9,6 +9,7 @@
 // range. So it runs first, and the CPU's flags tell whether the call must be
 // run again.
 
+#include "Conversion/Common/LabelSort.h"
 #include "GroupTables.h"
 #include "Parallel.h"
 #include "Prefetcher.h"

@@ -100,7 +100,7 @@ static Condition sortByDigit(Sorter &sorter, function_ref<State(Index)> load,
     Lanes ordered = key ^ key.like(APInt::getSignMask(key.getBits()));
     Lanes digit = ordered.apply<arith::ShRUIOp>(
         Lanes::index(emitter, key.getType(), 1, shift));
-    return sorter.toIndex(
+    return toUnsignedIndex(
         digit.cast<arith::TruncIOp>(emitter.getIntegerType(kDigitBits)));
   };
   // Hands each pair of a share its bucket's counter, which then counts it.
@@ -125,7 +125,7 @@ static Condition sortByDigit(Sorter &sorter, function_ref<State(Index)> load,
 
   Index firstBucket = getBucket(getKey(load(0)));
   Index alike = emitter.loopIndex(0, shares, 1, 0, [&](Index share, Index sum) {
-    return sum + sorter.toIndex(
+    return sum + toUnsignedIndex(
                      emitter.load(counters, share * kBuckets + firstBucket));
   });
   Condition differ = alike != count;
@@ -143,7 +143,7 @@ static Condition sortByDigit(Sorter &sorter, function_ref<State(Index)> load,
                  });
     forEachShare(sorter, "scatter", shares, [&](Index share) {
       countEach(share, [&](const State &pair, Lanes place) {
-        store(pair, sorter.toIndex(place));
+        store(pair, toUnsignedIndex(place));
       });
     });
   });
@@ -207,7 +207,7 @@ static Index sortByRanks(Sorter &sorter, const Halves &halves, Index from,
   });
   emitter.loop(count, [&](Index i) {
     halves.pairs.store(source.load(i),
-                       to + sorter.toIndex(emitter.load(ranks, i)));
+                       to + toUnsignedIndex(emitter.load(ranks, i)));
   });
   return to;
 }
@@ -252,7 +252,7 @@ static void findRuns(Sorter &sorter, ReadKeys read, Index count,
   emitter.loopIndex(1, count, kSearched, 1, [&](Index first, Index runs) {
     Span span{first, min(count - first, kSearched)};
     return emitter.chooseIndex(
-        sorter.toIndex(countDescents(sorter, read, span)) == 0,
+        toUnsignedIndex(countDescents(sorter, read, span)) == 0,
         [&] { return runs; }, [&] { return addStarts(span, runs); });
   });
 }
@@ -373,7 +373,7 @@ Index red::emitSharedDescents(Sorter &sorter, ReadKeys read, Index count,
                               Index shares) {
   Emitter &emitter = sorter.emitter;
   if (shares.is(1))
-    return sorter.toIndex(countDescents(sorter, read, {0, count}));
+    return toUnsignedIndex(countDescents(sorter, read, {0, count}));
   Value counts =
       emitter.allocateOnStack(sorter.shape.positionType, kMostShares);
   runTasks(emitter, sorter.core.name + "_check", shares, true,
@@ -383,6 +383,6 @@ Index red::emitSharedDescents(Sorter &sorter, ReadKeys read, Index count,
                  counts, share);
            });
   return emitter.loopIndex(0, shares, 1, 0, [&](Index share, Index sum) {
-    return sum + sorter.toIndex(emitter.load(counts, share));
+    return sum + toUnsignedIndex(emitter.load(counts, share));
   });
 }

@@ -371,13 +371,13 @@ private:
       Value stored = emitter.allocateOnStack(shape.keyType, kChunk);
       emitter.store(keys, stored, 0);
       Index count =
-          buffer.count + sorter.toIndex(winners.apply<math::CtPopOp>());
+          buffer.count + toUnsignedIndex(winners.apply<math::CtPopOp>());
       emitter.loop(
           buffer.count, count, 1, {{winners}},
           [&](Index at, const State &left) {
             Lanes bits = left[0][0];
             Index lane =
-                sorter.toIndex(bits.apply<math::CountTrailingZerosOp>());
+                toUnsignedIndex(bits.apply<math::CountTrailingZerosOp>());
             halves.pairs.store({{emitter.load(stored, lane),
                                  sorter.getPositions(first + lane, 1)}},
                                buffer.offset + at);
