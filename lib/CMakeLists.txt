@@ -370,11 +370,13 @@ red_layer(Conversion/RedToGPU IN RedCompiler USES Conversion/Common Schedule/Gpu
   Maps.cpp
   NarrowColumns.cpp
   Parts.cpp
+  RadixSelect.cpp
   RadixSort.cpp
   RedToGPU.cpp
   Rows.cpp
   Runs.cpp
   Scans.cpp
+  Selections.cpp
   Sorts.cpp
   Stages.cpp
   Versions.cpp

@@ -69,7 +69,11 @@ LONG_SHAPES = [(1, 140_001, 1), (1, 131_072, 3), (2, 40_000, 1)]
 
 
 def list_shapes(target):
-    return [*SHAPES[:8], *SHAPES[-2:], (1, 20_000, 1)] if target in GPUS else SHAPES + LONG_SHAPES
+    if target not in GPUS:
+        return SHAPES + LONG_SHAPES
+    # The most keys that a thread sorts, and strided slices that blocks take whole or share.
+    more = [(3, 8, 2), (5, 32, 1), (5, 33, 1), (2, 300, 3), (1, 17_000, 2)]
+    return [*SHAPES[:8], *SHAPES[-2:], (1, 20_000, 1), *more]
 
 
 @pytest.mark.sampled
@@ -107,7 +111,13 @@ def test_sorts(compiler, rng, target, name):
 def test_each_slice_of_several_axes_has_its_own_ranks(compiler, rng, target):
     source = function("select", "axis = [0, 2] clamp", "f32", 3, 2, "tensor<?x?xi64>")
     select = compiler.module(source, target).function("f", "f32", 2)
-    shapes = (3, 20, 5), (40, 3, 21), (0, 2, 3), *[(9000, 2, 19)] * (target not in GPUS)
+    shapes = (
+        (3, 20, 5),
+        (40, 3, 21),
+        (0, 2, 3),
+        (40, 2, 30),
+        *[(9000, 2, 19)] * (target not in GPUS),
+    )
     for shape in shapes:
         x = draw(rng, shape, "f32")
         ordered = sort_exactly(np.moveaxis(x, 1, 0).reshape(shape[1], -1))

@@ -6,6 +6,7 @@
 
 #include "Conversion/Common/CallingConvention.h"
 #include "Conversion/Common/Operands.h"
+#include "Conversion/Common/Selector.h"
 #include "Conversion/Common/Sort.h"
 #include "Conversion/Common/StateArray.h"
 #include "Launcher.h"
@@ -323,6 +324,25 @@ Index countSortBytes(StridedOp op, const Layout &layout);
 /// `backend` merges what is too long for one block.
 void launchSort(Emitter &emitter, Launcher &launcher, const Core &core,
                 Backend &backend);
+
+/// Runs `order` on each pair of places that a sorting network compares, in
+/// turn. It is Batcher's odd-even merge sort.
+void forEachComparator(size_t places,
+                       function_ref<void(size_t low, size_t high)> order);
+
+//===----------------------------------------------------------------------===//
+// Selections
+//===----------------------------------------------------------------------===//
+
+Index countGpuSelectionBytes(StridedOp op, const Layout &layout,
+                             Backend &backend);
+/// `launchSorts` emits the method of Conversion/Common/PlainSelection.h.
+void launchSelection(Emitter &emitter, Launcher &launcher, const Core &core,
+                     function_ref<void()> launchSorts);
+
+Condition suitsRadixSelect(const SelectShape &shape, const Layout &layout);
+Index countRadixSelectBytes(const SelectShape &shape);
+void launchRadixSelect(Selector &selector, Launcher &launcher);
 
 } // namespace mlir::red
 

@@ -98,6 +98,17 @@ private:
     launchSort(emitter, launcher, core, *this);
   }
 
+  Index emitSelectionWorkspaceBytes(StridedOp op, const Layout &layout,
+                                    Index) override {
+    return countGpuSelectionBytes(op, layout, *this);
+  }
+
+  void emitSelection(Emitter &emitter, const Core &core) override {
+    Launcher launcher = createLauncher(emitter, core);
+    launchSelection(emitter, launcher, core,
+                    [&] { Backend::emitSelection(emitter, core); });
+  }
+
   void emitForEach(Emitter &emitter, const Core &core, StringRef role,
                    Index count, function_ref<void(Index)> body) override {
     Launcher(emitter, core.op, core.name).launchForEach(role, count, body);

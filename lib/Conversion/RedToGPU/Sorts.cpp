@@ -29,6 +29,16 @@ static constexpr int64_t kMostPieces = 16;
 /// which move less than the passes of a radix sort do.
 static constexpr int64_t kMostMergedRuns = 4;
 
+void red::forEachComparator(size_t places,
+                            function_ref<void(size_t, size_t)> order) {
+  for (size_t span = 1; span < places; span *= 2)
+    for (size_t gap = span; gap > 0; gap /= 2)
+      for (size_t low = 0; low + gap < places; ++low)
+        if (low / (2 * span) == (low + gap) / (2 * span) &&
+            low / gap % 2 == (gap == span ? 0 : 1))
+          order(low, low + gap);
+}
+
 namespace {
 /// How the slices of a sort are shared out.
 struct SortGrid {
@@ -192,19 +202,12 @@ private:
 
   /// Leaves the pairs of the whole team in `shared`, in order.
   void sort(Pairs own) {
-    // Batcher's odd-even merge sort.
-    for (size_t span = 1; span < own.size(); span *= 2)
-      for (size_t gap = span; gap > 0; gap /= 2)
-        for (size_t low = 0; low + gap < own.size(); ++low) {
-          size_t high = low + gap;
-          if (low / (2 * span) != high / (2 * span) ||
-              low / gap % 2 != (gap == span ? 0 : 1))
-            continue;
-          Condition swaps = precedes(own[high], own[low]);
-          State first = selectState(swaps, own[high], own[low]);
-          own[high] = selectState(swaps, own[low], own[high]);
-          own[low] = first;
-        }
+    forEachComparator(own.size(), [&](size_t low, size_t high) {
+      Condition swaps = precedes(own[high], own[low]);
+      State first = selectState(swaps, own[high], own[low]);
+      own[high] = selectState(swaps, own[low], own[high]);
+      own[low] = first;
+    });
     publish(own);
     emitter.loop(bitWidth(grid.team - 1), [&](Index level) {
       Pairs merged = mergeLevel(level);
