@@ -206,6 +206,11 @@ def normalize_grads(
     )
 
 
+def normalize_weight_grads(x: Traced, *arguments: Any) -> tuple[Traced, Traced]:
+    """`normalize_grads` without the last, which would read `dy` once more."""
+    return normalize_grads(x, *arguments)[:2]
+
+
 def cross_entropy(
     logits: Traced, labels: Traced, axis: int, ignore: int | None, summed: _Axes, is_mean: bool
 ) -> Any:

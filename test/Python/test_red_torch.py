@@ -92,6 +92,7 @@ OPS = {
     "normalize": lambda x, w: (x, w, None, [-1], "rms", 1e-5),
     "normalize_grad": lambda x, w: (x.detach(), x.detach() * 2, None, [-1], "standard", 1e-5),
     "normalize_grads": lambda x, w: (x.detach(), x.detach() * 2, None, [-1], "rms", 1e-5, [-2]),
+    "normalize_weight_grads": lambda x, w: (x.detach(), x.detach(), None, [-1], "rms", 1e-5, [-2]),
     "cross_entropy": lambda x, w: (x, LABELS, -1, -100, [-1], True),
     "cross_entropy_grad": lambda x, w: (x.detach(), LABELS, x.detach()[:, 0], -1, -100),
     "weighted_cross_entropy": lambda x, w: (x, LABELS, WEIGHTS, -1, -100, 0.2, [-1], True),

@@ -180,6 +180,10 @@ def normalize_grads(
     return normalize_grad(x, dy, weight, axes, norm, eps), *sums
 
 
+def normalize_weight_grads(*arguments: Any) -> Any:
+    return normalize_grads(*arguments)[:2]
+
+
 def weighted_cross_entropy(
     logits: Any,
     target: Any,

@@ -6,6 +6,7 @@ of the same name in `_formulas`.
 
 import functools
 import math
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -264,20 +265,39 @@ normalize_grads = define_gradient(
     _infer_norm_gradients,
     weights=(2,),
 )
+normalize_weight_grads = define_gradient(
+    f"normalize_weight_grads({_NORM_GRADIENT}, int[] shared) -> (Tensor, Tensor)",
+    lambda *arguments: _infer_norm_gradients(*arguments)[:2],
+    weights=(2,),
+)
+
+
+def _are_surely_equal(shape: Sequence[int], other: Sequence[int]) -> bool:
+    return len(shape) == len(other) and all(map(is_surely, map(operator.eq, shape, other)))
+
+
+def _to_gradient_of(parameter: Any, total: Any, shape: Sequence[int]) -> Any:
+    """`total` has an element for each of `shape`, to which `parameter` broadcasts."""
+    if not _are_surely_equal(total.shape, parameter.shape):
+        total = total.reshape(shape).sum_to_size(parameter.shape)
+    return total.to(parameter.dtype)
 
 
 def _normalize_backward(ctx: Any, dys: Any, x: Any, weight: Any, bias: Any, *options: Any) -> Any:
     if not any(ctx.needs_input_grad[1:3]):
         return [normalize_grad(x, *dys, weight, *options)]
+    shape, *others = (each.shape for each in (weight, bias) if each is not None)
     # Under `vmap`, only one of the two may have the axis of the batch.
-    shape = torch.broadcast_shapes(*(each.shape for each in (weight, bias) if each is not None))
+    if others and not _are_surely_equal(shape, *others):
+        shape = torch.broadcast_shapes(shape, *others)
     shared = [
         axis for axis in range(-x.ndim, 0) if axis < -len(shape) or is_surely(shape[axis] == 1)
     ]
-    dx, *sums = normalize_grads(x, *dys, weight, *options, shared)
+    op = normalize_grads if ctx.needs_input_grad[2] else normalize_weight_grads
+    dx, *sums = op(x, *dys, weight, *options, shared)
     return dx, *(
-        None if own is None else total.reshape(shape).sum_to_size(own.shape).to(own.dtype)
-        for own, total in zip((weight, bias), sums, strict=True)
+        None if own is None else _to_gradient_of(own, total, shape)
+        for own, total in zip((weight, bias), sums, strict=False)
     )
 
 
