@@ -71,6 +71,18 @@ static void relaxAtomics(gpu::GPUModuleOp kernels) {
     }
 }
 
+/// If an array in shared memory states no alignment, LLVM's optimizer assumes
+/// 16 bytes and merges loads, while its PTX declares only that of one element.
+/// An alignment that divides the array's size wastes little room.
+static void alignSharedArrays(gpu::GPUModuleOp kernels) {
+  constexpr uint64_t kWidestAccess = 16;
+  DataLayout layout(kernels);
+  for (auto array : kernels.getOps<LLVM::GlobalOp>())
+    if (!array.getAlignment())
+      array.setAlignment(
+          llvm::MinAlign(layout.getTypeSize(array.getType()), kWidestAccess));
+}
+
 static void boundRegisters(gpu::GPUModuleOp kernels) {
   Builder builder(kernels);
   for (auto kernel : kernels.getOps<LLVM::LLVMFuncOp>()) {
@@ -131,6 +143,7 @@ struct LowerGpuToNVVM final : red::impl::RedLowerGpuToNVVMBase<LowerGpuToNVVM> {
     relaxAtomics(kernels);
     if (emulate)
       return emulateKernels(kernels, symbols);
+    alignSharedArrays(kernels);
     boundRegisters(kernels);
     FailureOr<std::string> object = serialize(kernels, chip, format == "cubin");
     if (failed(object))

@@ -27,7 +27,8 @@ static WindowPlan planWindows(StridedOp op, ArrayRef<WindowedAxis> axes) {
 static std::optional<int64_t> chooseSharedPlaces(StridedOp op,
                                                  ArrayRef<WindowedAxis> axes) {
   int64_t bytes = planWindows(op, axes).countBytesPerPlace();
-  int64_t most = GpuTarget::of(op).sharedBytes / bytes;
+  // With a multiple of 16 places, no array needs padding for its alignment.
+  int64_t most = GpuTarget::of(op).sharedBytes / bytes / 16 * 16;
   int64_t least = countLeastPlaces(axes, kShortestLine);
   if (least > most)
     return std::nullopt;
