@@ -24,7 +24,7 @@ static constexpr int64_t kDigits = 1 << kDigitBits;
 /// The digit of a rank is sought in two steps, of so many counts each.
 static constexpr int64_t kCountsPerSum = 16;
 static constexpr int64_t kSums = kDigits / kCountsPerSum;
-static constexpr int64_t kMostThreads = 128;
+static constexpr int64_t kMostThreads = 64;
 static constexpr int64_t kLoadsAtOnce = 8;
 /// About as many blocks as a large GPU runs at once.
 static constexpr int64_t kWantedBlocks = 2048;

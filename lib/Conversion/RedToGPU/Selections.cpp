@@ -9,10 +9,10 @@
 using namespace mlir;
 using namespace mlir::red;
 
-/// A thread sorts up to so many keys. If their number is dynamic, very short
-/// slices have a second kernel, which has less padding to sort.
+/// A thread sorts up to so many keys. If their number is dynamic, each power of
+/// two from the fewest on has a kernel, which leaves less padding to sort.
 static constexpr int64_t kMostKeysOfThread = 32;
-static constexpr int64_t kFewKeysOfThread = 8;
+static constexpr int64_t kFewestKeysOfThread = 8;
 
 static void launchThreadSorts(Selector &selector, Launcher &launcher,
                               int64_t capacity) {
@@ -68,10 +68,11 @@ void red::launchSelection(Emitter &emitter, Launcher &launcher,
   auto launchShort = [&] {
     if (std::optional<int64_t> length = shape.length.getConstant())
       return launchThreadSorts(selector, launcher, *length);
-    emitter.when(
-        shape.length <= kFewKeysOfThread,
-        [&] { launchThreadSorts(selector, launcher, kFewKeysOfThread); },
-        [&] { launchThreadSorts(selector, launcher, kMostKeysOfThread); });
+    Index fitting = ceilPowerOfTwo(max(shape.length, kFewestKeysOfThread));
+    for (int64_t keys = kFewestKeysOfThread; keys <= kMostKeysOfThread;
+         keys *= 2)
+      emitter.when(fitting == keys,
+                   [&] { launchThreadSorts(selector, launcher, keys); });
   };
   emitter.when(shape.length <= kMostKeysOfThread, launchShort, [&] {
     emitter.when(
