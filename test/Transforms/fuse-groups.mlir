@@ -2,9 +2,10 @@
 // RUN: red-opt %s --red-explain -o /dev/null 2>&1 | FileCheck %s --check-prefix=EXPLAIN
 // RUN: red-opt %s --red-fuse --red-fuse-contractions --red-tile-nests | FileCheck %s --check-prefix=NESTS
 // RUN: red-opt %s --red-to-nvvm=emulate --mlir-print-ir-after=convert-red-to-gpu -o /dev/null 2>&1 \
-// RUN:   | FileCheck %s --check-prefix=GPU --implicit-check-not=atomic
+// RUN:   | FileCheck %s --check-prefix=GPU --implicit-check-not='atomic{{.*}}{{f32|f64|xi32>}}'
 // RUN: not red-opt %s --convert-red-to-linalg 2>&1 | FileCheck %s --check-prefix=LINALG
 
+// The only atomics count the digits of labels, in shared memory.
 // GPU: gpu.func
 // LINALG: found a grouped op, which linalg cannot express
 
