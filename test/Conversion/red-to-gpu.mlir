@@ -34,7 +34,7 @@ func.func @one_warp(%x: tensor<8x4xf32>) -> tensor<8xf32> {
 // There is one launch, in which the last block to finish merges the parts.
 // CHECK-LABEL: func @full_reduction
 // CHECK: call @redGpuTakeCounters
-// CHECK: gpu.launch_func {{.*}}_rows_x4 blocks in (%c4096
+// CHECK: gpu.launch_func {{.*}}_rows_x4 blocks in (%c8192
 // CHECK-NOT: gpu.launch_func {{.*}}_merge
 // CHECK: call @redGpuTakeStatus
 // CHECK: gpu.func @red_sum_0_rows_x4({{.*}} workgroup(

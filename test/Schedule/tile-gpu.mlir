@@ -12,28 +12,28 @@ func.func @one_warp(%x: tensor<8x4xf32>) -> tensor<8xf32> {
 }
 
 // CHECK-LABEL: func @short_rows_share_a_warp
-// CHECK: [<rows, load_width = 4, loads = 4, lanes_per_row = 4, rows_per_warp = 8, warps_per_row = 1, warps_per_block = 8, blocks_per_row = 1>
+// CHECK: [<rows, load_width = 4, loads = 4, lanes_per_row = 4, rows_per_warp = 8, warps_per_row = 1, warps_per_block = 4, blocks_per_row = 1>
 func.func @short_rows_share_a_warp(%x: tensor<100000x64xf32>) -> tensor<100000xf32> {
   %0 = red.reduce sum %x axis = 1 : tensor<100000x64xf32> -> tensor<100000xf32>
   return %0 : tensor<100000xf32>
 }
 
 // CHECK-LABEL: func @tiny_rows_take_turns
-// CHECK: [<rows, load_width = 1, loads = 1, lanes_per_row = 4, rows_per_warp = 128, warps_per_row = 1, warps_per_block = 8, blocks_per_row = 1>]
+// CHECK: [<rows, load_width = 1, loads = 1, lanes_per_row = 4, rows_per_warp = 128, warps_per_row = 1, warps_per_block = 4, blocks_per_row = 1>]
 func.func @tiny_rows_take_turns(%x: tensor<1000000x3xf32>) -> tensor<1000000xf32> {
   %0 = red.reduce sum %x axis = 1 : tensor<1000000x3xf32> -> tensor<1000000xf32>
   return %0 : tensor<1000000xf32>
 }
 
 // CHECK-LABEL: func @warps_share_a_row
-// CHECK: [<rows, load_width = 8, loads = 16, lanes_per_row = 16, rows_per_warp = 2, warps_per_row = 4, warps_per_block = 8, blocks_per_row = 1>
+// CHECK: [<rows, load_width = 8, loads = 16, lanes_per_row = 16, rows_per_warp = 2, warps_per_row = 4, warps_per_block = 4, blocks_per_row = 1>
 func.func @warps_share_a_row(%x: tensor<1000x16384xf16>) -> tensor<1000xf16> {
   %0 = red.reduce sum %x axis = 1 : tensor<1000x16384xf16> -> tensor<1000xf16>
   return %0 : tensor<1000xf16>
 }
 
 // CHECK-LABEL: func @blocks_share_a_row
-// CHECK: index_bits = 64, {{.*}} [<rows, load_width = 16, loads = 8, lanes_per_row = 32, rows_per_warp = 1, warps_per_row = 8, warps_per_block = 8, blocks_per_row = 131072>
+// CHECK: index_bits = 64, {{.*}} [<rows, load_width = 16, loads = 8, lanes_per_row = 32, rows_per_warp = 1, warps_per_row = 4, warps_per_block = 4, blocks_per_row = 262144>
 func.func @blocks_share_a_row(%x: tensor<4294967296xi8>) -> tensor<i64> {
   %0 = red.argreduce max %x axis = 0 : tensor<4294967296xi8> -> tensor<i64>
   return %0 : tensor<i64>

@@ -47,9 +47,10 @@ static constexpr int64_t kHeldColumnBuckets[] = {16, 32};
 /// Two for each multiprocessor of a large GPU.
 static constexpr int64_t kBlocksToFillDevice = 264;
 static constexpr int64_t kMostWarps = 8;
-/// A block loads nothing while it waits at the barrier after a stage. With
-/// smaller blocks, a multiprocessor has more others that can load meanwhile.
-static constexpr int64_t kStagedWarps = 4;
+/// A block loads nothing while it waits at the barrier after a stage, or merges
+/// the leaves of its rows. With smaller blocks, a multiprocessor has more
+/// others that can load meanwhile.
+static constexpr int64_t kWarpsOfSmallBlock = 4;
 /// With wider loads, a thread's runs or columns would not fit in its registers.
 static constexpr int64_t kWidestOrderedLoad = 8;
 
@@ -277,12 +278,17 @@ private:
     if (!isRows && warps > maxWarps && maxWarps == kMostWarps &&
         (sliceWarps * warps < kBlocksToFillDevice * maxWarps).isTrue())
       maxWarps /= 2;
+    // Several blocks share such a row in any case. A crew keeps large blocks,
+    // since its size limits the rows that it can hold.
+    if (isRows && !op.isStaged() && (warps == 0 || warps > maxWarps))
+      maxWarps = std::min(maxWarps, kWarpsOfSmallBlock);
     int64_t warpsPerRow = warps != 0 ? std::min(warps, maxWarps) : maxWarps;
     int64_t blocksPerRow = leaves != 1 && warps == 1
                                ? 0
                                : llvm::divideCeilSigned(warps, warpsPerRow);
-    int64_t blockWarps =
-        op.isStaged() ? std::min(maxWarps, kStagedWarps) : maxWarps;
+    int64_t blockWarps = isRows || op.isStaged()
+                             ? std::min(maxWarps, kWarpsOfSmallBlock)
+                             : maxWarps;
     int64_t groups = std::max<int64_t>(blockWarps / warpsPerRow, 1);
     groups = std::clamp<int64_t>(sliceWarps.getConstant().value_or(groups), 1,
                                  groups);
