@@ -71,7 +71,8 @@ ScanCombiner::ScanCombiner(StridedOp op, const Instructions &instructions,
   addsLargeFloats = addsFloats && attr.getInput().isFloat() &&
                     FloatRange(attr.getInput()).largest * kHeadroom >
                         FloatRange(attr.getAcc()).largest;
-  if (addsLargeFloats && !isPlain)
+  isUnboundedSum = addsLargeFloats && !isPlain;
+  if (isUnboundedSum)
     own = std::make_unique<UnboundedSum>(op.getContext(), std::move(own));
 }
 
@@ -118,7 +119,7 @@ State ScanCombiner::extendCarry(const State &carry, const State &state) const {
     return merge(carry, state);
   Fields before = getState(carry);
   Fields lost{carry[0].back()};
-  if (before.size() > 1)
+  if (isUnboundedSum)
     lost.push_back(UnboundedSum::scaleDown(lost[0]));
   Fields due = own->merge(lost, state[0]);
   Fields total = own->merge(before, due);
@@ -138,23 +139,44 @@ State ScanCombiner::extendCarry(Emitter &emitter, const State &carry,
   };
   if (!addsFloats)
     return extendWithChecks();
-  Fields unchecked = emitter.loop(
-      0, count, 1, {{carry[0].front(), carry[0].back()}},
-      [&](Index number, const State &before) {
-        Lanes due = before[0][1] + loadState(number)[0][0];
-        Lanes total = before[0][0] + due;
-        return State{{total, findRoundingError(before[0][0], due, total)}};
-      })[0];
+  auto extendPlainly = [&](const State &start, Index begin, Index end,
+                           int64_t atOnce) {
+    return emitter.loop(
+        begin, end, atOnce, start, [&](Index first, State plain) {
+          // The loads come first, so that no step waits for one.
+          auto terms = llvm::map_to_vector(llvm::seq(atOnce), [&](int64_t i) {
+            return loadState(first + i)[0][0];
+          });
+          for (Lanes term : terms) {
+            Lanes due = plain[0][1] + term;
+            Lanes total = plain[0][0] + due;
+            plain = {{total, findRoundingError(plain[0][0], due, total)}};
+          }
+          return plain;
+        });
+  };
+  constexpr int64_t kAtOnce = 16;
+  Index rest = count - count % kAtOnce;
+  State plain = extendPlainly(extendPlainly(toPlain(carry), 0, rest, kAtOnce),
+                              rest, count, 1);
   // Once the total or its error is not finite, the total stays so.
-  Lanes total = unchecked[0];
   return emitter.choose(
-      Condition(emitter, isFinite(total) & isFinite(unchecked[1])),
-      [&] {
-        if (getState(carry).size() > 1)
-          return State{{total, UnboundedSum::scaleDown(total), unchecked[1]}};
-        return State{unchecked};
-      },
-      extendWithChecks);
+      Condition(emitter, isFinite(plain[0][0]) & isFinite(plain[0][1])),
+      [&] { return fromPlain(plain); }, extendWithChecks);
+}
+
+State ScanCombiner::toPlain(State state) const {
+  if (isUnboundedSum)
+    for (Fields &each : state)
+      each.erase(each.begin() + 1);
+  return state;
+}
+
+State ScanCombiner::fromPlain(State state) const {
+  if (isUnboundedSum)
+    for (Fields &each : state)
+      each.insert(each.begin() + 1, UnboundedSum::scaleDown(each[0]));
+  return state;
 }
 
 Fields ScanCombiner::finish(const State &carry) const {

@@ -21,7 +21,7 @@ SHAPES = [
     *[(2, 17, 2), (2, 4200, 3), (1, 33, 15), (3, 20, 16), (2, 300, 37), (1, 5, 4101)],
     *[(0, 5, 3), (2, 0, 3), (2, 5, 0)],
     # With three threads these are shared. On a GPU the first has two chains of leaves.
-    *[(1, 270_001, 1), (1, 66_000, 2), (1, 12_300, 17)],
+    *[(1, 530_001, 1), (1, 66_000, 2), (1, 12_300, 17)],
 ]
 
 
@@ -180,6 +180,10 @@ def test_an_overflow_on_the_way_changes_no_bit(compiler, rng, target):
     x[0, [5, 9000, 70_000, 70_001], 0] = 3e38, 3e38, -3e38, -1e38
     expected = np.where(abs(exact := x.cumsum(1, np.float64)) < 3.4e38, exact, np.inf)
     np.testing.assert_allclose(function(x), expected, 1e-6)
+    # One packet's own total overflows, but the carry before it brings the sum back.
+    x[:] = 0
+    x[0, [0, 5000, 5001], 0] = np.array([-1.5, 1.5, 1.5]) * 2.0**127
+    np.testing.assert_array_equal(function(x), x.cumsum(1, np.float64))
 
 
 @pytest.mark.parametrize("target", pipelines.DEVICES)

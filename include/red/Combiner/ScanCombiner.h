@@ -44,6 +44,15 @@ public:
   /// overflow, which would triple the latency of each step.
   State extendCarry(Emitter &emitter, const State &carry, Index count,
                     function_ref<State(Index)> loadState) const;
+
+  /// Whether this is a float sum with unbounded range. Its states and carries
+  /// then have a *plain* form, which is that of `RangeMode::Plain`. The two
+  /// agree wherever a plain total is finite.
+  bool hasPlainForm() const { return isUnboundedSum; }
+  State toPlain(State state) const;
+  /// For a state or a carry whose total is finite.
+  State fromPlain(State state) const;
+
   /// The results for the elements of `carry`, and for no elements.
   Fields finish(const State &carry) const;
   Fields finishEmpty(ImplicitLocOpBuilder &builder, int64_t lanes) const;
@@ -60,6 +69,7 @@ private:
   bool addsFloats = false;
   /// Whether a float sum can overflow. A sum of `f16` in `f32` cannot.
   bool addsLargeFloats = false;
+  bool isUnboundedSum = false;
   bool multipliesFloats = false;
   bool keepsZeros = false;
 };

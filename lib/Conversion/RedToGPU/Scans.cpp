@@ -7,10 +7,15 @@
 // before it. Rows on NVIDIA GPUs get that by mail, within the one launch. For
 // the others, one launch first finds the states of the leaves, and a second
 // makes carries of them.
+//
+// A thread adds floats plainly, which takes a seventh of the instructions that
+// guarding against overflow does. Only if that gives a total that is not finite
+// does it read its packet again, and add with the guards.
 
 #include "Conversion/Common/Scan.h"
 #include "Kernels.h"
 #include "Mail.h"
+#include "red/Combiner/Scaling.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
@@ -25,7 +30,7 @@ static constexpr int64_t kFewestBlocks = 256;
 /// A *chain* is so many leaves of a row. Each block of a chain reads the mail
 /// of those before it, and the last sends the carry on to the next chain.
 /// Longer chains would wait for mail less often, but merge more in each block.
-static constexpr int64_t kChainLeaves = 64;
+static constexpr int64_t kChainLeaves = 128;
 /// A packet of larger states would spill if its thread's registers were
 /// limited.
 static constexpr int64_t kMostLimitedBytes = 12;
@@ -43,7 +48,7 @@ struct GpuScanGrid {
     threads = std::min<int64_t>(
         {kPacketsInLeaf, target.blockThreads,
          std::max<int64_t>(
-             llvm::bit_floor<uint64_t>(target.sharedBytes * 3 / 4 / carryBytes),
+             llvm::bit_floor<uint64_t>(target.sharedBytes * 5 / 8 / carryBytes),
              kWarpLanes)});
     Index packets =
         ceilPowerOfTwo(ceilDiv(layout.reduced.back().extent, kScanPacket));
@@ -92,7 +97,7 @@ struct ScanThread {
 
 /// The states that a thread has found in one tile.
 struct ScannedTile {
-  /// For each element, the state of its packet up to there.
+  /// For each element, the plain state of its packet up to there.
   SmallVector<State> elements;
   /// The prefixes of the thread's run and leaf, where those exist.
   State ofRun;
@@ -106,6 +111,9 @@ public:
   ScanLauncher(Emitter &emitter, Launcher &launcher, const Core &core)
       : emitter(emitter), launcher(launcher), core(core),
         scanner(emitter, core, launcher.getTarget().instructions),
+        plain(emitter, core, launcher.getTarget().instructions,
+              scanner.combiner.hasPlainForm() ? RangeMode::Plain
+                                              : RangeMode::Unbounded),
         grid(core.op, core.layout),
         blocks(grid.strips * select(grid.isCut, grid.leaves, 1)) {}
 
@@ -172,15 +180,15 @@ private:
 
   /// Beyond the end of the slice it reads the last elements again, which needs
   /// no branch. Their states reach no result.
-  SmallVector<State> scanPacket(const ScanThread &own, Index position,
-                                int64_t width) {
+  SmallVector<State> scanPacket(Scanner &by, const ScanThread &own,
+                                Index position, int64_t width) {
     Offsets strides = getStridesInMemory();
     SmallVector<State> states;
     for (int64_t first = 0; first < kScanPacket; first += width) {
-      Terms terms = scanner.operands.read(locateElements(
+      Terms terms = by.operands.read(locateElements(
           own, min(position + first, scanner.length - width), width, strides));
       for (int64_t i = 0; i < width; ++i)
-        states.push_back(scanner.combiner.lift(
+        states.push_back(by.combiner.lift(
             llvm::map_to_vector<4>(terms.values, [&](Lanes term) {
               return term.extract(findLane(i, width));
             })));
@@ -188,9 +196,19 @@ private:
     for (int64_t distance = 1; distance < kScanPacket; distance *= 2)
       for (int64_t i = 0; i < kScanPacket; ++i)
         if (i & distance)
-          states[i] = scanner.combiner.merge(
-              states[findScanPartner(i, distance)], states[i]);
+          states[i] = by.combiner.merge(states[findScanPartner(i, distance)],
+                                        states[i]);
     return states;
+  }
+
+  /// `states` if all their totals are finite, and otherwise `addWithGuards()`.
+  State keepIfFinite(const State &states, function_ref<State()> addWithGuards) {
+    if (!scanner.combiner.hasPlainForm())
+      return states;
+    Condition areFinite = true;
+    for (const Fields &each : states)
+      areFinite = areFinite && Condition(emitter, isFinite(each.front()));
+    return emitter.choose(areFinite, [&] { return states; }, addWithGuards);
   }
 
   StateArray allocateShared(const State &model, int64_t size) const {
@@ -204,10 +222,14 @@ private:
   ScannedTile scanTile(const ScanThread &own, Index position,
                        const State &before, int64_t width) {
     State none = scanner.getEmptyState();
-    SmallVector<State> elements =
-        scanPacket(own, position + own.packet * kScanPacket, width);
+    Index start = position + own.packet * kScanPacket;
+    SmallVector<State> elements = scanPacket(plain, own, start, width);
+    State ofPacket =
+        keepIfFinite(scanner.combiner.fromPlain(elements.back()), [&] {
+          return scanPacket(scanner, own, start, width).back();
+        });
     StateArray packets = allocateShared(none, grid.threads);
-    packets.store(elements.back(), own.thread);
+    packets.store(ofPacket, own.thread);
     gpu::BarrierOp::create(emitter);
 
     Index inRun = own.packet % kPacketsInRun;
@@ -221,8 +243,7 @@ private:
         allocateShared(none, grid.threads / kPacketsInRun).from(own.inStrip);
     Index run = own.packet / kPacketsInRun;
     emitter.when(inRun == kPacketsInRun - 1, [&] {
-      runs.store(scanner.combiner.merge(ofRun, elements.back()),
-                 run * grid.wide);
+      runs.store(scanner.combiner.merge(ofRun, ofPacket), run * grid.wide);
     });
     gpu::BarrierOp::create(emitter);
 
@@ -238,9 +259,10 @@ private:
     return {elements, ofRun, {found[0]}, {found[1]}};
   }
 
-  /// Writes the results of a thread's packet, which starts at `position`.
-  void writePacket(const ScanThread &own, Index position,
-                   const ScannedTile &tile, const State &carry, int64_t width) {
+  /// The carry up to each of the `elements` of the packet at `position`.
+  State followPrefixes(const Scanner &by, Index position,
+                       ArrayRef<State> elements, const State &ofRun,
+                       const State &ofLeaf, const State &carry) {
     // Each branch is around all the elements, as one list of states.
     auto followIf = [&](Condition exists, const State &all,
                         function_ref<State(Condition, const State &)> follow) {
@@ -253,18 +275,33 @@ private:
           exists, [&] { return followAll(true); },
           [&] { return followAll(false); });
     };
-    State all = joinLists(tile.elements);
+    State all = joinLists(elements);
     all = followIf(position % kScanRun != 0, all,
                    [&](Condition exists, const State &each) {
-                     return scanner.follow(exists, tile.ofRun, each);
+                     return by.follow(exists, ofRun, each);
                    });
     all = followIf(position % kScanLeaf >= kScanRun, all,
                    [&](Condition exists, const State &each) {
-                     return scanner.follow(exists, tile.ofLeaf, each);
+                     return by.follow(exists, ofLeaf, each);
                    });
-    all = followIf(
+    return followIf(
         position >= kScanLeaf, all, [&](Condition exists, const State &each) {
-          return scanner.followCarry(exists, [&] { return carry; }, each);
+          return by.followCarry(exists, [&] { return carry; }, each);
+        });
+  }
+
+  /// Writes the results of a thread's packet, which starts at `position`.
+  void writePacket(const ScanThread &own, Index position,
+                   const ScannedTile &tile, const State &carry, int64_t width) {
+    const ScanCombiner &combiner = scanner.combiner;
+    State all = keepIfFinite(
+        followPrefixes(plain, position, tile.elements,
+                       combiner.toPlain(tile.ofRun),
+                       combiner.toPlain(tile.ofLeaf), combiner.toPlain(carry)),
+        [&] {
+          return combiner.toPlain(followPrefixes(
+              scanner, position, scanPacket(scanner, own, position, width),
+              tile.ofRun, tile.ofLeaf, carry));
         });
 
     Offsets strides = getStridesInMemory();
@@ -273,7 +310,7 @@ private:
         SmallVector<Fields> results;
         for (int64_t lane = 0; lane < width; ++lane)
           results.push_back(
-              scanner.combiner.finish({all[first + findLane(lane, width)]}));
+              plain.combiner.finish({all[first + findLane(lane, width)]}));
         scanner.operands.write(scanner.locateResults(locateElements(
                                    own, position + first, width, strides)),
                                packLanes(emitter, results));
@@ -294,7 +331,9 @@ private:
         ("x" + Twine(width)).str(), blocks, grid.threads,
         [&](Index block, Index thread) {
           if (grid.carryBytes <= kMostLimitedBytes)
-            launcher.limitRegisters(kRegistersOf512Threads);
+            launcher.limitRegisters(launcher.hasNarrowIndices()
+                                        ? kRegistersOf768Threads
+                                        : kRegistersOf512Threads);
           ScanThread own = placeThread(emitter.chooseIndex(
                                            grid.isChained,
                                            [&] { return drawTicket(thread); },
@@ -428,27 +467,33 @@ private:
     emitter.when(own.thread == grid.threads - 1, [&] {
       getBoxes(own.slice, own.leaf, /*isCarry=*/false).send(total);
     });
+    // The carry of the first chain starts as the state of its first leaf. That
+    // goes last in `totals`, so the others start where a wide load can.
+    Index folded = earlier - select(start == 0, 1, 0);
     StateArray totals = allocateShared(total, kChainLeaves);
     emitter.when(own.thread < earlier, [&] {
+      Index place =
+          (own.thread + kChainLeaves + folded - earlier) % kChainLeaves;
       totals.store(getBoxes(own.slice, start + own.thread, /*isCarry=*/false)
                        .read(total),
-                   own.thread);
+                   place);
     });
     gpu::BarrierOp::create(emitter);
 
     StateArray found = allocateShared(none, 1);
     emitter.when(own.thread == 0 && own.leaf != 0, [&] {
-      // The carry of the first chain starts as the state of its first leaf.
       State given = emitter.choose(
           start == 0,
-          [&] { return scanner.combiner.startCarry(totals.load(0)); },
+          [&] {
+            return scanner.combiner.startCarry(totals.load(kChainLeaves - 1));
+          },
           [&] {
             return getBoxes(own.slice, start - 1, /*isCarry=*/true).read(none);
           });
-      Index first = select(start == 0, 1, 0);
-      State carry = scanner.combiner.extendCarry(
-          emitter, given, earlier - first,
-          [&](Index leaf) { return totals.load(first + leaf); });
+      State carry =
+          scanner.combiner.extendCarry(emitter, given, folded, [&](Index leaf) {
+            return totals.load(leaf);
+          });
       emitter.when(earlier == kChainLeaves - 1, [&] {
         getBoxes(own.slice, own.leaf, /*isCarry=*/true)
             .send(scanner.combiner.extendCarry(carry, total));
@@ -464,6 +509,8 @@ private:
   Launcher &launcher;
   const Core &core;
   Scanner scanner;
+  /// The same, but for the plain form of states that have one.
+  Scanner plain;
   GpuScanGrid grid;
   Index blocks;
 };
