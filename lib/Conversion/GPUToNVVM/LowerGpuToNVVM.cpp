@@ -87,7 +87,8 @@ static void boundRegisters(gpu::GPUModuleOp kernels) {
   Builder builder(kernels);
   for (auto kernel : kernels.getOps<LLVM::LLVMFuncOp>()) {
     // Otherwise ptxas spills a few registers to fit one more block.
-    if (kernel->hasAttr(NVVM::NVVMDialect::getMaxntidAttrName()))
+    if (!kernel->removeAttr(kLatencyBoundAttrName) &&
+        kernel->hasAttr(NVVM::NVVMDialect::getMaxntidAttrName()))
       kernel->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
                       builder.getI32IntegerAttr(1));
     if (Attribute most = kernel->removeAttr(kRegistersAttrName))

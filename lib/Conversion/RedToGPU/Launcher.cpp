@@ -157,6 +157,7 @@ void Launcher::launchForEach(StringRef role, Index count,
   emitter.when(count != 0, [&] {
     launch(role, ceilDiv(count, threads), threads,
            [&](Index block, Index thread) {
+             kernel->setAttr(kLatencyBoundAttrName, emitter.getUnitAttr());
              Index number = block * threads + thread;
              emitter.when(number < count, [&] { body(number); });
            });

@@ -18,10 +18,15 @@ inline constexpr StringLiteral kDoublesAttrName = "red.doubles";
 
 /// On a kernel: the most registers that each of its threads may have.
 inline constexpr StringLiteral kRegistersAttrName = "red.registers";
-/// The limits on a thread's registers with which a multiprocessor runs 512 or
-/// 768 threads at once. Without a limit it may run only 256.
+/// The limits on a thread's registers with which a multiprocessor runs so many
+/// threads at once. Without a limit it may run only 256.
 inline constexpr int32_t kRegistersOf512Threads = 128;
 inline constexpr int32_t kRegistersOf768Threads = 80;
+inline constexpr int32_t kRegistersOf1024Threads = 64;
+
+/// On a kernel whose threads mostly wait for one load after another. More of
+/// them at once are worth a few spilled registers.
+inline constexpr StringLiteral kLatencyBoundAttrName = "red.latency_bound";
 
 /// On a `gpu.launch_func` that is to become a call of `redGpuLaunchCrews`.
 inline constexpr StringLiteral kCrewsAttrName = "red.crews";

@@ -295,6 +295,8 @@ static void launchMergeSort(Sorter &sorter, Launcher &launcher,
       "runs",
       ceilDiv(sorter.shape.slices * grid.runs, grid.threads / grid.team),
       grid.threads, [&](Index block, Index thread) {
+        if (launcher.hasNarrowIndices())
+          launcher.limitRegisters(kRegistersOf1024Threads);
         TeamSorter(sorter, launcher, grid, block, thread).emit(runs);
       });
   sorter.emitter.when(grid.runs > 1,
