@@ -43,9 +43,11 @@ _MATMULS = [
 # Crews of blocks along rows and down columns, and a radix sort.
 _LONG = [("softmax", (5, 40_000, 1)), ("layer_norm", (1, 600, 260)), ("argsort", (2, 30_000, 1))]
 # Scans of whole slices, with two chains of mail, and with launches for their carries.
-_LONG += [("cummax", (37, 300, 1)), ("cumsum", (1, 300_000, 1)), ("cumsum", (1, 9000, 20))]
+_LONG += [("cummax", (37, 300, 1)), ("cumsum", (1, 600_000, 1)), ("cumsum", (1, 9000, 20))]
 # Selections after a merge sort and after a radix sort.
 _LONG += [("nanmedian", (3, 100, 7)), ("sort", (1, 30_000, 2))]
+# Selections in a thread's registers, and by digits in one block and in several.
+_LONG += [("median", (5, 13, 70)), ("nanmedian", (7, 1000, 1)), ("median", (1, 40_000, 2))]
 # Windows for one thread each, in shared memory, with a launch for each pass, and in lists.
 _POOLS = [
     cases.create_pool("small-windows", "max", (3, 37, 50), (1, 2), 3, 2),

@@ -69,6 +69,7 @@ def _get_forward(case: GpuCase) -> Function:
         "var": lambda x: x.var(axes, correction=0),
         "max": lambda x: x.amax(axes),
         "argsort": lambda x: x.argsort(stable=True),
+        "matmul": torch.matmul,
         "median": lambda x: x.median(axes[0]).values,
         "topk": lambda x: tuple(x.topk(options["k"])),
     }
@@ -139,8 +140,8 @@ def get_cub(baselines: ctypes.CDLL, case: GpuCase, result: Any) -> Function | No
 
 def list_limits(baselines: ctypes.CDLL | None, case: GpuCase, x: Any) -> list[Function]:
     """Ways to move about as many bytes as the case: copies, or reads if its result is small."""
-    # No sort can move its elements just once.
-    if case.kind == "argsort":
+    # Neither a sort nor a matmul can move its elements just once.
+    if case.kind in ("argsort", "matmul"):
         return []
     if case.is_like_copy:
         return [torch.empty_like(x).copy_]

@@ -48,7 +48,12 @@ def list_cases(is_emulated: bool, _is_sanitized: bool) -> list[GpuCase]:
         replace(by_name[name], name=f"{name}, first look", is_first_look=True)
         for name in MOST_TELLING
     ]
-    every += cases.list_torch_cases(every)
+    side = 64 if is_emulated else 2048
+    every += [
+        *cases.list_torch_cases(every),
+        cases.create_matmul("f32", side, side, side),
+        cases.create_matmul("bf16", 1, 7 * side, 2 * side, is_transposed=True),
+    ]
     return first + sorted(every, key=lambda case: not case.is_staged)
 
 
@@ -90,7 +95,7 @@ def _list_peers(
     found = [_Contender("eager", peers.get_eager(case), copies)]
     if has_time and not case.is_sort:
         found.append(_Contender("compile", peers.get_compiled(case), copies))
-    is_plain = not (case.is_sort or case.is_staged or case.reduction)
+    is_plain = not (case.is_sort or case.is_staged or case.reduction or case.kind == "matmul")
     if has_time and is_plain and importlib.util.find_spec("jax"):
         take = importlib.import_module("jax.numpy").from_dlpack
         own = [[take(x.T if case.operands[0].is_transposed else x)] for (x,) in copies]
