@@ -114,10 +114,13 @@ def _checked(function: Any, *arguments: Any) -> None:
 
 def get_cub(baselines: ctypes.CDLL, case: GpuCase, result: Any) -> Function | None:
     """CUB has only rows, and a mean counts as a sum. `result` is a model of the result."""
-    operand, first = case.operands[0], case.axes[0]
+    operand = case.operands[0]
     name = f"cub_{'sum' if case.kind == 'mean' else case.kind}_{operand.dtype}"
+    if not hasattr(baselines, name):
+        return None
+    first = case.axes[0]
     is_rows = case.axes == tuple(range(first, len(operand.shape))) and not operand.is_transposed
-    if not is_rows or not hasattr(baselines, name):
+    if not is_rows:
         return None
     rows, length = math.prod(operand.shape[:first]), math.prod(operand.shape[first:])
     # Room for a position and a value for each row.
