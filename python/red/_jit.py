@@ -13,7 +13,7 @@ from red import _native
 from red._arrays import Operand, choose_queue, find_library, is_absent, view_beside
 from red._device import DeviceArray, get_address, working_on
 from red._dtypes import DType
-from red._replay import Replay, make_like, replays
+from red._replay import Replay, has_only_shape, make_like, replays
 from red._settings import check_target, get_cache_folder, get_pipeline_options, spell_device_limits
 
 # Options such as `scale`, `ddof` and `k` may differ in every call, so the caches have this cap.
@@ -137,15 +137,17 @@ class Call:
         if key is None or not self._made:
             return
         _, taken, results, _ = self._made
-        places = [n for n, each in enumerate(operands) if not is_absent(each)]
+        places = [
+            None if has_only_shape(x) else n for n, x in enumerate(operands) if not is_absent(x)
+        ]
         owners = [getattr(each, "owner", None) for each in taken[: len(taken) - scalar_count]]
-        if list(map(id, owners)) == [id(operands[place]) for place in places]:
+        if list(map(id, owners)) == [id(None if n is None else operands[n]) for n in places]:
             remember(
                 key, self.create_replay(places, [each.owner for each in results], pack), replays
             )
 
     def create_replay(
-        self, places: Sequence[int], models: Sequence[Any], pack: Callable[[list[Any]], Any]
+        self, places: Sequence[int | None], models: Sequence[Any], pack: Callable[[list[Any]], Any]
     ) -> Replay:
         """Of the last `run`, which was on PyTorch's CUDA tensors. Its results are like `models`."""
         assert self._made

@@ -10,6 +10,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from red._native import DeviceCall, describe_call
 from red._tracing import is_plain_tensor, may_be_recording
 
@@ -20,8 +22,9 @@ replays: dict[object, "Replay"] = {}
 class Replay:
     call: DeviceCall
     device: int
-    # Which of the operands are tensors. The others are absent.
-    places: Sequence[int]
+    # The place among the operands of each of the kernel's arrays, or None for one that
+    # `has_only_shape`. The other operands are absent.
+    places: Sequence[int | None]
     # These allocate each result, and then the workspace if there is one.
     makers: Sequence[Callable[[], Any]]
     workspace_bytes: int
@@ -32,7 +35,7 @@ class Replay:
         """`scalars` are NumPy arrays of rank 0, which follow the tensors."""
         made, addresses = [], []
         for place in self.places:
-            addresses.append(operands[place].data_ptr())
+            addresses.append(0 if place is None else operands[place].data_ptr())
         for x in scalars:
             addresses.append(x.ctypes.data)
         for make in self.makers:
@@ -41,6 +44,11 @@ class Replay:
         stream = sys.modules["torch"]._C._cuda_getCurrentRawStream(self.device)
         self.call.run(stream, self.workspace_bytes, addresses)
         return self.pack(made[:-1] if self.workspace_bytes else made)
+
+
+def has_only_shape(x: Any) -> bool:
+    """Whether `x` is an empty NumPy array, such as the one that stands for a number of groups."""
+    return type(x) is np.ndarray and not x.size
 
 
 def make_like(tensor: Any) -> Callable[[], Any]:
@@ -68,6 +76,8 @@ def describe_replay(
             key.append(x)
         elif is_plain_tensor(torch, x) and (x is first or x.is_cuda):
             key += x.dtype, x.shape, x.stride(), x.get_device()
+        elif has_only_shape(x):
+            key += x.dtype, x.shape
         else:
             return None
     return tuple(key)

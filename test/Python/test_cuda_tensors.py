@@ -110,6 +110,7 @@ CALLS = {
     "argsort": (red.argsort, LONG),
     "topk": (lambda x, **on: red.topk(x, 3, **on), ROWS),
     "gradient": (lambda x, dy, **on: red.reduce_grad("l2", x, dy, 0, **on), ROWS, ROWS[0]),
+    "grouped": (lambda x, labels, **on: red.grouped("sum", x, labels, size=50, **on), ROWS, LABELS),
     "fused": (spread, ROWS),
 }
 
@@ -201,6 +202,10 @@ def test_a_repeated_call_is_told_from_others_like_it(cuda):
         np.testing.assert_array_equal(total(x), red.sum(square, 1))
         np.testing.assert_array_equal(total(x.T), red.sum(square.T, 1))
         np.testing.assert_array_equal(total(x[1:]), red.sum(square[1:], 1))
+        for size in (50, 60):
+            found = red.grouped("sum", x, cuda.upload(LABELS), size=size, target="emulator")
+            expected = red.grouped("sum", square, LABELS, size=size)
+            np.testing.assert_array_equal(cuda.download(found), expected, strict=True)
         assert total(x, dtype=torch.float64).dtype == np.float64
         assert total(x.view(torch.int32)).dtype == np.int64
     with pytest.raises(TypeError, match="found a bool"):
