@@ -1,6 +1,6 @@
 // Selects with nothing but the device's own sort, and loops whose turns are
-// independent. A GPU and the reference lowering do all selections so, and a CPU
-// those of large windows.
+// independent. The reference lowering does all selections so, a CPU those of
+// large windows, and a GPU those for which it has no quicker method.
 //
 // The keys are copied in *batches*, which bound the workspace, and sorted.
 // Usually each slice is sorted, and the results are read off. Long windows that
