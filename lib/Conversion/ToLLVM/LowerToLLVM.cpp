@@ -10,6 +10,7 @@
 
 #include "mlir/Conversion/Passes.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/Passes.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
@@ -61,6 +62,44 @@ static void lowerStridedCopy(memref::CopyOp op) {
     return;
   OpBuilder builder(op);
   linalg::CopyOp::create(builder, op.getLoc(), op.getSource(), op.getTarget());
+  op.erase();
+}
+
+/// Upstream ignores the output shape, and divides the source's extents instead.
+/// It crashes if that leaves several extents of one group unknown.
+static void lowerExpansion(memref::ExpandShapeOp op) {
+  MemRefType type = op.getResultType();
+  SmallVector<ReassociationIndices> groups = op.getReassociationIndices();
+  if (llvm::all_of(groups, [&](ArrayRef<int64_t> group) {
+        return llvm::count_if(group, [&](int64_t dim) {
+                 return type.isDynamicDim(dim);
+               }) <= 1;
+      }))
+    return;
+  ImplicitLocOpBuilder builder(op.getLoc(), op);
+  // What the type states must be static in the new op too.
+  auto prefer = [&](int64_t stated, Value found) -> OpFoldResult {
+    if (ShapedType::isDynamic(stated))
+      return found;
+    return builder.getIndexAttr(stated);
+  };
+  auto source = memref::ExtractStridedMetadataOp::create(builder, op.getSrc());
+  auto [statedStrides, statedOffset] = type.getStridesAndOffset();
+  SmallVector<OpFoldResult> sizes = op.getMixedOutputShape();
+  SmallVector<OpFoldResult> strides(sizes.size());
+  for (auto [group, innermost] : llvm::zip_equal(groups, source.getStrides())) {
+    Value stride = innermost;
+    for (int64_t dim : llvm::reverse(group)) {
+      Value size =
+          getValueOrCreateConstantIndexOp(builder, op.getLoc(), sizes[dim]);
+      sizes[dim] = prefer(type.getDimSize(dim), size);
+      strides[dim] = prefer(statedStrides[dim], stride);
+      stride = arith::MulIOp::create(builder, stride, size);
+    }
+  }
+  op.replaceAllUsesWith(Value(memref::ReinterpretCastOp::create(
+      builder, type, source.getBaseBuffer(),
+      prefer(statedOffset, source.getOffset()), sizes, strides)));
   op.erase();
 }
 
@@ -205,6 +244,8 @@ struct LowerToLLVM final : red::impl::RedLowerToLLVMBase<LowerToLLVM> {
 
     for (memref::CopyOp op : collectOps<memref::CopyOp>(module))
       lowerStridedCopy(op);
+    for (memref::ExpandShapeOp op : collectOps<memref::ExpandShapeOp>(module))
+      lowerExpansion(op);
     lowerChecks(module);
     fillSplatGlobalsLazily(module);
     shareRepeatedOps(module);
