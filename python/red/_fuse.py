@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from red._fusion import numpy_functions  # noqa: F401
 from red._fusion.forms import NUMBER_TYPES, has_own_arithmetic, is_array
 from red._fusion.recording import Node, Recording, active
 from red._fusion.running import Outputs, run
@@ -188,7 +189,7 @@ class _Fusion:
         if not places or active.get():
             return _call(self._function, given, names)
 
-        arguments = list(given)
+        arguments, knows_shapes = list(given), key is not None
         others = key
         if key is None:
             for place in places:
@@ -223,7 +224,8 @@ class _Fusion:
             return returned
         inputs = tuple(recording.inputs)
         results = run(outputs, inputs, recording.libraries, target)
-        is_reusable = is_reusable and not recording.has_evaluated
+        is_reusable &= not recording.has_evaluated
+        is_reusable &= knows_shapes or not recording.has_read_shape
         if guards is not None and is_reusable and check_guards(guards):
             constants = inputs[len(places) :]
             if all([each.nbytes <= MOST_COPIED_BYTES for each in constants]):
@@ -254,8 +256,8 @@ def fuse(function: Callable[..., _Result]) -> Callable[..., _Result]:
     compiled. A call may add `target=`.
 
     Args:
-        function: It may use `red`'s functions, Python's operators, NumPy's common ufuncs,
-            `np.where`, `astype` and `table[indices]`.
+        function: It may use `red`'s functions, Python's operators, indexing, and NumPy's
+            common ufuncs, reductions, scans, sorts and views, also as methods.
 
     Example:
         >>> distance = red.fuse(lambda a, b: red.l2(a - b, axis=-1))

@@ -96,16 +96,20 @@ class Writer:
             return UNIT_AXIS
         return Axis(self.define(f"arith.constant {extent} : index"), extent)
 
+    def join(self, axes: Sequence[Axis]) -> Axis:
+        """One axis with as many places as `axes` have together."""
+        if not (sizes := [each.size for each in axes if each.size]):
+            return UNIT_AXIS
+        size = functools.reduce(lambda a, b: self.define(f"arith.muli {a}, {b} : index"), sizes)
+        return Axis(size, math.prod(each.extent for each in axes))
+
     def flatten(self, x: Tensor, kept: int = 0) -> Tensor:
         """Joins all axes of `x` into one, but for the first `kept`."""
         if len(x.axes) == kept:
             return self.broadcast(x, (*x.axes, UNIT_AXIS), range(kept))
         if len(x.axes) == kept + 1:
             return x
-        sizes, axis = [each.size for each in x.axes[kept:] if each.size], UNIT_AXIS
-        if sizes:
-            size = functools.reduce(lambda a, b: self.define(f"arith.muli {a}, {b} : index"), sizes)
-            axis = Axis(size, math.prod(x.shape[kept:]))
+        axis = self.join(x.axes[kept:])
         groups = [*([number] for number in range(kept)), list(range(kept, len(x.axes)))]
         op = f"tensor.collapse_shape {x.name} {groups} : {x.type} into"
         return self.emit(op, x.dtype, (*x.axes[:kept], axis))

@@ -44,6 +44,13 @@ def test_tensors_give_tensors():
     assert torch.equal(red.fuse(look_up)(table, indices), look_up(table, indices))
 
 
+@pytest.mark.filterwarnings("ignore:Using a non-tuple sequence")
+@pytest.mark.parametrize("count", [2, 40])
+def test_a_tensor_from_outside_is_no_table(count):
+    with pytest.raises(TypeError, match="make that an argument"):
+        red.fuse(lambda i: torch.from_numpy(TABLE)[i])(torch.zeros(count, dtype=torch.int64))
+
+
 @pytest.mark.parametrize(
     ("message", "function"),
     [

@@ -245,11 +245,11 @@ def test_a_function_that_has_run_can_be_sent_to_a_worker():
 def test_a_refusal_cannot_be_caught():
     def function(x):
         try:
-            return x / len(x)
+            return x / float(x[0, 0])
         except TypeError:
             return x
 
-    with pytest.raises(TypeError, match="len; pass the length"):
+    with pytest.raises(TypeError, match="a Python number; keep it an array"):
         red.fuse(function)(X)
 
 

@@ -281,7 +281,7 @@ def test_an_update_that_a_transpose_would_see_is_refused(updated, is_argument):
         return aliases
 
     x = A.copy()
-    with pytest.raises(TypeError, match="or of its transpose"):
+    with pytest.raises(TypeError, match="of a view, or of its array"):
         red.fuse(function)(x)
     assert_same(x, A)
 

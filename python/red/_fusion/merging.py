@@ -54,6 +54,12 @@ class _MergeRecording(Recording):
     def note_evaluation(self) -> None:
         self.refuse("a state that is printed, or written to an array", "return the state")
 
+    def note_shape(self) -> None:
+        self.refuse("the shape of a state", "pass the number in another way")
+
+    def note_view(self, whole: Node, view: Node) -> None:
+        self.refuse("a view of a state", "make each part a member of x")
+
     def note_op(self, name: str) -> None:
         self.refuse(f"red's {name}", "use operators and ufuncs")
 

@@ -263,16 +263,19 @@ def plan_copy(x: Form) -> Plan:
     return Plan(x, lambda each: each)
 
 
-def plan_transposition(name: str, x: Form) -> Plan:
-    """The attribute `T`, which reverses the axes, or `mT`, which swaps the last two."""
-    form = try_out(operator.attrgetter(name), [x], False).form
-    axes = list(range(x.ndim))
-    order = axes[::-1] if name == "T" else axes[:-2] + axes[:-3:-1]
+_NO_ZERO_WEIGHT = Check(
+    lambda _, weight: [_reduce_all("any", weight == 0)], lambda _, found: _verify_weights(found)
+)
 
-    def build(y: Traced) -> Traced:
-        return y.graph.add(lambda text, whole: text.transpose(whole, order), [y], y.dtype, y.ndim)
 
-    return Plan(form, build)
+def _verify_weights(has_zero: Any) -> None:
+    if has_zero:
+        raise ZeroDivisionError("expected weights whose sum is not 0")
+
+
+def plan_weighted_mean(total: Form, weight: Form) -> Plan:
+    """The quotient of the two sums of `np.average`."""
+    return replace(plan_ufunc("divide", np.divide, True, total, weight), check=_NO_ZERO_WEIGHT)
 
 
 def _verify_indices(shapes: Shapes, lowest: Any, highest: Any) -> None:

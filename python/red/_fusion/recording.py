@@ -74,12 +74,13 @@ class Recording:
         "_is_sealed",
         "arguments",
         "has_evaluated",
+        "has_read_shape",
         "inputs",
         "libraries",
         "nodes",
         "refusal",
         "target",
-        "transposed",
+        "viewed",
         "watch",
         "wrap",
     )
@@ -106,10 +107,12 @@ class Recording:
         self.inputs: list[Any] = []
         # What makes the results of each library but NumPy, by the name that its forms have.
         self.libraries: dict[str, Any] = {}
-        # Each node whose `T` or `mT` was taken, and that view. Unfused, the two share their memory.
-        self.transposed: tuple[Node, ...] = ()
+        # Each node of which a view was taken, and that view. Unfused, the two share their memory.
+        self.viewed: tuple[Node, ...] = ()
         # Whether the function has seen data, so that its nodes are not all that it has done.
         self.has_evaluated = False
+        # Whether the function has seen extents, so that its nodes may serve no others.
+        self.has_read_shape = False
         # A refusal holds even if the function catches it, since unfused it would not be raised.
         self.refusal: TypeError | None = None
 
@@ -131,11 +134,22 @@ class Recording:
         self.refuse(*_STRANGER)
 
     def refuse_update_of_view(self) -> NoReturn:
-        self.refuse("an update in place of an array or of its transpose", "write `y = y + x`")
+        self.refuse("an update in place of a view, or of its array", "write `y = y + x`")
 
     def note_evaluation(self) -> None:
         """The function is about to see data, or to change an array of the caller's."""
         self.has_evaluated = True
+
+    def note_shape(self) -> None:
+        """The function is about to see the extents of an array."""
+        if self.nodes is None:
+            self.refuse_stranger()
+        self.has_read_shape = True
+
+    def note_view(self, whole: Node, view: Node) -> None:
+        # One of NumPy's scalars is a copy.
+        if not view.form.is_scalar:
+            self.viewed += whole, view
 
     def note_op(self, name: str) -> None:
         """The function is about to use the op of `red` that has `name`."""
@@ -192,7 +206,7 @@ class Recording:
     def reuse(self, first: Value, node: Node) -> Value:
         """The result of an operation that gives back its first operand, perhaps updated."""
         if node.reuse == "updated":
-            if first.node in self.transposed:
+            if first.node in self.viewed:
                 self.refuse_update_of_view()
             first.node = node
         return first

@@ -74,6 +74,20 @@ def _build(outputs: Outputs, has_checks: bool) -> _Kernel:
     return _Kernel(graph, results, *slots, checks)
 
 
+def find_shape(node: Node, inputs: Sequence[Any], target: str | None) -> tuple[int, ...]:
+    """Writing the program of `node` gives its extents. Nothing is compiled or run."""
+
+    def get_shape(slot: int) -> tuple[int, ...]:
+        x = inputs[slot]
+        return tuple(x.shape if type(x) is np.ndarray else Call(x, target).x.shape)
+
+    if node.slot is not None:
+        return get_shape(node.slot)
+    kernel = _build((node,), False)
+    shapes = tuple(map(get_shape, kernel.arrays + kernel.scalars))
+    return write_program(kernel.graph, kernel.results, shapes).results[0].shape
+
+
 def _prepare_on_host(outputs: Outputs, inputs: tuple[Any, ...], target: str | None) -> Any:
     kernel = _build(outputs, True)
     slots = kernel.arrays + kernel.scalars

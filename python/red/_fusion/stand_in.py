@@ -1,24 +1,27 @@
 """What a fused function gets in place of each array."""
 
+import functools
+import math
 import operator
 import sys
 from collections.abc import Callable
-from typing import Any, NoReturn, cast
+from typing import Any, cast
 
 import numpy as np
 
 from red._dtypes import is_from_ml_dtypes, to_supported
-from red._fusion import operations
-from red._fusion.forms import NUMBER_TYPES, is_array, read
+from red._fusion import operations, views
+from red._fusion.forms import NUMBER_TYPES, is_array, read, try_out
 from red._fusion.operations import plan_ufunc
 from red._fusion.recording import Recording, Value, active
+from red._fusion.running import find_shape
 from red._fusion.updating import evaluate, update_now
 from red._native import record
 from red._op import Op
 from red._ufuncs import COMPARISONS, RULES
 
 _OUTSIDE = "do that outside the fused function, and pass the result in"
-# If only the indices are a stand-in, NumPy asks for their data, and PyTorch for their length.
+# If only the indices are a stand-in, NumPy asks for their data, and PyTorch iterates over them.
 _TABLE = "; to index a table, make that an argument"
 _MATMUL_IN_PLACE = "matmul in place, or with options", "write `a = a @ b`, or use red.matmul"
 
@@ -57,6 +60,10 @@ def _refusal(what: str, way_round: str = _OUTSIDE) -> Any:
     return lambda self, *_arguments, **_options: self.recording.refuse(what, way_round)
 
 
+def _is_array_index(item: Any) -> bool:
+    return type(item) is StandIn or isinstance(item, list) or is_array(item)
+
+
 def _write_output(values: Any, out: Any) -> Any:
     """Gives `values`, after writing them to the `out` of a NumPy function, if there is one."""
     if out is None:
@@ -82,16 +89,39 @@ class StandIn(Value):
         return self.node.form.ndim
 
     @property
+    def shape(self) -> Any:
+        self.recording.note_shape()
+        shape = find_shape(self.node, self.recording.inputs, self.recording.target)
+        return sys.modules["torch"].Size(shape) if self.node.form.library == "torch" else shape
+
+    def __len__(self) -> int:
+        if not self.ndim:
+            raise TypeError("expected an array with an axis for len, found none")
+        return int(self.shape[0])
+
+    @property
     def T(self) -> Any:
-        return self._transpose("T")
+        return self.permute_axes(tuple(range(self.ndim))[::-1])
 
     @property
     def mT(self) -> Any:
-        return self._transpose("mT")
+        # The library raises here if there are too few axes.
+        try_out(operator.attrgetter("mT"), [self.node.form], False)
+        axes = tuple(range(self.ndim))
+        return self.permute_axes(axes[:-2] + axes[:-3:-1])
 
-    def _transpose(self, name: str) -> Any:
-        view = record(self.recording, (operations.plan_transposition, name), (self,))
-        self.recording.transposed += self.node, view.node
+    def permute_axes(self, order: tuple[int, ...]) -> Any:
+        return self._take_view(views.plan_transposition, order)
+
+    def reshape(self, shape: Any, *more: Any, order: str = "C") -> Any:
+        if order != "C":
+            self.recording.refuse("a reshape in another order than C's", "transpose it as well")
+        extents = (shape, *more) if more or not np.iterable(shape) else shape
+        return self._take_view(views.plan_reshape, tuple(map(operator.index, extents)))
+
+    def _take_view(self, *operation: Any) -> Any:
+        view = record(self.recording, operation, (self,))
+        self.recording.note_view(self.node, view.node)
         return view
 
     @property  # type: ignore[misc]
@@ -139,10 +169,50 @@ class StandIn(Value):
             self.recording.refuse("`to` of anything but a dtype", _OUTSIDE)
         return self.astype(dtype, copy=False)
 
-    def __getitem__(self, indices: Any) -> Any:
-        if type(indices) is not StandIn and not is_array(indices):
-            self.recording.refuse("indexing by anything but an array of integers", _OUTSIDE)
-        return record(self.recording, (operations.plan_indexing,), (self, indices))
+    def __getitem__(self, index: Any) -> Any:
+        given = list(index) if isinstance(index, tuple) else [index]
+        if any(isinstance(each, bool | np.bool_) for each in given):
+            self.recording.refuse("indexing by a mask", "use np.where")
+        ellipses = [place for place, each in enumerate(given) if each is ...]
+        missing = self.ndim - sum(each is not None and each is not ... for each in given)
+        arrays = [each for each in given if _is_array_index(each)]
+        if len(ellipses) > 1 or missing < 0:
+            raise IndexError(f"expected an index for at most {self.ndim} axes, found {index}")
+        at = ellipses[0] if ellipses else len(given)
+        given[at : at + 1] = [slice(None)] * missing
+        if arrays:
+            return self._gather(given, arrays)
+        return self._take_view(views.plan_index, tuple(map(views.read_item, given)), bool(ellipses))
+
+    def _gather(self, given: list[Any], arrays: list[Any]) -> Any:
+        """Indexing by `arrays`, which are among the items that are `given` for all axes."""
+        at = next(place for place, each in enumerate(given) if each is arrays[0])
+        given[at] = slice(None)
+        if not all(each is None or isinstance(each, slice) for each in given):
+            self.recording.refuse(
+                "an array of integers beside another, or beside a number, as an index",
+                "index one axis at a time",
+            )
+        indices = arrays[0]
+        if isinstance(indices, list):
+            indices = np.asarray(indices, None if indices else np.int64)
+
+        # These views lead only to a copy, so they share no memory with what the function sees.
+        def apply(x: Any, *operation: Any) -> Any:
+            return record(self.recording, operation, (x,))
+
+        table, items = self, tuple(map(views.read_item, given))
+        if any(item != views.WHOLE for item in items):
+            table = apply(table, views.plan_index, items, False)
+        if at:
+            order = at, *range(at), *range(at + 1, len(items))
+            table = apply(table, views.plan_transposition, order)
+        rows = record(self.recording, (operations.plan_indexing,), (table, indices))
+        if not at:
+            return rows
+        count = rows.ndim - len(items) + 1
+        order = *range(count, count + at), *range(count), *range(count + at, rows.ndim)
+        return apply(rows, views.plan_transposition, order)
 
     def copy(self, _options: object = None) -> Any:
         return record(self.recording, (operations.plan_copy,), (self,))
@@ -176,9 +246,9 @@ class StandIn(Value):
 
     def __array_function__(self, function: Any, _types: Any, operands: Any, options: Any) -> Any:
         name = f"np.{function.__name__}"
-        if function not in _FUNCTIONS:
+        if function not in FUNCTIONS:
             self.recording.refuse(name, f"use red's function if it has one, or {_OUTSIDE}")
-        return _FUNCTIONS[function](self.recording, *operands, **options)
+        return FUNCTIONS[function](self.recording, *operands, **options)
 
     @classmethod
     def __torch_function__(
@@ -197,13 +267,20 @@ class StandIn(Value):
         if is_update and not name and not options and type(operands[0]) is not StandIn:
             return update_now(recording, function, *operands)
         if not name or options or (name == "where" and len(operands) != 3):
-            recording.refuse(f"torch.{own}{' with options' * bool(name)}", _OUTSIDE)
+            way_round = _OUTSIDE + _TABLE * (own == "__getitem__")
+            recording.refuse(f"torch.{own}{' with options' * bool(name)}", way_round)
         return record(recording, (plan_ufunc, name, function, False), tuple(operands))
 
-    def __getattr__(self, name: str) -> NoReturn:
+    def __getattr__(self, name: str) -> Any:
         # Libraries ask for such names to learn what an object is.
         if name.startswith("_"):
             raise AttributeError(name)
+        # PyTorch's and JAX's methods have other defaults and types than NumPy's.
+        library = self.node.form.library
+        if name in METHODS and library not in ("torch", "jax"):
+            return functools.partial(METHODS[name], self)
+        if name == "size" and library != "torch":
+            return math.prod(self.shape)
         self.recording.refuse(
             f"the attribute `{name}` of an array", f"use a function of red or NumPy, or {_OUTSIDE}"
         )
@@ -214,8 +291,7 @@ class StandIn(Value):
     )
     __array__ = _refusal("a function that needs the data, such as np.asarray", _OUTSIDE + _TABLE)
     __setitem__ = _refusal("an assignment by indexing", "use np.where")
-    __iter__ = _refusal("iteration over an array")
-    __len__ = _refusal("len", "pass the length as an argument" + _TABLE)
+    __iter__ = _refusal("iteration over an array", _OUTSIDE + _TABLE)
 
 
 def _make_update(name: str, function: Any, in_place: Any) -> Callable[[StandIn, Any], Any]:
@@ -290,7 +366,7 @@ def _clip(
         low = None if type(low) is int and low < lowest else low
         high = None if type(high) is int and high >= lowest + count else high
     if low is None and high is None:
-        values = _to_value(recording, a).copy()
+        values = to_value(recording, a).copy()
     elif high is None:
         values = record(recording, (plan_ufunc, "maximum", _clip_below, True), (a, low))
     elif low is None:
@@ -306,7 +382,9 @@ def _round(recording: Recording, a: Any, decimals: int = 0, out: Any = None) -> 
     return _write_output(record(recording, (plan_ufunc, "rint", np.round, True), (a,)), out)
 
 
-_FUNCTIONS: dict[Any, Callable[..., Any]] = {
+# `numpy_functions` adds to these two. A function takes the recording first, and a method its array.
+METHODS: dict[str, Callable[..., Any]] = {}
+FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.where: _where,
     np.clip: _clip,
     np.round: _round,
@@ -316,7 +394,7 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
 }
 
 
-def _to_value(recording: Recording, x: Any) -> StandIn:
+def to_value(recording: Recording, x: Any) -> StandIn:
     return x if type(x) is StandIn else StandIn(recording, recording.take(x))
 
 
@@ -327,7 +405,7 @@ def record_op(
     if out is not None:
         recording.refuse(f"`out` of {op.name}", "return the result")
     recording.note_op(op.name)
-    x = _to_value(recording, operands[0])
+    x = to_value(recording, operands[0])
     given, is_given = [x], [True]
     for each in op.read(x.node.form.dtype, *operands[1:]):
         is_given.append(each is not None and each is not True)

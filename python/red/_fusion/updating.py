@@ -43,7 +43,7 @@ def update_now(
         for slot, each in enumerate(inputs)
         if type(each) is np.ndarray and np.may_share_memory(each, memory)
     }
-    if any(node.slot in stale for node in recording.transposed):
+    if any(node.slot in stale for node in recording.viewed):
         recording.refuse_update_of_view()
     for slot in stale:
         inputs[slot] = inputs[slot].copy("K")

@@ -1,0 +1,232 @@
+"""NumPy's functions and the methods of its arrays, for stand-ins.
+
+Each has NumPy's signature, and is written with `red`'s own functions. Importing this module
+registers them.
+"""
+
+import functools
+import inspect
+import math
+import operator
+import string
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+
+from red import _functions, _quantiles, _scans, _sorting
+from red._dtypes import BOOL, FLOAT64, is_float, to_supported
+from red._fusion import operations
+from red._fusion.forms import try_out
+from red._fusion.recording import Recording
+from red._fusion.stand_in import FUNCTIONS, METHODS, StandIn, to_value
+from red._native import record
+
+Function = Callable[..., Any]
+
+
+def _add(*names: str) -> Callable[[Function], Function]:
+    """Registers a function of a stand-in as those of NumPy that have `names`."""
+
+    def register(function: Function) -> Function:
+        for name in names:
+            FUNCTIONS[operator.attrgetter(name)(np)] = functools.partial(_call, name, function)
+            if hasattr(np.ndarray, name) and name != "sort":
+                METHODS[name] = function
+        return function
+
+    return register
+
+
+def _call(name: str, function: Function, recording: Recording, /, *given: Any, **named: Any) -> Any:
+    x = to_value(recording, given[0] if given else named.pop("a" if "a" in named else "x"))
+    # Unfused, NumPy would call the methods of such an array, which have other defaults and types.
+    if x.node.form.library in ("torch", "jax"):
+        recording.refuse(f"np.{name} of a PyTorch or JAX array", "use red's function, or indexing")
+    return function(x, *given[1:], **named)
+
+
+def _add_twin(own: Function, name: str, parameters: str) -> None:
+    """`own` does what NumPy's function `name` does, but takes those `parameters` as keywords."""
+    known = inspect.signature(own).parameters
+
+    @_add(name)
+    def call(x: StandIn, *given: Any, **named: Any) -> Any:
+        if len(given) > len(parameters.split()):
+            raise TypeError(f"expected at most `{parameters}` as the options of {name}")
+        options = dict(**dict(zip(parameters.split(), given, strict=False)), **named)
+        for option in options.keys() - known.keys():
+            x.recording.refuse(f"`{option}` of np.{name}", "leave it out")
+        _refuse_differences(x.recording, name, options)
+        return own(x, **options)
+
+
+def _refuse_differences(recording: Recording, name: str, options: dict[str, Any]) -> None:
+    """Refuses the options with which `red` can differ from NumPy by more than rounding."""
+    way_round = f"use red.{name}"
+    dtype = options.get("dtype")
+    if name.endswith("mean") and dtype is not None and not is_float(to_supported(dtype)):
+        recording.refuse(f"np.{name} with an integer `dtype`", way_round)
+    if max(options.get("ddof", 0), options.get("correction") or 0) > 1:
+        recording.refuse(f"np.{name} with a `ddof` above 1", way_round)
+
+
+for _module, _names, _parameters in [
+    (_functions, "sum prod nansum nanprod", "axis dtype out keepdims initial where"),
+    (_functions, "min max amin amax nanmin nanmax", "axis out keepdims initial where"),
+    (_functions, "mean nanmean", "axis dtype out keepdims"),
+    (_functions, "var std nanvar nanstd", "axis dtype out ddof keepdims"),
+    (_functions, "any all ptp", "axis out keepdims"),
+    (_functions, "argmin argmax", "axis out"),
+    (_functions, "count_nonzero", "axis"),
+    (_scans, "cumsum cumprod nancumsum nancumprod", "axis dtype out"),
+    (_sorting, "sort argsort", "axis kind order"),
+    (_quantiles, "median nanmedian", "axis out overwrite_input keepdims"),
+    (
+        _quantiles,
+        "quantile nanquantile percentile nanpercentile",
+        "q axis out overwrite_input method keepdims",
+    ),
+]:
+    for _name in _names.split():
+        _add_twin(getattr(_module, _name), _name, _parameters)
+
+
+@_add("linalg.norm")
+def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+    # NumPy raises here for an order that does not suit the axes.
+    try_out(lambda each: np.linalg.norm(each, ord, axis), [x.node.form], True)
+    x = x if is_float(x.dtype) else x.astype(FLOAT64)
+    is_vector = x.ndim == 1 if axis is None else np.size(axis) == 1
+    if ord in (None, "fro", "f") or (is_vector and ord == 2):
+        return _functions.l2(x, axis, keepdims=keepdims)
+    if not is_vector:
+        x.recording.refuse(f"the matrix norm of order {ord}", "write it with sum and max")
+    if ord == math.inf:
+        return _functions.max(abs(x), axis, keepdims=keepdims, initial=0)
+    if ord == -math.inf:
+        return _functions.min(abs(x), axis, keepdims=keepdims)
+    terms = (x != 0).astype(x.dtype) if ord == 0 else abs(x) if ord == 1 else abs(x) ** float(ord)
+    total = _functions.sum(terms, axis, keepdims=keepdims)
+    return total if ord in (0, 1) else total ** (1 / float(ord))
+
+
+def _spread(x: Any, places: list[int], rank: int) -> Any:
+    """A view of `rank` axes, of which those at `places` are the axes of `x`."""
+    x = _transpose(x, sorted(range(x.ndim), key=places.__getitem__))
+    return x[(*(slice(None) if axis in places else None for axis in range(rank)), ...)]
+
+
+@_add("average")
+def _average(
+    x: Any, axis: Any = None, weights: Any = None, returned: bool = False, *, keepdims: bool = False
+) -> Any:
+    if returned:
+        x.recording.refuse("`returned` of np.average", "add up the weights yourself")
+    if weights is None:
+        return _functions.mean(x, axis, keepdims=keepdims)
+    weights = to_value(x.recording, weights if type(weights) is StandIn else np.asarray(weights))
+    if weights.shape != x.shape:
+        if axis is None:
+            raise TypeError("expected an axis, since the weights differ in shape from the array")
+        axes = normalize_axis_tuple(axis, x.ndim)
+        if weights.shape != (wanted := tuple(x.shape[each] for each in axes)):
+            raise ValueError(f"expected the shape {wanted} for the weights, found {weights.shape}")
+        weights = _spread(weights, list(axes), x.ndim)
+    dtype = np.result_type(x.dtype, weights.dtype, *[FLOAT64] * (not is_float(x.dtype)))
+    x, weights = x.astype(dtype), weights.astype(dtype)
+    sums = (_functions.sum(each, axis, keepdims=keepdims) for each in (x * weights, weights))
+    return record(x.recording, (operations.plan_weighted_mean,), tuple(sums))
+
+
+def _name_axes(subscripts: str, ranks: list[int]) -> tuple[list[str], str]:
+    """The letters of each operand's axes, and of the result's. Those of an ellipsis are digits."""
+    taken, arrow, given = subscripts.replace(" ", "").partition("->")
+    terms = taken.split(",")
+    counts = [rank - len(term.replace("...", "")) for term, rank in zip(terms, ranks, strict=True)]
+    batch = "".join(chr(ord("0") + n) for n in range(max(counts)))
+    if not arrow:
+        given = "..." + "".join(sorted(c for c in string.ascii_letters if taken.count(c) == 1))
+    pairs = zip(terms, counts, strict=True)
+    return [t.replace("...", batch[len(batch) - n :]) for t, n in pairs], given.replace(
+        "...", batch
+    )
+
+
+def _einsum(recording: Recording, subscripts: Any, *given: Any, **options: Any) -> Any:
+    if not isinstance(subscripts, str) or len(given) > 2 or options.keys() - {"optimize"}:
+        recording.refuse(
+            "np.einsum of anything but subscripts and one or two arrays", "use several einsums"
+        )
+    arrays: list[Any] = [
+        to_value(recording, x if type(x) is StandIn else np.asarray(x)) for x in given
+    ]
+    forms = [x.node.form for x in arrays]
+    if any(form.library in ("torch", "jax") for form in forms):
+        recording.refuse("np.einsum of a PyTorch or JAX array", "use `@`, or red.sum of a product")
+    dtype = try_out(functools.partial(np.einsum, subscripts), forms, True).form.dtype
+    terms, result = _name_axes(subscripts, [x.ndim for x in arrays])
+    if any(len(set(term)) < len(term) for term in terms):
+        recording.refuse("a diagonal in np.einsum", "take it outside the fused function")
+    letters = "".join(dict.fromkeys(result + "".join(terms)))
+    spread = (
+        _spread(x.astype(dtype, copy=False), list(map(letters.index, term)), len(letters))
+        for x, term in zip(arrays, terms, strict=True)
+    )
+    product = functools.reduce(operator.mul, spread)
+    summed = tuple(range(len(result), len(letters)))
+    if not summed:
+        return product if result else product[()]
+    return (
+        _functions.any(product, summed)
+        if dtype == BOOL
+        else _functions.sum(product, summed, dtype=dtype)
+    )
+
+
+FUNCTIONS[np.einsum] = _einsum
+
+
+@_add("transpose")
+def _transpose(x: Any, axes: Any = None, *more: Any) -> Any:
+    """The method takes its axes one by one, too."""
+    axes = (axes, *more) if more else range(x.ndim)[::-1] if axes is None else axes
+    order = normalize_axis_tuple(axes, x.ndim)
+    if len(order) != x.ndim:
+        raise ValueError(f"expected {x.ndim} axes for a transpose, found {len(order)}")
+    return x.permute_axes(order)
+
+
+@_add("swapaxes")
+def _swap_axes(x: Any, axis1: Any, axis2: Any) -> Any:
+    first, second = (normalize_axis_index(each, x.ndim) for each in (axis1, axis2))
+    return _transpose(x, [{first: second, second: first}.get(n, n) for n in range(x.ndim)])
+
+
+@_add("moveaxis")
+def _move_axes(x: Any, source: Any, destination: Any) -> Any:
+    # Each axis of this empty array has its own number as its extent.
+    return _transpose(x, np.moveaxis(np.empty(range(x.ndim)), source, destination).shape)
+
+
+@_add("expand_dims")
+def _expand_dims(x: Any, axis: Any) -> Any:
+    rank = x.ndim + np.size(axis)
+    added = normalize_axis_tuple(axis, rank)
+    return _spread(x, [each for each in range(rank) if each not in added], rank)
+
+
+@_add("squeeze")
+def _squeeze(x: Any, axis: Any = None) -> Any:
+    return x.reshape(np.broadcast_to(0, x.shape).squeeze(axis).shape)
+
+
+@_add("reshape", "ravel")
+def _reshape(x: Any, shape: Any = -1, order: str = "C") -> Any:
+    return x.reshape(-1, order=shape) if isinstance(shape, str) else x.reshape(shape, order=order)
+
+
+METHODS["flatten"] = lambda x, order="C": x.reshape(-1, order=order).copy()
+METHODS["clip"], METHODS["round"] = np.clip, np.round
+FUNCTIONS[np.shape] = lambda _, a: tuple(a.shape)

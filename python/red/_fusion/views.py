@@ -1,0 +1,193 @@
+"""Plans the views of a fused function: indexing, transposes and reshapes.
+
+The compiler folds these ops into the kernel that reads them. Their text names an extent only where
+it must, so that one kernel serves many shapes.
+"""
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from red._fusion.forms import Form, try_out
+from red._fusion.operations import Plan
+from red._traced import refuse
+from red._writer import UNIT_AXIS, Axes, Axis, Tensor, Writer
+
+
+class Bounds(NamedTuple):
+    """A `slice` that can be part of a key."""
+
+    start: int | None
+    stop: int | None
+    step: int
+
+
+# What an index says of one axis. None adds an axis.
+Item = int | Bounds | None
+WHOLE = Bounds(None, None, 1)
+
+
+def _plan_view(form: Form, write: Callable[[Writer, Tensor], Tensor]) -> Plan:
+    return Plan(form, lambda x: x.graph.add(write, [x], x.dtype, form.ndim))
+
+
+def plan_transposition(order: tuple[int, ...], x: Form) -> Plan:
+    """Axis n of the result is axis `order[n]` of `x`."""
+    return _plan_view(x, lambda text, whole: text.transpose(whole, order))
+
+
+def _spell_place(text: Writer, axis: Axis, place: int, is_from_end: bool) -> str:
+    if not is_from_end or not axis.size:
+        return text.define(f"arith.constant {place} : index")
+    distance = text.define(f"arith.constant {axis.extent - place} : index")
+    return text.define(f"arith.subi {axis.size}, {distance} : index")
+
+
+def _cut_axis(text: Writer, axis: Axis, item: int | Bounds) -> tuple[str, Axis, int]:
+    """The offset of what `item` takes of `axis`, the axis that this has, and its stride."""
+    if isinstance(item, int):
+        if not -axis.extent <= item < axis.extent:
+            raise IndexError(
+                f"expected an index from {-axis.extent} to {axis.extent - 1}, found {item}"
+            )
+        return _spell_place(text, axis, item % axis.extent, item < 0), UNIT_AXIS, 1
+    if item == WHOLE:
+        return "0", axis, 1
+    taken = range(axis.extent)[slice(*item)]
+    if not taken:
+        return "0", text.make_axis(0), 1
+
+    def spell(bound: int | None, place: int, lies_at_end: bool) -> str:
+        # A bound that is absent or cut off stands at one end of the axis.
+        is_inside = bound is not None and -axis.extent <= bound < axis.extent
+        return _spell_place(text, axis, place, (bound or 0) < 0 if is_inside else lies_at_end)
+
+    start = spell(item.start, taken.start, item.step < 0)
+    if len(taken) == 1:
+        return start, UNIT_AXIS, 1
+    stop = spell(item.stop, taken.stop, item.step > 0)
+    low, high = (start, stop) if item.step > 0 else (stop, start)
+    size = text.define(f"arith.subi {high}, {low} : index")
+    if abs(item.step) > 1:
+        step = text.define(f"arith.constant {abs(item.step)} : index")
+        size = text.define(f"arith.ceildivui {size}, {step} : index")
+    return start, Axis(size, len(taken)), item.step
+
+
+def _write_index(text: Writer, x: Tensor, items: Sequence[Item]) -> Tensor:
+    taken = [item for item in items if item is not None]
+    if any(item != WHOLE for item in taken):
+        cuts = [_cut_axis(text, *pair) for pair in zip(x.axes, taken, strict=True)]
+        offsets, axes, strides = zip(*cuts, strict=True)
+        sizes = (axis.size or "1" for axis in axes)
+        lists = f"[{', '.join(offsets)}] [{', '.join(sizes)}] {list(strides)}"
+        x = text.emit(f"tensor.extract_slice {x.name}{lists} : {x.type} to", x.dtype, axes)
+    if all(isinstance(item, Bounds) for item in items):
+        return x
+    waiting = iter(x.axes)
+    kept: list[Axis] = []
+    places = []
+    for item in items:
+        axis = UNIT_AXIS if item is None else next(waiting)
+        places += [len(kept)] * (item is not None)
+        kept += [axis] * (not isinstance(item, int))
+    return text.emit_generic(x, places, x.dtype, tuple(kept))
+
+
+def plan_index(items: tuple[Item, ...], has_ellipsis: bool, x: Form) -> Plan:
+    """`x[items]`, which have one number or `Bounds` for each axis of `x`."""
+    # The array of a trial has one element. An ellipsis keeps NumPy from giving a scalar.
+    trial = [
+        slice(None, None, item.step) if isinstance(item, Bounds) else item and 0 for item in items
+    ]
+    form = try_out(operator.itemgetter((*trial, *[...] * has_ellipsis)), [x], False).form
+
+    def write(text: Writer, whole: Tensor) -> Tensor:
+        try:
+            return _write_index(text, whole, items)
+        except IndexError:
+            if x.library == "jax":
+                refuse("a number out of range as the index of a JAX array", "clamp it")
+            raise
+
+    return _plan_view(form, write)
+
+
+def _resolve_shape(wanted: tuple[int, ...], found: tuple[int, ...]) -> tuple[int, ...]:
+    """`wanted` with a number in place of -1. NumPy checks it, on an array that takes no memory."""
+    return np.broadcast_to(np.int8(0), found).reshape(wanted).shape
+
+
+def _count_common(first: Sequence[int], second: Sequence[int]) -> int:
+    pairs = list(zip(first, second, strict=False))
+    return next((number for number, (a, b) in enumerate(pairs) if a != b), len(pairs))
+
+
+def _regroup(
+    text: Writer, x: Tensor, first: int, count: int, extents: list[int], rest: int
+) -> Tensor:
+    """Replaces `count` axes from the `first` on by axes with `extents`.
+
+    The size of the axis number `rest` among those follows from that of `x`, and is no constant.
+    """
+    before, after = x.axes[:first], x.axes[first + count :]
+
+    def list_groups(size: int) -> list[list[int]]:
+        later = range(first + size, first + size + len(after))
+        return [*([n] for n in range(first)), [*range(first, first + size)], *([n] for n in later)]
+
+    joined = text.join(x.axes[first : first + count])
+    if count > 1:
+        op = f"tensor.collapse_shape {x.name} {list_groups(count)} : {x.type} into"
+        x = text.emit(op, x.dtype, (*before, joined, *after))
+    if len(extents) == 1:
+        return x
+    new = [text.make_axis(extent) for extent in extents]
+    others = text.join(new[:rest] + new[rest + 1 :])
+    size = text.define(f"arith.divui {joined.size}, {others.size} : index")
+    new[rest] = Axis(size, extents[rest])
+    axes: Axes = (*before, *new, *after)
+    sizes = ", ".join(axis.size or "1" for axis in axes)
+    op = f"tensor.expand_shape {x.name} {list_groups(len(new))} output_shape [{sizes}]"
+    return text.emit(f"{op} : {x.type} into", x.dtype, axes)
+
+
+def _write_reshape(text: Writer, x: Tensor, wanted: tuple[int, ...]) -> Tensor:
+    shape = _resolve_shape(wanted, x.shape)
+    if not math.prod(shape):
+        return text.fill(0, x.dtype, tuple(map(text.make_axis, shape)))
+    # Axes of 1 are dropped first and added last, and the axes that both shapes start or end with
+    # stay as they are.
+    x = _write_index(text, x, [0 if extent == 1 else WHOLE for extent in x.shape])
+    numbers = [number for number, extent in enumerate(shape) if extent != 1]
+    extents = [shape[number] for number in numbers]
+    if list(x.shape) != extents:
+        first = _count_common(x.shape, extents)
+        last = _count_common(x.shape[first:][::-1], extents[first:][::-1])
+        own = numbers[first : len(numbers) - last]
+        rest = next((n for n, number in enumerate(own) if wanted[number] < 0), 0)
+        count = len(x.axes) - first - last
+        x = _regroup(text, x, first, count, [shape[number] for number in own], rest)
+    return _write_index(text, x, [None if extent == 1 else WHOLE for extent in shape])
+
+
+def plan_reshape(wanted: tuple[int, ...], x: Form) -> Plan:
+    form = try_out(lambda each: each.reshape((1,) * len(wanted)), [x], False).form
+    return _plan_view(form, lambda text, whole: _write_reshape(text, whole, wanted))
+
+
+def read_item(item: Any) -> Item:
+    if item is None:
+        return None
+    if not isinstance(item, slice):
+        return operator.index(item)
+    start, stop, step = (
+        None if each is None else operator.index(each)
+        for each in (item.start, item.stop, item.step)
+    )
+    if step == 0:
+        raise ValueError("expected a step other than 0 in a slice")
+    return Bounds(start, stop, step or 1)
