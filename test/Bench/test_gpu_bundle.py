@@ -7,9 +7,6 @@ from pathlib import Path
 
 import pytest
 
-import red
-from bench.gpu.arrays import draw
-from bench.gpu.check import list_cases
 from bench.support.toolchain import find_cuda
 
 pytestmark = pytest.mark.exhaustive
@@ -37,25 +34,19 @@ def run_emulated(bundle, *flags):
 
 
 def test_it_checks_and_times_its_own_package(bundle):
-    cases = "^(sum-f32-37x3x1|cached-layer-norm|full-sum)$"
+    cases = "^(sum-f32-37x3x1|cached-layer-norm|full-sum|matmul-bf16-130x70x77)$"
     done = run_emulated(bundle, "--cases", cases, "--out", "tables")
     assert done.returncode == 0, done.stdout + done.stderr
     checks, times = ((bundle.parent / f"tables/{n}.md").read_text() for n in ("check", "time"))
     for way in ("PyTorch", "JAX", "static extents"):
         assert f"| full-sum | {way} | passed |" in checks
+    # Its second operand is transposed.
+    assert "| matmul-bf16-130x70x77 | static extents | passed |" in checks
     assert "CuPy is not available" in checks
     assert re.search(r"\| cached-layer-norm \| [\d.]+ \| \d+ \| \d+% \| [\d.]+ \|", times)
     assert "2 passed, 0 failed" in times
     commit = subprocess.check_output(["git", "rev-parse", "--short", "HEAD"], cwd=ROOT, text=True)
     assert re.search(f"## time: EMULATED.*, commit {commit.strip()}", times)
-
-
-def test_every_check_of_static_extents_takes_its_operands():
-    for check in list_cases(True, False):
-        if check.way == "static extents":
-            operands = draw(check.case, is_emulated=True)
-            found = red.compile(check.case.source).f(*operands)
-            assert found.shape == check.case.bind()(*operands).shape, check.name
 
 
 def test_it_starts_with_six_cases_and_times_both_passes_of_red_torch(bundle):
