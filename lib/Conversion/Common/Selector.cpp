@@ -1,5 +1,7 @@
 #include "Selector.h"
 
+#include "Sort.h"
+
 using namespace mlir;
 using namespace mlir::red;
 
@@ -79,11 +81,6 @@ static Lanes flipNegatives(Lanes wide, unsigned bits) {
   Lanes sign = shiftRightSigned(wide, wide.getBits() - 1);
   return wide ^
          (sign & wide.like(APInt::getLowBitsSet(wide.getBits(), bits - 1)));
-}
-
-/// Turns an unsigned integer into a signed one that rises with it, and back.
-static Lanes flipSign(Lanes integer) {
-  return integer ^ integer.like(APInt::getSignMask(integer.getBits()));
 }
 
 Lanes Selector::readKeys(const Access &access) {

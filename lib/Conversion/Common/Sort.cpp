@@ -26,7 +26,7 @@ Lanes Sorter::readKeys(const Access &access) {
   } else {
     key = element.cast<arith::ExtUIOp>(shape.keyType);
     if (rank.getIsUnsigned())
-      key = key ^ key.like(APInt::getSignMask(bits));
+      key = flipSign(key);
   }
   return rank.getDescending() ? ~key : key;
 }
@@ -52,6 +52,10 @@ StateArray Sorter::viewPairs(Value bytes, Index size) {
 Lanes Sorter::getPositions(Index first, int64_t lanes) {
   return Lanes::index(emitter, shape.positionType, lanes, first) +
          Lanes::iota(emitter, shape.positionType, lanes);
+}
+
+Lanes red::flipSign(Lanes integer) {
+  return integer ^ integer.like(APInt::getSignMask(integer.getBits()));
 }
 
 Index red::toUnsignedIndex(Lanes number) {

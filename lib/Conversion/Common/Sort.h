@@ -39,6 +39,9 @@ private:
   RankOp rank;
 };
 
+/// Turns an unsigned integer into a signed one that rises with it, and back.
+Lanes flipSign(Lanes integer);
+
 /// Casts a scalar integer of any width, which is read as unsigned.
 Index toUnsignedIndex(Lanes number);
 

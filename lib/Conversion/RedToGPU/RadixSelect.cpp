@@ -150,11 +150,6 @@ public:
   }
 
 private:
-  /// Keys are signed, and digits are not.
-  static Lanes flipSign(Lanes key) {
-    return key ^ key.like(APInt::getSignMask(key.getBits()));
-  }
-
   void forEach(int64_t count, function_ref<void(Index)> body) {
     emitter.loop(thread, count, threads, body);
   }
@@ -177,6 +172,7 @@ private:
       add(exists && pass == 0 &&
               Condition(emitter, key == selector.getLastKey()),
           zero.like(1), counts, grid.counts - 1);
+    // Keys are signed, and digits are not.
     Lanes digits = flipSign(key).apply<arith::ShRUIOp>(Lanes::index(
         emitter, shape.keyType, 1, (grid.passes - 1 - pass) * kDigitBits));
     Index digit = toUnsignedIndex(digits & digits.like(kDigits - 1));

@@ -130,8 +130,7 @@ private:
   /// So many `bits` of the key of `pair`, from bit `first` on.
   Index getBits(const State &pair, Index first, int64_t bits) const {
     // Keys are signed, and digits are not.
-    Lanes key = getKey(pair);
-    key = key ^ key.like(APInt::getSignMask(key.getBits()));
+    Lanes key = flipSign(getKey(pair));
     Lanes shifted = key.apply<arith::ShRUIOp>(
         Lanes::index(emitter, shape.keyType, 1, first));
     return toUnsignedIndex(shifted &

@@ -97,7 +97,7 @@ static Condition sortByDigit(Sorter &sorter, function_ref<State(Index)> load,
     return Lanes::number(emitter, counterType, lanes, number);
   };
   auto getBucket = [&](Lanes key) {
-    Lanes ordered = key ^ key.like(APInt::getSignMask(key.getBits()));
+    Lanes ordered = flipSign(key);
     Lanes digit = ordered.apply<arith::ShRUIOp>(
         Lanes::index(emitter, key.getType(), 1, shift));
     return toUnsignedIndex(

@@ -36,6 +36,11 @@ class Form(NamedTuple):
     # The library's global settings that bear on promotion.
     settings: object = None
 
+    @property
+    def follows_numpy(self) -> bool:
+        """PyTorch and JAX have their own operators and methods, with other defaults and types."""
+        return self.library not in ("torch", "jax")
+
 
 def is_array(x: object) -> bool:
     """Whether `x` gets a stand-in as an argument. Scalars and lists do not."""

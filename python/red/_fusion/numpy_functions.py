@@ -42,20 +42,20 @@ def _add(*names: str) -> Callable[[Function], Function]:
 def _call(name: str, function: Function, recording: Recording, /, *given: Any, **named: Any) -> Any:
     x = to_value(recording, given[0] if given else named.pop("a" if "a" in named else "x"))
     # Unfused, NumPy would call the methods of such an array, which have other defaults and types.
-    if x.node.form.library in ("torch", "jax"):
+    if not x.node.form.follows_numpy:
         recording.refuse(f"np.{name} of a PyTorch or JAX array", "use red's function, or indexing")
     return function(x, *given[1:], **named)
 
 
 def _add_twin(own: Function, name: str, parameters: str) -> None:
     """`own` does what NumPy's function `name` does, but takes those `parameters` as keywords."""
-    known = inspect.signature(own).parameters
+    known, order = inspect.signature(own).parameters, parameters.split()
 
     @_add(name)
     def call(x: StandIn, *given: Any, **named: Any) -> Any:
-        if len(given) > len(parameters.split()):
+        if len(given) > len(order):
             raise TypeError(f"expected at most `{parameters}` as the options of {name}")
-        options = dict(**dict(zip(parameters.split(), given, strict=False)), **named)
+        options = dict(**dict(zip(order, given, strict=False)), **named)
         for option in options.keys() - known.keys():
             x.recording.refuse(f"`{option}` of np.{name}", "leave it out")
         _refuse_differences(x.recording, name, options)
@@ -163,7 +163,7 @@ def _einsum(recording: Recording, subscripts: Any, *given: Any, **options: Any) 
         to_value(recording, x if type(x) is StandIn else np.asarray(x)) for x in given
     ]
     forms = [x.node.form for x in arrays]
-    if any(form.library in ("torch", "jax") for form in forms):
+    if not all(form.follows_numpy for form in forms):
         recording.refuse("np.einsum of a PyTorch or JAX array", "use `@`, or red.sum of a product")
     dtype = try_out(functools.partial(np.einsum, subscripts), forms, True).form.dtype
     terms, result = _name_axes(subscripts, [x.ndim for x in arrays])

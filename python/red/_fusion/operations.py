@@ -143,7 +143,7 @@ def _plan_comparison(name: str, form: Form, is_numpys: bool, operands: Sequence[
     ones = [each if isinstance(each, Form) else type(each)(1) for each in operands]
     common = try_out(np.multiply if is_numpys else operator.mul, ones, is_numpys).form.dtype
     taken = [common, common]
-    if (is_numpys or form.library not in ("torch", "jax")) and all(map(_is_integer, operands)):
+    if (is_numpys or form.follows_numpy) and all(map(_is_integer, operands)):
         arrays = [each for each in operands if isinstance(each, Form)]
         if is_float(common):
             taken = [UINT64 if each.dtype.kind == "u" else INT64 for each in arrays]
@@ -263,14 +263,12 @@ def plan_copy(x: Form) -> Plan:
     return Plan(x, lambda each: each)
 
 
-_NO_ZERO_WEIGHT = Check(
-    lambda _, weight: [_reduce_all("any", weight == 0)], lambda _, found: _verify_weights(found)
-)
-
-
-def _verify_weights(has_zero: Any) -> None:
+def _verify_weights(_shapes: Shapes, has_zero: Any) -> None:
     if has_zero:
         raise ZeroDivisionError("expected weights whose sum is not 0")
+
+
+_NO_ZERO_WEIGHT = Check(lambda _, weight: [_reduce_all("any", weight == 0)], _verify_weights)
 
 
 def plan_weighted_mean(total: Form, weight: Form) -> Plan:

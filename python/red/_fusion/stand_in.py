@@ -105,8 +105,9 @@ class StandIn(Value):
 
     @property
     def mT(self) -> Any:
-        # The library raises here if there are too few axes.
-        try_out(operator.attrgetter("mT"), [self.node.form], False)
+        if self.ndim < 2:
+            # The array's library says whether that is an error, and which.
+            try_out(operator.attrgetter("mT"), [self.node.form], False)
         axes = tuple(range(self.ndim))
         return self.permute_axes(axes[:-2] + axes[:-3:-1])
 
@@ -275,11 +276,9 @@ class StandIn(Value):
         # Libraries ask for such names to learn what an object is.
         if name.startswith("_"):
             raise AttributeError(name)
-        # PyTorch's and JAX's methods have other defaults and types than NumPy's.
-        library = self.node.form.library
-        if name in METHODS and library not in ("torch", "jax"):
+        if name in METHODS and self.node.form.follows_numpy:
             return functools.partial(METHODS[name], self)
-        if name == "size" and library != "torch":
+        if name == "size" and self.node.form.library != "torch":
             return math.prod(self.shape)
         self.recording.refuse(
             f"the attribute `{name}` of an array", f"use a function of red or NumPy, or {_OUTSIDE}"
@@ -308,7 +307,7 @@ def _make_update(name: str, function: Any, in_place: Any) -> Callable[[StandIn, 
 
 def _update_by_matmul(x: Any, other: Any) -> Any:
     """PyTorch and JAX have no `@=`, so there Python only binds the name anew."""
-    if x.node.form.library not in ("torch", "jax"):
+    if x.node.form.follows_numpy:
         x.recording.refuse(*_MATMUL_IN_PLACE)
     return x @ other
 
