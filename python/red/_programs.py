@@ -207,7 +207,7 @@ def normalize_grads(
 
 
 def normalize_weight_grads(x: Traced, *arguments: Any) -> tuple[Traced, Traced]:
-    """`normalize_grads` without the last, which would read `dy` once more."""
+    """`normalize_grads` without the gradient of the bias, which would read `dy` once more."""
     return normalize_grads(x, *arguments)[:2]
 
 

@@ -7,7 +7,7 @@
 using namespace mlir;
 using namespace mlir::red;
 
-/// Shorter windows are sorted each by itself, which gives a GPU more threads.
+/// Sliding windows of fewer places are sorted each by itself.
 static constexpr int64_t kShortestSlidingWindow = 16;
 /// The last run of a batch of windows is sorted again in the next, so a batch
 /// should have several.
@@ -156,8 +156,8 @@ private:
     Index turns = ceilDiv(shape.length, limits.keysPerTurn);
     Index runs = batches.countSortedRuns(batch.size);
     forEach("keys", runs * turns, [&](Index turn) {
-      // The lists ignore the key past their runs, but a sanitizer would
-      // report that they read what nothing has written.
+      // The sliding lists load one key past their runs and ignore it. Unless it
+      // is written, a sanitizer reports a read of uninitialized memory.
       emitter.when(batches.slides && turn == 0, [&] {
         emitter.store(selector.getLastKey(), sorted, runs * shape.length);
       });

@@ -22,7 +22,8 @@ public:
     launcher.launchForEach(role, count, body);
   }
 
-  /// A thread stops at the first use of a load, and does not run ahead.
+  /// A GPU thread stalls at the first use of a loaded value, so only loads that
+  /// come before that use overlap.
   int64_t countElementsAtOnce() const override { return 4; }
 
   bool reportsKeys() const override { return hasHostMemory; }

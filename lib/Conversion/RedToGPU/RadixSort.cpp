@@ -1,6 +1,6 @@
-// Each *pass* sorts the pairs by one byte of their keys,
-// its *digit*, from the lowest byte on. A pass keeps the order of equal digits,
-// so ties end up in the order of their positions.
+// The radix sort of a GPU. Each *pass* sorts the pairs by one byte of their
+// keys, its *digit*, from the lowest byte on. A pass keeps the order of equal
+// digits, so ties end up in the order of their positions.
 //
 // A slice is cut into *tiles*, one for each block. A pass has three launches:
 //

@@ -36,7 +36,8 @@ static void launchThreadSorts(Selector &selector, Launcher &launcher,
       keys[high] = plainMax(keys[low], keys[high]);
       keys[low] = lower;
     });
-    // Registers cannot be indexed.
+    // Registers cannot be indexed at run time, so a chain of selects picks the
+    // key.
     auto findKey = [&](Index rank) {
       Lanes found = keys.front();
       for (int64_t place = 1; place < capacity; ++place)

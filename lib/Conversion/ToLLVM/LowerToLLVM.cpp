@@ -65,8 +65,9 @@ static void lowerStridedCopy(memref::CopyOp op) {
   op.erase();
 }
 
-/// Upstream ignores the output shape, and divides the source's extents instead.
-/// It crashes if that leaves several extents of one group unknown.
+/// Upstream's lowering of `memref.expand_shape` ignores the op's output shape,
+/// and divides the source's extents instead. It crashes if one axis expands
+/// into several dynamic ones, so such an op becomes a `reinterpret_cast` here.
 static void lowerExpansion(memref::ExpandShapeOp op) {
   MemRefType type = op.getResultType();
   SmallVector<ReassociationIndices> groups = op.getReassociationIndices();

@@ -27,11 +27,12 @@ Function = Callable[..., Any]
 
 
 def _add(*names: str) -> Callable[[Function], Function]:
-    """Registers a function of a stand-in as those of NumPy that have `names`."""
+    """Makes NumPy's functions and methods with these `names` run the decorated function."""
 
     def register(function: Function) -> Function:
         for name in names:
             FUNCTIONS[operator.attrgetter(name)(np)] = functools.partial(_call, name, function)
+            # The method `sort` works in place, unlike the function.
             if hasattr(np.ndarray, name) and name != "sort":
                 METHODS[name] = function
         return function
@@ -190,7 +191,7 @@ FUNCTIONS[np.einsum] = _einsum
 
 @_add("transpose")
 def _transpose(x: Any, axes: Any = None, *more: Any) -> Any:
-    """The method takes its axes one by one, too."""
+    """As a method, `transpose` also takes its axes as separate arguments."""
     axes = (axes, *more) if more else range(x.ndim)[::-1] if axes is None else axes
     order = normalize_axis_tuple(axes, x.ndim)
     if len(order) != x.ndim:

@@ -1,7 +1,7 @@
 """Plans the views of a fused function: indexing, transposes and reshapes.
 
-The compiler folds these ops into the kernel that reads them. Their text names an extent only where
-it must, so that one kernel serves many shapes.
+The compiler folds these ops into the kernel that reads them. Their MLIR has an extent as a
+constant only where it must, so that one kernel serves many shapes.
 """
 
 import math
