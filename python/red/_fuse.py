@@ -201,7 +201,7 @@ class _Fusion:
         watch = Watch(self._code)
         is_sealed = guards is not None and not self._reads_arrays
         recording = Recording(self._nodes, StandIn, given, target, watch, is_sealed)
-        try:
+        with recording:
             for place in places:
                 arguments[place] = recording.add_argument(given[place])
             if key is None and guards is not None:
@@ -212,12 +212,6 @@ class _Fusion:
                     results = run(shortcut.outputs, inputs, recording.libraries, target)
                     return _fill(shortcut.template, shortcut.outputs, results)
             returned = _record(self._function, arguments, names, recording)
-        except BaseException as error:
-            watch.finish(error)
-            raise
-        finally:
-            recording.close()
-        watch.finish()
 
         template, outputs, is_reusable = _take_apart(returned, recording)
         if not outputs:

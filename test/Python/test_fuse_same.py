@@ -320,3 +320,12 @@ def test_threads_share_a_function():
     with ThreadPoolExecutor(4) as pool:
         found = list(pool.map(lambda n: fused(X, n / 2), range(200)))
     assert_same(found, [X * (n / 2) for n in range(200)])
+
+
+def test_a_repeated_call_leaves_a_large_argument_writeable():
+    """An array is read-only while the function runs, which a repeated call skips."""
+    offset, large = np.float32([1]), np.ones(1 << 14, np.float32)
+    function = red.fuse(lambda tensor, x: (tensor * 2, x + offset))
+    for _ in range(4):
+        function(torch.ones(1), large)
+        assert large.flags.writeable

@@ -116,6 +116,13 @@ class Recording:
         # A refusal holds even if the function catches it, since unfused it would not be raised.
         self.refusal: TypeError | None = None
 
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        self.close()
+        self.watch.finish(error)
+
     def close(self) -> None:
         """Ends the recording. It drops its stand-ins, since that cycle would keep arrays alive."""
         self.nodes = None
