@@ -43,8 +43,12 @@ _PURE_MODULES = (
     "red._gradient",
     "red._groups",
     "red._layers",
+    "red._matmul",
+    "red._quantiles",
     "red._reduce_with",
+    "red._scans",
     "red._sorting",
+    "red._windows",
 )
 # The `__getattr__` of these only imports a submodule, which the guard of its name then notices.
 _LAZY_MODULES = ("numpy", "red", "scipy")
