@@ -444,6 +444,7 @@ red_layer(Jit IN RedTools USES Driver Conversion/Common
   FusedFunction.cpp
   JitFunction.cpp
   KernelWriter.cpp
+  ListKernels.cpp
   LoadedKernels.cpp
   Program.cpp
   TraceArrays.cpp

@@ -4,8 +4,8 @@
 #include "red-c/Reducer.h"
 
 #include "Errors.h"
+#include "ForPython.h"
 #include "Jit/JitFunction.h"
-#include "Workspaces.h"
 
 using namespace mlir;
 using namespace mlir::red;
@@ -105,4 +105,17 @@ RedError *redJitMeasure(RedJit *jit, const RedArray *arguments,
                      ->measure(/*axes=*/0, ArrayRef(arguments, argumentCount),
                                ArrayRef(results, resultCount))
                      .moveInto(*bytes));
+}
+
+RedError *redJitExplain(RedJit *jit, const RedArray *arguments,
+                        int64_t argumentCount, const char *const *names,
+                        int64_t nameCount,
+                        void (*show)(void *data, const char *text),
+                        void *data) {
+  llvm::Expected<std::string> text = jit->function->explain(
+      ArrayRef(arguments, argumentCount), ArrayRef(names, nameCount));
+  if (!text)
+    return toError(text.takeError());
+  show(data, text->c_str());
+  return nullptr;
 }

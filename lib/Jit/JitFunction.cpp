@@ -5,6 +5,7 @@
 #include "JitFunction.h"
 
 #include "Driver/CompilerLock.h"
+#include "ListKernels.h"
 #include "LoadedKernels.h"
 #include "Runtime/ArrayCheck.h"
 #include "Runtime/Stack.h"
@@ -93,16 +94,20 @@ llvm::Error JitFunction::checkCounts(size_t arguments, size_t results) const {
                            Twine(results));
 }
 
+llvm::Expected<std::optional<Work>> JitFunction::trace(uint64_t axes,
+                                                       Arrays arrays) const {
+  if (form == FunctionForm::OfSlice)
+    return traceSlices(fused, axes, arrays);
+  return traceArrays(fused, arrays,
+                     describe(options.pipeline.target).isGpu ? kGpuBandBytes
+                                                             : kCpuBandBytes);
+}
+
 llvm::Expected<std::string>
 JitFunction::specialize(uint64_t axes, Arrays arrays, Launch &launch) {
   std::lock_guard<std::mutex> lock(sessionsMutex);
   std::optional<Work> work;
-  int64_t bandBytes =
-      describe(options.pipeline.target).isGpu ? kGpuBandBytes : kCpuBandBytes;
-  if (llvm::Error error =
-          form == FunctionForm::OfSlice
-              ? traceSlices(fused, axes, arrays).moveInto(work)
-              : traceArrays(fused, arrays, bandBytes).moveInto(work))
+  if (llvm::Error error = trace(axes, arrays).moveInto(work))
     return error;
   if (!work)
     return fused.specialize(arrays);
@@ -271,4 +276,22 @@ llvm::Expected<int64_t> JitFunction::measure(uint64_t axes,
                              &bytes)))
     return error;
   return bytes;
+}
+
+llvm::Expected<std::string> JitFunction::explain(ArrayRef<RedArray> arguments,
+                                                 ArrayRef<const char *> names) {
+  if (llvm::Error error =
+          checkCounts(arguments.size(), names.size() - arguments.size()))
+    return error;
+  std::string text;
+  if (llvm::Error error = runCompiler([&]() -> llvm::Error {
+        std::lock_guard<std::mutex> lock(sessionsMutex);
+        auto work = trace(/*axes=*/0, listArrays(arguments, {}));
+        if (!work)
+          return work.takeError();
+        text = listKernels(fused, *work, names);
+        return llvm::Error::success();
+      }))
+    return error;
+  return text;
 }

@@ -26,6 +26,9 @@ public:
   /// The bytes of workspace for such a call on a GPU.
   llvm::Expected<int64_t> measure(uint64_t axes, ArrayRef<RedArray> arguments,
                                   ArrayRef<RedArray> results);
+  /// For a function of arrays: the text of `listKernels`. It generates no code.
+  llvm::Expected<std::string> explain(ArrayRef<RedArray> arguments,
+                                      ArrayRef<const char *> names);
 
 private:
   struct Launch;
@@ -33,6 +36,9 @@ private:
               StringRef cacheFolder);
 
   llvm::Error checkCounts(size_t arguments, size_t results) const;
+  /// Checks `arrays`, and finds the work of a call on them. The caller must
+  /// have the session to itself.
+  llvm::Expected<std::optional<Work>> trace(uint64_t axes, Arrays arrays) const;
   /// The launch for `arrays`, which lasts until this thread looks for another.
   /// `program` keeps its code loaded.
   llvm::Expected<const Launch *>

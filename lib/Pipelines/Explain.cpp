@@ -2,6 +2,7 @@
 
 #include "Conversion/Common/PlainSelection.h"
 #include "Conversion/Common/WindowPlaces.h"
+#include "DescribeWork.h"
 #include "PassDetail.h"
 #include "ScalarOps.h"
 #include "red/Combiner/LaneWise.h"
@@ -17,7 +18,6 @@
 #include "red/Schedule/Gpu/GpuSchedule.h"
 #include "red/Transforms/Common/Queries.h"
 
-#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Pass/PassManager.h"
 
 namespace mlir::red {
@@ -189,45 +189,6 @@ static void explainLibraryCalls(raw_ostream &out, StridedOp op) {
         << "' stays scalar, because it calls libm for each element";
 }
 
-/// Says what `op` computes, as in "sum of f32, max of f32".
-static void explainWork(raw_ostream &out, StridedOp op) {
-  switch (op.getForm()) {
-  case Form::Scan:
-  case Form::Window:
-    out << (op.isScan() ? "a scan by " : "windows by ");
-    [[fallthrough]];
-  case Form::Reduction:
-  case Form::Staged:
-  case Form::InOrder:
-  case Form::Contraction:
-    llvm::interleaveComma(
-        op.getCombiners(), out, [&](CombinerOpInterface each) {
-          out << each.getKindName() << " of ";
-          llvm::interleave(each->getOperandTypes(), out, " and ");
-        });
-    return;
-  case Form::Grouped:
-    for (CombineOp each : op.getBody()->getOps<CombineOp>())
-      out << each.getKindName() << " of " << each.getTerm().getType() << " by "
-          << (each.getKeys().size() == 1 ? "labels" : "offsets");
-    return;
-  case Form::Map:
-    out << "an elementwise map to "
-        << getElementTypeOrSelf(op.getOutputs().front());
-    return;
-  case Form::Sort:
-    for (RankOp rank : op.getBody()->getOps<RankOp>())
-      out << rank.getDirectionName() << " sort of " << rank.getTerm().getType();
-    return;
-  case Form::Select:
-  case Form::WindowSelect:
-    for (OrderOp order : op.getBody()->getOps<OrderOp>())
-      out << "order statistics of " << (op.getWindow() ? "windows of " : "")
-          << order.getTerm().getType();
-    return;
-  }
-}
-
 static void explainStrategy(raw_ostream &out, StridedOp op,
                             const Layout &layout) {
   CpuScheduleAttr cpu = op.getCpuSchedule();
@@ -278,7 +239,7 @@ static void explain(StridedOp op, const Tuning &tuning) {
   Layout layout = Layout::read(op, {}, nullptr);
   std::string text;
   llvm::raw_string_ostream out(text);
-  explainWork(out, op);
+  describeWork(out, op);
   if (op.isStaged())
     explainStages(out, op);
   out << "\n  normal form: " << describeLayout(layout);

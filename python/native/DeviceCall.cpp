@@ -3,7 +3,7 @@
 
 #include "Jit.h"
 
-#include "CAPI/Workspaces.h"
+#include "CAPI/ForPython.h"
 #include "Gil.h"
 #include "red/Runtime/Gpu.h"
 

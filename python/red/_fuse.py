@@ -4,14 +4,14 @@ import functools
 import inspect
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, ParamSpec, TypeVar, cast
 
 import numpy as np
 
 from red._fusion import numpy_functions  # noqa: F401
 from red._fusion.forms import NUMBER_TYPES, has_own_arithmetic, is_array
 from red._fusion.recording import Node, Recording, active
-from red._fusion.running import Outputs, run
+from red._fusion.running import Outputs, explain, run
 from red._fusion.stand_in import StandIn
 from red._fusion.surroundings import Guards, find_guards
 from red._fusion.watching import MOST_COPIED_BYTES, Watch
@@ -20,7 +20,9 @@ from red._lazy import refuse_lazy
 from red._native import check_guards, describe_values
 from red._settings import TARGETS, check_target
 from red._traced import refuse
+from red._typing import Fused
 
+_Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
 
 # Searching for guards takes as long as a few calls. So after a search has failed, or its guards
@@ -143,6 +145,26 @@ def _record(
     return _map_result(returned, lambda each: arrays.get(id(each), each))
 
 
+def _name_arguments(function: Callable[..., Any], count: int, names: tuple[str, ...]) -> list[str]:
+    """The parameter that each of `count` arguments goes to. The last are keywords with `names`."""
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except (TypeError, ValueError):
+        parameters = inspect.Signature().parameters.values()
+    known = [each.name for each in parameters if each.kind < each.VAR_POSITIONAL]
+    places = range(count - len(names))
+    return [known[n] if n < len(known) else f"argument {n}" for n in places] + list(names)
+
+
+class _Rehearsal(Recording):
+    """The recording of `explain`, which must leave the caller's arrays as they are."""
+
+    __slots__ = ()
+
+    def note_update(self) -> None:
+        self.refuse("an update in place of a given array, in `explain`", "write `y = y + x`")
+
+
 class _Fusion:
     """What the calls of one fused function share."""
 
@@ -163,6 +185,36 @@ class _Fusion:
     @functools.cached_property
     def target_place(self) -> int:
         return _find_target_place(self._function)
+
+    def read_call(
+        self, given: tuple[Any, ...], named: dict[str, Any]
+    ) -> tuple[tuple[Any, ...], tuple[str, ...], str | None]:
+        """All arguments of the function, the names of the last of them, and the target."""
+        target = None
+        if "target" in named and len(given) > self.target_place:
+            check_target(target := named.pop("target"))
+        elif type(named.get("target")) is str and named["target"] in TARGETS:
+            target = named["target"]
+        return (*given, *named.values()), tuple(named), target
+
+    def explain(self, /, *given: Any, **named: Any) -> str:
+        """Lists the kernels of a call with these arguments, and what is stored between them."""
+        given, names, target = self.read_call(given, named)
+        refuse_lazy("`explain`", given)
+        if not (places := _find_arrays(given, is_plain=False)):
+            return "0 kernels, since with these arguments the function runs unfused"
+        arguments, watch = list(given), Watch(self._code)
+        recording = _Rehearsal({}, StandIn, given, target, watch, is_sealed=False)
+        with recording:
+            for place in places:
+                arguments[place] = recording.add_argument(given[place])
+            returned = _record(self._function, arguments, names, recording)
+        if not (outputs := _take_apart(returned, recording)[1]):
+            return "0 kernels, since no result depends on an array among the arguments"
+        parameters = _name_arguments(self._function, len(given), names)
+        listing = explain(outputs, recording.inputs, [parameters[n] for n in places], target)
+        earlier = "first, a kernel for each value that is printed or that sets an extent\n"
+        return earlier * recording.has_evaluated + listing
 
     def _get_guards(self) -> Guards | None:
         guards = self._guards
@@ -243,11 +295,12 @@ def _hide_from_dynamo() -> Any:
     return sys.modules["torch"].compiler.disable(_Fusion.call)
 
 
-def fuse(function: Callable[..., _Result]) -> Callable[..., _Result]:
+def fuse(function: Callable[_Parameters, _Result]) -> Fused[_Parameters, _Result]:
     """Compiles a function of arrays as a whole, so that its intermediate arrays are not stored.
 
     Each call gives what `function` would give, or raises a TypeError that names what cannot be
-    compiled. A call may add `target=`.
+    compiled. A call may add `target=`. The method `explain` takes the arguments of a call, and
+    says which kernels that runs and what is stored between them.
 
     Args:
         function: It may use `red`'s functions, Python's operators, indexing, and NumPy's
@@ -265,11 +318,7 @@ def fuse(function: Callable[..., _Result]) -> Callable[..., _Result]:
         names: tuple[str, ...] = ()
         target = None
         if named:
-            if "target" in named and len(given) > fusion.target_place:
-                check_target(target := named.pop("target"))
-            elif type(named.get("target")) is str and named["target"] in TARGETS:
-                target = named["target"]
-            given, names = (*given, *named.values()), tuple(named)
+            given, names, target = fusion.read_call(given, named)
         key = describe_values(given, names)
         shortcut = fusion.shortcuts.get(key)
         if shortcut is None or not check_guards(shortcut.guards):
@@ -280,4 +329,5 @@ def fuse(function: Callable[..., _Result]) -> Callable[..., _Result]:
             given = tuple([given[place] for place in places])
         return _fill(template, outputs, run(outputs, given + constants, {}, target))
 
-    return fused
+    vars(fused)["explain"] = fusion.explain
+    return cast("Fused[_Parameters, _Result]", fused)

@@ -40,6 +40,7 @@ class _IsChunked(Protocol):
 ReadByNumpy = NDArray[Any] | np.generic | Sequence[Any] | float
 ArrayT = TypeVar("ArrayT", bound=_HasDlpack | _IsChunked)
 _P = ParamSpec("_P")
+_Result = TypeVar("_Result", covariant=True)
 
 
 class ArrayFunction(Protocol[_P]):
@@ -94,6 +95,22 @@ class KindFunction(Protocol[_P]):
     def __call__(self, kind: str, x: ArrayT, *args: _P.args, **kwargs: _P.kwargs) -> ArrayT: ...
     @overload
     def __call__(self, kind: str, x: object, *args: _P.args, **kwargs: _P.kwargs) -> Any: ...
+
+
+class Fused(Protocol[_P, _Result]):
+    """A function that `red.fuse` has compiled. A `ParamSpec` cannot gain the keyword `target`."""
+
+    __name__: str
+
+    @overload
+    def __call__(self, *args: _P.args, **kwargs: _P.kwargs) -> _Result: ...
+    @overload
+    def __call__(self, *args: Any, target: str | None, **kwargs: Any) -> _Result: ...
+
+    # As a method, it is bound like any function.
+    def __get__(self, instance: object, owner: type | None = None) -> "Fused[..., _Result]": ...
+
+    def explain(self, *args: Any, **kwargs: Any) -> str: ...
 
 
 def gives_array(function: Callable[Concatenate[Any, _P], Any]) -> ArrayFunction[_P]:

@@ -16,6 +16,9 @@ import numpy as np
 from numpy.typing import NDArray
 import red
 
+def scale(x: NDArray[np.float32], by: float) -> NDArray[np.float32]:
+    return x
+
 def on_numpy(x: NDArray[np.float32]) -> None:
     assert_type(red.sum(x, axis=0), NDArray[Any])
     assert_type(red.argmax([1, 2], tie="last"), NDArray[Any])
@@ -23,6 +26,9 @@ def on_numpy(x: NDArray[np.float32]) -> None:
     assert_type(red.topk(x, 2).indices, NDArray[Any])
     assert_type(red.reduce_grad("sum", x, 1.0), NDArray[Any])
     assert_type(red.fuse(lambda: red.sum(x))(), NDArray[Any])
+    assert_type(red.fuse(scale)(x, 2.0, target="cpu"), NDArray[np.float32])
+    assert_type(red.fuse(scale).explain(x, 2.0), str)
+    red.fuse(scale)(x, factor=2.0)  # type: ignore[call-overload]
     assert_type(red.reduce_with(np.add, x, 0), NDArray[Any])
     assert_type(red.matmul(x, b=x, dtype=np.float64), NDArray[Any])
     red.sum(x, axes=0)  # type: ignore[call-overload]

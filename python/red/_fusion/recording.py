@@ -144,8 +144,12 @@ class Recording:
         self.refuse("an update in place of a view, or of its array", "write `y = y + x`")
 
     def note_evaluation(self) -> None:
-        """The function is about to see data, or to change an array of the caller's."""
+        """The function is about to see data."""
         self.has_evaluated = True
+
+    def note_update(self) -> None:
+        """The function is about to change an array of the caller's."""
+        self.note_evaluation()
 
     def note_shape(self) -> None:
         """The function is about to see the extents of an array."""

@@ -136,6 +136,25 @@ def _run_on_device(outputs: Outputs, inputs: tuple[Any, ...], target: str | None
         return [call.adopt(each) for each in results]
 
 
+def explain(
+    outputs: Outputs, inputs: Sequence[Any], names: Sequence[str], target: str | None
+) -> str:
+    """Lists the kernels that `run` would launch. `names` are those of the first inputs."""
+    on_devices = [each for each in inputs if type(each) is not np.ndarray]
+    kernel, call = _build(outputs, not on_devices), Call((on_devices or inputs)[0], target)
+    with call.entered():
+        arguments = [call.view(inputs[slot]) for slot in kernel.arrays]
+        arguments += [inputs[slot] for slot in kernel.scalars]
+        program = write_program(kernel.graph, kernel.results, tuple(x.shape for x in arguments))
+        slots = kernel.arrays + kernel.scalars
+        taken = [names[slot] if slot < len(names) else "another array" for slot in slots]
+        given = (
+            ["the result"] if len(outputs) == 1 else [f"result {n}" for n in range(len(outputs))]
+        )
+        given += ["a check of the data"] * (len(kernel.results) - len(outputs))
+        return str(call.get_code(program).explain(arguments, taken + given))
+
+
 def run(
     outputs: Outputs, inputs: tuple[Any, ...], libraries: dict[str, Any], target: str | None
 ) -> list[Any]:

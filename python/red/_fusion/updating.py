@@ -30,11 +30,11 @@ def update_now(
     recording: Recording, update: Callable[..., Any], destination: Any, *operands: Any
 ) -> Any:
     """Calls `update` on the true arrays. `destination` is an argument, or is not a stand-in."""
+    recording.note_update()
     array, *values = (evaluate(recording, each) for each in (destination, *operands))
     form, memory, _ = read(array, recording.target)
     if form.is_on_device:
         recording.refuse("an update in place of a given array on a GPU", "write `y = y + x`")
-    recording.note_evaluation()
     recording.watch.finish()
     inputs = recording.inputs
     # What has been recorded so far must go on reading the old values.
