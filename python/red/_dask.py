@@ -286,7 +286,7 @@ def run_lazily(
 ) -> Any:
     """The arguments are those of `dispatch`. With `out`, the result is computed at once."""
     check_target(target)
-    if not (op.split or op.resume or op.has_windows) and op.axis_place is None:
+    if not op.spans_chunks and op.axis_place is None:
         refuse_lazy(op.name, operands)
     refuse_lazy("`out`", out)
     output = None if out is None else Call((), "cpu").view_output(out)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, ParamSpec, TypeVar, cast
 
 import numpy as np
 
-from red._fusion import numpy_functions  # noqa: F401
+from red._fusion import chunked, numpy_functions  # noqa: F401
 from red._fusion.forms import NUMBER_TYPES, has_own_arithmetic, is_array
 from red._fusion.recording import Node, Recording, active
 from red._fusion.running import Outputs, explain, run
@@ -115,9 +115,7 @@ def _find_arrays(given: tuple[Any, ...], is_plain: bool) -> list[int]:
             can_fuse = False
         elif not is_plain and kind not in NUMBER_TYPES and is_array(each):
             places.append(place)
-            if has_own_arithmetic(kind):
-                refuse_lazy("a fused function", each)
-                can_fuse = False
+            can_fuse &= not has_own_arithmetic(kind)
     return places if can_fuse else []
 
 
@@ -200,7 +198,6 @@ class _Fusion:
     def explain(self, /, *given: Any, **named: Any) -> str:
         """Lists the kernels of a call with these arguments, and what is stored between them."""
         given, names, target = self.read_call(given, named)
-        refuse_lazy("`explain`", given)
         if not (places := _find_arrays(given, is_plain=False)):
             return "0 kernels, since with these arguments the function runs unfused"
         arguments, watch = list(given), Watch(self._code)
@@ -211,6 +208,7 @@ class _Fusion:
             returned = _record(self._function, arguments, names, recording)
         if not (outputs := _take_apart(returned, recording)[1]):
             return "0 kernels, since no result depends on an array among the arguments"
+        refuse_lazy("`explain`", recording.inputs)
         parameters = _name_arguments(self._function, len(given), names)
         listing = explain(outputs, recording.inputs, [parameters[n] for n in places], target)
         earlier = "first, a kernel for each value that is printed or that sets an extent\n"
@@ -261,7 +259,7 @@ class _Fusion:
                 shortcut = self.shortcuts.get(key)
                 if shortcut and shortcut.guards is guards:
                     inputs = (*recording.inputs, *shortcut.constants)
-                    results = run(shortcut.outputs, inputs, recording.libraries, target)
+                    results = chunked.run(shortcut.outputs, inputs, recording.libraries, target)
                     return _fill(shortcut.template, shortcut.outputs, results)
             returned = _record(self._function, arguments, names, recording)
 
@@ -269,7 +267,7 @@ class _Fusion:
         if not outputs:
             return returned
         inputs = tuple(recording.inputs)
-        results = run(outputs, inputs, recording.libraries, target)
+        results = chunked.run(outputs, inputs, recording.libraries, target)
         is_reusable &= not recording.has_evaluated
         is_reusable &= knows_shapes or not recording.has_read_shape
         if guards is not None and is_reusable and check_guards(guards):

@@ -8,6 +8,7 @@ from red import _native, _op_writers
 from red._dispatch import dispatch
 from red._documentation import PARAMETERS, describe_parameters
 from red._dtypes import DType, is_float
+from red._flow import Lies, along
 from red._functions import choose_correction
 from red._lazy import refuse_lazy
 from red._op import Op
@@ -27,7 +28,9 @@ def _read_gradient(dtype: DType, dy: Any) -> list[Any]:
     return [np.asarray(dy) if type(dy) in (int, float) else dy]
 
 
-_REDUCE_GRAD = Op("reduce_grad", _op_writers.reduce_grad, read=_read_gradient)
+_REDUCE_GRAD = Op(
+    "reduce_grad", _op_writers.reduce_grad, read=_read_gradient, flows=along(1, Lies.ACROSS_SLICES)
+)
 _PARAMETERS = PARAMETERS | {
     "kind": 'The name of the reduction, such as "var" or "nanmax".',
     "x": "The floats that were reduced. The result has their shape, type and library.",

@@ -13,6 +13,7 @@ from red._dask_segments import reduce_segments_lazily
 from red._dispatch import dispatch
 from red._documentation import PARAMETERS, describe_parameters
 from red._dtypes import DType, to_supported
+from red._flow import Lies, along
 from red._fusion.stand_in import StandIn
 from red._fusion.updating import evaluate
 from red._group_writers import (
@@ -68,7 +69,10 @@ def _write_extremes(x: Traced) -> tuple[Traced, ...]:
     )
 
 
-_REDUCE = Op("grouped", reduce_groups, split=_split)
+_FLOWS = along(2, Lies.APART, Lies.APART)
+_REDUCE = Op("grouped", reduce_groups, split=_split, flows=_FLOWS)
+# Offsets have no partial states.
+_REDUCE_SEGMENTS = Op("segmented", reduce_groups, flows=_FLOWS)
 _EXTREMES = Op("extremes", _write_extremes, pack=tuple)
 
 
@@ -202,7 +206,7 @@ def segmented(
             raise TypeError("expected no `out` for the segments of a Dask array")
         return reduce_segments_lazily(_REDUCE, x, to_host(offsets, "cpu"), initial, own, target)
     try:
-        return dispatch(_REDUCE, (x, offsets, None, initial), own, out, target)
+        return dispatch(_REDUCE_SEGMENTS, (x, offsets, None, initial), own, out, target)
     except ValueError as error:
         # The kernel tells only that some offset is wrong.
         if type(error) is ValueError and StandIn not in (type(x), type(offsets)):

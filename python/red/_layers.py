@@ -13,6 +13,7 @@ from red._arrays import find_library, is_instance, read_number
 from red._dispatch import dispatch
 from red._documentation import PARAMETERS, describe_parameters
 from red._dtypes import to_supported
+from red._flow import Lies, along
 from red._fusion.operations import plan_label_check
 from red._fusion.stand_in import StandIn
 from red._jit import Call
@@ -32,11 +33,18 @@ __all__ = [
     "softmax_grad",
 ]
 
-_SOFTMAX = Op("softmax", _op_writers.softmax)
-_SOFTMAX_GRAD = Op("softmax_grad", _op_writers.softmax_grad)
-_NORMALIZE = Op("normalize", _op_writers.normalize)
-_NORMALIZE_GRAD = Op("normalize_grad", _op_writers.normalize_grad)
-_CROSS_ENTROPY = Op("cross_entropy", _op_writers.cross_entropy, check=plan_label_check)
+_SOFTMAX = Op("softmax", _op_writers.softmax, flows=along(0))
+_SOFTMAX_GRAD = Op("softmax_grad", _op_writers.softmax_grad, flows=along(0))
+_NORMALIZE = Op("normalize", _op_writers.normalize, flows=along(0, Lies.AS_WEIGHT, Lies.AS_WEIGHT))
+_NORMALIZE_GRAD = Op(
+    "normalize_grad", _op_writers.normalize_grad, flows=along(0, Lies.BROADCAST, Lies.AS_WEIGHT)
+)
+_CROSS_ENTROPY = Op(
+    "cross_entropy",
+    _op_writers.cross_entropy,
+    check=plan_label_check,
+    flows=along(0, Lies.ACROSS_SLICES, Lies.ACROSS_SLICES),
+)
 
 _described = describe_parameters(
     PARAMETERS

@@ -9,6 +9,7 @@ from red import _op_writers
 from red._dispatch import dispatch
 from red._documentation import PARAMETERS, describe_parameters
 from red._dtypes import DType, to_supported
+from red._flow import matmul_flows
 from red._op import Op, read_numbers
 from red._typing import Target, gives_product
 
@@ -20,7 +21,7 @@ def _read(dtype: DType, b: Any) -> Any:
     return read_numbers(dtype, np.True_ if b is True else b)
 
 
-_MATMUL = Op("matmul", _op_writers.matmul, read=_read)
+_MATMUL = Op("matmul", _op_writers.matmul, read=_read, flows=matmul_flows)
 
 
 @gives_product

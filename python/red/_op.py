@@ -14,6 +14,7 @@ import numpy as np
 
 from red._arrays import flatten, is_number
 from red._dtypes import DType, is_float
+from red._flow import FindFlows, mix_all
 from red._graph_writer import write_call
 from red._jit import Call, Program, remember
 from red._native import describe_call, pack_number
@@ -64,6 +65,8 @@ class Op:
     resume: Callable[..., tuple[list[Any], Any]] | None = None
     # Whether its first option is `Windows`. A task of Dask gets the elements under them.
     has_windows: bool = False
+    # Tells along which axes a task of `red.fuse` can run it on a piece of a Dask array.
+    flows: FindFlows = mix_all
     # Replaces `write` outside `red.fuse`. Takes what `split` does, and gives what `prepare` does.
     prepare_alone: Callable[..., tuple[Program, list[Any]]] | None = None
     # Takes the options, and gives the `Check` with which `red.fuse` finds wrong data.
@@ -75,6 +78,11 @@ class Op:
     def __reduce__(self) -> tuple[Any, ...]:
         """The caches know an op by its address, so a worker of Dask must not make a second one."""
         return _get_op, (self.name,)
+
+    @property
+    def spans_chunks(self) -> bool:
+        """Whether it takes a Dask array without first joining the chunks of each slice."""
+        return bool(self.split or self.resume or self.has_windows)
 
     def flattens(self, options: Options) -> bool:
         return self.axis_place is not None and options[self.axis_place] is None

@@ -11,6 +11,7 @@ from red._dask_quantiles import map_over_slices
 from red._dispatch import dispatch
 from red._documentation import PARAMETERS, describe_parameters
 from red._dtypes import to_supported
+from red._flow import Lies, along
 from red._fusion.stand_in import StandIn, find_recording
 from red._groups import to_host
 from red._jit import Call
@@ -23,8 +24,10 @@ from red._weighted_quantiles import check_weights, find_weighted_quantiles
 
 __all__ = ["median", "nanmedian", "nanpercentile", "nanquantile", "percentile", "quantile"]
 
-_FIND = Op("quantile", find_quantiles)
-_FIND_WEIGHTED = Op("weighted_quantile", find_weighted_quantiles)
+_FIND = Op("quantile", find_quantiles, flows=along(0, Lies.IN_FRONT))
+_FIND_WEIGHTED = Op(
+    "weighted_quantile", find_weighted_quantiles, flows=along(0, Lies.IN_FRONT, Lies.AS_WEIGHT)
+)
 _CHECK_WEIGHTS = Op("check_weights", check_weights)
 MEDIAN, NAN_MEDIAN = Quantiles(ignores_nan=False), Quantiles(ignores_nan=True)
 

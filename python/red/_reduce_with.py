@@ -11,6 +11,7 @@ from red._broadcasting import join_shapes
 from red._chunks import Chunk
 from red._dispatch import dispatch
 from red._documentation import describe_parameters
+from red._flow import along
 from red._members import MERGE_PARAMETERS, read_members, restore_order
 from red._merges import read_bits, trace_merge
 from red._op import Op
@@ -41,7 +42,7 @@ def _split(operands: Sequence[Any], _out: None, *options: Any) -> tuple[Recipe, 
     return Recipe("reduce_with", name, rank, axes, name, bool(keepdims), merge=(*merge,)), members
 
 
-_REDUCE_WITH = Op("reduce_with", _write, pack=tuple, split=_split)
+_REDUCE_WITH = Op("reduce_with", _write, pack=tuple, split=_split, flows=along(-2))
 
 
 @overload

@@ -15,6 +15,7 @@ from red._arrays import broadcast, is_number, read_number
 from red._axes import reduce_shape, resolve_axes
 from red._broadcasting import require_broadcast
 from red._dtypes import BOOL, DType, to_supported
+from red._flow import along
 from red._fusion.stand_in import StandIn
 from red._jit import Program, Result
 from red._lazy import refuse_lazy
@@ -30,6 +31,7 @@ def define_reduction(name: str) -> Op:
         name,
         functools.partial(_write, name),
         read=_read,
+        flows=along(1),
         split=functools.partial(_split, name),
         prepare_alone=functools.partial(_prepare, name),
     )

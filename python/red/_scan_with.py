@@ -13,6 +13,8 @@ from red._dask_scans import Resume
 from red._dispatch import dispatch
 from red._documentation import PARAMETERS, describe_parameters
 from red._dtypes import BOOL, FLOAT64, INT64, DType, is_float, to_supported, widen_float8
+from red._flow import Lies, along
+from red._fusion.stand_in import find_recording
 from red._members import MERGE_PARAMETERS, read_members, restore_order
 from red._merges import Constants, Merge, read_bits, restore_constants, trace_scan
 from red._op import Op
@@ -55,7 +57,7 @@ def _resume_scan(
     return results, [at.take_last(each) for each in results]
 
 
-_SCAN_WITH = Op("scan_with", _write_scan, pack=tuple, resume=_resume_scan)
+_SCAN_WITH = Op("scan_with", _write_scan, pack=tuple, resume=_resume_scan, flows=along(0))
 
 
 @describe_parameters(MERGE_PARAMETERS | _SCAN_PARAMETERS)
@@ -134,7 +136,12 @@ def _resume_recurrence(
     return [h.astype(dtype, copy=False)], [at.take_last(h)]
 
 
-_RECURRENCE = Op("linear_recurrence", _write_recurrence, resume=_resume_recurrence)
+_RECURRENCE = Op(
+    "linear_recurrence",
+    _write_recurrence,
+    resume=_resume_recurrence,
+    flows=along(0, Lies.BROADCAST, Lies.ACROSS_SLICES),
+)
 
 
 def _add_axis(initial: Any, axis: Any, rank: int) -> Any:
@@ -184,7 +191,10 @@ def linear_recurrence(
     starts_with_a = is_number(b)
     given = [a, b] if starts_with_a else [b, a]
     if initial is not None and not (type(initial) is int and initial == 0):
-        is_lazy = not is_number(initial) and has_dask_array([a, b, initial])
+        recording = find_recording(a, b, initial)
+        is_lazy = not is_number(initial) and has_dask_array(
+            [a, b, initial, *(recording.inputs if recording else ())]
+        )
         given.append(_add_axis(initial, axis, max(np.ndim(a), np.ndim(b))) if is_lazy else initial)
     are_weak = tuple(type(each) in WEAK_TYPES for each in given)
     typed = [

@@ -12,6 +12,7 @@ from red._dask_scans import Resume
 from red._dispatch import dispatch
 from red._documentation import PARAMETERS, describe_parameters
 from red._dtypes import FLOAT64, DType, is_float, to_supported
+from red._flow import along
 from red._graph_writer import write_call
 from red._jit import Program
 from red._op import Op
@@ -87,6 +88,7 @@ _OPS = {
         name,
         functools.partial(_write, name),
         axis_place=0,
+        flows=along(0),
         prepare_alone=functools.partial(_prepare, name),
         resume=functools.partial(_resume, name),
     )

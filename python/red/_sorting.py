@@ -13,6 +13,7 @@ from red._axes import resolve_one_axis
 from red._dispatch import dispatch
 from red._documentation import PARAMETERS, describe_parameters
 from red._dtypes import to_supported
+from red._flow import along
 from red._op import Op
 from red._recipe import Recipe
 from red._top_k import TopK
@@ -34,9 +35,9 @@ def _split_top(
 
 # `TopK._make` would take a sixth of the time of a small call.
 _make_top = functools.partial(tuple.__new__, TopK)
-_ARGSORT = Op("argsort", _op_writers.argsort, axis_place=0)
-_TOPK = Op("topk", _op_writers.topk, pack=_make_top, axis_place=1, split=_split_top)
-_SORT = Op("sort", _op_writers.sort, axis_place=0)
+_ARGSORT = Op("argsort", _op_writers.argsort, axis_place=0, flows=along(0))
+_TOPK = Op("topk", _op_writers.topk, pack=_make_top, axis_place=1, split=_split_top, flows=along(1))
+_SORT = Op("sort", _op_writers.sort, axis_place=0, flows=along(0))
 
 _described = describe_parameters(
     PARAMETERS

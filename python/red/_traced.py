@@ -221,7 +221,7 @@ def trace_reduction(
     )
     wanted = choose()
     if wanted.quantization:
-        refuse(f"`scale` of {name}")
+        refuse(f"`scale` of {name}", "write `(x - zero_point) * scale` on floats")
     if wanted.reports_missing:
         refuse(f"{name}, which raises for some data", "use argmin or argmax of an np.where")
     operands = [x]

@@ -7,6 +7,7 @@ from typing import Any, SupportsIndex
 from red import _quantiles
 from red._dispatch import dispatch
 from red._documentation import PARAMETERS, describe_parameters
+from red._flow import along_windows
 from red._members import read_members
 from red._memory_order import find_fastest_axis
 from red._named_kinds import find_name, list_names, read_integer, read_variant
@@ -22,9 +23,9 @@ Numbers = SupportsIndex | Sequence[SupportsIndex]
 
 # The ops' own limit on each number, and on the elements that a window spans.
 _LARGEST = 2**29
-_REDUCE = Op("window", reduce_windows, has_windows=True)
-_MERGE = Op("window_with", merge_windows, pack=tuple, has_windows=True)
-_SELECT = Op("window_quantile", find_window_quantiles, has_windows=True)
+_REDUCE = Op("window", reduce_windows, has_windows=True, flows=along_windows)
+_MERGE = Op("window_with", merge_windows, pack=tuple, has_windows=True, flows=along_windows)
+_SELECT = Op("window_quantile", find_window_quantiles, has_windows=True, flows=along_windows)
 _ORDER_KINDS = "median", "nanmedian", "quantile", "nanquantile"
 
 

@@ -8,6 +8,7 @@ import dask.array as da
 import numpy as np
 import pytest
 import xarray as xr
+from dask_samples import cut, forbid_computing
 from distributed import Client, LocalCluster
 from state_samples import (
     CALLS,
@@ -24,18 +25,6 @@ import red
 
 with_query_planning = Worker(DASK_ARRAY__QUERY_PLANNING="True")
 teardown_module = with_query_planning.stop
-
-
-def forbid_computing():
-    def refuse(*_, **__):
-        raise AssertionError("computed")
-
-    return dask.config.set(scheduler=refuse)
-
-
-def cut(rng, x):
-    ends = (np.sort([0, *rng.integers(0, n + 1, rng.integers(5)), n]) for n in x.shape)
-    return da.from_array(x, [tuple(map(int, np.diff(each))) for each in ends])
 
 
 @pytest.mark.sampled(6)
@@ -156,7 +145,6 @@ def test_no_argument_is_loaded_whole(wrap):
         lambda: red.layer_norm(x, lazy),
         lambda: red.softmax_grad(x, lazy),
         lambda: red.cross_entropy(np.ones((4, 2)), labels),
-        lambda: red.fuse(lambda a, b: a + b)(x, lazy),
         lambda: red.partial("sum", x, initial=number),
         lambda: red.sum(plain, initial=number),
         lambda: red.sum(plain, where=list(plain > 0)),

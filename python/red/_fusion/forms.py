@@ -5,6 +5,7 @@ user's own library says what it gives, or raises what it would raise unfused.
 """
 
 import functools
+import math
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
@@ -12,9 +13,11 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from red._arrays import Library, find_library, is_instance
+from red._dask import has_dask_array
 from red._dtypes import DType, to_supported
 from red._jit import MOST_CACHED, Call
 from red._native import view_memory
+from red._traced import refuse
 from red._tracing import is_plain_tensor, may_be_recording
 
 NUMBER_TYPES = frozenset({bool, int, float})
@@ -24,8 +27,8 @@ Number = bool | int | float
 class Form(NamedTuple):
     """All that a function can learn of an array without reading it."""
 
-    # An "other" library, such as PyOpenCL, is taken to promote as NumPy does.
-    library: Literal["numpy", "torch", "jax", "other"]
+    # Dask and any "other" library, such as PyOpenCL, are taken to promote as NumPy does.
+    library: Literal["numpy", "torch", "jax", "dask", "other"]
     dtype: DType
     ndim: int
     # Whether it is one of NumPy's scalars, which cannot be updated in place.
@@ -61,7 +64,8 @@ def has_own_arithmetic(kind: type) -> bool:
     torch: Any = sys.modules.get("torch")
     if issubclass(kind, getattr(torch, "Tensor", ())):
         return kind not in (torch.Tensor, torch.nn.Parameter)
-    return hasattr(kind, "__array_ufunc__") and not hasattr(kind, "__dlpack__")
+    is_plain = hasattr(kind, "__dlpack__") or hasattr(kind, "numblocks")
+    return hasattr(kind, "__array_ufunc__") and not is_plain
 
 
 @functools.cache
@@ -89,7 +93,7 @@ def _get_torch_library() -> Library:
 def read(x: Any, target: str | None) -> tuple[Form, Any, Library | None]:
     """The form of `x`, a NumPy array on its memory, and its library.
 
-    An array on a GPU is given as it is, and with no library.
+    An array on a GPU, or one of Dask, is given as it is, and with no library.
     """
     if is_instance(x, "torch", "Tensor"):
         torch = sys.modules["torch"]
@@ -103,6 +107,10 @@ def read(x: Any, target: str | None) -> tuple[Form, Any, Library | None]:
                 array = view_memory(x, address, dtype, x.shape, x.stride())
                 form = _describe_tensor(dtype, array.ndim, False, torch.get_default_dtype())
                 return form, array, _get_torch_library()
+    if has_dask_array([x]):
+        if math.isnan(x.size):
+            refuse("a Dask array with chunks of unknown extents", "call its `compute_chunk_sizes`")
+        return Form("dask", to_supported(x.dtype), x.ndim), x, None
     library = find_library(x)
     if library.get_queue(target or "cuda"):
         view = Call(x, target).x
@@ -153,7 +161,8 @@ def try_out(
         # NumPy has only one `True_`, so for a scalar being the same object means nothing.
         return Trial(form, result is examples[0] and not isinstance(result, np.generic))
 
-    if not tensor or any(each.library == "other" for each in forms) or (is_numpys and is_on_device):
+    has_no_examples = any(each.library in ("dask", "other") for each in forms)
+    if not tensor or has_no_examples or (is_numpys and is_on_device):
         return run(in_numpy=True)
     try:
         return run(in_numpy=False)

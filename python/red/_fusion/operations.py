@@ -17,10 +17,12 @@ from numpy.typing import NDArray
 
 from red import _op_writers
 from red._broadcasting import stretch
+from red._dask_arrays import insert_blocks
 from red._dtypes import BOOL, FLOAT32, INT64, UINT64, DType, is_float
+from red._flow import Flow, matmul_flows
 from red._fusion.forms import Form, Number, try_out
 from red._gathering import take_rows
-from red._native import pack_number
+from red._native import dispatch, pack_number
 from red._op import BoundOp
 from red._traced import Graph, Traced, refuse, trace_reduction
 from red._ufuncs import COMPARISONS, RULES, SPECIAL_POWERS, Rule, select
@@ -51,6 +53,10 @@ class Plan:
     check: Check | None = None
     # Whether the result is the first operand itself, unchanged or with new values.
     reuse: Literal["unchanged", "updated"] | None = None
+    # That of each operand. An elementwise operation needs none.
+    flows: Sequence[Flow] = ()
+    # Takes the target and the operands, which may be Dask arrays that are cut along any axes.
+    run_lazily: Callable[..., Any] | None = None
 
 
 # The integers at which the answer to "which types hold it?" or "is it 0?" changes.
@@ -199,13 +205,13 @@ def _choose_types(name: str, library: str, form: Form, operands: Sequence[Operan
     return [form.dtype] * len(operands)
 
 
-def _plan_matmul(form: Form) -> Plan:
+def _plan_matmul(form: Form, ranks: Sequence[int]) -> Plan:
     def build(a: Traced, b: Traced) -> Traced:
         # JAX may round an operand to a narrower type, such as an integer to a half.
         a, b = (x if np.can_cast(x.dtype, form.dtype) else x.astype(form.dtype) for x in (a, b))
         return _op_writers.matmul(a, b, form.dtype)
 
-    return Plan(form, build)
+    return Plan(form, build, flows=matmul_flows(ranks, form.ndim))
 
 
 def plan_ufunc(
@@ -214,7 +220,7 @@ def plan_ufunc(
     """`function` is what the user called, and `name` the ufunc that has its values."""
     form, is_first = try_out(function, operands, is_numpys)
     if name == "matmul":
-        return _plan_matmul(form)
+        return _plan_matmul(form, [each.ndim for each in operands if isinstance(each, Form)])
     if name in COMPARISONS:
         return _plan_comparison(name, form, is_numpys, operands)
     library = "numpy" if is_numpys else form.library
@@ -292,7 +298,7 @@ _INDEX_CHECK = Check(
 def plan_indexing(table: Form, indices: Form) -> Plan:
     """`table[indices]`, for an array of integers."""
     if indices.is_scalar:
-        refuse("indexing by a scalar, which gives a view")
+        refuse("indexing by a scalar, which gives a view", "index by an array, as in `x[i[None]]`")
     if indices.dtype == BOOL or (table.library == "torch" and indices.dtype == np.uint8):
         refuse("indexing by a mask", "use np.where")
     # The table of a trial has one element, whose index is 0.
@@ -300,11 +306,18 @@ def plan_indexing(table: Form, indices: Form) -> Plan:
     # JAX clamps an index that is out of range.
     clamps = table.library == "jax"
     build = functools.partial(take_rows, clamps=clamps)
-    return Plan(form, build, check=None if clamps else _INDEX_CHECK)
+    flows = (None, *range(indices.ndim, form.ndim)), tuple(range(indices.ndim))
+    return Plan(form, build, check=None if clamps else _INDEX_CHECK, flows=flows)
 
 
-def plan_op(bound: BoundOp, is_given: tuple[bool, ...], *operands: Any) -> Plan:
-    """A function of `red`. `is_given` says which of its operands are here, and not absent.
+def _run_op_lazily(bound: BoundOp, places: Sequence[Any], target: str | None, *given: Any) -> Any:
+    return dispatch(bound.op, tuple(insert_blocks(places, given)), bound.options, None, target)
+
+
+def plan_op(bound: BoundOp, places: tuple[Any, ...], *operands: Any) -> Plan:
+    """A function of `red`. Its `operands` go to the `places` that have an Ellipsis.
+
+    The other places have what stands for an absent operand.
 
     The results are in the library of the first array. If there are several, the plan has a tuple
     for its form, and `plan_item` takes them apart.
@@ -312,7 +325,7 @@ def plan_op(bound: BoundOp, is_given: tuple[bool, ...], *operands: Any) -> Plan:
 
     def build(*traced: Any) -> Any:
         waiting = iter(traced)
-        return bound(*(next(waiting) if each else None for each in is_given))
+        return bound(*(next(waiting) if each is ... else None for each in places))
 
     def describe(result: Traced) -> Form:
         is_scalar = x.library == "numpy" and not result.ndim
@@ -326,11 +339,24 @@ def plan_op(bound: BoundOp, is_given: tuple[bool, ...], *operands: Any) -> Plan:
     form: Any = tuple(map(describe, found)) if bound.op.pack else describe(found)
     # The one number that an op leaves without a type is `initial`, which takes that of the result.
     packers = [functools.partial(pack_number, form.dtype) for y in operands if type(y) is not Form]
-    return Plan(form, build, packers, bound.op.check and bound.op.check(*bound.options))
+    op, ranks = bound.op, insert_blocks(places, (getattr(y, "ndim", 0) for y in operands))
+    flows = op.flows(
+        [rank if place is ... else 0 for rank, place in zip(ranks, places, strict=True)],
+        (form[0] if op.pack else form).ndim,
+        bound.options,
+    )
+    return Plan(
+        form,
+        build,
+        packers,
+        op.check and op.check(*bound.options),
+        flows=[flow for flow, place in zip(flows, places, strict=True) if place is ...],
+        run_lazily=functools.partial(_run_op_lazily, bound, places) if op.spans_chunks else None,
+    )
 
 
 def plan_item(number: int, forms: tuple[Form, ...]) -> Plan:
-    return Plan(forms[number], operator.itemgetter(number))
+    return Plan(forms[number], operator.itemgetter(number), run_lazily=lambda _, x: x[number])
 
 
 def plan_label_check(axis: int, ignore: int | None) -> Check:

@@ -16,7 +16,6 @@ import numpy as np
 from red._fusion.forms import NUMBER_TYPES, Form, has_own_arithmetic, read
 from red._fusion.operations import Plan, classify
 from red._fusion.watching import Watch
-from red._lazy import refuse_lazy
 from red._traced import REFUSAL, refuse
 
 _MOST_NODES = 1 << 14
@@ -200,7 +199,7 @@ class Recording:
             node.slot = len(inputs)
         if node.form.is_scalar:
             x = np.asarray(x)
-        elif not (is_argument and self._is_sealed) and node.form.library != "jax":
+        elif not (is_argument and self._is_sealed) and node.form.library not in ("jax", "dask"):
             x = self.watch.add(x, is_argument)
         inputs.append(x)
         return node
@@ -208,8 +207,7 @@ class Recording:
     def _read(self, x: Any) -> tuple[Any, object]:
         kind: type = type(x)
         if has_own_arithmetic(kind):
-            refuse_lazy("a fused function", x)
-            self.refuse(f"a {kind.__name__} as an operand", "use np.asarray of it")
+            self.refuse(f"a {kind.__name__} as an operand", "pass the array that it holds")
         form, array, library = read(x, self.target)
         self.libraries.setdefault(form.library, library)
         return array, (len(self.inputs), form)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from red import _native
+from red._dask import has_dask_array
 from red._fusion.operations import Check, Shapes
 from red._fusion.recording import Node
 from red._graph_writer import write_program
@@ -29,6 +30,8 @@ class _Kernel:
     scalars: list[int]
     # Each check, the steps of its operands, and the places of its own results.
     checks: list[tuple[Check, list[int], slice]]
+    # The step of each node, after those of its operands. Of several results it is the first.
+    steps: dict[Node, int]
 
     def list_checks(self, program: Program) -> list[tuple[Check, Shapes, slice]]:
         return [
@@ -71,21 +74,25 @@ def _build(outputs: Outputs, has_checks: bool) -> _Kernel:
                 own = slice(start, len(outputs) + len(measured))
                 checks.append((node.plan.check, [each.number for each in operands], own))
     results = tuple(each.number for each in [*map(traced.__getitem__, outputs), *measured])
-    return _Kernel(graph, results, *slots, checks)
+    steps = {n: (x[0] if isinstance(x, tuple) else x).number for n, x in traced.items()}
+    return _Kernel(graph, results, *slots, checks, steps)
 
 
-def find_shape(node: Node, inputs: Sequence[Any], target: str | None) -> tuple[int, ...]:
-    """Writing the program of `node` gives its extents. Nothing is compiled or run."""
+def get_shape(x: Any, target: str | None) -> tuple[int, ...]:
+    """That of an input."""
+    return tuple(
+        x.shape if type(x) is np.ndarray or has_dask_array([x]) else Call(x, target).x.shape
+    )
 
-    def get_shape(slot: int) -> tuple[int, ...]:
-        x = inputs[slot]
-        return tuple(x.shape if type(x) is np.ndarray else Call(x, target).x.shape)
 
-    if node.slot is not None:
-        return get_shape(node.slot)
-    kernel = _build((node,), False)
-    shapes = tuple(map(get_shape, kernel.arrays + kernel.scalars))
-    return write_program(kernel.graph, kernel.results, shapes).results[0].shape
+def find_shapes(
+    outputs: Outputs, inputs: Sequence[Any], target: str | None
+) -> dict[Node, tuple[int, ...]]:
+    """The extents of `outputs` and of the nodes before them. Nothing is compiled or run."""
+    kernel = _build(outputs, False)
+    shapes = tuple(get_shape(inputs[slot], target) for slot in kernel.arrays + kernel.scalars)
+    steps = write_program(kernel.graph, kernel.results, shapes).steps
+    return {node: steps[number].shape for node, number in kernel.steps.items()}
 
 
 def _prepare_on_host(outputs: Outputs, inputs: tuple[Any, ...], target: str | None) -> Any:

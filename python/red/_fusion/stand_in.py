@@ -14,7 +14,7 @@ from red._fusion import operations, views
 from red._fusion.forms import NUMBER_TYPES, is_array, read, try_out
 from red._fusion.operations import plan_ufunc
 from red._fusion.recording import Recording, Value, active
-from red._fusion.running import find_shape
+from red._fusion.running import find_shapes, get_shape
 from red._fusion.updating import evaluate, update_now
 from red._native import record
 from red._op import Op
@@ -90,9 +90,13 @@ class StandIn(Value):
 
     @property
     def shape(self) -> Any:
+        node, inputs, target = self.node, self.recording.inputs, self.recording.target
         self.recording.note_shape()
-        shape = find_shape(self.node, self.recording.inputs, self.recording.target)
-        return sys.modules["torch"].Size(shape) if self.node.form.library == "torch" else shape
+        if node.slot is None:
+            shape = find_shapes((node,), inputs, target)[node]
+        else:
+            shape = get_shape(inputs[node.slot], target)
+        return sys.modules["torch"].Size(shape) if node.form.library == "torch" else shape
 
     def __len__(self) -> int:
         if not self.ndim:
@@ -297,7 +301,9 @@ def _make_update(name: str, function: Any, in_place: Any) -> Callable[[StandIn, 
     operation = operations.plan_update, name, function, in_place
 
     def update(x: StandIn, other: Any) -> Any:
-        # JAX's arrays never change: there `x += y` only binds x anew.
+        # The arrays of JAX and Dask never change: there `x += y` only binds x anew.
+        if x.node.form.library == "dask":
+            return function(x, other)
         if x.node.slot is not None and x.node.form.library != "jax":
             return update_now(x.recording, in_place, x, other)
         return record(x.recording, operation, (x, other))
@@ -306,8 +312,8 @@ def _make_update(name: str, function: Any, in_place: Any) -> Callable[[StandIn, 
 
 
 def _update_by_matmul(x: Any, other: Any) -> Any:
-    """PyTorch and JAX have no `@=`, so there Python only binds the name anew."""
-    if x.node.form.follows_numpy:
+    """PyTorch, JAX and Dask have no `@=`, so there Python only binds the name anew."""
+    if x.node.form.library in ("numpy", "other"):
         x.recording.refuse(*_MATMUL_IN_PLACE)
     return x @ other
 
@@ -405,12 +411,15 @@ def record_op(
         recording.refuse(f"`out` of {op.name}", "return the result")
     recording.note_op(op.name)
     x = to_value(recording, operands[0])
-    given, is_given = [x], [True]
+    given: list[Any] = [x]
+    places: list[Any] = [...]
     for each in op.read(x.node.form.dtype, *operands[1:]):
-        is_given.append(each is not None and each is not True)
-        if is_given[-1]:
+        if each is None or each is True:
+            places.append(each)
+        else:
+            places.append(...)
             given.append(each)
-    found = record(recording, (operations.plan_op, op.bind(options), tuple(is_given)), tuple(given))
+    found = record(recording, (operations.plan_op, op.bind(options), tuple(places)), tuple(given))
     if op.pack is None:
         return found
     numbers = range(len(found.node.form))

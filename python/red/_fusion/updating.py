@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from red._dask import has_dask_array
+from red._fusion.chunked import run
 from red._fusion.forms import read
 from red._fusion.recording import Recording, Value
-from red._fusion.running import run
 
 
 def evaluate(recording: Recording, x: Any) -> Any:
@@ -22,8 +23,15 @@ def evaluate(recording: Recording, x: Any) -> Any:
         recording.refuse_stranger()
     recording.note_evaluation()
     if x.node.slot is not None:
-        return next(array for stand_in, array in recording.arguments if stand_in is x)
-    return run((x.node,), tuple(recording.inputs), recording.libraries, recording.target)[0]
+        found = next(array for stand_in, array in recording.arguments if stand_in is x)
+    else:
+        found = run((x.node,), tuple(recording.inputs), recording.libraries, recording.target)[0]
+    if has_dask_array([found]):
+        recording.refuse(
+            "a Dask array whose data is needed at once, to print, update or count it",
+            "return it, or pass the `size` of groups",
+        )
+    return found
 
 
 def update_now(

@@ -4,6 +4,8 @@ The compiler folds these ops into the kernel that reads them. Their MLIR has an 
 constant only where it must, so that one kernel serves many shapes.
 """
 
+import functools
+import itertools
 import math
 import operator
 from collections.abc import Callable, Sequence
@@ -11,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from red._flow import Flow
 from red._fusion.forms import Form, try_out
 from red._fusion.operations import Plan
 from red._traced import refuse
@@ -30,13 +33,22 @@ Item = int | Bounds | None
 WHOLE = Bounds(None, None, 1)
 
 
-def _plan_view(form: Form, write: Callable[[Writer, Tensor], Tensor]) -> Plan:
-    return Plan(form, lambda x: x.graph.add(write, [x], x.dtype, form.ndim))
+def _plan_view(
+    form: Form, write: Callable[[Writer, Tensor], Tensor], flow: Flow, of_dask: Any = None
+) -> Plan:
+    """`of_dask` takes the same view of a Dask array."""
+    return Plan(
+        form,
+        lambda x: x.graph.add(write, [x], x.dtype, form.ndim),
+        flows=[flow],
+        run_lazily=of_dask and (lambda _, x: of_dask(x)),
+    )
 
 
 def plan_transposition(order: tuple[int, ...], x: Form) -> Plan:
     """Axis n of the result is axis `order[n]` of `x`."""
-    return _plan_view(x, lambda text, whole: text.transpose(whole, order))
+    flow = tuple(map(order.index, range(x.ndim)))
+    return _plan_view(x, lambda text, whole: text.transpose(whole, order), flow)
 
 
 def _spell_place(text: Writer, axis: Axis, place: int, is_from_end: bool) -> str:
@@ -113,7 +125,12 @@ def plan_index(items: tuple[Item, ...], has_ellipsis: bool, x: Form) -> Plan:
                 refuse("a number out of range as the index of a JAX array", "clamp it")
             raise
 
-    return _plan_view(form, write)
+    # An item that is no number has an axis of the result.
+    ends = itertools.accumulate(not isinstance(item, int) for item in items)
+    pairs = zip(items, ends, strict=True)
+    flow = tuple(end - 1 if item == WHOLE else None for item, end in pairs if item is not None)
+    index = tuple(slice(*item) if isinstance(item, Bounds) else item for item in items)
+    return _plan_view(form, write, flow, operator.itemgetter(index))
 
 
 def _resolve_shape(wanted: tuple[int, ...], found: tuple[int, ...]) -> tuple[int, ...]:
@@ -174,9 +191,17 @@ def _write_reshape(text: Writer, x: Tensor, wanted: tuple[int, ...]) -> Tensor:
     return _write_index(text, x, [None if extent == 1 else WHOLE for extent in shape])
 
 
+def _reshape_lazily(wanted: tuple[int, ...], x: Any) -> Any:
+    try:
+        return x.reshape(wanted)
+    except NotImplementedError:
+        refuse("a reshape that Dask cannot make", "first join the axes, and then split them")
+
+
 def plan_reshape(wanted: tuple[int, ...], x: Form) -> Plan:
     form = try_out(lambda each: each.reshape((1,) * len(wanted)), [x], False).form
-    return _plan_view(form, lambda text, whole: _write_reshape(text, whole, wanted))
+    write = functools.partial(_write_reshape, wanted=wanted)
+    return _plan_view(form, write, (None,) * x.ndim, functools.partial(_reshape_lazily, wanted))
 
 
 def read_item(item: Any) -> Item:
