@@ -138,3 +138,14 @@ def update_beside_a_view(x):
 def test_a_refusal_says_what_to_write(message, function, x):
     with pytest.raises(TypeError, match=message):
         red.fuse(function)(x)
+
+
+def test_a_function_that_copies_forbids_no_later_update():
+    def function(x):
+        y, weights = x * 2, x[0, 0] + 9
+        found = np.einsum("ijk,ijk->j", y, y), y.flatten(), np.average(y, 2, weights), y[:, [0]]
+        y += 1
+        weights += 1
+        return *found, y, weights
+
+    check(function, X)

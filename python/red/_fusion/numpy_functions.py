@@ -4,6 +4,7 @@ Each has NumPy's signature, and is written with `red`'s own functions. Importing
 registers them.
 """
 
+import contextlib
 import functools
 import inspect
 import math
@@ -18,9 +19,10 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from red import _functions, _quantiles, _scans, _sorting
 from red._dtypes import BOOL, FLOAT64, is_float, to_supported
 from red._fusion import operations
-from red._fusion.forms import try_out
+from red._fusion.forms import read, try_out
+from red._fusion.operations import plan_ufunc
 from red._fusion.recording import Recording
-from red._fusion.stand_in import FUNCTIONS, METHODS, StandIn, to_value
+from red._fusion.stand_in import FUNCTIONS, METHODS, StandIn, to_value, write_output
 from red._native import record
 
 Function = Callable[..., Any]
@@ -134,7 +136,8 @@ def _average(
         axes = normalize_axis_tuple(axis, x.ndim)
         if weights.shape != (wanted := tuple(x.shape[each] for each in axes)):
             raise ValueError(f"expected the shape {wanted} for the weights, found {weights.shape}")
-        weights = _spread(weights, list(axes), x.ndim)
+        with x.recording.making_copy():
+            weights = _spread(weights, list(axes), x.ndim)
     dtype = np.result_type(x.dtype, weights.dtype, *[FLOAT64] * (not is_float(x.dtype)))
     x, weights = x.astype(dtype), weights.astype(dtype)
     sums = (_functions.sum(each, axis, keepdims=keepdims) for each in (x * weights, weights))
@@ -175,8 +178,10 @@ def _einsum(recording: Recording, subscripts: Any, *given: Any, **options: Any) 
         _spread(x.astype(dtype, copy=False), list(map(letters.index, term)), len(letters))
         for x, term in zip(arrays, terms, strict=True)
     )
-    product = functools.reduce(operator.mul, spread)
     summed = tuple(range(len(result), len(letters)))
+    is_view = len(arrays) == 1 and not summed
+    with contextlib.nullcontext() if is_view else recording.making_copy():
+        product = functools.reduce(operator.mul, spread)
     if not summed:
         return product if result else product[()]
     return (
@@ -228,6 +233,70 @@ def _reshape(x: Any, shape: Any = -1, order: str = "C") -> Any:
     return x.reshape(-1, order=shape) if isinstance(shape, str) else x.reshape(shape, order=order)
 
 
-METHODS["flatten"] = lambda x, order="C": x.reshape(-1, order=order).copy()
+def _flatten(x: Any, order: str = "C") -> Any:
+    with x.recording.making_copy():
+        return x.reshape(-1, order=order).copy()
+
+
+def _where(recording: Recording, *operands: Any) -> Any:
+    if len(operands) != 3:
+        recording.refuse("np.where with one argument", "do that outside the fused function")
+    return record(recording, (plan_ufunc, "where", np.where, True), operands)
+
+
+def _clip_below(x: Any, low: Any) -> Any:
+    return np.clip(x, low, None)
+
+
+def _clip_above(x: Any, high: Any) -> Any:
+    return np.clip(x, None, high)
+
+
+def _clip(
+    recording: Recording,
+    a: Any,
+    a_min: Any = None,
+    a_max: Any = None,
+    out: Any = None,
+    *,
+    min: Any = None,
+    max: Any = None,
+) -> Any:
+    low, high = min if a_min is None else a_min, max if a_max is None else a_max
+    form = a.node.form if type(a) is StandIn else read(a, None)[0]
+    if form.dtype.kind in "iu":
+        # NumPy drops a bound that no integer of this type could pass.
+        count = 1 << 8 * form.dtype.itemsize
+        lowest = -count // 2 if form.dtype.kind == "i" else 0
+        low = None if type(low) is int and low < lowest else low
+        high = None if type(high) is int and high >= lowest + count else high
+    if low is None and high is None:
+        values = to_value(recording, a).copy()
+    elif high is None:
+        values = record(recording, (plan_ufunc, "maximum", _clip_below, True), (a, low))
+    elif low is None:
+        values = record(recording, (plan_ufunc, "minimum", _clip_above, True), (a, high))
+    else:
+        values = record(recording, (plan_ufunc, "clip", np.clip, True), (a, low, high))
+    return write_output(values, out)
+
+
+def _round(recording: Recording, a: Any, decimals: int = 0, out: Any = None) -> Any:
+    if decimals != 0:
+        recording.refuse("np.round with `decimals`", "scale by a power of 10, and round that")
+    return write_output(record(recording, (plan_ufunc, "rint", np.round, True), (a,)), out)
+
+
+METHODS["flatten"] = _flatten
 METHODS["clip"], METHODS["round"] = np.clip, np.round
-FUNCTIONS[np.shape] = lambda _, a: tuple(a.shape)
+FUNCTIONS.update(
+    {
+        np.where: _where,
+        np.clip: _clip,
+        np.round: _round,
+        np.around: _round,
+        np.ndim: lambda _, a: a.ndim,
+        np.shape: lambda _, a: tuple(a.shape),
+        np.astype: lambda _, x, dtype, copy=True: x.astype(dtype, copy=copy),
+    }
+)

@@ -4,10 +4,11 @@ Equal operations on equal operands are the same node in every call of a function
 call costs one look-up for each operation, and the nodes of its results identify its kernel.
 """
 
+import contextlib
 import contextvars
 import itertools
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from types import FrameType
 from typing import Any, NoReturn
 
@@ -160,6 +161,13 @@ class Recording:
         # One of NumPy's scalars is a copy.
         if not view.form.is_scalar:
             self.viewed += whole, view
+
+    @contextlib.contextmanager
+    def making_copy(self) -> Iterator[None]:
+        """The views that are taken in here lead only to a copy, so they forbid no later update."""
+        viewed = self.viewed
+        yield
+        self.viewed = viewed
 
     def note_op(self, name: str) -> None:
         """The function is about to use the op of `red` that has `name`."""

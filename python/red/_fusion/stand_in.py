@@ -11,7 +11,7 @@ import numpy as np
 
 from red._dtypes import is_from_ml_dtypes, to_supported
 from red._fusion import operations, views
-from red._fusion.forms import NUMBER_TYPES, is_array, read, try_out
+from red._fusion.forms import NUMBER_TYPES, try_out
 from red._fusion.operations import plan_ufunc
 from red._fusion.recording import Recording, Value, active
 from red._fusion.running import find_shapes, get_shape
@@ -60,11 +60,7 @@ def _refusal(what: str, way_round: str = _OUTSIDE) -> Any:
     return lambda self, *_arguments, **_options: self.recording.refuse(what, way_round)
 
 
-def _is_array_index(item: Any) -> bool:
-    return type(item) is StandIn or isinstance(item, list) or is_array(item)
-
-
-def _write_output(values: Any, out: Any) -> Any:
+def write_output(values: Any, out: Any) -> Any:
     """Gives `values`, after writing them to the `out` of a NumPy function, if there is one."""
     if out is None:
         return values
@@ -116,18 +112,13 @@ class StandIn(Value):
         return self.permute_axes(axes[:-2] + axes[:-3:-1])
 
     def permute_axes(self, order: tuple[int, ...]) -> Any:
-        return self._take_view(views.plan_transposition, order)
+        return views.take(self, views.plan_transposition, order)
 
     def reshape(self, shape: Any, *more: Any, order: str = "C") -> Any:
         if order != "C":
             self.recording.refuse("a reshape in another order than C's", "transpose it as well")
         extents = (shape, *more) if more or not np.iterable(shape) else shape
-        return self._take_view(views.plan_reshape, tuple(map(operator.index, extents)))
-
-    def _take_view(self, *operation: Any) -> Any:
-        view = record(self.recording, operation, (self,))
-        self.recording.note_view(self.node, view.node)
-        return view
+        return views.take(self, views.plan_reshape, tuple(map(operator.index, extents)))
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -174,50 +165,7 @@ class StandIn(Value):
             self.recording.refuse("`to` of anything but a dtype", _OUTSIDE)
         return self.astype(dtype, copy=False)
 
-    def __getitem__(self, index: Any) -> Any:
-        given = list(index) if isinstance(index, tuple) else [index]
-        if any(isinstance(each, bool | np.bool_) for each in given):
-            self.recording.refuse("indexing by a mask", "use np.where")
-        ellipses = [place for place, each in enumerate(given) if each is ...]
-        missing = self.ndim - sum(each is not None and each is not ... for each in given)
-        arrays = [each for each in given if _is_array_index(each)]
-        if len(ellipses) > 1 or missing < 0:
-            raise IndexError(f"expected an index for at most {self.ndim} axes, found {index}")
-        at = ellipses[0] if ellipses else len(given)
-        given[at : at + 1] = [slice(None)] * missing
-        if arrays:
-            return self._gather(given, arrays)
-        return self._take_view(views.plan_index, tuple(map(views.read_item, given)), bool(ellipses))
-
-    def _gather(self, given: list[Any], arrays: list[Any]) -> Any:
-        """Indexing by `arrays`, which are among the items that are `given` for all axes."""
-        at = next(place for place, each in enumerate(given) if each is arrays[0])
-        given[at] = slice(None)
-        if not all(each is None or isinstance(each, slice) for each in given):
-            self.recording.refuse(
-                "an array of integers beside another, or beside a number, as an index",
-                "index one axis at a time",
-            )
-        indices = arrays[0]
-        if isinstance(indices, list):
-            indices = np.asarray(indices, None if indices else np.int64)
-
-        # These views lead only to a copy, so they share no memory with what the function sees.
-        def apply(x: Any, *operation: Any) -> Any:
-            return record(self.recording, operation, (x,))
-
-        table, items = self, tuple(map(views.read_item, given))
-        if any(item != views.WHOLE for item in items):
-            table = apply(table, views.plan_index, items, False)
-        if at:
-            order = at, *range(at), *range(at + 1, len(items))
-            table = apply(table, views.plan_transposition, order)
-        rows = record(self.recording, (operations.plan_indexing,), (table, indices))
-        if not at:
-            return rows
-        count = rows.ndim - len(items) + 1
-        order = *range(count, count + at), *range(count), *range(count + at, rows.ndim)
-        return apply(rows, views.plan_transposition, order)
+    __getitem__ = views.index
 
     def copy(self, _options: object = None) -> Any:
         return record(self.recording, (operations.plan_copy,), (self,))
@@ -247,7 +195,7 @@ class StandIn(Value):
             recording.refuse(*_MATMUL_IN_PLACE)
         for option in options.keys() - {"out"}:
             recording.refuse(f"`{option}` of {name}", "use `astype` or np.where")
-        return _write_output(record(recording, operation, operands), options["out"][0])
+        return write_output(record(recording, operation, operands), options["out"][0])
 
     def __array_function__(self, function: Any, _types: Any, operands: Any, options: Any) -> Any:
         name = f"np.{function.__name__}"
@@ -338,65 +286,9 @@ for _own, _name in (_OPERATORS | _UNARY_OPERATORS).items():
     _add_operator(_own, _name)
 
 
-def _where(recording: Recording, *operands: Any) -> Any:
-    if len(operands) != 3:
-        recording.refuse("np.where with one argument", _OUTSIDE)
-    return record(recording, (plan_ufunc, "where", np.where, True), operands)
-
-
-def _clip_below(x: Any, low: Any) -> Any:
-    return np.clip(x, low, None)
-
-
-def _clip_above(x: Any, high: Any) -> Any:
-    return np.clip(x, None, high)
-
-
-def _clip(
-    recording: Recording,
-    a: Any,
-    a_min: Any = None,
-    a_max: Any = None,
-    out: Any = None,
-    *,
-    min: Any = None,
-    max: Any = None,
-) -> Any:
-    low, high = min if a_min is None else a_min, max if a_max is None else a_max
-    form = a.node.form if type(a) is StandIn else read(a, None)[0]
-    if form.dtype.kind in "iu":
-        # NumPy drops a bound that no integer of this type could pass.
-        count = 1 << 8 * form.dtype.itemsize
-        lowest = -count // 2 if form.dtype.kind == "i" else 0
-        low = None if type(low) is int and low < lowest else low
-        high = None if type(high) is int and high >= lowest + count else high
-    if low is None and high is None:
-        values = to_value(recording, a).copy()
-    elif high is None:
-        values = record(recording, (plan_ufunc, "maximum", _clip_below, True), (a, low))
-    elif low is None:
-        values = record(recording, (plan_ufunc, "minimum", _clip_above, True), (a, high))
-    else:
-        values = record(recording, (plan_ufunc, "clip", np.clip, True), (a, low, high))
-    return _write_output(values, out)
-
-
-def _round(recording: Recording, a: Any, decimals: int = 0, out: Any = None) -> Any:
-    if decimals != 0:
-        recording.refuse("np.round with `decimals`", "scale by a power of 10, and round that")
-    return _write_output(record(recording, (plan_ufunc, "rint", np.round, True), (a,)), out)
-
-
-# `numpy_functions` adds to these two. A function takes the recording first, and a method its array.
+# `numpy_functions` fills these two. A function takes the recording first, and a method its array.
 METHODS: dict[str, Callable[..., Any]] = {}
-FUNCTIONS: dict[Any, Callable[..., Any]] = {
-    np.where: _where,
-    np.clip: _clip,
-    np.round: _round,
-    np.around: _round,
-    np.ndim: lambda _, a: a.ndim,
-    np.astype: lambda _, x, dtype, copy=True: x.astype(dtype, copy=copy),
-}
+FUNCTIONS: dict[Any, Callable[..., Any]] = {}
 
 
 def to_value(recording: Recording, x: Any) -> StandIn:

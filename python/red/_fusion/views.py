@@ -1,4 +1,4 @@
-"""Plans the views of a fused function: indexing, transposes and reshapes.
+"""Records and plans the views of a fused function: indexing, transposes and reshapes.
 
 The compiler folds these ops into the kernel that reads them. Their MLIR has an extent as a
 constant only where it must, so that one kernel serves many shapes.
@@ -14,8 +14,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from red._flow import Flow
-from red._fusion.forms import Form, try_out
-from red._fusion.operations import Plan
+from red._fusion.forms import Form, is_array, try_out
+from red._fusion.operations import Plan, plan_indexing
+from red._fusion.recording import Value
+from red._native import record
 from red._traced import refuse
 from red._writer import UNIT_AXIS, Axes, Axis, Tensor, Writer
 
@@ -204,7 +206,7 @@ def plan_reshape(wanted: tuple[int, ...], x: Form) -> Plan:
     return _plan_view(form, write, (None,) * x.ndim, functools.partial(_reshape_lazily, wanted))
 
 
-def read_item(item: Any) -> Item:
+def _read_item(item: Any) -> Item:
     if item is None:
         return None
     if not isinstance(item, slice):
@@ -216,3 +218,55 @@ def read_item(item: Any) -> Item:
     if step == 0:
         raise ValueError("expected a step other than 0 in a slice")
     return Bounds(start, stop, step or 1)
+
+
+def take(x: Value, *operation: Any) -> Any:
+    """Records the view of `x` that a planner and its options give."""
+    view = record(x.recording, operation, (x,))
+    x.recording.note_view(x.node, view.node)
+    return view
+
+
+def _is_array_index(item: Any) -> bool:
+    return issubclass(type(item), Value | list) or is_array(item)
+
+
+def index(x: Value, key: Any) -> Any:
+    """`x[key]`."""
+    given, rank = list(key) if isinstance(key, tuple) else [key], x.node.form.ndim
+    if any(isinstance(each, bool | np.bool_) for each in given):
+        x.recording.refuse("indexing by a mask", "use np.where")
+    ellipses = [place for place, each in enumerate(given) if each is ...]
+    missing = rank - sum(each is not None and each is not ... for each in given)
+    if len(ellipses) > 1 or missing < 0:
+        raise IndexError(f"expected an index for at most {rank} axes, found {key}")
+    at = ellipses[0] if ellipses else len(given)
+    given[at : at + 1] = [slice(None)] * missing
+    for place, each in enumerate(given):
+        if _is_array_index(each):
+            with x.recording.making_copy():
+                return _gather(x, given, place)
+    return take(x, plan_index, tuple(map(_read_item, given)), bool(ellipses))
+
+
+def _gather(table: Value, given: list[Any], at: int) -> Any:
+    """Indexing by the items that are `given` for all axes. The one `at` a place is an array."""
+    indices, given[at] = given[at], slice(None)
+    if not all(each is None or isinstance(each, slice) for each in given):
+        table.recording.refuse(
+            "an array of integers beside another, or beside a number, as an index",
+            "index one axis at a time",
+        )
+    if isinstance(indices, list):
+        indices = np.asarray(indices, None if indices else np.int64)
+    items = tuple(map(_read_item, given))
+    if any(item != WHOLE for item in items):
+        table = take(table, plan_index, items, False)
+    if at:
+        table = take(table, plan_transposition, (at, *range(at), *range(at + 1, len(items))))
+    rows = record(table.recording, (plan_indexing,), (table, indices))
+    if not at:
+        return rows
+    count = rows.ndim - len(items) + 1
+    order = *range(count, count + at), *range(count), *range(count + at, rows.ndim)
+    return take(rows, plan_transposition, order)
