@@ -98,17 +98,15 @@ def _write_index(text: Writer, x: Tensor, items: Sequence[Item]) -> Tensor:
         offsets, axes, strides = zip(*cuts, strict=True)
         sizes = (axis.size or "1" for axis in axes)
         lists = f"[{', '.join(offsets)}] [{', '.join(sizes)}] {list(strides)}"
-        x = text.emit(f"tensor.extract_slice {x.name}{lists} : {x.type} to", x.dtype, axes)
-    if all(isinstance(item, Bounds) for item in items):
+        left = tuple(axis for axis, item in zip(axes, taken, strict=True) if type(item) is Bounds)
+        x = text.emit(f"tensor.extract_slice {x.name}{lists} : {x.type} to", x.dtype, left)
+    if None not in items:
         return x
+    shown = [item for item in items if not isinstance(item, int)]
     waiting = iter(x.axes)
-    kept: list[Axis] = []
-    places = []
-    for item in items:
-        axis = UNIT_AXIS if item is None else next(waiting)
-        places += [len(kept)] * (item is not None)
-        kept += [axis] * (not isinstance(item, int))
-    return text.emit_generic(x, places, x.dtype, tuple(kept))
+    spread = tuple(UNIT_AXIS if item is None else next(waiting) for item in shown)
+    places = [place for place, item in enumerate(shown) if item is not None]
+    return text.emit_generic(x, places, x.dtype, spread)
 
 
 def plan_index(items: tuple[Item, ...], has_ellipsis: bool, x: Form) -> Plan:
