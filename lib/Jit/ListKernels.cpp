@@ -5,6 +5,7 @@
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/StringSet.h"
 
 using namespace mlir;
 using namespace mlir::red;
@@ -87,16 +88,17 @@ private:
       out << "\n  reads ";
       llvm::interleaveComma(sources, out);
     }
+    // The results of a function may share a name, as its checks do.
+    llvm::StringSet<> written;
     for (OpResult result : op->getResults())
-      listResult(result, item);
+      if (!names.contains(result))
+        listStored(result, item);
+      else if (written.insert(names[result]).second)
+        out << "\n  writes " << names[result];
     out << '\n';
   }
 
-  void listResult(OpResult result, const Work::Item *item) {
-    if (auto found = names.find(result); found != names.end()) {
-      out << "\n  writes " << found->second;
-      return;
-    }
+  void listStored(OpResult result, const Work::Item *item) {
     names[result] = "t" + std::to_string(++numStored);
     out << "\n  stores " << names[result] << ": ";
     if (!item) {

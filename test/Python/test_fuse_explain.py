@@ -88,3 +88,26 @@ def test_no_argument_is_updated():
     with pytest.raises(TypeError, match="an update in place of a given array, in `explain`"):
         bump.explain(x)
     assert (x == 1).all()
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x @ x[0],
+        lambda x: np.sort(x[:, -1]),
+        lambda x: (x[1:, None, 3] - x[:-1, ::2]).sum(1),
+        lambda x: x.T.reshape(5, 10, -1).max(1),
+    ],
+)
+def test_views_cost_no_kernel(function):
+    assert red.fuse(function).explain(X).endswith("1 kernel, and nothing is stored but the results")
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_sums_with_the_same_broadcast_weights_share_a_kernel_and_keep_their_bits(order):
+    rng = np.random.default_rng(0)
+    x, w = rng.random((4, 90, 70), np.float32).copy(order), rng.random((90, 1), np.float32)
+    sums = [lambda x, w: (x * w).sum((1, 2)), lambda x, w: (w + x).sum((1, 2))]
+    both = red.fuse(lambda x, w: [each(x, w) for each in sums])
+    assert "1 kernel," in both.explain(x, w)
+    np.testing.assert_array_equal(both(x, w), [red.fuse(each)(x, w) for each in sums])

@@ -13,6 +13,10 @@ struct Read {
   Read(GenericOp op, unsigned input)
       : tensor(op.getInputs()[input]), map(op.getIndexingMaps()[input]) {}
 
+  bool operator==(const Read &other) const {
+    return tensor == other.tensor && map == other.map;
+  }
+
   ArrayRef<int64_t> getShape() const {
     return cast<ShapedType>(tensor.getType()).getShape();
   }
@@ -48,13 +52,18 @@ struct Read {
 /// are.
 static bool keepsGroups(GenericOp op, const Read &first, const Read &other,
                         ArrayRef<int64_t> reduced) {
-  if (other.tensor == first.tensor && other.map == first.map)
+  if (other == first)
     return true;
   bool areDense = first.isDense() && other.isDense();
   // It may take the first one's place.
   if (coversSpace(op, other.map))
     return areDense && other.map == first.map &&
            other.getShape() == first.getShape();
+  // A broadcast that `op` reads too, such as the weights of two sums, has
+  // already had its effect on the groups.
+  if (llvm::any_of(llvm::seq<unsigned>(op.getInputs().size()),
+                   [&](unsigned input) { return Read(op, input) == other; }))
+    return true;
   ArrayRef<AffineExpr> indices = other.getIndicesAround(reduced);
   return reduced.size() <= 1 || indices.empty() ||
          (areDense && indices == first.getIndicesAround(reduced));
