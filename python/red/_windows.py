@@ -119,6 +119,25 @@ def _shorten(window: int, x: Any, axis: int) -> int:
     return min(window, 2 << shape[axis].bit_length()) if type(shape[axis]) is int else window
 
 
+def move_along(
+    kind: Kind,
+    x: Any,
+    axes: Sequence[tuple[int, int, bool]],
+    min_count: int,
+    out: Any,
+    target: Target,
+    options: dict[str, Any],
+) -> Any:
+    """`moving` along any number of `axes`. Each has its number, its `window` and its `center`."""
+    slides = []
+    for axis, window, center in axes:
+        size = read_integer("window", _shorten(window, x, axis), 1, _LARGEST)
+        after = (size - 1) // 2 if center else 0
+        slides.append(Slide(axis, size, 1, 1, size - 1 - after, after))
+    least = min(min_count, math.prod(each.size for each in slides))
+    return _run(kind, x, Windows(tuple(slides), min_count=least), out, target, options)
+
+
 _described = describe_parameters(
     PARAMETERS
     | {
@@ -167,10 +186,7 @@ def moving(
     number = read_integer("axis", axis, -(2**31), 2**31)
     whole = read_integer("window", window, 1, 2**63)
     least = whole if min_count is None else read_integer("min_count", min_count, 0, whole)
-    size = read_integer("window", _shorten(whole, x, number), 1, _LARGEST)
-    after = (size - 1) // 2 if center else 0
-    slide = Slide(number, size, 1, 1, size - 1 - after, after)
-    return _run(kind, x, Windows((slide,), min_count=min(least, size)), out, target, options)
+    return move_along(kind, x, [(number, whole, center)], least, out, target, options)
 
 
 @_described
