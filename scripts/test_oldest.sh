@@ -3,7 +3,7 @@
 #
 #   test_oldest.sh FRAMEWORK... [-- PYTEST_FLAGS]
 #
-# FRAMEWORK is dask, jax or torch. Each gets a virtual environment in oldest/ in the build folder,
+# FRAMEWORK is dask, jax, torch or xarray. Each gets a virtual environment in oldest/ in the build folder,
 # so that none of them limits the versions that another may have.
 set -euo pipefail
 
@@ -13,16 +13,19 @@ cd "$root"
 
 # The tests of each framework, and the packages that those import beside it.
 declare -A tests=(
-  [dask]="test/Python/test_dask*.py"
+  [dask]="test/Python/test_fuse_dask.py test/Python/test_dask.py"
   [jax]="test/Python/test_red_jax*.py"
   [torch]="test/Python/test_torch.py test/Python/test_red_torch*.py"
+  [xarray]="test/Python/test_xarray.py"
 )
-declare -A others=([dask]="xarray" [jax]="" [torch]="expecttest hypothesis")
+declare -A others=(
+  [dask]="xarray" [jax]="" [torch]="expecttest hypothesis" [xarray]="dask[array,distributed] hypothesis"
+)
 
 frameworks=()
 while (($#)) && [[ $1 != -- ]]; do
   if [[ -z ${tests[$1]:-} ]]; then
-    echo "error: expected dask, jax or torch, found $1" >&2
+    echo "error: expected dask, jax, torch or xarray, found $1" >&2
     exit 1
   fi
   frameworks+=("$1")

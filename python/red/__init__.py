@@ -67,7 +67,7 @@ __all__ += _scans.__all__
 
 
 def __getattr__(name: str) -> ModuleType:
-    """These two modules import their frameworks, so they wait until they are asked for."""
-    if name in ("jax", "torch"):
+    """These modules import their frameworks, so they wait until they are asked for."""
+    if name in ("jax", "torch", "xarray"):
         return importlib.import_module(f"red.{name}")
     raise AttributeError(f"module 'red' has no attribute {name!r}")

@@ -9,7 +9,7 @@ import pytest
 from test_provide import write_program
 
 ROOT = Path(__file__).parents[2]
-FRAMEWORKS = ["dask", "jax", "torch"]
+FRAMEWORKS = ["dask", "jax", "torch", "xarray"]
 
 
 def find_requirements(framework, *files):
