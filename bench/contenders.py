@@ -192,6 +192,7 @@ PEERS = (
     "numpy",
     "jax",
     "ort",
+    "xarray",
     "torch.compile",
     "jax.jit",
     *FOR_SORT_CASES[1:],

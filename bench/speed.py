@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from bench.contenders import PEERS, AnyCase
+from bench.jobs import Job
 from bench.model_cases import ModelCase
 from bench.worker import Worker
 
@@ -18,7 +19,7 @@ FEWEST_ROUNDS = 2
 # The first contender again, from another build.
 BASELINE = "before"
 
-_Case = TypeVar("_Case", bound=AnyCase | ModelCase)
+_Case = TypeVar("_Case", bound=AnyCase | ModelCase | Job)
 
 
 @dataclass

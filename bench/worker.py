@@ -17,8 +17,11 @@ from numpy.typing import NDArray
 
 from bench.contenders import CONTENDERS, AnyCase
 from bench.families import FamilyCase
+from bench.jobs import Job
 from bench.model_cases import ModelCase
 from bench.ways import Call, Way, keep_freed_memory, plain_copy
+
+_Timed = AnyCase | ModelCase | Job
 
 # A sample is long against the clock's resolution, and a turn holds several.
 SAMPLE_SECONDS = 0.001
@@ -64,11 +67,11 @@ class _Contender:
         self._ways: list[Way] = []
         self._turn = TURN_SECONDS
 
-    def prepare(self, case: AnyCase | ModelCase, reference: NDArray[Any], turn: float) -> bool:
+    def prepare(self, case: _Timed, reference: NDArray[Any], turn: float) -> bool:
         self._ways, self._turn = [], turn
         if isinstance(case, FamilyCase) and self._name == "copy":
             ways = plain_copy(case.moved_bytes, self._folder, is_large=True)
-        elif isinstance(case, FamilyCase | ModelCase):
+        elif isinstance(case, FamilyCase | ModelCase | Job):
             ways = case.list_ways(self._name, self._flags)
         else:
             ways = CONTENDERS[self._name](case, self._folder, self._flags)
@@ -112,9 +115,7 @@ class Worker:
             self._process.start()
         theirs.close()
 
-    def prepare(
-        self, case: AnyCase | ModelCase, reference: NDArray[Any], turn: float = TURN_SECONDS
-    ) -> bool:
+    def prepare(self, case: _Timed, reference: NDArray[Any], turn: float = TURN_SECONDS) -> bool:
         """Sets a case up, and says whether the results are right."""
         return bool(self._ask("prepare", case, reference, turn))
 
