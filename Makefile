@@ -2,7 +2,7 @@
 
 BUILD ?= build
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
-FRAMEWORKS ?= dask jax torch
+FRAMEWORKS ?= dask jax torch xarray
 GPU_RESULTS ?= gpu-results
 
 export RED_BUILD_DIR := $(abspath $(BUILD))
@@ -64,7 +64,8 @@ bench: build
 	@$(PROVIDE) python bench python peers opencl cuda
 	@$(RUN) python -m bench $(BENCH_FLAGS)
 
-performance:
+performance: build
+	@$(PROVIDE) python models
 	@$(MAKE) bench BENCH_FLAGS="--page $(BENCH_FLAGS)"
 
 gpu-bundle: build

@@ -28,6 +28,8 @@ from bench.frameworks import TINY_CASES, TRAINING_CASES, report_torch
 from bench.fused import FUSED_CASES
 from bench.gpu.cases import list_cases as list_gpu_cases
 from bench.instructions import COUNTED_CASES, report_instructions
+from bench.job_report import report_jobs
+from bench.jobs import JOBS
 from bench.layer_cases import BACKWARD_CASES, LAYER_CASES, LAYER_SHAPE_CASES
 from bench.merges import MERGE_CASES, report_merges
 from bench.opencl import OPENCL_CASES, report_opencl
@@ -35,6 +37,7 @@ from bench.patterns import PATTERN_CASES, report_patterns
 from bench.plots import plot_cases, plot_sweep
 from bench.speed import report_speed
 from bench.states import DASK_CASES, PARTIAL_CASES, report_dask, report_partial
+from bench.summary import write_summary
 from bench.support.toolchain import Toolchain
 from bench.sweep import GRIDS, list_cells, report_sweep, run_sweep
 from bench.tuning import report_tuning
@@ -70,6 +73,14 @@ SPEED_TABLES: dict[str, tuple[Sequence[AnyCase], Sequence[str]]] = {
 
 # Each has a process to itself, with a stand-in for the CUDA driver.
 GPU_TABLES = {"gpu-counts": "bench.gpu.counts", "gpu-host": "bench.gpu.host_cost"}
+# Each is a program of its own. Most need torch-mlir, so they run only for the manual or by name.
+PROGRAM_TABLES = {
+    "models": "bench.models",
+    "models-avx2": "bench.models --cpu x86-64-v3",
+    "exported-ops": "bench.exported_ops",
+    "exported-layers": "bench.exported_layers",
+    "fuse-calls": "bench.fuse_calls",
+}
 # The cases of each, and what prints it.
 OWN_TABLES: dict[str, tuple[Sequence[Any], Callable[[Any, int], None]]] = {
     "opencl": (OPENCL_CASES, report_opencl),
@@ -80,7 +91,15 @@ OWN_TABLES: dict[str, tuple[Sequence[Any], Callable[[Any, int], None]]] = {
     "dask": (DASK_CASES, report_dask),
     "patterns": (PATTERN_CASES, report_patterns),
 }
-TABLES = [*SPEED_TABLES, "costs", "tuning", "sweep", "instructions", *GPU_TABLES, *OWN_TABLES]
+TABLES = [
+    "jobs",
+    *PROGRAM_TABLES,
+    *SPEED_TABLES,
+    *OWN_TABLES,
+    *("costs", "tuning", "instructions"),
+    *GPU_TABLES,
+    "sweep",
+]
 
 
 def _parse() -> argparse.Namespace:
@@ -89,18 +108,21 @@ def _parse() -> argparse.Namespace:
     parser.add_argument("--cases", type=Path, default=CASES_FILE)
     parser.add_argument("--only", default="", help="a regular expression for case names")
     parser.add_argument("--against", nargs="*", choices=others, default=others)
-    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--flags", default="", help="options of --red-to-cpu")
     parser.add_argument("--baseline", type=Path, help="also time the `red` of this build folder")
     is_x86 = platform.machine() == "x86_64"
     runnable = [
         table for table in TABLES if is_x86 or not table.endswith(("-avx2", "instructions"))
     ]
-    parser.add_argument("--tables", nargs="+", choices=runnable, default=runnable)
+    parser.add_argument("--tables", nargs="+", choices=runnable)
     parser.add_argument("--grid", choices=GRIDS, default="coarse", help="the sweep's extents")
     parser.add_argument("--plots", type=Path, default=Toolchain.find().red_opt.parents[1] / "plots")
     parser.add_argument("--page", action="store_true", help="also rewrite the manual's figures")
     arguments = parser.parse_args()
+    arguments.tables = arguments.tables or [
+        table for table in runnable if arguments.page or table not in PROGRAM_TABLES
+    ]
     if arguments.rounds < 1:
         parser.error("expected at least one round")
     if arguments.baseline and not (arguments.baseline / "python/red").is_dir():
@@ -118,6 +140,10 @@ def _list_cases(table: str, arguments: argparse.Namespace) -> list[Any]:
     )
     if table in GPU_TABLES:
         return [case for case in list_gpu_cases() if re.search(arguments.only, case.name)]
+    if table in PROGRAM_TABLES:
+        return [table]
+    if table == "jobs":
+        return [job for job in JOBS if re.search(arguments.only, job.name)]
     if table == "sweep":
         own = list_cells(GRIDS[arguments.grid])
     if table == "instructions":
@@ -130,10 +156,12 @@ def _list_cases(table: str, arguments: argparse.Namespace) -> list[Any]:
 def _report(table: str, cases: list[Any], arguments: argparse.Namespace, folder: Path) -> None:
     first, *others = SPEED_TABLES.get(table, SPEED_TABLES["speed"])[1]
     names = [first, *(name for name in others if name in arguments.against)]
-    if table in GPU_TABLES:
+    if program := (GPU_TABLES | PROGRAM_TABLES).get(table):
         only = ["--only", arguments.only] if table == "gpu-counts" else []
-        command = [sys.executable, "-m", GPU_TABLES[table], *only]
+        command = [sys.executable, "-m", *program.split(), *only]
         print(subprocess.check_output(command, cwd=page.ROOT, text=True), end="")
+    elif table == "jobs":
+        report_jobs(cases, arguments.rounds, folder, arguments.flags)
     elif table in OWN_TABLES:
         OWN_TABLES[table][1](cases, arguments.rounds)
     elif table in ("costs", "tuning"):
@@ -167,7 +195,7 @@ def _names_its_machine(table: str, arguments: argparse.Namespace) -> bool:
     """The manual's machine is that of the headline. A table measured apart may be from another."""
     is_apart = arguments.page and "speed" not in arguments.tables
     return (
-        is_apart and table not in {"instructions", *GPU_TABLES, *OWN_TABLES}
+        is_apart and table not in {"instructions", *GPU_TABLES, *OWN_TABLES, *PROGRAM_TABLES}
     ) or table == "gpu-host"
 
 
@@ -189,6 +217,8 @@ def main() -> None:
                         held = ", **held to AVX2**" * table.endswith("-avx2")
                         print(f"On {page.describe_machine()}{held}:\n")
                     _report(table, cases, arguments, Path(folder))
+    if arguments.page:
+        write_summary()
     if {"speed", "sweep"} & {*arguments.tables}:
         print(f"Plots go to {arguments.plots}.")
 

@@ -90,20 +90,18 @@ def _wait_for(function: Callable[..., Any], *arrays: Any) -> Any:
 def main() -> None:
     parser = argparse.ArgumentParser("python -m bench.exported_ops", description=__doc__)
     parser.add_argument("--flags", default="", help="options of --red-to-cpu")
-    parser.add_argument("--page", action="store_true", help="also rewrite the manual's figures")
     arguments = parser.parse_args()
     keep_freed_memory()
-    with page.recorded("exported-ops", page.TABLES_PAGE if arguments.page else None):
-        print(f"On {page.describe_machine()}:\n")
-        print_row("case", ["red ms", "its framework ms", "speed-up"])
-        print_row("---", ["---:"] * 3)
-        for name, function, arrays in _list_of_pytorch():
-            tensors = list(map(torch.from_numpy, arrays))
-            peer = functools.partial(function, *tensors)
-            _report(f"PyTorch: {name}", export(function, *tensors), arguments.flags, arrays, peer)
-        for name, function, arrays in _list_of_jax():
-            peer = functools.partial(_wait_for, jax.jit(function), *map(jnp.asarray, arrays))
-            _report(f"JAX: {name}", red.jax.lower(function, *arrays), arguments.flags, arrays, peer)
+    print(f"On {page.describe_machine()}:\n")
+    print_row("case", ["red ms", "its framework ms", "speed-up"])
+    print_row("---", ["---:"] * 3)
+    for name, function, arrays in _list_of_pytorch():
+        tensors = list(map(torch.from_numpy, arrays))
+        peer = functools.partial(function, *tensors)
+        _report(f"PyTorch: {name}", export(function, *tensors), arguments.flags, arrays, peer)
+    for name, function, arrays in _list_of_jax():
+        peer = functools.partial(_wait_for, jax.jit(function), *map(jnp.asarray, arrays))
+        _report(f"JAX: {name}", red.jax.lower(function, *arrays), arguments.flags, arrays, peer)
 
 
 if __name__ == "__main__":

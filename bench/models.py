@@ -11,7 +11,7 @@ from pathlib import Path
 from bench import page
 from bench.model_cases import MODEL_CASES, ModelCase
 from bench.speed import measure, print_row, three_digits
-from bench.worker import AVX2, Worker
+from bench.worker import Worker
 
 PEERS = ["torch", "ort"]
 
@@ -54,9 +54,8 @@ def main() -> None:
     parser.add_argument("--only", default="", help=f"a regular expression for some of {names}")
     parser.add_argument("--against", nargs="*", choices=PEERS, default=PEERS)
     parser.add_argument("--cpu", help="such as x86-64-v3, which also holds PyTorch to AVX2")
-    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--flags", default="", help="other options of --red-to-cpu")
-    parser.add_argument("--page", action="store_true", help="also rewrite the manual's figures")
     arguments = parser.parse_args()
     cases = [case for case in MODEL_CASES if re.search(arguments.only, case.name)]
     if not cases:
@@ -64,18 +63,11 @@ def main() -> None:
     if arguments.rounds < 1:
         parser.error("expected at least one round")
     cpu = f"cpu={arguments.cpu}" if arguments.cpu else ""
-    is_whole = not (arguments.only or arguments.flags) and arguments.against == PEERS
-    if arguments.page and not (is_whole and cpu in ("", AVX2)):
-        parser.error("expected no --only, --flags or --against with --page, and no other --cpu")
 
     # A kernel from the cache would take no time to compile.
     os.environ["RED_CACHE_DIR"] = ""
-    section = "models-avx2" if cpu else "models"
-    with page.recorded(section, page.TABLES_PAGE if arguments.page else None):
-        print(f"On {page.describe_machine()}{f', **for {arguments.cpu}**' if cpu else ''}:\n")
-        report_models(
-            cases, arguments.against, arguments.rounds, f"{cpu} {arguments.flags}".strip()
-        )
+    print(f"On {page.describe_machine()}{f', **for {arguments.cpu}**' if cpu else ''}:\n")
+    report_models(cases, arguments.against, arguments.rounds, f"{cpu} {arguments.flags}".strip())
 
 
 if __name__ == "__main__":

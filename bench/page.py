@@ -20,12 +20,22 @@ TABLES_PAGE = ROOT / "docs/performance-tables.md"
 GPU_PAGE = ROOT / "docs/gpu-performance.md"
 
 
-def replace_section(page: Path, name: str, text: str) -> None:
+def _split(page: Path, name: str) -> tuple[str, str, str]:
+    """The text up to a section, the section, and the rest."""
     before, start, rest = page.read_text().partition(f"<!-- {name} -->\n")
-    _, end, after = rest.partition(f"<!-- /{name} -->")
+    section, end, after = rest.partition(f"<!-- /{name} -->")
     if not end:
         raise SystemExit(f"expected a section '{name}' in {page}")
-    page.write_text(f"{before}{start}\n{text.strip()}\n\n{end}{after}")
+    return before + start, section, end + after
+
+
+def read_section(page: Path, name: str) -> str:
+    return _split(page, name)[1]
+
+
+def replace_section(page: Path, name: str, text: str) -> None:
+    before, _, after = _split(page, name)
+    page.write_text(f"{before}\n{text.strip()}\n\n{after}")
 
 
 class _Tee(io.StringIO):
@@ -59,7 +69,7 @@ def describe_machine() -> str:
 
 def describe_peers() -> str:
     names = {"torch": "PyTorch", "numpy": "NumPy", "jax": "JAX", "onnxruntime": "ONNX Runtime"}
-    names |= {name: name for name in ("scikit-learn", "bottleneck", "numbagg")}
+    names |= {name: name for name in ("scikit-learn", "bottleneck", "numbagg", "xarray", "flox")}
     return ", ".join(f"{name} {importlib.metadata.version(key)}" for key, name in names.items())
 
 

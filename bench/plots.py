@@ -1,12 +1,14 @@
-"""Draws the cases and the sweep."""
+"""Draws the cases, the families and the sweep."""
 
 import math
+import statistics
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
+from matplotlib.ticker import LogLocator
 
 from bench.contenders import AnyCase
 from bench.speed import Timing
@@ -41,6 +43,25 @@ def plot_cases(timings: Sequence[Timing[AnyCase]], path: Path) -> None:
         panel.axvline(1, color="black", linewidth=0.8)
         panel.set(title=title, xscale="log" if key == "vs peer" else "linear")
         panel.margins(x=0.1, y=0.01)
+    _save(figure, path)
+
+
+def plot_families(ratios: dict[str, list[float]], path: Path) -> None:
+    """A row for each family, with a dot for each of its cases."""
+    figure, panel = plt.subplots(figsize=(8, 0.8 + 0.3 * len(ratios)), layout="constrained")
+    for row, own in enumerate(ratios.values()):
+        colours = ["tab:red" if each < 1 else "tab:blue" for each in own]
+        panel.scatter(own, row + np.linspace(-0.15, 0.15, len(own)), 12, colours, alpha=0.6)
+        mean = statistics.geometric_mean(own)
+        panel.plot([mean, mean], [row - 0.25, row + 0.25], color="black")
+        panel.text(mean, row - 0.27, f"{mean:.1f}", ha="center", va="bottom", weight="bold")
+    panel.axvline(1, color="grey", linewidth=0.8)
+    panel.set_yticks(range(len(ratios)), list(ratios), size=9)
+    panel.set(xscale="log", ylim=(len(ratios) - 0.5, -0.8))
+    panel.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    panel.xaxis.set_major_formatter("{x:g}")
+    panel.xaxis.set_minor_formatter("")
+    panel.set_xlabel("times as fast as the best peer: each case, and the geometric mean", size=9)
     _save(figure, path)
 
 
