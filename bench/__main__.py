@@ -120,9 +120,12 @@ def _parse() -> argparse.Namespace:
     parser.add_argument("--plots", type=Path, default=Toolchain.find().red_opt.parents[1] / "plots")
     parser.add_argument("--page", action="store_true", help="also rewrite the manual's figures")
     arguments = parser.parse_args()
-    arguments.tables = arguments.tables or [
-        table for table in runnable if arguments.page or table not in PROGRAM_TABLES
-    ]
+    # The manual leaves out some of the tables for AVX2.
+    in_manual = [table for table in runnable if page.has_section(_find_page(table), table)]
+    quick = [table for table in runnable if table not in PROGRAM_TABLES]
+    arguments.tables = arguments.tables or (in_manual if arguments.page else quick)
+    if arguments.page and (missing := sorted({*arguments.tables} - {*in_manual})):
+        parser.error(f"expected tables that the manual has with --page, found {missing}")
     if arguments.rounds < 1:
         parser.error("expected at least one round")
     if arguments.baseline and not (arguments.baseline / "python/red").is_dir():

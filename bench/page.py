@@ -29,6 +29,10 @@ def _split(page: Path, name: str) -> tuple[str, str, str]:
     return before + start, section, end + after
 
 
+def has_section(page: Path, name: str) -> bool:
+    return f"<!-- /{name} -->" in page.read_text()
+
+
 def read_section(page: Path, name: str) -> str:
     return _split(page, name)[1]
 
