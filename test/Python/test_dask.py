@@ -81,6 +81,7 @@ def test_query_planning():
         lambda a, _: red.argmax(red.sum(a, 1, keepdims=True)),
         lambda a, _: red.topk(a, 3, None).indices,
         lambda a, _: red.argsort(a, 0),
+        red.fuse(lambda a, where: red.softmax(a - a.mean(0), 1).reshape(-1)[1:] * where.sum()),
     ]:
         with forbid_computing():
             found = call(lazy, mask)

@@ -151,3 +151,9 @@ def test_unknown_extents_and_explain_are_refused():
         double(x[x > 0])
     with pytest.raises(TypeError, match="for `explain`, found a Dask array"):
         double.explain(x)
+
+
+def test_a_merge_cannot_read_a_lazy_number():
+    number = da.ones(())
+    with forbid_computing(), pytest.raises(TypeError, match="an array from outside the merge"):
+        red.reduce_with(lambda a, b: a + b * number, WEIGHTS, 0)

@@ -277,6 +277,10 @@ def test_variables_without_numbers_go_as_in_xarray(cube, name):
     check_chain(dataset, ("groupby", ["time.month"]), (name, []))
 
 
+def test_a_window_skips_gaps_whatever_skipna_says(cube):
+    check_chain(cube, ("rolling", [{"time": 3}, 1]), ("sum", [], {"skipna": False}))
+
+
 def test_running_sums_of_groups(cube):
     check_chain(cube, ("groupby", ["time.year"]), ("cumsum", []))
 
@@ -300,6 +304,8 @@ def test_labels_may_be_lazy(cube):
     lazy, labels = cube.chunk(2), UniqueGrouper(labels=np.array([1.0, 2, 5, 7]))
     with forbid_computing():
         found = lazy.red.groupby(basin=labels).sum()
+    with pytest.raises(ValueError, match="lazily grouping by a chunked array"):
+        lazy.red.groupby(basin=labels).median()
     assert_same(found, cube.groupby("basin").sum().reindex(basin=labels.labels))
 
 

@@ -66,7 +66,7 @@ class _MergeRecording(Recording):
     def take(self, x: Any, is_argument: bool = False) -> Node:
         if not isinstance(x, np.generic):
             form = read(x, self.target)[0]
-            if form.ndim or form.is_on_device:
+            if form.ndim or form.is_on_device or form.library == "dask":
                 self.refuse("an array from outside the merge", "make it a member of x")
         return super().take(x, is_argument)
 

@@ -14,11 +14,11 @@ from red._dask import has_dask_array
 from red.xarray._reductions import (
     Dims,
     Flag,
+    IterableWrapper,
     Labelled,
     Reduce,
     Reducer,
     Reduction,
-    Wrapper,
     has_kernels,
     keeps_attrs,
     list_coords_along,
@@ -62,7 +62,7 @@ def _label_groups(grouper: Any) -> xr.Coordinates:
     return xr.Coordinates({name: xr.Variable([name], labels, grouper.codes.attrs)})
 
 
-class GroupBy(Wrapper, Reducer[Labelled]):
+class GroupBy(IterableWrapper, Reducer[Labelled]):
     """A result for each group. That of an empty group is NaN."""
 
     _obj: Labelled
@@ -143,8 +143,11 @@ class GroupBy(Wrapper, Reducer[Labelled]):
 
     def _map(self, reduce: Callable[[Any, Any], Any], dim: Dims) -> Labelled:
         """Calls `reduce` with each group and its dimensions, for what no one kernel does."""
-        own = self._own.group1d.dims if dim is None else dim
-        return cast(Labelled, self._own.map(lambda group: reduce(group, own)))
+
+        def apply(group: Any) -> Any:
+            return reduce(group, self._own.group1d.dims if dim is None else dim)
+
+        return cast(Labelled, self._own.map(apply))
 
     def quantile(self, q: Any, dim: Dims = None, **options: Any) -> Labelled:
         """The quantiles of each group. The `options` are those of the accessor's `quantile`."""

@@ -241,11 +241,13 @@ class Wrapper:
             raise AttributeError(name)
         return getattr(self._own, name)
 
+    def __repr__(self) -> str:
+        return f"red's {self._own!r}"
+
+
+class IterableWrapper(Wrapper):
     def __iter__(self) -> Any:
         return iter(self._own)
 
     def __len__(self) -> int:
         return len(self._own)
-
-    def __repr__(self) -> str:
-        return f"red's {self._own!r}"

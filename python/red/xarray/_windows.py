@@ -13,6 +13,7 @@ from red._windows import move_along
 from red.xarray._reductions import (
     Dims,
     Flag,
+    IterableWrapper,
     Labelled,
     Reducer,
     Reduction,
@@ -53,8 +54,11 @@ def _roll(data: Any, name: str, axes: _Axes, least: int, options: dict[str, Any]
     return _find_positions(data, f"nan{name}", axes, least, missing.reshape(shape))
 
 
-class Rolling(Wrapper, Generic[Labelled]):
-    """A result for each element's window. It skips NaNs, and is NaN if too few elements count."""
+class Rolling(IterableWrapper, Generic[Labelled]):
+    """A result for each element's window, which is NaN if too few elements count.
+
+    As in xarray, a window always skips its NaNs, so `skipna` changes nothing.
+    """
 
     def _reduce(self, name: str, keep_attrs: Flag, **options: Any) -> Labelled:
         roll = functools.partial(self._reduce_variable, name, options)
@@ -77,34 +81,34 @@ class Rolling(Wrapper, Generic[Labelled]):
     def count(self, keep_attrs: Flag = None) -> Labelled:
         return self._reduce("count", keep_attrs)
 
-    def sum(self, keep_attrs: Flag = None) -> Labelled:
+    def sum(self, keep_attrs: Flag = None, *, skipna: Flag = None) -> Labelled:
         return self._reduce("sum", keep_attrs)
 
-    def prod(self, keep_attrs: Flag = None) -> Labelled:
+    def prod(self, keep_attrs: Flag = None, *, skipna: Flag = None) -> Labelled:
         return self._reduce("prod", keep_attrs)
 
-    def mean(self, keep_attrs: Flag = None) -> Labelled:
+    def mean(self, keep_attrs: Flag = None, *, skipna: Flag = None) -> Labelled:
         return self._reduce("mean", keep_attrs)
 
-    def min(self, keep_attrs: Flag = None) -> Labelled:
+    def min(self, keep_attrs: Flag = None, *, skipna: Flag = None) -> Labelled:
         return self._reduce("min", keep_attrs)
 
-    def max(self, keep_attrs: Flag = None) -> Labelled:
+    def max(self, keep_attrs: Flag = None, *, skipna: Flag = None) -> Labelled:
         return self._reduce("max", keep_attrs)
 
-    def median(self, keep_attrs: Flag = None) -> Labelled:
+    def median(self, keep_attrs: Flag = None, *, skipna: Flag = None) -> Labelled:
         return self._reduce("median", keep_attrs)
 
-    def argmin(self, keep_attrs: Flag = None) -> Labelled:
+    def argmin(self, keep_attrs: Flag = None, *, skipna: Flag = None) -> Labelled:
         return self._reduce("argmin", keep_attrs)
 
-    def argmax(self, keep_attrs: Flag = None) -> Labelled:
+    def argmax(self, keep_attrs: Flag = None, *, skipna: Flag = None) -> Labelled:
         return self._reduce("argmax", keep_attrs)
 
-    def var(self, keep_attrs: Flag = None, *, ddof: int = 0) -> Labelled:
+    def var(self, keep_attrs: Flag = None, *, skipna: Flag = None, ddof: int = 0) -> Labelled:
         return self._reduce("var", keep_attrs, ddof=ddof)
 
-    def std(self, keep_attrs: Flag = None, *, ddof: int = 0) -> Labelled:
+    def std(self, keep_attrs: Flag = None, *, skipna: Flag = None, ddof: int = 0) -> Labelled:
         return self._reduce("std", keep_attrs, ddof=ddof)
 
 
