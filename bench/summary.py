@@ -30,8 +30,12 @@ def read_column(section: str, heading: str) -> dict[str, float]:
 
 
 def _write_row(work: str, peer: str, ratios: list[float]) -> str:
-    mean = statistics.geometric_mean(ratios)
-    return f"| {work} | {peer} | **{mean:.1f}** | {min(ratios):.1f} to {max(ratios):.1f} |"
+    # A loss gets another digit, so that it is not rounded to 1.
+    mean, least, most = (
+        f"{each:.{1 + (each < 1)}f}"
+        for each in (statistics.geometric_mean(ratios), min(ratios), max(ratios))
+    )
+    return f"| {work} | {peer} | **{mean}** | {least} to {most} |"
 
 
 def write_gains() -> str:

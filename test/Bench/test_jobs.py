@@ -1,9 +1,9 @@
-"""Each job of the benchmark agrees with its peer."""
+"""Each job of the benchmark agrees with its peer, and the README repeats the measured figures."""
 
 import numpy as np
 import pytest
 
-from bench import jobs
+from bench import jobs, page, summary
 
 SMALL = [
     jobs.Climate("climate", (70, 5, 6), "float32"),
@@ -21,3 +21,9 @@ def test_a_job_agrees_with_its_peer_and_a_wrong_result_is_noticed(job, monkeypat
     assert job.agrees(result, reference)
     result.flat[np.nanargmax(abs(result))] *= 1.01
     assert not job.agrees(result, reference)
+
+
+def test_the_readme_has_the_figures_of_the_tables():
+    assert page.read_section(page.README, "gains").strip() == summary.write_gains()
+    for tables in summary.FAMILIES.values():
+        assert all(summary.read_column(table, "vs peer") for table in tables)
