@@ -195,8 +195,6 @@ def test_out_may_have_any_layout_or_type_and_be_an_operand():
         (TypeError, "an array for b", lambda a: red.matmul(a, None)),
         (TypeError, "found complex64", lambda a: red.matmul(a, B.astype(np.complex64))),
         (TypeError, "same kind .* found int32", lambda a: red.matmul(a, B, dtype=np.int32)),
-        (TypeError, "found a Dask array", lambda a: red.matmul(a, da.from_array(B))),
-        (TypeError, "found a Dask array", lambda a: red.matmul(da.from_array(B.T), a.T)),
     ],
 )
 def test_a_mistake_is_named_fused_or_not(error, message, function):
@@ -293,3 +291,9 @@ def test_a_product_with_a_transpose_can_be_updated():
         return y
 
     assert_same(red.fuse(layer)(A, B.T), A @ B + 1)
+
+
+def test_a_dask_array_is_refused_unfused():
+    for a, b in [(A, da.from_array(B)), (da.from_array(B.T), A.T)]:
+        with pytest.raises(TypeError, match="found a Dask array"):
+            red.matmul(a, b)

@@ -51,6 +51,7 @@ def is_array(x: object) -> bool:
     return not isinstance(x, (np.generic, type)) and (
         hasattr(kind, "__array__")
         or hasattr(kind, "__dlpack__")
+        or has_dask_array([x])
         or is_instance(x, "pyopencl.array", "Array")
         or hasattr(x, "__cuda_array_interface__")
     )
@@ -64,7 +65,7 @@ def has_own_arithmetic(kind: type) -> bool:
     torch: Any = sys.modules.get("torch")
     if issubclass(kind, getattr(torch, "Tensor", ())):
         return kind not in (torch.Tensor, torch.nn.Parameter)
-    is_plain = hasattr(kind, "__dlpack__") or hasattr(kind, "numblocks")
+    is_plain = hasattr(kind, "__dlpack__") or kind.__module__.startswith("dask.array.")
     return hasattr(kind, "__array_ufunc__") and not is_plain
 
 
