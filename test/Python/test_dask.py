@@ -8,8 +8,8 @@ import dask.array as da
 import numpy as np
 import pytest
 import xarray as xr
-from dask_samples import cut, forbid_computing
-from distributed import Client, LocalCluster
+from dask_samples import cut, forbid_computing, start_cluster
+from distributed import Client
 from state_samples import (
     CALLS,
     ENGINE_CALLS,
@@ -207,10 +207,8 @@ def test_worker_processes_give_the_same_bits_even_if_one_is_killed(tmp_path):
         return chunk
 
     x = join_chunks()
-    on_loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    on_loopback["scheduler_kwargs"] = {"dashboard": False}
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, **on_loopback) as cluster,
+        start_cluster() as cluster,
         Client(cluster) as client,
     ):
         assert_bits_of_merge(x)

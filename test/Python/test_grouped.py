@@ -2,13 +2,13 @@
 
 import pickle
 
-import dask
 import dask.array as da
 import jax.numpy as jnp
 import ml_dtypes
 import numpy as np
 import pytest
 import torch
+from dask_samples import forbid_computing
 
 import red
 from examples import k_means
@@ -33,10 +33,6 @@ def draw_labels(length, size):
 
 def assert_same(found, expected):
     np.testing.assert_array_equal(found, expected, strict=True)
-
-
-def refuse_to_compute(*_, **__):
-    raise AssertionError("Dask has computed")
 
 
 @pytest.mark.parametrize("target", ["cpu", ON_EMULATOR])
@@ -106,7 +102,7 @@ def test_each_result_is_the_reduction_of_its_group(kind, dtype, options):
     if "arg" in name:
         results = [each[found] for each, found in zip(places, results, strict=True)]
     expected = np.stack(results, 1)
-    with dask.config.set(scheduler=refuse_to_compute):
+    with forbid_computing():
         lazy = red.grouped(kind, da.from_array(x, (4, 7)), labels, -1, size=4, **options)
     assert (lazy.shape, lazy.dtype) == (expected.shape, expected.dtype)
     for found in red.grouped(kind, x, labels, -1, **options), lazy.compute():
@@ -284,7 +280,7 @@ def test_states_merge_and_survive_pickling():
 
 def test_labels_may_be_lazy_too():
     x, labels = draw(60, 5), draw_labels(60, 4)
-    with dask.config.set(scheduler=refuse_to_compute):
+    with forbid_computing():
         lazy = red.grouped(
             "argmax", da.from_array(x, ((0, 9, 51), 2)), da.from_array(labels, 7), size=5
         )
@@ -298,7 +294,7 @@ def test_labels_may_be_lazy_too():
 )
 def test_segments_of_a_dask_array_stay_lazy(offsets):
     x = draw(4, 60)
-    with dask.config.set(scheduler=refuse_to_compute):
+    with forbid_computing():
         lazy = red.segmented("argmax", da.from_array(x, (3, 10)), offsets, 1)
     expected = red.segmented("argmax", x, offsets, 1)
     assert (lazy.shape, lazy.dtype) == (expected.shape, expected.dtype)

@@ -1,10 +1,10 @@
 """`moving` and `pool`, alone, fused and on Dask arrays."""
 
-import dask
 import dask.array as da
 import numpy as np
 import pytest
 import torch
+from dask_samples import forbid_computing
 from numpy.lib.stride_tricks import sliding_window_view
 
 import red
@@ -174,10 +174,6 @@ def test_refusals(call, error, message):
         call(draw(4, 6))
 
 
-def refuse_to_compute(*_, **__):
-    raise AssertionError("a Dask array was computed")
-
-
 DASK_CALLS = {
     "moving": lambda x: red.moving("nanstd", x, 23, 0, min_count=3, center=True),
     "pool": lambda x: red.pool("sum", x, (5, 2), (0, 1), stride=(3, 4), padding=6, ceil_mode=True),
@@ -190,7 +186,7 @@ def test_dask_arrays_stay_lazy_and_give_the_bits_of_the_whole(name):
     x = draw(100, 9)
     x[40:60:3] = NAN
     for chunks in ((0, 1, 1, 30, 0, 3, 64, 1), (4, 5)), (7, 9), -1:
-        with dask.config.set(scheduler=refuse_to_compute):
+        with forbid_computing():
             lazy = DASK_CALLS[name](da.from_array(x, chunks))
         expected = DASK_CALLS[name](x)
         assert (lazy.shape, lazy.dtype) == (expected.shape, expected.dtype)

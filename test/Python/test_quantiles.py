@@ -1,12 +1,12 @@
 """Medians, quantiles and sorts: alone, fused, moving and on Dask arrays."""
 
-import dask
 import dask.array as da
 import ml_dtypes
 import numpy as np
 import processes
 import pytest
 import torch
+from dask_samples import forbid_computing
 from numpy.lib.stride_tricks import sliding_window_view
 
 import red
@@ -229,10 +229,6 @@ def test_a_median_filter_of_bytes():
     assert_same(red.pool("median", image, 3, (0, 1)), expected)
 
 
-def refuse_to_compute(*_, **__):
-    raise AssertionError("a lazy call has computed something")
-
-
 @pytest.mark.parametrize("axis", [None, 0, (2, 0)])
 def test_dask(axis):
     x = draw(11, 6, 7, gaps=0.1)
@@ -243,7 +239,7 @@ def test_dask(axis):
         lambda x: red.sort(x, axis if axis != (2, 0) else 2),
     ]
     for call in calls:
-        with dask.config.set(scheduler=refuse_to_compute):
+        with forbid_computing():
             found = call(lazy)
         expected = call(x)
         assert (found.shape, found.dtype) == (expected.shape, expected.dtype)

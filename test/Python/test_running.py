@@ -1,10 +1,10 @@
 """`cumsum` and its like, `scan_with` and `linear_recurrence`, alone, fused and on Dask arrays."""
 
-import dask
 import dask.array as da
 import ml_dtypes
 import numpy as np
 import pytest
+from dask_samples import forbid_computing
 
 import red
 from examples.sampling import sample
@@ -201,12 +201,8 @@ def test_the_example_samples_as_a_loop_would():
         assert found == tokens[np.searchsorted(ends, drawn[0] * ends[kept], "right")]
 
 
-def refuse_to_compute(*_, **__):
-    raise AssertionError("computed")
-
-
 def run_lazily(function, *arrays):
-    with dask.config.set(scheduler=refuse_to_compute):
+    with forbid_computing():
         lazy = function(*arrays)
     assert lazy.chunks == arrays[0].chunks
     found = lazy.compute()

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from dask_samples import forbid_computing
-from distributed import Client, LocalCluster
+from dask_samples import forbid_computing, start_cluster
+from distributed import Client
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import seed as with_seed
 from hypothesis import strategies as st
@@ -190,10 +190,8 @@ def assert_same(found, expected, has_types=True):
 
 @pytest.fixture(scope="module")
 def cluster():
-    on_loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    on_loopback["scheduler_kwargs"] = {"dashboard": False}
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, **on_loopback) as workers,
+        start_cluster() as workers,
         Client(workers, set_as_default=False) as client,
     ):
         yield client
