@@ -20,6 +20,7 @@ from red.xarray._reductions import (
     keeps_attrs,
     list_coords_along,
     list_dims,
+    list_non_numeric,
     map_variables,
 )
 from red.xarray._weighted import Weighted
@@ -84,7 +85,7 @@ class Accessor(Reducer[Labelled]):
             return xr.DataArray(found, x.drop_vars(list_coords_along(x, dims)).coords, name=x.name)
 
         if numeric_only and isinstance(obj, xr.Dataset):
-            obj = obj.drop_vars(Reduction("median", {}).list_left_out(obj, dims))
+            obj = obj.drop_vars(list_non_numeric(obj, dims))
         # As in xarray, a quantile also drops the coordinates that have no dimension.
         obj = obj.drop_vars([name for name, each in obj.coords.items() if not each.dims])
         found = map_variables(obj, find, keeps_attrs(keep_attrs))

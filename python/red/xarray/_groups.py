@@ -23,6 +23,7 @@ from red.xarray._reductions import (
     keeps_attrs,
     list_coords_along,
     list_dims,
+    list_non_numeric,
     map_variables,
 )
 
@@ -81,8 +82,8 @@ class GroupBy(IterableWrapper, Reducer[Labelled]):
         obj: Any = self._obj
         keeps = keeps_attrs(keep_attrs)
         dims: list[Hashable] = list(self._codes.dims) if dim is None else list_dims(dim, obj.dims)
-        if isinstance(obj, xr.Dataset):
-            obj = obj.drop_vars(reduction.list_left_out(obj, dims))
+        if isinstance(obj, xr.Dataset) and reduction.needs_numbers:
+            obj = obj.drop_vars(list_non_numeric(obj, dims))
         arrays = obj.data_vars.values() if isinstance(obj, xr.Dataset) else [obj]
         is_of_groups = set(self._codes.dims) <= set(dims) <= {*obj.dims, *self._codes.dims}
         if (

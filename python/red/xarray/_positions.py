@@ -28,21 +28,18 @@ def find_positions(obj: Any, reduction: Reduction, dim: Dims, keep_attrs: Flag) 
 
 
 def find_labels(x: xr.DataArray, reduction: Reduction, dim: Hashable, fill_value: Any) -> Any:
-    filling = () if fill_value is None else (fill_value,)
+    filling = {} if fill_value is None else {"fill_value": fill_value}
     dim = x.dims[0] if dim is None and x.ndim == 1 else dim
     # xarray also raises its own errors for a wrong `dim`.
     if not (has_kernels(x.data) and dim in x.dims and dim in x.coords and x.sizes[dim]):
-        options = reduction.options | dict.fromkeys(["fill_value"] * len(filling), fill_value)
-        return getattr(x, reduction.name.replace("arg", "idx"))(dim, **options)
+        return getattr(x, reduction.name.replace("arg", "idx"))(dim, **reduction.options, **filling)
     # Unlike a slice, a segment of NaNs alone is no error: its position is -1.
     axis, kind = x.get_axis_num(dim), reduction.get_kind(x.data)
     positions = red.segmented(kind, x.data, [0, x.sizes[dim]], axis)
     kept = x.drop_vars(list_coords_along(x, [dim])).coords
     places = xr.DataArray(xr.Variable(x.dims, positions).squeeze(dim), kept)
-    labels = x[dim].variable.to_base_variable()
-    found = places.copy(data=_take(labels.values, places.data)).rename(dim)
-    may_lack = kind != reduction.name or reduction.options["skipna"]
-    return found.where(places >= 0, *filling) if may_lack else found
+    found = places.copy(data=_take(x[dim].values, places.data)).rename(dim)
+    return found.where(places >= 0, *filling.values()) if reduction.skips_gaps(x.data) else found
 
 
 def _take(labels: Any, places: Any) -> Any:

@@ -42,6 +42,15 @@ def list_coords_along(obj: xr.DataArray | xr.Dataset, dims: Iterable[Hashable]) 
     return [name for name, each in obj.coords.items() if not set(each.dims).isdisjoint(dims)]
 
 
+def list_non_numeric(dataset: xr.Dataset, dims: Iterable[Hashable]) -> list[Hashable]:
+    """The variables that have one of `dims` and hold no numbers, such as dates or strings."""
+    return [
+        name
+        for name, each in dataset.data_vars.items()
+        if each.dtype.kind not in "biufc" and set(each.dims) & {*dims}
+    ]
+
+
 def keeps_attrs(keep_attrs: Flag) -> bool:
     return xr.get_options()["keep_attrs"] is not False if keep_attrs is None else keep_attrs
 
@@ -69,35 +78,35 @@ class Reduction:
     name: str
     options: dict[str, Any]
 
-    def list_left_out(self, dataset: xr.Dataset, dims: Iterable[Hashable]) -> list[Hashable]:
-        """The variables that hold no numbers along `dims`, if this reduction needs numbers."""
-        return [
-            name
-            for name, each in dataset.data_vars.items()
-            if self.name in _NUMERIC and each.dtype.kind not in "biufc" and set(each.dims) & {*dims}
-        ]
+    @property
+    def needs_numbers(self) -> bool:
+        return self.name in _NUMERIC
 
     def reduce(self, obj: Labelled, dim: Dims, keep_attrs: Flag) -> Labelled:
         """Reduces whole slices."""
         options = dict(self.options)
         own = {key: options.pop(key) for key in ("axis", "keepdims") if key in options}
         if isinstance(obj, xr.Dataset):
-            own["numeric_only"] = self.name in _NUMERIC
+            own["numeric_only"] = self.needs_numbers
         found = obj.reduce(Reduction(self.name, options), dim, keep_attrs=keep_attrs, **own)
         return found.assign_coords(obj.coords) if self.name.startswith("cum") else found
 
-    def get_kind(self, data: Any) -> str:
-        """The name of `red`'s function for it."""
+    def skips_gaps(self, data: Any) -> bool:
+        """xarray's rule: `skipna` decides, and by default floats skip their NaNs."""
         skipna = self.options.get("skipna")
-        skips = self.name not in ("any", "all") and (skipna is None or skipna)
-        return "nan" * bool(skips and is_float(data.dtype)) + self.name
+        return is_float(data.dtype) if skipna is None else bool(skipna)
+
+    def get_kind(self, data: Any) -> str:
+        """The name of `red`'s function for this reduction of `data`, such as "nansum"."""
+        has_nan_twin = is_float(data.dtype) and self.name not in ("any", "all")
+        return f"nan{self.name}" if has_nan_twin and self.skips_gaps(data) else self.name
 
     def apply(self, reduce: Reduce, data: Any) -> Any:
         if self.name == "count":
             return reduce("count_nonzero", data == data)
         options = {key: self.options[key] for key in self.options.keys() - {"skipna", "min_count"}}
         found, least = reduce(self.get_kind(data), data, **options), self.options.get("min_count")
-        if least is None or not (self.options.get("skipna") or self.get_kind(data) != self.name):
+        if least is None or not self.skips_gaps(data):
             return found
         return np.where(reduce("count_nonzero", data == data) < least, np.nan, found)
 

@@ -78,9 +78,8 @@ def _interpolate(values: Any, weights: Any, q: Any, skipna: bool) -> Any:
 
 
 def _find_quantiles(x: Any, weights: Any, q: Any, count: int, skipna: bool) -> Any:
-    """The slices lie along the last `count` axes."""
-    shape = *np.broadcast_shapes(x.shape, weights.shape)[: x.ndim - count], -1
-    x, weights = (each.reshape(shape) for each in np.broadcast_arrays(x, weights))
+    """`x` and `weights` have one shape, and the slices lie along their last `count` axes."""
+    x, weights = (each.reshape(*x.shape[: x.ndim - count], -1) for each in (x, weights))
     order = red.argsort(x)
     x, weights = (np.take_along_axis(each, order, -1).astype(np.float64) for each in (x, weights))
     return _interpolate(x, weights, q, skipna)

@@ -66,7 +66,7 @@ class Rolling(IterableWrapper, Generic[Labelled]):
         return cast(Labelled, found.assign_coords(self._own.obj.coords))
 
     def _reduce_variable(self, name: str, options: dict[str, Any], x: xr.DataArray) -> Any:
-        # That of a Dataset has one for each variable with a dimension of the windows.
+        # xarray's rolling of a Dataset holds a rolling for each variable that the windows cross.
         own = self._own.rollings.get(x.name) if hasattr(self._own, "rollings") else self._own
         if own is None:
             return x
@@ -76,7 +76,7 @@ class Rolling(IterableWrapper, Generic[Labelled]):
         if own.min_periods > np.prod(own.window):
             raise ValueError(f"expected min_periods within the window, found {own.min_periods}")
         found = _roll(x.data, name, axes, int(own.min_periods), options)
-        return xr.DataArray(found, x.coords, x.dims, x.name)
+        return xr.DataArray(found, dims=x.dims, name=x.name)
 
     def count(self, keep_attrs: Flag = None) -> Labelled:
         return self._reduce("count", keep_attrs)
