@@ -6,11 +6,11 @@ from contextlib import closing
 from pathlib import Path
 
 from bench.jobs import Job
-from bench.speed import Timing, measure, print_row, three_digits
+from bench.speed import measure, print_row, three_digits
 from bench.worker import Worker
 
 
-def report_jobs(jobs: Sequence[Job], rounds: int, folder: Path, flags: str) -> list[Timing[Job]]:
+def report_jobs(jobs: Sequence[Job], rounds: int, folder: Path, flags: str) -> None:
     headings = ["input", "peer", "red ms", "peer ms", "vs peer"]
     print_row("job", headings)
     print_row("---", ["---"] * 2 + ["---:"] * 3)
@@ -29,4 +29,3 @@ def report_jobs(jobs: Sequence[Job], rounds: int, folder: Path, flags: str) -> l
         print_row("geomean", [""] * 4 + [f"{mean:.2f}"])
     if any(timing.inaccurate for timing in timings):
         print("\n\\* One of the peer's ways was off by more than the tolerance.")
-    return timings

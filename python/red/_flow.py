@@ -32,12 +32,13 @@ class Lies(enum.Enum):
     IN_FRONT = enum.auto()
 
 
-def broadcast_flows(ranks: Sequence[int], result: int, _options: object = ()) -> list[Flow]:
+def broadcast_flows(ranks: Sequence[int], result: int) -> list[Flow]:
     """For an elementwise op."""
     return [tuple(range(result - rank, result)) for rank in ranks]
 
 
-def mix_all(ranks: Sequence[int], _result: int, _options: object = ()) -> list[Flow]:
+def mix_all(ranks: Sequence[int], _result: int, _options: object) -> list[Flow]:
+    """The default, which is safe for any op: no operand can be cut along any axis."""
     return [(None,) * rank for rank in ranks]
 
 

@@ -3,7 +3,7 @@
 import functools
 import inspect
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, ParamSpec, TypeVar, cast
 
 import numpy as np
@@ -90,15 +90,20 @@ def _take_apart(returned: Any, recording: Recording) -> tuple[Any, Outputs, bool
     return outputs if is_flat else template, outputs, not arrays
 
 
+def _list_parameters(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    """A built-in function may have no signature, and then no parameter is known."""
+    try:
+        return inspect.signature(function).parameters
+    except (TypeError, ValueError):
+        return {}
+
+
 def _find_target_place(function: Callable[..., Any]) -> int:
     """Tells whether a keyword `target` is meant for `function` or for `red`.
 
     It is for `function` if the call has at most this many positional arguments.
     """
-    try:
-        parameters = inspect.signature(function).parameters
-    except (TypeError, ValueError):
-        return -1
+    parameters = _list_parameters(function)
     if (own := parameters.get("target")) is None:
         return -1
     return sys.maxsize if own.kind is own.KEYWORD_ONLY else list(parameters).index("target")
@@ -145,10 +150,7 @@ def _record(
 
 def _name_arguments(function: Callable[..., Any], count: int, names: tuple[str, ...]) -> list[str]:
     """The parameter that each of `count` arguments goes to. The last are keywords with `names`."""
-    try:
-        parameters = inspect.signature(function).parameters.values()
-    except (TypeError, ValueError):
-        parameters = inspect.Signature().parameters.values()
+    parameters = _list_parameters(function).values()
     known = [each.name for each in parameters if each.kind < each.VAR_POSITIONAL]
     places = range(count - len(names))
     return [known[n] if n < len(known) else f"argument {n}" for n in places] + list(names)

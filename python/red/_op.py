@@ -65,7 +65,7 @@ class Op:
     resume: Callable[..., tuple[list[Any], Any]] | None = None
     # Whether its first option is `Windows`. A task of Dask gets the elements under them.
     has_windows: bool = False
-    # Tells along which axes a task of `red.fuse` can run it on a piece of a Dask array.
+    # Gives the flow of each operand, by which `red.fuse` runs the op on the chunks of Dask arrays.
     flows: FindFlows = mix_all
     # Replaces `write` outside `red.fuse`. Takes what `split` does, and gives what `prepare` does.
     prepare_alone: Callable[..., tuple[Program, list[Any]]] | None = None

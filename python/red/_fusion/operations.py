@@ -53,9 +53,9 @@ class Plan:
     check: Check | None = None
     # Whether the result is the first operand itself, unchanged or with new values.
     reuse: Literal["unchanged", "updated"] | None = None
-    # That of each operand. An elementwise operation needs none.
+    # The flow of each operand; see `red._flow`. It is empty for an elementwise operation.
     flows: Sequence[Flow] = ()
-    # Takes the target and the operands, which may be Dask arrays that are cut along any axes.
+    # Runs the operation unfused on Dask arrays with any chunks, given the target and the operands.
     run_lazily: Callable[..., Any] | None = None
 
 
@@ -315,9 +315,10 @@ def _run_op_lazily(bound: BoundOp, places: Sequence[Any], target: str | None, *g
 
 
 def plan_op(bound: BoundOp, places: tuple[Any, ...], *operands: Any) -> Plan:
-    """A function of `red`. Its `operands` go to the `places` that have an Ellipsis.
+    """Plans a call of one of `red`'s functions.
 
-    The other places have what stands for an absent operand.
+    `places` has an entry for each operand of the op: an Ellipsis if it is among `operands`, and
+    otherwise the value that marks it as absent, such as None.
 
     The results are in the library of the first array. If there are several, the plan has a tuple
     for its form, and `plan_item` takes them apart.
@@ -339,12 +340,8 @@ def plan_op(bound: BoundOp, places: tuple[Any, ...], *operands: Any) -> Plan:
     form: Any = tuple(map(describe, found)) if bound.op.pack else describe(found)
     # The one number that an op leaves without a type is `initial`, which takes that of the result.
     packers = [functools.partial(pack_number, form.dtype) for y in operands if type(y) is not Form]
-    op, ranks = bound.op, insert_blocks(places, (getattr(y, "ndim", 0) for y in operands))
-    flows = op.flows(
-        [rank if place is ... else 0 for rank, place in zip(ranks, places, strict=True)],
-        (form[0] if op.pack else form).ndim,
-        bound.options,
-    )
+    op, ranks = bound.op, [getattr(y, "ndim", 0) for y in insert_blocks(places, operands)]
+    flows = op.flows(ranks, (form[0] if op.pack else form).ndim, bound.options)
     return Plan(
         form,
         build,

@@ -79,7 +79,7 @@ def _build(outputs: Outputs, has_checks: bool) -> _Kernel:
 
 
 def get_shape(x: Any, target: str | None) -> tuple[int, ...]:
-    """That of an input."""
+    """The shape of an input of a recording, in any library or on any device."""
     return tuple(
         x.shape if type(x) is np.ndarray or has_dask_array([x]) else Call(x, target).x.shape
     )

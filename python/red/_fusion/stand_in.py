@@ -9,6 +9,7 @@ from typing import Any, cast
 
 import numpy as np
 
+from red._arrays import is_absent
 from red._dtypes import is_from_ml_dtypes, to_supported
 from red._fusion import operations, views
 from red._fusion.forms import NUMBER_TYPES, try_out
@@ -306,7 +307,7 @@ def record_op(
     given: list[Any] = [x]
     places: list[Any] = [...]
     for each in op.read(x.node.form.dtype, *operands[1:]):
-        if each is None or each is True:
+        if is_absent(each):
             places.append(each)
         else:
             places.append(...)
