@@ -42,7 +42,7 @@ from bench.support.toolchain import Toolchain
 from bench.sweep import GRIDS, list_cells, report_sweep, run_sweep
 from bench.tuning import report_tuning
 from bench.view_cases import VIEW_CASES
-from bench.worker import AVX2
+from bench.worker import AVX2, report_apart
 
 # The cases and contenders of each. Those of the first come from a file.
 SPEED_TABLES: dict[str, tuple[Sequence[AnyCase], Sequence[str]]] = {
@@ -166,7 +166,7 @@ def _report(table: str, cases: list[Any], arguments: argparse.Namespace, folder:
     elif table == "jobs":
         report_jobs(cases, arguments.rounds, folder, arguments.flags)
     elif table in OWN_TABLES:
-        OWN_TABLES[table][1](cases, arguments.rounds)
+        report_apart(OWN_TABLES[table][1], cases, arguments.rounds)
     elif table in ("costs", "tuning"):
         (report_costs if table == "costs" else report_tuning)(cases, folder, arguments.flags)
     elif table == "instructions":

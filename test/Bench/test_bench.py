@@ -1,5 +1,6 @@
 """The benchmark runs, and would notice a wrong result. Nothing here judges speed."""
 
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -17,6 +18,7 @@ from bench.speed import report_speed
 from bench.states import DASK_CASES, PARTIAL_CASES, report_dask, report_partial
 from bench.sweep import GRIDS, VIEWS, Result, list_cells, report_sweep, run_sweep
 from bench.view_cases import VIEW_CASES
+from bench.worker import report_apart
 
 pytestmark = pytest.mark.exhaustive
 
@@ -137,6 +139,12 @@ def test_pytorch_is_timed_beside_red_torch(capsys, monkeypatch):
     monkeypatch.setattr("bench.frameworks.keep_freed_memory", lambda: None)
     report_torch([TINY_CASES[0], replace(TRAINING_CASES[3], shape=(9, 20))], 1)
     assert "| layer_norm | 9 x 20 float32 |" in capsys.readouterr().out
+
+
+def test_a_table_apart_inherits_nothing_from_earlier_ones(capsys, monkeypatch):
+    monkeypatch.setitem(sys.modules, "left_behind", sys)
+    report_apart(exec, "import sys; print('left_behind' in sys.modules)")
+    assert capsys.readouterr().out == "False\n"
 
 
 def test_a_compile_is_not_charged_the_memory_of_the_benchmark(capsys, monkeypatch):
