@@ -87,8 +87,8 @@ def ConvertRedToLinalg : Pass<"convert-red-to-linalg"> {
     and, if it has a last step such as a division, an elementwise one. Types,
     NaNs, ties and empty slices keep their meaning, and the run-time checks of
     `red.argreduce` become `cf.assert`. The order of addition is the back end's,
-    so the promises of accuracy and of equal bits are up to it. linalg has no
-    sort, so the ops that sort or select are an error.
+    so the promises of accuracy and of equal bits are up to it. A scan, a
+    window, a group, a sort or a selection is an error.
   }];
   let dependentDialects = GeneralizeDialects;
 }
