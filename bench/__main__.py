@@ -38,11 +38,12 @@ from bench.plots import plot_cases, plot_sweep
 from bench.speed import report_speed
 from bench.states import DASK_CASES, PARTIAL_CASES, report_dask, report_partial
 from bench.summary import write_summary
+from bench.support.new_process import report_in_new_process
 from bench.support.toolchain import Toolchain
 from bench.sweep import GRIDS, list_cells, report_sweep, run_sweep
 from bench.tuning import report_tuning
 from bench.view_cases import VIEW_CASES
-from bench.worker import AVX2, report_apart
+from bench.worker import AVX2
 
 # The cases and contenders of each. Those of the first come from a file.
 SPEED_TABLES: dict[str, tuple[Sequence[AnyCase], Sequence[str]]] = {
@@ -166,7 +167,8 @@ def _report(table: str, cases: list[Any], arguments: argparse.Namespace, folder:
     elif table == "jobs":
         report_jobs(cases, arguments.rounds, folder, arguments.flags)
     elif table in OWN_TABLES:
-        report_apart(OWN_TABLES[table][1], cases, arguments.rounds)
+        # In a process that had run the earlier tables, PyTorch was up to seven times slower.
+        report_in_new_process(OWN_TABLES[table][1], cases, arguments.rounds)
     elif table in ("costs", "tuning"):
         (report_costs if table == "costs" else report_tuning)(cases, folder, arguments.flags)
     elif table == "instructions":

@@ -1,12 +1,10 @@
 """What a reduction costs besides time per byte: memory, growth and compile time."""
 
 import ctypes
-import multiprocessing
 import os
 import statistics
 import time
-from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +13,7 @@ from bench.cases import Case
 from bench.contenders import CONTENDERS
 from bench.long_programs import report_long_programs
 from bench.support.memory import peak_resident_bytes
+from bench.support.new_process import call_in_new_process
 from bench.support.reduction import Reduction
 from bench.worker import time_call
 
@@ -57,26 +56,21 @@ def _first_call_seconds(case: Case, folder: Path, flags: str) -> float:
     return time.perf_counter() - start - time_call(call)
 
 
-def _in_new_process(
-    measure: Callable[[Case, Path, str], float], case: Case, folder: Path, flags: str
-) -> float:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(measure, case, folder, flags).result()
-
-
 def report_costs(cases: Sequence[Case], folder: Path, flags: str) -> None:
     os.environ["RED_CACHE_DIR"] = ""
     large = [case for case in cases if case.is_large]
     rows: list[tuple[str, str, dict[str, float]]] = []
     if large:
         memory = {
-            case.name: _in_new_process(_extra_memory, case, folder, flags) / case.input_bytes
+            case.name: call_in_new_process(_extra_memory, case, folder, flags) / case.input_bytes
             for case in large
         }
         growth = {case.name: _growth(case, folder, flags) for case in large}
         rows.append(("memory beyond the result, of the input", ".2%", memory))
         rows.append(("time for ten times the input", ".1f", growth))
-    first = {case.name: _in_new_process(_first_call_seconds, case, folder, flags) for case in cases}
+    first = {
+        case.name: call_in_new_process(_first_call_seconds, case, folder, flags) for case in cases
+    }
     rows.append(("seconds to compile in a first call", ".2f", first))
     static = {case.name: _compile_seconds(case.reduction(), flags) for case in cases}
     dynamic = {

@@ -1,13 +1,12 @@
 """How compile time and memory grow with the length of a function."""
 
-import multiprocessing
 import os
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 
 import red
 from bench.support.memory import peak_resident_bytes
+from bench.support.new_process import call_in_new_process
 
 OPS = (1_000, 10_000)
 
@@ -101,10 +100,7 @@ def report_long_programs() -> None:
     print(f"| compiling a function of | {short}: s | MB | {long}: s | MB | time | memory |")
     print(f"| --- |{' ---: |' * 6}")
     for family in FAMILIES:
-        costs = []
-        for ops in OPS:
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-                costs.append(process.submit(_measure, family, ops).result())
+        costs = [call_in_new_process(_measure, family, ops) for ops in OPS]
         cells = [f"{seconds:.1f} | {megabytes:.0f}" for seconds, megabytes in costs]
         cells += [f"{after / before:.1f}x" for before, after in zip(*costs, strict=True)]
         print(f"| {family} | {' | '.join(cells)} |", flush=True)

@@ -1,7 +1,5 @@
 """A contender in a process of its own, which is stopped between its turns."""
 
-import contextlib
-import io
 import multiprocessing
 import os
 import signal
@@ -9,8 +7,6 @@ import statistics
 import sys
 import time
 import traceback
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -63,22 +59,6 @@ def time_call(call: Call, turn: float = TURN_SECONDS) -> float:
     while sum(samples) * calls < turn:
         samples.append(sample(calls))
     return statistics.median(samples)
-
-
-def _capture(report: Callable[..., None], *arguments: Any) -> str:
-    with contextlib.redirect_stdout(io.StringIO()) as printed:
-        report(*arguments)
-    return printed.getvalue()
-
-
-def report_apart(report: Callable[..., None], *arguments: Any) -> None:
-    """Prints what `report` prints in a new process.
-
-    A table that times its contenders in one process would otherwise inherit the heap, the threads
-    and the settings that earlier tables left, which can slow a peer several times over.
-    """
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        print(pool.submit(_capture, report, *arguments).result(), end="")
 
 
 class _Contender:

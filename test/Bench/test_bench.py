@@ -16,9 +16,9 @@ from bench.fused import FUSED_CASES
 from bench.merges import MERGE_CASES, MERGES, report_merges
 from bench.speed import report_speed
 from bench.states import DASK_CASES, PARTIAL_CASES, report_dask, report_partial
+from bench.support.new_process import report_in_new_process
 from bench.sweep import GRIDS, VIEWS, Result, list_cells, report_sweep, run_sweep
 from bench.view_cases import VIEW_CASES
-from bench.worker import report_apart
 
 pytestmark = pytest.mark.exhaustive
 
@@ -141,9 +141,9 @@ def test_pytorch_is_timed_beside_red_torch(capsys, monkeypatch):
     assert "| layer_norm | 9 x 20 float32 |" in capsys.readouterr().out
 
 
-def test_a_table_apart_inherits_nothing_from_earlier_ones(capsys, monkeypatch):
+def test_a_table_in_a_new_process_inherits_nothing_from_earlier_ones(capsys, monkeypatch):
     monkeypatch.setitem(sys.modules, "left_behind", sys)
-    report_apart(exec, "import sys; print('left_behind' in sys.modules)")
+    report_in_new_process(exec, "import sys; print('left_behind' in sys.modules)")
     assert capsys.readouterr().out == "False\n"
 
 
