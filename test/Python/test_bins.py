@@ -1,10 +1,10 @@
 """`bincount` and `histogram` have NumPy's counts."""
 
-import dask
 import dask.array as da
 import numpy as np
 import pytest
 import torch
+from dask_samples import forbid_computing
 
 import red
 
@@ -106,7 +106,7 @@ def test_in_a_fused_function():
 
 def test_with_a_range_dask_computes_nothing():
     a = np.arange(100)
-    with dask.config.set(scheduler=lambda *_, **__: pytest.fail("Dask has computed")):
+    with forbid_computing():
         counts, _ = red.histogram(da.from_array(a, 30), 4, (0, 80))
     assert counts.compute().tolist() == [20, 20, 20, 21]
     assert_same(red.bincount(da.from_array(a % 7, 30), a).compute(), np.bincount(a % 7, a))

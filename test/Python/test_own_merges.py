@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 import torch
 from cuda_arrays import CudaArray
+from dask_samples import forbid_computing
 from processes import run
 
 import red
@@ -197,7 +198,7 @@ def test_the_result_is_in_the_library_of_the_first_array():
 @pytest.mark.parametrize("axis", [(2, 0), 1, None])
 def test_dask_keeps_the_logical_order(axis):
     lazy = da.from_array(SLOPES, ((2, 0, 4), 3, 5)), da.from_array(OFFSETS[0], (2, 3))
-    with dask.config.set(scheduler=lambda *_, **__: pytest.fail("computed")):
+    with forbid_computing():
         found = red.reduce_with(compose, lazy, (1, 0), axis)
     expected = compose_in_python(SLOPES, OFFSETS[0], axis)
     assert [(y.shape, y.dtype) for y in found] == [(y.shape, y.dtype) for y in expected]
