@@ -38,7 +38,7 @@ def broadcast_flows(ranks: Sequence[int], result: int) -> list[Flow]:
 
 
 def mix_all(ranks: Sequence[int], _result: int, _options: object) -> list[Flow]:
-    """The default, which is safe for any op: no operand can be cut along any axis."""
+    """The default flows, which are safe for any op: no operand may be chunked along any axis."""
     return [(None,) * rank for rank in ranks]
 
 

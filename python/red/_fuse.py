@@ -91,7 +91,7 @@ def _take_apart(returned: Any, recording: Recording) -> tuple[Any, Outputs, bool
 
 
 def _list_parameters(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
-    """A built-in function may have no signature, and then no parameter is known."""
+    """The parameters of `function` by name. A built-in that has no signature gives none."""
     try:
         return inspect.signature(function).parameters
     except (TypeError, ValueError):

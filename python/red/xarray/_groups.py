@@ -145,6 +145,7 @@ class GroupBy(IterableWrapper, Reducer[Labelled]):
     def _map(self, reduce: Callable[[Any, Any], Any], dim: Dims) -> Labelled:
         """Calls `reduce` with each group and its dimensions, for what no one kernel does."""
 
+        # `group1d` is read only inside `map`, which first gives xarray's error for lazy labels.
         def apply(group: Any) -> Any:
             return reduce(group, self._own.group1d.dims if dim is None else dim)
 

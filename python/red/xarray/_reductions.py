@@ -255,6 +255,8 @@ class Wrapper:
 
 
 class IterableWrapper(Wrapper):
+    """Wraps a helper that a loop can go through, such as xarray's groups or rolling windows."""
+
     def __iter__(self) -> Any:
         return iter(self._own)
 
